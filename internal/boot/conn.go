@@ -1,0 +1,48 @@
+// Package boot connects a rank to whatever started it: mpirun, Slurm, Hydra, a test or nothing.
+package boot
+
+import (
+	"context"
+	"errors"
+)
+
+// ErrNoKey is Get's answer for a key that the rank did not put before the last Fence.
+var ErrNoKey = errors.New("no such key")
+
+// NoRank stands for the rank in a failure that is no single rank's.
+const NoRank = -1
+
+// A Conn is one rank's link to its launcher. It is safe for concurrent use.
+type Conn interface {
+	Rank() int
+	Size() int
+
+	// Node is equal for exactly the ranks that may share memory and abstract sockets.
+	Node() string
+	// Host is the node's name, for messages.
+	Host() string
+	// Ancestor is the process that started this node's ranks, or 0 if there is none.
+	Ancestor() int
+
+	// Put publishes a value of any length and content under a key of at most 40 letters, digits,
+	// dots and underscores. Get finds it after the next Fence. A rank puts a key once.
+	Put(key string, value []byte) error
+	// Fence waits for all ranks, or for ctx to end. A Get that starts meanwhile may wait for it.
+	Fence(ctx context.Context) error
+	Get(rank int, key string) ([]byte, error)
+
+	// Watch names the function to call, from any goroutine, once the job is known to have failed.
+	// It is called at once if that is known already.
+	Watch(failed func(rank int, cause error))
+	// Lost tells the launcher that this rank has lost a peer, so that whatever this rank does next
+	// is not taken for the first cause.
+	Lost(peer int, cause error)
+	// Notice shows the user one line. The same text from many ranks is shown once.
+	Notice(text string)
+
+	// Abort ends the whole job with a status, showing why. It does not return.
+	Abort(status int, why string)
+	// Close leaves the job: in good order if finalized, which needs a Fence just before, and
+	// otherwise as a failure. No goroutine or descriptor of the Conn outlives it.
+	Close(finalized bool) error
+}
