@@ -17,7 +17,9 @@ type Conn interface {
 	Rank() int
 	Size() int
 
-	// Node is equal for exactly the ranks that may share memory and abstract sockets.
+	// Network is equal for exactly the ranks that share a loopback interface.
+	Network() string
+	// Node is equal for exactly the ranks that may share memory. It splits a Network further.
 	Node() string
 	// Host is the node's name, for messages.
 	Host() string
