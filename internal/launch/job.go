@@ -1,0 +1,87 @@
+package launch
+
+import (
+	"io"
+	"os"
+	"time"
+)
+
+// A Job says what to start, where, and what to do with its input and output.
+type Job struct {
+	Hosts []Host
+	Apps  []App
+	Ranks []Rank // by rank number
+
+	// Place, if set, supplies Ranks once each host has described itself. It gets what Survey
+	// returns on each of Hosts. Hosts that are left without a rank are let go.
+	Place  func(surveys [][]byte) ([]Rank, error)
+	Survey func() []byte // for hosts that need no daemon; a daemon has its own
+
+	Universe int // total slots; 0 means the number of ranks
+
+	// Environ is the launcher's environment; nil means os.Environ(). Ranks on this machine inherit
+	// all of it, and the others its OMPI_* variables.
+	Environ []string
+
+	Prefix        string // Starling's folder on remote hosts, with mpirun in its bin
+	PreloadBinary bool   // copy mpirun and the programs to remote hosts
+
+	Stdin   io.Reader // nil is empty
+	StdinTo int       // a rank, StdinNone or StdinAll
+	Stdout  io.Writer // nil discards
+	Stderr  io.Writer // nil discards; also takes the launcher's own messages
+	Output  Output
+
+	Timeout     time.Duration // 0 is none
+	ReportState bool          // on timeout, list the state of each rank
+	StackTraces bool          // on timeout, show each rank's goroutines
+
+	// Signals carries those of Handled that the launcher receives. It may be nil.
+	Signals <-chan os.Signal
+}
+
+// Values of Job.StdinTo that name no single rank.
+const (
+	StdinNone = -1
+	StdinAll  = -2
+)
+
+// A Host is one node of the job.
+type Host struct {
+	Name string
+	User string // for the remote shell; may be empty
+	Port int    // for the remote shell; may be 0
+}
+
+// An App is one program of the job. Its index is its ranks' application number.
+type App struct {
+	Argv []string // Argv[0] is looked up on the rank's host: in Path, PATH, then Dir
+	Dir  string   // must exist; if empty, the launcher's directory where the host has it
+	Path []string
+	Env  []string // NAME=value, given to the ranks on every host; the last of a name wins
+	Ship bool     // Argv[0] exists only here, as when mpirun built it: copy it to remote hosts
+}
+
+// A Rank is one process of the job.
+type Rank struct {
+	Host int   // index in Job.Hosts
+	App  int   // index in Job.Apps
+	CPUs []int // the operating system's numbers of the CPUs to bind to; empty leaves it unbound
+}
+
+// Output says how the ranks' output is shown.
+type Output struct {
+	Tag       bool   // start each line with [1,RANK]<stdout>:
+	Timestamp bool   // start each line with the date and time
+	Merge     bool   // treat the ranks' stderr as stdout
+	Dir       string // also write Dir/1/rank.RANK/stdout and stderr
+	NoCopy    bool   // write only to Dir
+}
+
+// Exit statuses of the launcher's own making.
+const (
+	StatusFailed        = 1
+	StatusTimeout       = 110
+	StatusNotExecutable = 126
+	StatusNotFound      = 127
+)
