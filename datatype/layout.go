@@ -1,0 +1,119 @@
+package datatype
+
+// A node says where the bytes of a packed stream lie in memory, relative to the first of them.
+// Every offset in a node therefore names a byte of data, which keeps pointers inside their slice.
+//
+// A node is a loop or a list. The nil node is one run of bytes, whose length its parent knows.
+type node struct {
+	// A loop has count children of unit packed bytes each, stride bytes apart.
+	count, stride, unit int
+	child               *node
+
+	// A list has two blocks or more.
+	blocks []block
+
+	runs  int    // of bytes, in all
+	reach bounds // of all its bytes
+}
+
+// A block is one part of a list.
+type block struct {
+	offset int // in memory
+	end    int // in the list's packed stream, where it begins at the previous block's end
+	child  *node
+}
+
+// maxSplice is the longest list that is copied into its parent, where its runs can merge with
+// their neighbours. Longer ones are shared, so that building stays linear in the arguments.
+const maxSplice = 8
+
+func (n *node) runCount() int {
+	if n == nil {
+		return 1
+	}
+	return n.runs
+}
+
+func (n *node) reachOf(size int) bounds {
+	if n == nil {
+		return bounds{0, size}
+	}
+	return n.reach
+}
+
+// newLoop returns the simplest node for count children, of which there are at least two.
+func newLoop(count, stride, unit int, child *node) *node {
+	switch {
+	case child == nil && stride == unit:
+		return nil
+	case child != nil && child.blocks == nil && child.count*child.stride == stride:
+		count, stride, unit, child = count*child.count, child.stride, child.unit, child.child
+	}
+	reach, last := child.reachOf(unit), (count-1)*stride
+	return &node{
+		count: count, stride: stride, unit: unit, child: child,
+		runs:  count * child.runCount(),
+		reach: bounds{reach.lo + min(last, 0), reach.hi + max(last, 0)},
+	}
+}
+
+// A blockList builds a list, merging runs that follow each other in memory.
+type blockList struct {
+	blocks []block
+	size   int // packed bytes so far
+	runEnd int // in memory, of the last block if that is a run
+}
+
+func (l *blockList) append(offset, size int, child *node) {
+	if child == nil || child.blocks == nil || len(child.blocks) > maxSplice {
+		l.appendBlock(offset, size, child)
+		return
+	}
+	start := 0
+	for _, b := range child.blocks {
+		l.appendBlock(offset+b.offset, b.end-start, b.child)
+		start = b.end
+	}
+}
+
+func (l *blockList) appendBlock(offset, size int, child *node) {
+	l.size += size
+	if last := len(l.blocks) - 1; last >= 0 && child == nil && l.blocks[last].child == nil && offset == l.runEnd {
+		l.blocks[last].end = l.size
+	} else {
+		l.blocks = append(l.blocks, block{offset, l.size, child})
+	}
+	l.runEnd = offset + size
+}
+
+// node returns the simplest node for the blocks.
+func (l *blockList) node() *node {
+	switch {
+	case len(l.blocks) == 0:
+		return nil
+	case len(l.blocks) == 1:
+		return l.blocks[0].child
+	case l.isLoop():
+		return newLoop(len(l.blocks), l.blocks[1].offset, l.blocks[0].end, l.blocks[0].child)
+	}
+	n, start := &node{blocks: l.blocks}, 0
+	for _, b := range l.blocks {
+		reach := b.child.reachOf(b.end - start)
+		n.reach = n.reach.union(bounds{b.offset + reach.lo, b.offset + reach.hi})
+		n.runs += b.child.runCount()
+		start = b.end
+	}
+	return n
+}
+
+// isLoop reports whether the blocks are alike and evenly spaced.
+func (l *blockList) isLoop() bool {
+	first, stride := l.blocks[0], l.blocks[1].offset
+	for i, b := range l.blocks[1:] {
+		before := l.blocks[i]
+		if b.child != first.child || b.end-before.end != first.end || b.offset-before.offset != stride {
+			return false
+		}
+	}
+	return true
+}
