@@ -1,0 +1,85 @@
+package mca
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// These carry a launcher's settings to its ranks, as quoted names, values and sources.
+const (
+	commandLineVariable = "STARLING_MCA_COMMAND_LINE"
+	tunedVariable       = "STARLING_MCA_TUNED"
+)
+
+// Environ returns the environment entries by which a launcher hands its --mca options and the
+// contents of its --tune files to [Load], on any host, with their precedence and sources. In each
+// slice a later setting wins. The --mca values also appear as OMPI_MCA_NAME, for wrapper scripts.
+// The entries go after the inherited environment, and replace those of an enclosing job.
+func Environ(commandLine, tuned []Setting) []string {
+	var entries []string
+	seen := map[string]bool{}
+	for _, s := range slices.Backward(commandLine) {
+		if !seen[s.Name] && !strings.ContainsAny(s.Name, "=\x00") && !strings.Contains(s.Value, "\x00") {
+			entries = append(entries, "OMPI_MCA_"+s.Name+"="+s.Value)
+		}
+		seen[s.Name] = true
+	}
+	slices.Reverse(entries)
+	return append(entries, commandLineVariable+"="+encode(commandLine), tunedVariable+"="+encode(tuned))
+}
+
+func encode(settings []Setting) string {
+	var fields []string
+	for _, s := range settings {
+		fields = append(fields, strconv.Quote(s.Name), strconv.Quote(s.Value), strconv.Quote(s.Source))
+	}
+	return strings.Join(fields, " ")
+}
+
+// An environment is a list of NAME=VALUE entries. As in os/exec, the last of one name counts.
+type environment []string
+
+func (env environment) get(name string) string {
+	for _, entry := range slices.Backward(env) {
+		if v, ok := strings.CutPrefix(entry, name+"="); ok {
+			return v
+		}
+	}
+	return ""
+}
+
+// settings returns the parameters that variables set. Open MPI 5 takes those of its launcher from
+// PRTE_MCA_NAME.
+func (env environment) settings() []Setting {
+	var settings []Setting
+	for _, prefix := range []string{"PRTE_MCA_", "OMPI_MCA_"} {
+		for _, entry := range env {
+			variable, v, _ := strings.Cut(entry, "=")
+			if name, ok := strings.CutPrefix(variable, prefix); ok {
+				settings = append(settings, Setting{name, v, "environment variable " + variable})
+			}
+		}
+	}
+	return settings
+}
+
+func (env environment) decode(variable string) ([]Setting, error) {
+	var settings []Setting
+	for rest := env.get(variable); rest != ""; {
+		var s Setting
+		for _, field := range []*string{&s.Name, &s.Value, &s.Source} {
+			quoted, err := strconv.QuotedPrefix(rest)
+			if err == nil {
+				*field, err = strconv.Unquote(quoted)
+			}
+			if err != nil {
+				return nil, fmt.Errorf("environment variable %s is not as mpirun writes it; unset it, and use OMPI_MCA_NAME=VALUE", variable)
+			}
+			rest = strings.TrimPrefix(rest[len(quoted):], " ")
+		}
+		settings = append(settings, s)
+	}
+	return settings, nil
+}

@@ -1,0 +1,199 @@
+package mca
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+)
+
+// A Setting is a value for a parameter, as text.
+type Setting struct {
+	Name, Value string
+	Source      string // where it was written, for messages; may be empty
+}
+
+// Sources is what [Load] reads, besides the files that these lead it to.
+type Sources struct {
+	Program []Setting // from mpi.WithParam; a later one wins
+	Environ []string  // as from os.Environ; Load looks at no other environment
+	Log     io.Writer // for FRAMEWORK_base_verbose; nil is standard error
+}
+
+// Params holds a value for every declared parameter, and never changes. In a nil *Params, and for a
+// parameter declared after [Load], the value is the default.
+type Params struct {
+	values   []value // by declaration.index
+	warnings []string
+	log      *logWriter
+	prefix   string
+}
+
+// An origin is a kind of source, as mpi_show_mca_params tells them apart.
+type origin int
+
+const (
+	fromDefault origin = iota
+	fromFile
+	fromProgram
+	fromEnvironment // the command line too
+)
+
+type sourced struct {
+	Setting
+	origin origin
+}
+
+// Load reads every source and validates every declared parameter. From the weakest, the sources are
+// the defaults, the system's file, the user's file, mpirun's --tune files, Sources.Program,
+// OMPI_MCA_NAME variables and mpirun's --mca. Only the value that wins has to be valid.
+func Load(src Sources) (*Params, error) {
+	registry.RLock()
+	defer registry.RUnlock()
+	p := &Params{log: &logWriter{w: src.Log}}
+	if src.Log == nil {
+		p.log.w = os.Stderr
+	}
+	settings, err := p.gather(src)
+	if err != nil {
+		return nil, err
+	}
+	if err := p.resolve(settings); err != nil {
+		return nil, err
+	}
+	for _, f := range registry.frameworks {
+		p.warn(f.notices(p)...)
+	}
+	return p, nil
+}
+
+// gather returns the settings of all sources, weakest first.
+func (p *Params) gather(src Sources) ([]sourced, error) {
+	env := environment(src.Environ)
+	tuned, err := env.decode(tunedVariable)
+	if err != nil {
+		return nil, err
+	}
+	commandLine, err := env.decode(commandLineVariable)
+	if err != nil {
+		return nil, err
+	}
+	direct := slices.Concat(
+		label(tuned, fromFile, "--tune file"),
+		label(src.Program, fromProgram, "mpi.WithParam"),
+		label(env.settings(), fromEnvironment, ""),
+		label(commandLine, fromEnvironment, "command line"),
+	)
+	files, err := p.readFiles(env, direct)
+	return append(label(files, fromFile, ""), direct...), err
+}
+
+func label(settings []Setting, o origin, defaultSource string) []sourced {
+	labelled := make([]sourced, len(settings))
+	for i, s := range settings {
+		name := strings.ToLower(strings.TrimSpace(s.Name))
+		labelled[i] = sourced{Setting{name, s.Value, cmp.Or(s.Source, defaultSource)}, o}
+	}
+	return labelled
+}
+
+func (p *Params) resolve(settings []sourced) error {
+	winners := make([]*sourced, len(registry.params))
+	unknown := map[string]bool{}
+	for _, s := range slices.Backward(settings) {
+		d := lookUp(s.Name)
+		switch {
+		case d != nil && winners[d.index] == nil:
+			winners[d.index] = &s
+		case d == nil && !unknown[s.Name]:
+			unknown[s.Name] = true
+			if meant, ok := nearMiss(s.Name); ok {
+				p.warn(fmt.Sprintf("unknown parameter %s (%s) is ignored; did you mean %s?", s.Name, s.Source, meant))
+			}
+		}
+	}
+	var errs []error
+	p.values = make([]value, len(winners))
+	for i, s := range winners {
+		if s == nil {
+			p.values[i] = registry.params[i].preset
+			continue
+		}
+		v, err := registry.params[i].parse(s.Value)
+		if err != nil {
+			errs = append(errs, fmt.Errorf("parameter %s = %.200q (%s): %w", s.Name, s.Value, s.Source, err))
+		}
+		v.source, v.origin = s.Source, s.origin
+		p.values[i] = v
+	}
+	return errors.Join(errs...)
+}
+
+func (p *Params) warn(warnings ...string) { p.warnings = append(p.warnings, warnings...) }
+
+func (p *Params) value(d *declaration) *value {
+	if p == nil || d.index >= len(p.values) {
+		return &d.preset
+	}
+	return &p.values[d.index]
+}
+
+// Warnings returns what the user should hear once a job: names that nearly match a parameter, and
+// components of Open MPI that a list names in vain. Each is one line with no newline.
+func (p *Params) Warnings() []string {
+	if p == nil {
+		return nil
+	}
+	return slices.Clone(p.warnings)
+}
+
+// Agreed returns the parameters that must be the same on all ranks, sorted by name. Equal values
+// have equal text however they were spelled; the sources may differ.
+func (p *Params) Agreed() []Setting {
+	registry.RLock()
+	defer registry.RUnlock()
+	var agreed []Setting
+	for _, d := range registry.params {
+		if v := p.value(d); d.agreed {
+			agreed = append(agreed, Setting{d.name, v.text, v.source})
+		}
+	}
+	for _, f := range registry.frameworks {
+		if f.agreed {
+			chosen, _ := f.choose(p)
+			agreed = append(agreed, Setting{f.name, joinList(componentNames(chosen)), f.list.Source(p)})
+		}
+	}
+	slices.SortFunc(agreed, func(a, b Setting) int { return cmp.Compare(a.Name, b.Name) })
+	return agreed
+}
+
+// WithLogPrefix returns the same values with prefix, such as "[rank 3] ", before each logged line.
+func (p *Params) WithLogPrefix(prefix string) *Params {
+	var q Params
+	if p != nil {
+		q = *p
+	}
+	q.prefix = prefix
+	return &q
+}
+
+// A logWriter keeps the lines of concurrent callers whole.
+type logWriter struct {
+	mu sync.Mutex
+	w  io.Writer
+}
+
+func (p *Params) logLine(line string) {
+	if p == nil || p.log == nil {
+		fmt.Fprintln(os.Stderr, line)
+		return
+	}
+	p.log.mu.Lock()
+	defer p.log.mu.Unlock()
+	fmt.Fprintln(p.log.w, p.prefix+line)
+}

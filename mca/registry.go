@@ -1,0 +1,106 @@
+package mca
+
+import (
+	"fmt"
+	"strings"
+	"sync"
+)
+
+// registry holds what the linked packages have declared.
+var registry struct {
+	sync.RWMutex
+	params     []*declaration
+	byName     map[string]*declaration // by name and by alias
+	frameworks []*framework
+}
+
+// A declaration is a Param without its type.
+type declaration struct {
+	index   int // in registry.params and in Params.values
+	name    string
+	aliases []string
+	help    string
+	kind    string // the type, as users read it
+	accepts string // the range or the named values, if limited
+	choices []Choice
+	level   int
+	agreed  bool
+	preset  value
+	parse   func(text string) (value, error)
+}
+
+// A value is what one parameter comes to in one Params.
+type value struct {
+	typed  any
+	text   string // the same for all spellings of the value
+	source string
+	origin origin
+}
+
+func declare(d *declaration) {
+	registry.Lock()
+	defer registry.Unlock()
+	claimName(d.name, d)
+	d.index = len(registry.params)
+	registry.params = append(registry.params, d)
+}
+
+// claimName needs the registry's lock.
+func claimName(name string, d *declaration) {
+	if name == "" || name != strings.ToLower(name) || strings.ContainsAny(name, "= \t\n") {
+		panic(fmt.Sprintf("mca: %q cannot name a parameter: use lower-case words joined by underscores", name))
+	}
+	if registry.byName[name] != nil {
+		panic(fmt.Sprintf("mca: parameter %s is declared twice", name))
+	}
+	if registry.byName == nil {
+		registry.byName = map[string]*declaration{}
+	}
+	registry.byName[name] = d
+}
+
+// lookUp finds a parameter by any of its names, or returns nil. It needs the registry's lock.
+func lookUp(name string) *declaration {
+	if d := registry.byName[name]; d != nil {
+		return d
+	}
+	for _, f := range registry.frameworks {
+		for _, c := range f.components {
+			for _, prefix := range f.aliasPrefixes(c) {
+				if rest, ok := strings.CutPrefix(name, prefix); ok {
+					if d := registry.byName[f.prefix(c.name)+rest]; d != nil {
+						return d
+					}
+				}
+			}
+		}
+	}
+	return nil
+}
+
+// names returns every name that lookUp takes for d, its own first. It needs the registry's lock.
+func (d *declaration) names() []string {
+	names := append([]string{d.name}, d.aliases...)
+	if f, c := owner(d.name); c != nil {
+		for _, prefix := range f.aliasPrefixes(c) {
+			names = append(names, prefix+strings.TrimPrefix(d.name, f.prefix(c.name)))
+		}
+	}
+	return names
+}
+
+// owner returns the linked framework and component that a parameter's name starts with. Either may
+// be nil. It needs the registry's lock.
+func owner(name string) (*framework, *component) {
+	for _, f := range registry.frameworks {
+		for _, c := range f.components {
+			if strings.HasPrefix(name, f.prefix(c.name)) {
+				return f, c
+			}
+		}
+		if name == f.name || strings.HasPrefix(name, f.name+"_") {
+			return f, nil
+		}
+	}
+	return nil, nil
+}
