@@ -1,0 +1,118 @@
+package op
+
+import (
+	"fmt"
+
+	"github.com/starling-mpi/starling/datatype"
+)
+
+// A Kernel is an operation bound to one kind of element. It is a small value, safe for concurrent
+// use. Only a Kernel that [Op.For] returned without an error may be used.
+type Kernel struct {
+	loops       *loops
+	commutative bool
+}
+
+// A loop sets dst[i] = a[i] op b[i] over packed operands. The slices have one length, and the loop
+// keeps none of them.
+type loop func(dst, a, b []byte)
+
+// loops holds the ways to apply one operation to one kind of element.
+type loops struct {
+	unit   int
+	scalar loop
+	vector loop // if not nil, gives scalar's bits; takes only multiples of width bytes
+	width  int  // a power of two, and a multiple of unit
+}
+
+// maxStretch bounds the bytes in one call of code that the scheduler cannot preempt, so that a large
+// reduction does not hold up the collector.
+const maxStretch = 256 << 10
+
+// For binds o to the elements of t. The error wraps [ErrType] if o does not apply to them, and is t's
+// own if t is invalid. Every usable operation applies to a type that holds no data.
+func (o Op) For(t *datatype.Type) (Kernel, error) {
+	if l := &byKind[o.code][t.Kind()]; l.scalar != nil {
+		return Kernel{l, o.commutative}, nil
+	}
+	l, err := o.search(t)
+	return Kernel{l, o.commutative}, err
+}
+
+// search finds the loops that t's kind alone does not decide.
+func (o Op) search(t *datatype.Type) (*loops, error) {
+	switch {
+	case o == Op{}:
+		return nil, fmt.Errorf("%w: %v applies to %s", ErrType, o, descriptions[codeNone].domain)
+	case o.user != nil && o.user.err != nil:
+		return nil, fmt.Errorf("%w: %v: %w", ErrType, o, o.user.err)
+	case t.Err() != nil:
+		return nil, t.Err()
+	case t.Size() == 0 || o.code == codeReplace:
+		return &anyBytes, nil
+	case o.user != nil:
+		if o.user.loops.unit > 0 && t.Holds(o.user.layout) {
+			return &o.user.loops, nil
+		}
+		return nil, o.misfit(t, fmt.Sprintf("types made of whole %v values", o.user.operand))
+	case o.code == codeMinLoc || o.code == codeMaxLoc:
+		if l := locLoopsFor(o.code, t); l != nil {
+			return l, nil
+		}
+	}
+	return nil, o.misfit(t, descriptions[o.code].domain)
+}
+
+func (o Op) misfit(t *datatype.Type, domain string) error {
+	return fmt.Errorf("%w: %v does not apply to %v; it applies to %s", ErrType, o, t, domain)
+}
+
+// Unit returns the packed size of one operand, at least 1. A packed stream may be cut at any multiple
+// of it. Types with one signature have one Unit.
+func (k Kernel) Unit() int { return k.loops.unit }
+
+// Commutative reports whether the operands may be combined in any order.
+func (k Kernel) Commutative() bool { return k.commutative }
+
+// Combine sets dst[i] = a[i] op b[i] for each operand in dst. All three hold packed bytes, of any
+// alignment. dst may be a or b, but must not otherwise overlap them.
+//
+// Combine allocates nothing, and operands on the stack stay there. It panics if len(dst) is not a
+// multiple of Unit, or if a or b is shorter. A panic in a user's function passes through.
+func (k Kernel) Combine(dst, a, b []byte) {
+	n := len(dst)
+	if len(a) < n || len(b) < n {
+		panic(fmt.Sprintf("op: Combine of %d and %d bytes into %d", len(a), len(b), n))
+	}
+	z, x, y := borrowed(dst), borrowed(a[:n]), borrowed(b[:n])
+	if l := k.loops; l.vector == nil || n < l.width {
+		l.scalar(z, x, y)
+	} else {
+		l.combineWide(z, x, y)
+	}
+}
+
+func (l *loops) combineWide(dst, a, b []byte) {
+	for len(dst) >= l.width {
+		n := min(len(dst)&^(l.width-1), maxStretch)
+		l.vector(dst[:n], a[:n], b[:n])
+		dst, a, b = dst[n:], a[n:], b[n:]
+	}
+	if len(dst) > 0 {
+		l.scalar(dst, a, b)
+	}
+}
+
+// checkWhole panics unless n bytes are a whole number of operands. The scalar loops call it, as
+// they know the unit as a constant and need no division.
+func checkWhole(n, unit int) {
+	if n%unit != 0 {
+		panic(cutOperandError{n % unit, unit})
+	}
+}
+
+type cutOperandError struct{ bytes, unit int }
+
+func (e cutOperandError) Error() string {
+	return fmt.Sprintf("op: Combine ends %d bytes into an operand of %d", e.bytes, e.unit)
+}
