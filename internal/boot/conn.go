@@ -29,7 +29,8 @@ type Conn interface {
 	// Put publishes a value of any length and content under a key of at most 40 letters, digits,
 	// dots and underscores. Get finds it after the next Fence. A rank puts a key once.
 	Put(key string, value []byte) error
-	// Fence waits for all ranks, or for ctx to end. A Get that starts meanwhile may wait for it.
+	// Fence waits for all ranks, or for ctx to end or the job to fail, after which Get may fail.
+	// A Get that starts meanwhile may wait for it.
 	Fence(ctx context.Context) error
 	Get(rank int, key string) ([]byte, error)
 
@@ -41,6 +42,9 @@ type Conn interface {
 	Lost(peer int, cause error)
 	// Notice shows the user one line. The same text from many ranks is shown once.
 	Notice(text string)
+	// Describe names the function that says what this rank is doing, for the report on a job that
+	// hangs. It is called from any goroutine.
+	Describe(state func() string)
 
 	// Abort ends the whole job with a status, showing why. It does not return.
 	Abort(status int, why string)
