@@ -154,15 +154,28 @@ func Overlap(a, b Buffer) bool {
 	if a.first == nil || b.first == nil {
 		return false
 	}
-	x, y := a.span(), b.span()
-	return x.lo < y.hi && y.lo < x.hi
+	// The addresses are taken in one expression, since a call between them could move a stack.
+	x, y := a.reach(), b.reach()
+	distance := int(uintptr(b.first) - uintptr(a.first))
+	return x.lo < y.hi+distance && y.lo+distance < x.hi
 }
 
-// span returns the addresses that bound the data, of which there must be some.
-func (b Buffer) span() bounds {
+// Span returns the address of b's lowest byte and the one after its highest, or zeros if it has no
+// data. They serve to find overlaps among many Buffers by sorting. The addresses are stable once
+// the memory is on the heap, as it is for any Buffer that was passed to a communicator.
+func (b Buffer) Span() (lo, hi uintptr) {
+	if b.first == nil {
+		return 0, 0
+	}
+	reach := b.reach()
+	return uintptr(b.first) + uintptr(reach.lo), uintptr(b.first) + uintptr(reach.hi)
+}
+
+// reach returns the bounds of the data, of which there must be some, relative to b.first.
+func (b Buffer) reach() bounds {
 	t := b.typ
-	origin, last := int(uintptr(b.first))-t.first, (b.count-1)*t.extent
-	return bounds{origin + t.data.lo + min(last, 0), origin + t.data.hi + max(last, 0)}
+	last := (b.count - 1) * t.extent
+	return bounds{t.data.lo - t.first + min(last, 0), t.data.hi - t.first + max(last, 0)}
 }
 
 // Same reports whether a and b are certainly the same bytes in the same order, so that a copy from

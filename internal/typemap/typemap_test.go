@@ -1,0 +1,45 @@
+package typemap
+
+import (
+	"math/rand/v2"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+// The tests of package datatype hold the model to the answers of Open MPI and MPICH.
+
+func TestDisjoint(t *testing.T) {
+	m := Spec{Kind: "resized", Extent: 2, Elem: &Spec{Kind: "int32"}}.Map()
+	require.True(t, m.Disjoint(1))
+	require.False(t, m.Disjoint(2))
+}
+
+func TestRandomTypesAreValidSmallAndVaried(t *testing.T) {
+	source := rand.New(rand.NewPCG(1, 2))
+	seen := map[string]bool{}
+	for range 1000 {
+		s := Random(source)
+		require.NoError(t, s.Type().Err())
+		m := s.Map()
+		require.LessOrEqual(t, len(m.Entries), 300)
+		_, extent := m.Extent()
+		for trait, has := range map[string]bool{
+			s.Kind: true, "empty": m.Size() == 0, "large": m.Size() > 1000, "negative": extent < 0, "overlapping": !m.Disjoint(1),
+		} {
+			if has {
+				seen[trait] = true
+			}
+		}
+	}
+	require.Len(t, seen, 8+4, "%v", seen)
+}
+
+func TestRandomDisjointKeepsToItsKinds(t *testing.T) {
+	source := rand.New(rand.NewPCG(3, 4))
+	for range 100 {
+		s := RandomDisjoint(source, 3, "int64")
+		require.Equal(t, "int64", s.Type().Kind().String())
+		require.True(t, s.Map().Disjoint(3))
+	}
+}
