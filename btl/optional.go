@@ -1,0 +1,54 @@
+package btl
+
+// A Streamer is an Endpoint that can send a long body straight from the caller's memory, as a
+// socket can. The Sink of its Module is then a StreamSink.
+type Streamer interface {
+	Endpoint
+	// Stream takes the place of Commit. The reserved frame, of at most MinFrame bytes, becomes the
+	// head of body, which is not empty and may have any length. The transport borrows body until it
+	// calls StreamSink.Streamed, and is full until then.
+	Stream(body []byte)
+}
+
+// A StreamSink is a Sink that takes streamed bodies. They keep their place among the frames.
+type StreamSink interface {
+	Sink
+	// Land returns the memory for a body of n bytes, given its head, which is borrowed for the call.
+	// It returns nil, having failed the job, if it expects no such body.
+	Land(peer int, head []byte, n int) []byte
+	// Landed says that the memory from the last Land for this peer has been filled.
+	Landed(peer int)
+	// Streamed gives back the body last streamed to this peer, and implies Writable.
+	Streamed(peer int)
+}
+
+// A Way is a way to move a large message, or a set of them.
+type Way uint8
+
+const (
+	// Pipelined sends the message as frames.
+	Pipelined Way = 1 << iota
+	// Read has the receiver copy from the sender's memory, which needs nothing of the sender.
+	Read
+	// Split has the sender write one half while the receiver reads the other.
+	Split
+)
+
+// A Copier is an Endpoint that can copy between this rank's memory and the peer's. The peer's
+// Endpoint for this rank is then a Copier too.
+type Copier interface {
+	Endpoint
+	// CanCopy reports whether Read and Write will work. The first call may have to find out.
+	CanCopy() bool
+	// Expose lets the peer read memory, or write it, and returns its address, which is not 0.
+	// The memory stays referenced until Withdraw. If that never comes, it stays so for as long as
+	// the peer could write, even after Close.
+	Expose(memory []byte, writable bool) (address uint64)
+	// Withdraw undoes Expose, once the peer has said that it is done.
+	Withdraw(address uint64, writable bool)
+	// Read fills dst from an offset in memory that the peer has exposed. It fails if the peer's
+	// engine has stopped, as the memory may then have been put to other use.
+	Read(dst []byte, address uint64, offset int) error
+	// Write copies src to an offset in memory that the peer has exposed as writable.
+	Write(address uint64, offset int, src []byte) error
+}

@@ -1,0 +1,114 @@
+package session
+
+import (
+	"encoding/json"
+	"errors"
+	"net"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/starling-mpi/starling/internal/shm"
+)
+
+// A packet on a node link is a doorbell, which is one byte, or a post in JSON.
+var doorbell = []byte{0}
+
+const maxPacket = 1024
+
+// A post announces a segment, whose descriptor comes with it, or says why there is none.
+type post struct {
+	Owner   int
+	Key     string
+	Size    int
+	Failure string
+}
+
+func (n *nodeLinks) ring(rank int) {
+	// A full socket holds doorbells that the peer has yet to read, which serve as well.
+	if err := n.send(rank, doorbell, nil, unix.MSG_DONTWAIT); err != nil && !errors.Is(err, unix.EAGAIN) {
+		n.fail(rank, err)
+	}
+}
+
+// share makes a segment and posts it, or the failure to make it. With no ranks, n may be nil.
+func (n *nodeLinks) share(ranks []int, key string, size int) parcel {
+	var p parcel
+	var rights []byte
+	fd, err := shm.Create(size)
+	if err == nil {
+		defer unix.Close(fd)
+		p = mapParcel(fd, size)
+		rights = unix.UnixRights(fd)
+	} else {
+		p.err = err
+	}
+	for _, rank := range ranks {
+		announcement := post{Owner: n.env.rank, Key: key, Size: size}
+		if p.err != nil {
+			announcement.Failure, rights = p.err.Error(), nil
+		}
+		packet, err := json.Marshal(announcement)
+		if err == nil {
+			err = n.send(rank, packet, rights, 0)
+		}
+		if err != nil {
+			n.fail(rank, err) // or the ranks that have no post would wait for ever
+			p.discard()
+			return parcel{err: err}
+		}
+	}
+	return p
+}
+
+func mapParcel(fd, size int) parcel {
+	mapping, err := shm.Map(fd, size)
+	if err != nil {
+		return parcel{err: err}
+	}
+	return parcel{segment: mapping}
+}
+
+// serve takes packets until the link ends. A peer's death is for the launcher to report.
+func (n *nodeLinks) serve(conn *net.UnixConn) {
+	packet, control := make([]byte, maxPacket), make([]byte, unix.CmsgSpace(4))
+	for {
+		size, controlSize, _, _, err := conn.ReadMsgUnix(packet, control)
+		if err != nil || size == 0 {
+			return
+		}
+		if size == len(doorbell) {
+			n.env.Wake()
+		} else {
+			n.takePost(packet[:size], descriptorsIn(control[:controlSize]))
+		}
+	}
+}
+
+func (n *nodeLinks) takePost(packet []byte, fds []int) {
+	for _, fd := range fds {
+		defer unix.Close(fd)
+	}
+	var announcement post
+	if json.Unmarshal(packet, &announcement) != nil {
+		return
+	}
+	var p parcel
+	switch {
+	case announcement.Failure != "":
+		p.err = errors.New(announcement.Failure)
+	case len(fds) != 1:
+		p.err = errors.New("too many open files to take the memory's descriptor: raise ulimit -n")
+	default:
+		p = mapParcel(fds[0], announcement.Size)
+	}
+	n.env.mailbox.deliver(label{announcement.Owner, announcement.Key}, p)
+}
+
+func descriptorsIn(control []byte) (fds []int) {
+	messages, _ := unix.ParseSocketControlMessage(control)
+	for _, m := range messages {
+		rights, _ := unix.ParseUnixRights(&m)
+		fds = append(fds, rights...)
+	}
+	return fds
+}

@@ -1,0 +1,140 @@
+package job
+
+import (
+	"fmt"
+	"runtime"
+	"sync/atomic"
+	"time"
+)
+
+// tick is how long the sources may go unpolled before the background goroutine steps in.
+const tick = time.Millisecond
+
+// background is the state of the goroutine that polls when nobody else does. It is read without
+// the engine's lock, so that a glance at a busy engine does not disturb the poller.
+type background struct {
+	wake   chan struct{}
+	polled atomic.Bool // someone has polled since the goroutine last looked
+	wanted atomic.Bool // the goroutine should step in now, whoever polled before
+
+	watcher *watcher
+	exited  chan struct{}
+}
+
+func (b *background) nudge() {
+	select {
+	case b.wake <- struct{}{}:
+	default:
+	}
+}
+
+func (b *background) notePoll() {
+	if !b.polled.Load() { // a load is far cheaper than a store
+		b.polled.Store(true)
+	}
+}
+
+// standBy wakes the goroutine, to step in after a tick unless someone polls.
+func (b *background) standBy() {
+	b.notePoll()
+	b.nudge()
+}
+
+// takeOver wakes the goroutine, to step in at once.
+func (b *background) takeOver() {
+	b.polled.Store(false)
+	b.wanted.Store(true)
+	b.nudge()
+}
+
+// Start begins polling in the background. It is for whoever made the engine.
+func (e *Engine) Start() {
+	e.background.exited = make(chan struct{})
+	go e.runBackground()
+}
+
+// Close stops the engine with ErrClosed, unless it has stopped already, and waits for its
+// goroutines. It is for whoever made the engine, and takes the lock itself.
+func (e *Engine) Close() {
+	e.Lock()
+	e.Stop(ErrClosed)
+	e.Unlock()
+	if e.background.exited != nil {
+		<-e.background.exited
+	}
+}
+
+func (e *Engine) runBackground() {
+	b := &e.background
+	defer close(b.exited)
+	defer func() { b.watcher.close() }()
+	timer := time.NewTimer(tick)
+	defer timer.Stop()
+
+	for {
+		othersPoll := b.polled.Swap(false)
+		if (b.wanted.Swap(false) || !othersPoll) && e.pollUntilArmed() {
+			timer.Stop()
+		} else {
+			timer.Reset(tick)
+		}
+		select {
+		case <-b.wake:
+		case <-timer.C:
+		case <-e.ctx.Done():
+			return
+		}
+	}
+}
+
+// pollUntilArmed polls until there is nothing to do, and arms the sources. It gives up if someone
+// else is about to poll, since arming would only make peers ring for nothing.
+func (e *Engine) pollUntilArmed() bool {
+	e.queueForLock()
+	defer e.Unlock()
+	e.asleep = false
+	for e.err == nil {
+		if e.poll() == 0 && e.arm() {
+			e.asleep = true
+			return true
+		}
+		if e.waking > 0 {
+			return false
+		}
+		e.Unlock()
+		runtime.Gosched()
+		e.queueForLock()
+		if e.background.polled.Load() {
+			return false
+		}
+	}
+	return false
+}
+
+// arm reports whether every source is armed and idle.
+func (e *Engine) arm() bool {
+	for _, s := range e.sources {
+		fd, idle := s.Arm()
+		if !idle || e.err != nil {
+			return false
+		}
+		if fd < 0 {
+			continue
+		}
+		if err := e.background.watch(fd); err != nil {
+			e.Stop(fmt.Errorf("cannot wait for messages: %w", err))
+			return false
+		}
+	}
+	return e.checkConditions() == 0
+}
+
+// watch wakes the goroutine, once, when fd is readable.
+func (b *background) watch(fd int) (err error) {
+	if b.watcher == nil {
+		if b.watcher, err = newWatcher(b.nudge); err != nil {
+			return err
+		}
+	}
+	return b.watcher.watch(fd)
+}

@@ -1,0 +1,167 @@
+package job
+
+import (
+	"context"
+	"runtime"
+	"slices"
+	"sync"
+	"sync/atomic"
+)
+
+// A Source is something that the engine polls. Both methods are called with the lock held, and
+// neither may block.
+//
+// Whoever takes the lock may leave work in a Source, such as bytes to flush: Poll follows within
+// a few milliseconds, and Arm comes again before the engine sleeps.
+type Source interface {
+	// Poll does a bounded amount of work, and returns how many things happened.
+	Poll() (events int)
+	// Arm prepares for sleep. If idle, the engine may sleep until fd is readable or it is woken
+	// through Engine.Wake or Env.Ring; a Source that has no descriptor returns -1. If not idle,
+	// the engine polls again. To lose no event, arm first and look for work second.
+	Arm() (fd int, idle bool)
+}
+
+// Crowding says whom a waiting rank competes with for a core, and so how it should wait.
+type Crowding int
+
+const (
+	// Alone means that the rank has a core to itself, and may spin.
+	Alone Crowding = iota
+	// AmongProcesses means that the node has more ranks than cores.
+	AmongProcesses
+	// AmongGoroutines means that other ranks run in this process.
+	AmongGoroutines
+)
+
+// An Engine makes a rank's operations advance. Its one lock guards the state of all components.
+//
+// Of the goroutines that wait, one polls and the others are parked. When the poller has found
+// nothing for a while it parks too, and a background goroutine arms the sources and sleeps. That
+// goroutine also steps in whenever nobody has polled for a millisecond or so, which lets transfers
+// overlap with computation.
+type Engine struct {
+	mu        sync.Mutex
+	contended atomic.Int32 // goroutines blocked in Lock, for whom a poller lets go
+	asleep    bool         // the background goroutine has armed the sources
+	err       error
+
+	sources    []Source
+	conditions []condition
+	spare      []*Request
+	signalled  map[*Request]struct{} // those whose Done channel is open
+
+	waiting
+	crowding   Crowding
+	background background
+
+	ctx       context.Context
+	cancel    context.CancelCauseFunc
+	onFailure []func()
+}
+
+// NewEngine returns an engine that is not yet running. Components get theirs from Env.
+func NewEngine(crowding Crowding) *Engine {
+	e := &Engine{crowding: crowding, signalled: map[*Request]struct{}{}}
+	e.ctx, e.cancel = context.WithCancelCause(context.Background())
+	e.background.wake = make(chan struct{}, 1)
+	return e
+}
+
+func (*Engine) sealed() {}
+
+// Crowding returns what NewEngine was told.
+func (e *Engine) Crowding() Crowding { return e.crowding }
+
+// Lock takes the engine's lock.
+func (e *Engine) Lock() {
+	if !e.mu.TryLock() {
+		e.queueForLock()
+	}
+	if e.asleep {
+		// The caller may give the sources work that they were not armed for.
+		e.asleep = false
+		e.background.standBy()
+	}
+}
+
+func (e *Engine) queueForLock() {
+	e.contended.Add(1)
+	e.mu.Lock()
+	e.contended.Add(-1)
+}
+
+// Unlock releases the engine's lock.
+func (e *Engine) Unlock() { e.mu.Unlock() }
+
+// Register adds a Source. It needs the lock once the engine runs.
+func (e *Engine) Register(s Source) { e.sources = append(e.sources, s) }
+
+// Unregister removes a Source. It needs the lock, and may be called from a Poll.
+func (e *Engine) Unregister(s Source) {
+	e.sources = slices.DeleteFunc(slices.Clone(e.sources), func(other Source) bool { return other == s })
+}
+
+// Wake makes a sleeping engine poll. It needs no lock and never blocks.
+func (e *Engine) Wake() { e.background.nudge() }
+
+// Poll polls each Source once. It needs the lock, and must not be called from a Source.
+func (e *Engine) Poll() (events int) {
+	e.background.notePoll()
+	e.waitsUntilPoll = waitsPerPoll
+	return e.poll()
+}
+
+// PollSoon makes the next Wait poll even if it has nothing to wait for. It is for a component that
+// holds something back until its next poll, and needs the lock.
+func (e *Engine) PollSoon() { e.waitsUntilPoll = 0 }
+
+func (e *Engine) poll() (events int) {
+	for _, s := range e.sources {
+		if e.err != nil {
+			return events
+		}
+		events += s.Poll()
+	}
+	if len(e.conditions) > 0 {
+		events += e.checkConditions()
+	}
+	return events
+}
+
+// Err returns why the engine has stopped, or nil. It needs the lock. No component is polled or
+// given new work once it is set.
+func (e *Engine) Err() error { return e.err }
+
+// Context ends when the engine stops, with Err as its cause. It needs no lock.
+func (e *Engine) Context() context.Context { return e.ctx }
+
+// OnStop adds a function that is called, with the lock held, just before Stop fails the waits. It
+// needs the lock once the engine runs.
+func (e *Engine) OnStop(f func()) { e.onFailure = append(e.onFailure, f) }
+
+// Stop fails every wait, present and future, with err. It needs the lock. Only the first call
+// counts. Components report a lost peer through Env.Fail instead.
+func (e *Engine) Stop(err error) {
+	if e.err != nil {
+		return
+	}
+	e.err = err
+	for _, f := range e.onFailure {
+		f()
+	}
+	e.cancel(err)
+	for e.parked.first != nil {
+		e.unpark(e.parked.first)
+	}
+	for r := range e.signalled {
+		e.closeSignal(r)
+	}
+}
+
+// yieldLock lets other goroutines run and take the lock.
+func (e *Engine) yieldLock() {
+	e.Unlock()
+	runtime.Gosched()
+	e.Lock()
+}

@@ -1,0 +1,113 @@
+package job
+
+// Status describes a message that was received or probed.
+type Status struct {
+	Source int // in the communicator
+	Tag    int
+	Bytes  int
+}
+
+// A Call says what a Request is for, in the user's terms. Components leave it alone.
+type Call struct {
+	Name string
+	Peer int
+	Tag  int
+	Unit int // the bytes in one element of a receive's buffer
+}
+
+// A Request is an operation in flight. The caller takes one from the Engine and hands it to a
+// component, which fills in the Status and calls Complete, at once or from a later poll.
+//
+// Its fields and methods need the engine's lock.
+type Request struct {
+	Status
+	// Handle is the component's own, to find the operation again.
+	Handle uint64
+	Call   Call
+
+	engine     *Engine
+	generation uint64
+	completed  bool
+	err        error
+	waiters    []*waiter
+	signal     chan struct{} // made by Engine.Done
+}
+
+// Complete ends the operation. The component must not use the Request afterwards.
+func (r *Request) Complete(err error) {
+	r.completed = true
+	if err != nil {
+		r.err = err
+	}
+	for _, w := range r.waiters {
+		w.ready = true
+		if w.parked {
+			r.engine.unpark(w)
+		}
+	}
+	r.waiters = r.waiters[:0]
+	if r.signal != nil {
+		r.engine.closeSignal(r)
+	}
+}
+
+// Completed reports whether Complete has been called.
+func (r *Request) Completed() bool { return r.completed }
+
+// Generation changes each time that the Request is released, so that a stale handle can tell.
+func (r *Request) Generation() uint64 { return r.generation }
+
+// Engine returns the engine that the Request belongs to. It needs no lock.
+func (r *Request) Engine() *Engine { return r.engine }
+
+// NewRequest returns a blank Request. It needs the lock.
+func (e *Engine) NewRequest() *Request {
+	last := len(e.spare) - 1
+	if last < 0 {
+		return &Request{engine: e}
+	}
+	r := e.spare[last]
+	e.spare = e.spare[:last]
+	return r
+}
+
+// Release takes back a Request that is complete or was never started, and returns its outcome.
+// After a failure it takes any Request. It needs the lock.
+func (e *Engine) Release(r *Request) (Status, error) {
+	r.generation++
+	if !r.completed && e.err != nil {
+		return Status{}, e.err // a component may still point at r, so it is not used again
+	}
+	status, err := r.Status, r.err
+	r.Status, r.completed = Status{}, false
+	if err != nil {
+		r.err = nil
+	}
+	e.spare = append(e.spare, r)
+	return status, err
+}
+
+// Done returns a channel that is closed once r is complete or the engine has failed. It needs the
+// lock.
+func (e *Engine) Done(r *Request) <-chan struct{} {
+	if r.signal != nil {
+		return r.signal
+	}
+	signal := make(chan struct{})
+	if r.completed || e.err != nil {
+		close(signal)
+		return signal
+	}
+	r.signal = signal
+	e.signalled[r] = struct{}{}
+	if e.poller == nil {
+		e.background.takeOver()
+	}
+	return signal
+}
+
+func (e *Engine) closeSignal(r *Request) {
+	close(r.signal)
+	r.signal = nil
+	delete(e.signalled, r)
+}

@@ -1,0 +1,117 @@
+package job
+
+import (
+	"runtime"
+	"time"
+
+	"github.com/starling-mpi/starling/internal/cpu"
+)
+
+const (
+	// Waking a sleeping rank takes tens of microseconds, which is little beside this.
+	pollBeforeParking = 2 * time.Millisecond
+	// Among goroutines, waking is cheap and spinning keeps the awaited rank from running.
+	yieldsBeforeParking = 32
+
+	// Yielding to the Go scheduler can wake a thread, so a poller does it seldom until it finds
+	// that other goroutines were waiting to use the engine.
+	yieldEvery = 250 * time.Microsecond
+	// It then yields after a few polls, until this many yields in a row have brought nobody.
+	companyYields = 16
+
+	pollsPerClockRead = 32
+	testsPerYield     = 16
+)
+
+// patience is what pollers have learnt about the other goroutines of this rank.
+type patience struct {
+	company   int // yields left before the poller believes itself alone
+	idleTests int
+}
+
+// pollUntilReady makes w the poller. It returns false if nothing has happened for so long that w
+// should park.
+func (e *Engine) pollUntilReady(w *waiter) bool {
+	e.poller = w
+	var idle idleness
+	for {
+		if e.Poll() > 0 {
+			idle = idleness{}
+		} else {
+			idle.polls++
+		}
+		if w.ready || e.err != nil {
+			break
+		}
+		if e.waking > 0 || e.contended.Load() > 0 {
+			e.patience.company = companyYields
+			e.giveWay(idle.polls > 0)
+		} else if idle.polls > 0 && !e.pause(&idle) && !w.ready && e.err == nil {
+			e.poller = nil
+			return false
+		}
+	}
+	e.poller = nil
+	return true
+}
+
+// idleness measures a run of polls that found nothing.
+type idleness struct {
+	polls     int
+	since     time.Time
+	nextYield time.Duration
+}
+
+// pause passes the time between two polls. It returns false when it is time to park.
+func (e *Engine) pause(idle *idleness) bool {
+	switch e.crowding {
+	case AmongGoroutines:
+		e.yieldLock()
+		return idle.polls < yieldsBeforeParking
+	case AmongProcesses:
+		cpu.Yield()
+	case Alone:
+		cpu.Pause()
+	}
+	if idle.polls%pollsPerClockRead != 0 {
+		return true
+	}
+	if idle.polls == pollsPerClockRead || idle.since.IsZero() {
+		idle.since, idle.nextYield = time.Now(), yieldEvery
+	}
+	elapsed := time.Since(idle.since)
+	if e.patience.company > 0 || elapsed > idle.nextYield {
+		idle.nextYield = elapsed + yieldEvery
+		e.patience.company = max(e.patience.company-1, 0)
+		e.giveWay(true)
+	}
+	return elapsed < pollBeforeParking
+}
+
+// giveWay lets the rank's other goroutines run. They may be on a thread that waits for this very
+// core, which only the kernel can hand over.
+func (e *Engine) giveWay(toThreadsToo bool) {
+	parkedBefore := e.parked.last
+	e.Unlock()
+	runtime.Gosched()
+	if toThreadsToo {
+		cpu.Yield()
+	}
+	e.Lock()
+	if e.parked.last != parkedBefore {
+		e.patience.company = companyYields
+	}
+}
+
+// Try polls once for a caller that will not wait, and now and then yields, since such a caller is
+// likely to loop. It needs the lock, and may let go of it meanwhile.
+func (e *Engine) Try() {
+	if e.Poll() > 0 {
+		e.patience.idleTests = 0
+		return
+	}
+	e.patience.idleTests++
+	if e.crowding != Alone || e.waking > 0 || e.patience.idleTests%testsPerYield == 0 {
+		e.giveWay(e.crowding != AmongGoroutines)
+	}
+}

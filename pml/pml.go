@@ -1,0 +1,113 @@
+// Package pml is the framework of point-to-point messaging layers: the components that match
+// messages with receives and move them. A job uses one, the same on all ranks.
+//
+// A layer is opened, and puts its address (see job.Env); is started, and registers a job.Source;
+// serves contexts; and is closed after the engine has stopped. Except for Start and Close, it is
+// called with the engine's lock held, never blocks, and is not called once the engine has stopped.
+// Its arguments have been checked: buffers are valid, and ranks and tags in range.
+//
+// Package pmltest checks a layer against this contract.
+package pml
+
+import (
+	"fmt"
+
+	"github.com/starling-mpi/starling/datatype"
+	"github.com/starling-mpi/starling/job"
+	"github.com/starling-mpi/starling/mca"
+)
+
+// An Opener opens a layer for one rank. An error that wraps mca.ErrUnavailable lets the next best
+// be tried.
+type Opener func(env job.Env, params *mca.Params) (Module, error)
+
+// A Component describes a layer.
+type Component = mca.Component[Opener]
+
+// Framework holds the registered layers.
+var Framework = mca.NewFramework[Opener]("pml", "point-to-point messaging layer")
+
+// Register adds a layer. Call it from an init function.
+func Register(c Component) { Framework.Register(c) }
+
+// The wildcards of receives and probes. AnyTag matches no negative tag.
+const (
+	AnySource = -1<<30 - iota
+	AnyTag
+)
+
+// A Module is an open layer. It may also be a Drainer.
+type Module interface {
+	// Start is called once all ranks have opened the layer.
+	Start() error
+	Limits() Limits
+	// NewContext returns a matching space, which takes messages from then on. Ids come from a
+	// counter that starts at 0, wraps around and skips those in use, so that a message for a freed
+	// context is not taken for one of a new context. It fails if all ids are in use.
+	NewContext() (Context, error)
+	// Close frees all goroutines, descriptors and memory. It may come without a Start, and with
+	// operations unfinished.
+	Close() error
+}
+
+// A Drainer is a Module that has a last exchange with its peers in Finalize.
+type Drainer interface {
+	Module
+	// Drain is called when all ranks have entered Finalize, and completes r when this rank is done.
+	// The engine goes on polling until all ranks are.
+	Drain(r *job.Request)
+}
+
+// Limits describes a layer.
+type Limits struct {
+	// MaxTag is the largest tag, from 1<<23 - 1 to 1<<29 - 1. The layer also carries tags down to
+	// -2*MaxTag, which keep the library's own messages apart from the user's.
+	MaxTag int
+}
+
+// A Mode holds the options of a send.
+type Mode uint8
+
+const (
+	// Sync completes the send only once a receive has taken the message.
+	Sync Mode = 1 << iota
+	// More says that the caller will not wait at once, so the message may be held back to join later
+	// ones, until the next poll at the latest.
+	More
+)
+
+// A Context is one communicator's matching space, on one rank. Ranks are the communicator's.
+//
+// Messages from one rank match in the order sent, and receives in the order posted. An operation
+// reports through its Request: it sets the Status, unless it is a send, and calls Complete, within
+// the call or from a later poll. It borrows its Buffer until then.
+type Context interface {
+	// ID is what peers put on their messages for this context.
+	ID() uint32
+	// Bind names the members, before any other use but Free. Member i is rank world[i] of the job,
+	// and its context has ids[i]. The slices are not changed afterwards.
+	Bind(rank int, world []int, ids []uint32)
+
+	Send(r *job.Request, src datatype.Buffer, to, tag int, mode Mode)
+	// Recv completes with Truncated if the message is longer than dst. The Status then has its
+	// source and tag, and dst's size. Nothing outside dst is written, and the sender succeeds.
+	Recv(r *job.Request, dst datatype.Buffer, from, tag int)
+	// Probe reports whether Recv would match a message that has already arrived, and sets r.Status.
+	// With claim, it takes the message out of matching and notes it in r.Handle. It neither polls
+	// nor completes r.
+	Probe(r *job.Request, from, tag int, claim bool) bool
+	// RecvClaimed receives the message that Probe claimed with r. It works after Free too.
+	RecvClaimed(r *job.Request, dst datatype.Buffer)
+	// Cancel withdraws an incomplete Recv, if nothing has matched it, and completes it with
+	// job.ErrCanceled. It works after Free too.
+	Cancel(r *job.Request) bool
+
+	// Free ends the context once its operations have completed. Messages that no receive has
+	// taken by then are dropped.
+	Free()
+}
+
+// Truncated returns the error of a receive whose message was too long.
+func Truncated(message, buffer int) error {
+	return fmt.Errorf("%w: %d bytes for a buffer of %d", job.ErrTruncated, message, buffer)
+}
