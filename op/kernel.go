@@ -1,6 +1,7 @@
 package op
 
 import (
+	"encoding/binary"
 	"fmt"
 
 	"github.com/starling-mpi/starling/datatype"
@@ -13,9 +14,8 @@ type Kernel struct {
 	commutative bool
 }
 
-// A loop sets dst[i] = a[i] op b[i] over packed operands. The slices have one length, and the loop
-// keeps none of them.
-type loop func(dst, a, b []byte)
+// A loop sets dst[i] = a[i] op b[i] over packed operands. It does not keep the span.
+type loop func(span)
 
 // loops holds the ways to apply one operation to one kind of element.
 type loops struct {
@@ -23,6 +23,9 @@ type loops struct {
 	scalar loop
 	vector loop // if not nil, gives scalar's bits; takes only multiples of width bytes
 	width  int  // a power of two, and a multiple of unit
+
+	// word, if not nil, gives scalar's bits for a single operand of 8 bytes.
+	word func(a, b uint64) uint64
 }
 
 // maxStretch bounds the bytes in one call of code that the scheduler cannot preempt, so that a large
@@ -80,26 +83,26 @@ func (k Kernel) Commutative() bool { return k.commutative }
 // Combine allocates nothing, and operands on the stack stay there. It panics if len(dst) is not a
 // multiple of Unit, or if a or b is shorter. A panic in a user's function passes through.
 func (k Kernel) Combine(dst, a, b []byte) {
-	n := len(dst)
-	if len(a) < n || len(b) < n {
-		panic(fmt.Sprintf("op: Combine of %d and %d bytes into %d", len(a), len(b), n))
+	if len(a) < len(dst) || len(b) < len(dst) {
+		panic(shortOperandError{len(dst), len(a), len(b)})
 	}
-	z, x, y := borrowed(dst), borrowed(a[:n]), borrowed(b[:n])
-	if l := k.loops; l.vector == nil || n < l.width {
-		l.scalar(z, x, y)
-	} else {
-		l.combineWide(z, x, y)
+	switch l := k.loops; {
+	case len(dst) == 8 && l.word != nil:
+		binary.NativeEndian.PutUint64(dst, l.word(binary.NativeEndian.Uint64(a), binary.NativeEndian.Uint64(b)))
+	case l.vector == nil || len(dst) < l.width:
+		l.scalar(spanOf(dst, a, b).borrowed())
+	default:
+		l.combineWide(spanOf(dst, a, b).borrowed())
 	}
 }
 
-func (l *loops) combineWide(dst, a, b []byte) {
-	for len(dst) >= l.width {
-		n := min(len(dst)&^(l.width-1), maxStretch)
-		l.vector(dst[:n], a[:n], b[:n])
-		dst, a, b = dst[n:], a[n:], b[n:]
+func (l *loops) combineWide(s span) {
+	body := s.n &^ (l.width - 1)
+	for done := 0; done < body; done += maxStretch {
+		l.vector(s.sub(done, min(body-done, maxStretch)))
 	}
-	if len(dst) > 0 {
-		l.scalar(dst, a, b)
+	if body < s.n {
+		l.scalar(s.sub(body, s.n-body))
 	}
 }
 
@@ -115,4 +118,10 @@ type cutOperandError struct{ bytes, unit int }
 
 func (e cutOperandError) Error() string {
 	return fmt.Sprintf("op: Combine ends %d bytes into an operand of %d", e.bytes, e.unit)
+}
+
+type shortOperandError struct{ dst, a, b int }
+
+func (e shortOperandError) Error() string {
+	return fmt.Sprintf("op: Combine of %d and %d bytes into %d", e.a, e.b, e.dst)
 }

@@ -26,8 +26,8 @@ func newLocLoops[T integer | float]() locLoops {
 	layout := datatype.Of[Loc[T]]()
 	return locLoops{
 		layout: layout,
-		min:    loops{unit: layout.Size(), scalar: func(dst, a, b []byte) { pickLocs[T](dst, a, b, false) }},
-		max:    loops{unit: layout.Size(), scalar: func(dst, a, b []byte) { pickLocs[T](dst, a, b, true) }},
+		min:    loops{unit: layout.Size(), scalar: func(s span) { pickLocs[T](s, false) }},
+		max:    loops{unit: layout.Size(), scalar: func(s span) { pickLocs[T](s, true) }},
 	}
 }
 
@@ -47,13 +47,13 @@ func locLoopsFor(c code, t *datatype.Type) *loops {
 }
 
 // pickLocs keeps the least, or the greatest, of each pair. Packed, Index follows Value directly.
-func pickLocs[T integer | float](dst, a, b []byte, greatest bool) {
+func pickLocs[T integer | float](s span, greatest bool) {
 	size := sizeOf[T]()
 	unit := size + sizeOf[int]()
-	checkWhole(len(dst), unit)
-	for i := 0; i < len(dst); i += unit {
-		x := Loc[T]{*at[T](a, i), *at[int](a, i+size)}
-		y := Loc[T]{*at[T](b, i), *at[int](b, i+size)}
+	checkWhole(s.n, unit)
+	for i := 0; i < s.n; i += unit {
+		x := Loc[T]{*at[T](s.a, i), *at[int](s.a, i+size)}
+		y := Loc[T]{*at[T](s.b, i), *at[int](s.b, i+size)}
 		switch {
 		case x.Value < y.Value:
 			if greatest {
@@ -66,7 +66,7 @@ func pickLocs[T integer | float](dst, a, b []byte, greatest bool) {
 		default:
 			x = breakTie(x, y, greatest)
 		}
-		*at[T](dst, i), *at[int](dst, i+size) = x.Value, x.Index
+		*at[T](s.dst, i), *at[int](s.dst, i+size) = x.Value, x.Index
 	}
 }
 

@@ -19,6 +19,11 @@
 //
 // Processors disagree about the sign and payload of a NaN, so neither is kept: every NaN that a
 // built-in operation computes is the quiet NaN with all bits set.
+//
+// # Vector instructions
+//
+// The arithmetic, logical and bit operations use AVX-512, AVX2 or NEON, whichever the processor has.
+// GODEBUG=cpu.avx512f=off leaves AVX-512 unused, and the build tag purego leaves out all assembly.
 package op
 
 import (

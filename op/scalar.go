@@ -1,7 +1,5 @@
 package op
 
-import "math"
-
 // The scalar loops define each built-in operation. They serve short buffers, the tails of long ones
 // and processors without vector loops. Each is spelled out because the compiler does not inline a
 // function that is passed to a shared loop.
@@ -22,8 +20,7 @@ func canonical[T integer | float](v T) T {
 	if v == v { //nolint:gocritic,staticcheck // false for a NaN
 		return v
 	}
-	ones := uint64(math.MaxUint64)
-	return *at[T](bytesOf(&ones), 0)
+	return allOnes[T]()
 }
 
 func truth[T unsigned](b bool) T {
@@ -33,71 +30,71 @@ func truth[T unsigned](b bool) T {
 	return 0
 }
 
-func sumInts[T unsigned](dst, a, b []byte) {
-	z, x, y := operands[T](dst, a, b)
+func sumInts[T unsigned](s span) {
+	z, x, y := operands[T](s)
 	for i := range z {
 		z[i] = x[i] + y[i]
 	}
 }
 
-func prodInts[T unsigned](dst, a, b []byte) {
-	z, x, y := operands[T](dst, a, b)
+func prodInts[T unsigned](s span) {
+	z, x, y := operands[T](s)
 	for i := range z {
 		z[i] = x[i] * y[i]
 	}
 }
 
-func minInts[T integer](dst, a, b []byte) {
-	z, x, y := operands[T](dst, a, b)
+func minInts[T integer](s span) {
+	z, x, y := operands[T](s)
 	for i := range z {
 		z[i] = min(x[i], y[i])
 	}
 }
 
-func maxInts[T integer](dst, a, b []byte) {
-	z, x, y := operands[T](dst, a, b)
+func maxInts[T integer](s span) {
+	z, x, y := operands[T](s)
 	for i := range z {
 		z[i] = max(x[i], y[i])
 	}
 }
 
-func sumFloats[T float](dst, a, b []byte) {
-	z, x, y := operands[T](dst, a, b)
+func sumFloats[T float](s span) {
+	z, x, y := operands[T](s)
 	for i := range z {
 		z[i] = canonical(x[i] + y[i])
 	}
 }
 
-func prodFloats[T float](dst, a, b []byte) {
-	z, x, y := operands[T](dst, a, b)
+func prodFloats[T float](s span) {
+	z, x, y := operands[T](s)
 	for i := range z {
 		z[i] = canonical(x[i] * y[i])
 	}
 }
 
-func minFloats[T float](dst, a, b []byte) {
-	z, x, y := operands[T](dst, a, b)
+func minFloats[T float](s span) {
+	z, x, y := operands[T](s)
 	for i := range z {
 		z[i] = canonical(min(x[i], y[i]))
 	}
 }
 
-func maxFloats[T float](dst, a, b []byte) {
-	z, x, y := operands[T](dst, a, b)
+func maxFloats[T float](s span) {
+	z, x, y := operands[T](s)
 	for i := range z {
 		z[i] = canonical(max(x[i], y[i]))
 	}
 }
 
-func sumComplex[T float](dst, a, b []byte) {
-	checkWhole(len(dst), sizeOf[[2]T]())
-	sumFloats[T](dst, a, b)
+func sumComplex[T float](s span) {
+	checkWhole(s.n, sizeOf[[2]T]())
+	sumFloats[T](s)
 }
 
 // prodComplex works in float64 for both sizes, as Go does. The conversions round each product, which
 // forbids the fused multiply-add that only some processors would use.
-func prodComplex[T float](dst, a, b []byte) {
-	z, x, y := operands[[2]T](dst, a, b)
+func prodComplex[T float](s span) {
+	z, x, y := operands[[2]T](s)
 	for i := range z {
 		xr, xi, yr, yi := float64(x[i][0]), float64(x[i][1]), float64(y[i][0]), float64(y[i][1])
 		z[i][0] = canonical(T(float64(xr*yr) - float64(xi*yi)))
@@ -105,50 +102,51 @@ func prodComplex[T float](dst, a, b []byte) {
 	}
 }
 
-func logicalAnd[T unsigned](dst, a, b []byte) {
-	z, x, y := operands[T](dst, a, b)
+func logicalAnd[T unsigned](s span) {
+	z, x, y := operands[T](s)
 	for i := range z {
 		z[i] = truth[T](min(x[i], y[i]) != 0)
 	}
 }
 
-func logicalOr[T unsigned](dst, a, b []byte) {
-	z, x, y := operands[T](dst, a, b)
+func logicalOr[T unsigned](s span) {
+	z, x, y := operands[T](s)
 	for i := range z {
 		z[i] = truth[T](x[i]|y[i] != 0)
 	}
 }
 
-func logicalXor[T unsigned](dst, a, b []byte) {
-	z, x, y := operands[T](dst, a, b)
+func logicalXor[T unsigned](s span) {
+	z, x, y := operands[T](s)
 	for i := range z {
 		z[i] = truth[T]((x[i] == 0) != (y[i] == 0))
 	}
 }
 
-func bitAnd[T unsigned](dst, a, b []byte) {
-	z, x, y := operands[T](dst, a, b)
+func bitAnd[T unsigned](s span) {
+	z, x, y := operands[T](s)
 	for i := range z {
 		z[i] = x[i] & y[i]
 	}
 }
 
-func bitOr[T unsigned](dst, a, b []byte) {
-	z, x, y := operands[T](dst, a, b)
+func bitOr[T unsigned](s span) {
+	z, x, y := operands[T](s)
 	for i := range z {
 		z[i] = x[i] | y[i]
 	}
 }
 
-func bitXor[T unsigned](dst, a, b []byte) {
-	z, x, y := operands[T](dst, a, b)
+func bitXor[T unsigned](s span) {
+	z, x, y := operands[T](s)
 	for i := range z {
 		z[i] = x[i] ^ y[i]
 	}
 }
 
-func replace[T any](dst, _, b []byte) {
-	checkWhole(len(dst), sizeOf[T]())
+func replace[T any](s span) {
+	checkWhole(s.n, sizeOf[T]())
+	dst, _, b := operands[byte](s)
 	for len(dst) > 0 {
 		n := copy(dst[:min(len(dst), maxStretch)], b)
 		dst, b = dst[n:], b[n:]

@@ -16,6 +16,10 @@ var (
 
 func init() {
 	byKind.addScalarLoops()
+	byKind.addWords()
+	for _, set := range usableSets() {
+		byKind.addVectorLoops(set)
+	}
 }
 
 func (t *table) addScalarLoops() {

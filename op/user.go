@@ -37,8 +37,8 @@ func NewOp[T any](combine func(a, b T) T) Op {
 
 // denseLoop is for a T whose packed form is its form in memory.
 func denseLoop[T any](combine func(a, b T) T) loop {
-	return func(dst, a, b []byte) {
-		z, x, y := operands[T](dst, a, b)
+	return func(s span) {
+		z, x, y := operands[T](s)
 		for i := range z {
 			z[i] = combine(x[i], y[i])
 		}
@@ -48,8 +48,9 @@ func denseLoop[T any](combine func(a, b T) T) loop {
 // paddedLoop unpacks each operand onto the stack, where a datatype.Buffer cannot point.
 func paddedLoop[T any](combine func(a, b T) T, unit int) loop {
 	runs := dataRuns[T](unit)
-	return func(dst, a, b []byte) {
-		checkWhole(len(dst), unit)
+	return func(s span) {
+		checkWhole(s.n, unit)
+		dst, a, b := operands[byte](s)
 		var x, y, z T
 		xBytes, yBytes, zBytes := bytesOf(&x), bytesOf(&y), bytesOf(&z)
 		for ; len(dst) > 0; dst, a, b = dst[unit:], a[unit:], b[unit:] {
