@@ -1,0 +1,87 @@
+// Package self is the transport within a process: from a rank to itself, and between ranks that are
+// goroutines. It uses only Go's heap and locks, so the race detector sees all that it does.
+package self
+
+import (
+	"io"
+	"slices"
+
+	"github.com/starling-mpi/starling/btl"
+	"github.com/starling-mpi/starling/job"
+	"github.com/starling-mpi/starling/mca"
+)
+
+const maxFrame = 64 << 10
+
+var eagerLimit = mca.Size("btl_self_eager_limit", 32<<10, "largest message sent before its receive is posted")
+
+func init() {
+	btl.Register(btl.Component{Name: "self", Priority: 100, Help: "within a process", Open: open})
+}
+
+type module struct {
+	env    job.Env
+	limits btl.Limits
+	inbox  *inbox
+	sink   btl.Sink
+	batch  []byte // the frames being delivered
+
+	// A user who lists other transports for ranks in one process means to try those.
+	reachesSiblings bool
+}
+
+func open(env job.Env, params *mca.Params) (btl.Module, error) {
+	m := &module{
+		env:             env,
+		limits:          btl.Limits{MaxFrame: maxFrame, Eager: eagerLimit.In(params), Ways: btl.Read},
+		inbox:           inboxOf(env),
+		reachesSiblings: !slices.ContainsFunc(btl.Framework.Included(params), func(name string) bool { return name != "self" }),
+	}
+	env.Engine().OnStop(m.inbox.exposed.withdrawAll)
+	return m, nil
+}
+
+type inboxKey struct{}
+
+func inboxOf(env job.Env) *inbox {
+	shared, _ := env.Shared(inboxKey{}, func() (io.Closer, error) { // which cannot fail
+		return &inbox{rank: env.Rank(), engine: env.Engine()}, nil
+	})
+	return shared.(*inbox)
+}
+
+func (m *module) Start(sink btl.Sink) error {
+	m.sink = sink
+	m.env.Engine().Register(m)
+	return nil
+}
+
+func (m *module) Connect(peer int) (btl.Endpoint, btl.Limits, bool) {
+	sibling := m.env.Sibling(peer)
+	if sibling == nil || peer != m.env.Rank() && !m.reachesSiblings {
+		return nil, btl.Limits{}, false
+	}
+	return &endpoint{from: m.inbox, to: inboxOf(sibling)}, m.limits, true
+}
+
+func (*module) Close() error { return nil }
+
+func (m *module) Poll() (events int) {
+	if !m.inbox.hasNews.Load() {
+		return 0
+	}
+	var writable []int
+	m.batch, writable = m.inbox.collect(m.batch)
+	for rest := m.batch; len(rest) > 0; {
+		var from int
+		var frame []byte
+		from, frame, rest = nextFrame(rest)
+		m.sink.Deliver(from, frame)
+	}
+	for _, peer := range writable {
+		m.sink.Writable(peer)
+	}
+	return 1
+}
+
+func (m *module) Arm() (fd int, idle bool) { return -1, m.inbox.arm() }

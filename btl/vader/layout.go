@@ -1,0 +1,86 @@
+package vader
+
+import (
+	"math/bits"
+	"sync/atomic"
+
+	"github.com/starling-mpi/starling/internal/cpu"
+	"github.com/starling-mpi/starling/internal/shm"
+)
+
+const (
+	lineSize = cpu.LineSize
+	pageSize = 4096
+
+	// A rank's rings together take about this much when all are in use, within these bounds each.
+	ringBudget     = 8 << 20
+	maxDefaultRing = 1 << 20
+	minDefaultRing = 32 << 10
+	minRing        = pageSize
+)
+
+// A layout says where things are in the node's segment: first a door for each rank, then the rings,
+// those that one rank reads side by side.
+type layout struct {
+	ranks     int
+	doorSize  int
+	cellsSize int // of a ring's credit line and cells
+	dataSize  int
+}
+
+func newLayout(ranks, ringSize int) layout {
+	if ringSize == 0 {
+		ringSize = min(max(ringBudget/ranks, minDefaultRing), maxDefaultRing)
+	}
+	l := layout{ranks: ranks, dataSize: 1 << bits.Len(uint(max(ringSize, minRing)-1))}
+	l.doorSize = roundUp(lineSize+8*l.knockerWords(), 2*lineSize) // processors fetch lines in pairs
+	l.cellsSize = min(max(l.dataSize/16, pageSize), 8*pageSize)
+	return l
+}
+
+func roundUp(n, unit int) int { return (n + unit - 1) &^ (unit - 1) }
+
+func (l layout) knockerWords() int { return (l.ranks + 63) / 64 }
+func (l layout) ringsStart() int   { return roundUp(l.ranks*l.doorSize, pageSize) }
+func (l layout) size() int         { return l.ringsStart() + l.ranks*l.ranks*(l.cellsSize+l.dataSize) }
+
+// maxFrame leaves room for a frame even when the reader holds back all the credit that it may.
+func (l layout) maxFrame() int { return l.dataSize / 4 }
+
+func (l layout) door(segment []byte, place int) door {
+	b := segment[place*l.doorSize:]
+	return door{shm.At[doorplate](b), shm.Slice[atomic.Uint64](b[lineSize:], l.knockerWords())}
+}
+
+func (l layout) ring(segment []byte, from, to int) ring {
+	b := segment[l.ringsStart()+(to*l.ranks+from)*(l.cellsSize+l.dataSize):]
+	const creditSize = 2 * lineSize
+	return ring{
+		credit: shm.At[atomic.Uint64](b),
+		cells:  shm.Slice[cell](b[creditSize:], (l.cellsSize-creditSize)/lineSize),
+		data:   b[l.cellsSize:][:l.dataSize],
+	}
+}
+
+// A door is what a rank shows to all the others. It is seldom written, so all keep it in cache.
+type door struct {
+	*doorplate
+	knockers []atomic.Uint64 // a bit for each rank that has begun to send, until the owner has seen it
+}
+
+type doorplate struct {
+	armed   atomic.Uint32 // the owner may be asleep; whoever clears this rings
+	knocks  atomic.Uint32 // counts the bits ever set in knockers
+	stopped atomic.Uint32 // the owner's engine has stopped
+
+	// A random number in the owner's private memory, to prove that a process is the owner.
+	cookie, cookieAddress atomic.Uint64
+}
+
+func (d door) knock(place int) {
+	d.knockers[place/64].Or(1 << (place % 64))
+	d.knocks.Add(1)
+}
+
+// disarm reports whether the caller must ring.
+func (d *doorplate) disarm() bool { return d.armed.Load() != 0 && d.armed.Swap(0) != 0 }

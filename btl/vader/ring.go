@@ -1,0 +1,116 @@
+package vader
+
+import "sync/atomic"
+
+// A ring carries frames from one writer to one reader. Each frame takes a cell, which is one cache
+// line. A small frame lies in its cell, and a larger one in the data area, where both sides work out
+// the same place for it.
+type ring struct {
+	credit *atomic.Uint64 // written by the reader: the position up to which it is done
+	cells  []cell
+	data   []byte // its length is a power of two
+}
+
+type cell struct {
+	// The frame's number in the high half and its length in the low. It is stored last, and never
+	// holds payload, so nothing left from an earlier lap can pass for it.
+	header atomic.Uint64
+	inline [inlineSize]byte
+}
+
+const inlineSize = lineSize - 8
+
+// A position counts the frames and data bytes that have gone through a ring. Both wrap around.
+type position struct{ frames, bytes uint32 }
+
+func (p position) pack() uint64        { return uint64(p.frames)<<32 | uint64(p.bytes) }
+func unpackPosition(v uint64) position { return position{uint32(v >> 32), uint32(v)} }
+
+// place returns where in the data area a frame goes that follows the given count of bytes, and the
+// count after it. A frame starts on a cache line, and skips the area's end rather than wrap.
+func (r *ring) place(bytes uint32, n int) (offset int, after uint32) {
+	offset = int(bytes) & (len(r.data) - 1)
+	if offset+n > len(r.data) {
+		bytes += uint32(len(r.data) - offset)
+		offset = 0
+	}
+	return offset, bytes + uint32(roundUp(n, lineSize))
+}
+
+type writer struct {
+	ring
+	at          position
+	cell        int
+	reserved    int
+	knownCredit uint64 // read again only when it seems too little, as that costs a cache miss
+}
+
+// reserve returns nil if the ring is full.
+func (w *writer) reserve(n int) []byte {
+	offset, after := 0, w.at.bytes
+	if n > inlineSize {
+		offset, after = w.place(after, n)
+	}
+	if !w.fits(after) {
+		if w.knownCredit = w.credit.Load(); !w.fits(after) {
+			return nil
+		}
+	}
+	w.at.bytes, w.reserved = after, n
+	if n > inlineSize {
+		return w.data[offset : offset+n]
+	}
+	return w.cells[w.cell].inline[:n]
+}
+
+func (w *writer) fits(bytes uint32) bool {
+	done := unpackPosition(w.knownCredit)
+	return int(w.at.frames-done.frames) < len(w.cells) && int(bytes-done.bytes) <= len(w.data)
+}
+
+func (w *writer) publish() {
+	w.at.frames++
+	w.cells[w.cell].header.Store(uint64(w.at.frames)<<32 | uint64(w.reserved))
+	if w.cell++; w.cell == len(w.cells) {
+		w.cell = 0
+	}
+}
+
+type reader struct {
+	ring
+	at       position
+	cell     int
+	credited position
+
+	peer int
+	door door // the writer's
+}
+
+func (r *reader) ready() bool { return uint32(r.cells[r.cell].header.Load()>>32) == r.at.frames+1 }
+
+// next returns the frame that is ready. It stays valid until giveCredit.
+func (r *reader) next() []byte {
+	c := &r.cells[r.cell]
+	n := int(uint32(c.header.Load()))
+	r.at.frames++
+	if r.cell++; r.cell == len(r.cells) {
+		r.cell = 0
+	}
+	if n <= inlineSize {
+		return c.inline[:n]
+	}
+	var offset int
+	offset, r.at.bytes = r.place(r.at.bytes, n)
+	return r.data[offset : offset+n]
+}
+
+// giveCredit hands room back to the writer, a quarter of the ring at a time, and reports whether it
+// did.
+func (r *reader) giveCredit() bool {
+	if int(r.at.frames-r.credited.frames) < len(r.cells)/4 && int(r.at.bytes-r.credited.bytes) < len(r.data)/4 {
+		return false
+	}
+	r.credited = r.at
+	r.credit.Store(r.at.pack())
+	return true
+}

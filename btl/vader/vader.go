@@ -1,0 +1,222 @@
+// Package vader is the transport between the processes of a node, through shared memory. It is also
+// called sm.
+//
+// The node's ranks map one segment, with a ring for each ordered pair of them. A ring costs memory
+// and is polled only once it is used. Large messages can also be copied straight between the
+// processes, where the kernel allows.
+package vader
+
+import (
+	"fmt"
+	"math/bits"
+	"slices"
+
+	"github.com/starling-mpi/starling/btl"
+	"github.com/starling-mpi/starling/job"
+	"github.com/starling-mpi/starling/mca"
+)
+
+var (
+	eagerLimit  = mca.Size("btl_vader_eager_limit", 32<<10, "largest message sent before its receive is posted")
+	maxSendSize = mca.Size("btl_vader_max_send_size", 64<<10, "largest fragment of a long message").Range(btl.MinFrame, 1<<20)
+	ringSize    = mca.Size("btl_vader_ring_size", 0,
+		"bytes in flight from one rank to another, rounded up to a power of two; 0 is 1m, or less on a node with over 8 ranks").
+		Range(0, 1<<28).Agreed()
+	largeMessages = mca.Enum("btl_vader_large_messages", "auto",
+		"how a large message moves: through the ring, read by the receiver, half read and half written, or whichever is measured to be fastest",
+		mca.Choice{Number: 0, Name: "auto"}, mca.Choice{Number: 1, Name: "pipelined"},
+		mca.Choice{Number: 2, Name: "read"}, mca.Choice{Number: 3, Name: "split"})
+	singleCopy = mca.Enum("btl_vader_single_copy_mechanism", "cma",
+		"cma lets ranks read and write each other's memory where the kernel allows; none and emulated never try",
+		mca.Choice{Number: 1, Name: "cma"}, mca.Choice{Number: 3, Name: "none"}, mca.Choice{Number: 4, Name: "emulated"})
+	singleCopyList = mca.List("smsc", nil, "^cma has the effect of btl_vader_single_copy_mechanism none")
+)
+
+func init() {
+	btl.Register(btl.Component{Name: "vader", Aliases: []string{"sm"}, Priority: 50, Help: "shared memory within a node", Open: open})
+}
+
+type module struct {
+	env    job.Env
+	params *mca.Params
+	sink   btl.Sink
+	ranks  []int // of this node, ascending; a rank's index here is its place
+	place  int
+
+	segment job.Segment // nil if this rank is alone on its node
+	layout  layout
+	door    door
+	knocks  uint32 // as last seen
+	readers []*reader
+	blocked []*endpoint
+	copying copying
+}
+
+func open(env job.Env, params *mca.Params) (btl.Module, error) {
+	m := &module{env: env, params: params}
+	for rank := range env.Size() {
+		if env.Node(rank) == env.Node(env.Rank()) {
+			m.ranks = append(m.ranks, rank)
+		}
+	}
+	m.place = slices.Index(m.ranks, env.Rank())
+	if env.Engine().Crowding() == job.AmongGoroutines && !btl.Framework.Named(params, "vader") {
+		return nil, fmt.Errorf("%w: the ranks are in one process", mca.ErrUnavailable)
+	}
+	return m, nil
+}
+
+func (m *module) Start(sink btl.Sink) (err error) {
+	if len(m.ranks) == 1 {
+		return nil
+	}
+	m.sink, m.layout = sink, newLayout(len(m.ranks), ringSize.In(m.params))
+	if m.segment, err = m.env.Segment(m.ranks, "btl_vader", m.layout.size()); err != nil {
+		return fmt.Errorf("%w: lower btl_vader_ring_size, or use --mca btl self,tcp", err)
+	}
+	m.door = m.layout.door(m.segment.Bytes(), m.place)
+	m.startCopying()
+	m.env.Engine().Register(m)
+	return nil
+}
+
+func (m *module) Connect(peer int) (btl.Endpoint, btl.Limits, bool) {
+	place, onNode := slices.BinarySearch(m.ranks, peer)
+	if !onNode || place == m.place {
+		return nil, btl.Limits{}, false
+	}
+	e := &endpoint{
+		m:      m,
+		peer:   peer,
+		door:   m.layout.door(m.segment.Bytes(), place),
+		writer: writer{ring: m.layout.ring(m.segment.Bytes(), m.place, place)},
+	}
+	e.door.knock(m.place)
+	limits := btl.Limits{
+		MaxFrame: min(maxSendSize.In(m.params)+lineSize, m.layout.maxFrame()),
+		Eager:    eagerLimit.In(m.params),
+		Ways:     m.ways(),
+	}
+	return e, limits, true
+}
+
+func (m *module) ways() btl.Way {
+	if singleCopy.In(m.params) != "cma" || slices.Contains(singleCopyList.In(m.params), "^cma") {
+		return btl.Pipelined
+	}
+	switch largeMessages.In(m.params) {
+	case "pipelined":
+		return btl.Pipelined
+	case "read":
+		return btl.Read
+	case "split":
+		return btl.Split
+	}
+	return btl.Pipelined | btl.Read | btl.Split
+}
+
+func (m *module) Close() error {
+	if m.segment != nil {
+		m.copying.close()
+		m.segment.Unmap()
+	}
+	return nil
+}
+
+func (m *module) Poll() (events int) {
+	if m.door.knocks.Load() != m.knocks {
+		m.admitSenders()
+	}
+	for _, r := range m.readers {
+		if r.ready() {
+			events += m.drain(r)
+		}
+	}
+	if len(m.blocked) > 0 {
+		events += m.unblock()
+	}
+	return events
+}
+
+// admitSenders begins to poll the rings of those who have knocked.
+func (m *module) admitSenders() {
+	m.knocks = m.door.knocks.Load()
+	for i := range m.door.knockers {
+		for set := m.door.knockers[i].Swap(0); set != 0; set &= set - 1 {
+			place := i*64 + bits.TrailingZeros64(set)
+			m.readers = append(m.readers, &reader{
+				ring: m.layout.ring(m.segment.Bytes(), place, m.place),
+				peer: m.ranks[place],
+				door: m.layout.door(m.segment.Bytes(), place),
+			})
+		}
+	}
+}
+
+// A poll takes only so much from one peer, so that none starves the others.
+const (
+	framesPerPoll = 32
+	bytesPerPoll  = 256 << 10
+)
+
+func (m *module) drain(r *reader) (frames int) {
+	for bytes := 0; frames < framesPerPoll && bytes < bytesPerPoll && r.ready(); frames++ {
+		frame := r.next()
+		m.sink.Deliver(r.peer, frame)
+		bytes += len(frame)
+		if r.giveCredit() && r.door.disarm() {
+			m.env.Ring(r.peer)
+		}
+	}
+	return frames
+}
+
+// unblock reports one endpoint that has room again.
+func (m *module) unblock() (events int) {
+	i := slices.IndexFunc(m.blocked, (*endpoint).hasNewCredit)
+	if i < 0 {
+		return 0
+	}
+	e := m.blocked[i]
+	m.blocked, e.blocked = slices.Delete(m.blocked, i, i+1), false
+	m.sink.Writable(e.peer)
+	return 1
+}
+
+// Arm sets the flag before it looks, and peers publish before they look at the flag, so at least one
+// side sees the other.
+func (m *module) Arm() (fd int, idle bool) {
+	m.door.armed.Store(1)
+	return -1, m.door.knocks.Load() == m.knocks &&
+		!slices.ContainsFunc(m.readers, (*reader).ready) &&
+		!slices.ContainsFunc(m.blocked, (*endpoint).hasNewCredit)
+}
+
+type endpoint struct {
+	writer
+	m    *module
+	peer int
+	door door // the peer's
+
+	blocked       bool
+	blockedCredit uint64 // what the ring's credit was then
+	process       process
+}
+
+func (e *endpoint) Reserve(n int) []byte {
+	frame := e.reserve(n)
+	if frame == nil && !e.blocked {
+		e.blocked, e.blockedCredit = true, e.knownCredit
+		e.m.blocked = append(e.m.blocked, e)
+	}
+	return frame
+}
+
+func (e *endpoint) hasNewCredit() bool { return e.credit.Load() != e.blockedCredit }
+
+func (e *endpoint) Commit(bool) {
+	e.publish()
+	if e.door.disarm() {
+		e.m.env.Ring(e.peer)
+	}
+}

@@ -1,0 +1,128 @@
+package ob1
+
+import (
+	"github.com/starling-mpi/starling/datatype"
+	"github.com/starling-mpi/starling/job"
+	"github.com/starling-mpi/starling/pml"
+)
+
+// A context implements pml.Context.
+type context struct {
+	matcher
+	m     *module
+	id    uint32
+	rank  int
+	world []int
+	ids   []uint32
+	freed bool
+}
+
+func (m *module) NewContext() (pml.Context, error) {
+	for m.contexts[m.nextID] != nil { // memory runs out long before ids do
+		m.nextID++
+	}
+	c := &context{m: m, id: m.nextID}
+	m.contexts[c.id] = c
+	m.nextID++
+	return c, nil
+}
+
+// context returns nil if the id has been freed.
+func (m *module) context(id uint32) *context {
+	if c := m.lastContext; c == nil || c.id != id {
+		m.lastContext = m.contexts[id]
+	}
+	return m.lastContext
+}
+
+func (c *context) ID() uint32 { return c.id }
+
+func (c *context) Bind(rank int, world []int, ids []uint32) {
+	c.rank, c.world, c.ids = rank, world, ids
+}
+
+func (c *context) Send(r *job.Request, src datatype.Buffer, to, tag int, mode pml.Mode) {
+	p := c.m.peer(c.world[to])
+	if mode&pml.More != 0 {
+		c.m.engine.PollSoon()
+	}
+	e := envelope{context: c.ids[to], key: keyOf(c.rank, tag)}
+	if mode&pml.Sync == 0 && src.Size() <= p.eager && p.backlog.first == nil && p.sendEager(e, src, mode&pml.More != 0) {
+		r.Complete(nil)
+		return
+	}
+	p.startSend(r, e, src, mode)
+}
+
+func (c *context) Recv(r *job.Request, dst datatype.Buffer, from, tag int) {
+	k := keyOf(from, tag)
+	if msg := c.messageFor(k); msg != nil {
+		c.forget(msg)
+		c.m.receiveStored(r, dst, msg)
+		return
+	}
+	recv := c.m.newReceive(r, dst)
+	c.m.order++
+	recv.key, recv.order, recv.postedIn = k, c.m.order, c
+	c.post(recv)
+	r.Handle = recv.id
+}
+
+func (c *context) Probe(r *job.Request, from, tag int, claim bool) bool {
+	msg := c.messageFor(keyOf(from, tag))
+	if msg == nil {
+		return false
+	}
+	r.Status = job.Status{Source: msg.key.source(), Tag: msg.key.tag(), Bytes: msg.size()}
+	if claim {
+		c.forget(msg)
+		c.m.claimed[msg.order] = msg
+		r.Handle = msg.order
+	}
+	return true
+}
+
+func (c *context) RecvClaimed(r *job.Request, dst datatype.Buffer) {
+	msg := c.m.claimed[r.Handle]
+	delete(c.m.claimed, r.Handle)
+	c.m.receiveStored(r, dst, msg)
+}
+
+func (c *context) Cancel(r *job.Request) bool {
+	recv := c.m.receives.find(r.Handle)
+	if recv == nil || recv.request != r || recv.postedIn != c {
+		return false
+	}
+	c.withdraw(recv)
+	c.m.freeReceive(recv)
+	r.Complete(job.ErrCanceled)
+	return true
+}
+
+// withdraw takes a receive out of matching.
+func (c *context) withdraw(recv *receive) {
+	c.unpost(recv)
+	recv.postedIn = nil
+	if c.freed {
+		c.endIfIdle()
+	}
+}
+
+func (c *context) Free() {
+	c.freed = true
+	for _, msg := range c.messages() {
+		c.forget(msg)
+		if msg.offered {
+			msg.peer.decline(msg.offer)
+		}
+		c.m.release(msg)
+	}
+	c.endIfIdle()
+}
+
+func (c *context) endIfIdle() {
+	if c.posted.used == 0 {
+		delete(c.m.contexts, c.id)
+		c.m.lastContext = nil
+	}
+}

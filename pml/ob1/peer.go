@@ -1,0 +1,127 @@
+package ob1
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/starling-mpi/starling/btl"
+)
+
+// A peer is another rank, or this one, and what waits to go there.
+type peer struct {
+	m    *module
+	rank int
+
+	transport *transport
+	endpoint  btl.Endpoint
+	streamer  btl.Streamer // the endpoint again, or nil
+	copier    btl.Copier   // likewise
+	limits    btl.Limits
+
+	eager       int  // the largest eager message now; -1 while the peer wants none
+	toldToPause bool // by us
+
+	// What found the endpoint full, in the order of precedence. Small messages may thus pass the
+	// data of a large one, but never its offer.
+	controls  []control
+	backlog   queue[send]
+	outflow   queue[piece]
+	streaming int // bytes of the first outflow that the transport has borrowed
+
+	landing     *receive // the target of the body that the transport is reading
+	landingSize int
+}
+
+func (m *module) peer(rank int) *peer {
+	if p := m.peers[rank]; p != nil {
+		return p
+	}
+	return m.connect(rank)
+}
+
+func (m *module) connect(rank int) *peer {
+	p := &peer{m: m, rank: rank, endpoint: noRoute{}, eager: -1}
+	m.peers[rank] = p
+	var tried []string
+	for _, t := range m.transports {
+		endpoint, limits, ok := t.module.Connect(rank)
+		if !ok {
+			tried = append(tried, t.name)
+			continue
+		}
+		btl.Framework.Logf(m.params, 10, "rank %d on %s is reached by %s", rank, m.env.Host(rank), t.name)
+		p.transport, p.endpoint, p.limits = t, endpoint, limits
+		p.streamer, _ = endpoint.(btl.Streamer)
+		p.copier, _ = endpoint.(btl.Copier)
+		p.allowEager()
+		return p
+	}
+	m.env.Fail(rank, fmt.Errorf("unreachable from rank %d on %s by btl %s: add a transport that reaches it, such as tcp, to --mca btl",
+		m.env.Rank(), m.env.Host(m.env.Rank()), strings.Join(tried, ", ")))
+	return p
+}
+
+// noRoute is the endpoint of a peer that nothing reaches, for the moment until the caller sees that
+// the job has failed.
+type noRoute struct{}
+
+func (noRoute) Reserve(int) []byte { return nil }
+func (noRoute) Commit(bool)        {}
+
+func (p *peer) allowEager() {
+	if p.m.store.limit > 0 {
+		p.eager = min(p.limits.Eager, p.limits.MaxFrame-offerSize)
+	}
+}
+
+// sendControl sends c now or when there is room.
+func (p *peer) sendControl(c control) {
+	if len(p.controls) > 0 || !p.trySendControl(&c) {
+		p.controls = append(p.controls, c)
+	}
+}
+
+func (p *peer) trySendControl(c *control) bool {
+	frame := p.endpoint.Reserve(controlSize)
+	if frame == nil {
+		return false
+	}
+	c.put(frame)
+	p.endpoint.Commit(false)
+	return true
+}
+
+// Writable implements btl.Sink.
+func (m *module) Writable(rank int) {
+	if p := m.peers[rank]; p != nil {
+		p.flush()
+	}
+}
+
+// flush sends what waits, until the endpoint is full.
+func (p *peer) flush() {
+	for ; len(p.controls) > 0; p.controls = p.controls[1:] {
+		if !p.trySendControl(&p.controls[0]) {
+			return
+		}
+	}
+	for p.backlog.first != nil {
+		s := p.backlog.first.item
+		announced, finished := p.announce(s, s.node.next != nil)
+		if !announced {
+			return
+		}
+		p.backlog.remove(&s.node)
+		if finished {
+			p.m.finishSend(s)
+		}
+	}
+	p.sendOutflow()
+}
+
+var errProtocol = errors.New("it sent a frame that makes no sense")
+
+func (p *peer) brokeProtocol(frame []byte) {
+	p.m.env.Fail(p.rank, fmt.Errorf("%w: % x", errProtocol, frame[:min(len(frame), controlSize)]))
+}

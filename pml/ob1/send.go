@@ -1,0 +1,126 @@
+package ob1
+
+import (
+	"github.com/starling-mpi/starling/btl"
+	"github.com/starling-mpi/starling/datatype"
+	"github.com/starling-mpi/starling/job"
+	"github.com/starling-mpi/starling/pml"
+)
+
+// A send is a message that could not leave at once.
+type send struct {
+	node     node[send]
+	id       uint64
+	request  *job.Request
+	peer     *peer
+	envelope envelope
+	src      datatype.Buffer
+	sync     bool
+
+	offered bool
+	address uint64 // of src, while it is exposed
+	owed    int    // bytes that the receiver may still need
+}
+
+// sendEager reports whether there was room for the message.
+func (p *peer) sendEager(e envelope, src datatype.Buffer, more bool) bool {
+	frame := p.endpoint.Reserve(envelopeSize + src.Size())
+	if frame == nil {
+		return false
+	}
+	e.put(frame, kindEager)
+	pack(frame[envelopeSize:], src)
+	p.endpoint.Commit(more)
+	return true
+}
+
+func pack(dst []byte, src datatype.Buffer) {
+	if bytes, ok := src.Bytes(); ok {
+		copy(dst, bytes)
+	} else {
+		src.PackAt(dst, 0)
+	}
+}
+
+func (p *peer) startSend(r *job.Request, e envelope, src datatype.Buffer, mode pml.Mode) {
+	s, id := p.m.sends.get()
+	*s = send{node: node[send]{item: s}, id: id, request: r, peer: p, envelope: e, src: src, sync: mode&pml.Sync != 0}
+	if p.backlog.first == nil {
+		if announced, finished := p.announce(s, mode&pml.More != 0); announced {
+			if finished {
+				p.m.finishSend(s)
+			}
+			return
+		}
+	}
+	p.backlog.push(&s.node)
+}
+
+// announce sends the frame that the message is matched by, if there is room. The protocol is chosen
+// only now, so that a backlog heeds a pause.
+func (p *peer) announce(s *send, more bool) (announced, finished bool) {
+	size := s.src.Size()
+	if size <= p.eager && !s.sync {
+		sent := p.sendEager(s.envelope, s.src, more)
+		return sent, sent
+	}
+	enclosed := 0
+	if size <= p.eager {
+		enclosed = size
+	}
+	frame := p.endpoint.Reserve(offerSize + enclosed)
+	if frame == nil {
+		return false, false
+	}
+	if enclosed > 0 {
+		pack(frame[offerSize:], s.src)
+	} else if bytes, ok := s.src.Bytes(); ok && size > 0 && p.canCopy() {
+		s.address = p.copier.Expose(bytes, false)
+	}
+	s.offered, s.owed = true, size
+	s.envelope.put(frame, kindOffer)
+	offer{send: s.id, size: size, address: s.address}.put(frame)
+	p.endpoint.Commit(more && enclosed > 0) // a bare offer starts a round trip
+	return true, false
+}
+
+func (p *peer) canCopy() bool {
+	return p.copier != nil && p.limits.Ways&(btl.Read|btl.Split) != 0 && p.copier.CanCopy()
+}
+
+// answerOffer acts on the receiver's answer to an offer, and reports whether that made sense.
+func (p *peer) answerOffer(c control) bool {
+	s := p.m.sends.find(c.send)
+	if s == nil || !s.offered || s.peer != p || !c.span.within(s.src.Size()) || c.span.size() > s.owed {
+		return false
+	}
+	switch {
+	case c.kind == kindTaken:
+		p.m.settle(s, c.span.size())
+	case c.span.size() == 0, c.kind == kindPush && s.address == 0:
+		return false
+	case c.kind == kindPush:
+		p.m.copies.push(&p.m.outgoingPiece(s, c).node)
+	default:
+		p.outflow.push(&p.m.outgoingPiece(s, c).node)
+		p.flush()
+	}
+	return true
+}
+
+// settle notes that the receiver will not need n more bytes.
+func (m *module) settle(s *send, n int) {
+	if s.owed -= n; s.owed == 0 {
+		m.finishSend(s)
+	}
+}
+
+func (m *module) finishSend(s *send) {
+	if s.address != 0 {
+		s.peer.copier.Withdraw(s.address, false)
+	}
+	r := s.request
+	m.sends.put(s.id)
+	*s = send{}
+	r.Complete(nil)
+}

@@ -1,0 +1,170 @@
+package ob1
+
+// A piece is a span of a rendezvous that this rank is moving: it sends or writes a piece of a send,
+// and reads one of a receive.
+type piece struct {
+	node    node[piece]
+	id      uint64
+	send    *send
+	receive *receive
+	remote  uint64 // the id of the other half
+	address uint64 // of the other half's memory, for a copy
+	stream  bool
+
+	span span
+	next int // the first byte not yet moved
+}
+
+const (
+	// A frame of an eighth of the message lets the receiver unpack while the sender packs.
+	framesPerMessage = 8
+	minDataFrame     = 8 << 10
+
+	// These bound how long one large message can hold up the engine, or the frames behind it.
+	maxCopy = 256 << 10
+	maxBody = 4 << 20
+)
+
+func (m *module) newPiece(s span) *piece {
+	w, id := m.pieces.get()
+	*w = piece{node: node[piece]{item: w}, id: id, span: s, next: s.from}
+	return w
+}
+
+func (m *module) outgoingPiece(s *send, c control) *piece {
+	w := m.newPiece(c.span)
+	w.send, w.remote, w.address, w.stream = s, c.receive, c.address, c.kind == kindStream
+	return w
+}
+
+func (m *module) incomingPiece(recv *receive, o offer, s span) *piece {
+	w := m.newPiece(s)
+	w.receive, w.remote, w.address = recv, o.send, o.address
+	return w
+}
+
+// sendOutflow sends data until the endpoint is full.
+func (p *peer) sendOutflow() {
+	for p.outflow.first != nil && p.streaming == 0 {
+		w := p.outflow.first.item
+		header, left := dataHeader{receive: w.remote, offset: w.next}, w.span.to-w.next
+
+		if bytes, contiguous := w.send.src.Bytes(); contiguous && w.stream && p.streamer != nil {
+			if frame := p.endpoint.Reserve(dataHeaderSize); frame != nil {
+				header.put(frame)
+				p.streaming = min(left, maxBody)
+				p.streamer.Stream(bytes[w.next:][:p.streaming])
+			}
+			return
+		}
+
+		n := min(left, p.dataFrameSize(w.span.size()))
+		frame := p.endpoint.Reserve(dataHeaderSize + n)
+		if frame == nil {
+			return
+		}
+		header.put(frame)
+		w.send.src.PackAt(frame[dataHeaderSize:], w.next)
+		p.endpoint.Commit(false)
+		p.advanceOutflow(n)
+	}
+}
+
+func (p *peer) dataFrameSize(message int) int {
+	most := p.limits.MaxFrame - dataHeaderSize
+	if p.streamer != nil { // each frame costs a system call
+		return most
+	}
+	return min(most, max(message/framesPerMessage&^(pageSize-1), minDataFrame))
+}
+
+func (p *peer) advanceOutflow(n int) {
+	w := p.outflow.first.item
+	if w.next += n; w.next == w.span.to {
+		p.outflow.remove(&w.node)
+		p.m.pieces.put(w.id)
+		p.m.settle(w.send, w.span.size())
+	}
+}
+
+// Streamed implements btl.StreamSink.
+func (m *module) Streamed(rank int) {
+	p := m.peers[rank]
+	n := p.streaming
+	p.streaming = 0
+	p.advanceOutflow(n)
+	p.flush()
+}
+
+func (p *peer) takeData(h dataHeader, data []byte) bool {
+	recv := p.awaiting(h.receive, span{h.offset, h.offset + len(data)})
+	if recv == nil {
+		return false
+	}
+	recv.dst.UnpackAt(data, h.offset)
+	p.m.arrived(recv, len(data))
+	return true
+}
+
+// Land implements btl.StreamSink.
+func (m *module) Land(rank int, head []byte, n int) []byte {
+	p := m.peer(rank)
+	if len(head) == dataHeaderSize && kind(head[0]) == kindData {
+		h := readDataHeader(head)
+		if recv := p.awaiting(h.receive, span{h.offset, h.offset + n}); recv != nil {
+			if bytes, contiguous := recv.dst.Bytes(); contiguous {
+				p.landing, p.landingSize = recv, n
+				return bytes[h.offset:][:n]
+			}
+		}
+	}
+	p.brokeProtocol(head)
+	return nil
+}
+
+// Landed implements btl.StreamSink.
+func (m *module) Landed(rank int) {
+	p := m.peers[rank]
+	m.arrived(p.landing, p.landingSize)
+}
+
+// copyChunk advances the oldest copy. What the kernel refuses to copy goes as frames.
+func (m *module) copyChunk() {
+	w := m.copies.first.item
+	chunk := span{w.next, min(w.next+maxCopy, w.span.to)}
+	err := w.copy(chunk)
+	if err == nil {
+		if w.next = chunk.to; w.next < w.span.to {
+			return
+		}
+	}
+	m.copies.remove(&w.node)
+	copied, rest := span{w.span.from, w.next}, span{w.next, w.span.to}
+	s, recv, remote := w.send, w.receive, w.remote
+	m.pieces.put(w.id)
+
+	if recv != nil {
+		recv.peer.sendControl(control{kind: kindTaken, send: remote, span: copied})
+		if err != nil {
+			recv.peer.askForFrames(recv, remote, rest)
+		}
+		m.arrived(recv, copied.size())
+		return
+	}
+	p := s.peer
+	p.sendControl(control{kind: kindPushed, receive: remote, span: copied})
+	m.settle(s, copied.size())
+	if err != nil {
+		p.outflow.push(&m.outgoingPiece(s, control{kind: kindSend, receive: remote, span: rest}).node)
+		p.flush()
+	}
+}
+
+func (w *piece) copy(chunk span) error {
+	if w.receive != nil {
+		bytes, _ := w.receive.dst.Bytes()
+		return w.receive.peer.copier.Read(bytes[chunk.from:chunk.to], w.address, chunk.from)
+	}
+	bytes, _ := w.send.src.Bytes()
+	return w.send.peer.copier.Write(w.address, chunk.from, bytes[chunk.from:chunk.to])
+}
