@@ -22,7 +22,7 @@ var paramFiles = List("mca_base_param_files", nil,
 // may say which files those are.
 func (p *Params) readFiles(env environment, direct []sourced) ([]Setting, error) {
 	namesFiles := func(name string) bool { return lookUp(name) == &paramFiles.decl }
-	paths := env.defaultFiles()
+	paths := defaultFiles(p.systemDir, p.userDir)
 	for _, s := range direct {
 		if namesFiles(s.Name) {
 			paths = env.namedFiles(s.Value)
@@ -49,11 +49,11 @@ func (p *Params) readFiles(env environment, direct []sourced) ([]Setting, error)
 }
 
 // defaultFiles returns those of Starling's own files that exist, weakest first.
-func (env environment) defaultFiles() []string {
+func defaultFiles(dirs ...string) []string {
 	var paths []string
-	for _, dir := range []string{cmp.Or(env.get("STARLING_SYSCONFDIR"), "/etc"), env.userConfigDir()} {
+	for _, dir := range dirs {
 		for _, name := range []string{"mca-params.conf", "mca.toml"} {
-			path := filepath.Join(dir, "starling", name)
+			path := filepath.Join(dir, name)
 			if _, err := os.Stat(path); dir != "" && err == nil {
 				paths = append(paths, path)
 			}
@@ -62,18 +62,18 @@ func (env environment) defaultFiles() []string {
 	return paths
 }
 
-// userConfigDir is os.UserConfigDir for an environment other than the process's own.
-func (env environment) userConfigDir() string {
-	dir, home := env.get("XDG_CONFIG_HOME"), env.get("HOME")
-	switch {
-	case filepath.IsAbs(dir):
-		return dir
-	case home == "":
-		return ""
-	case runtime.GOOS == "darwin":
-		return filepath.Join(home, "Library", "Application Support")
+// configDirs returns the folders of Starling's own files. A user with no home has none.
+// os.UserConfigDir would look at the process's environment, not at env.
+func (env environment) configDirs() (system, user string) {
+	switch xdg, home := env.get("XDG_CONFIG_HOME"), env.get("HOME"); {
+	case filepath.IsAbs(xdg):
+		user = filepath.Join(xdg, "starling")
+	case home != "" && runtime.GOOS == "darwin":
+		user = filepath.Join(home, "Library", "Application Support", "starling")
+	case home != "":
+		user = filepath.Join(home, ".config", "starling")
 	}
-	return filepath.Join(home, ".config")
+	return filepath.Join(cmp.Or(env.get("STARLING_SYSCONFDIR"), "/etc"), "starling"), user
 }
 
 // namedFiles returns the files in a value of mca_base_param_files, weakest first.

@@ -56,18 +56,24 @@ func NewFramework[F any](name, help string) *Framework[F] {
 // Register adds a component and declares its parameter FRAMEWORK_NAME_priority. It panics if one of
 // the component's names is taken.
 func (f *Framework[F]) Register(c Component[F]) {
+	f.base.mustBeFree(append([]string{c.Name}, c.Aliases...))
 	priority := Int(f.base.prefix(c.Name)+"priority", c.Priority,
-		"rank of "+c.Name+" among the "+f.base.name+" components; the highest is tried first").Level(6)
+		"place of "+c.Name+" among the "+f.base.name+" components; the highest is tried first").Level(6)
 	registry.Lock()
 	defer registry.Unlock()
-	for _, name := range append([]string{c.Name}, c.Aliases...) {
-		if name == "" || name != strings.ToLower(name) || strings.ContainsAny(name, ",^ ") || f.base.find(name) != nil {
-			panic(fmt.Sprintf("mca: %s component name %q is taken, or is not one lower-case word", f.base.name, name))
-		}
-	}
 	f.base.components = append(f.base.components,
 		&component{c.Name, slices.Clone(c.Aliases), c.Help, c.OnlyByName, priority, c})
 	slices.SortFunc(f.base.components, func(a, b *component) int { return cmp.Compare(a.name, b.name) })
+}
+
+func (f *framework) mustBeFree(names []string) {
+	registry.RLock()
+	defer registry.RUnlock()
+	for _, name := range names {
+		if name == "" || name != strings.ToLower(name) || strings.ContainsAny(name, ",^ ") || f.find(name) != nil {
+			panic(fmt.Sprintf("mca: %s component name %q is taken, or is not one lower-case word", f.name, name))
+		}
+	}
 }
 
 // Imply makes a component part of every selection, whatever the user's list says. It returns f.

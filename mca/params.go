@@ -31,6 +31,8 @@ type Params struct {
 	warnings []string
 	log      *logWriter
 	prefix   string
+
+	systemDir, userDir string // where Starling's own files are looked for
 }
 
 // An origin is a kind of source, as mpi_show_mca_params tells them apart.
@@ -74,6 +76,7 @@ func Load(src Sources) (*Params, error) {
 // gather returns the settings of all sources, weakest first.
 func (p *Params) gather(src Sources) ([]sourced, error) {
 	env := environment(src.Environ)
+	p.systemDir, p.userDir = env.configDirs()
 	tuned, err := env.decode(tunedVariable)
 	if err != nil {
 		return nil, err

@@ -114,24 +114,28 @@ func (f *framework) notices(p *Params) []string {
 	return notices
 }
 
-// choose returns the components to try, best first, and a sentence on each of the others.
+// choose returns the components to try, best first, and the reasons for passing over the others.
 func (f *framework) choose(p *Params) (chosen []*component, passedOver []string) {
 	s := f.list.In(p)
 	include := !s.exclude && len(s.names) > 0
 	if include && !slices.ContainsFunc(f.components, func(c *component) bool { return f.lists(s, c) }) {
 		return nil, []string{f.quote(p) + " names no component that is here; " + f.inventory()}
 	}
+	var leftOut []string
 	for _, c := range f.components {
 		switch listed := f.lists(s, c); {
 		case slices.Contains(f.implied, c.name), include && listed:
 			chosen = append(chosen, c)
 		case include || listed:
-			passedOver = append(passedOver, c.name+": left out by "+f.quote(p))
+			leftOut = append(leftOut, c.name)
 		case c.onlyByName:
 			passedOver = append(passedOver, fmt.Sprintf("%s: used only on request (--mca %s %[1]s)", c.name, f.name))
 		default:
 			chosen = append(chosen, c)
 		}
+	}
+	if len(leftOut) > 0 {
+		passedOver = append(passedOver, strings.Join(leftOut, ", ")+": left out by "+f.quote(p))
 	}
 	slices.SortStableFunc(chosen, func(a, b *component) int { return cmp.Compare(b.priority.In(p), a.priority.In(p)) })
 	return chosen, passedOver

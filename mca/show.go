@@ -5,15 +5,42 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/starling-mpi/starling/internal/catalog"
 )
 
 var showParams = List("mpi_show_mca_params", nil,
 	"have rank 0 print parameters with their sources: all, or any of default, file, api and enviro").
 	Check(func(words []string) error { _, err := shownOrigins(words); return err }).Level(2)
 
-// Report returns the text that mpi_show_mca_params asks for, which is usually none.
+var showInfo = String("mpi_show_info", "",
+	`have rank 0 describe what the program links: true for everything, or mpiinfo's options, such as "--param btl all"`).
+	Check(func(text string) error { _, _, err := infoQuery(text); return err }).Level(2)
+
+// Report returns the text that mpi_show_info and mpi_show_mca_params ask for, which is usually none.
 // One rank of a job prints it.
 func (p *Params) Report() string {
+	var b strings.Builder
+	if q, wanted, _ := infoQuery(showInfo.In(p)); wanted { // checked by Load
+		if err := p.catalog().Write(&b, q); err != nil {
+			fmt.Fprintf(&b, "%s: %v\n", showInfo.Name(), err)
+		}
+	}
+	return b.String() + p.listValues()
+}
+
+func infoQuery(text string) (q catalog.Query, wanted bool, err error) {
+	options := strings.Fields(bare(text))
+	if on, err := parseBool(text); on || bare(text) == "all" {
+		options = []string{"--all"}
+	} else if err == nil {
+		options = nil
+	}
+	q, err = catalog.ParseQuery(options)
+	return q, len(options) > 0, err
+}
+
+func (p *Params) listValues() string {
 	origins, _ := shownOrigins(showParams.In(p)) // checked by Load
 	if len(origins) == 0 {
 		return ""

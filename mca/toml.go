@@ -8,8 +8,11 @@ import (
 	"github.com/BurntSushi/toml"
 )
 
-// maxTOML keeps the parser, whose work grows with the square of the nesting, from a runaway file.
-const maxTOML = 1 << 20
+// These keep a runaway file from the parser, whose memory grows with the square of the nesting.
+const (
+	maxTOML        = 256 << 10 // bytes
+	maxTOMLNesting = 1000      // dots and brackets in a line
+)
 
 // componentsKey names a framework's own list inside its table, since TOML cannot have both
 // btl = "self,tcp" and [btl.tcp].
@@ -17,8 +20,8 @@ const componentsKey = "components"
 
 // parseTOML joins the names of nested tables with underscores.
 func parseTOML(path, text string) ([]Setting, error) {
-	if len(text) > maxTOML {
-		return nil, fmt.Errorf("%s: %d bytes is over the limit of %d for TOML", path, len(text), maxTOML)
+	if err := checkTOMLLimits(path, text); err != nil {
+		return nil, err
 	}
 	var root map[string]any
 	meta, err := toml.Decode(text, &root)
@@ -46,6 +49,18 @@ func parseTOML(path, text string) ([]Setting, error) {
 		settings = append(settings, Setting{name, v, path})
 	}
 	return settings, nil
+}
+
+func checkTOMLLimits(path, text string) error {
+	if len(text) > maxTOML {
+		return fmt.Errorf("%s: %d bytes is over the limit of %d for TOML", path, len(text), maxTOML)
+	}
+	for i, line := range strings.Split(text, "\n") {
+		if n := strings.Count(line, ".") + strings.Count(line, "[") + strings.Count(line, "{"); n > maxTOMLNesting {
+			return fmt.Errorf("%s:%d: %d dots and brackets are over the limit of %d for a line of TOML", path, i+1, n, maxTOMLNesting)
+		}
+	}
+	return nil
 }
 
 func tomlText(node any) (string, bool) {
