@@ -59,22 +59,24 @@ func BenchmarkFragments(b *testing.B) {
 	}
 }
 
+var sink int
+
 func BenchmarkBuffer(b *testing.B) {
 	numbers, particles, column := make([]float64, 64), make([]particle, 1), Vector(8, 1, 8, f64)
 	one, other := Slice(numbers[:1]), Slice(numbers[1:2])
 	b.Run("Slice/float64", func(b *testing.B) {
 		for b.Loop() {
-			Slice(numbers)
+			sink += Slice(numbers).Size()
 		}
 	})
 	b.Run("Slice/struct", func(b *testing.B) {
 		for b.Loop() {
-			Slice(particles)
+			sink += Slice(particles).Size()
 		}
 	})
 	b.Run("View", func(b *testing.B) {
 		for b.Loop() {
-			View(numbers, 3, 1, column)
+			sink += View(numbers, 3, 1, column).Size()
 		}
 	})
 	b.Run("Copy8", func(b *testing.B) {

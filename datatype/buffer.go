@@ -38,16 +38,19 @@ func newBuffer(base unsafe.Pointer, offset, count int, t *Type) Buffer {
 
 // Slice returns the elements of s. See [Of] for the types that T may be.
 func Slice[T any](s []T) Buffer {
-	return newBuffer(unsafe.Pointer(unsafe.SliceData(s)), 0, len(s), Of[T]())
+	return elements(unsafe.Pointer(unsafe.SliceData(s)), len(s), (*T)(nil))
+}
+
+// elements returns count Go values from base, of the type that pointer would point to.
+func elements(base unsafe.Pointer, count int, pointer any) Buffer {
+	if base == nil && count > 0 {
+		return brokenBuffer(failed("Ptr: the pointer is nil"))
+	}
+	return newBuffer(base, 0, count, pointee(pointer))
 }
 
 // Ptr returns the one element that p points to. See [Of] for the types that T may be.
-func Ptr[T any](p *T) Buffer {
-	if p == nil {
-		return brokenBuffer(failed("Ptr: the pointer is nil"))
-	}
-	return newBuffer(unsafe.Pointer(p), 0, 1, Of[T]())
-}
+func Ptr[T any](p *T) Buffer { return elements(unsafe.Pointer(p), 1, (*T)(nil)) }
 
 // View lays count elements of t over s, with displacement 0 at s[origin]. Every byte that they
 // touch must lie inside s; origin itself need not. This is how negative extents stay safe.

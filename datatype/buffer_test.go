@@ -10,6 +10,7 @@ import (
 
 	. "github.com/starling-mpi/starling/datatype"
 	"github.com/starling-mpi/starling/internal/testenv"
+	"github.com/starling-mpi/starling/mem"
 )
 
 func indices(n int) []int32 {
@@ -207,6 +208,19 @@ func TestBeyondFourGiB(t *testing.T) {
 		require.Equal(t, size, Copy(Slice(all), stream))
 		require.True(t, bytes.HasPrefix(all, pattern) && bytes.Equal(all[period:], all[:size-period]))
 	}
+}
+
+func TestOffsetsBeyondTwoGiB(t *testing.T) {
+	region, err := mem.Map(mem.Params{Length: 5 << 30, Flags: mem.Allocate | mem.NonBlock})
+	require.NoError(t, err)
+	defer func() { require.NoError(t, region.Unmap()) }()
+	var lengths, displs []int
+	var want []byte
+	for i := range 40 {
+		lengths, displs, want = append(lengths, 1), append(displs, i%2<<32+i*i), append(want, byte(i+1))
+		region.Bytes()[displs[i]] = want[i]
+	}
+	require.Equal(t, want, pack(t, View(region.Bytes(), 0, 1, Hindexed(lengths, displs, i8))))
 }
 
 func TestNoAllocation(t *testing.T) {

@@ -50,6 +50,8 @@ func (dir direction) strided(mem, packed unsafe.Pointer, width int, g grid) {
 		movePairs[uint64](dst, src, dstStride, srcStride, g.count, width)
 	case width <= 32:
 		movePairs[[16]byte](dst, src, dstStride, srcStride, g.count, width)
+	case width <= maxCopy:
+		moveRuns(dst, src, dstStride, srcStride, g.count, width)
 	default:
 		for i := range g.count {
 			dir.run(unsafe.Add(mem, i*g.memStride), unsafe.Slice((*byte)(unsafe.Add(packed, i*g.packedStride)), width))
@@ -90,6 +92,41 @@ func movePairs[W word](dst, src unsafe.Pointer, dstStride, srcStride, count, wid
 			return
 		}
 		dst, src = unsafe.Add(dst, dstStride), unsafe.Add(src, srcStride)
+	}
+}
+
+func moveRuns(dst, src unsafe.Pointer, dstStride, srcStride, count, width int) {
+	for i := range count {
+		copy(unsafe.Slice((*byte)(unsafe.Add(dst, i*dstStride)), width), unsafe.Slice((*byte)(unsafe.Add(src, i*srcStride)), width))
+	}
+}
+
+// indexed moves a word of width bytes at each of the offsets.
+func (dir direction) indexed(mem, packed unsafe.Pointer, width int, offsets []int32) {
+	switch width {
+	case 1:
+		moveIndexed[uint8](dir, mem, packed, offsets)
+	case 2:
+		moveIndexed[uint16](dir, mem, packed, offsets)
+	case 4:
+		moveIndexed[uint32](dir, mem, packed, offsets)
+	case 8:
+		moveIndexed[uint64](dir, mem, packed, offsets)
+	default:
+		moveIndexed[[16]byte](dir, mem, packed, offsets)
+	}
+}
+
+func moveIndexed[W word](dir direction, mem, packed unsafe.Pointer, offsets []int32) {
+	size := int(unsafe.Sizeof(*new(W)))
+	if dir == packing {
+		for i, offset := range offsets {
+			*(*W)(unsafe.Add(packed, i*size)) = *(*W)(unsafe.Add(mem, offset))
+		}
+		return
+	}
+	for i, offset := range offsets {
+		*(*W)(unsafe.Add(mem, offset)) = *(*W)(unsafe.Add(packed, i*size))
 	}
 }
 

@@ -1,9 +1,12 @@
 package datatype
 
+import "math"
+
 // A node says where the bytes of a packed stream lie in memory, relative to the first of them.
 // Every offset in a node therefore names a byte of data, which keeps pointers inside their slice.
 //
-// A node is a loop or a list. The nil node is one run of bytes, whose length its parent knows.
+// A node is a loop, a list or a table. The nil node is one run of bytes, whose length its parent
+// knows.
 type node struct {
 	// A loop has count children of unit packed bytes each, stride bytes apart.
 	count, stride, unit int
@@ -11,6 +14,10 @@ type node struct {
 
 	// A list has two blocks or more.
 	blocks []block
+
+	// A table has the offset of each word of unit bytes. It replaces a long list of short runs,
+	// whose varying lengths would cost a mispredicted branch each.
+	words []int32
 
 	runs  int    // of bytes, in all
 	reach bounds // of all its bytes
@@ -26,6 +33,9 @@ type block struct {
 // maxSplice is the longest list that is copied into its parent, where its runs can merge with
 // their neighbours. Longer ones are shared, so that building stays linear in the arguments.
 const maxSplice = 8
+
+// maxWordsPerRun is the mean length of run up to which a table is no larger than its list.
+const maxWordsPerRun = 6
 
 func (n *node) runCount() int {
 	if n == nil {
@@ -46,7 +56,7 @@ func newLoop(count, stride, unit int, child *node) *node {
 	switch {
 	case child == nil && stride == unit:
 		return nil
-	case child != nil && child.blocks == nil && child.count*child.stride == stride:
+	case child != nil && child.count > 0 && child.count*child.stride == stride:
 		count, stride, unit, child = count*child.count, child.stride, child.unit, child.child
 	}
 	reach, last := child.reachOf(unit), (count-1)*stride
@@ -103,7 +113,37 @@ func (l *blockList) node() *node {
 		n.runs += b.child.runCount()
 		start = b.end
 	}
+	if unit, ok := l.wordSize(n); ok {
+		n.unit, n.words, n.blocks = unit, l.words(unit), nil
+	}
 	return n
+}
+
+// wordSize returns the largest word that all the blocks of list are made of, if a table of such
+// words would be the better form.
+func (l *blockList) wordSize(list *node) (int, bool) {
+	if len(l.blocks) <= maxTileRuns || list.reach.hi-list.reach.lo > math.MaxInt32 {
+		return 0, false
+	}
+	ends := 16
+	for _, b := range l.blocks {
+		if b.child != nil {
+			return 0, false
+		}
+		ends |= b.end
+	}
+	unit := ends & -ends
+	return unit, l.size/unit <= maxWordsPerRun*len(l.blocks)
+}
+
+func (l *blockList) words(unit int) []int32 {
+	words := make([]int32, 0, l.size/unit)
+	for _, b := range l.blocks {
+		for offset := b.offset; len(words)*unit < b.end; offset += unit {
+			words = append(words, int32(offset))
+		}
+	}
+	return words
 }
 
 // isLoop reports whether the blocks are alike and evenly spaced.

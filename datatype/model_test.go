@@ -146,6 +146,28 @@ func TestEveryRunWidth(t *testing.T) {
 	}
 }
 
+// Long lists of short runs become tables of words of 1 to 16 bytes; others stay lists.
+func TestLongIndexedTypes(t *testing.T) {
+	source := rand.New(rand.NewPCG(1, 2))
+	for _, kind := range []string{"int8", "int16", "int32", "float64", "complex128"} {
+		for _, longest := range []int{1, 4, 20} {
+			list := typemap.Spec{Kind: "hindexed", Elem: &typemap.Spec{Kind: kind}}
+			for range 50 {
+				list.Blocklens = append(list.Blocklens, 1+source.IntN(longest))
+				list.Displs = append(list.Displs, source.IntN(4000)-2000)
+			}
+			spec := typemap.Spec{Kind: "hvector", Count: 2, Blocklen: 1, Elem: &list}
+			s := newSample(spec, 2, 1)
+			cuts := []int{0, 1, 2, s.Size()}
+			for range 12 {
+				cuts = append(cuts, source.IntN(s.Size()))
+			}
+			slices.Sort(cuts)
+			requireMovesLikeModel(t, s, cuts)
+		}
+	}
+}
+
 func TestViewFitsToTheByte(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		s := drawSample(t, 1)

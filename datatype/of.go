@@ -43,15 +43,19 @@ func newBasic[T any]() *Type {
 	}
 }
 
-// derived maps a reflect.Type to its *Type. It only remembers the results of a pure function, so
-// sessions cannot affect each other through it.
+// derived maps the reflect.Type of *T to the Type of T. It only remembers the results of a pure
+// function, so sessions cannot affect each other through it.
 var derived sync.Map
 
 // Of describes T: a number or bool, or an array or struct of those, named types included. Its
 // extent is T's size in memory, and padding is not sent. A T that holds pointers gives an error
 // that names the field.
-func Of[T any]() *Type {
-	switch any((*T)(nil)).(type) {
+func Of[T any]() *Type { return pointee((*T)(nil)) }
+
+// pointee returns the Type of what a nil pointer would point to. It is not generic, so that its
+// callers are small enough to inline.
+func pointee(pointer any) *Type {
+	switch pointer.(type) {
 	case *bool:
 		return basics[reflect.Bool]
 	case *int:
@@ -85,13 +89,14 @@ func Of[T any]() *Type {
 	case *complex128:
 		return basics[reflect.Complex128]
 	}
-	return lookUp(reflect.TypeFor[T]())
+	return lookUp(reflect.TypeOf(pointer))
 }
 
-func lookUp(goType reflect.Type) *Type {
-	t, ok := derived.Load(goType)
+func lookUp(pointerType reflect.Type) *Type {
+	t, ok := derived.Load(pointerType)
 	if !ok {
-		t, _ = derived.LoadOrStore(goType, derive(goType, goType.String()))
+		goType := pointerType.Elem()
+		t, _ = derived.LoadOrStore(pointerType, derive(goType, goType.String()))
 	}
 	return t.(*Type)
 }

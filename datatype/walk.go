@@ -47,8 +47,10 @@ func (dir direction) node(n *node, mem unsafe.Pointer, part []byte, skip int) {
 	switch {
 	case n == nil:
 		dir.run(unsafe.Add(mem, skip), part)
-	case n.blocks == nil:
+	case n.count > 0:
 		dir.loop(n.child, n.unit, n.stride, mem, part, skip)
+	case n.words != nil:
+		dir.table(n.words, n.unit, mem, part, skip)
 	default:
 		dir.list(n.blocks, mem, part, skip)
 	}
@@ -101,6 +103,7 @@ func (n *node) tile(stride, count int) int {
 }
 
 // columns moves whole copies of a node of size packed bytes, one run of all the copies at a time.
+// The node has at most maxTileRuns runs, so no part of it is a table.
 func (dir direction) columns(n *node, size int, mem, packed unsafe.Pointer, rows grid) {
 	if n == nil {
 		dir.strided(mem, packed, size, rows)
@@ -116,6 +119,22 @@ func (dir direction) columns(n *node, size int, mem, packed unsafe.Pointer, rows
 	}
 }
 
+// table moves the end of one word, then whole words, then the start of one more.
+func (dir direction) table(words []int32, unit int, mem unsafe.Pointer, part []byte, skip int) {
+	words = words[skip/unit:]
+	if skip %= unit; skip > 0 {
+		n := min(unit-skip, len(part))
+		dir.run(unsafe.Add(mem, int(words[0])+skip), part[:n])
+		part, words = part[n:], words[1:]
+	}
+	whole := len(part) / unit
+	dir.indexed(mem, unsafe.Pointer(unsafe.SliceData(part)), unit, words[:whole])
+	if part = part[whole*unit:]; len(part) > 0 {
+		dir.run(unsafe.Add(mem, words[whole]), part)
+	}
+}
+
+// list moves short runs in batches, and any other block by itself.
 func (dir direction) list(blocks []block, mem unsafe.Pointer, part []byte, skip int) {
 	i, start := 0, 0
 	if skip >= blocks[0].end {
