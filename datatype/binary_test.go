@@ -89,6 +89,11 @@ func FuzzParseBinary(f *testing.F) {
 		f.Add(marshal(f, c.Type.Type()), uint8(c.Count), uint64(c.Size/2))
 	}
 	f.Add(marshal(f, doubled(50)), uint8(1), uint64(1<<49))
+	lengths, displs := make([]int, 40), make([]int, 40)
+	for i := range lengths {
+		lengths[i], displs[i] = 1+i%2, i*i%97
+	}
+	f.Add(marshal(f, Indexed(lengths, displs, i32)), uint8(2), uint64(3))
 	f.Add(marshal(f, Of[particle]()), uint8(40), uint64(0))
 	f.Add(marshal(f, Hvector(1<<29, 1, 1<<30, Hvector(2, 1, -1<<58, f64))), uint8(1), uint64(0))
 	f.Fuzz(func(t *testing.T, data []byte, count uint8, offset uint64) {

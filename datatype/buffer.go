@@ -1,6 +1,9 @@
 package datatype
 
-import "unsafe"
+import (
+	"reflect"
+	"unsafe"
+)
 
 // A Buffer is Count elements of a Type laid over Go memory. It is a small value that refers to
 // the memory, as a slice does. The zero Buffer is empty.
@@ -46,7 +49,21 @@ func elements(base unsafe.Pointer, count int, pointer any) Buffer {
 	if base == nil && count > 0 {
 		return brokenBuffer(failed("Ptr: the pointer is nil"))
 	}
-	return newBuffer(base, 0, count, pointee(pointer))
+	// The commonest types skip the call to pointee and its jump table, which cost as much again.
+	var t *Type
+	switch pointer.(type) {
+	case *byte:
+		t = basics[reflect.Uint8]
+	case *float64:
+		t = basics[reflect.Float64]
+	case *int:
+		t = basics[reflect.Int]
+	case *int64:
+		t = basics[reflect.Int64]
+	default:
+		t = pointee(pointer)
+	}
+	return newBuffer(base, 0, count, t)
 }
 
 // Ptr returns the one element that p points to. See [Of] for the types that T may be.

@@ -182,7 +182,8 @@ func requireOf[T any](t *testing.T, size int, kind reflect.Kind) {
 	lb, extent := typ.Extent()
 	require.Equal(t, []int{size, 0, int(unsafe.Sizeof(*new(T)))}, []int{typ.Size(), lb, extent}, "%v", typ)
 	require.Equal(t, kind, typ.Kind(), "%v", typ)
-	require.Same(t, typ, Of[T]())
+	require.Same(t, typ, Slice([]T{}).Type())
+	require.Same(t, typ, Ptr(new(T)).Type())
 	require.True(t, Of[[3]T]().Holds(typ), "%v", typ)
 }
 
