@@ -1,0 +1,194 @@
+package coll
+
+import (
+	"fmt"
+
+	"github.com/starling-mpi/starling/datatype"
+	"github.com/starling-mpi/starling/op"
+)
+
+// dispatch offers a call to the communicator's modules, best first, until one takes it.
+func (c *Comm) dispatch(kind Kind, offer func(Module) error) error {
+	if c.modules == nil {
+		c.selectModules()
+	}
+	if len(c.world) == 1 {
+		c.kind, c.provider = kind, -1
+		return c.settle(offer(alone{c}))
+	}
+	mark := len(c.held)
+	for _, i := range c.selector.order[kind] {
+		if c.modules[i] == nil {
+			continue
+		}
+		c.kind, c.provider = kind, i
+		if err := offer(c.modules[i]); err != ErrSkip { //nolint:errorlint // it is never wrapped
+			err = c.settle(err)
+			c.releaseScratch(mark)
+			return err
+		}
+	}
+	return fmt.Errorf("no coll component takes %v", kind)
+}
+
+// settle ends a module's call, leaving no transfer open.
+func (c *Comm) settle(err error) error {
+	if err != nil {
+		c.Fail(err)
+	}
+	c.WaitAll()
+	return c.err
+}
+
+// The methods below let a module or a queued function build on other collectives. They run at once,
+// through the communicator's own modules, and their arguments must keep the rules of the interface.
+
+// Barrier runs the best [Barrierer].
+func (c *Comm) Barrier() error {
+	return c.dispatch(Barrier, func(m Module) error {
+		if m, ok := m.(Barrierer); ok {
+			return m.Barrier()
+		}
+		return ErrSkip
+	})
+}
+
+// Bcast runs the best [Bcaster].
+func (c *Comm) Bcast(buf datatype.Buffer, root int) error {
+	return c.dispatch(Bcast, func(m Module) error {
+		if m, ok := m.(Bcaster); ok {
+			return m.Bcast(buf, root)
+		}
+		return ErrSkip
+	})
+}
+
+// Gather runs the best [Gatherer].
+func (c *Comm) Gather(dst, src datatype.Buffer, root int) error {
+	return c.dispatch(Gather, func(m Module) error {
+		if m, ok := m.(Gatherer); ok {
+			return m.Gather(dst, src, root)
+		}
+		return ErrSkip
+	})
+}
+
+// Gatherv runs the best [Gatherver].
+func (c *Comm) Gatherv(dst []datatype.Buffer, src datatype.Buffer, root int) error {
+	return c.dispatch(Gatherv, func(m Module) error {
+		if m, ok := m.(Gatherver); ok {
+			return m.Gatherv(dst, src, root)
+		}
+		return ErrSkip
+	})
+}
+
+// Scatter runs the best [Scatterer].
+func (c *Comm) Scatter(dst, src datatype.Buffer, root int) error {
+	return c.dispatch(Scatter, func(m Module) error {
+		if m, ok := m.(Scatterer); ok {
+			return m.Scatter(dst, src, root)
+		}
+		return ErrSkip
+	})
+}
+
+// Scatterv runs the best [Scatterver].
+func (c *Comm) Scatterv(dst datatype.Buffer, src []datatype.Buffer, root int) error {
+	return c.dispatch(Scatterv, func(m Module) error {
+		if m, ok := m.(Scatterver); ok {
+			return m.Scatterv(dst, src, root)
+		}
+		return ErrSkip
+	})
+}
+
+// Allgather runs the best [Allgatherer].
+func (c *Comm) Allgather(dst, src datatype.Buffer) error {
+	return c.dispatch(Allgather, func(m Module) error {
+		if m, ok := m.(Allgatherer); ok {
+			return m.Allgather(dst, src)
+		}
+		return ErrSkip
+	})
+}
+
+// Allgatherv runs the best [Allgatherver].
+func (c *Comm) Allgatherv(dst []datatype.Buffer, src datatype.Buffer) error {
+	return c.dispatch(Allgatherv, func(m Module) error {
+		if m, ok := m.(Allgatherver); ok {
+			return m.Allgatherv(dst, src)
+		}
+		return ErrSkip
+	})
+}
+
+// Alltoall runs the best [Alltoaller].
+func (c *Comm) Alltoall(dst, src datatype.Buffer) error {
+	return c.dispatch(Alltoall, func(m Module) error {
+		if m, ok := m.(Alltoaller); ok {
+			return m.Alltoall(dst, src)
+		}
+		return ErrSkip
+	})
+}
+
+// Alltoallv runs the best [Alltoallver].
+func (c *Comm) Alltoallv(dst, src []datatype.Buffer) error {
+	return c.dispatch(Alltoallv, func(m Module) error {
+		if m, ok := m.(Alltoallver); ok {
+			return m.Alltoallv(dst, src)
+		}
+		return ErrSkip
+	})
+}
+
+// Reduce runs the best [Reducer].
+func (c *Comm) Reduce(dst, src []byte, k op.Kernel, root int) error {
+	return c.dispatch(Reduce, func(m Module) error {
+		if m, ok := m.(Reducer); ok {
+			return m.Reduce(dst, src, k, root)
+		}
+		return ErrSkip
+	})
+}
+
+// Allreduce runs the best [Allreducer].
+func (c *Comm) Allreduce(dst, src []byte, k op.Kernel) error {
+	return c.dispatch(Allreduce, func(m Module) error {
+		if m, ok := m.(Allreducer); ok {
+			return m.Allreduce(dst, src, k)
+		}
+		return ErrSkip
+	})
+}
+
+// ReduceScatter runs the best [ReduceScatterer].
+func (c *Comm) ReduceScatter(dst, src []byte, bounds []int, k op.Kernel) error {
+	return c.dispatch(ReduceScatter, func(m Module) error {
+		if m, ok := m.(ReduceScatterer); ok {
+			return m.ReduceScatter(dst, src, bounds, k)
+		}
+		return ErrSkip
+	})
+}
+
+// Scan runs the best [Scanner].
+func (c *Comm) Scan(dst, src []byte, k op.Kernel) error {
+	return c.dispatch(Scan, func(m Module) error {
+		if m, ok := m.(Scanner); ok {
+			return m.Scan(dst, src, k)
+		}
+		return ErrSkip
+	})
+}
+
+// Exscan runs the best [Exscanner].
+func (c *Comm) Exscan(dst, src []byte, k op.Kernel) error {
+	return c.dispatch(Exscan, func(m Module) error {
+		if m, ok := m.(Exscanner); ok {
+			return m.Exscan(dst, src, k)
+		}
+		return ErrSkip
+	})
+}

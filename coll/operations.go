@@ -1,0 +1,128 @@
+package coll
+
+import (
+	"github.com/starling-mpi/starling/datatype"
+	"github.com/starling-mpi/starling/op"
+)
+
+// A Kind names a collective operation.
+type Kind uint8
+
+// The collectives. Custom is a function of the caller's; see [Queue.Do].
+const (
+	Barrier Kind = iota
+	Bcast
+	Gather
+	Gatherv
+	Scatter
+	Scatterv
+	Allgather
+	Allgatherv
+	Alltoall
+	Alltoallv
+	Reduce
+	Allreduce
+	ReduceScatter
+	Scan
+	Exscan
+	Custom
+)
+
+var kindNames = [...]string{
+	"Barrier", "Bcast", "Gather", "Gatherv", "Scatter", "Scatterv", "Allgather", "Allgatherv",
+	"Alltoall", "Alltoallv", "Reduce", "Allreduce", "ReduceScatter", "Scan", "Exscan", "Custom",
+}
+
+// String returns the name of the blocking call in package mpi.
+func (k Kind) String() string { return kindNames[k] }
+
+// The optional interfaces of a Module follow, one for each collective. These rules hold for all.
+//
+// Arguments have been checked, and this rank's sizes fit together. An argument that only the root
+// uses is empty elsewhere. Buffers do not overlap, except as the interface says, and one rank may be
+// in place while another is not. src is never written, unless it is dst.
+//
+// Buffers have any layout, and ranks may use different ones, so cut only their packed streams.
+// Reductions get packed bytes, to be cut at multiples of the kernel's Unit. Unless the kernel is
+// commutative, the lower rank is the left operand. A result that several ranks get has the same bits
+// on all, and on every run.
+//
+// A method that takes a call says so with [Comm.Announce]. It may return with transfers open, and
+// need not return the error that its Comm has recorded.
+type (
+	// A Barrierer returns once all ranks have called.
+	Barrierer interface{ Barrier() error }
+
+	// A Bcaster copies the root's buf to all ranks.
+	Bcaster interface {
+		Bcast(buf datatype.Buffer, root int) error
+	}
+
+	// A Gatherer copies each rank's src to its block of the root's dst. src may be that block.
+	Gatherer interface {
+		Gather(dst, src datatype.Buffer, root int) error
+	}
+
+	// A Gatherver is a Gatherer with a Buffer for each rank. Only the root knows all the sizes.
+	Gatherver interface {
+		Gatherv(dst []datatype.Buffer, src datatype.Buffer, root int) error
+	}
+
+	// A Scatterer copies each rank's block of the root's src to its dst. dst may be that block.
+	Scatterer interface {
+		Scatter(dst, src datatype.Buffer, root int) error
+	}
+
+	// A Scatterver is a Scatterer with a Buffer for each rank. Only the root knows all the sizes.
+	Scatterver interface {
+		Scatterv(dst datatype.Buffer, src []datatype.Buffer, root int) error
+	}
+
+	// An Allgatherer copies each rank's src to its block of every dst. src may be that block.
+	Allgatherer interface {
+		Allgather(dst, src datatype.Buffer) error
+	}
+
+	// An Allgatherver is an Allgatherer with a Buffer for each rank.
+	Allgatherver interface {
+		Allgatherv(dst []datatype.Buffer, src datatype.Buffer) error
+	}
+
+	// An Alltoaller copies block j of rank i's src to block i of rank j's dst. src may be dst.
+	Alltoaller interface {
+		Alltoall(dst, src datatype.Buffer) error
+	}
+
+	// An Alltoallver is an Alltoaller with a Buffer for each rank. Any src[i] may be dst[i]. The
+	// ranks share no sizes.
+	Alltoallver interface {
+		Alltoallv(dst, src []datatype.Buffer) error
+	}
+
+	// A Reducer combines every src into the root's dst. src may be dst.
+	Reducer interface {
+		Reduce(dst, src []byte, k op.Kernel, root int) error
+	}
+
+	// An Allreducer combines every src into every dst. src may be dst.
+	Allreducer interface {
+		Allreduce(dst, src []byte, k op.Kernel) error
+	}
+
+	// A ReduceScatterer combines src[bounds[i]:bounds[i+1]] of all ranks into rank i's dst. dst may
+	// be that part of src.
+	ReduceScatterer interface {
+		ReduceScatter(dst, src []byte, bounds []int, k op.Kernel) error
+	}
+
+	// A Scanner combines the src of ranks 0 to i into rank i's dst. src may be dst.
+	Scanner interface {
+		Scan(dst, src []byte, k op.Kernel) error
+	}
+
+	// An Exscanner combines the src of ranks 0 to i-1 into rank i's dst, which is empty on rank 0.
+	// src may be dst.
+	Exscanner interface {
+		Exscan(dst, src []byte, k op.Kernel) error
+	}
+)

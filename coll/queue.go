@@ -1,0 +1,194 @@
+package coll
+
+import (
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/starling-mpi/starling/job"
+	"github.com/starling-mpi/starling/pml"
+)
+
+// A Queue runs a communicator's collectives one at a time, in the order of the calls. That is legal
+// because any collective may synchronise, and it lets every algorithm be a blocking function.
+//
+// A blocking call runs on its caller's goroutine, when its turn comes. Non-blocking calls are run by
+// one goroutine, which ends when none is left. The methods are safe for concurrent use, and must be
+// called without the engine's lock.
+type Queue struct {
+	// Each call takes a ticket. One that finds the queue empty costs two atomic additions.
+	issued, served atomic.Uint64
+
+	// These belong to the call whose turn it is.
+	comm     Comm
+	lane     lane
+	space    space
+	stage    stage
+	released bool
+
+	mu       sync.Mutex
+	turn     sync.Cond // served has changed
+	backlog  []task
+	draining bool
+}
+
+// A task is a non-blocking call.
+type task struct {
+	ticket  uint64
+	call    Call
+	custom  func(*Comm) error
+	request *job.Request // nil for Free
+}
+
+// NewQueue returns the queue of a communicator whose context has been bound to these ranks. It
+// involves no other rank and no component. The queue owns the context, and frees it.
+func (s *Selector) NewQueue(context pml.Context, rank int, world []int) *Queue {
+	q := &Queue{space: space{Context: context}}
+	q.lane = lane{selector: s, engine: s.env.Engine(), space: &q.space}
+	q.comm = Comm{lane: &q.lane, rank: rank, world: world, tag: -1}
+	q.turn.L = &q.mu
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.queues[q] = struct{}{}
+	return q
+}
+
+// Run runs a collective and returns its error. It keeps no pointer to call.
+func (q *Queue) Run(call *Call) error { return q.serve(q.takeTicket(), call, nil) }
+
+// Do runs f in turn, as a collective of the caller's own: all ranks call it at the same point. f
+// may use everything that Comm offers, but must not call q. The name is for reports.
+func (q *Queue) Do(name string, f func(*Comm) error) error {
+	return q.serve(q.takeTicket(), &Call{Kind: Custom, Name: name}, f)
+}
+
+// Start is Run without waiting: it completes r, a new Request, with the error. The caller may reuse
+// call and its slices at once.
+func (q *Queue) Start(r *job.Request, call *Call) {
+	t := task{call: *call, request: r}
+	t.call.Dsts, t.call.Srcs, t.call.Counts = slices.Clone(call.Dsts), slices.Clone(call.Srcs), slices.Clone(call.Counts)
+	q.enqueue(t)
+}
+
+// Go is Do without waiting: it completes r, a new Request, with the error.
+func (q *Queue) Go(r *job.Request, name string, f func(*Comm) error) {
+	q.enqueue(task{call: Call{Kind: Custom, Name: name}, custom: f, request: r})
+}
+
+// Aside runs f at once, outside the order of the queue, on a Comm whose rank i is the communicator's
+// ranks[i]. Just those ranks call it, with a tag below MinTag that nothing else uses meanwhile.
+func (q *Queue) Aside(ranks []int, tag int, f func(*Comm) error) error {
+	c := q.comm.among(ranks, &lane{selector: q.lane.selector, engine: q.lane.engine, space: &q.space}, tag)
+	c.transient = true
+	defer c.freeModules()
+	return c.finish(f(c))
+}
+
+// Free frees the modules and the context once the calls made so far have ended. It does not wait for
+// them. Later calls fail with job.ErrClosed.
+func (q *Queue) Free() {
+	if served := q.served.Load(); !q.issued.CompareAndSwap(served, served+1) {
+		q.enqueue(task{})
+		return
+	}
+	q.release()
+	q.leave()
+}
+
+// serve is the one place through which every collective passes.
+func (q *Queue) serve(ticket uint64, call *Call, custom func(*Comm) error) error {
+	if q.served.Load() != ticket {
+		q.await(ticket)
+	}
+	defer q.leave() // even if a user's operation panics
+	switch {
+	case q.released:
+		return job.ErrClosed
+	case custom != nil:
+		return q.comm.finish(custom(&q.comm))
+	}
+	return q.comm.finish(q.stage.run(&q.comm, call))
+}
+
+func (q *Queue) takeTicket() uint64 { return q.issued.Add(1) - 1 }
+
+func (q *Queue) await(ticket uint64) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	for q.served.Load() != ticket {
+		q.turn.Wait()
+	}
+}
+
+// leave ends a turn. It counts before it looks for waiters, and a waiter takes its ticket before it
+// looks at the count, so at least one of them sees the other.
+func (q *Queue) leave() {
+	if q.served.Add(1) != q.issued.Load() {
+		q.mu.Lock()
+		q.turn.Broadcast()
+		q.mu.Unlock()
+	}
+}
+
+func (q *Queue) enqueue(t task) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	t.ticket = q.takeTicket()
+	q.backlog = append(q.backlog, t)
+	if !q.draining {
+		q.draining = true
+		go q.drain()
+	}
+}
+
+func (q *Queue) drain() {
+	for batch := q.takeBacklog(); len(batch) > 0; batch = q.takeBacklog() {
+		for i := range batch {
+			q.perform(&batch[i])
+			batch[i] = task{}
+		}
+	}
+}
+
+func (q *Queue) takeBacklog() []task {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	batch := q.backlog
+	q.backlog, q.draining = nil, len(batch) > 0
+	return batch
+}
+
+func (q *Queue) perform(t *task) {
+	if t.request == nil {
+		q.await(t.ticket)
+		q.release()
+		q.leave()
+		return
+	}
+	err := q.serve(t.ticket, &t.call, t.custom)
+	q.lane.engine.Lock()
+	defer q.lane.engine.Unlock()
+	t.request.Complete(err)
+}
+
+// release frees the communicator. It needs the turn.
+func (q *Queue) release() {
+	if q.released {
+		return
+	}
+	q.released = true
+	q.comm.freeModules()
+
+	engine := q.lane.engine
+	engine.Lock()
+	q.space.freed = true
+	if engine.Err() == nil {
+		q.space.Free()
+	}
+	engine.Unlock()
+
+	s := q.lane.selector
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	delete(s.queues, q)
+}
