@@ -1,0 +1,71 @@
+package tuned
+
+import "github.com/starling-mpi/starling/datatype"
+
+// blocks is a Buffer for each rank: either a list, or the parts of one Buffer. It lets a collective
+// and its v form share an algorithm.
+type blocks struct {
+	list []datatype.Buffer
+
+	whole  datatype.Buffer
+	each   int   // the elements in a part,
+	bounds []int // or else where each part starts, and the last ends
+}
+
+func (b *blocks) at(rank int) datatype.Buffer {
+	if b.list != nil {
+		return b.list[rank]
+	}
+	return b.run(rank, 1)
+}
+
+// run returns count consecutive blocks as one Buffer. A list has no runs.
+func (b *blocks) run(first, count int) datatype.Buffer {
+	if b.bounds != nil {
+		return b.whole.Sub(b.bounds[first], b.bounds[first+count]-b.bounds[first])
+	}
+	return b.whole.Sub(first*b.each, count*b.each)
+}
+
+// around is run on a ring of size blocks. It returns the part up to the end, and the part that wraps.
+func (b *blocks) around(first, count, size int) (head, tail datatype.Buffer) {
+	wrapped := max(first+count-size, 0)
+	return b.run(first, count-wrapped), b.run(0, wrapped)
+}
+
+// size returns the bytes in count blocks of a list or of equal parts, counted round the ring.
+func (b *blocks) size(first, count int) (bytes int) {
+	if b.list == nil {
+		return count * b.each * b.whole.Type().Size()
+	}
+	for i := range count {
+		bytes += b.list[(first+i)%len(b.list)].Size()
+	}
+	return bytes
+}
+
+// A span is a range of packed bytes.
+type span struct{ lo, hi int }
+
+func (s span) of(data []byte) []byte { return data[s.lo:s.hi] }
+
+// halves cuts s at a multiple of unit.
+func (s span) halves(unit int) (lower, upper span) {
+	middle := s.lo + (s.hi-s.lo)/unit/2*unit
+	return span{s.lo, middle}, span{middle, s.hi}
+}
+
+// segments is a packed stream, cut up for a pipeline. The last segment is always short, if need be
+// empty. So ranks that disagree about the size disagree about a segment that they both have.
+type segments struct{ size, step, count int }
+
+// cut makes segments of about the given length and of whole units. A length of 0 makes just one.
+func cut(size, length, unit int) segments {
+	step := max(length/unit, 1) * unit
+	if length == 0 || size < step {
+		return segments{size, size, 1}
+	}
+	return segments{size, step, size/step + 1}
+}
+
+func (s segments) at(i int) span { return span{i * s.step, min((i+1)*s.step, s.size)} }

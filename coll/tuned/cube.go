@@ -1,0 +1,107 @@
+package tuned
+
+import (
+	"math/bits"
+
+	"github.com/starling-mpi/starling/op"
+)
+
+// A cube fits any number of ranks to an algorithm that needs a power of two. The lowest ranks pair
+// up, and one of each pair stands for both. As they are neighbours, the order of operands is kept.
+type cube struct {
+	size   int // a power of two
+	pairs  int
+	root   int // stands for its pair, which is otherwise the even rank's job
+	corner int // this rank's, or its pair's
+	twin   int // the other rank of this one's pair, or none
+	inside bool
+}
+
+func (c *call) cube(root int) cube {
+	size := 1 << (bits.Len(uint(c.Size())) - 1)
+	q := cube{size: size, pairs: c.Size() - size, root: root, twin: none}
+	q.corner = q.cornerOf(c.Rank())
+	q.inside = q.rankAt(q.corner) == c.Rank()
+	if q.corner < q.pairs {
+		q.twin = c.Rank() ^ 1
+	}
+	return q
+}
+
+func (q *cube) cornerOf(rank int) int { return max(rank/2, rank-q.pairs) }
+
+// lowest returns the lowest rank that a corner stands for.
+func (q *cube) lowest(corner int) int { return corner + min(corner, q.pairs) }
+
+func (q *cube) rankAt(corner int) int {
+	if corner < q.pairs && corner == q.root/2 {
+		return q.root
+	}
+	return q.lowest(corner)
+}
+
+// across returns the rank whose corner differs from this one's in the given bit.
+func (q *cube) across(bit int) int { return q.rankAt(q.corner ^ bit) }
+
+// A partial is a reduction under way. It starts as the rank's own operands, and moves to out with the
+// first step, so that nothing is copied only to be overwritten.
+type partial struct {
+	c          *call
+	kernel     op.Kernel
+	value, out []byte
+}
+
+func (p *partial) whole() span { return span{0, len(p.value)} }
+
+// absorb receives a peer's value of a span and combines it with this rank's, the lower rank's on the
+// left. It also waits for what was posted before. Afterwards the value is valid only in that span.
+func (p *partial) absorb(s span, from int) {
+	own, out := s.of(p.value), s.of(p.out)
+	theirs := out
+	if same(own, out) {
+		theirs = p.c.spare(len(out))
+	}
+	p.c.Recv(raw(theirs), from)
+	if from < p.c.Rank() {
+		p.c.combine(p.kernel, out, theirs, own)
+	} else {
+		p.c.combine(p.kernel, out, own, theirs)
+	}
+	p.value = p.out
+}
+
+// trade sends one span to a peer and absorbs another.
+func (p *partial) trade(keep, give span, peer int) {
+	p.c.Isend(raw(give.of(p.value)), peer)
+	p.absorb(keep, peer)
+}
+
+// fold moves the operands of the ranks outside a cube into it.
+func (p *partial) fold(q *cube) {
+	switch {
+	case !q.inside:
+		p.c.Send(raw(p.value), q.twin)
+	case q.twin != none:
+		p.absorb(p.whole(), q.twin)
+	}
+}
+
+// halve is a step of recursive halving: the two ranks across a bit split a span, and each reduces one half.
+func (p *partial) halve(q *cube, bit int, s span) (keep, give span) {
+	keep, give = s.halves(p.kernel.Unit())
+	if q.corner&bit != 0 {
+		keep, give = give, keep
+	}
+	p.trade(keep, give, q.across(bit))
+	return keep, give
+}
+
+// unfold hands a result to the ranks outside a cube.
+func (c *call) unfold(q *cube, result []byte) {
+	switch {
+	case !q.inside:
+		c.Recv(raw(result), q.twin)
+	case q.twin != none:
+		c.Send(raw(result), q.twin)
+	}
+}

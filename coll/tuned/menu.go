@@ -1,0 +1,171 @@
+package tuned
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/starling-mpi/starling/coll"
+	"github.com/starling-mpi/starling/mca"
+)
+
+// needs is a set of conditions on a call.
+type needs uint8
+
+const (
+	commutative needs = 1 << iota
+	powerOfTwo
+	evenRanks
+	twoRanks
+)
+
+// met returns the conditions that a call meets.
+func met(ranks int, commutes bool) (n needs) {
+	if commutes {
+		n |= commutative
+	}
+	if ranks&(ranks-1) == 0 {
+		n |= powerOfTwo
+	}
+	if ranks%2 == 0 {
+		n |= evenRanks
+	}
+	if ranks == 2 {
+		n |= twoRanks
+	}
+	return n
+}
+
+// An algorithm is one way to run a collective whose functions have type F.
+type algorithm[F any] struct {
+	name  string
+	run   F
+	needs needs
+}
+
+// A menu says how users and tables choose among the algorithms of a collective.
+type menu struct {
+	name string // in parameters and rules files
+	id   int    // in Open MPI's rules files
+	kind coll.Kind
+	// names has Open MPI's names in the order of their numbers, from 1. "a=b" lets algorithm b serve
+	// those who ask for a.
+	names []string
+	// defaults is the built-in table. Its last rule fits every call.
+	defaults []rule
+	// segmented, branching and batched say which options any of the algorithms has.
+	segmented, branching, batched bool
+
+	// The rest is filled in by declare.
+	algorithms                                 []string
+	needs                                      []needs
+	choice                                     *mca.Param[string]
+	segment, treeFanout, chainFanout, requests *mca.Param[int]
+}
+
+// A collective is a menu with the functions that it chooses among.
+type collective[F any] struct {
+	*menu
+	runs []F
+}
+
+func declare[F any](m menu, algorithms []algorithm[F]) collective[F] {
+	k := collective[F]{menu: &m}
+	for _, a := range algorithms {
+		m.algorithms, m.needs, k.runs = append(m.algorithms, a.name), append(m.needs, a.needs), append(k.runs, a.run)
+	}
+	m.defaults = slices.Clone(m.defaults)
+	for i := range m.defaults {
+		m.bind(&m.defaults[i])
+	}
+	m.declareParams()
+	return k
+}
+
+// choose applies the first rule that fits a call, and returns its algorithm.
+func (k *collective[F]) choose(m *module, bytes int, commutes bool) F {
+	r := firstFit(m.tables[k.id], m.call.Size(), bytes, commutes)
+	m.call.options = r.options
+	m.call.Announce(r.use)
+	return k.runs[r.index]
+}
+
+// bind looks up a rule's algorithm, and adds what that needs to the rule's conditions.
+func (m *menu) bind(r *rule) {
+	r.index = slices.Index(m.algorithms, r.use)
+	r.when |= m.needs[r.index]
+}
+
+// builtIn is the name of choice 0, which leaves the decision to the table.
+const builtIn = "ignore"
+
+// choices returns the names that users may give, indexed by their numbers.
+func (m *menu) choices() []string {
+	choices := []string{builtIn}
+	for _, entry := range m.names {
+		name, _, _ := strings.Cut(entry, "=")
+		choices = append(choices, name)
+	}
+	return choices
+}
+
+// add appends a user's rule for the algorithm of that number, unless it is the built-in choice.
+func (m *menu) add(rules []rule, r rule, number int) []rule {
+	if number == 0 {
+		return rules
+	}
+	entry := m.names[number-1]
+	r.use = entry[strings.Index(entry, "=")+1:]
+	m.bind(&r)
+	return append(rules, r)
+}
+
+func (m *menu) describeChoices() string {
+	var parts []string
+	for number, name := range m.choices() {
+		parts = append(parts, fmt.Sprint(number, " ", name))
+	}
+	return strings.Join(parts, ", ")
+}
+
+func (m *menu) declareParams() {
+	var choices []mca.Choice
+	for number, name := range m.choices() {
+		choices = append(choices, mca.Choice{Number: number, Name: name})
+	}
+	name := "coll_tuned_" + m.name + "_algorithm"
+	m.choice = mca.Enum(name, builtIn, "the "+m.name+" algorithm to use wherever it applies", choices...).Level(5).Agreed()
+	if m.segmented {
+		m.segment = mca.Size(name+"_segmentsize", 0,
+			"bytes in a segment of the forced "+m.name+" algorithm; 0 leaves it to the algorithm").Range(0, maxSegment).Level(5).Agreed()
+	}
+	if m.branching {
+		m.treeFanout = mca.Int(name+"_tree_fanout", defaultFanout, "radix of a forced knomial "+m.name).
+			Alias(name+"_knomial_radix").Range(0, maxFanout).Level(5).Agreed()
+		m.chainFanout = mca.Int(name+"_chain_fanout", defaultFanout, "number of chains in a forced chain "+m.name).
+			Range(0, maxFanout).Level(5).Agreed()
+	}
+	if m.batched {
+		m.requests = mca.Int(name+"_max_requests", 0,
+			"exchanges that a forced linear_sync "+m.name+" keeps open; 0 leaves it to the algorithm").Range(0, maxFanout).Level(5).Agreed()
+	}
+}
+
+// forced returns the rule that the parameters make, if they make one.
+func (m *menu) forced(params *mca.Params) []rule {
+	var r rule
+	name := m.choice.In(params)
+	if m.segmented {
+		r.segment = m.segment.In(params)
+	}
+	if m.branching {
+		r.fanout = m.treeFanout.In(params)
+		if name == "chain" {
+			r.fanout = m.chainFanout.In(params)
+		}
+	}
+	if m.batched {
+		r.requests = m.requests.In(params)
+	}
+	return m.add(nil, r, slices.Index(m.choices(), name))
+}

@@ -1,0 +1,125 @@
+package tuned
+
+import (
+	"github.com/starling-mpi/starling/coll"
+	"github.com/starling-mpi/starling/op"
+)
+
+var reduce = declare(menu{
+	name: "reduce", id: 11, kind: coll.Reduce, segmented: true, branching: true,
+	names: []string{"linear", "chain", "pipeline", "binary", "binomial", "in-order_binary=binary", "rabenseifner", "knomial"},
+	defaults: []rule{
+		{bytes: upTo(4 << 10), use: "knomial"},
+		{bytes: upTo(128 << 10), use: "binomial"},   // n log p
+		{ranks: upTo(8), use: "pipeline"},           // n, and p segments to fill the chain
+		{bytes: upTo(8 << 20), use: "rabenseifner"}, // 2n, in 2 log p rounds
+		{ranks: upTo(64), use: "pipeline"},
+		{use: "binary"}, // 2n, with little scratch memory
+	},
+}, []algorithm[func(c *call, dst, src []byte, k op.Kernel, root int)]{
+	{name: "linear", run: func(c *call, dst, src []byte, k op.Kernel, root int) {
+		reduceOver(c, c.flatTree(top(k, root)), dst, src, k, root, c.segment)
+	}},
+	{name: "chain", run: func(c *call, dst, src []byte, k op.Kernel, root int) {
+		reduceOver(c, c.tree(chains, c.chainCount(), top(k, root)), dst, src, k, root, c.segmentOrDefault())
+	}},
+	{name: "pipeline", run: func(c *call, dst, src []byte, k op.Kernel, root int) {
+		reduceOver(c, c.tree(chains, 1, top(k, root)), dst, src, k, root, c.segmentOrDefault())
+	}},
+	{name: "binary", run: func(c *call, dst, src []byte, k op.Kernel, root int) {
+		reduceOver(c, c.tree(binary, 2, top(k, root)), dst, src, k, root, c.segmentOrDefault())
+	}},
+	{name: "binomial", run: reduceBinomial},
+	{name: "knomial", run: func(c *call, dst, src []byte, k op.Kernel, root int) {
+		reduceOver(c, c.tree(knomial, c.radix(), top(k, root)), dst, src, k, root, c.segment)
+	}},
+	{name: "rabenseifner", run: reduceRabenseifner},
+})
+
+// top returns where to root the tree of a reduction. Only a tree rooted at 0 keeps the ranks in order.
+func top(k op.Kernel, root int) int {
+	if k.Commutative() {
+		return root
+	}
+	return 0
+}
+
+func reduceBinomial(c *call, dst, src []byte, k op.Kernel, root int) {
+	reduceOver(c, c.binomialTree(top(k, root)), dst, src, k, root, c.segment)
+}
+
+// reduceOver combines up a tree, segment by segment. If the tree's top is not the root, it hands the
+// result on at the end.
+func reduceOver(c *call, t tree, dst, src []byte, k op.Kernel, root, segment int) {
+	switch {
+	case t.parent != none:
+		reduceUp(c, t, nil, src, k, segment)
+		if c.Rank() == root {
+			c.Recv(raw(dst), top(k, root))
+		}
+	case c.Rank() == root:
+		reduceUp(c, t, dst, src, k, segment)
+	default:
+		result := c.Scratch(len(src))
+		reduceUp(c, t, result, src, k, segment)
+		c.Send(raw(result), root)
+	}
+}
+
+// reduceUp leaves the result in the dst of the tree's top. Below it, a rank sends one segment while it
+// combines the next.
+func reduceUp(c *call, t tree, dst, src []byte, k op.Kernel, segment int) {
+	parts := cut(len(src), segment, k.Unit())
+	var outboxes []byte
+	if t.parent != none && len(t.children) > 0 {
+		outboxes = c.Scratch(min(parts.count, 2) * parts.step)
+	}
+	for i := range parts.count {
+		p := partial{c: c, kernel: k, value: parts.at(i).of(src)}
+		switch {
+		case t.parent == none:
+			p.out = parts.at(i).of(dst)
+		case len(t.children) > 0:
+			p.out = outboxes[i%2*parts.step:][:len(p.value)]
+		default:
+			c.WaitAll()
+		}
+		for _, child := range t.children {
+			p.absorb(p.whole(), child)
+		}
+		if t.parent != none {
+			c.Isend(raw(p.value), t.parent)
+		}
+	}
+	c.WaitAll()
+}
+
+// reduceRabenseifner reduces and scatters by recursive halving, then gathers up a binomial tree. The
+// root receives 2n and combines n, against n log p of each in a tree.
+func reduceRabenseifner(c *call, dst, src []byte, k op.Kernel, root int) {
+	q := c.cube(root)
+	p := partial{c: c, kernel: k, value: src, out: dst}
+	if q.inside && c.Rank() != root {
+		p.out = c.Scratch(len(src))
+	}
+	p.fold(&q)
+	if q.inside {
+		halveThenGather(&p, &q, 1, p.whole())
+	}
+}
+
+// halveThenGather reduces a span over the dimensions from bit up, and leaves it with the ranks that
+// match the root in those.
+func halveThenGather(p *partial, q *cube, bit int, s span) {
+	if bit == q.size {
+		return
+	}
+	keep, give := p.halve(q, bit, s)
+	halveThenGather(p, q, 2*bit, keep)
+	switch apart := q.corner ^ q.cornerOf(q.root); {
+	case apart < bit:
+		p.c.Recv(raw(give.of(p.out)), q.across(bit))
+	case apart < 2*bit:
+		p.c.Send(raw(keep.of(p.out)), q.across(bit))
+	}
+}

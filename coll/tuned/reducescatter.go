@@ -1,0 +1,96 @@
+package tuned
+
+import (
+	"github.com/starling-mpi/starling/coll"
+	"github.com/starling-mpi/starling/op"
+)
+
+var reduceScatter = declare(menu{
+	name: "reduce_scatter", id: 12, kind: coll.ReduceScatter,
+	names:    []string{"non-overlapping", "recursive_halving", "ring", "butterfly=recursive_halving"},
+	defaults: reduceScatterDefaults,
+}, reduceScatterAlgorithms)
+
+// reduceScatterBlock is a ReduceScatter whose blocks are of one size.
+var reduceScatterBlock = declare(menu{
+	name: "reduce_scatter_block", id: 13, kind: coll.ReduceScatter,
+	names: []string{"basic_linear=non-overlapping", "recursive_doubling=recursive_halving", "recursive_halving",
+		"butterfly=recursive_halving"},
+	defaults: reduceScatterDefaults,
+}, reduceScatterAlgorithms)
+
+var reduceScatterDefaults = []rule{
+	{ranks: upTo(3), use: "ring"},
+	{bytes: upTo(128 << 10), use: "recursive_halving"}, // n, in log p rounds
+	{ranks: atLeast(64), bytes: upTo(4 << 20), use: "recursive_halving"},
+	{use: "ring"}, // n, in p rounds, with scratch memory for two blocks
+	{use: "non-overlapping", options: options{segment: defaultSegment}},
+}
+
+var reduceScatterAlgorithms = []algorithm[func(c *call, dst, src []byte, bounds []int, k op.Kernel)]{
+	{name: "non-overlapping", run: reduceThenScatter},
+	{name: "recursive_halving", run: reduceScatterRecursiveHalving, needs: commutative},
+	{name: "ring", run: reduceScatterRing, needs: commutative},
+}
+
+func reduceThenScatter(c *call, dst, src []byte, bounds []int, k op.Kernel) {
+	var result []byte
+	if c.Rank() == 0 {
+		result = c.Scratch(len(src))
+	}
+	reduceBinomial(c, result, src, k, 0)
+	scatterLinear(c, raw(dst), blocks{whole: raw(result), bounds: bounds}, 0)
+}
+
+// reduceScatterRecursiveHalving gives the far half of the ranks their half of the blocks, and takes
+// theirs of ours; then does the same within each half.
+func reduceScatterRecursiveHalving(c *call, dst, src []byte, bounds []int, k op.Kernel) {
+	q := c.cube(0)
+	if !q.inside {
+		c.Send(raw(src), q.twin)
+		c.Recv(raw(dst), q.twin)
+		return
+	}
+	// blocksOf returns the blocks of the count corners, a power of two, among which is the given one.
+	blocksOf := func(corner, count int) span {
+		first := corner & -count
+		return span{bounds[q.lowest(first)], bounds[q.lowest(first+count)]}
+	}
+	p := partial{c: c, kernel: k, value: src, out: c.Scratch(len(src))}
+	p.fold(&q)
+	for bit := q.size / 2; bit > 0; bit /= 2 {
+		p.trade(blocksOf(q.corner, bit), blocksOf(q.corner^bit, bit), q.across(bit))
+	}
+	if q.twin != none {
+		c.Send(raw(p.out[bounds[q.twin]:bounds[q.twin+1]]), q.twin)
+	}
+	c.Copy(raw(dst), raw(p.out[bounds[c.Rank()]:bounds[c.Rank()+1]]))
+}
+
+// reduceScatterRing starts each block at the rank to the right of its owner. The block goes once round
+// the ring, and every rank adds its share.
+func reduceScatterRing(c *call, dst, src []byte, bounds []int, k op.Kernel) {
+	block := func(rank int) []byte { return src[bounds[rank]:bounds[rank+1]] }
+	largest := 0
+	for rank := range c.Size() {
+		largest = max(largest, len(block(rank)))
+	}
+	// Two spare blocks take turns: one is sent while the other is received.
+	spares := c.spare(min(c.Size()-1, 2) * largest)
+
+	outgoing := block(c.left(1))
+	for step := range c.Size() - 1 {
+		share := block(c.left(step + 2))
+		incoming := spares[step%2*largest:][:len(share)]
+		sum := incoming
+		if step == c.Size()-2 {
+			sum = dst
+			if !same(dst, share) {
+				incoming = dst
+			}
+		}
+		c.Exchange(raw(incoming), c.left(1), raw(outgoing), c.right(1))
+		c.combine(k, sum, incoming, share)
+		outgoing = sum
+	}
+}

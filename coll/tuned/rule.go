@@ -1,0 +1,58 @@
+package tuned
+
+import "cmp"
+
+// A rule picks an algorithm for some calls. It looks only at values that all ranks share.
+type rule struct {
+	ranks, bytes interval
+	when         needs
+	use          string
+	options
+
+	index int // of the algorithm in its menu
+}
+
+// options adjust an algorithm. Zero leaves the choice to it.
+type options struct {
+	segment  int // the bytes in one message of a pipeline
+	fanout   int
+	requests int
+}
+
+const (
+	defaultSegment  = 128 << 10
+	defaultFanout   = 4
+	defaultRequests = 8
+
+	maxSegment = 1 << 40
+	maxFanout  = 1 << 20
+)
+
+func (o *options) segmentOrDefault() int { return cmp.Or(o.segment, defaultSegment) }
+func (o *options) chainCount() int       { return cmp.Or(o.fanout, defaultFanout) }
+func (o *options) radix() int            { return max(cmp.Or(o.fanout, defaultFanout), 2) }
+
+// An interval holds the numbers from lo up to, but not including, end. An end of 0 is no end, so the
+// zero interval holds all.
+type interval struct{ lo, end int }
+
+func upTo(n int) interval    { return interval{end: n + 1} }
+func atLeast(n int) interval { return interval{lo: n} }
+
+func (i interval) holds(n int) bool { return n >= i.lo && (n < i.end || i.end == 0) }
+
+// collectiveIDs is the number of collectives that Open MPI's rules files can name.
+const collectiveIDs = 22
+
+// A ruleSet has a table for each collective, by id.
+type ruleSet [collectiveIDs][]rule
+
+// firstFit returns the first rule that fits a call. The last rule of a table fits all.
+func firstFit(table []rule, ranks, bytes int, commutes bool) *rule {
+	conditions := met(ranks, commutes)
+	for i := 0; ; i++ {
+		if r := &table[i]; r.ranks.holds(ranks) && r.bytes.holds(bytes) && r.when&^conditions == 0 {
+			return r
+		}
+	}
+}

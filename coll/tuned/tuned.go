@@ -1,0 +1,106 @@
+// Package tuned is the coll component that runs every collective over point-to-point messages.
+//
+// Each collective has a file with its algorithms, the names by which Open MPI's users ask for them,
+// and the table that chooses among them. In their costs, p is the number of ranks and n the bytes.
+package tuned
+
+import (
+	"bytes"
+	"fmt"
+	"hash/fnv"
+
+	"github.com/starling-mpi/starling/coll"
+	"github.com/starling-mpi/starling/job"
+	"github.com/starling-mpi/starling/mca"
+)
+
+var (
+	useDynamicRules = mca.Bool("coll_tuned_use_dynamic_rules", true,
+		"whether forced algorithms and the rules file count").Level(6).Agreed()
+	rulesFilename = mca.String("coll_tuned_dynamic_rules_filename", "",
+		"file of rules that choose algorithms by ranks and bytes, in TOML or in Open MPI's form").Level(6).Agreed()
+)
+
+func init() {
+	coll.Register(coll.Component{Name: "tuned", Priority: 30, Open: open,
+		Help: "every collective over point-to-point messages, with algorithms chosen by a table"})
+}
+
+// menus lists the collectives that have a choice of algorithms.
+var menus = []*menu{
+	allgather.menu, allgatherv.menu, allreduce.menu, alltoall.menu, alltoallv.menu, barrier.menu, bcast.menu,
+	exscan.menu, gather.menu, reduce.menu, reduceScatter.menu, reduceScatterBlock.menu, scan.menu, scatter.menu,
+}
+
+// digestKey is where rank 0 puts the digest of its rules file.
+const digestKey = "coll.tuned.rules"
+
+type provider struct {
+	env    job.Env
+	tables ruleSet // the forced algorithm, then the file's rules, then the defaults
+	claims [coll.Custom]bool
+
+	path   string
+	digest []byte // of the file's rules; nil if there is no file
+}
+
+func open(env job.Env, params *mca.Params) (coll.Provider, error) {
+	p := &provider{env: env}
+	if useDynamicRules.In(params) {
+		if err := p.readUserRules(params); err != nil {
+			return nil, err
+		}
+	}
+	for _, m := range menus {
+		p.claims[m.kind] = p.claims[m.kind] || len(p.tables[m.id]) > 0
+	}
+	// Equal blocks are a case of ReduceScatter, and follow its rules unless they have their own.
+	if len(p.tables[reduceScatterBlock.id]) == 0 {
+		p.tables[reduceScatterBlock.id] = append([]rule(nil), p.tables[reduceScatter.id]...)
+	}
+	for _, m := range menus {
+		p.tables[m.id] = append(p.tables[m.id], m.defaults...)
+	}
+	return p, nil
+}
+
+func (p *provider) readUserRules(params *mca.Params) (err error) {
+	var fromFile ruleSet
+	if p.path = rulesFilename.In(params); p.path != "" {
+		if fromFile, err = readRules(p.path); err != nil {
+			return fmt.Errorf("%s (%s): %w", rulesFilename.Name(), rulesFilename.Source(params), err)
+		}
+		hash := fnv.New64a()
+		fmt.Fprint(hash, fromFile)
+		p.digest = hash.Sum(nil)
+		if p.env.Rank() == 0 {
+			p.env.Put(digestKey, p.digest)
+		}
+	}
+	for _, m := range menus {
+		p.tables[m.id] = append(m.forced(params), fromFile[m.id]...)
+	}
+	return nil
+}
+
+// Start checks that the ranks have read the same rules, since one name can be several hosts' files.
+func (p *provider) Start() error {
+	if p.digest == nil || p.env.Rank() == 0 {
+		return nil
+	}
+	digest, err := p.env.Get(0, digestKey)
+	if err != nil {
+		return fmt.Errorf("cannot compare %s with rank 0's: %w", p.path, err)
+	}
+	if !bytes.Equal(digest, p.digest) {
+		return fmt.Errorf("%w: %s has other rules for rank %d on %s than for rank 0 on %s; give all hosts the same file",
+			job.ErrMismatch, p.path, p.env.Rank(), p.env.Host(p.env.Rank()), p.env.Host(0))
+	}
+	return nil
+}
+
+func (p *provider) Claims(kind coll.Kind) bool { return p.claims[kind] }
+
+func (p *provider) Module(c *coll.Comm) coll.Module {
+	return &module{tables: &p.tables, call: call{Comm: c}}
+}
