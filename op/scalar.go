@@ -17,7 +17,7 @@ type (
 // canonical replaces any NaN with the one whose bits are all set. Vector code makes that one most
 // cheaply, by ORing a result with the mask of a comparison.
 func canonical[T integer | float](v T) T {
-	if v == v { //nolint:gocritic,staticcheck // false for a NaN
+	if v == v { //nolint:gocritic // false for a NaN
 		return v
 	}
 	return allOnes[T]()
