@@ -71,7 +71,7 @@ func TestBadFileNamesTheLineAndTheFix(t *testing.T) {
 		{"a.toml", "day = 2020-01-01", "a.toml: day must be a string"},
 		{"a.toml", "[[btl]]\nx = 1", "a.toml: btl must be a string"},
 		{"a.toml", strings.Repeat("#", maxTOML+1), "over the limit"},
-		{"a.toml", strings.Repeat("a.", maxTOMLNesting+1) + "a = 1", "a.toml:1: .* limit of 1000"},
+		{"a.toml", strings.Repeat("a.a = {\n", maxTOMLNesting), "a.toml:2001: .* limit of 4000"},
 	} {
 		_, err := parseText(t, tc.name, tc.text)
 		require.Error(t, err, tc.want)

@@ -47,9 +47,11 @@ func standIn(framework, name string) string {
 }
 
 // knownFrameworks are the first words of real names, other than the project-wide mpi, mca and orte.
+//
+//nolint:misspell // OpenSHMEM's collectives are spelled so
 const knownFrameworks = "accelerator allocator atomic backtrace bml btl coll dl errmgr ess fbtl fcoll filem fs " +
 	"grpcomm hook hwloc if io iof memchecker memcpy memheap memory mpool mtl odls oob op osc part patcher " +
-	"plm pmix pml ras rcache reachable regx rmaps rml routed rtc schizo scoll sharedfp shmem smsc spml " +
+	"plm pmi pmix pml ras rcache reachable regx rmaps rml routed rtc schizo scoll sharedfp shmem smsc spml " +
 	"sshmem state threads timer topo vprotocol"
 
 // openMPIParams has a line for each parameter of Open MPI that could be taken for a slip: those of

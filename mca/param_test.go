@@ -17,7 +17,7 @@ func requireValues[T any](t *testing.T, param *Param[T], spellings map[string]T)
 
 func TestValueSyntax(t *testing.T) {
 	requireValues(t, offset, map[string]int{
-		"0": 0, " 12 ": 12, "010": 10, "+3": 3, "-3": -3, "0x1F": 31, "0xb": 11, "-0x10": -16, "-2k": -2048,
+		"0": 0, "12 k": 12288, "010": 10, "+3": 3, "-3": -3, "0x1F": 31, "0xb": 11, "-0x10": -16, "-2k": -2048,
 		"9223372036854775807": math.MaxInt, "-9223372036854775808": math.MinInt,
 	})
 	requireValues(t, eagerLimit, map[string]int{
@@ -31,7 +31,7 @@ func TestValueSyntax(t *testing.T) {
 		"0": 0, "30": 30 * time.Second, "0.25": 250 * time.Millisecond, "-1": -time.Second, "5 ms": 5 * time.Millisecond, "2m": 2 * time.Minute,
 	})
 	requireValues(t, ratio, map[string]float64{"2": 2, "1e-3": 0.001})
-	requireValues(t, agent, map[string]string{"": "", ` "ssh" -p 22 # x`: ` "ssh" -p 22 # x`, "a=b\n$c": "a=b\n$c"})
+	requireValues(t, agent, map[string]string{"": "", "\t\"ssh\" -p 22 # x": "\t\"ssh\" -p 22 # x", "a=b\n$c": "a=b\n$c"})
 	requireValues(t, interfaces, map[string][]string{
 		"": nil, "eth0, 10.1.0.0/16,,": {"eth0", "10.1.0.0/16"}, `"lo,Eth1"`: {"lo", "Eth1"}, `"a","b"`: {"a", "b"},
 	})

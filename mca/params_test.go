@@ -102,7 +102,7 @@ func TestNearMissIsOneWarning(t *testing.T) {
 		"btl_sm_eager_limt":     "btl_sm_eager_limit",
 		"btl_vader_eagerlimit":  "btl_vader_eager_limit",
 		"blt":                   "btl",
-		"mpi_yeild_when_idle":   "mpi_yield_when_idle",
+		"mpi_yiedl_when_idle":   "mpi_yield_when_idle",
 		"pml_base_verbos":       "pml_base_verbose",
 		"coll_tuned_reduce_alg": "",
 	} {
@@ -117,7 +117,7 @@ func TestNearMissIsOneWarning(t *testing.T) {
 func TestRealNamesThatAreNotLinkedAreSilent(t *testing.T) {
 	for _, name := range []string{
 		"btl_tcp_port_min_v6", "btl_tcp_if_exclude", "btl_ofi_eager_limit", "btl_openib_if_include", "btl_sm_get_limit",
-		"bml", "scoll", "plm", "plm_base_verbose", "oob_tcp_if_include", "osc_sm_priority", "pml_v_priority",
+		"bml", "oob", "plm", "plm_base_verbose", "oob_tcp_if_include", "osc_sm_priority", "pml_v_priority",
 		"coll_han_reduce_algorithm", "opal_abort_delay", "rmaps_base_dist_hca", "sshmem_verbs_hca_name", "my_own_setting",
 	} {
 		require.Empty(t, load(t, name, "whatever").Warnings(), name)

@@ -11,7 +11,7 @@ import (
 // These keep a runaway file from the parser, whose memory grows with the square of the nesting.
 const (
 	maxTOML        = 256 << 10 // bytes
-	maxTOMLNesting = 1000      // dots and brackets in a line
+	maxTOMLNesting = 4000      // dots and braces, outside lines of comment
 )
 
 // componentsKey names a framework's own list inside its table, since TOML cannot have both
@@ -55,9 +55,14 @@ func checkTOMLLimits(path, text string) error {
 	if len(text) > maxTOML {
 		return fmt.Errorf("%s: %d bytes is over the limit of %d for TOML", path, len(text), maxTOML)
 	}
+	nesting := 0
 	for i, line := range strings.Split(text, "\n") {
-		if n := strings.Count(line, ".") + strings.Count(line, "[") + strings.Count(line, "{"); n > maxTOMLNesting {
-			return fmt.Errorf("%s:%d: %d dots and brackets are over the limit of %d for a line of TOML", path, i+1, n, maxTOMLNesting)
+		if !strings.HasPrefix(strings.TrimSpace(line), "#") {
+			nesting += strings.Count(line, ".") + strings.Count(line, "{")
+		}
+		if nesting > maxTOMLNesting {
+			return fmt.Errorf("%s:%d: dots and braces pass the limit of %d for TOML; use name = value lines in a .conf file",
+				path, i+1, maxTOMLNesting)
 		}
 	}
 	return nil
