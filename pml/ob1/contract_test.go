@@ -1,0 +1,16 @@
+package ob1_test
+
+import (
+	"testing"
+
+	_ "github.com/starling-mpi/starling/btl/self"
+	"github.com/starling-mpi/starling/mca"
+	_ "github.com/starling-mpi/starling/pml/ob1"
+	"github.com/starling-mpi/starling/pml/pmltest"
+)
+
+func TestContract(t *testing.T) { pmltest.Run(t, "ob1") }
+
+func TestContractWithNoRoomForUnexpectedMessages(t *testing.T) {
+	pmltest.Run(t, "ob1", mca.Setting{Name: "pml_ob1_unexpected_limit", Value: "0"})
+}

@@ -1,0 +1,157 @@
+package pmltest
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/starling-mpi/starling/job"
+	"github.com/starling-mpi/starling/pml"
+)
+
+// A short message must not overtake a long one, nor a standard one a synchronous one.
+func checkMessageOrder(c comm) {
+	var messages []message
+	for serial, size := range []int{large, 0, small, medium, large, small, small, medium, 0, large, large, small} {
+		messages = append(messages, message{0, 1, size, serial})
+	}
+	c.bothOrders(func() (requests []*job.Request) {
+		for i, m := range messages {
+			requests = append(requests, c.send(m, 1, []pml.Mode{0, pml.More, pml.Sync, 0, pml.Sync | pml.More}[i%5]))
+		}
+		return requests
+	}, func() func() {
+		var receives []receive
+		for range messages {
+			receives = append(receives, c.recv(large, 0, 1))
+		}
+		return func() {
+			for i, m := range slices.Backward(messages) {
+				c.expect(receives[i], m)
+			}
+		}
+	})
+}
+
+// Of the receives that match, the oldest wins, be it exact or not.
+func checkReceiveOrder(c comm) {
+	patterns := [][2]int{{0, 1}, {pml.AnySource, 1}, {0, pml.AnyTag}, {pml.AnySource, pml.AnyTag}}
+	order := []int{0, 0, 1, 0, 2, 0, 3, 1, 1, 2, 1, 3, 2, 2, 3, 3, 0} // every pattern after every pattern
+	messages := make([]message, len(order))
+	for i := range messages {
+		messages[i] = message{0, 1, small, i}
+	}
+	c.bothOrders(func() []*job.Request { return c.sendAll(1, messages...) }, func() func() {
+		var receives []receive
+		for _, p := range order {
+			receives = append(receives, c.recv(small, patterns[p][0], patterns[p][1]))
+		}
+		return func() {
+			for i, m := range messages {
+				c.expect(receives[i], m)
+			}
+		}
+	})
+}
+
+func checkWildcards(c comm) {
+	nth := func(from, i int) message { return message{from, []int{10, 20, 10, 30 + from}[i], small, i} }
+	if c.me != 0 {
+		sent := c.sendAll(0, nth(c.me, 0), nth(c.me, 1), nth(c.me, 2), nth(c.me, 3))
+		c.catchUp(0)
+		c.wait(sent...)
+		return
+	}
+	c.catchUp(1)
+	c.catchUp(2)
+	c.expect(c.recv(small, pml.AnySource, 32), nth(2, 3))
+	c.expect(c.recv(small, 2, pml.AnyTag), nth(2, 0))
+	c.expect(c.recv(small, 1, 20), nth(1, 1))
+	c.expect(c.recv(small, pml.AnySource, 20), nth(2, 1))
+	c.expect(c.recv(small, 2, 10), nth(2, 2))
+	for _, i := range []int{0, 2, 3} {
+		c.expect(c.recv(small, pml.AnySource, pml.AnyTag), nth(1, i))
+	}
+	c.expectNothing(pml.AnySource, pml.AnyTag, false)
+}
+
+// No two tags are confused, and AnyTag matches none that is negative.
+func checkTagRange(c comm) {
+	maxTag := c.maxTag()
+	tags := []int{-2 * maxTag, -2*maxTag + 1, -maxTag - 2, -maxTag - 1, -maxTag, 0, maxTag}
+	for bit := 1; bit < maxTag; bit *= 2 {
+		tags = append(tags, -bit, bit)
+	}
+	messages := make([]message, len(tags))
+	for i, tag := range tags {
+		messages[i] = message{0, tag, small, i}
+	}
+	c.bothOrders(func() []*job.Request { return c.sendAll(1, messages...) }, func() func() {
+		receives := make([]receive, len(messages))
+		first := slices.Index(tags, 0)
+		receives[first] = c.recv(small, pml.AnySource, pml.AnyTag)
+		for i, m := range slices.Backward(messages) {
+			if i != first {
+				receives[i] = c.recv(small, []int{0, pml.AnySource}[i%2], m.tag)
+			}
+		}
+		return func() {
+			for i, m := range messages {
+				c.expect(receives[i], m)
+			}
+		}
+	})
+}
+
+func checkCancel(c comm) {
+	for _, size := range sizeClasses {
+		first, second := message{0, 6, size, 0}, message{0, 6, size, 1}
+		if c.me == 0 {
+			c.barrier()
+			sent := c.sendAll(1, first, second)
+			c.catchUp(1)
+			c.wait(sent...)
+			continue
+		}
+		exact, wild := c.recv(size, 0, 6), c.recv(size, pml.AnySource, pml.AnyTag)
+		kept, between, last := c.recv(size, 0, 6), c.recv(size, 0, 6), c.recv(size, 0, pml.AnyTag)
+		for _, r := range []receive{between, exact, wild} {
+			c.expectCancel(r)
+		}
+		c.barrier()
+		c.catchUp(0)
+		c.expectNoCancel(kept)
+		c.expect(kept, first)
+		c.expect(last, second)
+		for _, r := range []receive{between, exact, wild} {
+			c.expectMemory(r.memory, filled(len(r.memory)), first)
+		}
+	}
+
+	// This receive is matched at once, and is most likely still waiting for the data.
+	m := message{0, 7, large, 0}
+	if c.me == 0 {
+		c.wait(c.send(m, 1, 0))
+	} else {
+		c.probe(0, m.tag, false)
+		matched := c.recv(large, 0, m.tag)
+		c.expectNoCancel(matched)
+		c.expect(matched, m)
+	}
+}
+
+func (c comm) expectCancel(r receive) {
+	if !c.cancel(r) {
+		c.fatalf("Cancel refuses a receive that nothing has matched")
+	}
+	if _, err := c.outcome(r.request); !errors.Is(err, job.ErrCanceled) {
+		c.fatalf("a canceled receive ends with %v, want %v", err, job.ErrCanceled)
+	}
+}
+
+func (c comm) expectNoCancel(r receive) {
+	var canceled bool
+	c.locked(func() { canceled = !r.request.Completed() && c.ctx.Cancel(r.request) })
+	if canceled {
+		c.fatalf("Cancel withdraws a receive that has been matched")
+	}
+}

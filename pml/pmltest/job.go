@@ -1,0 +1,147 @@
+package pmltest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/starling-mpi/starling/internal/boot"
+	"github.com/starling-mpi/starling/internal/session"
+	"github.com/starling-mpi/starling/mca"
+	"github.com/starling-mpi/starling/pml"
+)
+
+// A layer is the component under test.
+type layer struct {
+	params   *mca.Params
+	patience time.Duration // after which a job has hung
+}
+
+func newLayer(component string, settings []mca.Setting, patience time.Duration) (*layer, error) {
+	params, err := mca.Load(mca.Sources{Program: append(slices.Clone(settings), mca.Setting{Name: "pml", Value: component})})
+	return &layer{params, patience}, err
+}
+
+// An ending is how far a job gets.
+type ending int
+
+const (
+	finalized  ending = iota
+	abandoned         // closed after its body, with no last exchange
+	notStarted        // closed as soon as it is open
+)
+
+// A testJob is a group of ranks in this process. Its first failure stops them all.
+type testJob struct {
+	*layer
+	group  *boot.Group
+	ending ending
+
+	ctx  context.Context
+	stop context.CancelCauseFunc
+
+	mu      sync.Mutex
+	meeting *meeting
+}
+
+func (l *layer) runJob(size int, end ending, body func(comm)) error {
+	j := &testJob{layer: l, group: boot.NewGroup(size, os.Stderr), ending: end}
+	j.ctx, j.stop = context.WithCancelCause(context.Background())
+	defer j.stop(nil)
+
+	var ranks sync.WaitGroup
+	for _, seat := range session.InProcess(j.group.Conns()) {
+		ranks.Go(func() {
+			if err := j.runRank(seat, body); err != nil {
+				j.fail(seat.Conn.Rank(), err)
+			}
+		})
+	}
+	ended := make(chan struct{})
+	go func() {
+		ranks.Wait()
+		close(ended)
+	}()
+
+	select {
+	case <-ended:
+		return context.Cause(j.ctx)
+	case <-time.After(l.patience):
+	}
+	hung := fmt.Errorf("the job has not ended after %v", l.patience)
+	go j.group.Fail(boot.NoRank, hung) // each waiting rank then says where it was
+	select {
+	case <-ended:
+	case <-time.After(l.patience):
+	}
+	return errors.Join(hung, context.Cause(j.ctx))
+}
+
+func (j *testJob) fail(rank int, err error) {
+	j.stop(fmt.Errorf("rank %d: %w", rank, err))
+	j.group.Fail(rank, err)
+}
+
+func (j *testJob) runRank(seat session.Seat, body func(comm)) (err error) {
+	env, err := session.Join(seat, j.params)
+	if err != nil {
+		return err
+	}
+	closers := []io.Closer{env}
+	defer func() {
+		env.Stop()
+		for _, c := range slices.Backward(closers) {
+			err = errors.Join(err, c.Close())
+		}
+	}()
+
+	opened, err := mca.OpenBest(pml.Framework, j.params, func(c pml.Component) (pml.Module, error) { return c.Open(env, j.params) })
+	if err != nil {
+		return err
+	}
+	closers = append(closers, opened.Module)
+	if err := env.Exchange(nil); err != nil || j.ending == notStarted {
+		return err
+	}
+	if err := opened.Module.Start(); err != nil {
+		return err
+	}
+	r := &rank{job: j, env: env, engine: env.Engine(), module: opened.Module}
+	r.engine.Register(&r.polls)
+	r.engine.Start()
+	r.concurrently(1, func(int) {
+		body(r.newComm(r.everyone()...))
+		r.barrier()
+		if j.ending == finalized {
+			r.finalize()
+		}
+	})
+	return nil
+}
+
+// A meeting is one barrier, at which each rank leaves a number. It does not involve the layer.
+type meeting struct {
+	values  []uint32
+	arrived int
+	over    chan struct{}
+}
+
+func (j *testJob) attend(rank, size int, value uint32) *meeting {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if j.meeting == nil {
+		j.meeting = &meeting{values: make([]uint32, size), over: make(chan struct{})}
+	}
+	m := j.meeting
+	m.values[rank] = value
+	if m.arrived++; m.arrived == size {
+		j.meeting = nil
+		close(m.over)
+	}
+	return m
+}
