@@ -1,0 +1,109 @@
+//go:build cgo && linux
+
+package ucp
+
+// #cgo noescape starling_connect
+// #cgo nocallback starling_connect
+// #include "shim.h"
+import "C"
+
+import (
+	"bytes"
+	"fmt"
+	"unsafe"
+
+	"github.com/starling-mpi/starling/job"
+)
+
+// Under addressKey a rank publishes its UCX version, a space and its worker's address.
+const addressKey = "ucx.address"
+
+func (w *Worker) publishAddress() {
+	address := C.GoBytes(unsafe.Pointer(w.c.address), C.int(w.c.address_length))
+	w.env.Put(addressKey, append([]byte(w.version+" "), address...))
+}
+
+// addressOf refuses a peer with another version of UCX: the two would connect, then hang or crash.
+func (w *Worker) addressOf(peer int) ([]byte, error) {
+	value, err := w.env.Get(peer, addressKey)
+	if err != nil {
+		return nil, fmt.Errorf("rank %d on %s has no UCX address: %w", peer, w.env.Host(peer), err)
+	}
+	version, address, _ := bytes.Cut(value, []byte(" "))
+	if string(version) != w.version || len(address) == 0 {
+		return nil, fmt.Errorf("%w: rank %d on %s has UCX %.20s, and this rank has %s from %s; all need the same version (see pml_ucx_prefix)",
+			job.ErrMismatch, peer, w.env.Host(peer), version, w.version, w.path)
+	}
+	return address, nil
+}
+
+// endpoint returns the endpoint for a peer, and makes it on first use.
+func (w *Worker) endpoint(peer int) (C.uintptr_t, error) {
+	if endpoint := w.endpoints[peer]; endpoint != 0 {
+		return endpoint, nil
+	}
+	return w.connect(peer)
+}
+
+func (w *Worker) connect(peer int) (C.uintptr_t, error) {
+	if w.c.closing {
+		return 0, job.ErrClosed
+	}
+	address, err := w.addressOf(peer)
+	if err != nil {
+		return 0, err
+	}
+	var endpoint C.uintptr_t
+	if status := C.starling_connect(w.c, unsafe.Pointer(&address[0]), &endpoint); status != C.UCS_OK {
+		return 0, fmt.Errorf("UCX cannot reach %s%s: %w", w.describe(peer), selectionSettings(), w.explain(status))
+	}
+	w.showWarnings()
+	w.logf(2, "connected to %s", w.describe(peer))
+	w.endpoints[peer] = endpoint
+	return endpoint, nil
+}
+
+func (w *Worker) describe(peer int) string {
+	if peer == w.env.Rank() {
+		return "this rank itself"
+	}
+	return fmt.Sprintf("rank %d on %s", peer, w.env.Host(peer))
+}
+
+// lose reports that a peer cannot be reached, and returns the error for the operation that found out.
+func (w *Worker) lose(peer int, cause error) error {
+	if w.c.closing {
+		return job.ErrClosed
+	}
+	w.env.Fail(peer, cause)
+	return fmt.Errorf("%w: %w", job.ErrPeerLost, cause)
+}
+
+// Drain closes the Remotes, and then the endpoints once all that was sent has left. Call it when all
+// ranks have entered Finalize, and poll until all have drained. Each component may call it.
+func (w *Worker) Drain(r *job.Request) {
+	w.draining = append(w.draining, r)
+	w.c.closing = true
+	w.closeRemotes()
+	w.disconnecting++ // so that an endpoint that closes at once does not seem to be the last
+	for peer, endpoint := range w.endpoints {
+		if endpoint != 0 {
+			w.endpoints[peer] = 0
+			w.disconnecting++
+			op := w.newOperation(nil, C.KIND_DISCONNECT, peer)
+			op.c.target = endpoint
+			w.start(op)
+		}
+	}
+	w.disconnected()
+}
+
+func (w *Worker) disconnected() {
+	if w.disconnecting--; w.disconnecting > 0 {
+		return
+	}
+	for _, r := range w.draining {
+		r.Complete(nil)
+	}
+	w.draining = nil
+}

@@ -1,0 +1,126 @@
+//go:build cgo && linux
+
+package ucp
+
+// #cgo nocallback starling_probe
+// #include "shim.h"
+import "C"
+
+import (
+	"fmt"
+
+	"github.com/starling-mpi/starling/datatype"
+	"github.com/starling-mpi/starling/job"
+)
+
+// An Envelope describes a message.
+type Envelope struct {
+	Tag    uint64
+	Length int
+}
+
+// A Message is one that Claim has taken out of matching.
+type Message uintptr
+
+// A Receiver completes receives, as it alone knows what their tags mean.
+type Receiver interface {
+	// Received reports the end of a receive whose buffer holds room bytes. If the message is longer,
+	// nothing was stored. The error is job.ErrCanceled or job.ErrClosed, without an Envelope, or
+	// else a failure of the transfer.
+	Received(r *job.Request, message Envelope, room int, err error)
+}
+
+// Send sends src to a peer. If sync, it completes only once a receive has taken the message.
+func (w *Worker) Send(r *job.Request, src datatype.Buffer, peer int, tag uint64, sync bool) {
+	var kind C.kind_t = C.KIND_SEND
+	if sync {
+		kind = C.KIND_SEND_SYNC
+	}
+	if op := w.operationTo(r, kind, peer); op != nil {
+		op.c.tag = C.ucp_tag_t(tag)
+		op.readFrom(src)
+		w.start(op)
+	}
+}
+
+// Recv receives a message whose tag equals this one in the bits of mask. It uses r.Handle.
+func (w *Worker) Recv(r *job.Request, dst datatype.Buffer, tag, mask uint64, receiver Receiver) {
+	op := w.newOperation(r, C.KIND_RECV, w.env.Rank())
+	op.c.tag, op.c.mask, op.receiver = C.ucp_tag_t(tag), C.ucp_tag_t(mask), receiver
+	op.writeTo(dst)
+	r.Handle = uint64(op.c.index)
+	w.start(op)
+}
+
+// Cancel withdraws the Recv of r, if nothing has matched it.
+func (w *Worker) Cancel(r *job.Request) bool {
+	if r.Handle >= uint64(len(w.operations)) {
+		return false
+	}
+	op := w.operations[r.Handle]
+	if op.request != r || op.c.kind != C.KIND_RECV {
+		return false
+	}
+	C.starling_cancel(op.handle())
+	canceled := bool(op.c.finished) && op.c.status == C.UCS_ERR_CANCELED
+	w.deliver()
+	return canceled
+}
+
+// Probe describes the message that Recv would match, if it has arrived.
+func (w *Worker) Probe(tag, mask uint64) (Envelope, bool) {
+	found := C.starling_probe(w.handle(), C.ucp_tag_t(tag), C.ucp_tag_t(mask), false)
+	return envelope(w.c.probed), found != 0
+}
+
+// Claim is Probe, and also takes the message out of matching.
+func (w *Worker) Claim(tag, mask uint64) (Message, Envelope, bool) {
+	found := C.starling_probe(w.handle(), C.ucp_tag_t(tag), C.ucp_tag_t(mask), true)
+	return Message(found), envelope(w.c.probed), found != 0
+}
+
+// RecvClaimed receives a message that was claimed.
+func (w *Worker) RecvClaimed(r *job.Request, dst datatype.Buffer, m Message, receiver Receiver) {
+	op := w.newOperation(r, C.KIND_RECV_CLAIMED, w.env.Rank())
+	op.c.target, op.receiver = C.uintptr_t(m), receiver
+	op.writeTo(dst)
+	w.start(op)
+}
+
+// Discard drops the waiting messages that match, and returns their number. Their senders succeed.
+func (w *Worker) Discard(tag, mask uint64) (count int) {
+	for ; !w.c.closing; count++ {
+		m, _, found := w.Claim(tag, mask)
+		if !found {
+			break
+		}
+		w.RecvClaimed(nil, datatype.Buffer{}, m, nil)
+	}
+	return count
+}
+
+func envelope(info C.ucp_tag_recv_info_t) Envelope {
+	return Envelope{uint64(info.sender_tag), int(info.length)}
+}
+
+func (w *Worker) finishReceive(op *operation) {
+	r, receiver, message, room := op.request, op.receiver, envelope(op.c.received), int(op.c.length)
+	var err error
+	switch status := op.c.status; {
+	case status == C.UCS_OK:
+		if op.staged {
+			op.data.UnpackAt(op.staging()[:message.Length], 0)
+		}
+	case status == C.UCS_ERR_MESSAGE_TRUNCATED && message.Length > room:
+	case bool(w.c.closing):
+		err = job.ErrClosed
+	case status == C.UCS_ERR_CANCELED:
+		err = job.ErrCanceled
+	default:
+		err = fmt.Errorf("UCX: %w", w.explain(status))
+	}
+	w.recycle(op)
+	if receiver != nil {
+		receiver.Received(r, message, room, err)
+	}
+}

@@ -1,0 +1,178 @@
+//go:build cgo && linux
+
+package ucp
+
+// #include "shim.h"
+import "C"
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"runtime/cgo"
+	"unsafe"
+
+	"github.com/starling-mpi/starling/job"
+	"github.com/starling-mpi/starling/mca"
+)
+
+// A Worker is one rank's UCX context, worker and endpoints. Ranks are those of the world.
+//
+// Except for Start and Close, its methods and those of its Regions and Remotes need the engine's lock
+// and do not block. A method that takes a Request completes it, at once or from a later poll.
+type Worker struct {
+	c      *C.worker_t // C memory
+	env    job.Env
+	params *mca.Params
+	library
+	resources []resource
+
+	started   bool
+	events    uint64
+	endpoints []C.uintptr_t // 0 until first used
+
+	operations []*operation // all, by index
+	idle       []*operation
+
+	regions map[*Region]struct{}
+	remotes map[*Remote]struct{}
+
+	disconnecting int
+	draining      []*job.Request
+}
+
+type workerKey struct{}
+
+// Open returns the rank's Worker, and publishes its address if it is new. Unless the user requires
+// UCX, Open declines hosts without the hardware for it, and every error wraps mca.ErrUnavailable.
+func Open(env job.Env, params *mca.Params, required bool) (*Worker, error) {
+	host := hardware{"/sys/class", params}
+	vet := func([]resource) error { return nil }
+	if !required {
+		if err := host.checkPromising(); err != nil {
+			return nil, refusal(err, required)
+		}
+		vet = host.checkWorthwhile
+	}
+	shared, err := env.Shared(workerKey{}, func() (io.Closer, error) { return newWorker(env, host, vet) })
+	if err != nil {
+		return nil, refusal(err, required)
+	}
+	w := shared.(*Worker)
+	if err := vet(w.resources); err != nil { // another component may have required it
+		return nil, refusal(err, required)
+	}
+	return w, nil
+}
+
+func newWorker(env job.Env, host hardware, vet func([]resource) error) (*Worker, error) {
+	lib, err := load(prefixParam.In(host.params))
+	if err != nil {
+		return nil, err
+	}
+	w := &Worker{
+		c:         allocate[C.worker_t](),
+		env:       env,
+		params:    host.params,
+		library:   lib,
+		endpoints: make([]C.uintptr_t, env.Size()),
+		regions:   map[*Region]struct{}{},
+		remotes:   map[*Remote]struct{}{},
+	}
+	// The handle also keeps the Worker from the collector, which panics at a lost Pinner.
+	w.c.owner = C.uintptr_t(cgo.NewHandle(w))
+	if err := w.open(host, vet); err != nil {
+		return nil, errors.Join(err, w.Close())
+	}
+	w.publishAddress()
+	w.logf(1, "UCX %s from %s, with %v", w.version, w.path, w.resources)
+	return w, nil
+}
+
+func (w *Worker) open(host hardware, vet func([]resource) error) error {
+	if status := C.starling_open_context(w.c, apiMajor, apiMinor, C.size_t(w.env.Size())); status != C.UCS_OK {
+		return fmt.Errorf("UCX %s cannot start%s: %w", w.version, selectionSettings(), w.explain(status))
+	}
+	description := C.starling_describe_context(w.c)
+	defer C.free(unsafe.Pointer(description))
+	w.resources = parseResources(C.GoString(description))
+	if err := host.checkNamedDevices(os.Getenv("UCX_NET_DEVICES"), w.resources); err != nil {
+		return err
+	}
+	if err := vet(w.resources); err != nil {
+		return err
+	}
+	if status := C.starling_open_worker(w.c); status != C.UCS_OK {
+		return fmt.Errorf("UCX %s cannot make a worker%s: %w", w.version, selectionSettings(), w.explain(status))
+	}
+	return nil
+}
+
+// allocate returns zeroed C memory.
+func allocate[T any]() *T {
+	var zero T
+	p := (*T)(C.malloc(C.size_t(unsafe.Sizeof(zero))))
+	// As bytes, or the write barrier would take the old contents for pointers.
+	clear(unsafe.Slice((*byte)(unsafe.Pointer(p)), unsafe.Sizeof(zero)))
+	return p
+}
+
+func (w *Worker) handle() C.uintptr_t { return C.uintptr_t(uintptr(unsafe.Pointer(w.c))) }
+
+// Start checks that UCX can serve this job, and has the engine poll it. Only the first call counts.
+func (w *Worker) Start() error {
+	if w.started {
+		return nil
+	}
+	if _, err := w.addressOf(0); err != nil {
+		return err
+	}
+	// Some lists of transports fail only at the first connection.
+	if _, err := w.endpoint(w.env.Rank()); err != nil {
+		return err
+	}
+	w.started = true
+	w.env.Engine().Register(w)
+	return nil
+}
+
+// Poll implements job.Source.
+func (w *Worker) Poll() int {
+	events := int(C.starling_progress(w.handle()))
+	w.events += uint64(events)
+	return events + w.deliver()
+}
+
+// Events returns a count that grows whenever a message may have arrived.
+func (w *Worker) Events() uint64 { return w.events }
+
+// Arm implements job.Source.
+func (w *Worker) Arm() (fd int, idle bool) {
+	status := C.starling_arm(w.handle())
+	if status == C.UCS_ERR_BUSY {
+		w.events++ // UCX may have polled a transport to find that out
+	} else if status != C.UCS_OK {
+		w.env.Engine().Stop(fmt.Errorf("UCX cannot wait for messages: %w", w.explain(status)))
+	}
+	return int(w.c.wake_fd), status == C.UCS_OK && w.c.first_finished == nil
+}
+
+// Close frees everything. It is for the job.Env, once the engine has stopped.
+func (w *Worker) Close() error {
+	var errs []error
+	w.closeRemotes()
+	for region := range w.regions {
+		errs = append(errs, region.Close())
+	}
+	exposed := w.cancelReceives()
+	C.starling_close(w.c)
+	for _, line := range w.takeTranscript() {
+		w.logf(2, "closing: %s", line)
+	}
+	w.freeOperations(exposed)
+	cgo.Handle(w.c.owner).Delete()
+	C.free(unsafe.Pointer(w.c))
+	w.c = nil
+	return errors.Join(errs...)
+}

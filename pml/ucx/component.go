@@ -1,0 +1,24 @@
+// Package ucx is the point-to-point layer that hands matching and transport to the UCX library, which
+// is how Starling reaches InfiniBand and RoCE. Importing it registers the component; package mpi does.
+//
+// It is the default where UCX reports RDMA hardware, and runs on any of UCX's transports when the
+// parameter pml names it. The library is loaded at run time, which needs Linux and cgo. See
+// docs/ucx.md.
+package ucx
+
+import (
+	"github.com/starling-mpi/starling/mca"
+	"github.com/starling-mpi/starling/pml"
+)
+
+const name = "ucx"
+
+func init() {
+	pml.Register(pml.Component{Name: name, Priority: 51, Help: "messages through the UCX library, for InfiniBand and RoCE", Open: open})
+}
+
+// required reports whether the user insists on UCX. A list that also names ob1, which runs anywhere,
+// only states a preference.
+func required(params *mca.Params) bool {
+	return pml.Framework.Named(params, name) && !pml.Framework.Named(params, "ob1")
+}

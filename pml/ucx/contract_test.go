@@ -1,0 +1,23 @@
+//go:build cgo && linux
+
+package ucx
+
+import (
+	"flag"
+	"testing"
+
+	"github.com/starling-mpi/starling/internal/ucp/ucptest"
+	"github.com/starling-mpi/starling/mca"
+	"github.com/starling-mpi/starling/pml/pmltest"
+)
+
+var prefix = flag.String("ucx-prefix", "", "check the contract on the UCX under this prefix")
+
+func TestContract(t *testing.T) {
+	for _, transports := range []string{"sm", "tcp"} {
+		t.Run(transports, func(t *testing.T) {
+			ucptest.Use(t, transports)
+			pmltest.Run(t, name, mca.Setting{Name: "pml_ucx_prefix", Value: *prefix})
+		})
+	}
+}

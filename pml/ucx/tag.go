@@ -1,0 +1,45 @@
+//go:build cgo && linux
+
+package ucx
+
+import "github.com/starling-mpi/starling/pml"
+
+// UCX matches on one 64-bit word, under a mask. From the top, it holds:
+//
+//	25 bits  the tag, signed
+//	20 bits  the sender's rank in the communicator
+//	19 bits  the id of the receiver's context
+const (
+	contextBits = 19
+	sourceBits  = 20
+	tagShift    = contextBits + sourceBits
+
+	maxContexts = 1 << contextBits
+	maxRanks    = 1 << sourceBits
+	maxTag      = 1<<23 - 1 // so that -2*maxTag fits too
+
+	contextMask uint64 = maxContexts - 1
+	sourceMask  uint64 = (maxRanks - 1) << contextBits
+	signMask    uint64 = 1 << 63
+	tagMask            = ^(contextMask | sourceMask)
+)
+
+func encode(context uint32, source, tag int) uint64 {
+	return uint64(tag)<<tagShift | uint64(source)<<contextBits | uint64(context)
+}
+
+func decode(word uint64) (source, tag int) {
+	return int(word & sourceMask >> contextBits), int(int64(word) >> tagShift)
+}
+
+// pattern returns the word and mask of a receive or probe.
+func pattern(context uint32, from, tag int) (word, mask uint64) {
+	mask = tagMask | sourceMask | contextMask
+	if from == pml.AnySource {
+		from, mask = 0, mask&^sourceMask
+	}
+	if tag == pml.AnyTag {
+		tag, mask = 0, mask&^tagMask|signMask // the sign still counts, to keep out negative tags
+	}
+	return encode(context, from, tag), mask
+}
