@@ -2,6 +2,8 @@ package datatype_test
 
 import (
 	"bytes"
+	"flag"
+	"log"
 	"math/rand/v2"
 	"reflect"
 	"slices"
@@ -13,6 +15,14 @@ import (
 	"github.com/starling-mpi/starling/datatype"
 	"github.com/starling-mpi/starling/internal/typemap"
 )
+
+// TestMain makes the property tests repeat. -rapid.seed=0 explores.
+func TestMain(m *testing.M) {
+	if err := flag.Set("rapid.seed", "1"); err != nil {
+		log.Fatal(err)
+	}
+	m.Run()
+}
 
 func noise(size int, seed byte) []byte {
 	data := make([]byte, size)
