@@ -9,11 +9,21 @@ type Status struct {
 
 // A Call says what a Request is for, in the user's terms. Components leave it alone.
 type Call struct {
-	Name string
-	Peer int
-	Tag  int
-	Unit int // the bytes in one element of a receive's buffer
+	Name      string
+	Direction Direction
+	Peer, Tag int // unless the Direction is NoPeer
+	Unit      int // the bytes in one element of a receive's buffer
 }
+
+// A Direction says which way a call's message goes.
+type Direction uint8
+
+// The directions. A collective has no one peer.
+const (
+	NoPeer Direction = iota
+	ToPeer
+	FromPeer
+)
 
 // A Request is an operation in flight. The caller takes one from the Engine and hands it to a
 // component, which fills in the Status and calls Complete, at once or from a later poll.
@@ -71,8 +81,11 @@ func (e *Engine) NewRequest() *Request {
 	return r
 }
 
-// Release takes back a Request that is complete or was never started, and returns its outcome.
-// After a failure it takes any Request. It needs the lock.
+// Discard takes back a Request that no component has been asked to complete. It needs the lock.
+func (e *Engine) Discard(r *Request) { _, _ = e.Release(r) }
+
+// Release takes back a complete Request and returns its outcome. Once the engine has stopped it takes
+// any Request. It needs the lock.
 func (e *Engine) Release(r *Request) (Status, error) {
 	r.generation++
 	if !r.completed && e.err != nil {

@@ -96,7 +96,8 @@ type Context interface {
 	// With claim, it takes the message out of matching and notes it in r.Handle. It neither polls
 	// nor completes r.
 	Probe(r *job.Request, from, tag int, claim bool) bool
-	// RecvClaimed receives the message that Probe claimed with r. It works after Free too.
+	// RecvClaimed receives a claimed message. r has the Status and Handle that Probe gave, but need
+	// not be the same Request. It works after Free too.
 	RecvClaimed(r *job.Request, dst datatype.Buffer)
 	// Cancel withdraws an incomplete Recv, if nothing has matched it, and completes it with
 	// job.ErrCanceled. It works after Free too.

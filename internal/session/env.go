@@ -154,21 +154,14 @@ func (e *Env) Fail(peer int, cause error) {
 		return
 	}
 	e.seat.Conn.Lost(peer, cause)
-	e.engine.Stop(e.lost(peer, cause))
+	e.engine.Stop(fmt.Errorf("%w: rank %d on %s: %w", job.ErrPeerLost, peer, e.Host(peer), cause))
 }
 
 // jobFailed takes the launcher's word that the job is over.
-func (e *Env) jobFailed(rank int, cause error) {
+func (e *Env) jobFailed(_ int, cause error) {
 	e.Lock()
 	defer e.Unlock()
-	e.engine.Stop(e.lost(rank, cause))
-}
-
-func (e *Env) lost(rank int, cause error) error {
-	if rank < 0 || rank >= e.Size() {
-		return fmt.Errorf("%w: %w", job.ErrPeerLost, cause)
-	}
-	return fmt.Errorf("%w: rank %d on %s: %w", job.ErrPeerLost, rank, e.Host(rank), cause)
+	e.engine.Stop(fmt.Errorf("%w: %w", job.ErrPeerLost, cause))
 }
 
 // Leave waits, while the engine runs on, until all ranks have called it. Peers may hang up from

@@ -1,0 +1,132 @@
+package mpi
+
+import (
+	"fmt"
+
+	"github.com/starling-mpi/starling/coll"
+	"github.com/starling-mpi/starling/job"
+	"github.com/starling-mpi/starling/pml"
+)
+
+// These are far from 0, so that a slip such as rank-1 on rank 0 is ErrRank.
+const (
+	// AnySource matches a message from any rank.
+	AnySource = pml.AnySource - iota
+	// AnyTag matches a message with any tag.
+	AnyTag
+	// ProcNull is a peer with whom sends and receives complete at once.
+	ProcNull
+	// Undefined is a Split color that joins nothing, and the rank of one that is not a member.
+	Undefined
+)
+
+// A Comm is a communicator: a group of ranks, and a space for their messages that no other
+// communicator sees.
+type Comm struct {
+	session *Session
+	engine  *job.Engine
+	context pml.Context
+	queue   *coll.Queue
+
+	rank   int
+	world  []int // each member's rank in the job
+	maxTag int
+	freed  bool // guarded by the engine's lock
+}
+
+// newContext takes the engine's lock.
+func (s *Session) newContext() (pml.Context, error) {
+	s.engine.Lock()
+	defer s.engine.Unlock()
+	if err := s.engine.Err(); err != nil {
+		return nil, err
+	}
+	return s.pml.NewContext()
+}
+
+// newComm makes a communicator of a context whose members have told each other their ids. It takes
+// the engine's lock.
+func (s *Session) newComm(context pml.Context, rank int, world []int, ids []uint32) *Comm {
+	c := &Comm{session: s, engine: s.engine, context: context, rank: rank, world: world}
+	s.engine.Lock()
+	if s.engine.Err() == nil {
+		context.Bind(rank, world, ids)
+		c.maxTag = s.pml.Limits().MaxTag
+	}
+	s.engine.Unlock()
+	c.queue = s.collectives.NewQueue(context, rank, world)
+	return c
+}
+
+// orNull lets a nil or zero Comm act as one that has been freed, so that calls on it fail as others do.
+func (c *Comm) orNull() *Comm {
+	if c != nil && c.engine != nil {
+		return c
+	}
+	return nullComm()
+}
+
+var errNullComm = fmt.Errorf("%w: the communicator is nil, as Split and CreateCart return on ranks that they leave out", ErrArg)
+
+func nullComm() *Comm {
+	engine := job.NewEngine(job.Alone)
+	engine.Stop(errNullComm)
+	return &Comm{session: &Session{engine: engine}, engine: engine, rank: Undefined}
+}
+
+// Rank returns this rank's number in the communicator, from 0.
+func (c *Comm) Rank() int { return c.orNull().rank }
+
+// Size returns the number of ranks.
+func (c *Comm) Size() int { return len(c.orNull().world) }
+
+// MaxTag returns the largest tag, which is at least 1<<23 - 1.
+func (c *Comm) MaxTag() int { return c.orNull().maxTag }
+
+// Abort ends the whole job and does not return. The launcher's exit status is code modulo 256, or 1
+// if that is 0.
+func (c *Comm) Abort(code int) {
+	if c = c.orNull(); c.session.conn == nil {
+		c.session.abort(c.session.callError("Abort", errNullComm))
+	}
+	c.session.conn.Abort(code, "")
+}
+
+var errFreed = fmt.Errorf("%w: the communicator has been freed", ErrClosed)
+
+// usable returns why no operation can start, or nil. It needs the engine's lock.
+func (c *Comm) usable() error {
+	if c.freed {
+		return errFreed
+	}
+	return c.engine.Err()
+}
+
+// checkRoute returns what is wrong with a call's peer or tag. It is the slow, wordy form of the
+// tests that the callers make first.
+func (c *Comm) checkRoute(call *job.Call) error {
+	receives := call.Direction == job.FromPeer
+	if !c.has(call.Peer) && call.Peer != ProcNull && (call.Peer != AnySource || !receives) {
+		return fmt.Errorf("%w: %s is not among the communicator's ranks, 0 to %d", ErrRank, constantName(call.Peer), len(c.world)-1)
+	}
+	if !c.allows(call.Tag) && (call.Tag != AnyTag || !receives) {
+		return fmt.Errorf("%w: %s is not from 0 to %d", ErrTag, constantName(call.Tag), c.maxTag)
+	}
+	return nil
+}
+
+func (c *Comm) has(rank int) bool   { return uint(rank) < uint(len(c.world)) }
+func (c *Comm) allows(tag int) bool { return uint(tag) <= uint(c.maxTag) }
+
+// check returns why a point-to-point call cannot start, or nil. It needs the engine's lock.
+func (c *Comm) check(call *job.Call, b Buffer) error {
+	if err := c.usable(); err != nil {
+		return err
+	}
+	if !c.has(call.Peer) || !c.allows(call.Tag) {
+		if err := c.checkRoute(call); err != nil {
+			return err
+		}
+	}
+	return b.Err()
+}

@@ -1,0 +1,117 @@
+package mpi
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+
+	"github.com/starling-mpi/starling/datatype"
+	"github.com/starling-mpi/starling/job"
+	"github.com/starling-mpi/starling/mca"
+	"github.com/starling-mpi/starling/op"
+)
+
+// The classes of error, for errors.Is.
+var (
+	// ErrArg is a bad argument that no other class covers.
+	ErrArg = errors.New("invalid argument")
+	// ErrRank is a peer or a root that is not in the communicator.
+	ErrRank = errors.New("invalid rank")
+	// ErrTag is a tag outside 0 to MaxTag.
+	ErrTag = errors.New("invalid tag")
+	// ErrBuffer is a bad type or view, or buffers of the wrong size.
+	ErrBuffer = datatype.ErrInvalid
+	// ErrOp is an operation that does not apply to the buffer's elements.
+	ErrOp = op.ErrType
+	// ErrTruncated is a message longer than its buffer. The buffer's content is undefined, and the
+	// communicator stays usable.
+	ErrTruncated = job.ErrTruncated
+	// ErrCanceled is the result of a receive that Cancel withdrew.
+	ErrCanceled = job.ErrCanceled
+	// ErrMismatch means that ranks disagree, about a collective or a parameter.
+	ErrMismatch = job.ErrMismatch
+	// ErrPeerLost means that a rank has died or cannot be reached. The job is over.
+	ErrPeerLost = job.ErrPeerLost
+	// ErrClosed is a use after Free or Finalize.
+	ErrClosed = job.ErrClosed
+)
+
+var errorsAreFatal = mca.Bool("mpi_errors_are_fatal", false, "abort the job on any error, instead of returning it").Level(2)
+
+// An Error says which call failed where: "mpi: rank 1: Recv from 0, tag 7: message truncated:
+// 800 bytes for a buffer of 80". errors.Is finds its class.
+type Error struct {
+	Call string
+	Rank int // in the world, or Undefined if the call has not got as far as to know
+	Peer int // in the communicator, or Undefined
+	Err  error
+
+	route string // the peer and the tag, in words
+}
+
+func (e *Error) Error() string {
+	if e.Rank == Undefined {
+		return "mpi: " + e.withoutRank()
+	}
+	return fmt.Sprintf("mpi: rank %d: %s", e.Rank, e.withoutRank())
+}
+
+func (e *Error) withoutRank() string { return fmt.Sprintf("%s%s: %v", e.Call, e.route, e.Err) }
+
+// Unwrap returns the cause.
+func (e *Error) Unwrap() error { return e.Err }
+
+// callError gives the error of a call that has no peer its final form. It returns nil for nil.
+func (s *Session) callError(name string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return s.newError(job.Call{Name: name}, err)
+}
+
+// newError gives an error its final form, unless it has that already. It may abort the job, so the
+// caller must not hold the engine's lock.
+func (s *Session) newError(call job.Call, cause error) error {
+	if final, ok := cause.(*Error); ok { //nolint:errorlint // one that is wrapped is another call's
+		return final
+	}
+	err := &Error{Call: call.Name, Rank: Undefined, Peer: Undefined, Err: cause, route: route(call)}
+	if call.Direction != job.NoPeer {
+		err.Peer = call.Peer
+	}
+	if s.env == nil {
+		return err
+	}
+	err.Rank = s.env.Rank()
+	requested := errors.Is(cause, ErrCanceled) || errors.Is(cause, context.Canceled) || errors.Is(cause, context.DeadlineExceeded)
+	if errorsAreFatal.In(s.params) && !requested {
+		s.conn.Abort(1, err.withoutRank())
+	}
+	return err
+}
+
+func route(call job.Call) string {
+	switch call.Direction {
+	case job.ToPeer:
+		return fmt.Sprintf(" to %s, tag %s", constantName(call.Peer), constantName(call.Tag))
+	case job.FromPeer:
+		return fmt.Sprintf(" from %s, tag %s", constantName(call.Peer), constantName(call.Tag))
+	}
+	return ""
+}
+
+// constantName shows a rank or a tag.
+func constantName(n int) string {
+	switch n {
+	case AnySource:
+		return "AnySource"
+	case AnyTag:
+		return "AnyTag"
+	case ProcNull:
+		return "ProcNull"
+	case Undefined:
+		return "Undefined"
+	}
+	return strconv.Itoa(n)
+}

@@ -1,0 +1,96 @@
+// Package mpitest runs parallel code under plain go test, with no launcher installed.
+//
+// Each rank is a subtest. When one fails, the calls of the others return an error, so the test ends.
+package mpitest
+
+import (
+	"errors"
+	"fmt"
+	"sync"
+	"testing"
+
+	"github.com/starling-mpi/starling/internal/boot"
+	"github.com/starling-mpi/starling/internal/session"
+	"github.com/starling-mpi/starling/mpi"
+)
+
+// Run runs the ranks as goroutines, so the race detector, coverage and a debugger see them all.
+//
+// They talk through btl/self. To try other transports in one process, name them in the btl
+// parameter, or put the ranks on pretend nodes with mpi_pretend_nodes.
+func Run(t *testing.T, ranks int, body func(t *testing.T, world *mpi.Comm), opts ...mpi.Option) {
+	t.Helper()
+	checkArguments(t, ranks, body)
+	group := boot.NewGroup(ranks, t.Output())
+	var running sync.WaitGroup
+	for rank, seat := range session.InProcess(group.Conns()) {
+		r := goroutineRank{group, rank, body, append([]mpi.Option{seated{seat: seat}}, opts...)}
+		running.Go(func() {
+			selected := false
+			t.Run(rankName(rank), func(t *testing.T) {
+				selected = true
+				r.run(t, t.Cleanup)
+			})
+			if !selected { // -run has left it out, but the other ranks need it
+				var finalize func()
+				defer func() { finalize() }()
+				r.run(t, func(f func()) { finalize = f })
+			}
+		})
+	}
+	running.Wait()
+}
+
+func checkArguments(t *testing.T, ranks int, body func(*testing.T, *mpi.Comm)) {
+	t.Helper()
+	if ranks < 1 || body == nil {
+		t.Fatalf("mpitest: a job needs a body and at least 1 rank, not %d", ranks)
+	}
+}
+
+func rankName(rank int) string { return fmt.Sprintf("rank_%d", rank) }
+
+// seated is the option that gives mpi.Init its place in the job.
+type seated struct {
+	mpi.Option
+	seat session.Seat
+}
+
+func (s seated) Seat() session.Seat { return s.seat }
+
+type goroutineRank struct {
+	group *boot.Group
+	rank  int
+	body  func(*testing.T, *mpi.Comm)
+	opts  []mpi.Option
+}
+
+// run leaves Finalize to atEnd, so that it comes after the body's own clean-ups.
+func (r goroutineRank) run(t *testing.T, atEnd func(func())) {
+	var s *mpi.Session
+	atEnd(func() {
+		if err := s.Finalize(); err != nil && !errors.Is(err, mpi.ErrPeerLost) {
+			t.Error(err)
+		} else if _, cause := r.group.Failure(); err != nil && cause == nil {
+			t.Error(err)
+			r.group.Fail(r.rank, err)
+		}
+	})
+	returned := false
+	defer func() {
+		var abort *boot.AbortError
+		if _, cause := r.group.Failure(); errors.As(cause, &abort) && abort.Rank == r.rank {
+			defer t.Fatal(abort)
+		}
+		if t.Failed() || !returned && !t.Skipped() {
+			r.group.Fail(r.rank, fmt.Errorf("the test has failed on rank %d", r.rank))
+		}
+	}()
+
+	s, err := mpi.Init(r.opts...)
+	if err != nil {
+		t.Fatal(err)
+	}
+	r.body(t, s.World())
+	returned = true
+}

@@ -1,0 +1,121 @@
+package mpi
+
+import (
+	"cmp"
+	"slices"
+	"sync"
+
+	"github.com/starling-mpi/starling/datatype"
+	"github.com/starling-mpi/starling/job"
+)
+
+// A Status describes a message that was received or probed.
+type Status struct {
+	Source, Tag int
+	Bytes       int
+	Count       int // whole elements of dst's type; Undefined for a probe
+}
+
+// CountOf returns how many T a message holds, or Undefined if that is not a whole number.
+func CountOf[T any](s Status) int {
+	t := datatype.Of[T]()
+	switch {
+	case t.Err() != nil:
+		return Undefined
+	case s.Bytes == 0:
+		return 0
+	case t.Size() == 0 || s.Bytes%t.Size() != 0:
+		return Undefined
+	}
+	return s.Bytes / t.Size()
+}
+
+// Recv waits for a message from a rank or AnySource, with a tag or AnyTag, and puts it in dst. The
+// message may be shorter than dst; a longer one is ErrTruncated.
+func (c *Comm) Recv(dst Buffer, from, tag int) (Status, error) {
+	c = c.orNull()
+	c.engine.Lock()
+	r := c.newRequest("Recv", job.FromPeer, from, tag)
+	c.startRecv(r, dst)
+	return c.waitAndUnlock(r)
+}
+
+// Irecv starts a Recv. dst must not be touched until the Request is complete.
+func (c *Comm) Irecv(dst Buffer, from, tag int) Request {
+	c = c.orNull()
+	c.engine.Lock()
+	r := c.newRequest("Irecv", job.FromPeer, from, tag)
+	c.startRecv(r, dst)
+	return c.handOutAndUnlock(r)
+}
+
+var fromProcNull = job.Status{Source: ProcNull, Tag: AnyTag}
+
+// startRecv needs the engine's lock.
+func (c *Comm) startRecv(r *job.Request, dst Buffer) {
+	switch err := c.check(&r.Call, dst); {
+	case err != nil:
+		r.Complete(err)
+	case r.Call.Peer == ProcNull:
+		r.Status = fromProcNull
+		r.Complete(nil)
+	default:
+		r.Call.Unit = elementSize(dst)
+		c.context.Recv(r, dst, r.Call.Peer, r.Call.Tag)
+	}
+}
+
+// Sendrecv is a Send and a Recv at once, so a ring or an exchange of them cannot hang. dst may be
+// src, or overlap it.
+func (c *Comm) Sendrecv(dst Buffer, from, recvTag int, src Buffer, to, sendTag int) (Status, error) {
+	c = c.orNull()
+	c.engine.Lock()
+	send := c.newRequest("Sendrecv", job.ToPeer, to, sendTag)
+	recv := c.newRequest("Sendrecv", job.FromPeer, from, recvTag)
+	// Neither half starts unless both can.
+	sendErr := c.check(&send.Call, src)
+	if err := cmp.Or(sendErr, c.check(&recv.Call, dst)); err != nil {
+		if sendErr != nil {
+			send, recv = recv, send
+		}
+		c.engine.Discard(send)
+		recv.Complete(err)
+		return c.waitAndUnlock(recv)
+	}
+
+	c.startSend(send, src, 0)
+	var staging *[]byte
+	if send.Completed() || !datatype.Overlap(dst, src) {
+		c.startRecv(recv, dst)
+	} else {
+		staging = c.session.stage(dst.Size())
+		c.startRecv(recv, Slice(*staging))
+		recv.Call.Unit = elementSize(dst)
+	}
+	// A send fails only with the engine, and then so does the receive unless it was quicker.
+	sendCall := send.Call
+	_, sendErr = c.engine.Wait(send)
+	status, err := c.waitAndUnlock(recv)
+	if err == nil && sendErr != nil {
+		return status, c.session.newError(sendCall, sendErr)
+	}
+	if staging != nil && err == nil {
+		dst.UnpackAt((*staging)[:status.Bytes], 0)
+		c.session.staging.Put(staging)
+	}
+	return status, err
+}
+
+// stage returns n bytes to receive into, for a buffer that is still being sent.
+func (s *Session) stage(n int) *[]byte {
+	b := pooled[[]byte](&s.staging)
+	*b = slices.Grow((*b)[:0], n)[:n]
+	return b
+}
+
+func pooled[T any](pool *sync.Pool) *T {
+	if v, ok := pool.Get().(*T); ok {
+		return v
+	}
+	return new(T)
+}

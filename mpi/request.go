@@ -1,0 +1,197 @@
+package mpi
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/starling-mpi/starling/job"
+)
+
+// A Request is a small value that names an operation in flight. The operation advances whether or
+// not anyone waits. An error in starting it comes back from Wait. Only Wait consumes it: then it and
+// its copies act as the zero Request, complete and with nothing to report.
+type Request struct {
+	comm       *Comm
+	request    *job.Request
+	generation uint64
+}
+
+// newRequest needs the engine's lock.
+func (c *Comm) newRequest(name string, direction job.Direction, peer, tag int) *job.Request {
+	r := c.engine.NewRequest()
+	r.Call = job.Call{Name: name, Direction: direction, Peer: peer, Tag: tag}
+	return r
+}
+
+// handOutAndUnlock ends a non-blocking call.
+func (c *Comm) handOutAndUnlock(r *job.Request) Request {
+	handle := Request{c, r, r.Generation()}
+	c.engine.Unlock()
+	return handle
+}
+
+// waitAndUnlock ends a blocking call.
+func (c *Comm) waitAndUnlock(r *job.Request) (Status, error) {
+	call := r.Call
+	result, err := c.engine.Wait(r)
+	c.engine.Unlock()
+	status := Status{Source: result.Source, Tag: result.Tag, Bytes: result.Bytes}
+	if call.Unit > 0 {
+		status.Count = result.Bytes / call.Unit
+	}
+	if err != nil {
+		return status, c.session.newError(call, err)
+	}
+	return status, nil
+}
+
+// lock takes the engine's lock and returns true, unless r has been consumed.
+func (r Request) lock() bool {
+	if r.request == nil {
+		return false
+	}
+	r.comm.engine.Lock()
+	if r.consumed() {
+		r.comm.engine.Unlock()
+		return false
+	}
+	return true
+}
+
+// These need the engine's lock.
+func (r Request) consumed() bool { return r.request.Generation() != r.generation }
+func (r Request) pending() bool {
+	return !r.consumed() && !r.request.Completed() && r.comm.engine.Err() == nil
+}
+
+// await returns false if another goroutine has consumed r. It needs the engine's lock.
+func (r Request) await() bool {
+	if r.pending() {
+		r.comm.engine.Await(r.request)
+	}
+	return !r.consumed()
+}
+
+// Wait waits for the operation, and consumes the Request. Only a receive has a Status.
+func (r Request) Wait() (Status, error) {
+	if !r.lock() {
+		return Status{}, nil
+	}
+	if !r.await() {
+		r.comm.engine.Unlock()
+		return Status{}, nil
+	}
+	return r.comm.waitAndUnlock(r.request)
+}
+
+// Test reports whether Wait would return at once.
+func (r Request) Test() bool {
+	if !r.lock() {
+		return true
+	}
+	defer r.comm.engine.Unlock()
+	if r.pending() {
+		r.comm.engine.Try()
+	}
+	return !r.pending()
+}
+
+// Done returns a channel that is closed when Wait would return at once, for a select with a context
+// or a timer.
+func (r Request) Done() <-chan struct{} {
+	if !r.lock() {
+		done := make(chan struct{})
+		close(done)
+		return done
+	}
+	defer r.comm.engine.Unlock()
+	return r.comm.engine.Done(r.request)
+}
+
+// Cancel withdraws a receive that no message has matched, and reports whether it did. Wait then
+// gives ErrCanceled. Sends and collectives cannot be withdrawn.
+func (r Request) Cancel() bool {
+	if !r.lock() {
+		return false
+	}
+	defer r.comm.engine.Unlock()
+	return r.pending() && r.request.Call.Name == "Irecv" && r.comm.context.Cancel(r.request)
+}
+
+// WaitAll waits for all the requests, and joins their errors.
+func WaitAll(reqs ...Request) error {
+	var errs []error
+	var locked *job.Engine // kept from one request to the next
+	for _, r := range reqs {
+		if r.request == nil {
+			continue
+		}
+		if r.comm.engine != locked {
+			if locked != nil {
+				locked.Unlock()
+			}
+			locked = r.comm.engine
+			locked.Lock()
+		}
+		if !r.await() {
+			continue
+		}
+		call := r.request.Call
+		if _, err := locked.Wait(r.request); err != nil {
+			locked.Unlock()
+			locked = nil
+			errs = append(errs, r.comm.session.newError(call, err))
+		}
+	}
+	if locked != nil {
+		locked.Unlock()
+	}
+	return errors.Join(errs...)
+}
+
+// WaitAny waits for one of the requests, consumes it and returns its index. It skips those that are
+// zero or consumed, and returns Undefined when none is left.
+func WaitAny(reqs ...Request) (int, Status, error) {
+	var engine *job.Engine
+	for i, r := range reqs {
+		switch {
+		case r.request == nil || r.comm.engine == engine:
+		case r.comm.session.env == nil: // a call on a nil Comm, which has failed
+			if r.lock() {
+				status, err := r.comm.waitAndUnlock(r.request)
+				return i, status, err
+			}
+		case engine != nil:
+			return Undefined, Status{}, r.comm.session.callError("WaitAny", fmt.Errorf("%w: the requests belong to different sessions", ErrArg))
+		default:
+			engine = r.comm.engine
+		}
+	}
+	if engine == nil {
+		return Undefined, Status{}, nil
+	}
+	return waitAny(engine, reqs)
+}
+
+func waitAny(engine *job.Engine, reqs []Request) (int, Status, error) {
+	engine.Lock()
+	pending := make([]*job.Request, 0, 32)
+	for {
+		for i, r := range reqs {
+			switch {
+			case r.request == nil || r.comm.engine != engine || r.consumed():
+			case r.pending():
+				pending = append(pending, r.request)
+			default:
+				status, err := r.comm.waitAndUnlock(r.request)
+				return i, status, err
+			}
+		}
+		if len(pending) == 0 {
+			engine.Unlock()
+			return Undefined, Status{}, nil
+		}
+		engine.Await(pending...)
+		pending = pending[:0]
+	}
+}

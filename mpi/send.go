@@ -1,0 +1,50 @@
+package mpi
+
+import (
+	"github.com/starling-mpi/starling/job"
+	"github.com/starling-mpi/starling/pml"
+)
+
+// Send sends src to a rank, and returns when src may be reused. A small message leaves at once, but
+// a large one waits for its receive: two ranks that both Send before they Recv may hang. Sendrecv
+// and Isend are safe.
+func (c *Comm) Send(src Buffer, to, tag int) error { return c.orNull().send("Send", src, to, tag, 0) }
+
+// Ssend is Send, but returns only once a receive has taken the message.
+func (c *Comm) Ssend(src Buffer, to, tag int) error {
+	return c.orNull().send("Ssend", src, to, tag, pml.Sync)
+}
+
+// Isend starts a Send. src must not change until the Request is complete.
+func (c *Comm) Isend(src Buffer, to, tag int) Request {
+	return c.orNull().isend("Isend", src, to, tag, pml.More)
+}
+
+// Issend starts an Ssend. src must not change until the Request is complete.
+func (c *Comm) Issend(src Buffer, to, tag int) Request {
+	return c.orNull().isend("Issend", src, to, tag, pml.More|pml.Sync)
+}
+
+func (c *Comm) send(name string, src Buffer, to, tag int, mode pml.Mode) error {
+	c.engine.Lock()
+	r := c.newRequest(name, job.ToPeer, to, tag)
+	c.startSend(r, src, mode)
+	_, err := c.waitAndUnlock(r)
+	return err
+}
+
+func (c *Comm) isend(name string, src Buffer, to, tag int, mode pml.Mode) Request {
+	c.engine.Lock()
+	r := c.newRequest(name, job.ToPeer, to, tag)
+	c.startSend(r, src, mode)
+	return c.handOutAndUnlock(r)
+}
+
+// startSend needs the engine's lock.
+func (c *Comm) startSend(r *job.Request, src Buffer, mode pml.Mode) {
+	if err := c.check(&r.Call, src); err != nil || r.Call.Peer == ProcNull {
+		r.Complete(err)
+		return
+	}
+	c.context.Send(r, src, r.Call.Peer, r.Call.Tag, mode)
+}

@@ -1,0 +1,246 @@
+package mpi
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/starling-mpi/starling/coll"
+	"github.com/starling-mpi/starling/internal/boot"
+	"github.com/starling-mpi/starling/internal/session"
+	"github.com/starling-mpi/starling/job"
+	"github.com/starling-mpi/starling/mca"
+	"github.com/starling-mpi/starling/pml"
+)
+
+// A Session is one rank's membership of a job, from Init to Finalize.
+type Session struct {
+	conn   boot.Conn
+	params *mca.Params
+	env    *session.Env
+	engine *job.Engine
+
+	pml         pml.Module
+	collectives *coll.Selector
+
+	world     *Comm
+	farewell  *Comm // the world again, for Finalize alone
+	finalized atomic.Bool
+	staging   sync.Pool // of *[]byte, for Sendrecv
+	probes    sync.Pool // of *probe
+}
+
+// An Option changes how a rank joins its job.
+type Option interface{ option() }
+
+type paramOption mca.Setting
+
+func (paramOption) option() {}
+
+// WithParam sets an MCA parameter, above files and below the environment and the command line.
+func WithParam(name, value string) Option { return paramOption{Name: name, Value: value} }
+
+// A seater is the Option by which package mpitest takes the launcher's place.
+type seater interface{ Seat() session.Seat }
+
+// Main joins the job, runs body and leaves the job. If joining or body fails, it prints the error
+// with the rank and aborts the job with status 1. ctx ends when the job fails.
+//
+// A program started without a launcher is a job of one rank.
+func Main(body func(ctx context.Context, world *Comm) error, opts ...Option) {
+	s := new(Session)
+	if err := s.join(opts); err != nil {
+		s.abort(&Error{Call: "Init", Rank: Undefined, Peer: Undefined, Err: err})
+	}
+	if body == nil {
+		s.abort(s.callError("Main", fmt.Errorf("%w: body is nil", ErrArg)))
+	}
+	if err := body(s.engine.Context(), s.world); err != nil {
+		s.abort(err)
+	}
+	if err := s.leave(); err != nil {
+		s.abort(s.callError("Finalize", err))
+	}
+	if err := s.close(true); err != nil {
+		s.conn = nil
+		s.abort(s.callError("Finalize", err))
+	}
+}
+
+// abort ends the job for an error. The launcher adds the rank, and folds equal texts into one.
+func (s *Session) abort(err error) {
+	if s.conn == nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+	why := err.Error()
+	if e, ok := err.(*Error); ok { //nolint:errorlint // a wrapper's words must stay
+		why = e.withoutRank()
+	}
+	s.conn.Abort(1, why)
+}
+
+// Init joins the job. It and Finalize are Main's two halves, for programs that own their main loop.
+func Init(opts ...Option) (*Session, error) {
+	s := new(Session)
+	if err := s.join(opts); err != nil {
+		err = s.callError("Init", err)
+		_ = s.close(false) // which can only repeat err
+		return nil, err
+	}
+	return s, nil
+}
+
+// World returns the communicator of all the job's ranks.
+func (s *Session) World() *Comm { return s.world }
+
+// Finalize leaves the job, when all ranks have called it. Operations that are unfinished then fail
+// with ErrClosed, and no goroutine or descriptor of the Session remains.
+func (s *Session) Finalize() error {
+	if s == nil {
+		return nil
+	}
+	if s.finalized.Swap(true) {
+		return s.callError("Finalize", ErrClosed)
+	}
+	err := s.callError("Finalize", s.leave())
+	if closeErr := s.close(err == nil); err == nil && closeErr != nil {
+		return &Error{Call: "Finalize", Rank: s.env.Rank(), Peer: Undefined, Err: closeErr}
+	}
+	return err
+}
+
+func (s *Session) join(opts []Option) (err error) {
+	var seat session.Seat
+	sources := mca.Sources{Environ: os.Environ()}
+	for _, o := range opts {
+		switch o := o.(type) {
+		case paramOption:
+			sources.Program = append(sources.Program, mca.Setting(o))
+		case seater:
+			seat = o.Seat()
+		}
+	}
+	// Even with bad parameters, connect: the launcher then shows the error once, not once a rank.
+	params, paramsErr := mca.Load(sources)
+	if seat.Conn == nil {
+		seat.Conn, err = boot.Connect(sources.Environ, params)
+	}
+	if err == nil {
+		s.conn = seat.Conn
+	}
+	if err := errors.Join(paramsErr, err); err != nil {
+		return err
+	}
+
+	s.params = params.WithLogPrefix(fmt.Sprintf("[rank %d] ", s.conn.Rank()))
+	for _, warning := range params.Warnings() {
+		s.conn.Notice(warning)
+	}
+	if s.conn.Rank() == 0 {
+		fmt.Fprint(os.Stderr, params.Report())
+	}
+	if s.env, err = session.Join(seat, s.params); err != nil {
+		return err
+	}
+	s.engine = s.env.Engine()
+	if err := s.openComponents(); err != nil {
+		return err
+	}
+	return s.startComponents()
+}
+
+// openComponents returns when all ranks have opened theirs, and agree on what they must.
+func (s *Session) openComponents() error {
+	layer, err := mca.OpenBest(pml.Framework, s.params, func(c pml.Component) (pml.Module, error) { return c.Open(s.env, s.params) })
+	if err != nil {
+		return err
+	}
+	s.pml = layer.Module
+	if s.collectives, err = coll.Open(s.env, s.params); err != nil {
+		return err
+	}
+	chosen := mca.Setting{Name: "pml", Value: layer.Name}
+	return s.env.Exchange(slices.Insert(s.params.Agreed(), 0, chosen))
+}
+
+func (s *Session) startComponents() (err error) {
+	if err := s.pml.Start(); err != nil {
+		return err
+	}
+	if err := s.collectives.Start(); err != nil {
+		return err
+	}
+	if s.world, err = s.newWorld(); err != nil {
+		return err
+	}
+	if s.farewell, err = s.newWorld(); err != nil {
+		return err
+	}
+	s.engine.Start()
+	return nil
+}
+
+// newWorld makes a communicator without an exchange of ids, which are the same on all ranks so far.
+func (s *Session) newWorld() (*Comm, error) {
+	context, err := s.newContext()
+	if err != nil {
+		return nil, err
+	}
+	world := make([]int, s.env.Size())
+	for rank := range world {
+		world[rank] = rank
+	}
+	return s.newComm(context, s.env.Rank(), world, slices.Repeat([]uint32{context.ID()}, len(world))), nil
+}
+
+// leave returns when no rank needs this one any more.
+func (s *Session) leave() error {
+	// The launcher's barrier would do for this too, but it holds up the look-up of a peer's address,
+	// which a rank that is still at work may need of this one.
+	if err := s.farewell.queue.Run(&coll.Call{Kind: coll.Barrier, Name: "Finalize"}); err != nil {
+		return err
+	}
+	if drainer, ok := s.pml.(pml.Drainer); ok {
+		if err := s.drain(drainer); err != nil {
+			return err
+		}
+	}
+	return s.env.Leave()
+}
+
+func (s *Session) drain(drainer pml.Drainer) error {
+	s.engine.Lock()
+	defer s.engine.Unlock()
+	if err := s.engine.Err(); err != nil {
+		return err
+	}
+	r := s.engine.NewRequest()
+	r.Call = job.Call{Name: "Finalize"}
+	drainer.Drain(r)
+	_, err := s.engine.Wait(r)
+	return err
+}
+
+// close frees as much as join has made.
+func (s *Session) close(finalized bool) error {
+	var errs []error
+	if s.env != nil {
+		s.env.Stop()
+		if s.collectives != nil {
+			s.collectives.Close()
+		}
+		if s.pml != nil {
+			errs = append(errs, s.pml.Close())
+		}
+		errs = append(errs, s.env.Close())
+	}
+	if s.conn != nil {
+		errs = append(errs, s.conn.Close(finalized))
+	}
+	return errors.Join(errs...)
+}
