@@ -4,6 +4,9 @@ import (
 	"io"
 	"os"
 	"time"
+
+	"github.com/starling-mpi/starling/internal/launch/plm"
+	"github.com/starling-mpi/starling/mca"
 )
 
 // A Job says what to start, where, and what to do with its input and output.
@@ -17,7 +20,9 @@ type Job struct {
 	Place  func(surveys [][]byte) ([]Rank, error)
 	Survey func() []byte // for hosts that need no daemon; a daemon has its own
 
-	Universe int // total slots; 0 means the number of ranks
+	Universe int // total slots; 0 means the number of ranks. Place may set it
+
+	Params *mca.Params // the launcher's own; nil gives the defaults
 
 	// Environ is the launcher's environment; nil means os.Environ(). Ranks on this machine inherit
 	// all of it, and the others its OMPI_* variables.
@@ -47,11 +52,7 @@ const (
 )
 
 // A Host is one node of the job.
-type Host struct {
-	Name string
-	User string // for the remote shell; may be empty
-	Port int    // for the remote shell; may be 0
-}
+type Host = plm.Host
 
 // An App is one program of the job. Its index is its ranks' application number.
 type App struct {

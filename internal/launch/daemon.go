@@ -1,0 +1,53 @@
+package launch
+
+import (
+	"bufio"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"github.com/starling-mpi/starling/internal/boot/frame"
+	"github.com/starling-mpi/starling/internal/launch/node"
+	"github.com/starling-mpi/starling/internal/launch/stream"
+)
+
+// DaemonFlag, as mpirun's first argument, makes it call Daemon.
+const DaemonFlag = "--daemon"
+
+// Daemon runs one host's ranks for a launcher at the other end of stdin and stdout, and returns
+// its exit status. args follow DaemonFlag. survey describes this host to Job.Place.
+func Daemon(args []string, survey func() []byte) int {
+	var limit time.Duration
+	if len(args) == 2 { // the host's name is there for ps
+		limit, _ = time.ParseDuration(args[1])
+	}
+	if limit < time.Millisecond {
+		fmt.Fprintf(os.Stderr, "%s%s is for mpirun's own use on other hosts\n", voice, DaemonFlag)
+		return StatusFailed
+	}
+	// A batch system sends its warnings to ranks and daemons alike. Ignoring them would be inherited.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE, syscall.SIGUSR1, syscall.SIGUSR2, syscall.SIGALRM)
+	fatal := make(chan os.Signal, 1)
+	signal.Notify(fatal, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
+	if stream.Greet(os.Stdout) != nil {
+		return StatusFailed
+	}
+
+	orders, reports := stream.NewQueue[frame.Frame](), stream.NewQueue[frame.Frame]()
+	ended := make(chan error, 2)
+	go func() { ended <- stream.Receive(bufio.NewReader(os.Stdin), orders.Put, limit) }()
+	go func() { ended <- stream.Send(os.Stdout, reports, limit) }()
+	status := 0
+	go func() {
+		select {
+		case <-ended:
+		case sig := <-fatal:
+			status = 128 + int(sig.(syscall.Signal))
+		}
+		orders.Close()
+	}()
+	node.Serve(node.Config{Environ: os.Environ(), Survey: survey, Orders: orders, Report: reports.Put})
+	return status
+}

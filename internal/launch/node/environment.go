@@ -1,0 +1,83 @@
+package node
+
+import (
+	"maps"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/starling-mpi/starling/internal/boot/frame"
+	"github.com/starling-mpi/starling/internal/launch/stream"
+)
+
+// A rank's sockets lie above the descriptors 3 to 9, which wrapper scripts use for their own ends.
+const (
+	pmiFD     = 20
+	controlFD = 21
+)
+
+type environment map[string]string
+
+func (e environment) add(entries []string) {
+	for _, entry := range entries {
+		if name, value, ok := strings.Cut(entry, "="); ok {
+			e[name] = value
+		}
+	}
+}
+
+func (e environment) prepend(name, dir string) {
+	e[name] = strings.TrimSuffix(dir+":"+e[name], ":")
+}
+
+func appEnvironment(inherited []string, spec *stream.Spec, app int) environment {
+	e := environment{}
+	e.add(inherited)
+	e.add(spec.Env)
+	maps.DeleteFunc(e, func(name, _ string) bool { // of a job that this one runs inside
+		return slices.Contains([]string{"PMI_PORT", "PMI_ID", "PMI_JOBID", "PMIX_NAMESPACE", frame.JoinedVar}, name)
+	})
+	e.add(spec.Apps[app].Env)
+	if spec.Prefix != "" {
+		e.prepend("PATH", filepath.Join(spec.Prefix, "bin"))
+		e.prepend("LD_LIBRARY_PATH", filepath.Join(spec.Prefix, "lib"))
+	}
+	e[frame.HostVar] = spec.Host
+	e["OMPI_COMMAND"] = filepath.Base(spec.Apps[app].Argv[0])
+	e.number(app, "OMPI_APPNUM")
+	e.number(pmiFD, "PMI_FD")
+	e.number(controlFD, frame.ControlVar)
+	e.number(spec.Size, "PMI_SIZE", "OMPI_COMM_WORLD_SIZE")
+	e.number(len(spec.Ranks), "OMPI_COMM_WORLD_LOCAL_SIZE")
+	e.number(spec.Universe, "OMPI_UNIVERSE_SIZE")
+	e.number(len(spec.Apps), "OMPI_NUM_APP_CTX")
+	return e
+}
+
+func (e environment) number(value int, names ...string) {
+	for _, name := range names {
+		e[name] = strconv.Itoa(value)
+	}
+}
+
+// forRank returns the entries for the rank that has index local on its host.
+func (e environment) forRank(r stream.Rank, local int) []string {
+	e = maps.Clone(e)
+	e.number(r.Rank, "PMI_RANK", "PMIX_RANK", "OMPI_COMM_WORLD_RANK")
+	e.number(local, "OMPI_COMM_WORLD_LOCAL_RANK", "OMPI_COMM_WORLD_NODE_RANK")
+	if e["GOMAXPROCS"] == "" {
+		procs := runtime.GOMAXPROCS(0) // heeds a container's limit
+		if len(r.CPUs) > 0 {
+			procs = min(procs, len(r.CPUs))
+		}
+		e.number(max(procs, 2), "GOMAXPROCS") // with one P, a busy goroutine delays messages by 10 ms
+	}
+	entries := make([]string, 0, len(e))
+	for name, value := range e {
+		entries = append(entries, name+"="+value)
+	}
+	slices.Sort(entries)
+	return entries
+}

@@ -1,0 +1,23 @@
+//go:build !linux
+
+package node
+
+import (
+	"errors"
+	"syscall"
+)
+
+func rankAttributes() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setpgid: true} }
+
+type binder struct{}
+
+func (*binder) bind(cpus []int) error {
+	if len(cpus) > 0 {
+		return errors.ErrUnsupported
+	}
+	return nil
+}
+
+func (*binder) restore() {}
+
+func children(int) []int { return nil }

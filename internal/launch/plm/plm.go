@@ -1,0 +1,67 @@
+// Package plm holds the ways in which mpirun starts its daemon on a host.
+package plm
+
+import (
+	"cmp"
+	"net"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+
+	"github.com/starling-mpi/starling/mca"
+)
+
+// A Host is a machine to log in to.
+type Host struct {
+	Name string
+	User string // may be empty
+	Port int    // may be 0
+}
+
+// A Method starts commands on hosts.
+type Method interface {
+	// Command returns what to run here so that argv runs on host, with the same stdin and stdout.
+	Command(host Host, argv []string) (*exec.Cmd, error)
+}
+
+// A Factory opens a method for a launcher with the given environment.
+type Factory func(params *mca.Params, environ []string) (Method, error)
+
+// Framework selects the method.
+var Framework = mca.NewFramework[Factory]("plm", "how mpirun starts processes on other hosts")
+
+// Open returns the best method that the parameters allow.
+func Open(params *mca.Params, environ []string) (mca.Opened[Method], error) {
+	return mca.OpenBest(Framework, params, func(c mca.Component[Factory]) (Method, error) { return c.Open(params, environ) })
+}
+
+// IsLocal reports whether a name or address is this machine's own. It asks no name server.
+func IsLocal(name string) bool {
+	own, _ := os.Hostname()
+	short := func(name string) string { first, _, _ := strings.Cut(name, "."); return first }
+	if ip := net.ParseIP(name); ip != nil {
+		addresses, _ := net.InterfaceAddrs()
+		return ip.Equal(net.IPv4(127, 0, 0, 1)) || slices.ContainsFunc(addresses, func(a net.Addr) bool {
+			block, ok := a.(*net.IPNet)
+			return ok && block.IP.Equal(ip)
+		})
+	}
+	name, own = strings.ToLower(name), strings.ToLower(cmp.Or(own, "localhost"))
+	return name == "localhost" || name == own || name == short(own) || short(name) == own
+}
+
+func getenv(environ []string, name string) string {
+	for _, entry := range slices.Backward(environ) {
+		if value, ok := strings.CutPrefix(entry, name+"="); ok {
+			return value
+		}
+	}
+	return ""
+}
+
+func command(argv, environ []string) *exec.Cmd {
+	cmd := exec.Command(argv[0], argv[1:]...)
+	cmd.Env = environ
+	return cmd
+}
