@@ -8,7 +8,7 @@ import (
 )
 
 // MaxCPUs bounds the numbers in a list of CPUs. Linux itself stops at 8192.
-const MaxCPUs = 1 << 16
+const MaxCPUs = 1 << 14
 
 // ParseList reads a list of numbers and ranges such as "0-3,8", and returns its members in
 // ascending order, each once.

@@ -73,15 +73,6 @@ func (t Topology) Split(level Level) []Topology {
 	return objects
 }
 
-// Only returns the part of t that is made of the CPUs with these IDs, which must be sorted.
-func (t Topology) Only(ids []int) Topology {
-	t.CPUs = slices.DeleteFunc(slices.Clone(t.CPUs), func(cpu CPU) bool {
-		_, found := slices.BinarySearch(ids, cpu.ID)
-		return !found
-	})
-	return t
-}
-
 // IDs returns the numbers of t's CPUs, in ascending order.
 func (t Topology) IDs() []int {
 	ids := make([]int, len(t.CPUs))

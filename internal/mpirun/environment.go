@@ -1,0 +1,46 @@
+package mpirun
+
+import (
+	"slices"
+	"strings"
+)
+
+// An environment is a list of NAME=value entries, in which the last of a name counts.
+type environment []string
+
+func (env environment) lookUp(name string) (string, bool) {
+	for _, entry := range slices.Backward(env) {
+		if value, found := strings.CutPrefix(entry, name+"="); found {
+			return value, true
+		}
+	}
+	return "", false
+}
+
+func (env environment) get(name string) string {
+	value, _ := env.lookUp(name)
+	return value
+}
+
+// export turns the values of -x options into entries. NAME and PREFIX* take the launcher's values.
+func (l *launcher) export(exports []string) []string {
+	var entries []string
+	for _, export := range exports {
+		prefix, isPattern := strings.CutSuffix(export, "*")
+		switch value, isSet := l.environ.lookUp(export); {
+		case strings.Contains(export, "="):
+			entries = append(entries, export)
+		case isPattern:
+			for _, entry := range l.environ {
+				if strings.HasPrefix(entry, prefix) {
+					entries = append(entries, entry)
+				}
+			}
+		case isSet:
+			entries = append(entries, export+"="+value)
+		default:
+			l.say("%s is not set, so it cannot be passed to the ranks; give it a value, as in -x %[1]s=1", export)
+		}
+	}
+	return entries
+}

@@ -1,0 +1,107 @@
+package hosts
+
+import (
+	"errors"
+	"fmt"
+	"net/netip"
+	"strconv"
+	"strings"
+)
+
+const maxNameLength = 255
+
+// Add reads the value of a --host option, such as "a,joe@b:4,c:*,n[1-8]:2", into l.
+func (l *List) Add(value string) error {
+	for _, item := range splitOutsideBrackets(value) {
+		if item = strings.TrimSpace(item); item == "" {
+			continue
+		}
+		names, h, err := parseItem(item, oneSlot)
+		if err != nil {
+			return err
+		}
+		if err := l.mentionAll(names, h); err != nil {
+			return err
+		}
+	}
+	if len(l.Hosts) == 0 {
+		return errors.New("it names no host; a list looks like a:4,b:2")
+	}
+	return nil
+}
+
+func (l *List) mentionAll(names []string, h Host) error {
+	for _, h.Name = range names {
+		if err := l.mention(h); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// parseItem reads [USER@]NAMES[:COUNT]. It returns the names, and a Host that has all but a name.
+func parseItem(item string, implied Slots) (names []string, h Host, err error) {
+	if user, rest, found := strings.Cut(item, "@"); found {
+		if err := checkWord("user", user); err != nil {
+			return nil, h, err
+		}
+		h.User, item = user, rest
+	}
+	pattern, count, counted := item, "", false
+	if i := strings.LastIndexByte(item, ':'); i >= 0 && !isAddress(item) {
+		pattern, count, counted = item[:i], item[i+1:], true
+	}
+	switch {
+	case !counted:
+		h.Slots, h.implied = implied, true
+	case count == "*":
+		h.Slots = slotPerCore
+	default:
+		if h.Slots.Fixed, err = parseNumber(count, 0, MaxSlots); err != nil {
+			return nil, h, fmt.Errorf("the slots of %q: %w", item, err)
+		}
+	}
+	if isAddress(pattern) {
+		return []string{strings.Trim(pattern, "[]")}, h, nil
+	}
+	names, err = Expand(pattern)
+	return names, h, err
+}
+
+// isAddress reports whether text is an IP address, perhaps in brackets.
+func isAddress(text string) bool {
+	if inner, found := strings.CutPrefix(text, "["); found {
+		if text, found = strings.CutSuffix(inner, "]"); !found {
+			return false
+		}
+	}
+	addr, err := netip.ParseAddr(text)
+	return err == nil && (addr.Zone() == "" || checkWord("zone", addr.Zone()) == nil)
+}
+
+// checkWord refuses a name that a remote shell could take for an option or a command.
+func checkWord(kind, word string) error {
+	switch {
+	case word == "":
+		return fmt.Errorf("a %s name is missing", kind)
+	case len(word) > maxNameLength:
+		return fmt.Errorf("the %s name %.20q... is longer than %d characters", kind, word, maxNameLength)
+	case word[0] == '+' || word[0] == '^' || word[0] == '!':
+		return fmt.Errorf("%q: relative and excluded hosts are not supported; name the hosts to use", word)
+	case word[0] == '-' || strings.ContainsFunc(word, notInName):
+		return fmt.Errorf("%q is not a %s name, which has letters, digits, dots, underscores and inner hyphens", word, kind)
+	}
+	return nil
+}
+
+func notInName(r rune) bool {
+	return (r < 'a' || r > 'z') && (r < 'A' || r > 'Z') && (r < '0' || r > '9') && r != '.' && r != '_' && r != '-'
+}
+
+func parseNumber(text string, lo, hi int) (int, error) {
+	n, err := strconv.Atoi(text)
+	if err != nil || n < lo || n > hi {
+		return 0, fmt.Errorf("%q is not a whole number from %d to %d", text, lo, hi)
+	}
+	return n, nil
+}

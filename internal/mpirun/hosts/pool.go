@@ -1,0 +1,117 @@
+package hosts
+
+import "cmp"
+
+// A Segment is what one program of a job says about hosts. Either list may be empty.
+type Segment struct {
+	File  List // from --hostfile
+	Named List // from --host
+}
+
+// A Pool is all the hosts of a job.
+type Pool struct {
+	Hosts []Host
+	// Shares has, for each segment, the hosts that it may use, in its own order.
+	Shares [][]Share
+	// Order has the index in Hosts of each mention in the lists that the segments use.
+	Order []int
+	// Unstated is set when nobody named a host, so that the job has this machine and nobody
+	// wrote down its slots.
+	Unstated bool
+}
+
+// A Share is a host, and how many of its slots one segment may take.
+type Share struct {
+	Host  int
+	Slots Slots
+}
+
+// Combine works out a job's hosts. --host narrows a hostfile, which narrows the allocation: the
+// narrower list chooses the hosts, and the wider one gives the counts that it leaves out. The
+// first segment's hostfile serves segments without one, and a segment with no list at all may
+// use the hosts of the others.
+func Combine(segments []Segment, allocation List) (Pool, error) {
+	var b poolBuilder
+	shares := make([][]Share, len(segments))
+	for i, s := range segments {
+		wide := within(s.File, allocation)
+		if len(s.File.Hosts) == 0 {
+			wide = within(segments[0].File, allocation)
+		}
+		var err error
+		if shares[i], err = b.add(s.Named, wide, i == 0 || len(s.File.Hosts) > 0); err != nil {
+			return Pool{}, err
+		}
+	}
+	pool := Pool{Hosts: b.Hosts, Shares: shares, Order: b.Order}
+	if len(pool.Hosts) == 0 {
+		pool.Hosts, pool.Order, pool.Unstated = []Host{{Name: "localhost", Slots: slotPerCore}}, []int{0}, true
+	}
+	everything := make([]Share, len(pool.Hosts))
+	for i, h := range pool.Hosts {
+		everything[i] = Share{i, h.Slots}
+	}
+	for i := range shares {
+		if shares[i] == nil {
+			shares[i] = everything
+		}
+	}
+	return pool, nil
+}
+
+// within returns narrow with what it leaves out filled in from wide, or wide if narrow is empty.
+func within(narrow, wide List) List {
+	if len(narrow.Hosts) == 0 {
+		return wide
+	}
+	filled := make([]Host, len(narrow.Hosts))
+	for i, h := range narrow.Hosts {
+		if j, found := wide.find(h.Name); found {
+			known := wide.Hosts[j]
+			h.User, h.Port, h.Max = cmp.Or(h.User, known.User), cmp.Or(h.Port, known.Port), cmp.Or(h.Max, known.Max)
+			if h.implied {
+				h.Slots = known.Slots
+			}
+		}
+		filled[i] = h
+	}
+	narrow.Hosts = filled
+	return narrow
+}
+
+// A poolBuilder adds up the slots that --host options grant, across segments. Slots from a file
+// or an allocation describe the host, so they count once however many segments use them.
+type poolBuilder struct {
+	List
+	granted map[int]Slots
+}
+
+// add enters one segment's hosts. ownWide says that no earlier segment brought the wide list.
+func (b *poolBuilder) add(named, wide List, ownWide bool) ([]Share, error) {
+	if b.granted == nil {
+		b.granted = map[int]Slots{}
+	}
+	list := within(named, wide)
+	var shares []Share
+	for _, h := range list.Hosts {
+		i, _, err := b.enter(h)
+		if err != nil {
+			return nil, err
+		}
+		total := h.Slots
+		if _, described := wide.find(h.Name); len(named.Hosts) > 0 && (!h.implied || !described) {
+			total = b.granted[i].plus(h.Slots)
+			b.granted[i] = total
+		}
+		if slots := &b.Hosts[i].Slots; total.PerCore > slots.PerCore || total.On(1) > slots.On(1) && total.PerCore == slots.PerCore {
+			*slots = total
+		}
+		shares = append(shares, Share{i, h.Slots})
+	}
+	if ownWide || len(named.Hosts) > 0 {
+		for _, mention := range list.Order {
+			b.Order = append(b.Order, shares[mention].Host)
+		}
+	}
+	return shares, nil
+}

@@ -1,0 +1,79 @@
+package mpirun
+
+import (
+	"cmp"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/starling-mpi/starling/internal/launch"
+	"github.com/starling-mpi/starling/internal/mpirun/cmdline"
+)
+
+type job struct {
+	launch.Job
+	reportPID string
+}
+
+// newJob fills in all but the hosts and the ranks.
+func (l *launcher) newJob(c *cmdline.Command, s settings) (*job, error) {
+	timeout, err := l.timeout(c)
+	if err != nil {
+		return nil, err
+	}
+	apps, err := l.apps(c, s)
+	if err != nil {
+		return nil, err
+	}
+	output := c.Output
+	output.Tag = output.Tag || tagOutput.In(s.params)
+	output.Timestamp = output.Timestamp || timestampOutput.In(s.params)
+	output.Dir = cmp.Or(output.Dir, outputFilename.In(s.params))
+	return &job{reportPID: c.ReportPID, Job: launch.Job{
+		Apps:          apps,
+		Params:        s.params,
+		Environ:       l.environ,
+		Prefix:        c.Prefix,
+		PreloadBinary: c.PreloadBinary,
+		StdinTo:       c.StdinTo,
+		Stdout:        l.stdout,
+		Stderr:        l.stderr,
+		Output:        output,
+		Timeout:       timeout,
+		ReportState:   c.ReportState,
+		StackTraces:   c.StackTraces,
+	}}, nil
+}
+
+func (l *launcher) timeout(c *cmdline.Command) (time.Duration, error) {
+	if c.Timeout != nil {
+		return *c.Timeout, nil
+	}
+	limit, err := cmdline.ParseTimeout(cmp.Or(l.environ.get("MPIEXEC_TIMEOUT"), "0"))
+	if err != nil {
+		return 0, fmt.Errorf("MPIEXEC_TIMEOUT: %w", err)
+	}
+	return limit, nil
+}
+
+func (l *launcher) apps(c *cmdline.Command, s settings) ([]launch.App, error) {
+	shared := l.export(slices.Concat(s.exports, c.Segments[0].Exports))
+	apps := make([]launch.App, len(c.Segments))
+	for i, segment := range c.Segments {
+		var own []string
+		if i > 0 {
+			own = l.export(segment.Exports)
+		}
+		app := launch.App{Argv: slices.Clone(segment.Argv), Path: segment.Path, Env: slices.Concat(shared, own, s.handOver)}
+		if segment.Dir != "" {
+			// A relative directory means the same on every host, wherever a remote shell starts.
+			var err error
+			if app.Dir, err = filepath.Abs(segment.Dir); err != nil {
+				return nil, fmt.Errorf("--wdir %s: %w", segment.Dir, err)
+			}
+		}
+		apps[i] = app
+	}
+	return apps, nil
+}
