@@ -1,0 +1,52 @@
+package testjob
+
+import (
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// lingerLimit is how long a job's processes may take to end after the command has.
+const lingerLimit = 10 * time.Second
+
+// A Process is a live process of a job.
+type Process struct {
+	Pid  int
+	Args []string
+	Rank int // from OMPI_COMM_WORLD_RANK; -1 for the launcher and its daemons
+}
+
+// Processes returns the job's live processes, the command itself included. It needs Linux's /proc,
+// and finds none elsewhere.
+func (j *Job) Processes() []Process {
+	var found []Process
+	dirs, _ := filepath.Glob("/proc/[0-9]*")
+	for _, dir := range dirs {
+		environ, _ := os.ReadFile(dir + "/environ") // empty for a zombie
+		if !strings.Contains(string(environ), j.mark) {
+			continue
+		}
+		p := Process{Rank: -1}
+		p.Pid, _ = strconv.Atoi(filepath.Base(dir))
+		args, _ := os.ReadFile(dir + "/cmdline")
+		p.Args = strings.Split(strings.TrimSuffix(string(args), "\x00"), "\x00")
+		for entry := range strings.SplitSeq(string(environ), "\x00") {
+			if rank, isRank := strings.CutPrefix(entry, "OMPI_COMM_WORLD_RANK="); isRank {
+				p.Rank, _ = strconv.Atoi(rank)
+			}
+		}
+		found = append(found, p)
+	}
+	return found
+}
+
+// survivors returns the processes that are still there after a fair time to end.
+func (j *Job) survivors() []Process {
+	for deadline := time.Now().Add(lingerLimit); ; time.Sleep(5 * time.Millisecond) {
+		if left := j.Processes(); len(left) == 0 || time.Now().After(deadline) {
+			return left
+		}
+	}
+}
