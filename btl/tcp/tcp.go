@@ -1,0 +1,75 @@
+// Package tcp is the transport between nodes, over TCP.
+//
+// A rank listens only if its job needs TCP, and connects to a peer when it first sends there. Both
+// ends prove that they know the job's secret; what follows is not encrypted. Small frames share a
+// system call, and long messages go straight from and to the program's memory.
+package tcp
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/starling-mpi/starling/btl"
+	"github.com/starling-mpi/starling/internal/tcplink"
+	"github.com/starling-mpi/starling/job"
+	"github.com/starling-mpi/starling/mca"
+)
+
+func init() {
+	btl.Register(btl.Component{Name: "tcp", Priority: 10, Help: "TCP, between nodes", Open: open})
+}
+
+type module struct {
+	rank   int
+	mesh   *tcplink.Mesh
+	limits btl.Limits
+}
+
+func open(env job.Env, params *mca.Params) (btl.Module, error) {
+	config, err := configure(params)
+	if err != nil {
+		return nil, err
+	}
+	if !needed(env, params) {
+		return nil, fmt.Errorf("%w: no rank needs it, so no port is opened", mca.ErrUnavailable)
+	}
+	mesh, err := tcplink.Open(env, config)
+	if err != nil {
+		return nil, err
+	}
+	return &module{env.Rank(), mesh, btl.Limits{MaxFrame: config.MaxFrame, Eager: eagerLimit.In(params)}}, nil
+}
+
+// needed is false only when it is certain that better transports reach every rank. Of a transport
+// from outside Starling there is no telling whom it will reach.
+func needed(env job.Env, params *mca.Params) bool {
+	for rank := range env.Size() {
+		if env.Node(rank) != env.Node(env.Rank()) {
+			return true
+		}
+	}
+	tried := btl.Framework.Tried(params)
+	better := tried[:max(slices.Index(tried, "tcp"), 0)]
+	return env.Size() > 1 && !slices.Contains(better, "vader")
+}
+
+func (m *module) Start(sink btl.Sink) error {
+	streamSink, ok := sink.(btl.StreamSink)
+	if !ok {
+		return fmt.Errorf("%T is not a btl.StreamSink", sink)
+	}
+	m.mesh.Start(streamSink)
+	return nil
+}
+
+func (m *module) Connect(peer int) (btl.Endpoint, btl.Limits, bool) {
+	if peer == m.rank {
+		return nil, btl.Limits{}, false
+	}
+	return btl.Streamer(m.mesh.Connect(peer)), m.limits, true
+}
+
+func (m *module) Close() error {
+	m.mesh.Close()
+	return nil
+}
