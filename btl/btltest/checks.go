@@ -1,0 +1,204 @@
+package btltest
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/starling-mpi/starling/btl"
+)
+
+// A check tries one part of the contract. Every check also holds each frame to what was sent, each
+// call of the Sink to its circumstances, and Close to leaving nothing.
+type check struct {
+	name  string
+	ranks int
+	run   func(*trial) error // nil: the transport is not even started
+}
+
+var checks = []check{
+	{"CloseWithoutStart", 2, nil},
+	{"ReceiveWithoutConnect", 2, checkOneWay},
+	{"Sizes", 2, checkSizes},
+	{"Order", 3, checkOrder},
+	{"FullThenWritable", 2, checkFull},
+	{"SendFromDeliver", 3, checkRelay},
+	{"More", 2, checkMore},
+	{"SleepAndWake", 2, checkSleep},
+	{"FirstContact", 8, checkFirstContact},
+	{"Streamer", 2, checkStreamer},
+	{"Copier", 2, checkCopier},
+	{"CloseInFlight", 3, checkCloseInFlight},
+}
+
+func checkOneWay(tr *trial) error {
+	tr.ranks[1].send(0, parcel{size: 1}, parcel{size: btl.MinFrame})
+	return tr.awaitArrival()
+}
+
+// greet sends one frame each way between ranks 0 and 1, and returns the route from 0 to 1.
+func (tr *trial) greet() (*route, error) {
+	tr.ranks[0].send(1, parcel{size: 8})
+	tr.ranks[1].send(0, parcel{size: 8})
+	return tr.ranks[0].routes[1], tr.awaitArrival()
+}
+
+// checkSizes sends every size up to a page and a bit, and beyond that those near a power of two or
+// the limit, and some between.
+func checkSizes(tr *trial) error {
+	rt, err := tr.greet()
+	if err != nil {
+		return err
+	}
+	const everySizeUpTo, near = 4200, 17
+	limit := rt.limits.MaxFrame
+	var parcels []parcel
+	add := func(from, to, step int) {
+		for size := max(from, 1); size <= min(to, limit); size += step {
+			parcels = append(parcels, parcel{size: size})
+		}
+	}
+	add(1, everySizeUpTo, 1)
+	for power := 8192; power < limit; power *= 2 {
+		add(power-near, power+near, 1)
+	}
+	add(everySizeUpTo, limit, limit/32|1)
+	add(limit-near, limit, 1)
+	tr.ranks[0].send(1, parcels...)
+	return tr.awaitArrival()
+}
+
+// randomParcels are mostly small, as in a real program.
+func randomParcels(random *rand.Rand, count, maxFrame int) []parcel {
+	parcels := make([]parcel, count)
+	for i := range parcels {
+		limit := btl.MinFrame
+		if random.IntN(16) == 0 {
+			limit = maxFrame
+		}
+		parcels[i] = parcel{size: 1 + random.IntN(limit), more: random.IntN(2) == 0}
+	}
+	return parcels
+}
+
+// sendToAll has every rank send to every rank that it reaches, all at the same time.
+func (tr *trial) sendToAll(bursts, frames int) {
+	var wg sync.WaitGroup
+	for _, r := range tr.ranks {
+		wg.Go(func() {
+			random := rand.New(rand.NewPCG(uint64(r.id), 0))
+			var reached []*route
+			r.locked(func() {
+				reached = slices.DeleteFunc(slices.Clone(r.routes), func(rt *route) bool { return !rt.connect() })
+			})
+			for range bursts {
+				r.locked(func() {
+					for _, rt := range reached {
+						rt.send(randomParcels(random, frames, rt.limits.MaxFrame)...)
+					}
+					r.env.Try() // as a program's calls do, beside the engine's own goroutine
+				})
+			}
+		})
+	}
+	wg.Wait()
+}
+
+func checkOrder(tr *trial) error {
+	tr.sendToAll(40, 10)
+	return tr.awaitArrival()
+}
+
+func checkFirstContact(tr *trial) error {
+	tr.sendToAll(1, 3)
+	return tr.awaitArrival()
+}
+
+func checkCloseInFlight(tr *trial) error {
+	tr.sendToAll(1, 200)
+	return nil
+}
+
+// checkFull fills the way to a rank that does not poll. The sender then sleeps, and must be woken
+// when the receiver makes room.
+func checkFull(tr *trial) error {
+	rt, err := tr.greet()
+	for round := 0; round < 2 && err == nil; round++ {
+		rt.to.locked(func() { err = tr.fill(rt) })
+		err = cmp.Or(err, tr.awaitArrival())
+	}
+	return err
+}
+
+func (tr *trial) fill(rt *route) error {
+	const step, tooMuch = 1 << 20, 256 << 20
+	frames := slices.Repeat([]parcel{{size: rt.limits.MaxFrame}}, step/rt.limits.MaxFrame+1)
+	for range tooMuch / step {
+		rt.from.send(rt.to.id, frames...)
+		if err := tr.awaitSleep(rt.from); err != nil || rt.full.Load() {
+			return err
+		}
+		tr.progress.Add(1)
+	}
+	return fmt.Errorf("the transport took %d MiB for a rank that does not poll, and is still not full", tooMuch>>20)
+}
+
+// checkRelay passes frames round the ranks, and back to their senders, from within Deliver. That is
+// also where most ranks first call Connect.
+func checkRelay(tr *trial) error {
+	const tokens, hops = 4, 50
+	var pass func(r *rank, hop int)
+	pass = func(r *rank, hop int) {
+		next := tr.ranks[(r.id+1)%len(tr.ranks)]
+		r.routes[next.id].send(parcel{size: 1 + hop, more: hop%2 == 0, onArrival: func() {
+			next.routes[r.id].send(parcel{size: btl.MinFrame})
+			if hop < hops {
+				pass(next, hop+1)
+			}
+		}})
+	}
+	for range tokens {
+		tr.ranks[0].locked(func() { pass(tr.ranks[0], 0) })
+	}
+	return tr.awaitArrival()
+}
+
+// checkMore promises more frames, and sends none.
+func checkMore(tr *trial) error {
+	for _, count := range []int{1, 1, 2, 3, 100} {
+		tr.ranks[0].send(1, slices.Repeat([]parcel{{size: 24, more: true}}, count)...)
+		if err := tr.awaitArrival(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// checkSleep sends to ranks that have just gone to sleep, and then sees that they stay asleep.
+func checkSleep(tr *trial) error {
+	for round := range 20 {
+		from, to := tr.ranks[round/2%2], tr.ranks[1-round/2%2]
+		if err := tr.awaitSleep(to); err != nil {
+			return err
+		}
+		from.send(to.id, parcel{size: 8})
+		if err := tr.awaitArrival(); err != nil {
+			return err
+		}
+	}
+	const rest, tooManyPolls = 30 * time.Millisecond, 100
+	r := tr.ranks[0]
+	if err := tr.awaitSleep(r); err != nil {
+		return err
+	}
+	before := r.polls.Load()
+	time.Sleep(rest)
+	if polls := r.polls.Load() - before; polls > tooManyPolls {
+		return fmt.Errorf("an idle rank was polled %d times in %v: is the descriptor that Arm returns always readable?", polls, rest)
+	}
+	return context.Cause(tr.ctx)
+}

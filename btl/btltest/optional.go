@@ -1,0 +1,80 @@
+package btltest
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+
+	"github.com/starling-mpi/starling/btl"
+)
+
+// checkStreamer sends bodies both ways at once, between frames and after each other.
+func checkStreamer(tr *trial) error {
+	rt, err := tr.greet()
+	if err != nil {
+		return err
+	}
+	if _, ok := rt.endpoint.(btl.Streamer); !ok {
+		return errNotOffered
+	}
+	var parcels []parcel
+	for i, body := range []int{1, 2, 4095, rt.limits.MaxFrame + 1, 7, 256 << 10, 5<<20 + 1, 1 << 20, 3} {
+		parcels = append(parcels, parcel{size: []int{1, btl.MinFrame}[i%2], body: body})
+		if i%3 != 0 {
+			parcels = append(parcels, parcel{size: 40, more: true}, parcel{size: rt.limits.MaxFrame, more: i%2 == 0})
+		}
+	}
+	parcels = append(parcels, parcel{size: 16, body: 100})
+	tr.ranks[0].send(1, parcels...)
+	tr.ranks[1].send(0, parcels...)
+	return tr.awaitArrival()
+}
+
+// checkCopier has rank 1 read and write the memory of rank 0, and then stops rank 0.
+func checkCopier(tr *trial) error {
+	rt, err := tr.greet()
+	if err != nil {
+		return err
+	}
+	owner, isCopier := rt.endpoint.(btl.Copier)
+	visitor, bothAre := rt.to.routes[0].endpoint.(btl.Copier)
+	if isCopier != bothAre {
+		return errors.New("only one of a pair of endpoints is a Copier")
+	}
+	rt.from.locked(func() { isCopier = isCopier && owner.CanCopy() })
+	rt.to.locked(func() { isCopier = isCopier && visitor.CanCopy() })
+	if !isCopier {
+		return errNotOffered
+	}
+
+	const size = 300_001
+	readable, writable := rt.content(make([]byte, size), 0), make([]byte, size)
+	var source, target uint64
+	rt.from.locked(func() { source, target = owner.Expose(readable, false), owner.Expose(writable, true) })
+	if source == 0 || target == 0 {
+		return errors.New("memory was exposed at address 0")
+	}
+	want := make([]byte, size)
+	for _, span := range [][2]int{{0, 1}, {4095, 4097}, {5000, 200_000}, {size - 1, size}} {
+		piece := make([]byte, span[1]-span[0])
+		rt.to.locked(func() { err = cmp.Or(visitor.Read(piece, source, span[0]), visitor.Write(target, span[0], piece)) })
+		if err != nil {
+			return fmt.Errorf("copying bytes %d to %d: %w", span[0], span[1], err)
+		}
+		copy(want[span[0]:], readable[span[0]:span[1]])
+	}
+	rt.from.locked(func() { owner.Withdraw(target, true) })
+	if !bytes.Equal(writable, want) {
+		return errors.New("memory that was read and then written elsewhere differs from the original")
+	}
+
+	tr.ending.Store(true)
+	rt.from.env.Stop()
+	err = errors.New("not tried")
+	rt.to.locked(func() { err = visitor.Read(make([]byte, 8), source, 0) })
+	if err == nil {
+		return errors.New("a Read succeeded after the peer's engine had stopped")
+	}
+	return nil
+}

@@ -1,0 +1,157 @@
+package btltest
+
+import (
+	"errors"
+	"fmt"
+	"sync/atomic"
+
+	"github.com/starling-mpi/starling/btl"
+	"github.com/starling-mpi/starling/internal/session"
+)
+
+// A rank drives one instance of the transport, and is its Sink.
+type rank struct {
+	trial  *trial
+	id     int
+	seat   session.Seat
+	env    *session.Env
+	module btl.Module
+	routes []*route // from this rank, by peer
+
+	polling bool // the engine is among the transport's sources
+	calling bool // this rank is within a call to the transport
+	polls   atomic.Int64
+	asleep  atomic.Bool
+}
+
+func (r *rank) fault(format string, args ...any) {
+	r.trial.fail(fmt.Errorf("rank %d: %w", r.id, fmt.Errorf(format, args...)))
+}
+
+func (r *rank) planRoutes() {
+	for _, to := range r.trial.ranks {
+		r.routes = append(r.routes, &route{from: r, to: to})
+	}
+}
+
+func (r *rank) open() (err error) {
+	if r.env, err = session.Join(r.seat, r.trial.params); err != nil {
+		return err
+	}
+	module, err := r.trial.open(r.env, r.trial.params)
+	if err != nil {
+		return fmt.Errorf("cannot open the transport: %w", err)
+	}
+	r.module = module
+	return r.env.Exchange(nil)
+}
+
+func (r *rank) start() error {
+	r.locked(func() {
+		r.env.Register(pollStart{r})
+		r.env.OnStop(func() {
+			if !r.trial.ending.Load() {
+				r.fault("%w", r.env.Err())
+			}
+		})
+	})
+	if err := r.module.Start(r); err != nil {
+		return fmt.Errorf("cannot start the transport: %w", err)
+	}
+	r.locked(func() { r.env.Register(pollEnd{r}) })
+	r.env.Start()
+	return nil
+}
+
+func (r *rank) close() (err error) {
+	if r.module != nil {
+		err = r.module.Close()
+	}
+	if r.env != nil {
+		err = errors.Join(err, r.env.Close())
+	}
+	return errors.Join(err, r.seat.Conn.Close(true))
+}
+
+func (r *rank) locked(f func()) {
+	r.env.Lock()
+	defer r.env.Unlock()
+	r.asleep.Store(false)
+	if r.env.Err() == nil {
+		f()
+	}
+}
+
+// send plans parcels for a peer, and sends as many as there is room for.
+func (r *rank) send(to int, parcels ...parcel) { r.locked(func() { r.routes[to].send(parcels...) }) }
+
+// pollStart and pollEnd are registered around the transport's sources, to see when those are polled
+// and armed.
+type (
+	pollStart struct{ *rank }
+	pollEnd   struct{ *rank }
+)
+
+func (s pollStart) Poll() int {
+	s.polling = true
+	s.asleep.Store(false)
+	s.polls.Add(1)
+	return 0
+}
+
+func (pollStart) Arm() (int, bool) { return -1, true }
+
+func (s pollEnd) Poll() int {
+	s.polling = false
+	return 0
+}
+
+func (s pollEnd) Arm() (int, bool) {
+	s.asleep.Store(true)
+	s.trial.announceChange()
+	return -1, true
+}
+
+// mayCall checks the circumstances of a call to the Sink.
+func (r *rank) mayCall(method string, peer int) bool {
+	switch {
+	case !r.polling || r.calling:
+		r.fault("%s was called from somewhere other than Poll", method)
+	case peer < 0 || peer >= len(r.routes):
+		r.fault("%s names peer %d in a job of %d ranks", method, peer, len(r.routes))
+	}
+	return r.trial.ctx.Err() == nil
+}
+
+func (r *rank) routeFrom(peer int) *route { return r.trial.ranks[peer].routes[r.id] }
+
+func (r *rank) Deliver(peer int, frame []byte) {
+	if r.mayCall("Deliver", peer) {
+		r.routeFrom(peer).deliver(frame)
+	}
+}
+
+func (r *rank) Land(peer int, head []byte, n int) []byte {
+	if r.mayCall("Land", peer) {
+		return r.routeFrom(peer).land(head, n)
+	}
+	return nil
+}
+
+func (r *rank) Landed(peer int) {
+	if r.mayCall("Landed", peer) {
+		r.routeFrom(peer).landed()
+	}
+}
+
+func (r *rank) Writable(peer int) {
+	if r.mayCall("Writable", peer) {
+		r.routes[peer].resume()
+	}
+}
+
+func (r *rank) Streamed(peer int) {
+	if r.mayCall("Streamed", peer) {
+		r.routes[peer].streamed()
+	}
+}
