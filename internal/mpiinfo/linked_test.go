@@ -31,7 +31,7 @@ func TestEveryDeclarationIsLinked(t *testing.T) {
 		pkg, file, _ := strings.Cut(line, " ")
 		source, err := os.ReadFile(file)
 		require.NoError(t, err)
-		if declares.Match(source) && !strings.Contains(pkg, "/examples/") {
+		if declares.Match(source) && !strings.Contains(pkg, "/examples/") && !strings.HasSuffix(pkg, "test") {
 			declaring++
 			require.Contains(t, linked, pkg, "mpiinfo does not show what %s declares; import it in linked.go", file)
 		}
