@@ -1,0 +1,169 @@
+package mpi
+
+import (
+	"fmt"
+
+	"github.com/starling-mpi/starling/coll"
+)
+
+// checkCollective returns what is wrong with a call's arguments, as far as one rank can tell. It clears
+// those that this rank does not use, and binds the operation to the elements.
+func (c *Comm) checkCollective(call *coll.Call) error {
+	if !c.has(call.Root) {
+		return fmt.Errorf("%w: root %s is not among the communicator's ranks, 0 to %d", ErrRank, constantName(call.Root), len(c.world)-1)
+	}
+	isRoot := c.rank == call.Root
+	switch kind := call.Kind; {
+	case kind == coll.Barrier:
+		return nil
+	case kind == coll.Bcast:
+		return call.Dst.Err()
+	case !isRoot && (kind == coll.Gather || kind == coll.Gatherv):
+		call.Dst, call.Dsts = Buffer{}, nil
+		return call.Src.Err()
+	case !isRoot && (kind == coll.Scatter || kind == coll.Scatterv):
+		call.Src, call.Srcs = Buffer{}, nil
+		return call.Dst.Err()
+	case !isRoot && kind == coll.Reduce, c.rank == 0 && kind == coll.Exscan:
+		call.Dst = Buffer{}
+		return bindOp(call)
+	}
+
+	if err := call.Dst.Err(); err != nil {
+		return fmt.Errorf("dst: %w", err)
+	}
+	if err := call.Src.Err(); err != nil {
+		return fmt.Errorf("src: %w", err)
+	}
+	switch call.Kind {
+	case coll.Gather, coll.Allgather:
+		return c.checkBlocks("dst", call.Dst, "src", call.Src)
+	case coll.Scatter:
+		return c.checkBlocks("src", call.Src, "dst", call.Dst)
+	case coll.Gatherv, coll.Allgatherv:
+		return c.checkParts("dst", call.Dsts, "src", call.Src)
+	case coll.Scatterv:
+		return c.checkParts("src", call.Srcs, "dst", call.Dst)
+	case coll.Alltoall:
+		return c.checkAlltoall(call.Dst, call.Src)
+	case coll.Alltoallv:
+		return c.checkAlltoallv(call.Dsts, call.Srcs)
+	case coll.ReduceScatter:
+		return c.checkReduceScatter(call)
+	}
+	if err := bindOp(call); err != nil {
+		return err
+	}
+	return checkResult(call.Dst, call.Src)
+}
+
+func bindOp(call *coll.Call) (err error) {
+	if err := call.Src.Err(); err != nil {
+		return err
+	}
+	call.Kernel, err = call.Op.For(call.Src.Type())
+	return err
+}
+
+// checkResult checks that dst can take what a reduction makes of src.
+func checkResult(dst, src Buffer) error {
+	if dst.Size() != src.Size() {
+		return fmt.Errorf("%w: dst has %d bytes for a result of %d", ErrBuffer, dst.Size(), src.Size())
+	}
+	if dst.Type() != src.Type() && dst.Size() > 0 && dst.Signature() != src.Signature() {
+		return fmt.Errorf("%w: dst has elements of %v for a result of %v", ErrBuffer, dst.Type(), src.Type())
+	}
+	return nil
+}
+
+func (c *Comm) checkDivides(name string, b Buffer) error {
+	if b.Count()%len(c.world) != 0 {
+		return fmt.Errorf("%w: the %d elements of %s do not divide among %d ranks", ErrBuffer, b.Count(), name, len(c.world))
+	}
+	return nil
+}
+
+// checkBlocks checks that whole has a block of part's size for each rank.
+func (c *Comm) checkBlocks(wholeName string, whole Buffer, partName string, part Buffer) error {
+	if err := c.checkDivides(wholeName, whole); err != nil {
+		return err
+	}
+	if block := whole.Size() / len(c.world); block != part.Size() {
+		return fmt.Errorf("%w: %s has %d bytes for each of %d ranks, but %s has %d",
+			ErrBuffer, wholeName, block, len(c.world), partName, part.Size())
+	}
+	return nil
+}
+
+func (c *Comm) checkList(name string, parts []Buffer) error {
+	if len(parts) != len(c.world) {
+		return fmt.Errorf("%w: %s has %d Buffers for %d ranks", ErrBuffer, name, len(parts), len(c.world))
+	}
+	for i, part := range parts {
+		if err := part.Err(); err != nil {
+			return fmt.Errorf("%s[%d]: %w", name, i, err)
+		}
+	}
+	return nil
+}
+
+// checkParts checks that there is a part for each rank, and that this rank's has the size of own.
+func (c *Comm) checkParts(partsName string, parts []Buffer, ownName string, own Buffer) error {
+	if err := c.checkList(partsName, parts); err != nil {
+		return err
+	}
+	if size := parts[c.rank].Size(); size != own.Size() {
+		return fmt.Errorf("%w: this rank's part, %s[%d], has %d bytes, but %s has %d", ErrBuffer, partsName, c.rank, size, ownName, own.Size())
+	}
+	return nil
+}
+
+func (c *Comm) checkAlltoall(dst, src Buffer) error {
+	if err := c.checkDivides("dst", dst); err != nil {
+		return err
+	}
+	if err := c.checkDivides("src", src); err != nil {
+		return err
+	}
+	if dst.Size() != src.Size() {
+		return fmt.Errorf("%w: dst has %d bytes, but src has %d", ErrBuffer, dst.Size(), src.Size())
+	}
+	return nil
+}
+
+func (c *Comm) checkAlltoallv(dst, src []Buffer) error {
+	if err := c.checkList("src", src); err != nil {
+		return err
+	}
+	return c.checkParts("dst", dst, "its part of src", src[c.rank])
+}
+
+func (c *Comm) checkReduceScatter(call *coll.Call) error {
+	if err := bindOp(call); err != nil {
+		return err
+	}
+	src := call.Src
+	if call.Counts == nil {
+		if err := c.checkDivides("src", src); err != nil {
+			return err
+		}
+		return checkResult(call.Dst, src.Sub(0, src.Count()/len(c.world)))
+	}
+	if len(call.Counts) != len(c.world) {
+		return fmt.Errorf("%w: there are %d counts for %d ranks", ErrArg, len(call.Counts), len(c.world))
+	}
+	left := src.Count()
+	for i, count := range call.Counts {
+		if count < 0 {
+			return fmt.Errorf("%w: counts[%d] is %d", ErrArg, i, count)
+		}
+		if count > left {
+			return fmt.Errorf("%w: counts[%d] is %d, but only %d of the %d elements of src are left", ErrBuffer, i, count, left, src.Count())
+		}
+		left -= count
+	}
+	if left > 0 {
+		return fmt.Errorf("%w: the counts add up to %d, but src has %d elements", ErrBuffer, src.Count()-left, src.Count())
+	}
+	return checkResult(call.Dst, src.Sub(0, call.Counts[c.rank]))
+}
