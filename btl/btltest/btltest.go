@@ -65,6 +65,9 @@ func opener(name string) (btl.Opener, error) {
 	return component.Open, nil
 }
 
+// blockedAfter leaves a trial that is merely stuck the time to say so.
+const blockedAfter = 20 * time.Second
+
 // undergo runs one check in a job of its own, and then looks for what the transport has left behind.
 func (s *subject) undergo(c check) error {
 	before := takeInventory()
@@ -83,7 +86,7 @@ func (s *subject) undergo(c check) error {
 				return leak
 			}
 			return err
-		case <-time.After(3 * s.patience):
+		case <-time.After(s.patience + blockedAfter):
 			if seen == tr.progress.Load() {
 				return fmt.Errorf("a call to the transport blocks:\n\n%s", before.newGoroutines())
 			}

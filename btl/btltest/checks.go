@@ -190,15 +190,21 @@ func checkSleep(tr *trial) error {
 			return err
 		}
 	}
-	const rest, tooManyPolls = 30 * time.Millisecond, 100
-	r := tr.ranks[0]
+	return tr.awaitRest(tr.ranks[0])
+}
+
+// awaitRest waits for a stretch of time in which a rank is not polled.
+func (tr *trial) awaitRest(r *rank) error {
+	const stretch, tooManyPolls = 50 * time.Millisecond, 1000
 	if err := tr.awaitSleep(r); err != nil {
 		return err
 	}
-	before := r.polls.Load()
-	time.Sleep(rest)
-	if polls := r.polls.Load() - before; polls > tooManyPolls {
-		return fmt.Errorf("an idle rank was polled %d times in %v: is the descriptor that Arm returns always readable?", polls, rest)
+	start := r.polls.Load()
+	for before := int64(-1); before != r.polls.Load(); time.Sleep(stretch) {
+		if before = r.polls.Load(); before-start > tooManyPolls {
+			return fmt.Errorf("an idle rank was polled %d times: is the descriptor that Arm returns always readable?", before-start)
+		}
+		tr.progress.Add(1)
 	}
 	return context.Cause(tr.ctx)
 }

@@ -96,18 +96,20 @@ var errStuck = errors.New("stuck")
 
 // await returns once done holds, or with the first fault, or with errStuck.
 func (tr *trial) await(done func() bool) error {
-	ticker := time.NewTicker(tr.patience)
+	const ticks = 30 // a ticker drops those that it misses, so time without a processor hardly counts
+	ticker := time.NewTicker(tr.patience / ticks)
 	defer ticker.Stop()
-	for seen := tr.progress.Load(); !done(); {
+	for seen, idle := tr.progress.Load(), 0; !done(); {
 		select {
 		case <-tr.changed:
 		case <-tr.ctx.Done():
 			return context.Cause(tr.ctx)
 		case <-ticker.C:
-			if seen == tr.progress.Load() && !done() {
+			if now := tr.progress.Load(); now != seen {
+				seen, idle = now, 0
+			} else if idle++; idle == ticks {
 				return errStuck
 			}
-			seen = tr.progress.Load()
 		}
 	}
 	return context.Cause(tr.ctx)
