@@ -1,0 +1,123 @@
+package output
+
+import (
+	"fmt"
+	"strings"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	"pgregory.net/rapid"
+
+	"github.com/starling-mpi/starling/internal/launch/stream"
+)
+
+// terminal takes both stdout and stderr.
+type terminal struct {
+	*Sink
+	mu    sync.Mutex
+	text  strings.Builder
+	shown int
+}
+
+func newTerminal(config Config) *terminal {
+	term := &terminal{}
+	config.Stdout, config.Stderr = (*screen)(term), (*screen)(term)
+	config.Shown = func(_ stream.Source, n int) { term.shown += n }
+	term.Sink = New(config)
+	_ = term.Expect(2, "")
+	return term
+}
+
+type screen terminal
+
+func (s *screen) Write(p []byte) (int, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.text.Write(p)
+}
+
+// after writes for a rank and returns what the terminal then shows.
+func (term *terminal) after(rank int, text string) string {
+	term.Write(stream.SourceOf(rank, false), []byte(text))
+	return term.settled()
+}
+
+func (term *terminal) settled() string {
+	synctest.Wait()
+	term.mu.Lock()
+	defer term.mu.Unlock()
+	return term.text.String()
+}
+
+func TestUnfinishedLines(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		term := newTerminal(Config{})
+		require.Equal(t, "a", term.after(0, "a"))
+		require.Equal(t, "a", term.after(1, "x\n"))
+		require.Equal(t, "ab\nx\nc", term.after(0, "b\nc"))
+		term.after(1, "y\n")
+		for range 2 { // progress dots do not keep the floor for ever
+			time.Sleep(patience * 2 / 5)
+			term.after(0, ".")
+		}
+		time.Sleep(patience * 2 / 5)
+		require.Equal(t, "ab\nx\nc..\ny\n", term.settled())
+		term.after(0, "end")
+		<-term.Close("bye")
+		require.Equal(t, "ab\nx\nc..\ny\nend\nbye\n", term.settled())
+	})
+}
+
+func TestLineThatABufferCutWaitsForItsEnd(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		term, lines := newTerminal(Config{}), strings.Repeat("a\n", bufferSize/2-1)
+		term.after(0, lines+"cu")
+		term.after(1, "x\n")
+		time.Sleep(time.Minute)
+		require.Equal(t, lines+"x\ncut\n", term.after(0, "t\n"))
+		<-term.Close("")
+	})
+}
+
+func TestPrefixes(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		term := newTerminal(Config{Tag: true, Timestamp: true})
+		term.after(1, "a")
+		term.after(1, "b\n\n")
+		term.Write(stream.SourceOf(0, true), []byte("c\n"))
+		term.Say("note")
+		<-term.Close("")
+		want := fmt.Sprintf("[%s][1,1]<stdout>:ab\n[%[1]s][1,1]<stdout>:\n[%[1]s][1,0]<stderr>:c\nnote\n", time.Now().Format(time.ANSIC))
+		require.Equal(t, want, term.settled())
+	})
+}
+
+func TestLinesSurviveAnyInterleaving(t *testing.T) {
+	rapid.Check(t, func(r *rapid.T) {
+		rapid.SyncTest(r, func(r *rapid.T) {
+			term, total := newTerminal(Config{Tag: true}), 0
+			want, got := map[string]string{}, map[string]string{}
+			write := func(rank int, text string) {
+				term.after(rank, text)
+				want[fmt.Sprintf("[1,%d]<stdout>", rank)] += text
+				total += len(text)
+			}
+			for range rapid.IntRange(0, 30).Draw(r, "writes") {
+				write(rapid.IntRange(0, 2).Draw(r, "rank"), rapid.StringMatching(`[ab\n]{1,5}`).Draw(r, "text"))
+			}
+			for rank := range 3 {
+				write(rank, "\n")
+			}
+			<-term.Close("")
+			for line := range strings.Lines(term.settled()) {
+				tag, text, _ := strings.Cut(line, ":")
+				got[tag] += text
+			}
+			require.Equal(r, want, got)
+			require.Equal(r, total, term.shown)
+		})
+	})
+}
