@@ -31,7 +31,7 @@ func checkClose(l *layer) (err error) {
 	}
 
 	// A goroutine that has been waited for may still be on its way out.
-	for deadline := time.Now().Add(l.patience / 10); ; time.Sleep(time.Millisecond) {
+	for deadline := time.Now().Add(l.windDown); ; time.Sleep(time.Millisecond) {
 		if err = errors.Join(checkNoGoroutines(label), takeInventory().checkWithin(before)); err == nil || time.Now().After(deadline) {
 			break
 		}

@@ -10,8 +10,8 @@ import (
 
 // awaitSleep returns once the engine has stopped polling.
 func (c comm) awaitSleep() {
-	for before := int64(-1); before != c.polls.Load(); {
-		before = c.polls.Load()
+	for before := int64(-1); !c.polls.armed.Load() || before != c.polls.count.Load(); {
+		before = c.polls.count.Load()
 		time.Sleep(5 * time.Millisecond)
 		if c.engine.Context().Err() != nil {
 			c.fatalf("an idle rank does not go to sleep")
@@ -19,15 +19,20 @@ func (c comm) awaitSleep() {
 	}
 }
 
-// awaitInBackground leaves it to the engine's own goroutine to complete a request.
-func (c comm) awaitInBackground(r *job.Request) {
-	var done <-chan struct{}
+// done leaves it to the engine's own goroutine to complete a request.
+func (c comm) done(r *job.Request) (done <-chan struct{}) {
 	c.locked(func() { done = c.engine.Done(r) })
-	c.await(done)
+	return done
 }
 
-// Each rank in turn is asleep, with an operation pending, when the other does its part.
+// Rank 1 is asleep, with a receive or a send pending, when rank 0 does its part.
 func checkSleepAndWake(c comm) {
+	sleepThrough := func(r *job.Request) {
+		done := c.done(r)
+		c.awaitSleep()
+		c.barrier()
+		c.await(done)
+	}
 	for _, size := range []int{small, large} {
 		toSleeper, fromSleeper := message{0, 1, size, 0}, message{1, 2, size, 0}
 		if c.me == 0 {
@@ -35,19 +40,12 @@ func checkSleepAndWake(c comm) {
 			c.wait(c.send(toSleeper, 1, pml.Sync))
 			c.barrier()
 			c.take(fromSleeper)
-			c.barrier()
-			continue
+		} else {
+			posted := c.recv(size, 0, toSleeper.tag)
+			sleepThrough(posted.request)
+			c.expect(posted, toSleeper)
+			sleepThrough(c.send(fromSleeper, 0, pml.Sync|pml.More))
 		}
-		posted := c.recv(size, 0, toSleeper.tag)
-		c.awaitSleep()
-		c.barrier()
-		sent := c.send(fromSleeper, 0, pml.Sync|pml.More)
-		c.awaitInBackground(posted.request)
-		c.expect(posted, toSleeper)
-		c.awaitSleep()
-		c.barrier()
-		c.barrier() // rank 0 has its message, though nobody here has waited
-		c.wait(sent)
 	}
 
 	// Sleeps begin at every moment around the arrival of a message.
@@ -58,7 +56,7 @@ func checkSleepAndWake(c comm) {
 		if c.me == 0 {
 			c.wait(c.send(mine, 1, 0))
 		}
-		c.awaitInBackground(posted.request)
+		c.await(c.done(posted.request))
 		c.expect(posted, theirs)
 		if c.me == 1 {
 			c.wait(c.send(mine, 0, 0))

@@ -20,11 +20,12 @@ import (
 type layer struct {
 	params   *mca.Params
 	patience time.Duration // after which a job has hung
+	windDown time.Duration // that goroutines get to end, once nothing holds them
 }
 
 func newLayer(component string, settings []mca.Setting, patience time.Duration) (*layer, error) {
 	params, err := mca.Load(mca.Sources{Program: append(slices.Clone(settings), mca.Setting{Name: "pml", Value: component})})
-	return &layer{params, patience}, err
+	return &layer{params, patience, 10 * time.Second}, err
 }
 
 // An ending is how far a job gets.
@@ -77,7 +78,7 @@ func (l *layer) runJob(size int, end ending, body func(comm)) error {
 	go j.group.Fail(boot.NoRank, hung) // each waiting rank then says where it was
 	select {
 	case <-ended:
-	case <-time.After(l.patience):
+	case <-time.After(l.windDown):
 	}
 	return errors.Join(hung, context.Cause(j.ctx))
 }

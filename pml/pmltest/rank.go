@@ -25,15 +25,23 @@ type rank struct {
 	polls  pollCounter
 }
 
-// A pollCounter is a job.Source that tells whether the engine is awake.
-type pollCounter struct{ atomic.Int64 }
+// A pollCounter is a job.Source that tells whether the engine is awake. Being the last source, it is
+// armed only when all the others are idle.
+type pollCounter struct {
+	count atomic.Int64
+	armed atomic.Bool
+}
 
 func (p *pollCounter) Poll() int {
-	p.Add(1)
+	p.count.Add(1)
+	p.armed.Store(false)
 	return 0
 }
 
-func (p *pollCounter) Arm() (fd int, idle bool) { return -1, true }
+func (p *pollCounter) Arm() (fd int, idle bool) {
+	p.armed.Store(true)
+	return -1, true
+}
 
 func (r *rank) fatalf(format string, args ...any) {
 	r.job.fail(r.env.Rank(), fmt.Errorf("%s: %s", placeInCheck(), fmt.Sprintf(format, args...)))
