@@ -1,0 +1,79 @@
+//go:build cgo && linux
+
+package ucp
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/starling-mpi/starling/datatype"
+	"github.com/starling-mpi/starling/internal/ucp/ucptest"
+	"github.com/starling-mpi/starling/job"
+	"github.com/starling-mpi/starling/mca"
+)
+
+func TestComponentsShareOneWorker(t *testing.T) {
+	onEachTransport(t, func(t *testing.T, a, _ *testRank) {
+		again, err := Open(a.env, a.params, true)
+		require.NoError(t, err)
+		require.Same(t, a.Worker, again)
+		require.NoError(t, again.Start())
+		a.await(a.Drain) // and once more in finalize
+
+		params, err := mca.Load(mca.Sources{Program: []mca.Setting{{Name: "pml_ucx_tls", Value: "none"}, {Name: "pml_ucx_devices", Value: "any"}}})
+		require.NoError(t, err)
+		_, err = Open(a.env, params, false)
+		require.ErrorIs(t, err, mca.ErrUnavailable)
+	})
+}
+
+func TestEndpointsAreMadeOnFirstUse(t *testing.T) {
+	ucptest.Use(t, "sm")
+	ranks := startJob(t, 3)
+	ranks[0].await(func(r *job.Request) { ranks[0].Send(r, datatype.Buffer{}, 2, 0, false) })
+	finalize(ranks)
+	require.Contains(t, ranks[0].log.String(), "connected to rank 2")
+	require.NotContains(t, ranks[0].log.String(), "connected to rank 1")
+	require.NotContains(t, ranks[1].log.String(), "connected to rank")
+}
+
+func TestDiscardReleasesSendersAndLeavesNothing(t *testing.T) {
+	onEachTransport(t, func(t *testing.T, a, b *testRank) {
+		for _, size := range []int{0, 20_000, 1 << 20} {
+			var sent *job.Request
+			a.locked(func() {
+				sent = a.env.NewRequest()
+				a.Send(sent, datatype.Slice(make([]byte, size)), 1, 7, true)
+			})
+			for dropped := 0; dropped == 0; {
+				b.locked(func() {
+					b.env.Try()
+					dropped = b.Discard(7, 0xff)
+				})
+			}
+			a.locked(func() {
+				_, err := a.env.Wait(sent)
+				require.NoError(t, err)
+			})
+		}
+	})
+}
+
+func TestSendAfterDrainFails(t *testing.T) {
+	onEachTransport(t, func(t *testing.T, a, _ *testRank) {
+		a.await(a.Drain)
+		require.ErrorIs(t, a.try(func(r *job.Request) error {
+			a.Send(r, datatype.Buffer{}, 1, 0, false)
+			return nil
+		}), job.ErrClosed)
+	})
+}
+
+func TestOneProcessLoadsOneUCX(t *testing.T) {
+	folder := ucptest.Use(t, "sm")
+	_, err := load(*prefix)
+	require.NoError(t, err)
+	_, err = load(folder)
+	require.ErrorContains(t, err, "has already loaded UCX")
+}
