@@ -6,4 +6,5 @@ import (
 	_ "github.com/starling-mpi/starling/btl/vader"  // within a node
 	_ "github.com/starling-mpi/starling/coll/tuned" // every collective, over any PML
 	_ "github.com/starling-mpi/starling/pml/ob1"    // messages over the BTLs
+	_ "github.com/starling-mpi/starling/pml/ucx"    // messages through libucp
 )

@@ -1,0 +1,132 @@
+//go:build cgo && linux
+
+package ucx_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"os/signal"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/starling-mpi/starling/mpi"
+)
+
+// programVariable makes the test binary a rank that runs one of the programs.
+const programVariable = "UCXTEST_PROGRAM"
+
+var programs = map[string]func(*mpi.Comm) error{
+	"ring":    ring,
+	"signals": signals,
+	"idle":    idle,
+	"die":     die,
+}
+
+func TestMain(m *testing.M) {
+	program := programs[os.Getenv(programVariable)]
+	if program == nil {
+		os.Exit(m.Run())
+	}
+	mpi.Main(func(_ context.Context, world *mpi.Comm) error { return program(world) })
+}
+
+// ring passes messages of each size around, and prints the UCX libraries that this took.
+func ring(world *mpi.Comm) error {
+	me, size := world.Rank(), world.Size()
+	from := (me + size - 1) % size
+	for _, count := range []int{1, 3000, 200_000} {
+		got := make([]int, count)
+		if _, err := world.Sendrecv(mpi.Slice(got), from, 0, mpi.Slice(series(me, count)), (me+1)%size, 0); err != nil {
+			return err
+		}
+		if !slices.Equal(got, series(from, count)) {
+			return fmt.Errorf("%d numbers arrived wrong", count)
+		}
+	}
+
+	mappings, err := os.ReadFile("/proc/self/maps")
+	libraries := map[string]bool{}
+	for word := range strings.FieldsSeq(string(mappings)) {
+		if strings.Contains(word, "/libuc") {
+			libraries[word] = true
+		}
+	}
+	for library := range maps.Keys(libraries) {
+		fmt.Println(library)
+	}
+	return err
+}
+
+func series(rank, count int) []int {
+	numbers := make([]int, count)
+	for i := range numbers {
+		numbers[i] = rank<<32 | i
+	}
+	return numbers
+}
+
+var hangups = make(chan os.Signal, 1)
+
+// Go does not install a handler again, so the order is: Go's, then whatever UCX does.
+func init() {
+	if os.Getenv(programVariable) == "signals" {
+		signal.Notify(hangups, syscall.SIGHUP)
+	}
+}
+
+func signals(*mpi.Comm) error {
+	defer func() { fmt.Println("recovered:", recover()) }()
+	if err := syscall.Kill(os.Getpid(), syscall.SIGHUP); err != nil {
+		return err
+	}
+	fmt.Println("notified:", <-hangups)
+	var missing *mpi.Status
+	return fmt.Errorf("read %d through a nil pointer", missing.Tag)
+}
+
+// idle has rank 1 wait, first to receive and then to send, and checks that this costs it no CPU.
+func idle(world *mpi.Comm) error {
+	const pause = 150 * time.Millisecond
+	data := mpi.Slice(make([]byte, 1<<20))
+	if err := ring(world); err != nil {
+		return err
+	}
+	if world.Rank() == 0 {
+		time.Sleep(pause)
+		err := world.Send(mpi.Buffer{}, 1, 0)
+		time.Sleep(pause)
+		_, recvErr := world.Recv(data, 1, 0)
+		return errors.Join(err, recvErr)
+	}
+	before := cpuTime()
+	_, err := world.Recv(data, 0, 0)
+	err = errors.Join(err, world.Send(data, 0, 0))
+	if used := cpuTime() - before; used > pause/2 {
+		return fmt.Errorf("waiting for %v took %v of CPU time", 2*pause, used)
+	}
+	return err
+}
+
+func cpuTime() time.Duration {
+	var usage syscall.Rusage
+	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage) // it cannot fail with these arguments
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+}
+
+// die kills rank 1 while the others wait for it.
+func die(world *mpi.Comm) error {
+	if world.Rank() == 1 {
+		if _, err := world.Probe(context.Background(), 0, 0); err != nil {
+			return err
+		}
+		_ = syscall.Kill(os.Getpid(), syscall.SIGKILL)
+		select {}
+	}
+	return world.Ssend(mpi.Slice(make([]byte, 1<<20)), 1, 0)
+}
