@@ -3,6 +3,7 @@ package mpi
 // The built-in components. A program adds others with blank imports of its own.
 import (
 	_ "github.com/starling-mpi/starling/btl/self"   // within a process
+	_ "github.com/starling-mpi/starling/btl/tcp"    // between nodes
 	_ "github.com/starling-mpi/starling/btl/vader"  // within a node
 	_ "github.com/starling-mpi/starling/coll/tuned" // every collective, over any PML
 	_ "github.com/starling-mpi/starling/pml/ob1"    // messages over the BTLs
