@@ -1,0 +1,23 @@
+package mca
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+func TestTried(t *testing.T) {
+	require.Equal(t, []string{"self", "vader", "tcp"}, btl.Tried(load(t)))
+	require.Equal(t, []string{"self", "tcp"}, btl.Tried(load(t, "btl", "^sm")))
+	require.Equal(t, []string{"self", "tcp", "vader"}, btl.Tried(load(t, "btl_tcp_priority", "60")))
+}
+
+func TestLookup(t *testing.T) {
+	c, ok := pml.Lookup("ob1")
+	require.True(t, ok)
+	require.Equal(t, "ob1's factory", c.Open)
+	c, _ = btl.Lookup("sm")
+	require.Equal(t, "vader", c.Name)
+	_, ok = btl.Lookup("ob1")
+	require.False(t, ok)
+}
