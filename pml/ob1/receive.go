@@ -101,10 +101,10 @@ func (p *peer) takeOther(frame []byte) bool {
 		return p.answerOffer(c)
 	case kindPushed:
 		recv := p.awaiting(c.receive, c.span)
-		if recv != nil {
-			p.m.arrived(recv, c.span.size())
+		if recv == nil || recv.address == 0 {
+			return false
 		}
-		return recv != nil
+		p.m.arrived(recv, c.span.size())
 	case kindPause:
 		p.eager = -1
 	case kindResume:

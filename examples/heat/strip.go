@@ -1,0 +1,135 @@
+package main
+
+import (
+	"fmt"
+	"math"
+
+	"github.com/starling-mpi/starling/datatype"
+	"github.com/starling-mpi/starling/mpi"
+)
+
+// The places that are held at a temperature, in fractions of the plate. Its rim is held at 0.
+var spots = []struct{ x, y, radius, temperature float64 }{
+	{0.24, 0.36, 0.11, 1}, {0.74, 0.62, 0.08, 0.9}, {0.50, 0.78, 0.045, 0.75}, {0.56, 0.30, 0.06, 0},
+}
+
+// A strip is one rank's columns of the plate, row by row, with a border of one cell all round.
+type strip struct {
+	world         *mpi.Comm
+	width, height int // of the whole plate
+	first, stride int // the plate's column at which the strip starts, and the cells in one of its rows
+	cells         []float64
+	held          []bool
+	column        *datatype.Type
+}
+
+// share returns the columns that a rank owns.
+func (s *strip) share(rank int) (first, count int) {
+	first = s.width * rank / s.world.Size()
+	return first, s.width*(rank+1)/s.world.Size() - first
+}
+
+func newStrip(world *mpi.Comm, width, height int) (*strip, error) {
+	if width < world.Size() || height < 1 || width > 1<<15 || height > 1<<15 {
+		return nil, fmt.Errorf("a plate of %d x %d does not suit %d ranks: it needs a column a rank, a row, and at most %d of each",
+			width, height, world.Size(), 1<<15)
+	}
+	s := &strip{world: world, width: width, height: height}
+	first, count := s.share(world.Rank())
+	s.first, s.stride = first, count+2
+	s.cells = make([]float64, (height+2)*s.stride)
+	s.held = make([]bool, len(s.cells))
+	s.column = datatype.Vector(height, 1, s.stride, datatype.Of[float64]())
+
+	for i := range s.cells {
+		x, y := float64(first+i%s.stride), float64(i/s.stride)
+		for _, spot := range spots {
+			if math.Hypot(x-spot.x*float64(width), y-spot.y*float64(height)) < spot.radius*float64(min(width, height)) {
+				s.cells[i], s.held[i] = spot.temperature, true
+			}
+		}
+	}
+	return s, nil
+}
+
+// solve sweeps until the field has settled.
+func (s *strip) solve(tolerance float64, progress func(sweeps int, residual float64)) error {
+	if !(tolerance >= 1e-13) {
+		return fmt.Errorf("a tolerance of %g is lost in rounding: give 1e-13 or more", tolerance)
+	}
+	for sweeps := 1; ; sweeps++ {
+		change := 0.0
+		for colour := range 2 {
+			if err := s.swapEdges(); err != nil {
+				return err
+			}
+			change = max(change, s.relax(colour))
+		}
+		if sweeps%100 != 0 {
+			continue
+		}
+		residual, err := mpi.AllreduceValue(s.world, change, mpi.Max)
+		if err != nil {
+			return err
+		}
+		if progress(sweeps, residual); residual < tolerance {
+			return nil
+		}
+	}
+}
+
+// swapEdges fills the left and right border with the neighbours' nearest columns.
+func (s *strip) swapEdges() error {
+	left, right := s.world.Rank()-1, s.world.Rank()+1
+	if left < 0 {
+		left = mpi.ProcNull
+	}
+	if right == s.world.Size() {
+		right = mpi.ProcNull
+	}
+	column := func(x int) mpi.Buffer { return datatype.View(s.cells, s.stride+x, 1, s.column) }
+	return mpi.WaitAll(
+		s.world.Irecv(column(0), left, 0),
+		s.world.Irecv(column(s.stride-1), right, 0),
+		s.world.Isend(column(1), left, 0),
+		s.world.Isend(column(s.stride-2), right, 0),
+	)
+}
+
+// relax over-relaxes the cells of one colour of a chessboard, and returns the largest change. They
+// depend only on cells of the other colour, so how the plate is divided makes no difference.
+func (s *strip) relax(colour int) (largest float64) {
+	omega := 2 / (1 + 2*math.Pi/float64(min(s.width, s.height)+6))
+	for y := 1; y <= s.height; y++ {
+		row := y * s.stride
+		for i := row + 1 + (s.first+y+colour)%2; i < row+s.stride-1; i += 2 {
+			if !s.held[i] {
+				mean := (s.cells[i-1] + s.cells[i+1] + s.cells[i-s.stride] + s.cells[i+s.stride]) / 4
+				change := omega * (mean - s.cells[i])
+				s.cells[i] += change
+				if math.Abs(change) > largest {
+					largest = math.Abs(change)
+				}
+			}
+		}
+	}
+	return largest
+}
+
+// gather returns the whole plate on rank 0. Each strip lands in its place as a subarray.
+func (s *strip) gather() ([]float64, error) {
+	window := func(memory []float64, rows, columns, top, left, count int) mpi.Buffer {
+		t := datatype.Subarray([]int{rows, columns}, []int{s.height, count}, []int{top, left}, datatype.RowMajor, datatype.Of[float64]())
+		return datatype.View(memory, 0, 1, t)
+	}
+	var field []float64
+	var places []mpi.Buffer
+	if s.world.Rank() == 0 {
+		field = make([]float64, s.width*s.height)
+		for rank := range s.world.Size() {
+			first, count := s.share(rank)
+			places = append(places, window(field, s.height, s.width, 0, first, count))
+		}
+	}
+	return field, s.world.Gatherv(places, window(s.cells, s.height+2, s.stride, 1, 1, s.stride-2), 0)
+}

@@ -1,0 +1,71 @@
+package mpibench
+
+import (
+	"slices"
+	"time"
+
+	"github.com/starling-mpi/starling/mpi"
+)
+
+const (
+	batches       = 5
+	shortestBatch = 0.025 // seconds
+)
+
+// A round does a workload once, and returns how many operations that held.
+type round func() (operations int, err error)
+
+// measure returns the microseconds that one operation takes.
+func (w *workload) measure(world *mpi.Comm, n int) (micros float64, err error) {
+	b := &bench{Comm: world, rank: world.Rank(), n: n}
+	micros, err = median(world, w.prepare(b))
+	for _, free := range b.cleanups {
+		if err == nil {
+			err = free()
+		}
+	}
+	return micros, err
+}
+
+func median(world *mpi.Comm, do round) (micros float64, err error) {
+	if _, _, err := batch(world, do, 1); err != nil {
+		return 0, err
+	}
+	rounds := 1
+	for ; ; rounds *= 2 {
+		seconds, _, err := batch(world, do, rounds)
+		if err != nil {
+			return 0, err
+		}
+		if seconds >= shortestBatch {
+			break
+		}
+	}
+	times := make([]float64, batches)
+	for i := range times {
+		seconds, operations, err := batch(world, do, rounds)
+		if err != nil {
+			return 0, err
+		}
+		times[i] = seconds * 1e6 / float64(operations)
+	}
+	slices.Sort(times)
+	return times[batches/2], nil
+}
+
+// batch returns the time that the slowest rank takes.
+func batch(world *mpi.Comm, do round, rounds int) (seconds float64, operations int, err error) {
+	if err := world.Barrier(); err != nil {
+		return 0, 0, err
+	}
+	start := time.Now()
+	for range rounds {
+		n, err := do()
+		if err != nil {
+			return 0, 0, err
+		}
+		operations += n
+	}
+	seconds, err = mpi.AllreduceValue(world, time.Since(start).Seconds(), mpi.Max)
+	return seconds, operations, err
+}

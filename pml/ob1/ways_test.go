@@ -1,0 +1,38 @@
+package ob1
+
+import (
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/starling-mpi/starling/btl"
+)
+
+func TestChooserFollowsTheFastestWay(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) { // whose clock moves only in Sleep
+		const all = btl.Pipelined | btl.Read | btl.Split
+		var chooser wayChooser
+		from := &peer{limits: btl.Limits{Ways: all}}
+		share := func(size int, fastest btl.Way) float64 {
+			const messages = 20_000
+			chosen := 0
+			for range messages {
+				recv := &receive{peer: from, size: size}
+				if chooser.start(recv, all) == fastest {
+					chosen++
+				} else {
+					time.Sleep(time.Microsecond)
+				}
+				time.Sleep(time.Microsecond)
+				chooser.finish(recv)
+			}
+			return float64(chosen) / messages
+		}
+		for _, fastest := range []btl.Way{btl.Split, btl.Pipelined, btl.Read} {
+			require.Greater(t, share(1<<20, fastest), 0.9)
+			require.Greater(t, share(1<<16, btl.Pipelined), 0.9, "each size has its own race")
+		}
+	})
+}

@@ -1,0 +1,85 @@
+package p2p_test
+
+import (
+	"runtime"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/starling-mpi/starling/internal/testenv"
+	"github.com/starling-mpi/starling/internal/testfabric"
+	"github.com/starling-mpi/starling/mpi"
+)
+
+func liveHeap() int {
+	var stats runtime.MemStats
+	runtime.GC()
+	runtime.ReadMemStats(&stats)
+	return int(stats.HeapAlloc)
+}
+
+// Three ranks flood a fourth, which at first only probes for something else.
+func TestFloodStaysWithinTheLimit(t *testing.T) {
+	messages, deaf, limit, opts := 40_000, 300*time.Millisecond, 64<<20, []mpi.Option{mpi.WithParam("pml_ob1_unexpected_limit", "64m")}
+	if testenv.Long() && !testenv.Race {
+		messages, deaf, limit, opts = 2_000_000, 5*time.Second, 256<<20, nil
+	}
+	testfabric.On(t, testfabric.Named("self", "vader", "tcp"), 4, func(t *testing.T, world *mpi.Comm) {
+		var message [128]int
+		if world.Rank() > 0 {
+			for message[0] = 0; message[0] < messages; message[0]++ {
+				if err := world.Send(mpi.Slice(message[:]), 0, 1); err != nil {
+					t.Fatal(err)
+				}
+			}
+			return
+		}
+		before := liveHeap()
+		for start := time.Now(); time.Since(start) < deaf; {
+			_, found, err := world.Iprobe(mpi.AnySource, 2)
+			require.True(t, err == nil && !found, "%v", err)
+		}
+		require.Less(t, liveHeap()-before, limit)
+
+		var next [4]int
+		for i := range 3 * messages {
+			status, err := world.Recv(mpi.Slice(message[:]), mpi.AnySource, 1)
+			if err != nil || message[0] != next[status.Source] {
+				t.Fatalf("after %v: got %d, %+v, %v", next, message[0], status, err)
+			}
+			next[status.Source]++
+			if i%messages == messages/2 {
+				require.Less(t, liveHeap()-before, limit)
+			}
+		}
+	}, opts...)
+}
+
+func TestAwaitedMessagePassesAFlood(t *testing.T) {
+	messages := 10_000
+	if testenv.Long() && !testenv.Race {
+		messages = 100_000
+	}
+	testfabric.Each(t, 2, func(t *testing.T, world *mpi.Comm) {
+		numbers := make([]int, messages+128)
+		if world.Rank() == 0 {
+			var sends []mpi.Request
+			for i := range messages {
+				numbers[i] = i
+			}
+			for i := range messages {
+				sends = append(sends, world.Isend(mpi.Slice(numbers[i:][:128]), 1, 1))
+			}
+			send(t, world, 1, 1024, 1, 2)
+			require.NoError(t, mpi.WaitAll(sends...))
+			return
+		}
+		expect(t, world, 1, 1024, 0, 2)
+		for i := range messages {
+			if _, err := world.Recv(mpi.Slice(numbers), 0, 1); err != nil || numbers[0] != i {
+				t.Fatalf("message %d: got %d, %v", i, numbers[0], err)
+			}
+		}
+	}, mpi.WithParam("pml_ob1_unexpected_limit", "1m"))
+}

@@ -1,0 +1,174 @@
+package p2p_test
+
+import (
+	"errors"
+	"fmt"
+	"runtime"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/starling-mpi/starling/internal/testenv"
+	"github.com/starling-mpi/starling/internal/testfabric"
+	"github.com/starling-mpi/starling/mpi"
+)
+
+// inParallel starts n goroutines, and returns the function that waits for them.
+func inParallel(t *testing.T, n int, body func(g int) error) (wait func()) {
+	var running sync.WaitGroup
+	errs := make([]error, n)
+	for g := range n {
+		running.Go(func() { errs[g] = body(g) })
+	}
+	return func() {
+		t.Helper()
+		running.Wait()
+		require.NoError(t, errors.Join(errs...))
+	}
+}
+
+func processFabrics() (fabrics []testfabric.Fabric) {
+	for _, f := range testfabric.All() {
+		if f.Processes {
+			fabrics = append(fabrics, f)
+		}
+	}
+	return fabrics
+}
+
+func exchangeFromManyGoroutines(t *testing.T, world *mpi.Comm) {
+	rounds, peer := 300, 1-world.Rank()
+	if testenv.Long() && !testenv.Race {
+		rounds = 10_000
+	}
+	inParallel(t, 16, func(g int) error {
+		var in, out int
+		for out = 0; out < rounds; out++ {
+			recv, send := world.Irecv(mpi.Ptr(&in), peer, g), world.Isend(mpi.Ptr(&out), peer, g)
+			switch g % 4 {
+			case 0, 1:
+				for !recv.Test() { //nolint:revive // polling is the point
+				}
+			case 2:
+				<-recv.Done()
+			}
+			if err := mpi.WaitAll(recv, send); err != nil {
+				return err
+			}
+			if in != out {
+				return fmt.Errorf("tag %d: got %d for %d", g, in, out)
+			}
+		}
+		return nil
+	})()
+}
+
+func TestManyGoroutines(t *testing.T) { testfabric.Each(t, 2, exchangeFromManyGoroutines) }
+
+func TestManyGoroutinesOnOneProcessor(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
+	testfabric.Each(t, 2, exchangeFromManyGoroutines)
+}
+
+// Rank 0 makes no call between starting a send and hearing, by another message that nobody waits
+// for either, that it has arrived.
+func TestTransfersAdvanceWithoutAWaiter(t *testing.T) {
+	testfabric.Each(t, 2, func(t *testing.T, world *mpi.Comm) {
+		if world.Rank() == 1 {
+			expect(t, world, 1, small, 0, 0)
+			expect(t, world, 2, small, 0, 0)
+			expect(t, world, 3, 8*large, 0, 0)
+			send(t, world, 4, small, 0, 1)
+			return
+		}
+		got := make([]byte, small)
+		reply := world.Irecv(mpi.Slice(got), 1, 1)
+		done := reply.Done()
+		sends := []mpi.Request{
+			world.Isend(mpi.Slice(payload(1, small)), 1, 0),
+			world.Isend(mpi.Slice(payload(2, small)), 1, 0),
+			world.Isend(mpi.Slice(payload(3, 8*large)), 1, 0),
+		}
+		var replied atomic.Bool
+		go func() { <-done; replied.Store(true) }()
+		for !replied.Load() { //nolint:revive // a rank that only computes
+		}
+		require.NoError(t, mpi.WaitAll(append(sends, reply)...))
+		requirePayload(t, 4, small, got)
+	})
+}
+
+func cpuTime(t *testing.T) time.Duration {
+	var usage syscall.Rusage
+	require.NoError(t, syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+}
+
+func TestAWaitingRankSleeps(t *testing.T) {
+	idle, allowed := 300*time.Millisecond, 30*time.Millisecond
+	if testenv.Long() {
+		idle = 3 * time.Second // of which the same allowance is 1%
+	}
+	for _, f := range processFabrics() {
+		t.Run(f.Name, func(t *testing.T) {
+			if f.Prepare == nil { // which may set variables
+				t.Parallel()
+			}
+			f.Run(t, 2, func(t *testing.T, world *mpi.Comm) {
+				meet(t, world)
+				if world.Rank() == 0 {
+					time.Sleep(idle)
+					send(t, world, 1, small, 1, 0)
+					return
+				}
+				before := cpuTime(t)
+				expect(t, world, 1, small, 0, 0)
+				require.Less(t, cpuTime(t)-before, allowed)
+			})
+		})
+	}
+}
+
+func TestSendsOutliveTheSendersFinalize(t *testing.T) {
+	testfabric.Each(t, 2, func(t *testing.T, world *mpi.Comm) {
+		if world.Rank() == 0 {
+			time.Sleep(50 * time.Millisecond) // for rank 1 to reach Finalize, where it can
+		}
+		for i := range 1000 {
+			if world.Rank() == 0 {
+				expect(t, world, i, 1024, 1, 0)
+			} else {
+				send(t, world, i, 1024, 0, 0)
+			}
+		}
+	})
+}
+
+func TestNoAllocations(t *testing.T) {
+	if testenv.Race {
+		t.Skip("the race detector allocates, and empties pools")
+	}
+	testfabric.On(t, processFabrics(), 2, func(t *testing.T, world *mpi.Comm) {
+		peer := 1 - world.Rank()
+		for _, n := range []int{8, 4000, large / 4} {
+			in, out := mpi.Slice(make([]byte, n)), mpi.Slice(make([]byte, n))
+			var errs [4]error
+			allocations := testing.AllocsPerRun(100, func() {
+				if world.Rank() == 0 {
+					errs[0] = world.Send(out, peer, 0)
+				} else {
+					_, errs[0] = world.Recv(in, peer, 0)
+				}
+				errs[1] = mpi.WaitAll(world.Isend(out, peer, 1), world.Irecv(in, mpi.AnySource, 1))
+				_, errs[2] = world.Sendrecv(in, peer, 2, in, peer, 2)
+				_, _, errs[3] = world.Iprobe(peer, 3)
+			})
+			require.NoError(t, errors.Join(errs[:]...))
+			require.Zero(t, allocations, "%d bytes", n)
+		}
+	})
+}
