@@ -1,15 +1,14 @@
 package mpirun
 
 import (
-	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/starling-mpi/starling/internal/launch"
+	"github.com/starling-mpi/starling/internal/mpirun/gobuild"
 )
 
 // buildPrograms replaces each program that is Go source with its executable.
@@ -21,7 +20,7 @@ func (l *launcher) buildPrograms(apps []launch.App) error {
 			continue
 		}
 		if built[src] == "" {
-			path, err := l.build(src)
+			path, err := gobuild.Executable(src.dir, l.environ, src.target)
 			if err != nil {
 				return fmt.Errorf("cannot build %s: %w", app.Argv[0], err)
 			}
@@ -61,28 +60,4 @@ func (l *launcher) isCommand(name string, path []string) bool {
 		info, err := os.Stat(filepath.Join(dir, name))
 		return err == nil && info.Mode().IsRegular() && info.Mode()&0o111 != 0
 	})
-}
-
-// build returns the executable that "go run" keeps in Go's build cache. There it needs no cleaning
-// up however the job ends, jobs that run at once cannot disturb each other, and the next run need
-// not link it again.
-//
-// A run that has to link the program names a temporary copy, so it takes a second to learn the path.
-func (l *launcher) build(src source) (string, error) {
-	for range 2 {
-		cmd := exec.Command("go", "run", "-exec", "echo", src.target)
-		cmd.Dir, cmd.Stderr = src.dir, l.stderr
-		cmd.Env = append(cmd.Environ(), "GOCACHEPROG=")
-		out, err := cmd.Output()
-		if errors.Is(err, exec.ErrNotFound) {
-			return "", errors.New("there is no go command on PATH; install Go, or give a built program")
-		} else if err != nil {
-			return "", fmt.Errorf("go: %w", err)
-		}
-		path := strings.TrimSuffix(string(out), "\n")
-		if _, err := os.Stat(path); err == nil {
-			return path, nil
-		}
-	}
-	return "", errors.New("the build cache did not keep the program; run go build, and give the program that it makes")
 }

@@ -47,6 +47,7 @@ type Job struct {
 	cmd            *exec.Cmd
 	mark           string // an entry in the environment of each of the job's processes
 	deadline       time.Time
+	linger         time.Duration
 	stdout, stderr *transcript
 	ended          chan struct{}
 	err            error // from cmd.Wait, once ended is closed
@@ -64,6 +65,7 @@ func (c Command) Start(t testing.TB) *Job {
 		cmd:      exec.Command(program, c.Args[1:]...),
 		mark:     "OMPI_STARLING_TEST_JOB=" + rand.Text(), // OMPI_ variables also reach remote ranks
 		deadline: time.Now().Add(cmp.Or(c.Limit, DefaultLimit)),
+		linger:   lingerLimit,
 		stdout:   newTranscript(),
 		stderr:   newTranscript(),
 		ended:    make(chan struct{}),
@@ -159,10 +161,10 @@ func (j *Job) soFar() Result {
 }
 
 func (j *Job) kill() {
-	j.cmd.Process.Kill()
-	if j.t.Failed() { // otherwise Wait has found none, or they end with their launcher
+	_ = j.cmd.Process.Kill() // it has usually ended
+	if j.t.Failed() {        // otherwise Wait has found none, or they end with their launcher
 		for _, p := range j.Processes() {
-			syscall.Kill(p.Pid, syscall.SIGKILL)
+			_ = syscall.Kill(p.Pid, syscall.SIGKILL)
 		}
 	}
 	<-j.ended

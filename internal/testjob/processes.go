@@ -44,7 +44,7 @@ func (j *Job) Processes() []Process {
 
 // survivors returns the processes that are still there after a fair time to end.
 func (j *Job) survivors() []Process {
-	for deadline := time.Now().Add(lingerLimit); ; time.Sleep(5 * time.Millisecond) {
+	for deadline := time.Now().Add(j.linger); ; time.Sleep(5 * time.Millisecond) {
 		if left := j.Processes(); len(left) == 0 || time.Now().After(deadline) {
 			return left
 		}

@@ -16,14 +16,14 @@ package testjob
 import (
 	"fmt"
 	"os"
-	"os/exec"
 	"path"
 	"path/filepath"
 	"runtime/debug"
 	"slices"
-	"strings"
 	"sync"
 	"testing"
+
+	"github.com/starling-mpi/starling/internal/mpirun/gobuild"
 )
 
 const module = "github.com/starling-mpi/starling"
@@ -93,32 +93,17 @@ func Build(t testing.TB, pkg string) string {
 	once, _ := suite.builds.LoadOrStore(pkg, sync.OnceValues(func() (string, error) { return build(pkg) }))
 	exe, err := once.(func() (string, error))()
 	if err != nil {
-		t.Fatal(err)
+		t.Fatalf("building %s: %v", pkg, err)
 	}
 	return exe
 }
 
-// build uses "go run", which keeps executables in Go's cache, so that all suites share one linking.
-// The run that links names a temporary copy, and the next one the cache's.
+// build leaves the executable in Go's cache, so that all suites share one linking.
 func build(pkg string) (string, error) {
-	args := []string{"run", "-exec", "echo", path.Join(module, pkg)}
 	if Race() {
-		args = slices.Insert(args, 1, "-race")
+		return gobuild.Executable(suite.home, suite.environ, "-race", path.Join(module, pkg))
 	}
-	for range 2 {
-		var complaints strings.Builder
-		cmd := exec.Command("go", args...)
-		cmd.Dir, cmd.Env, cmd.Stderr = suite.home, append(slices.Clone(suite.environ), "GOCACHEPROG="), &complaints
-		out, err := cmd.Output()
-		if err != nil {
-			return "", fmt.Errorf("building %s: %w\n%s", pkg, err, &complaints)
-		}
-		exe := strings.TrimSpace(string(out))
-		if _, err := os.Stat(exe); err == nil {
-			return exe, nil
-		}
-	}
-	return "", fmt.Errorf("building %s: Go's cache did not keep the executable", pkg)
+	return gobuild.Executable(suite.home, suite.environ, path.Join(module, pkg))
 }
 
 // Race reports whether this binary has the race detector.

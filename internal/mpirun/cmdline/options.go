@@ -23,7 +23,7 @@ var groups = []group{
 		{names: "wdir wd", values: "DIR", help: "run the ranks in DIR", set: text(func(p *parser) *string { return &p.Dir })},
 		{names: "path", values: "DIRS", help: "look for the program here before PATH", set: setPath},
 		{names: "app", values: "FILE", help: "read the programs from FILE, one a line", set: text(func(p *parser) *string { return &p.appFile })},
-		{names: "mca gmca prtemca pmixmca gpmixmca omca gomca", values: "NAME VALUE", help: "set a parameter; mpiinfo lists them", set: addParam},
+		{names: "mca gmca prtemca gprtemca pmixmca gpmixmca omca gomca", values: "NAME VALUE", help: "set a parameter; mpiinfo lists them", set: addParam},
 		{names: "tune am", values: "FILES", help: "read parameters and -x options from files", set: addTune},
 	}},
 	{"Hosts", []*option{
@@ -81,7 +81,10 @@ var groups = []group{
 var meaningless = []*option{
 	{names: "allow-run-as-root"},
 	{names: "verbose v"},
-	{names: "noprefix"},
+	{names: "noprefix no-app-prefix"},
+	{names: "pmix-prefix app-pmix-prefix", values: "DIR"},
+	{names: "personality", values: "NAME"},
+	{names: "no-ready-msg"},
 	{names: "do-not-resolve"},
 	{names: "hetero-nodes"},
 	{names: "leave-session-attached"},
@@ -95,7 +98,7 @@ var meaningless = []*option{
 var refused = []*option{
 	{names: "xml xml-file", instead: "--tag-output marks each line with its rank"},
 	{names: "xterm", instead: "start xterm as the program: -np 2 xterm -e ./program"},
-	{names: "debug debugger tv", instead: "start the debugger as the program, or use --timeout with --get-stack-traces"},
+	{names: "debug debugger tv stop-on-exec stop-in-init stop-in-app", instead: "start the debugger as the program, or use --timeout with --get-stack-traces"},
 	{names: "preload-files", instead: "--preload-binary copies the program, which can embed its files"},
 	{names: "set-cwd-to-session-dir", instead: "name a directory with --wdir"},
 	{names: "launch-agent", instead: "--prefix says where mpirun is on the hosts"},
@@ -106,9 +109,11 @@ var refused = []*option{
 	{names: "enable-recovery continuous max-restarts with-ft", instead: "a failed rank ends the job"},
 	{names: "ompi-server report-uri dvm hnp", instead: "each job stands alone"},
 	{names: "runtime-options", instead: "use --timeout, --do-not-launch or --mca"},
+	{names: "forward-signals", instead: "USR1, USR2, ALRM, TSTP and CONT always reach the ranks"},
+	{names: "spawn-timeout", instead: "use --mca plm_base_start_timeout SECONDS"},
 	{names: "ppn", instead: "use -N"},
 	{names: "f", instead: "use --hostfile"},
-	{names: "env genv envlist genvlist", instead: "use -x NAME=VALUE"},
+	{names: "env genv envlist genvlist set-env unset-env append-env prepend-env", instead: "use -x NAME=VALUE"},
 	{names: "l prepend-rank", instead: "use --tag-output"},
 }
 

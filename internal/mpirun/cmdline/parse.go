@@ -14,8 +14,9 @@ const MaxSegments = 1 << 16
 
 type parser struct {
 	Command
-	Segment // the one being read
-	appFile string
+	Segment  // the one being read
+	appFile  string
+	mentions int // of hosts, in all segments
 }
 
 // Parse reads the words after the command's name. read returns the text of an app file.

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/starling-mpi/starling/internal/launch"
+	"github.com/starling-mpi/starling/internal/mpirun/hosts"
 	"github.com/starling-mpi/starling/internal/mpirun/placement"
 	"github.com/starling-mpi/starling/internal/mpirun/topology"
 	"github.com/starling-mpi/starling/mca"
@@ -94,7 +95,17 @@ func list(value string) []string {
 	return strings.FieldsFunc(value, func(r rune) bool { return r == ',' })
 }
 
-func addHosts(p *parser, values []string) error   { return p.Hosts.Add(values[0]) }
+func addHosts(p *parser, values []string) error {
+	before := len(p.Hosts.Order)
+	if err := p.Hosts.Add(values[0]); err != nil {
+		return err
+	}
+	if p.mentions += len(p.Hosts.Order) - before; p.mentions > hosts.MaxMentions {
+		return fmt.Errorf("the programs name hosts more than %d times, which is the limit", hosts.MaxMentions)
+	}
+	return nil
+}
+
 func setMapping(p *parser, values []string) error { return p.Policy.SetMapping(values[0], &p.Rules) }
 func setRanking(p *parser, values []string) error { return p.Policy.SetRanking(values[0]) }
 func setBinding(p *parser, values []string) error { return p.Policy.SetBinding(values[0]) }

@@ -12,6 +12,7 @@ const (
 	MaxHosts    = 1 << 17 // different hosts in a list, and names that one node list stands for
 	MaxMentions = 1 << 20 // lines of a hostfile, which may name a host once for each slot
 	MaxSlots    = 1 << 20 // on one host
+	MaxShares   = 1 << 24 // the hosts that each program of a job may use, added up
 )
 
 // Slots is a count that may depend on a host's cores, which only the host knows.

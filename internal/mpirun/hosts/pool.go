@@ -1,6 +1,9 @@
 package hosts
 
-import "cmp"
+import (
+	"cmp"
+	"fmt"
+)
 
 // A Segment is what one program of a job says about hosts. Either list may be empty.
 type Segment struct {
@@ -31,32 +34,28 @@ type Share struct {
 // first segment's hostfile serves segments without one, and a segment with no list at all may
 // use the hosts of the others.
 func Combine(segments []Segment, allocation List) (Pool, error) {
-	var b poolBuilder
+	b := poolBuilder{granted: map[int]Slots{}}
+	common := within(segments[0].File, allocation)
 	shares := make([][]Share, len(segments))
+	var commonShares []Share
 	for i, s := range segments {
-		wide := within(s.File, allocation)
-		if len(s.File.Hosts) == 0 {
-			wide = within(segments[0].File, allocation)
-		}
 		var err error
-		if shares[i], err = b.add(s.Named, wide, i == 0 || len(s.File.Hosts) > 0); err != nil {
+		switch {
+		case i > 0 && len(s.File.Hosts) > 0:
+			shares[i], err = b.add(s.Named, within(s.File, allocation))
+		case len(s.Named.Hosts) > 0:
+			shares[i], err = b.add(s.Named, common)
+		case commonShares == nil:
+			commonShares, err = b.add(List{}, common)
+			shares[i] = commonShares
+		default:
+			shares[i] = commonShares
+		}
+		if err != nil {
 			return Pool{}, err
 		}
 	}
-	pool := Pool{Hosts: b.Hosts, Shares: shares, Order: b.Order}
-	if len(pool.Hosts) == 0 {
-		pool.Hosts, pool.Order, pool.Unstated = []Host{{Name: "localhost", Slots: slotPerCore}}, []int{0}, true
-	}
-	everything := make([]Share, len(pool.Hosts))
-	for i, h := range pool.Hosts {
-		everything[i] = Share{i, h.Slots}
-	}
-	for i := range shares {
-		if shares[i] == nil {
-			shares[i] = everything
-		}
-	}
-	return pool, nil
+	return b.pool(shares)
 }
 
 // within returns narrow with what it leaves out filled in from wide, or wide if narrow is empty.
@@ -86,12 +85,12 @@ type poolBuilder struct {
 	granted map[int]Slots
 }
 
-// add enters one segment's hosts. ownWide says that no earlier segment brought the wide list.
-func (b *poolBuilder) add(named, wide List, ownWide bool) ([]Share, error) {
-	if b.granted == nil {
-		b.granted = map[int]Slots{}
-	}
+// add enters the hosts of one segment.
+func (b *poolBuilder) add(named, wide List) ([]Share, error) {
 	list := within(named, wide)
+	if len(b.Order)+len(list.Order) > MaxShares {
+		return nil, fmt.Errorf("the programs' lists name hosts more than %d times, which is the limit", MaxShares)
+	}
 	var shares []Share
 	for _, h := range list.Hosts {
 		i, _, err := b.enter(h)
@@ -103,15 +102,37 @@ func (b *poolBuilder) add(named, wide List, ownWide bool) ([]Share, error) {
 			total = b.granted[i].plus(h.Slots)
 			b.granted[i] = total
 		}
-		if slots := &b.Hosts[i].Slots; total.PerCore > slots.PerCore || total.On(1) > slots.On(1) && total.PerCore == slots.PerCore {
+		if slots := &b.Hosts[i].Slots; cmp.Or(total.PerCore-slots.PerCore, total.Fixed-slots.Fixed) > 0 {
 			*slots = total
 		}
 		shares = append(shares, Share{i, h.Slots})
 	}
-	if ownWide || len(named.Hosts) > 0 {
-		for _, mention := range list.Order {
-			b.Order = append(b.Order, shares[mention].Host)
-		}
+	for _, mention := range list.Order {
+		b.Order = append(b.Order, shares[mention].Host)
 	}
 	return shares, nil
+}
+
+// pool gives all hosts to the segments that have none.
+func (b *poolBuilder) pool(shares [][]Share) (Pool, error) {
+	pool := Pool{Hosts: b.Hosts, Shares: shares, Order: b.Order}
+	if len(pool.Hosts) == 0 {
+		pool.Hosts, pool.Order, pool.Unstated = []Host{{Name: "localhost", Slots: slotPerCore}}, []int{0}, true
+	}
+	everything := make([]Share, len(pool.Hosts))
+	for i, h := range pool.Hosts {
+		everything[i] = Share{i, h.Slots}
+	}
+	total := 0
+	for i := range shares {
+		if shares[i] == nil {
+			shares[i] = everything
+		}
+		total += len(shares[i])
+	}
+	if total > MaxShares {
+		return Pool{}, fmt.Errorf("%d programs may use %d hosts between them, and the limit is %d; give each its own hosts with -H",
+			len(shares), total, MaxShares)
+	}
+	return pool, nil
 }

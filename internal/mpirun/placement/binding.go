@@ -111,6 +111,9 @@ func seat(p *process, m *machine, policy Policy) (home *object, err error) {
 			part = m.emptiest(parts, 1)
 		}
 	}
+	if width > 1 && level == topology.Host {
+		part = m.roomyPackage(width, home)
+	}
 	p.seat = m.idlest(part, width)
 	p.object = m.holder(p.seat[0], policy.Map.level()).index
 	return home, nil

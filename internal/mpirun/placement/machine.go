@@ -151,7 +151,18 @@ func (m *machine) emptiest(objects []*object, width int) *object {
 	})
 }
 
-// idlest returns the n least loaded of an object's cores, or all if it has fewer.
+// roomyPackage returns the first package with n idle cores, so that a rank spans packages only
+// when it must.
+func (m *machine) roomyPackage(n int, otherwise *object) *object {
+	for _, o := range m.objects(topology.Package) {
+		if cores := m.idlest(o, n); len(cores) == n && m.load[cores[n-1]] == 0 {
+			return o
+		}
+	}
+	return otherwise
+}
+
+// idlest returns the n least loaded of an object's cores, or all if it has fewer, the idlest first.
 func (m *machine) idlest(o *object, n int) []int {
 	byLoad := func(a, b int) int { return m.load[a] - m.load[b] }
 	if n == 1 {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -18,15 +19,15 @@ func oneOf[T any](rng *rand.Rand, choices ...T) T { return choices[rng.IntN(len(
 
 // randomRequest has unequal hosts, some of whose CPUs are masked out.
 func randomRequest(t *testing.T, rng *rand.Rand) (Request, []Hardware) {
-	var hostfile string
+	var hostfile strings.Builder
 	var hardware []Hardware
 	for i := range 1 + rng.IntN(4) {
-		hostfile += fmt.Sprintf("n%d %s\n", i, oneOf(rng, "", "", "slots=0", "slots=3", "slots=5", "slots=2 max_slots=4"))
+		fmt.Fprintf(&hostfile, "n%d %s\n", i, oneOf(rng, "", "", "slots=0", "slots=3", "slots=5", "slots=2 max_slots=4"))
 		top := topology.Uniform(1+rng.IntN(3), 1+rng.IntN(4), 1+rng.IntN(2))
 		top.CPUs = slices.DeleteFunc(top.CPUs, func(cpu topology.CPU) bool { return cpu.ID > 0 && rng.IntN(5) == 0 })
 		hardware = append(hardware, Hardware{Topology: top})
 	}
-	list, err := hosts.ParseFile("f", hostfile)
+	list, err := hosts.ParseFile("f", hostfile.String())
 	require.NoError(t, err)
 	r := Request{Local: make([]bool, len(hardware)), Rules: Rules{Oversubscribe: oneOf(rng, 0, Allowed)}}
 	var p Policy
