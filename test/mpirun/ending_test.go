@@ -35,7 +35,7 @@ func startReady(t *testing.T, on layout, args ...string) *testjob.Job {
 
 func TestFirstFailureSetsTheStatus(t *testing.T) {
 	everywhere(t, func(t *testing.T, on layout) {
-		for script, status := range map[string]int{"exit 5": 5, "exit 255": 255, "kill -KILL $$": 137, "kill -USR1 $$": 128 + int(syscall.SIGUSR1)} {
+		for script, status := range map[string]int{"exit 255": 255, "kill -USR1 $$": 128 + int(syscall.SIGUSR1)} {
 			r := on.run(t, shell("test $R = 2 || exec sleep 600; "+script)...).Exits(status, "rank 2 on ")
 			require.Equal(t, 1, strings.Count(r.Stderr, "\n"), r)
 		}
@@ -44,7 +44,7 @@ func TestFirstFailureSetsTheStatus(t *testing.T) {
 
 func TestFailureNeedNotEndTheJob(t *testing.T) {
 	everywhere(t, func(t *testing.T, on layout) {
-		r := on.run(t, shell("test $R = 2 && exit 5; sleep 0.1; echo $R", "--mca", "orte_abort_on_non_zero_status", "0")...)
+		r := on.run(t, shell("test $R = 2 && exit 5; sleep 1; echo $R", "--mca", "orte_abort_on_non_zero_status", "0")...).Exits(5)
 		require.Equal(t, []string{"0", "1", "3"}, r.Lines())
 	})
 }

@@ -16,10 +16,13 @@ import (
 
 func TestMain(m *testing.M) {
 	testjob.Main(m, map[string]func(){
-		"cpus":   printCPUs,
-		"listen": listen,
-		"pieces": writeInPieces,
-		"digest": printDigest,
+		"cpus":      printCPUs,
+		"listen":    listen,
+		"pieces":    writeInPieces,
+		"digest":    printDigest,
+		"sum":       sum,
+		"wait":      waitForever,
+		"misbehave": misbehave,
 	})
 }
 

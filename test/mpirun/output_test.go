@@ -35,14 +35,14 @@ func TestStdin(t *testing.T) {
 
 func printDigest() {
 	digest := sha256.New()
-	io.Copy(digest, os.Stdin)
+	_, _ = io.Copy(digest, os.Stdin) // an error shows in the digest
 	fmt.Printf("%x\n", digest.Sum(nil))
 }
 
 func TestLargeInputArrivesIntact(t *testing.T) {
 	everywhere(t, func(t *testing.T, on layout) {
 		input := make([]byte, 3<<20)
-		rand.NewChaCha8([32]byte{}).Read(input)
+		_, _ = rand.NewChaCha8([32]byte{}).Read(input)
 		c := on.command("--stdin", "all", testjob.Program(t, "digest"))
 		c.Stdin = strings.NewReader(string(input))
 		require.Equal(t, slices.Repeat([]string{fmt.Sprintf("%x", sha256.Sum256(input))}, 4), c.Run(t).OK().Lines())
