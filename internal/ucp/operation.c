@@ -10,15 +10,15 @@ static void finish(operation_t *op, ucs_status_t status) {
 	}
 	op->finished = true;
 	op->status = status;
-	op->next_finished = NULL;
+	op->next = NULL;
 
-	worker_t *w = op->worker;
-	if (w->first_finished == NULL) {
-		w->first_finished = op;
+	list_t *list = &op->worker->finished;
+	if (list->first == NULL) {
+		list->first = op;
 	} else {
-		w->last_finished->next_finished = op;
+		list->last->next = op;
 	}
-	w->last_finished = op;
+	list->last = op;
 }
 
 static void on_done(void *request, ucs_status_t status, void *op) { finish(op, status); }
@@ -67,7 +67,7 @@ static ucs_status_ptr_t start_atomic(operation_t *op, ucp_request_param_t *param
 		op->remote_address, (ucp_rkey_h)op->remote_key, param);
 }
 
-static ucs_status_ptr_t start(operation_t *op, ucp_request_param_t *param) {
+static ucs_status_ptr_t call_ucx(operation_t *op, ucp_request_param_t *param) {
 	ucp_ep_h endpoint = (ucp_ep_h)op->target;
 	ucp_rkey_h key = (ucp_rkey_h)op->remote_key;
 	switch (op->kind) {
@@ -89,16 +89,14 @@ static ucs_status_ptr_t start(operation_t *op, ucp_request_param_t *param) {
 	}
 }
 
-void starling_start(uintptr_t handle) {
-	operation_t *op = (operation_t *)handle;
-	ucp_request_param_t param = {
-		.op_attr_mask = UCP_OP_ATTR_FIELD_CALLBACK | UCP_OP_ATTR_FIELD_USER_DATA | UCP_OP_ATTR_FIELD_MEMORY_TYPE,
-		.cb = (ucp_send_nbx_callback_t){on_done},
-		.user_data = op,
-		.memory_type = UCS_MEMORY_TYPE_HOST,
-	};
+static void start(operation_t *op) {
+	ucp_request_param_t *param = &op->worker->param;
+	param->op_attr_mask = UCP_OP_ATTR_FIELD_CALLBACK | UCP_OP_ATTR_FIELD_USER_DATA | UCP_OP_ATTR_FIELD_MEMORY_TYPE;
+	param->cb = (ucp_send_nbx_callback_t){on_done};
+	param->user_data = op;
+	param->memory_type = UCS_MEMORY_TYPE_HOST;
 	op->finished = false;
-	ucs_status_ptr_t result = start(op, &param);
+	ucs_status_ptr_t result = call_ucx(op, param);
 
 	// The result is a request or a status, and the callback may have run in either case.
 	bool is_request = result != NULL && (uintptr_t)result < (uintptr_t)UCS_ERR_LAST;
@@ -111,8 +109,18 @@ void starling_start(uintptr_t handle) {
 	}
 }
 
+void starling_start(uintptr_t w) {
+	list_t *list = &((worker_t *)w)->queued;
+	while (list->first != NULL) {
+		operation_t *op = list->first;
+		list->first = op->next;
+		start(op);
+	}
+}
+
 void starling_cancel(uintptr_t handle) {
 	operation_t *op = (operation_t *)handle;
+	starling_start((uintptr_t)op->worker);
 	if (op->request != NULL) {
 		starling_ucx.ucp_request_cancel(op->worker->worker, op->request);
 	}

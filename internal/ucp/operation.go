@@ -80,7 +80,11 @@ func (op *operation) readFrom(src datatype.Buffer) {
 		return
 	}
 	op.c.buffer = addressOf(op.staging())
-	src.PackAt(op.staging(), 0)
+	if bytes, contiguous := src.Bytes(); contiguous {
+		copy(op.staging(), bytes)
+	} else {
+		src.PackAt(op.staging(), 0)
+	}
 }
 
 // writeTo makes dst the place for what the operation receives.
@@ -93,6 +97,15 @@ func (op *operation) writeTo(dst datatype.Buffer) {
 	op.data, op.staged = dst, true
 }
 
+// unstage moves what has arrived in the staging area to its place.
+func (op *operation) unstage(length int) {
+	if bytes, contiguous := op.data.Bytes(); contiguous {
+		copy(bytes, op.staging()[:length])
+	} else {
+		op.data.UnpackAt(op.staging()[:length], 0)
+	}
+}
+
 func (op *operation) lend(b datatype.Buffer) {
 	bytes, contiguous := b.Bytes()
 	if !contiguous {
@@ -103,16 +116,41 @@ func (op *operation) lend(b datatype.Buffer) {
 	op.c.buffer, op.pinned = addressOf(bytes), true
 }
 
+// start gives an operation to UCX, after those that are queued.
 func (w *Worker) start(op *operation) {
-	C.starling_start(op.handle())
+	w.enqueue(op)
+	C.starling_start(w.handle())
 	w.deliver()
+}
+
+// A cgo call costs about as much as UCX takes for a short message, so this many may share one.
+const maxQueued = 16
+
+// startSoon leaves an operation for the next call into UCX, which is the next poll at the latest.
+func (w *Worker) startSoon(op *operation) {
+	if w.c.queued.first != nil && w.queued >= maxQueued-1 {
+		w.start(op)
+	} else {
+		w.enqueue(op)
+	}
+}
+
+func (w *Worker) enqueue(op *operation) {
+	list := &w.c.queued
+	if list.first == nil {
+		list.first, w.queued = op.c, 0
+	} else {
+		list.last.next = op.c
+	}
+	list.last, op.c.next = op.c, nil
+	w.queued++
 }
 
 // deliver reports the operations that have finished, oldest first. A Receiver may start others.
 func (w *Worker) deliver() (count int) {
-	for ; w.c.first_finished != nil; count++ {
-		finished := w.c.first_finished
-		w.c.first_finished = finished.next_finished
+	for ; w.c.finished.first != nil; count++ {
+		finished := w.c.finished.first
+		w.c.finished.first = finished.next
 		op := w.operations[finished.index]
 		switch finished.kind {
 		case C.KIND_RECV, C.KIND_RECV_CLAIMED:
@@ -130,7 +168,7 @@ func (w *Worker) deliver() (count int) {
 func (w *Worker) finish(op *operation) {
 	r, peer, status := op.request, op.peer, op.c.status
 	if op.staged && status == C.UCS_OK {
-		op.data.UnpackAt(op.staging(), 0)
+		op.unstage(int(op.c.length))
 	}
 	w.recycle(op)
 	if status == C.UCS_OK {
@@ -151,6 +189,7 @@ func (w *Worker) recycle(op *operation) {
 // cancelReceives withdraws the receives that nothing has matched. It returns the operations whose
 // buffers a peer may be writing to.
 func (w *Worker) cancelReceives() (exposed []*operation) {
+	w.c.queued.first = nil
 	for _, op := range w.operations {
 		if op.c.kind == C.KIND_RECV {
 			C.starling_cancel(op.handle())
@@ -166,6 +205,7 @@ func (w *Worker) cancelReceives() (exposed []*operation) {
 // freeOperations is for after the UCX worker is gone. A peer's write can land even then, and must not
 // hit memory that has been reused, so the exposed operations are kept for good.
 func (w *Worker) freeOperations(exposed []*operation) {
+	w.c.queued.first = nil
 	for _, op := range exposed {
 		w.operations[op.c.index] = nil
 		op.request, op.receiver = nil, nil

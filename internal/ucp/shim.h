@@ -40,6 +40,10 @@ const char *starling_status_text(ucs_status_t status);
 typedef struct operation operation_t;
 
 typedef struct {
+	operation_t *first, *last; // last means nothing while first is NULL
+} list_t;
+
+typedef struct {
 	ucp_context_h context;
 	ucp_worker_h worker;
 	ucp_datatype_t scattered; // data that Go packs and unpacks on demand
@@ -49,7 +53,9 @@ typedef struct {
 	uintptr_t owner; // a cgo.Handle of the Go Worker
 	bool closing;
 
-	operation_t *first_finished, *last_finished; // C appends, Go removes
+	list_t queued;   // not yet given to UCX; Go appends, C removes
+	list_t finished; // C appends, Go removes
+	ucp_request_param_t param; // reused, as zeroing one for each call is slow
 	ucp_tag_recv_info_t probed;
 	transcript_t transcript;
 } worker_t;
@@ -58,7 +64,7 @@ ucs_status_t starling_open_context(worker_t *w, unsigned major, unsigned minor, 
 char *starling_describe_context(worker_t *w); // the caller frees it
 ucs_status_t starling_open_worker(worker_t *w);
 ucs_status_t starling_connect(worker_t *w, const void *address, uintptr_t *endpoint);
-unsigned starling_progress(uintptr_t w);
+unsigned starling_progress(uintptr_t w, unsigned tries);
 ucs_status_t starling_arm(uintptr_t w);
 uintptr_t starling_probe(uintptr_t w, ucp_tag_t tag, ucp_tag_t mask, bool claim);
 ucs_status_t starling_fence(uintptr_t w);
@@ -103,15 +109,15 @@ struct operation {
 	bool finished;
 	ucs_status_t status;
 	ucp_tag_recv_info_t received;
-	operation_t *next_finished;
+	operation_t *next;
 
 	_Alignas(8) unsigned char staging[STAGING_SIZE];
 };
 
 extern const ucp_generic_dt_ops_t starling_scattered_ops;
 
-// Either may finish the operation before it returns.
-void starling_start(uintptr_t op);
+// Starts the queued operations, in order. Progress, probe and cancel do that first too.
+void starling_start(uintptr_t w);
 void starling_cancel(uintptr_t op);
 
 // memory.c

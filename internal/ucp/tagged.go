@@ -2,7 +2,6 @@
 
 package ucp
 
-// #cgo nocallback starling_probe
 // #include "shim.h"
 import "C"
 
@@ -11,6 +10,7 @@ import (
 
 	"github.com/starling-mpi/starling/datatype"
 	"github.com/starling-mpi/starling/job"
+	"github.com/starling-mpi/starling/pml"
 )
 
 // An Envelope describes a message.
@@ -30,15 +30,32 @@ type Receiver interface {
 	Received(r *job.Request, message Envelope, room int, err error)
 }
 
-// Send sends src to a peer. If sync, it completes only once a receive has taken the message.
-func (w *Worker) Send(r *job.Request, src datatype.Buffer, peer int, tag uint64, sync bool) {
+// A burst is a run of sends to one peer, with no poll in between.
+type burst struct{ peer, length int }
+
+// A caller may go on to compute after a few sends, so only those of a longer burst are held back.
+const promptSends = 4
+
+// Send sends src to a peer.
+func (w *Worker) Send(r *job.Request, src datatype.Buffer, peer int, tag uint64, mode pml.Mode) {
 	var kind C.kind_t = C.KIND_SEND
-	if sync {
+	if mode&pml.Sync != 0 {
 		kind = C.KIND_SEND_SYNC
 	}
-	if op := w.operationTo(r, kind, peer); op != nil {
-		op.c.tag = C.ucp_tag_t(tag)
-		op.readFrom(src)
+	op := w.operationTo(r, kind, peer)
+	if op == nil {
+		return
+	}
+	op.c.tag = C.ucp_tag_t(tag)
+	op.readFrom(src)
+
+	if w.burst.peer != peer {
+		w.burst = burst{peer: peer}
+	}
+	w.burst.length++
+	if mode&pml.More != 0 && w.burst.length > promptSends && op.c.length <= C.STAGING_SIZE {
+		w.startSoon(op)
+	} else {
 		w.start(op)
 	}
 }
@@ -49,7 +66,12 @@ func (w *Worker) Recv(r *job.Request, dst datatype.Buffer, tag, mask uint64, rec
 	op.c.tag, op.c.mask, op.receiver = C.ucp_tag_t(tag), C.ucp_tag_t(mask), receiver
 	op.writeTo(dst)
 	r.Handle = uint64(op.c.index)
-	w.start(op)
+	w.receives++
+	if op.staged {
+		w.startSoon(op) // only a poll can bring its message, unless that is here already
+	} else {
+		w.start(op) // the transfer may overlap with the caller's work
+	}
 }
 
 // Cancel withdraws the Recv of r, if nothing has matched it.
@@ -83,6 +105,7 @@ func (w *Worker) Claim(tag, mask uint64) (Message, Envelope, bool) {
 func (w *Worker) RecvClaimed(r *job.Request, dst datatype.Buffer, m Message, receiver Receiver) {
 	op := w.newOperation(r, C.KIND_RECV_CLAIMED, w.env.Rank())
 	op.c.target, op.receiver = C.uintptr_t(m), receiver
+	w.receives++
 	op.writeTo(dst)
 	w.start(op)
 }
@@ -109,7 +132,7 @@ func (w *Worker) finishReceive(op *operation) {
 	switch status := op.c.status; {
 	case status == C.UCS_OK:
 		if op.staged {
-			op.data.UnpackAt(op.staging()[:message.Length], 0)
+			op.unstage(message.Length)
 		}
 	case status == C.UCS_ERR_MESSAGE_TRUNCATED && message.Length > room:
 	case bool(w.c.closing):
@@ -119,6 +142,7 @@ func (w *Worker) finishReceive(op *operation) {
 	default:
 		err = fmt.Errorf("UCX: %w", w.explain(status))
 	}
+	w.receives--
 	w.recycle(op)
 	if receiver != nil {
 		receiver.Received(r, message, room, err)

@@ -58,13 +58,16 @@ ucs_status_t starling_connect(worker_t *w, const void *address, uintptr_t *endpo
 	return status;
 }
 
-unsigned starling_progress(uintptr_t handle) {
+unsigned starling_progress(uintptr_t handle, unsigned tries) {
 	worker_t *w = (worker_t *)handle;
-	if (!w->closing) {
-		return starling_ucx.ucp_worker_progress(w->worker);
+	starling_start(handle);
+	if (w->closing) {
+		starling_transcript = &w->transcript; // peers now hang up in any order, which UCX calls an error
 	}
-	starling_transcript = &w->transcript; // peers now hang up in any order, which UCX calls an error
-	unsigned events = starling_ucx.ucp_worker_progress(w->worker);
+	unsigned events;
+	do {
+		events = starling_ucx.ucp_worker_progress(w->worker);
+	} while (events == 0 && w->finished.first == NULL && --tries > 0);
 	starling_transcript = NULL;
 	return events;
 }
@@ -73,6 +76,7 @@ ucs_status_t starling_arm(uintptr_t w) { return starling_ucx.ucp_worker_arm(((wo
 
 uintptr_t starling_probe(uintptr_t handle, ucp_tag_t tag, ucp_tag_t mask, bool claim) {
 	worker_t *w = (worker_t *)handle;
+	starling_start(handle);
 	return (uintptr_t)starling_ucx.ucp_tag_probe_nb(w->worker, tag, mask, claim, &w->probed);
 }
 

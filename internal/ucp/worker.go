@@ -29,11 +29,15 @@ type Worker struct {
 	resources []resource
 
 	started   bool
+	maySpin   bool
 	events    uint64
 	endpoints []C.uintptr_t // 0 until first used
 
 	operations []*operation // all, by index
 	idle       []*operation
+	queued     int // the length of c.queued, unless that is empty
+	receives   int // in flight
+	burst      burst
 
 	regions map[*Region]struct{}
 	remotes map[*Remote]struct{}
@@ -76,6 +80,7 @@ func newWorker(env job.Env, host hardware, vet func([]resource) error) (*Worker,
 		env:       env,
 		params:    host.params,
 		library:   lib,
+		maySpin:   env.Engine().Crowding() == job.Alone,
 		endpoints: make([]C.uintptr_t, env.Size()),
 		regions:   map[*Region]struct{}{},
 		remotes:   map[*Remote]struct{}{},
@@ -137,9 +142,17 @@ func (w *Worker) Start() error {
 	return nil
 }
 
+// A rank that awaits a message notices it sooner if a poll looks several times before it leaves C.
+const triesWhileReceiving = 16
+
 // Poll implements job.Source.
 func (w *Worker) Poll() int {
-	events := int(C.starling_progress(w.handle()))
+	var tries C.uint = 1
+	if w.receives > 0 && w.maySpin {
+		tries = triesWhileReceiving
+	}
+	w.burst.length = 0
+	events := int(C.starling_progress(w.handle(), tries))
 	w.events += uint64(events)
 	return events + w.deliver()
 }
@@ -155,7 +168,7 @@ func (w *Worker) Arm() (fd int, idle bool) {
 	} else if status != C.UCS_OK {
 		w.env.Engine().Stop(fmt.Errorf("UCX cannot wait for messages: %w", w.explain(status)))
 	}
-	return int(w.c.wake_fd), status == C.UCS_OK && w.c.first_finished == nil
+	return int(w.c.wake_fd), status == C.UCS_OK && w.c.queued.first == nil && w.c.finished.first == nil
 }
 
 // Close frees everything. It is for the job.Env, once the engine has stopped.

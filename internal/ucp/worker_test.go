@@ -11,6 +11,7 @@ import (
 	"github.com/starling-mpi/starling/internal/ucp/ucptest"
 	"github.com/starling-mpi/starling/job"
 	"github.com/starling-mpi/starling/mca"
+	"github.com/starling-mpi/starling/pml"
 )
 
 func TestComponentsShareOneWorker(t *testing.T) {
@@ -31,7 +32,7 @@ func TestComponentsShareOneWorker(t *testing.T) {
 func TestEndpointsAreMadeOnFirstUse(t *testing.T) {
 	ucptest.Use(t, "sm")
 	ranks := startJob(t, 3)
-	ranks[0].await(func(r *job.Request) { ranks[0].Send(r, datatype.Buffer{}, 2, 0, false) })
+	ranks[0].await(func(r *job.Request) { ranks[0].Send(r, datatype.Buffer{}, 2, 0, 0) })
 	finalize(ranks)
 	require.Contains(t, ranks[0].log.String(), "connected to rank 2")
 	require.NotContains(t, ranks[0].log.String(), "connected to rank 1")
@@ -44,7 +45,7 @@ func TestDiscardReleasesSendersAndLeavesNothing(t *testing.T) {
 			var sent *job.Request
 			a.locked(func() {
 				sent = a.env.NewRequest()
-				a.Send(sent, datatype.Slice(make([]byte, size)), 1, 7, true)
+				a.Send(sent, datatype.Slice(make([]byte, size)), 1, 7, pml.Sync)
 			})
 			for dropped := 0; dropped == 0; {
 				b.locked(func() {
@@ -64,7 +65,7 @@ func TestSendAfterDrainFails(t *testing.T) {
 	onEachTransport(t, func(t *testing.T, a, _ *testRank) {
 		a.await(a.Drain)
 		require.ErrorIs(t, a.try(func(r *job.Request) error {
-			a.Send(r, datatype.Buffer{}, 1, 0, false)
+			a.Send(r, datatype.Buffer{}, 1, 0, 0)
 			return nil
 		}), job.ErrClosed)
 	})

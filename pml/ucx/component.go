@@ -17,8 +17,8 @@ func init() {
 	pml.Register(pml.Component{Name: name, Priority: 51, Help: "messages through the UCX library, for InfiniBand and RoCE", Open: open})
 }
 
-// required reports whether the user insists on UCX. A list that also names ob1, which runs anywhere,
-// only states a preference.
+// required reports whether the user insists on UCX. A list that also names other layers only states
+// a preference.
 func required(params *mca.Params) bool {
-	return pml.Framework.Named(params, name) && !pml.Framework.Named(params, "ob1")
+	return pml.Framework.Named(params, name) && len(pml.Framework.Tried(params)) == 1
 }

@@ -32,7 +32,7 @@ func (c *context) Bind(rank int, world []int, ids []uint32) {
 }
 
 func (c *context) Send(r *job.Request, src datatype.Buffer, to, tag int, mode pml.Mode) {
-	c.module.worker.Send(r, src, c.world[to], encode(c.peerIDs[to], c.rank, tag), mode&pml.Sync != 0)
+	c.module.worker.Send(r, src, c.world[to], encode(c.peerIDs[to], c.rank, tag), mode)
 }
 
 func (c *context) Recv(r *job.Request, dst datatype.Buffer, from, tag int) {
