@@ -67,32 +67,32 @@ func (r *numberReader) collective(id int) (rules []rule) {
 	if i := slices.IndexFunc(menus, func(m *menu) bool { return m.id == id }); i >= 0 {
 		m = menus[i]
 	}
-	var entries, previous []entry
-	var all [][]entry
-	last := -1
+	var entries []entry
+	last, lastBlock := -1, 0 // the size before this one, and where its entries start
 	for block := range r.number("the number of communicator sizes", 0, maxRules) {
 		ranks := r.number("a communicator size", 0, maxQuantity)
 		if ranks <= last {
 			r.fail("communicator size %d follows %d, but sizes must ascend", ranks, last)
 		}
-		if entries = r.block(m); r.err != nil {
-			return nil
+		for i := range entries[lastBlock:] {
+			entries[lastBlock+i].ranks.end = ranks
 		}
-		for i := range previous {
-			previous[i].ranks.end = ranks
+		last, lastBlock = ranks, len(entries)
+		for _, e := range r.block(m) {
+			if block > 0 { // the first block also serves smaller sizes
+				e.ranks.lo = ranks
+			}
+			entries = append(entries, e)
 		}
-		for i := 0; block > 0 && i < len(entries); i++ { // the first block also serves smaller sizes
-			entries[i].ranks.lo = ranks
-		}
-		all, previous, last = append(all, entries), entries, ranks
-	}
-	for _, e := range slices.Concat(all...) {
-		if m != nil {
-			rules = m.add(rules, e.rule, e.algorithm)
+		if len(entries) > maxRules {
+			r.fail("collective %d has more than %d rules", id, maxRules)
 		}
 	}
-	if len(rules) > maxRules {
-		r.fail("%s has %d rules, and the limit is %d", m.name, len(rules), maxRules)
+	if m == nil || r.err != nil {
+		return nil
+	}
+	for _, e := range entries {
+		rules = m.add(rules, e.rule, e.algorithm)
 	}
 	return rules
 }

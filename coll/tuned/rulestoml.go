@@ -47,27 +47,19 @@ func parseTOMLRules(lines []string) (rules ruleSet, err error) {
 	return rules, nil
 }
 
-// checkNesting refuses depths that no rules file has, on which the TOML parser would be slow.
+// checkNesting bounds how deeply a file could nest, since the TOML parser's time grows with the square
+// of that and its stack has no limit. Rules need no dots and no braces.
 func checkNesting(lines []string) error {
-	const maxDepth = 16
-	depth := 0
+	const maxKeys, maxBrackets = 1000, 10 * maxRules
+	keys, brackets := 0, 0
 	for i, line := range lines {
-		dots := 0
-		for _, r := range line {
-			switch r {
-			case '[', '{':
-				depth++
-			case ']', '}':
-				depth = max(depth-1, 0)
-			case '.':
-				dots++
-			}
-			if r == '#' && !strings.ContainsAny(line, `"'`) {
-				break
-			}
-			if depth > maxDepth || dots > 8*maxDepth {
-				return errorAt(i+1, "keys or values are nested too deeply")
-			}
+		if code, comment, _ := strings.Cut(line, "#"); !strings.ContainsAny(comment, `"'`) { // else # may be in a string
+			line = code
+		}
+		keys += strings.Count(line, ".") + strings.Count(line, "{")
+		brackets += strings.Count(line, "[")
+		if keys > maxKeys || brackets > maxBrackets {
+			return errorAt(i+1, "the file passes the limit of %d dots and braces, or of %d brackets", maxKeys, maxBrackets)
 		}
 	}
 	return nil

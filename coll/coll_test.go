@@ -1,0 +1,185 @@
+package coll_test
+
+import (
+	"errors"
+	"runtime"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"weak"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/starling-mpi/starling/coll"
+	"github.com/starling-mpi/starling/datatype"
+	"github.com/starling-mpi/starling/job"
+	"github.com/starling-mpi/starling/mca"
+	"github.com/starling-mpi/starling/mpi"
+	"github.com/starling-mpi/starling/mpi/mpitest"
+	"github.com/starling-mpi/starling/op"
+)
+
+// A script is a component whose Scan does what a test tells it to, and which records all choices.
+type script struct {
+	scan        func(*coll.Comm) error
+	made, freed atomic.Int32
+	choices     []string // rank 0's
+}
+
+var (
+	scriptName = mca.String("coll_script_name", "", "the test whose script to use")
+	scripts    sync.Map
+)
+
+func init() {
+	ExampleRegister()
+	coll.Register(coll.Component{Name: "script", Priority: 100, OnlyByName: true,
+		Open: func(_ job.Env, params *mca.Params) (coll.Provider, error) {
+			s, _ := scripts.Load(scriptName.In(params))
+			return s.(*script), nil
+		}})
+}
+
+func (s *script) Module(c *coll.Comm) coll.Module {
+	s.made.Add(1)
+	return scriptModule{s, c}
+}
+
+func (s *script) Observe(c *coll.Comm, kind coll.Kind, component, algorithm string) {
+	if c.Env().Rank() == 0 && kind != coll.Barrier {
+		s.choices = append(s.choices, component+" "+algorithm)
+	}
+}
+
+type scriptModule struct {
+	script *script
+	c      *coll.Comm
+}
+
+func (m scriptModule) Free()                               { m.script.freed.Add(1) }
+func (m scriptModule) Scan(_, _ []byte, _ op.Kernel) error { return m.script.scan(m.c) }
+
+func (s *script) run(t *testing.T, ranks int, body func(*testing.T, *mpi.Comm), opts ...mpi.Option) {
+	scripts.Store(t.Name(), s)
+	opts = append(opts, mpi.WithParam("coll", "script,relay"), mpi.WithParam(scriptName.Name(), t.Name()))
+	mpitest.Run(t, ranks, body, opts...)
+}
+
+func play(world *mpi.Comm) error { return world.Scan(mpi.Buffer{}, mpi.Buffer{}, mpi.Sum) }
+
+func playOnce(t *testing.T, world *mpi.Comm) { require.NoError(t, play(world)) }
+
+func broadcastSmallAndLarge(t *testing.T, world *mpi.Comm) {
+	for _, size := range []int{8, 2000} {
+		got := make([]byte, size)
+		if world.Rank() == 1 {
+			got[size-1] = 7
+		}
+		require.NoError(t, world.Bcast(mpi.Slice(got), 1))
+		require.EqualValues(t, 7, got[size-1])
+	}
+}
+
+func TestDeclinedCallGoesToNextComponent(t *testing.T) {
+	var s script
+	s.run(t, 3, broadcastSmallAndLarge)
+	require.Equal(t, []string{"relay chain", "tuned knomial"}, s.choices)
+}
+
+func TestClaimBeatsPriority(t *testing.T) {
+	var s script
+	s.run(t, 3, broadcastSmallAndLarge, mpi.WithParam("coll_tuned_bcast_algorithm", "binomial"))
+	require.Equal(t, []string{"tuned binomial", "tuned binomial"}, s.choices)
+}
+
+func TestSubsetsRunTheirOwnCollectives(t *testing.T) {
+	s := script{scan: func(c *coll.Comm) error {
+		outer := c.Subset([]int{4, 0, 3})
+		if outer == nil {
+			assert.Contains(t, []int{1, 2}, c.Rank())
+			return nil
+		}
+		mine, all := c.Rank(), make([]int, 3)
+		assert.NoError(t, outer.Allgather(datatype.Slice(all), datatype.Ptr(&mine)))
+		assert.Equal(t, []int{4, 0, 3}, all)
+		if inner := outer.Subset([]int{2, 0}); inner != nil {
+			assert.Equal(t, []int{3, 4}, inner.WorldRanks())
+			assert.NoError(t, inner.Bcast(datatype.Ptr(&mine), 0))
+			assert.Equal(t, 3, mine)
+		}
+		return nil
+	}}
+	s.run(t, 5, playOnce)
+	require.GreaterOrEqual(t, int(s.made.Load()), 5+3+2)
+	require.Equal(t, s.made.Load(), s.freed.Load())
+}
+
+func TestKeysAreSharedAndFresh(t *testing.T) {
+	var mu sync.Mutex
+	holders := map[string]int{}
+	s := script{scan: func(c *coll.Comm) error {
+		c.Fail(job.ErrMismatch) // which must not keep a module from setting itself up
+		for _, c := range []*coll.Comm{c, c, c.Subset([]int{0, 1, 2, 3, 4, 5}), c.Subset([]int{5, 4, 3, 2, 1, 0})} {
+			key, err := c.NewKey()
+			assert.NoError(t, err)
+			mu.Lock()
+			holders[key]++
+			mu.Unlock()
+		}
+		return nil
+	}}
+	s.run(t, 6, func(t *testing.T, world *mpi.Comm) { require.ErrorIs(t, play(world), mpi.ErrMismatch) })
+	require.Len(t, holders, 4)
+	for _, count := range holders {
+		require.Equal(t, 6, count)
+	}
+}
+
+func TestMismatchSpreadsDownstream(t *testing.T) {
+	s := script{scan: func(c *coll.Comm) error {
+		data := datatype.Slice(make([]byte, []int{16, 8, 8, 8}[c.Rank()]))
+		if c.Rank() > 0 {
+			c.Recv(data, c.Rank()-1)
+		}
+		if c.Rank() < 3 {
+			c.Isend(data, c.Rank()+1)
+		}
+		return nil
+	}}
+	s.run(t, 4, func(t *testing.T, world *mpi.Comm) {
+		switch err := play(world); world.Rank() {
+		case 0:
+			require.NoError(t, err)
+		case 1:
+			require.ErrorIs(t, err, mpi.ErrTruncated)
+			require.EqualError(t, err, "mpi: rank 1: Scan: ranks disagree about sizes: from rank 0: message truncated: 16 bytes for a buffer of 8")
+		default:
+			require.ErrorIs(t, err, mpi.ErrMismatch)
+		}
+		require.NoError(t, world.Barrier())
+	})
+}
+
+func TestScratchIsNotKeptForGood(t *testing.T) {
+	var lent [2]weak.Pointer[byte]
+	s := script{scan: func(c *coll.Comm) error {
+		lent[c.Rank()] = weak.Make(&c.Scratch(3 << 20)[0])
+		return nil
+	}}
+	s.run(t, 2, func(t *testing.T, world *mpi.Comm) {
+		playOnce(t, world)
+		for range 3 {
+			runtime.GC()
+		}
+		require.Nil(t, lent[world.Rank()].Value())
+	})
+}
+
+func TestPanicLeavesQueueUsable(t *testing.T) {
+	s := script{scan: func(*coll.Comm) error { panic(errors.ErrUnsupported) }}
+	s.run(t, 2, func(t *testing.T, world *mpi.Comm) {
+		require.Panics(t, func() { _ = play(world) })
+		require.NoError(t, world.Barrier())
+	})
+}
