@@ -117,6 +117,13 @@ func (g *guarded) end(rank, status int, text string) {
 	})
 }
 
+func (g *guarded) Fence(ctx context.Context) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(g.failed, cancel)()
+	return g.blame(g.client.Barrier(ctx))
+}
+
 // Notice passes each text once towards rank 0, which shows it.
 func (g *guarded) Notice(text string) {
 	switch {

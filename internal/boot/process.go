@@ -86,13 +86,6 @@ func (p *process) Get(rank int, key string) ([]byte, error) {
 	}
 }
 
-func (p *process) Fence(ctx context.Context) error {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	defer context.AfterFunc(p.failed, cancel)()
-	return p.blame(p.client.Barrier(ctx))
-}
-
 // blame replaces an error with the job's failure, if one is known.
 func (p *process) blame(err error) error {
 	if err != nil && p.failed.Err() != nil {

@@ -75,10 +75,21 @@ func (s *supervised) send(kind frame.Kind, num int, text string) error {
 	return frame.Write(s.control, frame.Text(kind, s.rank, num, text))
 }
 
-// Fence gives the job's first cause when mpirun refuses the barrier. That cause comes by the other
-// socket, so it may be read a moment later.
+// Fence waits for mpirun's answer even once the job has failed: one always comes, and a barrier
+// that was passed counts, though a quicker rank has failed since. The cause of a refusal comes by
+// the other socket, so it may be read a moment later.
 func (s *supervised) Fence(ctx context.Context) error {
-	err := s.process.Fence(ctx)
+	patient, cancel := context.WithCancel(context.Background())
+	defer cancel()
+	defer context.AfterFunc(ctx, func() {
+		if s.failed.Err() == nil {
+			cancel()
+		}
+	})()
+	err := s.client.Barrier(patient)
+	if errors.Is(err, context.Canceled) {
+		return ctx.Err()
+	}
 	if err != nil && !s.closed.Load() {
 		select {
 		case <-s.failed.Done():

@@ -24,7 +24,7 @@ func Daemon(args []string, survey func() []byte) int {
 		limit, _ = time.ParseDuration(args[1])
 	}
 	if limit < time.Millisecond {
-		fmt.Fprintf(os.Stderr, "%s%s is for mpirun's own use on other hosts\n", voice, DaemonFlag)
+		fmt.Fprintf(os.Stderr, "mpirun: %s is for mpirun's own use on other hosts\n", DaemonFlag)
 		return StatusFailed
 	}
 	// A batch system sends its warnings to ranks and daemons alike. Ignoring them would be inherited.

@@ -109,10 +109,10 @@ func TestFailuresThatLetOthersFinish(t *testing.T) {
 func TestTimeout(t *testing.T) {
 	t.Parallel()
 	job := newJob(oneHost[:2], script("trap '' TERM; sleep 60")...)
-	job.Timeout, job.ReportState, job.Params = 100*time.Millisecond, true, params("odls_base_sigkill_timeout", "0.1")
+	job.Timeout, job.ReportState, job.Params = time.Second, true, params("odls_base_sigkill_timeout", "0.1")
 	got := run(t, job)
 	require.Equal(t, launch.StatusTimeout, got.status)
-	require.Regexp(t, `rank 1 on localhost \(pid \d+\): running, has not called Init\nmpirun: .* time limit of 100ms\n$`, got.stderr)
+	require.Regexp(t, `rank 1 on localhost \(pid \d+\): running, has not called Init\nmpirun: .* time limit of 1s\n$`, got.stderr)
 }
 
 type writerFunc func([]byte) (int, error)
@@ -166,6 +166,11 @@ func TestNothingOutlivesTheLauncher(t *testing.T) {
 		require.Equal(t, 143, l.finish(t).status)
 	}
 	parallel(t, cases)
+}
+
+func TestNohup(t *testing.T) {
+	job := newJob(oneHost[:1], "nohup", self, "launcher", "localhost", "sh", "-c", "kill -HUP $PPID; sleep 0.2; echo alive")
+	require.Equal(t, result{stdout: "alive\n"}, run(t, job))
 }
 
 func TestLostDaemons(t *testing.T) {

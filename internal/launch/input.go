@@ -44,7 +44,7 @@ func (l *launcher) startInput(readers []int) {
 	go in.read(l.job.Stdin, func(data []byte, err error) {
 		l.post(func() {
 			if err != nil {
-				l.sink.Say(fmt.Sprintf("%scannot read stdin: %v", voice, err))
+				l.sink.Say(fmt.Sprintf("%scannot read stdin: %v", l.voice(), err))
 			}
 			for h := range hosts {
 				h.orders.Put(frame.Frame{Kind: stream.Input, Data: data})

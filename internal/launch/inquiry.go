@@ -79,7 +79,7 @@ func (l *launcher) concludeInquiry() {
 		return
 	}
 	l.inquiry = nil
-	lines := []string{voice + "the state of each rank:"}
+	lines := []string{l.voice() + "the state of each rank:"}
 	for _, r := range l.ranks {
 		line := fmt.Sprintf("  %v (pid %d): %s", r, r.pid, q.states[r.number])
 		if q.awaited[r] {
@@ -89,7 +89,7 @@ func (l *launcher) concludeInquiry() {
 	}
 	for _, r := range l.ranks {
 		if stacks := q.stacks[r.number]; stacks != "" {
-			lines = append(lines, fmt.Sprintf("%sthe goroutines of %v:", voice, r), stacks, "")
+			lines = append(lines, fmt.Sprintf("%sthe goroutines of %v:", l.voice(), r), stacks, "")
 		}
 	}
 	l.sink.Say(strings.Join(lines, "\n"))

@@ -11,6 +11,8 @@ import (
 
 // A Job says what to start, where, and what to do with its input and output.
 type Job struct {
+	Name string // starts the launcher's messages; empty means mpirun
+
 	Hosts []Host
 	Apps  []App
 	Ranks []Rank // by rank number

@@ -1,12 +1,13 @@
 package launch
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 )
 
 // voice starts the launcher's own messages.
-const voice = "mpirun: "
+func (l *launcher) voice() string { return cmp.Or(l.job.Name, "mpirun") + ": " }
 
 // noticeWait is how long a notice is held back, so that it can be shown with a count.
 const noticeWait = 250 * time.Millisecond
@@ -18,7 +19,7 @@ type notices struct {
 
 func (l *launcher) noticed(text string) {
 	if !aggregate.In(l.job.Params) {
-		l.sink.Say(voice + text)
+		l.sink.Say(l.voice() + text)
 		return
 	}
 	n := &l.notices
@@ -38,7 +39,7 @@ func (l *launcher) showNotices() {
 		if count := l.notices.counts[text]; count > 1 {
 			text += fmt.Sprintf(" (said %d times)", count)
 		}
-		l.sink.Say(voice + text)
+		l.sink.Say(l.voice() + text)
 	}
 	l.notices.held = nil
 }

@@ -184,12 +184,12 @@ func (l *launcher) lastWords() (lines []string) {
 			if len(c.copies) == 1 {
 				others = "1 more rank"
 			}
-			lines = append(lines, voice+c.text,
-				fmt.Sprintf("%s%s did the same; --mca %s 0 shows each", voice, others, aggregate.Name()))
+			lines = append(lines, l.voice()+c.text,
+				fmt.Sprintf("%s%s did the same; --mca %s 0 shows each", l.voice(), others, aggregate.Name()))
 		default:
-			lines = append(lines, voice+c.text)
+			lines = append(lines, l.voice()+c.text)
 			for _, text := range c.copies {
-				lines = append(lines, voice+text)
+				lines = append(lines, l.voice()+text)
 			}
 		}
 	}

@@ -3,6 +3,7 @@ package launch
 import (
 	"fmt"
 	"os"
+	"os/signal"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -14,8 +15,12 @@ import (
 // Handled lists the signals that a launcher should catch and pass to Job.Signals. Catching SIGPIPE
 // turns a closed stdout into an error that can be acted on.
 func Handled() []os.Signal {
-	return []os.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT, syscall.SIGPIPE,
+	signals := []os.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGQUIT, syscall.SIGPIPE,
 		syscall.SIGUSR1, syscall.SIGUSR2, syscall.SIGALRM, syscall.SIGTSTP, syscall.SIGCONT}
+	if !signal.Ignored(syscall.SIGHUP) { // catching it would undo nohup
+		signals = append(signals, syscall.SIGHUP)
+	}
+	return signals
 }
 
 func (l *launcher) signalled(sig syscall.Signal) {
@@ -97,7 +102,7 @@ func (l *launcher) kill() {
 	l.after(lastWait, func() {
 		for _, r := range l.ranks {
 			if !r.ended {
-				l.sink.Say(fmt.Sprintf("%sgave up waiting for %v (pid %d) to end", voice, r, r.pid))
+				l.sink.Say(fmt.Sprintf("%sgave up waiting for %v (pid %d) to end", l.voice(), r, r.pid))
 				l.dismiss(r.host)
 			}
 		}

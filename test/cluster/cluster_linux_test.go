@@ -63,6 +63,8 @@ func newCluster(t *testing.T, tools ...string) *cluster {
 
 func newMachine(t *testing.T, name, address string) *machine {
 	first := exec.Command("sh", "-ec", "mount --make-rprivate /; mount -t proc proc /proc; mount -t tmpfs tmpfs /run; "+
+		"echo 127.0.0.1 localhost >/run/hosts; mount --bind /run/hosts /etc/hosts; "+
+		"echo hosts: files >/run/nsswitch; mount --bind /run/nsswitch /etc/nsswitch.conf; "+
 		"mount -t tmpfs tmpfs /dev/shm; hostname "+name+"; ip link set lo up; echo up; cat; true")
 	first.SysProcAttr = &syscall.SysProcAttr{
 		Cloneflags: syscall.CLONE_NEWNET | syscall.CLONE_NEWUTS | syscall.CLONE_NEWPID | syscall.CLONE_NEWNS}
@@ -105,7 +107,7 @@ func (c *cluster) serve(t *testing.T, m *machine, args ...string) {
 	require.NoError(t, start.Run())
 	t.Cleanup(func() {
 		if text, _ := os.ReadFile(log); t.Failed() {
-			t.Logf("%s:\n%s", filepath.Base(log), text[max(0, len(text)-1500):])
+			t.Logf("%s:\n%s", filepath.Base(log), text[max(0, len(text)-600):])
 		}
 	})
 }

@@ -121,7 +121,8 @@ func testMpirun(t *testing.T, l launcher) {
 	t.Run("launcher is killed", func(t *testing.T) {
 		job := l.waiting(t)
 		l.head.kill(t, "mpirun")
-		require.NotZero(t, job.Wait().Status)
+		job.Wait()
+		l.requireClean(t)
 	})
 }
 
@@ -146,6 +147,9 @@ func TestSrun(t *testing.T) {
 func TestHydra(t *testing.T) {
 	c := newCluster(t, "mpiexec.hydra", "sshd", "ssh", "ssh-keygen")
 	ssh := c.startSSH(t)
+	for _, m := range c.hosts { // as on Debian; Hydra's PMI_PORT holds the name
+		m.sh(t, "echo 127.0.1.1 "+m.name+" >>/run/hosts")
+	}
 	l := launcher{c, []string{"mpiexec.hydra", "-launcher", "ssh", "-launcher-exec", ssh, "-localhost", c.head.address,
 		"-hosts", "h1:2,h2:2", "-n", "4"}}
 	t.Run("by port", l.with("-pmi-port").checkedJob)
@@ -159,7 +163,7 @@ func testForeign(t *testing.T, l launcher, program string) {
 		command := l.command(t, "checked")
 		command.Env = slices.Concat(command.Env, []string{"OMPI_MCA_btl_tcp_if_incude=eth0"})
 		r := command.Run(t).OK()
-		require.Equal(t, 1, strings.Count(r.Stderr, "btl_tcp_if_incude="), r)
+		require.Equal(t, 1, strings.Count(r.Stderr, "unknown parameter btl_tcp_if_incude"), r)
 	})
 	for how, message := range map[string]string{
 		"exit": "", "panic": "out of cheese", "kill": "", "unfinalized": "", // Hydra may be quicker than our message

@@ -60,6 +60,8 @@ func cannotRun(err error) *refusal {
 		return &refusal{error: err, status: statusNotFound}
 	case errors.Is(err, fs.ErrPermission), errors.Is(err, syscall.EISDIR), errors.Is(err, syscall.ENOEXEC):
 		return &refusal{error: err, status: statusNotExecutable}
+	case errors.Is(err, syscall.EMFILE):
+		err = fmt.Errorf("%w; mpirun needs four for each rank, so raise ulimit -n", err)
 	}
 	return &refusal{error: err, status: 1}
 }

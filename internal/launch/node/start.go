@@ -45,7 +45,7 @@ func (n *node) start(spec *stream.Spec, local int, p *program) error {
 	defer closeAll(&ends.theirs)
 	if ends.err != nil {
 		closeAll(&ends.ours)
-		return fmt.Errorf("%w; a rank takes five descriptors, so see ulimit -n", ends.err)
+		return ends.err
 	}
 	pid, err := syscall.ForkExec(p.file, p.argv, &syscall.ProcAttr{
 		Dir: p.dir, Env: p.env.forRank(r.Rank, local), Files: files, Sys: rankAttributes()})
