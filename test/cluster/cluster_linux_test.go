@@ -134,7 +134,8 @@ func (c *cluster) await(t *testing.T, want string, args ...string) {
 	}, patience, 50*time.Millisecond, "%q never printed %q", args, want)
 }
 
-// processes returns the machine's own numbers for the live processes that run one of programs.
+// processes returns the machine's own numbers for the live processes that run one of programs,
+// oldest first.
 func (m *machine) processes(programs ...string) (pids []string) {
 	for _, file := range must(filepath.Glob(fmt.Sprintf("/proc/%d/root/proc/[0-9]*/cmdline", m.pid))) {
 		line, _ := os.ReadFile(file)
@@ -142,6 +143,7 @@ func (m *machine) processes(programs ...string) (pids []string) {
 			pids = append(pids, filepath.Base(filepath.Dir(file)))
 		}
 	}
+	slices.SortFunc(pids, func(a, b string) int { return must(strconv.Atoi(a)) - must(strconv.Atoi(b)) })
 	return pids
 }
 

@@ -188,7 +188,7 @@ func testForeign(t *testing.T, l launcher, program string) {
 	})
 	t.Run("launcher is killed", func(t *testing.T) {
 		job := l.waiting(t)
-		l.head.kill(t, program)
+		l.head.sh(t, "kill -KILL "+l.head.processes(program)[0]) // srun has a child of its name that cleans up
 		require.NotZero(t, job.Wait().Status)
 	})
 	t.Run("a stopped rank lives, and a cut link does not", func(t *testing.T) {
