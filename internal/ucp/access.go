@@ -138,7 +138,9 @@ func (w *Worker) Flush(r *job.Request, peer int) {
 		r.Complete(nil)
 		return
 	}
-	w.start(w.operationTo(r, C.KIND_FLUSH, peer))
+	if op := w.operationTo(r, C.KIND_FLUSH, peer); op != nil {
+		w.start(op)
+	}
 }
 
 // FlushAll is Flush for all peers.

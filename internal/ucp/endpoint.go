@@ -78,32 +78,3 @@ func (w *Worker) lose(peer int, cause error) error {
 	w.env.Fail(peer, cause)
 	return fmt.Errorf("%w: %w", job.ErrPeerLost, cause)
 }
-
-// Drain closes the Remotes, and then the endpoints once all that was sent has left. Call it when all
-// ranks have entered Finalize, and poll until all have drained. Each component may call it.
-func (w *Worker) Drain(r *job.Request) {
-	w.draining = append(w.draining, r)
-	w.c.closing = true
-	w.closeRemotes()
-	w.disconnecting++ // so that an endpoint that closes at once does not seem to be the last
-	for peer, endpoint := range w.endpoints {
-		if endpoint != 0 {
-			w.endpoints[peer] = 0
-			w.disconnecting++
-			op := w.newOperation(nil, C.KIND_DISCONNECT, peer)
-			op.c.target = endpoint
-			w.start(op)
-		}
-	}
-	w.disconnected()
-}
-
-func (w *Worker) disconnected() {
-	if w.disconnecting--; w.disconnecting > 0 {
-		return
-	}
-	for _, r := range w.draining {
-		r.Complete(nil)
-	}
-	w.draining = nil
-}

@@ -48,7 +48,7 @@ func (w *Worker) newOperation(r *job.Request, kind C.kind_t, peer int) *operatio
 // returns nil.
 func (w *Worker) operationTo(r *job.Request, kind C.kind_t, peer int) *operation {
 	endpoint, err := w.endpoint(peer)
-	if err != nil {
+	if err != nil || w.c.closing {
 		complete(r, w.lose(peer, err))
 		return nil
 	}
@@ -155,9 +155,12 @@ func (w *Worker) deliver() (count int) {
 		switch finished.kind {
 		case C.KIND_RECV, C.KIND_RECV_CLAIMED:
 			w.finishReceive(op)
-		case C.KIND_DISCONNECT: // it fails only if the peer has gone, which no longer matters
+		case C.KIND_FLUSH_BEFORE_CLOSING:
+			w.disconnectAll()
+			fallthrough
+		case C.KIND_DISCONNECT:
 			w.recycle(op)
-			w.disconnected()
+			w.finishDrainStep()
 		default:
 			w.finish(op)
 		}
@@ -184,40 +187,6 @@ func (w *Worker) recycle(op *operation) {
 	}
 	op.request, op.receiver, op.data, op.staged, op.pinned = nil, nil, datatype.Buffer{}, false, false
 	w.idle = append(w.idle, op)
-}
-
-// cancelReceives withdraws the receives that nothing has matched. It returns the operations whose
-// buffers a peer may be writing to.
-func (w *Worker) cancelReceives() (exposed []*operation) {
-	w.c.queued.first = nil
-	for _, op := range w.operations {
-		if op.c.kind == C.KIND_RECV {
-			C.starling_cancel(op.handle())
-		}
-		incoming := op.c.kind == C.KIND_RECV || op.c.kind == C.KIND_RECV_CLAIMED || op.c.kind == C.KIND_GET
-		if incoming && op.c.request != nil {
-			exposed = append(exposed, op)
-		}
-	}
-	return exposed
-}
-
-// freeOperations is for after the UCX worker is gone. A peer's write can land even then, and must not
-// hit memory that has been reused, so the exposed operations are kept for good.
-func (w *Worker) freeOperations(exposed []*operation) {
-	w.c.queued.first = nil
-	for _, op := range exposed {
-		w.operations[op.c.index] = nil
-		op.request, op.receiver = nil, nil
-		cgo.NewHandle(op)
-	}
-	for _, op := range w.operations {
-		if op != nil {
-			op.pinner.Unpin()
-			C.free(unsafe.Pointer(op.c))
-		}
-	}
-	w.operations, w.idle = nil, nil
 }
 
 func scatteredData(c *C.operation_t) datatype.Buffer {

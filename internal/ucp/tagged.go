@@ -62,6 +62,10 @@ func (w *Worker) Send(r *job.Request, src datatype.Buffer, peer int, tag uint64,
 
 // Recv receives a message whose tag equals this one in the bits of mask. It uses r.Handle.
 func (w *Worker) Recv(r *job.Request, dst datatype.Buffer, tag, mask uint64, receiver Receiver) {
+	if w.c.closing {
+		receiver.Received(r, Envelope{}, 0, job.ErrClosed)
+		return
+	}
 	op := w.newOperation(r, C.KIND_RECV, w.env.Rank())
 	op.c.tag, op.c.mask, op.receiver = C.ucp_tag_t(tag), C.ucp_tag_t(mask), receiver
 	op.writeTo(dst)
@@ -103,6 +107,10 @@ func (w *Worker) Claim(tag, mask uint64) (Message, Envelope, bool) {
 
 // RecvClaimed receives a message that was claimed.
 func (w *Worker) RecvClaimed(r *job.Request, dst datatype.Buffer, m Message, receiver Receiver) {
+	if w.c.closing {
+		receiver.Received(r, Envelope{}, 0, job.ErrClosed)
+		return
+	}
 	op := w.newOperation(r, C.KIND_RECV_CLAIMED, w.env.Rank())
 	op.c.target, op.receiver = C.uintptr_t(m), receiver
 	w.receives++

@@ -42,8 +42,7 @@ type Worker struct {
 	regions map[*Region]struct{}
 	remotes map[*Remote]struct{}
 
-	disconnecting int
-	draining      []*job.Request
+	draining draining
 }
 
 type workerKey struct{}
@@ -169,23 +168,4 @@ func (w *Worker) Arm() (fd int, idle bool) {
 		w.env.Engine().Stop(fmt.Errorf("UCX cannot wait for messages: %w", w.explain(status)))
 	}
 	return int(w.c.wake_fd), status == C.UCS_OK && w.c.queued.first == nil && w.c.finished.first == nil
-}
-
-// Close frees everything. It is for the job.Env, once the engine has stopped.
-func (w *Worker) Close() error {
-	var errs []error
-	w.closeRemotes()
-	for region := range w.regions {
-		errs = append(errs, region.Close())
-	}
-	exposed := w.cancelReceives()
-	C.starling_close(w.c)
-	for _, line := range w.takeTranscript() {
-		w.logf(2, "closing: %s", line)
-	}
-	w.freeOperations(exposed)
-	cgo.Handle(w.c.owner).Delete()
-	C.free(unsafe.Pointer(w.c))
-	w.c = nil
-	return errors.Join(errs...)
 }

@@ -50,6 +50,12 @@ func leaveUnfinished(c comm) {
 		c.probe(peer, 4, true)
 	}
 	c.catchUp(peer)
+
+	// These match, and may be under way when the job ends.
+	for range 8 {
+		c.recv(large, peer, 5)
+		c.send(message{c.me, 5, large, 0}, peer, 0)
+	}
 }
 
 func checkNoGoroutines(label string) error {
