@@ -12,5 +12,6 @@ import (
 func TestContract(t *testing.T) { pmltest.Run(t, "ob1") }
 
 func TestContractWithNoRoomForUnexpectedMessages(t *testing.T) {
+	t.Setenv("STARLING_TEST_LONG", "") // the limit makes no difference to a huge message
 	pmltest.Run(t, "ob1", mca.Setting{Name: "pml_ob1_unexpected_limit", Value: "0"})
 }

@@ -10,7 +10,10 @@ import (
 	"github.com/starling-mpi/starling/mca"
 )
 
-func TestModelPasses(t *testing.T) { Run(t, "model") }
+func TestModelPasses(t *testing.T) {
+	t.Setenv("STARLING_TEST_LONG", "") // the model would copy the gigabytes once more
+	Run(t, "model")
+}
 
 func TestFaultsAreFound(t *testing.T) {
 	const hang = "the job has not ended"
