@@ -44,6 +44,15 @@ func (s *Session) newContext() (pml.Context, error) {
 	return s.pml.NewContext()
 }
 
+// freeContext frees a context that has no communicator, if it is not nil. It takes the engine's lock.
+func (s *Session) freeContext(context pml.Context) {
+	s.engine.Lock()
+	defer s.engine.Unlock()
+	if context != nil && s.engine.Err() == nil {
+		context.Free()
+	}
+}
+
 // newComm makes a communicator of a context whose members have told each other their ids. It takes
 // the engine's lock.
 func (s *Session) newComm(context pml.Context, rank int, world []int, ids []uint32) *Comm {
@@ -106,13 +115,29 @@ func (c *Comm) usable() error {
 // tests that the callers make first.
 func (c *Comm) checkRoute(call *job.Call) error {
 	receives := call.Direction == job.FromPeer
-	if !c.has(call.Peer) && call.Peer != ProcNull && (call.Peer != AnySource || !receives) {
-		return fmt.Errorf("%w: %s is not among the communicator's ranks, 0 to %d", ErrRank, constantName(call.Peer), len(c.world)-1)
+	if call.Peer != ProcNull && (call.Peer != AnySource || !receives) {
+		if err := c.checkMember(call.Peer); err != nil {
+			return err
+		}
 	}
-	if !c.allows(call.Tag) && (call.Tag != AnyTag || !receives) {
-		return fmt.Errorf("%w: %s is not from 0 to %d", ErrTag, constantName(call.Tag), c.maxTag)
+	if call.Tag == AnyTag && receives {
+		return nil
 	}
-	return nil
+	return c.checkTag(call.Tag)
+}
+
+func (c *Comm) checkMember(rank int) error {
+	if c.has(rank) {
+		return nil
+	}
+	return fmt.Errorf("%w: %s is not among the communicator's ranks, 0 to %d", ErrRank, constantName(rank), len(c.world)-1)
+}
+
+func (c *Comm) checkTag(tag int) error {
+	if c.allows(tag) {
+		return nil
+	}
+	return fmt.Errorf("%w: %s is not from 0 to %d", ErrTag, constantName(tag), c.maxTag)
 }
 
 func (c *Comm) has(rank int) bool   { return uint(rank) < uint(len(c.world)) }

@@ -7,6 +7,7 @@
 package vader
 
 import (
+	"errors"
 	"fmt"
 	"math/bits"
 	"slices"
@@ -71,7 +72,9 @@ func (m *module) Start(sink btl.Sink) (err error) {
 		return nil
 	}
 	m.sink, m.layout = sink, newLayout(len(m.ranks), ringSize.In(m.params))
-	if m.segment, err = m.env.Segment(m.ranks, "btl_vader", m.layout.size()); err != nil {
+	if m.segment, err = m.env.Segment(m.ranks, "btl_vader", m.layout.size()); errors.Is(err, job.ErrPeerLost) {
+		return err
+	} else if err != nil {
 		return fmt.Errorf("%w: lower btl_vader_ring_size, or use --mca btl self,tcp", err)
 	}
 	m.door = m.layout.door(m.segment.Bytes(), m.place)

@@ -1,6 +1,7 @@
 package session
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"net"
@@ -52,9 +53,11 @@ func (n *nodeLinks) share(ranks []int, key string, size int) parcel {
 			err = n.send(rank, packet, rights, 0)
 		}
 		if err != nil {
-			n.fail(rank, err) // or the ranks that have no post would wait for ever
 			p.discard()
-			return parcel{err: err}
+			n.env.Lock()
+			defer n.env.Unlock()
+			n.env.Fail(rank, err) // or the ranks that have no post would wait for ever
+			return parcel{err: cmp.Or(n.env.Err(), err)}
 		}
 	}
 	return p

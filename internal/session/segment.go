@@ -2,6 +2,7 @@ package session
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"sync"
@@ -30,6 +31,9 @@ func (e *Env) Segment(ranks []int, key string, size int) (job.Segment, error) {
 		p = e.node.share(ranks[1:], key, size)
 	default:
 		p = e.shareHeap(ranks[1:], key, size)
+	}
+	if errors.Is(p.err, job.ErrPeerLost) {
+		return nil, p.err
 	}
 	if p.err != nil {
 		return nil, fmt.Errorf("cannot share %d bytes of memory: %w", size, p.err)

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/starling-mpi/starling/internal/ucp/ucptest"
 	"github.com/starling-mpi/starling/mpi"
 	"github.com/starling-mpi/starling/mpi/mpitest"
 )
@@ -28,6 +29,8 @@ func All() []Fabric {
 		{Name: "vader", PML: "ob1", Processes: true, Params: []string{"btl=self,vader"}},
 		{Name: "tcp", PML: "ob1", Processes: true, Params: []string{"btl=self,tcp"}},
 		{Name: "vader+tcp", PML: "ob1", Processes: true, Params: []string{"mpi_pretend_nodes=a,b,a"}},
+		{Name: "ucx", PML: "ucx", Processes: true, Prepare: func(t *testing.T) { ucptest.Use(t, "sm") }},
+		{Name: "ucx-tcp", PML: "ucx", Processes: true, Prepare: func(t *testing.T) { ucptest.Use(t, "tcp") }},
 	}
 }
 

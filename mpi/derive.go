@@ -1,0 +1,107 @@
+package mpi
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/starling-mpi/starling/coll"
+)
+
+// A derivation is one rank's part in making communicators. Each rank takes a context of its own, and
+// all exchange ballots, so ranks need not agree on an id and any number of derivations can run at once.
+type derivation struct {
+	name      string
+	mine      ballot
+	objection error // fails the call on all ranks, where returning at once would leave them waiting
+
+	check func([]ballot) error               // optional
+	run   func(func(*coll.Comm) error) error // optional: among whom, if not all ranks in their order
+}
+
+type ballot struct {
+	Color, Key int
+	Check      uint64
+	Context    uint32
+	Objects    uint32
+}
+
+func (c *Comm) derive(d derivation) (*Comm, error) {
+	if c.queue == nil {
+		return nil, c.session.callError(d.name, errNullComm)
+	}
+	if d.run == nil {
+		d.run = func(f func(*coll.Comm) error) error { return c.queue.Do(d.name, f) }
+	}
+	var derived *Comm
+	err := d.run(func(parent *coll.Comm) (err error) {
+		derived, err = c.session.vote(parent, d)
+		return err
+	})
+	if err != nil {
+		return nil, c.collectiveError(d.name, err)
+	}
+	return derived, nil
+}
+
+func (s *Session) vote(parent *coll.Comm, d derivation) (*Comm, error) {
+	context, err := s.newContext()
+	if err == nil {
+		d.mine.Context = context.ID()
+	}
+	objection := cmp.Or(d.objection, err)
+	if objection != nil {
+		d.mine.Objects = 1
+	}
+
+	ballots := make([]ballot, parent.Size())
+	err = parent.Allgather(Slice(ballots), Ptr(&d.mine))
+	if err = cmp.Or(objection, err, parent.Err(), firstObjection(ballots)); err == nil && d.check != nil {
+		err = d.check(ballots)
+	}
+	if err != nil || d.mine.Color == Undefined {
+		s.freeContext(context)
+		return nil, err
+	}
+
+	var members []int
+	for rank, b := range ballots {
+		if b.Color == d.mine.Color {
+			members = append(members, rank)
+		}
+	}
+	slices.SortStableFunc(members, func(a, b int) int { return cmp.Compare(ballots[a].Key, ballots[b].Key) })
+	world, ids := make([]int, len(members)), make([]uint32, len(members))
+	for i, rank := range members {
+		world[i], ids[i] = parent.WorldRanks()[rank], ballots[rank].Context
+	}
+	if slices.Equal(world, parent.WorldRanks()) {
+		world = parent.WorldRanks() // one list for all the duplicates
+	}
+	return s.newComm(context, slices.Index(members, parent.Rank()), world, ids), nil
+}
+
+func firstObjection(ballots []ballot) error {
+	if rank := slices.IndexFunc(ballots, func(b ballot) bool { return b.Objects != 0 }); rank >= 0 {
+		return fmt.Errorf("%w: the call has failed on rank %d, whose error says why", ErrMismatch, rank)
+	}
+	return nil
+}
+
+func allAgree(about string) func([]ballot) error {
+	return func(ballots []ballot) error {
+		if rank := slices.IndexFunc(ballots, func(b ballot) bool { return b.Check != ballots[0].Check }); rank >= 0 {
+			return fmt.Errorf("%w about %s: rank %d's differs from rank 0's", ErrMismatch, about, rank)
+		}
+		return nil
+	}
+}
+
+// hashInts gives the same value in every process.
+func hashInts(values ...int) (h uint64) {
+	for _, v := range values {
+		h = (h ^ uint64(v) + 0x9e3779b97f4a7c15) * 0xbf58476d1ce4e5b9
+		h ^= h >> 31
+	}
+	return h
+}
