@@ -3,6 +3,7 @@ package testfabric
 
 import (
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -83,4 +84,18 @@ func (f Fabric) Options() []mpi.Option {
 		opts = append(opts, mpi.WithParam(name, value))
 	}
 	return opts
+}
+
+// Mpirun returns the start of a command line that runs a job on the fabric.
+func (f Fabric) Mpirun(t *testing.T, ranks int) []string {
+	t.Helper()
+	if f.Prepare != nil {
+		f.Prepare(t)
+	}
+	args := []string{"mpirun", "-np", strconv.Itoa(ranks), "-mca", "pml", f.PML}
+	for _, param := range f.Params {
+		name, value, _ := strings.Cut(param, "=")
+		args = append(args, "-mca", name, value)
+	}
+	return args
 }

@@ -47,8 +47,9 @@ func runAsRank(t *testing.T, body func(*testing.T, *mpi.Comm), opts []mpi.Option
 	if err != nil {
 		t.Fatal(err)
 	}
+	returned := false
 	t.Cleanup(func() {
-		if t.Failed() {
+		if t.Failed() || !returned && !t.Skipped() {
 			return // the exit status ends the job
 		}
 		if err := s.Finalize(); err != nil {
@@ -56,6 +57,7 @@ func runAsRank(t *testing.T, body func(*testing.T, *mpi.Comm), opts []mpi.Option
 		}
 	})
 	body(t, s.World())
+	returned = true
 }
 
 func launchRanks(t *testing.T, ranks int) {

@@ -15,7 +15,6 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/starling-mpi/starling/internal/testenv"
 	"github.com/starling-mpi/starling/internal/testfabric"
 	"github.com/starling-mpi/starling/internal/testjob"
 	"github.com/starling-mpi/starling/mpi"
@@ -119,34 +118,25 @@ func (s stream) windows(windows, depth, size int) (checked int, err error) {
 	return checked, nil
 }
 
-func runAll(t *testing.T, options string, env ...string) {
+func runAll(t *testing.T, mpirun []string, env ...string) {
 	for name := range programs {
 		t.Run(name, func(t *testing.T) {
-			args := append(strings.Fields("mpirun -np 2 -bind-to core "+options), testjob.Program(t, name), "8")
-			result := testjob.Command{Args: args, Env: env}.Run(t).OK()
+			result := testjob.Command{Args: slices.Concat(mpirun, []string{testjob.Program(t, name), "8"}), Env: env}.Run(t).OK()
 			require.Equal(t, fmt.Sprintln(slices.Repeat([]int{messages[name]}, 8)), result.Stdout)
 		})
 	}
 }
 
-func TestOverSharedMemory(t *testing.T) { runAll(t, "-mca pml ob1 -mca btl self,sm") }
+var overSharedMemory = strings.Fields("mpirun -np 2 -bind-to core -mca pml ob1 -mca btl self,sm")
 
-func TestOnOneProcessor(t *testing.T) { runAll(t, "-mca pml ob1 -mca btl self,sm", "GOMAXPROCS=1") }
+func TestOverSharedMemory(t *testing.T) { runAll(t, overSharedMemory) }
 
-func TestOnOtherFabrics(t *testing.T) {
+func TestOnOneProcessor(t *testing.T) { runAll(t, overSharedMemory, "GOMAXPROCS=1") }
+
+func TestOnEachFabric(t *testing.T) {
 	for _, f := range testfabric.All() {
-		if !f.Processes || f.Name == "vader" || strings.Contains(f.Name, "+") || strings.Contains(f.Name, "-") && !testenv.Long() {
-			continue
+		if f.Processes {
+			t.Run(f.Name, func(t *testing.T) { runAll(t, f.Mpirun(t, 2)) })
 		}
-		t.Run(f.Name, func(t *testing.T) {
-			if f.Prepare != nil {
-				f.Prepare(t)
-			}
-			options := "-mca pml " + f.PML
-			for _, param := range f.Params {
-				options += " -mca " + strings.Replace(param, "=", " ", 1)
-			}
-			runAll(t, options)
-		})
 	}
 }
