@@ -110,7 +110,7 @@ func (h host) order(theirs []netip.Addr) []netip.Addr {
 func (h host) String() string {
 	var words []string
 	for _, a := range h.all {
-		words = append(words, a.device+" "+a.Prefix.String())
+		words = append(words, fmt.Sprint(a.device, " ", a.Prefix))
 	}
 	return cmp.Or(strings.Join(words, ", "), "no address")
 }

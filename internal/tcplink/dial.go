@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/netip"
 	"strings"
+	"sync"
 	"syscall"
 	"time"
 
@@ -22,6 +23,13 @@ const (
 
 var errHungUp = errors.New("hung up during the handshake")
 
+// A dialing is one rank's attempts to reach another.
+type dialing struct {
+	*Mesh
+	peer   int
+	notice sync.Once
+}
+
 // dial returns nil once the pair has a connection, whoever made it, or the Mesh is closed.
 func (m *Mesh) dial(peer int) error {
 	ctx, cancel := context.WithCancel(m.ctx)
@@ -29,7 +37,7 @@ func (m *Mesh) dial(peer int) error {
 	m.meetings.onConclusion(peer, cancel)
 	targets, err := m.lookUp(ctx, peer)
 	if err == nil {
-		err = m.tryAll(ctx, peer, targets)
+		err = (&dialing{Mesh: m, peer: peer}).tryAll(ctx, targets)
 	}
 	if ctx.Err() != nil {
 		return nil
@@ -77,15 +85,16 @@ func (m *Mesh) fetchCard(ctx context.Context, peer int) (card, error) {
 }
 
 // tryAll gives each target a head start on the next, so that one which swallows packets costs little.
-func (m *Mesh) tryAll(ctx context.Context, peer int, targets []netip.AddrPort) error {
-	headStart := m.config.Timeout / time.Duration(max(10, len(targets)))
+// ctx must end once the pair has a connection.
+func (d *dialing) tryAll(ctx context.Context, targets []netip.AddrPort) error {
+	headStart := d.config.Timeout / time.Duration(max(10, len(targets)))
 	failures := make([]string, len(targets))
 	succeeded := make(chan bool, len(targets))
 	for started, failed := 0, 0; failed < len(targets); {
 		var next <-chan time.Time
 		if i := started; i < len(targets) {
-			m.goroutines.Go(func() {
-				err := m.try(ctx, peer, targets[i])
+			d.goroutines.Go(func() {
+				err := d.try(ctx, targets[i])
 				if err != nil {
 					failures[i] = fmt.Sprintf("%v (%v)", targets[i], withAdvice(rootCause(err)))
 				}
@@ -96,22 +105,25 @@ func (m *Mesh) tryAll(ctx context.Context, peer int, targets []netip.AddrPort) e
 		select {
 		case <-next:
 		case ok := <-succeeded:
-			if ok || ctx.Err() != nil {
+			if ok {
+				<-ctx.Done() // the connection that is kept may be another of ours, which must live until then
+			}
+			if ctx.Err() != nil {
 				return nil
 			}
 			failed++
 		}
 	}
 	advice := "; check the firewall and the choice of interfaces"
-	if m.env.SharesLoopback(peer) {
+	if d.env.SharesLoopback(d.peer) {
 		advice = ""
 	}
 	return fmt.Errorf("cannot connect by TCP: tried %s%s", strings.Join(failures, ", "), advice)
 }
 
-func (m *Mesh) try(ctx context.Context, peer int, target netip.AddrPort) error {
+func (d *dialing) try(ctx context.Context, target netip.AddrPort) error {
 	for redials := 0; ; redials++ {
-		err := m.call(ctx, peer, target)
+		err := d.call(ctx, target)
 		if !isHangUp(err) {
 			return err
 		}
@@ -128,22 +140,24 @@ func isHangUp(err error) bool {
 
 // call makes one connection. Once the peer's kernel has answered there is no time limit, as the rank
 // itself may be stopped; keep-alive probes notice if the host goes away.
-func (m *Mesh) call(ctx context.Context, peer int, target netip.AddrPort) error {
-	conn, err := m.connect(ctx, target)
+func (d *dialing) call(ctx context.Context, target netip.AddrPort) error {
+	conn, err := d.connect(ctx, target)
 	if err != nil {
 		return err
 	}
 	defer conn.Close()
 	defer context.AfterFunc(ctx, func() { conn.Close() })()
-	defer afterRunningFor(m.config.Timeout, func() {
-		m.env.Notice(fmt.Sprintf("still waiting for rank %d on %s, which may be stopped: %v took a connection %v ago but says nothing",
-			peer, m.env.Host(peer), target, m.config.Timeout))
+	defer afterRunningFor(d.config.Timeout, func() {
+		d.notice.Do(func() {
+			d.env.Notice(fmt.Sprintf("still waiting for rank %d on %s, which may be stopped: %v took a connection %v ago but says nothing",
+				d.peer, d.env.Host(d.peer), target, d.config.Timeout))
+		})
 	})()
-	m.tune(conn)
-	if err := m.self.introduce(conn, peer); err != nil {
+	d.tune(conn)
+	if err := d.self.introduce(conn, d.peer); err != nil {
 		return err
 	}
-	return m.conclude(conn, peer)
+	return d.conclude(conn, d.peer)
 }
 
 func (m *Mesh) connect(ctx context.Context, target netip.AddrPort) (*net.TCPConn, error) {

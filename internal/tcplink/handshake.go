@@ -36,7 +36,7 @@ var (
 type greeting [greetingSize]byte
 
 func newGreeting(from, to int) (g greeting) {
-	data := append(g[:0], magic...)
+	data := g[:copy(g[:], magic)]
 	data = binary.LittleEndian.AppendUint16(data, wireVersion)
 	data = binary.LittleEndian.AppendUint32(data, uint32(from))
 	data = binary.LittleEndian.AppendUint32(data, uint32(to))

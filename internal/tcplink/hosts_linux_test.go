@@ -207,12 +207,12 @@ func testCutLink(t *testing.T, state string) {
 }
 
 func testStoppedPeer(t *testing.T, state string) {
-	pause := agentTimeout + 1500*time.Millisecond
+	pause := agentTimeout + time.Second
 	if testenv.Long() {
 		pause = time.Minute // by when the probes of a closed window are many timeouts apart
 	}
 	a, b := twoHosts(t)
-	introduce(a, b, "10.0.0.0/24")
+	introduce(a, b, "")
 	if state != "unconnected" {
 		converse(a, b)
 	}

@@ -11,8 +11,9 @@ import (
 const (
 	// batchSize is how many bytes of frames are worth a system call of their own.
 	batchSize = 32 << 10
-	// pieceSize bounds one system call, and so the time for which a poll holds the lock.
-	pieceSize = 256 << 10
+	// pieceSize bounds one system call, and so the time for which a poll holds the lock. A quarter
+	// of it makes long messages a tenth slower.
+	pieceSize = 1 << 20
 )
 
 var errClosedByPeer = errors.New("closed from the other end")
@@ -116,6 +117,9 @@ func isTransient(err error) bool {
 }
 
 func (l *Link) setBlocked(blocked bool) {
+	if l == l.source.recent {
+		l.source.endStreak()
+	}
 	l.blocked = blocked
 	if blocked {
 		l.source.blocked++
@@ -183,7 +187,7 @@ func (l *Link) fail(cause error) {
 	s.poller.remove(l.fd)
 	delete(s.sockets, l.fd)
 	if s.recent == l {
-		s.recent = nil
+		s.recent, s.streak = nil, 0
 	}
 	if l.blocked {
 		s.blocked--

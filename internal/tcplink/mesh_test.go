@@ -2,12 +2,7 @@ package tcplink
 
 import (
 	"bytes"
-	"context"
-	"crypto/rand"
 	"fmt"
-	"io"
-	"net"
-	"net/netip"
 	"os"
 	"sync"
 	"testing"
@@ -15,9 +10,9 @@ import (
 
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
+	"golang.org/x/sys/unix"
 
 	"github.com/starling-mpi/starling/internal/testenv"
-	"github.com/starling-mpi/starling/job"
 )
 
 func TestMain(m *testing.M) {
@@ -28,129 +23,8 @@ func TestMain(m *testing.M) {
 	goleak.VerifyTestMain(m)
 }
 
-// patience bounds every wait for something that ought to happen.
-const patience = time.Minute
-
-// A testRank is the Env and the Sink of one Mesh.
-type testRank struct {
-	job.Env
-	rank, size int
-	distant    bool // every other rank is on another host
-	secret     [32]byte
-	cards      *sync.Map
-	engine     *job.Engine
-	mesh       *Mesh
-	events     chan string
-
-	links  map[int]*Link
-	queued map[int][][]byte
-}
-
-func newTestRank(rank, size int, cards *sync.Map) *testRank {
-	return &testRank{
-		rank: rank, size: size, cards: cards, engine: job.NewEngine(job.AmongGoroutines),
-		events: make(chan string, 10_000), links: map[int]*Link{}, queued: map[int][][]byte{},
-	}
-}
-
-func (r *testRank) Rank() int                    { return r.rank }
-func (r *testRank) Size() int                    { return r.size }
-func (r *testRank) Host(rank int) string         { return fmt.Sprint("host", rank) }
-func (r *testRank) SharesLoopback(rank int) bool { return !r.distant || rank == r.rank }
-func (r *testRank) Secret() [32]byte             { return r.secret }
-func (r *testRank) Engine() *job.Engine          { return r.engine }
-func (r *testRank) Put(_ string, value []byte)   { r.cards.Store(r.rank, value) }
-func (r *testRank) Notice(text string)           { r.events <- "notice: " + text }
-func (r *testRank) Fail(peer int, cause error)   { r.events <- fmt.Sprintf("lost %d: %v", peer, cause) }
-
-func (r *testRank) Get(rank int, _ string) ([]byte, error) {
-	if value, ok := r.cards.Load(rank); ok {
-		return value.([]byte), nil
-	}
-	return nil, job.ErrNoKey
-}
-
-// Deliver passes over ballast, which is a frame of zeros.
-func (r *testRank) Deliver(peer int, frame []byte) {
-	if frame[0] != 0 {
-		r.events <- fmt.Sprintf("from %d: %s", peer, frame)
-	}
-}
-
-func (*testRank) Land(int, []byte, int) []byte { return nil }
-func (*testRank) Landed(int)                   {}
-func (*testRank) Streamed(int)                 {}
-
-func (r *testRank) Writable(peer int) {
-	for ; len(r.queued[peer]) > 0; r.queued[peer] = r.queued[peer][1:] {
-		room := r.links[peer].Reserve(len(r.queued[peer][0]))
-		if room == nil {
-			return
-		}
-		copy(room, r.queued[peer][0])
-		r.links[peer].Commit(false)
-	}
-}
-
-func (r *testRank) send(peer int, frames ...[]byte) {
-	r.engine.Lock()
-	defer r.engine.Unlock()
-	if r.links[peer] == nil {
-		r.links[peer] = r.mesh.Connect(peer)
-	}
-	r.queued[peer] = append(r.queued[peer], frames...)
-	r.Writable(peer)
-}
-
-var testConfig = Config{Key: "test", MaxFrame: 64 << 10, Timeout: patience}
-
-func (r *testRank) start() {
-	r.mesh.Start(r)
-	r.engine.Start()
-}
-
-func (r *testRank) close() {
-	r.engine.Close()
-	r.mesh.Close()
-}
-
-func (r *testRank) address() netip.AddrPort {
-	return netip.AddrPortFrom(loopback, r.mesh.listener.Addr().(*net.TCPAddr).AddrPort().Port())
-}
-
-func next(t *testing.T, events <-chan string) string {
-	t.Helper()
-	select {
-	case event := <-events:
-		return event
-	case <-time.After(patience):
-		require.FailNow(t, "nothing happened")
-		return ""
-	}
-}
-
-func openJob(t *testing.T, size int, config Config) []*testRank {
-	cards, ranks := new(sync.Map), make([]*testRank, size)
-	for i := range ranks {
-		r := newTestRank(i, size, cards)
-		var err error
-		r.mesh, err = Open(r, config)
-		require.NoError(t, err)
-		t.Cleanup(r.close)
-		ranks[i] = r
-	}
-	return ranks
-}
-
-func startJob(t *testing.T, size int, config Config) []*testRank {
-	ranks := openJob(t, size, config)
-	for _, r := range ranks {
-		r.start()
-	}
-	return ranks
-}
-
 func TestAllSendFirst(t *testing.T) {
+	t.Parallel()
 	runs := 10
 	if testenv.Long() {
 		runs = 200
@@ -192,6 +66,7 @@ func TestAllSendFirst(t *testing.T) {
 }
 
 func TestIdleLinksHoldNoBuffers(t *testing.T) {
+	t.Parallel()
 	ranks := startJob(t, 20, testConfig)
 	for _, r := range ranks[1:] {
 		ranks[0].send(r.rank, []byte("ping"))
@@ -229,112 +104,8 @@ func TestFirstFrameLeavesAtOnceAndTheRestTogether(t *testing.T) {
 	require.Equal(t, "from 0: c", next(t, receiver.events))
 }
 
-func visit(t *testing.T, r *testRank) net.Conn {
-	conn, err := net.Dial("tcp", r.address().String())
-	require.NoError(t, err)
-	t.Cleanup(func() { conn.Close() })
-	return conn
-}
-
-func requireDropped(t *testing.T, conn net.Conn) {
-	t.Helper()
-	require.NoError(t, conn.SetDeadline(time.Now().Add(patience)))
-	_, err := io.Copy(io.Discard, conn)
-	require.NotErrorIs(t, err, os.ErrDeadlineExceeded)
-}
-
-func TestStrangersAreDropped(t *testing.T) {
-	config := testConfig
-	config.Timeout = 3 * time.Second
-	t.Parallel()
-	ranks := startJob(t, 2, config)
-	noise, greeting := make([]byte, 4<<10), newGreeting(1, 0)
-	rand.Read(noise)
-
-	visit(t, ranks[0]).Close()
-	var strangers []net.Conn
-	for _, says := range [][]byte{nil, noise, []byte("Star"), greeting[:], append(greeting[:], noise...)} {
-		conn := visit(t, ranks[0])
-		_, err := conn.Write(says)
-		require.NoError(t, err)
-		strangers = append(strangers, conn)
-	}
-	ranks[1].send(0, []byte("during"))
-	require.Equal(t, "from 1: during", next(t, ranks[0].events))
-	for _, conn := range strangers {
-		requireDropped(t, conn)
-	}
-	ranks[0].send(1, []byte("after"))
-	require.Equal(t, "from 0: after", next(t, ranks[1].events))
-	require.Empty(t, ranks[0].events)
-}
-
-func TestSilentStrangersMakeRoom(t *testing.T) {
-	config := testConfig
-	config.Timeout = time.Hour
-	ranks := startJob(t, 2, config)
-	var strangers []net.Conn
-	for range 2 + spareSeats + 30 {
-		strangers = append(strangers, visit(t, ranks[0]))
-	}
-	for _, conn := range strangers[:30] {
-		requireDropped(t, conn)
-	}
-	ranks[1].send(0, []byte("hello"))
-	require.Equal(t, "from 1: hello", next(t, ranks[0].events))
-}
-
-// impostor listens where rank 1 is said to be.
-func impostor(t *testing.T, r *testRank, serve func(net.Conn)) {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	require.NoError(t, err)
-	context.AfterFunc(t.Context(), func() { listener.Close() })
-	r.cards.Store(1, card{port: listener.Addr().(*net.TCPAddr).AddrPort().Port()}.encode())
-	go func() {
-		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
-			serve(conn)
-			conn.Close()
-		}
-	}()
-}
-
-func TestFailuresToConnectSayWhy(t *testing.T) {
-	for says, arrange := range map[string]func(*testing.T, []*testRank){
-		"does not listen for TCP": func(_ *testing.T, ranks []*testRank) { ranks[1].cards.Delete(1) },
-		"another job":             func(_ *testing.T, ranks []*testRank) { ranks[1].mesh.self.secret[0]++ },
-		"hung up":                 func(t *testing.T, ranks []*testRank) { impostor(t, ranks[1], func(net.Conn) {}) },
-		"other than Starling": func(t *testing.T, ranks []*testRank) {
-			impostor(t, ranks[1], func(conn net.Conn) {
-				fmt.Fprint(conn, "220 ready for mail\r\n")
-				_, _ = io.Copy(io.Discard, conn)
-			})
-		},
-	} {
-		t.Run(says, func(t *testing.T) {
-			t.Parallel()
-			ranks := openJob(t, 2, testConfig)
-			arrange(t, ranks)
-			ranks[0].start()
-			ranks[1].start()
-			ranks[0].send(1, []byte("hello"))
-			require.Regexp(t, "^lost 1: .*"+says, next(t, ranks[0].events))
-			require.Empty(t, ranks[1].events)
-		})
-	}
-}
-
-func TestDialerThatWasDroppedDialsAgain(t *testing.T) {
-	ranks := openJob(t, 2, testConfig)
-	ranks[0].start()
-	ranks[0].send(1, []byte("hello"))
-	first, err := ranks[1].mesh.listener.Accept()
-	require.NoError(t, err)
-	first.Close()
-	ranks[1].start()
-	require.Equal(t, "from 0: hello", next(t, ranks[1].events))
-}
-
 func TestPeerThatHangsUpIsLost(t *testing.T) {
+	t.Parallel()
 	for name, ballast := range map[string]int{"idle": 0, "full": 1000} {
 		t.Run(name, func(t *testing.T) {
 			ranks := startJob(t, 2, testConfig)
@@ -365,4 +136,67 @@ func TestListensOnLoopbackAloneWithinAHost(t *testing.T) {
 	published, err := r.Get(0, "")
 	require.NoError(t, err)
 	require.Equal(t, card{port: r.address().Port()}.encode(), published)
+}
+
+// pollUntil is a waiter's loop, which gives the engine's own goroutine no turn.
+func (r *testRank) pollUntil(t *testing.T, want string) {
+	for start := time.Now(); len(r.events) == 0; r.engine.Poll() {
+		require.Less(t, time.Since(start), patience)
+	}
+	require.Equal(t, want, <-r.events)
+}
+
+func TestBusySocketIsWatchedAgain(t *testing.T) {
+	t.Parallel()
+	for name, then := range map[string]func(*testing.T, []*testRank){
+		"for sleep": func(_ *testing.T, ranks []*testRank) { ranks[0].mesh.source.Arm() },
+		"when another peer sends": func(t *testing.T, ranks []*testRank) {
+			ranks[2].send(0, []byte("other"))
+			ranks[0].pollUntil(t, "from 2: other")
+		},
+		"when it is full": func(_ *testing.T, ranks []*testRank) {
+			ranks[1].engine.Lock()
+			defer ranks[1].engine.Unlock()
+			ranks[0].links[1], ranks[0].queued[1] = ranks[0].mesh.Connect(1), ballastOf(1000)
+			ranks[0].Writable(1)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			ranks := startJob(t, 3, testConfig)
+			r, s := ranks[0], &ranks[0].mesh.source
+			r.engine.Lock()
+			defer r.engine.Unlock()
+			for range longStreak + 2 {
+				ranks[1].send(0, []byte("again"))
+				r.pollUntil(t, "from 1: again")
+			}
+			require.Equal(t, longStreak, s.streak)
+			then(t, ranks)
+
+			ranks[1].send(0, []byte("last"))
+			for n := 0; n < 1; {
+				var err error
+				if n, err = unix.Poll([]unix.PollFd{{Fd: int32(s.poller.fd), Events: unix.POLLIN}}, int(patience.Milliseconds())); err == nil {
+					require.Equal(t, 1, n, "a sleeping engine would not wake")
+				}
+			}
+			r.pollUntil(t, "from 1: last")
+		})
+	}
+}
+
+func TestBufferSizesReachBothEnds(t *testing.T) {
+	config := testConfig
+	config.SendBuffer, config.ReceiveBuffer = 40_000, 50_000
+	ranks := startJob(t, 2, config)
+	ranks[0].send(1, []byte("hello"))
+	next(t, ranks[1].events)
+	for _, r := range ranks {
+		r.engine.Close()
+		for option, asked := range map[int]int{unix.SO_SNDBUF: config.SendBuffer, unix.SO_RCVBUF: config.ReceiveBuffer} {
+			got, err := unix.GetsockoptInt(r.mesh.source.links[1-r.rank].fd, unix.SOL_SOCKET, option)
+			require.NoError(t, err)
+			require.InDelta(t, asked, got, float64(asked)) // Linux doubles it
+		}
+	}
 }

@@ -14,7 +14,7 @@ import (
 
 // briefCopy is the most that a call may move without telling the Go scheduler. The collector waits
 // for such a call; but telling costs time, and may wake the scheduler's monitor thread.
-const briefCopy = pieceSize - 1
+const briefCopy = 256 << 10
 
 func result(n uintptr, errno syscall.Errno) (int, error) {
 	if errno != 0 {

@@ -14,6 +14,10 @@ const (
 	// their system calls do not slow down the polling of shared memory.
 	pollsUntilQuiet = 256
 	lookEvery       = 2 * time.Microsecond
+
+	// A socket that has received this many times in a row is taken out of the poller, as telling
+	// the poller of each packet adds a twentieth to the latency.
+	longStreak = 16
 )
 
 // A source is the half of a Mesh that the engine drives. The engine's lock guards all but the mail.
@@ -27,6 +31,7 @@ type source struct {
 	links   map[int]*Link // by peer
 	sockets map[int]*Link // those that are connected, by descriptor
 	recent  *Link         // the last to have received, which is read without asking the poller
+	streak  int           // how often in a row; from longStreak on, the poller does not watch it
 	blocked int           // how many links wait for room
 	chores  []*Link       // those that have something to write or to tell the Sink
 
@@ -117,6 +122,7 @@ func (s *source) look() (events int) {
 	tried := s.recent
 	if tried != nil && s.engine.Err() == nil && tried.read() {
 		events, s.quietPolls = 1, 0
+		s.extendStreak()
 	}
 	if tried != nil && len(s.sockets) == 1 && s.blocked == 0 {
 		return events
@@ -136,12 +142,32 @@ func (s *source) look() (events int) {
 			l.scheduleIfNeeded()
 		}
 		if readable && l != tried {
+			s.endStreak()
 			s.recent = l
 			l.read()
 		}
 		events, s.quietPolls = events+1, 0
 	}
 	return events
+}
+
+func (s *source) extendStreak() {
+	if l := s.recent; l != nil && !l.blocked && s.streak < longStreak {
+		if s.streak++; s.streak == longStreak {
+			s.poller.remove(l.fd)
+		}
+	}
+}
+
+// endStreak has the poller watch every socket again.
+func (s *source) endStreak() {
+	if l := s.recent; s.streak == longStreak {
+		if err := s.poller.add(l.fd); err != nil {
+			l.writeErr = err
+			l.scheduleIfNeeded()
+		}
+	}
+	s.streak = 0
 }
 
 // doChores advances each scheduled link once. Those that are scheduled meanwhile wait their turn.
@@ -161,6 +187,7 @@ func (s *source) doChores() (events int) {
 // Arm implements job.Source. The poller's descriptor is readable for as long as any socket is ready,
 // and post wakes the engine, so there is no moment at which an event could slip through.
 func (s *source) Arm() (fd int, idle bool) {
+	s.endStreak()
 	s.lastLook = time.Time{}
 	idle = len(s.chores) == 0 && !s.hasMail.Load()
 	if len(s.sockets) == 0 {
