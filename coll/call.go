@@ -31,8 +31,6 @@ type stage struct {
 func (s *stage) run(c *Comm, call *Call) error {
 	dst, src := call.Dst, call.Src
 	switch call.Kind {
-	case Barrier:
-		return c.Barrier()
 	case Bcast:
 		return c.Bcast(dst, call.Root)
 	case Gather:
@@ -127,7 +125,7 @@ func reduce(c *Comm, call *Call) error {
 	case !packedDst:
 		src = c.Clone(call.Src)
 		dst = src
-	case !packedSrc || datatype.Overlap(call.Dst, call.Src) && !datatype.Same(call.Dst, call.Src):
+	case !packedSrc || datatype.Overlap(call.Dst, call.Src) && &dst[0] != &src[0]:
 		src = c.Clone(call.Src)
 	}
 

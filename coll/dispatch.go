@@ -9,12 +9,12 @@ import (
 
 // dispatch offers a call to the communicator's modules, best first, until one takes it.
 func (c *Comm) dispatch(kind Kind, offer func(Module) error) error {
+	if len(c.world) == 1 {
+		_ = offer(alone{c}) // which cannot fail
+		return c.err
+	}
 	if c.modules == nil {
 		c.selectModules()
-	}
-	if len(c.world) == 1 {
-		c.kind, c.provider = kind, -1
-		return c.settle(offer(alone{c}))
 	}
 	mark := len(c.held)
 	for _, i := range c.selector.order[kind] {
@@ -22,21 +22,29 @@ func (c *Comm) dispatch(kind Kind, offer func(Module) error) error {
 			continue
 		}
 		c.kind, c.provider = kind, i
-		if err := offer(c.modules[i]); err != ErrSkip { //nolint:errorlint // it is never wrapped
-			err = c.settle(err)
-			c.releaseScratch(mark)
-			return err
+		err := offer(c.modules[i])
+		if err == nil && c.settled(mark) {
+			return nil
+		}
+		if err != ErrSkip { //nolint:errorlint // it is never wrapped
+			return c.settle(err, mark)
 		}
 	}
 	return fmt.Errorf("no coll component takes %v", kind)
 }
 
-// settle ends a module's call, leaving no transfer open.
-func (c *Comm) settle(err error) error {
+// settled reports whether a call has left no error, no open transfer and no scratch memory past a mark.
+func (c *Comm) settled(mark int) bool {
+	return c.err == nil && len(c.transfers) == 0 && len(c.held) == mark
+}
+
+// settle ends a module's call.
+func (c *Comm) settle(err error, mark int) error {
 	if err != nil {
 		c.Fail(err)
 	}
 	c.WaitAll()
+	c.releaseScratch(mark)
 	return c.err
 }
 

@@ -101,13 +101,21 @@ func (q *Queue) serve(ticket uint64, call *Call, custom func(*Comm) error) error
 		q.await(ticket)
 	}
 	defer q.leave() // even if a user's operation panics
+	var err error
 	switch {
 	case q.released:
 		return job.ErrClosed
 	case custom != nil:
-		return q.comm.finish(custom(&q.comm))
+		err = custom(&q.comm)
+	case call.Kind == Barrier: // which has no buffers to stage
+		err = q.comm.Barrier()
+	default:
+		err = q.stage.run(&q.comm, call)
 	}
-	return q.comm.finish(q.stage.run(&q.comm, call))
+	if q.comm.settled(0) {
+		return err
+	}
+	return q.comm.finish(err)
 }
 
 func (q *Queue) takeTicket() uint64 { return q.issued.Add(1) - 1 }
@@ -137,25 +145,45 @@ func (q *Queue) enqueue(t task) {
 	q.backlog = append(q.backlog, t)
 	if !q.draining {
 		q.draining = true
+		q.lane.selector.countDrainers(+1)
 		go q.drain()
 	}
 }
 
 func (q *Queue) drain() {
-	for batch := q.takeBacklog(); len(batch) > 0; batch = q.takeBacklog() {
-		for i := range batch {
-			q.perform(&batch[i])
-			batch[i] = task{}
+	defer q.lane.selector.countDrainers(-1)
+	for {
+		q.mu.Lock()
+		if len(q.backlog) == 0 {
+			q.draining = false
+			q.mu.Unlock()
+			return
 		}
+		q.performNextAndUnlock()
 	}
 }
 
-func (q *Queue) takeBacklog() []task {
+// Help runs the call that will complete r, if it is the next and has not begun. A caller that is
+// about to wait for r anyway thus saves two hand-overs between threads, which cost tens of microseconds.
+func (q *Queue) Help(r *job.Request) {
 	q.mu.Lock()
-	defer q.mu.Unlock()
-	batch := q.backlog
-	q.backlog, q.draining = nil, len(batch) > 0
-	return batch
+	if len(q.backlog) == 0 || q.backlog[0].request != r {
+		q.mu.Unlock()
+		return
+	}
+	q.performNextAndUnlock()
+}
+
+func (q *Queue) performNextAndUnlock() {
+	t := q.backlog[0]
+	q.backlog[0] = task{}
+	if len(q.backlog) == 1 {
+		q.backlog = q.backlog[:0] // keeps its memory for the next call
+	} else {
+		q.backlog = q.backlog[1:]
+	}
+	q.mu.Unlock()
+	q.perform(&t)
 }
 
 func (q *Queue) perform(t *task) {

@@ -78,9 +78,20 @@ func (c *Comm) Staging(dst datatype.Buffer) []byte {
 	return c.Scratch(dst.Size())
 }
 
+// smallCopy is a size up to which datatype.Copy's generality costs more than the copy.
+const smallCopy = 1 << 10
+
 // Copy copies src to dst, unless they are the same or the collective has failed.
 func (c *Comm) Copy(dst, src datatype.Buffer) {
-	if c.err == nil && !datatype.Same(dst, src) {
+	to, packedDst := dst.Bytes()
+	from, packedSrc := src.Bytes()
+	switch {
+	case c.err != nil:
+	case packedDst && packedSrc && len(from) <= smallCopy:
+		if len(to) > 0 && len(from) > 0 && &to[0] != &from[0] {
+			copy(to, from)
+		}
+	case !datatype.Same(dst, src):
 		datatype.Copy(dst, src)
 	}
 }

@@ -33,8 +33,10 @@ type Selector struct {
 	pool scratchPool
 	keys atomic.Uint64 // how many this rank has given out
 
-	mu     sync.Mutex
-	queues map[*Queue]struct{} // those not yet released
+	mu       sync.Mutex
+	queues   map[*Queue]struct{} // those not yet released
+	drainers int                 // goroutines that run non-blocking calls
+	drained  sync.Cond
 }
 
 // Open opens the components that params allow. As in every framework, Start follows once all ranks
@@ -48,6 +50,7 @@ func Open(env job.Env, params *mca.Params) (*Selector, error) {
 		return nil, errors.New("coll: the " + complete + " component is not linked into this program")
 	}
 	s := &Selector{env: env, params: params, providers: providers, grace: mismatchGrace.In(params), queues: map[*Queue]struct{}{}}
+	s.drained.L = &s.mu
 	for kind := range Custom {
 		s.order[kind] = s.rankProviders(kind)
 	}
@@ -85,8 +88,8 @@ func (s *Selector) Start() error {
 	return nil
 }
 
-// Close frees the queues that are left, and returns when their calls have ended. The
-// engine must have stopped, and the caller must not hold its lock.
+// Close frees the queues that are left, and returns when their calls and goroutines have ended.
+// The engine must have stopped, and the caller must not hold its lock.
 func (s *Selector) Close() {
 	s.mu.Lock()
 	queues := slices.Collect(maps.Keys(s.queues))
@@ -96,13 +99,26 @@ func (s *Selector) Close() {
 		q.release()
 		q.leave()
 	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for s.drainers > 0 {
+		s.drained.Wait()
+	}
+}
+
+func (s *Selector) countDrainers(change int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.drainers += change; s.drainers == 0 {
+		s.drained.Broadcast()
+	}
 }
 
 // selectModules asks each provider for its module.
 func (c *Comm) selectModules() {
 	c.modules = make([]Module, len(c.selector.providers))
 	for i, p := range c.selector.providers {
-		if len(c.world) > 1 && (!c.transient || p.Name == complete) {
+		if !c.transient || p.Name == complete {
 			c.modules[i] = p.Module.Module(c)
 		}
 	}

@@ -1,0 +1,92 @@
+package coll_test
+
+import (
+	"os"
+	"path/filepath"
+	"regexp"
+	"sync"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"go.uber.org/goleak"
+
+	"github.com/starling-mpi/starling/internal/boot"
+	"github.com/starling-mpi/starling/internal/session"
+	"github.com/starling-mpi/starling/mpi"
+	"github.com/starling-mpi/starling/mpi/mpitest"
+)
+
+type seated struct {
+	mpi.Option
+	seat session.Seat
+}
+
+func (s seated) Seat() session.Seat { return s.seat }
+
+// runSessions is mpitest.Run for ranks that call Finalize themselves.
+func runSessions(t *testing.T, ranks int, body func(*mpi.Session), opts ...mpi.Option) {
+	defer goleak.VerifyNone(t, goleak.IgnoreCurrent())
+	var running sync.WaitGroup
+	for _, seat := range session.InProcess(boot.NewGroup(ranks, t.Output()).Conns()) {
+		running.Go(func() {
+			if s, err := mpi.Init(append([]mpi.Option{seated{seat: seat}}, opts...)...); assert.NoError(t, err) {
+				body(s)
+			}
+		})
+	}
+	running.Wait()
+}
+
+// Rank 1 expects more segments than the root sends, so it cannot finish the call.
+func TestMismatchThatCannotFinishFailsTheJob(t *testing.T) {
+	runSessions(t, 2, func(s *mpi.Session) {
+		world := s.World()
+		err := world.Bcast(mpi.Slice(make([]byte, []int{128, 1000}[world.Rank()])), 0)
+		if world.Rank() == 1 {
+			assert.ErrorIs(t, err, mpi.ErrMismatch)
+		}
+		assert.Error(t, s.Finalize())
+	}, mpi.WithParam("coll_tuned_bcast_algorithm", "pipeline"), mpi.WithParam("coll_tuned_bcast_algorithm_segmentsize", "64"),
+		mpi.WithParam("coll_base_mismatch_grace", "10ms"))
+}
+
+func TestFinalizeEndsQueuedCalls(t *testing.T) {
+	runSessions(t, 2, func(s *mpi.Session) {
+		var requests []mpi.Request
+		for i := 0; i < 3 && s.World().Rank() == 0; i++ {
+			requests = append(requests, s.World().Ibarrier())
+		}
+		assert.NoError(t, s.Finalize())
+		for _, r := range requests {
+			_, err := r.Wait()
+			assert.ErrorIs(t, err, mpi.ErrClosed)
+		}
+	})
+}
+
+func TestVerboseNamesTheAlgorithm(t *testing.T) {
+	doubling, ring := "Allreduce on 3 ranks: tuned recursive_doubling", "Allreduce on 3 ranks: tuned segmented_ring"
+	for level, want := range map[string][]string{"0": nil, "1": {doubling, ring}, "trace": {doubling, doubling, ring}} {
+		log, err := os.Create(filepath.Join(t.TempDir(), "log"))
+		require.NoError(t, err)
+		stderr := os.Stderr
+		os.Stderr = log
+		mpitest.Run(t, 3, func(t *testing.T, world *mpi.Comm) {
+			for _, count := range []int{1, 2, 100_000} {
+				buf := mpi.Slice(make([]int, count))
+				require.NoError(t, world.Allreduce(buf, buf, mpi.Sum))
+			}
+		}, mpi.WithParam("coll", "tuned"), mpi.WithParam("coll_base_verbose", level))
+		os.Stderr = stderr
+		require.NoError(t, log.Close())
+
+		text, err := os.ReadFile(log.Name())
+		require.NoError(t, err)
+		var got []string
+		for _, match := range regexp.MustCompile(`\[rank 1\] coll: (Allreduce.*)`).FindAllStringSubmatch(string(text), -1) {
+			got = append(got, match[1])
+		}
+		require.Equal(t, want, got, "level %s", level)
+	}
+}
