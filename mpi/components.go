@@ -5,6 +5,8 @@ import (
 	_ "github.com/starling-mpi/starling/btl/self"   // within a process
 	_ "github.com/starling-mpi/starling/btl/tcp"    // between nodes
 	_ "github.com/starling-mpi/starling/btl/vader"  // within a node
+	_ "github.com/starling-mpi/starling/coll/han"   // collectives within nodes, then between them
+	_ "github.com/starling-mpi/starling/coll/sm"    // collectives within a node
 	_ "github.com/starling-mpi/starling/coll/tuned" // every collective, over any PML
 	_ "github.com/starling-mpi/starling/pml/ob1"    // messages over the BTLs
 	_ "github.com/starling-mpi/starling/pml/ucx"    // messages through libucp

@@ -1,0 +1,71 @@
+// Package han is the coll component for communicators that span nodes. It works within each node, and
+// between the nodes' leaders, so that data crosses the network once for a node and not for each rank.
+//
+// Both levels are communicators of their own, on which the other components choose the algorithms.
+package han
+
+import (
+	"slices"
+
+	"github.com/starling-mpi/starling/coll"
+	"github.com/starling-mpi/starling/datatype"
+	"github.com/starling-mpi/starling/job"
+	"github.com/starling-mpi/starling/mca"
+)
+
+var (
+	bcastSegment = mca.Size("coll_han_bcast_segsize", 1<<20,
+		"bytes of a bcast that go round a node while the next cross the network").Range(1, 1<<30).Level(6).Agreed()
+	reduceSegment = mca.Size("coll_han_reduce_segsize", 1<<20,
+		"bytes of a reduce that cross the network while a node combines the next").Range(1, 1<<30).Level(6).Agreed()
+	bundleLimit = mca.Size("coll_han_bundle_limit", 4<<10,
+		"largest block of a gather or scatter that travels in one message with the others of its node").Level(6).Agreed()
+)
+
+func init() {
+	coll.Register(coll.Component{Name: "han", Priority: 35, Open: open,
+		Help: "barrier, bcast, reduce, allreduce, allgather, gather and scatter within nodes and then between them"})
+}
+
+type provider struct {
+	env                                      job.Env
+	bcastSegment, reduceSegment, bundleLimit int
+}
+
+func open(env job.Env, params *mca.Params) (coll.Provider, error) {
+	return &provider{env, bcastSegment.In(params), reduceSegment.In(params), bundleLimit.In(params)}, nil
+}
+
+// Module serves a communicator that has both levels: several nodes, and several ranks on one of them.
+func (p *provider) Module(c *coll.Comm) coll.Module {
+	here := p.env.Node(p.env.Rank())
+	if !slices.ContainsFunc(c.WorldRanks(), func(rank int) bool { return p.env.Node(rank) != here }) {
+		return nil
+	}
+	where := place(c.WorldRanks(), p.env.Node)
+	if len(where.leaders) == c.Size() {
+		return nil
+	}
+	node := where.nodeOf[c.Rank()]
+	return &module{provider: p, placement: where, c: c, node: node,
+		local: c.Subset(where.ranksOn(node)), across: c.Subset(where.leaders)}
+}
+
+type module struct {
+	*provider
+	placement
+	c      *coll.Comm
+	node   int
+	local  *coll.Comm // this node's ranks, the leader first
+	across *coll.Comm // the leaders; nil on other ranks
+
+	bundles []datatype.Buffer // empty between calls
+}
+
+// leader is the rank in local that speaks for the node.
+const leader = 0
+
+func (*module) Free() {}
+
+// The levels record their errors in c, as its transfers do, and every algorithm runs to its end.
+func ignore(error) {}

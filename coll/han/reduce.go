@@ -1,0 +1,71 @@
+package han
+
+import (
+	"github.com/starling-mpi/starling/coll"
+	"github.com/starling-mpi/starling/datatype"
+	"github.com/starling-mpi/starling/op"
+)
+
+// canCombine reports whether a node's operands may be combined before those of the ranks between them.
+func (m *module) canCombine(k op.Kernel) bool { return m.inOrder || k.Commutative() }
+
+// Allreduce reduces to each leader, then among the leaders, which hand the result round their nodes.
+func (m *module) Allreduce(dst, src []byte, k op.Kernel) error {
+	if !m.canCombine(k) {
+		return coll.ErrSkip
+	}
+	m.c.Announce("hierarchical")
+	if m.across == nil {
+		ignore(m.local.Reduce(nil, src, k, leader))
+	} else {
+		ignore(m.local.Reduce(dst, src, k, leader))
+		ignore(m.across.Allreduce(dst, dst, k))
+	}
+	return m.local.Bcast(datatype.Slice(dst), leader)
+}
+
+// Reduce reduces each segment to the leaders, and from them to the root's leader, which passes it on.
+func (m *module) Reduce(dst, src []byte, k op.Kernel, root int) error {
+	if !m.canCombine(k) {
+		return coll.ErrSkip
+	}
+	c := m.c
+	c.Announce("hierarchical")
+	last := m.leaders[m.nodeOf[root]]
+	result := dst
+	if c.Rank() == last && last != root {
+		result = c.Scratch(len(src))
+	}
+	m.reduceToLeader(result, src, k, m.nodeOf[root])
+	switch {
+	case last == root:
+	case c.Rank() == last:
+		c.Send(datatype.Slice(result), root)
+	case c.Rank() == root:
+		c.Recv(datatype.Slice(dst), last)
+	}
+	return nil
+}
+
+// reduceToLeader uses dst only on the leader of the target node.
+func (m *module) reduceToLeader(dst, src []byte, k op.Kernel, target int) {
+	segment := max(m.reduceSegment/k.Unit(), 1) * k.Unit()
+	var room []byte
+	if m.across != nil && m.node != target {
+		room = m.c.Scratch(min(segment, len(src)))
+	}
+	for start, end := range segments(len(src), segment) {
+		var partial, result []byte
+		switch {
+		case m.across == nil:
+		case m.node == target:
+			partial, result = dst[start:end], dst[start:end]
+		default:
+			partial = room[:end-start]
+		}
+		ignore(m.local.Reduce(partial, src[start:end], k, leader))
+		if m.across != nil {
+			ignore(m.across.Reduce(result, partial, k, target))
+		}
+	}
+}

@@ -1,0 +1,151 @@
+package sm
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/starling-mpi/starling/coll"
+	"github.com/starling-mpi/starling/job"
+)
+
+// A step is a moment in a communicator's life: the number of a call in the high half, and of a step
+// within it in the low. So ranks that disagree about one call are in step again for the next.
+type step uint64
+
+const oneCall step = 1 << 32
+
+// before stays right when the count of calls wraps around.
+func (s step) before(t step) bool { return int64(s-t) < 0 }
+
+func (s step) nextCall() step { return s&^(oneCall-1) + oneCall }
+
+// cell returns where the posts of a step go. Successive calls start far apart, so that the first post
+// of one seldom waits for the readers of the last post of another.
+func (s step) cell() int { return int((uint32(s>>32)*7 + uint32(s)) % depth) }
+
+// A signature is what all ranks must agree on about a call. It goes with every post.
+type signature struct {
+	size int64
+	root int32
+	kind coll.Kind
+}
+
+// everyone is the root of a collective that has none.
+const everyone = -1
+
+func sign(kind coll.Kind, size, root int) signature { return signature{int64(size), int32(root), kind} }
+
+func (s signature) String() string {
+	switch {
+	case s.kind == coll.Barrier:
+		return s.kind.String()
+	case s.root == everyone:
+		return fmt.Sprintf("%v of %d bytes", s.kind, s.size)
+	}
+	return fmt.Sprintf("%v of %d bytes with root %d", s.kind, s.size, s.root)
+}
+
+// A board is one rank's view of a communicator's segment.
+//
+// A call is a series of steps. In each, a rank may post once and read the posts of any others, which
+// stay valid until it moves on. Every rank posts in a call's first step, if only its signature, so
+// that ranks which wait for each other by mistake find out.
+type board struct {
+	segment job.Segment
+	desks   []desk
+	own     desk
+	rank    int
+	slot    int
+
+	now     step
+	call    signature
+	settled step        // all ranks have done with the steps before this one
+	posted  [depth]step // what this rank's cells hold
+
+	env      job.Env
+	world    []int
+	stopped  context.Context
+	spins    int
+	sleepers *sleepers
+	awaited  awaited
+}
+
+func newBoard(c *coll.Comm, segment job.Segment, l layout, sleepers *sleepers) *board {
+	engine := c.Env().Engine()
+	b := &board{segment: segment, desks: l.desks(segment.Bytes()), rank: c.Rank(), slot: l.slot,
+		now: oneCall, settled: oneCall, // a blank cell must not pass for a post
+		env: c.Env(), world: c.WorldRanks(), stopped: engine.Context(), sleepers: sleepers}
+	b.own = b.desks[b.rank]
+	if engine.Crowding() == job.Alone {
+		b.spins = directSpins
+	}
+	return b
+}
+
+// place returns the n bytes of a rank's post in this step.
+func (b *board) place(d *desk, n int) []byte {
+	i := b.now.cell()
+	if n <= inlineSize {
+		return d.cells[i].inline[:n]
+	}
+	return d.slots[i*b.slot:][:n]
+}
+
+// reserve returns room for this step's post, once all ranks have done with what was there.
+func (b *board) reserve(n int) ([]byte, error) {
+	if last := b.posted[b.now.cell()]; !last.before(b.settled) {
+		if err := b.settle(last); err != nil {
+			return nil, err
+		}
+	}
+	return b.place(&b.own, n), nil
+}
+
+// publish shows what has been written to the room that reserve gave.
+func (b *board) publish() {
+	i := b.now.cell()
+	b.posted[i] = b.now
+	b.own.cells[i].call = b.call
+	b.own.cells[i].step.Store(uint64(b.now))
+	b.own.cells[b.now.nextCall().cell()].claim = 0 // while this rank waits for the others
+	b.wakeSleepers()
+}
+
+func (b *board) post(data []byte) error {
+	room, err := b.reserve(len(data))
+	if err == nil {
+		copy(room, data)
+		b.publish()
+	}
+	return err
+}
+
+// read waits for a rank's post in this step, which has n bytes.
+func (b *board) read(rank, n int) ([]byte, error) {
+	d := &b.desks[rank]
+	c := &d.cells[b.now.cell()]
+	if step(c.step.Load()) != b.now {
+		if err := b.awaitPost(rank, c); err != nil {
+			return nil, err
+		}
+	}
+	if c.call != b.call {
+		return nil, fmt.Errorf("%w: rank %d of the job has called %v, and this rank %v", job.ErrMismatch, b.world[rank], c.call, b.call)
+	}
+	return b.place(d, n), nil
+}
+
+// heardFromAll notes that every rank has posted in this step, and so has done with those before.
+func (b *board) heardFromAll() { b.settled = b.now }
+
+// advance moves on to the call's next step.
+func (b *board) advance() { b.moveTo(b.now + 1) }
+
+// leave moves on to the next call, whether or not this one was completed.
+func (b *board) leave() { b.moveTo(b.now.nextCall()) }
+
+func (b *board) moveTo(s step) {
+	b.now = s
+	b.own.progress.Store(uint64(s))
+	b.wakeSleepers()
+}

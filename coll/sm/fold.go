@@ -1,0 +1,72 @@
+package sm
+
+import (
+	"math/bits"
+	"slices"
+
+	"github.com/starling-mpi/starling/op"
+)
+
+// A folder combines operands as the leaves of a binomial tree: ((0 1) (2 3)) ((4 5) 6). A group whose
+// size is a power of two is a subtree of it, so every algorithm here gives the same bits.
+type folder struct {
+	kernel   op.Kernel
+	operands [][]byte // for the caller to fill in, in the order of the ranks
+	spare    []byte
+	little   [256]byte // spares a short reduction the scratch pool
+}
+
+// folderFor readies the module's folder for count operands of up to size bytes.
+func (m *module) folderFor(k op.Kernel, count, size int) *folder {
+	f := &m.folder
+	f.kernel, f.operands = k, slices.Grow(f.operands[:0], count)[:count]
+	if need := 2 * bits.Len(uint(count-1)/2) * size; need <= len(f.little) {
+		f.spare = f.little[:]
+	} else {
+		f.spare = m.c.Scratch(need)
+	}
+	return f
+}
+
+// fold writes to dst only in its last operation, so dst may be one of the operands.
+func (f *folder) fold(dst []byte) {
+	switch {
+	case len(f.operands) == 1:
+		copy(dst, f.operands[0])
+	case len(dst) > 0:
+		f.subtree(dst, f.operands, f.spare)
+	}
+	clear(f.operands) // which lets go of the user's memory
+}
+
+// subtree needs two operands or more.
+func (f *folder) subtree(dst []byte, operands [][]byte, spare []byte) {
+	n, half := len(dst), 1<<bits.Len(uint(len(operands)-1)/2)
+	left, right := operands[0], operands[half]
+	if half > 1 {
+		left = spare[:n]
+		f.subtree(left, operands[:half], spare[n:])
+	}
+	if len(operands) > half+1 {
+		right = spare[n : 2*n]
+		f.subtree(right, operands[half:], spare[2*n:])
+	}
+	f.kernel.Combine(dst, left, right)
+}
+
+// A span is a range of bytes.
+type span struct{ start, end int }
+
+func (s span) size() int             { return s.end - s.start }
+func (s span) of(data []byte) []byte { return data[s.start:s.end] }
+
+// shares divide a stream among ranks. The last may be short or empty.
+type shares struct{ total, each int }
+
+func divide(total, ranks, unit int) shares {
+	return shares{total, (total/unit + ranks - 1) / ranks * unit}
+}
+
+func (s shares) at(rank int) span {
+	return span{min(rank*s.each, s.total), min((rank+1)*s.each, s.total)}
+}

@@ -1,0 +1,64 @@
+package sm
+
+import (
+	"sync/atomic"
+
+	"github.com/starling-mpi/starling/internal/cpu"
+	"github.com/starling-mpi/starling/internal/shm"
+)
+
+const (
+	// depth is how many posts of one rank can be on the board at once.
+	depth = 16
+	// linePair keeps apart what different ranks write, as processors fetch lines in pairs.
+	linePair   = 2 * cpu.LineSize
+	inlineSize = cpu.LineSize - 32
+)
+
+// A desk is one rank's part of the board. Only that rank writes to it, except at the door.
+type desk struct {
+	*deskTop
+	sleepers []atomic.Uint64 // a bit for each rank that the owner must wake when it next writes
+	slots    []byte          // one for each cell
+}
+
+type deskTop struct {
+	cells [depth]cell
+
+	progress atomic.Uint64 // the owner has done with the posts of all steps before this one
+	_        [linePair - 8]byte
+
+	knocked atomic.Uint32 // a bit has been set in sleepers
+	_       [linePair - 4]byte
+}
+
+// A cell announces a post in one cache line. A short post lies in the cell, a longer one in its slot.
+type cell struct {
+	step   atomic.Uint64 // stored last
+	call   signature
+	inline [inlineSize]byte
+	claim  uint64 // never read: a store to it fetches the line ahead of a post
+	_      [linePair - cpu.LineSize]byte
+}
+
+// A layout says where things are in a segment: the tops of all desks, then their slots. So a
+// communicator that has only short collectives touches few pages.
+type layout struct{ ranks, slot int }
+
+func (l layout) sleeperWords() int { return (l.ranks + 63) / 64 }
+func (l layout) topSize() int      { return (depth+2)*linePair + roundUp(8*l.sleeperWords(), linePair) }
+func (l layout) size() int         { return l.ranks * (l.topSize() + depth*l.slot) }
+
+func (l layout) desks(segment []byte) []desk {
+	desks := make([]desk, l.ranks)
+	slots := segment[l.ranks*l.topSize():]
+	for rank := range desks {
+		top := segment[rank*l.topSize():][:l.topSize()]
+		desks[rank] = desk{
+			deskTop:  shm.At[deskTop](top),
+			sleepers: shm.Slice[atomic.Uint64](top[(depth+2)*linePair:], l.sleeperWords()),
+			slots:    slots[rank*depth*l.slot:][:depth*l.slot],
+		}
+	}
+	return desks
+}

@@ -1,0 +1,61 @@
+package sm
+
+import (
+	"github.com/starling-mpi/starling/datatype"
+	"github.com/starling-mpi/starling/op"
+)
+
+// minShare is the least that is worth a message from every rank.
+const minShare = 16 << 10
+
+// reduceByMessages gives the board's bits without a board, so that a communicator's sums do not
+// change when it gets one. The first few ranks each reduce a share, and send it on.
+func (m *module) reduceByMessages(dst, src []byte, k op.Kernel, root int) {
+	c := m.c
+	workers := min(max(len(src)/minShare, 1), c.Size())
+	shares := divide(len(src), workers, k.Unit())
+	for worker := range workers {
+		if worker != c.Rank() {
+			c.Isend(datatype.Slice(shares.at(worker).of(src)), worker)
+		}
+	}
+	var result datatype.Buffer
+	if c.Rank() < workers {
+		result = datatype.Slice(m.reduceShare(shares.at(c.Rank()).of(src), k))
+	}
+	c.WaitAll() // src may be dst
+
+	for rank := range c.Size() {
+		if rank < workers && gets(c.Rank(), root) {
+			if share := datatype.Slice(shares.at(rank).of(dst)); rank == c.Rank() {
+				c.Copy(share, result)
+			} else {
+				c.Irecv(share, rank)
+			}
+		}
+		if c.Rank() < workers && gets(rank, root) && rank != c.Rank() {
+			c.Isend(result, rank)
+		}
+	}
+	c.WaitAll()
+}
+
+// reduceShare combines this rank's share with that of every other, in scratch memory.
+func (m *module) reduceShare(own []byte, k op.Kernel) []byte {
+	c, n := m.c, len(own)
+	f, room := m.folderFor(k, c.Size(), n), c.Scratch(c.Size()*n)
+	for rank := range f.operands {
+		if f.operands[rank] = room[rank*n:][:n]; rank != c.Rank() {
+			c.Irecv(datatype.Slice(f.operands[rank]), rank)
+		}
+	}
+	result := f.operands[c.Rank()]
+	f.operands[c.Rank()] = own
+	c.WaitAll()
+	if c.Err() != nil {
+		clear(f.operands)
+	} else {
+		f.fold(result)
+	}
+	return result
+}

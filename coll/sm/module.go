@@ -1,0 +1,104 @@
+package sm
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/starling-mpi/starling/coll"
+	"github.com/starling-mpi/starling/datatype"
+	"github.com/starling-mpi/starling/op"
+)
+
+type module struct {
+	provider *provider
+	c        *coll.Comm
+	plan     plan
+
+	// Only calls are counted, not bytes, so that ranks which disagree on a size still set up together.
+	untilSetup int    // negative once that has been tried
+	board      *board // nil before, and for good if any rank could not have one
+
+	folder folder
+}
+
+// begin starts a call on the board, and returns coll.ErrSkip if it is not to run there.
+func (m *module) begin(call signature, a algorithm) error {
+	if m.board == nil {
+		if err := m.countDown(); err != nil {
+			return err
+		}
+	}
+	b := m.board
+	b.call = call
+	err := m.c.Err() // after which this rank posts nothing, so that none takes its data for good
+	switch {
+	case b.stopped.Err() != nil:
+		err = context.Cause(b.stopped)
+	case a == declined && err != nil:
+		err = coll.ErrSkip
+	case a == declined:
+		// A rank that has another size may be waiting on the board.
+		if err = b.post(nil); err == nil {
+			err = coll.ErrSkip
+		}
+	case err == nil:
+		m.c.Announce(string(a))
+		return nil
+	}
+	b.leave()
+	return err
+}
+
+// countDown returns nil if it has set up the board.
+func (m *module) countDown() error {
+	due := m.untilSetup == 0
+	m.untilSetup = max(m.untilSetup-1, -1)
+	if !due {
+		return coll.ErrSkip
+	}
+	key, err := m.c.NewKey()
+	if err != nil {
+		return err
+	}
+	if err := m.mapBoard(key); err != nil {
+		coll.Framework.Logf(m.provider.params, 10, "sm: a communicator of %d ranks keeps to messages: %v", m.c.Size(), err)
+	}
+	if !m.onAllRanks(m.board != nil) {
+		m.Free()
+		return coll.ErrSkip
+	}
+	return nil
+}
+
+func (m *module) mapBoard(key string) error {
+	p, l := m.provider, layout{m.plan.ranks, m.plan.slot}
+	segment, err := p.env.Segment(m.c.WorldRanks(), key, l.size())
+	if err != nil {
+		return err
+	}
+	m.board = newBoard(m.c, segment, l, &p.sleepers)
+	if limit := maxCommunicators.In(p.params); p.boards.Add(1) > int64(limit) {
+		m.Free()
+		return fmt.Errorf("%s is %d", maxCommunicators.Name(), limit)
+	}
+	return nil
+}
+
+func (m *module) onAllRanks(holds bool) bool {
+	vote := m.c.Scratch(1)
+	vote[0] = 0
+	if holds {
+		vote[0] = 1
+	}
+	least, _ := op.Min.For(datatype.Of[byte]()) // which applies
+	m.reduceByMessages(vote, vote, least, everyone)
+	return m.c.Err() == nil && vote[0] == 1
+}
+
+func (m *module) Free() {
+	if m.board != nil {
+		m.board.segment.Unmap()
+		m.board = nil
+		m.provider.boards.Add(-1)
+	}
+}

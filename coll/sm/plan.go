@@ -1,0 +1,144 @@
+package sm
+
+import (
+	"math"
+
+	"github.com/starling-mpi/starling/internal/cpu"
+	"github.com/starling-mpi/starling/job"
+	"github.com/starling-mpi/starling/mca"
+)
+
+const (
+	// A board's slots take about this much when all are in use, within these bounds each.
+	boardBudget    = 16 << 20
+	maxDefaultSlot = 64 << 10
+	minDefaultSlot = 4 << 10
+
+	defaultGroup = 16
+
+	// Reading this many bytes takes about as long as one more step, if the ranks have their own
+	// cores, and if each must be scheduled again.
+	stepCost        = 8 << 10
+	crowdedStepCost = 64 << 10
+
+	// With more ranks than this, a slot divided among them holds too little to be worth a step.
+	maxDividers = 32
+
+	// A pipeline overlaps best in several pieces, but a piece below this does not pay for its flag.
+	minPiece       = 8 << 10
+	piecesPerQueue = 4
+)
+
+// An algorithm is a way to run a collective on the board.
+type algorithm string
+
+const (
+	declined algorithm = ""
+	flat     algorithm = "flat"     // all post, and each reads what it needs
+	pair     algorithm = "pair"     // the same, for a reduction of two ranks
+	grouped  algorithm = "grouped"  // leaders read their groups, and all read the leaders
+	split    algorithm = "split"    // each rank reduces a share, and posts that
+	pipeline algorithm = "pipeline" // the root posts ahead of its readers
+)
+
+// A plan chooses algorithms, from values that all ranks of a communicator share.
+type plan struct {
+	ranks     int
+	crowded   bool
+	slot      int // the most that a rank posts in one step
+	group     int
+	stepCost  int
+	pairLimit int
+}
+
+func newPlan(ranks int, crowding job.Crowding, params *mca.Params) plan {
+	p := plan{ranks: ranks, crowded: crowding != job.Alone, slot: fragmentSize.In(params),
+		group: groupSize.In(params), stepCost: stepCost, pairLimit: pairLimit.In(params)}
+	if p.slot == 0 {
+		p.slot = min(max(boardBudget/depth/ranks, minDefaultSlot), maxDefaultSlot)
+	}
+	p.slot = roundUp(p.slot, cpu.LineSize)
+	switch {
+	case p.group == 0 && p.crowded:
+		p.group = math.MaxInt // a second step would cost every rank a context switch
+	case p.group == 0:
+		p.group = defaultGroup
+	}
+	if p.crowded {
+		p.stepCost = crowdedStepCost
+	}
+	return p
+}
+
+func (p *plan) barrier() algorithm {
+	if p.ranks > p.group {
+		return grouped
+	}
+	return flat
+}
+
+// forPair declines a long block that has a single reader. The board would copy it twice, while the
+// PML can copy it once where that is faster.
+func (p *plan) forPair(size int, otherwise algorithm) algorithm {
+	if size > p.pairLimit {
+		return declined
+	}
+	return otherwise
+}
+
+func (p *plan) bcast(size int) algorithm {
+	if p.ranks == 2 {
+		return p.forPair(size, pipeline)
+	}
+	return pipeline
+}
+
+func (p *plan) allgather(block int) algorithm {
+	if p.ranks == 2 {
+		return p.forPair(block, flat)
+	}
+	return flat
+}
+
+func (p *plan) alltoall(block int) algorithm {
+	if share := p.slot / p.ranks; block > share && (p.ranks > maxDividers || share == 0) {
+		return declined
+	}
+	return p.forPair(block, flat)
+}
+
+func (p *plan) reduction(size, unit int) algorithm {
+	canGroup := p.ranks > p.group && size <= p.slot
+	switch {
+	case size == 0:
+		return p.barrier()
+	case unit > p.slot:
+		return declined
+	case p.ranks == 2:
+		return pair
+	case canGroup && size*p.group <= p.stepCost:
+		return grouped
+	case size <= p.stepCost/p.ranks:
+		return flat
+	case p.ranks <= maxDividers && unit*p.ranks <= p.slot:
+		return split
+	case canGroup:
+		return grouped
+	}
+	return declined
+}
+
+// piece returns how much of a stream goes into one step of a pipeline, in whole units.
+func (p *plan) piece(size, unit int) int {
+	piece := p.slot
+	switch {
+	case size <= min(minPiece, piece):
+		return size
+	case !p.crowded:
+		piece = min(piece, max(roundUp(size/piecesPerQueue, minPiece), minPiece, unit))
+	}
+	return piece - piece%unit
+}
+
+// roundUp needs a power of two.
+func roundUp(n, unit int) int { return (n + unit - 1) &^ (unit - 1) }

@@ -1,0 +1,202 @@
+package sm
+
+import (
+	"github.com/starling-mpi/starling/coll"
+	"github.com/starling-mpi/starling/op"
+)
+
+// noKernel serves where there are no bytes to combine.
+var noKernel op.Kernel
+
+func (m *module) Allreduce(dst, src []byte, k op.Kernel) error {
+	return m.reduce(coll.Allreduce, dst, src, k, everyone)
+}
+
+func (m *module) Reduce(dst, src []byte, k op.Kernel, root int) error {
+	return m.reduce(coll.Reduce, dst, src, k, root)
+}
+
+func (m *module) reduce(kind coll.Kind, dst, src []byte, k op.Kernel, root int) error {
+	a := m.plan.reduction(len(src), k.Unit())
+	if err := m.begin(sign(kind, len(src), root), a); err != nil {
+		// Another component would round differently from the board, unless there are just two operands.
+		if m.board == nil && m.c.Err() == nil && a != declined && m.plan.ranks > 2 {
+			m.c.Announce("messages")
+			m.reduceByMessages(dst, src, k, root)
+			return nil
+		}
+		return err
+	}
+	defer m.board.leave()
+	switch a {
+	case pair:
+		return m.reducePair(dst, src, k, root)
+	case grouped:
+		return m.reduceGrouped(dst, src, k, root)
+	case split:
+		return m.reduceSplit(dst, src, k, root)
+	}
+	return m.reduceFlat(dst, src, k, root)
+}
+
+// gets reports whether a rank is given the result.
+func gets(rank, root int) bool { return root == everyone || root == rank }
+
+// reducePair is reduceFlat for two ranks, which need no tree.
+func (m *module) reducePair(dst, src []byte, k op.Kernel, root int) error {
+	b, piece := m.board, m.plan.piece(len(src), k.Unit())
+	for {
+		own := src[:min(piece, len(src))]
+		if err := b.offer(own, root); err != nil {
+			return err
+		}
+		if gets(b.rank, root) {
+			other, err := b.read(1-b.rank, len(own))
+			if err != nil {
+				return err
+			}
+			b.heardFromAll()
+			if b.rank == 0 {
+				k.Combine(dst[:len(own)], own, other)
+			} else {
+				k.Combine(dst[:len(own)], other, own)
+			}
+			dst = dst[len(own):]
+		}
+		if src = src[len(own):]; len(src) == 0 {
+			return nil
+		}
+		b.advance()
+	}
+}
+
+// offer posts an operand, unless only this rank would read it.
+func (b *board) offer(operand []byte, root int) error {
+	if b.rank == root {
+		operand = nil
+	}
+	return b.post(operand)
+}
+
+// reduceFlat has each rank that gets the result work out all of it: one step for each piece.
+func (m *module) reduceFlat(dst, src []byte, k op.Kernel, root int) error {
+	b := m.board
+	piece := m.plan.piece(len(src), k.Unit())
+	f := m.folderFor(k, m.plan.ranks, piece)
+	return b.inSteps(len(src), piece, func(offset, n int) error {
+		own := src[offset:][:n]
+		if err := b.offer(own, root); err != nil || !gets(b.rank, root) {
+			return err
+		}
+		if err := b.collect(f.operands, 0, 1, n, span{0, n}, own); err != nil {
+			return err
+		}
+		b.heardFromAll()
+		f.fold(dst[offset:][:n])
+		return nil
+	})
+}
+
+// reduceGrouped has the first rank of each group reduce the group, and those that get the result
+// reduce what these leaders post: two steps, in which no rank reads many posts. src fits in a slot.
+func (m *module) reduceGrouped(dst, src []byte, k op.Kernel, root int) error {
+	b, ranks, group, n := m.board, m.plan.ranks, m.plan.group, len(src)
+	if err := b.post(src); err != nil {
+		return err
+	}
+	var partial []byte
+	if b.rank%group == 0 {
+		f := m.folderFor(k, min(group, ranks-b.rank), n)
+		if err := b.collect(f.operands, b.rank, 1, n, span{0, n}, src); err != nil {
+			return err
+		}
+		partial = m.c.Scratch(n)
+		f.fold(partial)
+	}
+
+	b.advance()
+	if b.rank%group == 0 {
+		if err := b.post(partial); err != nil {
+			return err
+		}
+	}
+	if !gets(b.rank, root) {
+		return nil
+	}
+	f := m.folderFor(k, (ranks+group-1)/group, n)
+	if err := b.collect(f.operands, 0, group, n, span{0, n}, partial); err != nil {
+		return err
+	}
+	f.fold(dst)
+	return nil
+}
+
+// reduceSplit gives every rank a share of each piece to reduce and post, so that each byte is read
+// about twice however many ranks there are: two steps for each piece.
+func (m *module) reduceSplit(dst, src []byte, k op.Kernel, root int) error {
+	b, ranks := m.board, m.plan.ranks
+	most := b.slot / ranks / k.Unit() * k.Unit()
+	f := m.folderFor(k, ranks, most)
+	result := m.c.Scratch(most)
+	return b.inSteps(len(src), most*ranks, func(offset, n int) error {
+		shares := divide(n, ranks, k.Unit())
+		piece, own := src[offset:][:n], shares.at(b.rank)
+		if err := b.postAllBut(piece, own); err != nil {
+			return err
+		}
+		if err := b.collect(f.operands, 0, 1, n, own, own.of(piece)); err != nil {
+			return err
+		}
+		b.heardFromAll()
+		f.fold(result[:own.size()])
+
+		b.advance()
+		if err := b.post(result[:own.size()]); err != nil || !gets(b.rank, root) {
+			return err
+		}
+		return b.assemble(dst[offset:][:n], shares)
+	})
+}
+
+func (b *board) postAllBut(data []byte, kept span) error {
+	room, err := b.reserve(len(data))
+	if err == nil {
+		copy(room, data[:kept.start])
+		copy(room[kept.end:], data[kept.end:])
+		b.publish()
+	}
+	return err
+}
+
+// collect fills operands with a part of the n-byte posts of ranks first, first+stride and so on. This
+// rank's is own.
+func (b *board) collect(operands [][]byte, first, stride, n int, part span, own []byte) error {
+	for i := range operands {
+		rank := first + i*stride
+		if rank == b.rank {
+			operands[i] = own
+			continue
+		}
+		post, err := b.read(rank, n)
+		if err != nil {
+			clear(operands)
+			return err
+		}
+		operands[i] = part.of(post)
+	}
+	return nil
+}
+
+// assemble reads each rank's share of dst.
+func (b *board) assemble(dst []byte, shares shares) error {
+	for d := range b.desks {
+		from := b.right(d)
+		share := shares.at(from)
+		post, err := b.read(from, share.size())
+		if err != nil {
+			return err
+		}
+		copy(share.of(dst), post)
+	}
+	return nil
+}

@@ -1,0 +1,63 @@
+// Package sm is the coll component for communicators within one node. Their ranks share a segment,
+// the board, on which each posts its data once for all the others to read.
+//
+// A board takes far longer to set up than a collective takes to run, so a communicator gets one only
+// when it has been in use for a while.
+package sm
+
+import (
+	"errors"
+	"math/bits"
+	"slices"
+	"sync/atomic"
+
+	"github.com/starling-mpi/starling/coll"
+	"github.com/starling-mpi/starling/job"
+	"github.com/starling-mpi/starling/mca"
+)
+
+var (
+	setupAfter = mca.Int("coll_sm_setup_after", 8,
+		"collectives that a communicator runs over messages before it gets shared memory").Range(0, 1<<30).Level(5).Agreed()
+	maxCommunicators = mca.Int("coll_sm_max_communicators", 128,
+		"communicators of a rank that have shared memory at one time; any more keep to messages").Range(0, 1<<14).Level(6)
+	fragmentSize = mca.Size("coll_sm_fragment_size", 0,
+		"bytes that a rank posts at a time; 0 is 64k, or less on a communicator of over 16 ranks").Range(0, 16<<20).Level(6).Agreed()
+	groupSize = mca.Int("coll_sm_group_size", 0,
+		"ranks that report to one leader in a barrier or a short reduction, a power of two; 0 is 16, or no groups where ranks share cores").
+		Range(0, 1<<20).Check(checkGroupSize).Level(6).Agreed()
+	pairLimit = mca.Size("coll_sm_pair_limit", 32<<10,
+		"largest block that goes through shared memory when just one rank reads it: in an alltoall, or a bcast or allgather of 2 ranks").
+		Level(6).Agreed()
+)
+
+func checkGroupSize(ranks int) error {
+	if ranks == 1 || bits.OnesCount(uint(ranks)) > 1 {
+		return errors.New("must be 0, or a power of two from 2")
+	}
+	return nil
+}
+
+func init() {
+	coll.Register(coll.Component{Name: "sm", Priority: 40, Open: open,
+		Help: "barrier, bcast, reduce, allreduce, allgather and alltoall through memory that a node's ranks share"})
+}
+
+type provider struct {
+	env      job.Env
+	params   *mca.Params
+	sleepers sleepers
+	boards   atomic.Int64 // those mapped
+}
+
+func open(env job.Env, params *mca.Params) (coll.Provider, error) {
+	return &provider{env: env, params: params}, nil
+}
+
+func (p *provider) Module(c *coll.Comm) coll.Module {
+	node := p.env.Node(p.env.Rank())
+	if slices.ContainsFunc(c.WorldRanks(), func(rank int) bool { return p.env.Node(rank) != node }) {
+		return nil
+	}
+	return &module{provider: p, c: c, plan: newPlan(c.Size(), p.env.Engine().Crowding(), p.params), untilSetup: setupAfter.In(p.params)}
+}

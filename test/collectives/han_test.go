@@ -1,0 +1,66 @@
+package collectives
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/starling-mpi/starling/coll"
+)
+
+// onNodes returns a setup with ranks on pretend nodes. inOrder says that each has a run of ranks, and
+// so that coll/han must take operations that do not commute.
+func onNodes(nodes string, inOrder bool, ranks ...int) setup {
+	s := setup{name: nodes, ranks: ranks, collectives: []string{"barrier", "bcast", "reduce", "allreduce", "allgather", "gather", "scatter"}}
+	s.judge = func(c collective, s scenario, got choice) error {
+		reduces := c.kind == coll.Reduce || c.kind == coll.Allreduce
+		if applies := inOrder || !reduces || s.operation.commutative; applies != (got.component == "han") {
+			return fmt.Errorf("%v ran", got)
+		}
+		return nil
+	}
+	return s.with("mpi_pretend_nodes", nodes).with("coll_sm_setup_after", "5")
+}
+
+func inSegments(s setup) setup {
+	return s.with("coll_han_bcast_segsize", "128").with("coll_han_reduce_segsize", "132")
+}
+
+func TestHan(t *testing.T) {
+	for _, s := range []setup{
+		onNodes("a,b", false, 3, 4, 7), onNodes("a,b,c", false, 8), onNodes("a:2,b:2", false, 5),
+		onNodes("a:2,b:3,c:1", true, 3, 5, 6), onNodes("a:4,b:5", true, 9).with("pml_ob1_unexpected_limit", "0"),
+	} {
+		check(t, inSegments(s))
+	}
+	for _, s := range []setup{onNodes("a:31,b:1", true, 32), onNodes("a:1,b:31", true, 32)} {
+		s.calls = 4
+		check(t, s)
+	}
+	large := onNodes("a,b:2", false, 4, 5)
+	large.collectives, large.sizes, large.calls, large.largeCases = []string{"bcast", "reduce", "allreduce", "allgather"}, []int{20_003}, 2, true
+	check(t, large)
+}
+
+func TestHanAsProcesses(t *testing.T) {
+	for _, s := range []setup{onNodes("a,b", false, 5), onNodes("a:3,b:1", true, 4)} {
+		s.processes = true
+		check(t, inSegments(s))
+	}
+}
+
+func TestHanNeedsTwoLevels(t *testing.T) {
+	for _, s := range []setup{onNodes("a", true, 3), onNodes("a,b,c", true, 3)} {
+		s.calls, s.judge = 2, func(_ collective, _ scenario, got choice) error {
+			if got.component == "han" {
+				return fmt.Errorf("%v ran", got)
+			}
+			return nil
+		}
+		check(t, s)
+	}
+}
+
+func TestHanMismatch(t *testing.T) {
+	checkMismatch(t, onNodes("a,b", false))
+	checkMismatch(t, onNodes("a:3,b:1,c:2", true))
+}

@@ -1,0 +1,167 @@
+package collectives
+
+import (
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"runtime"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/starling-mpi/starling/coll"
+	"github.com/starling-mpi/starling/mpi"
+)
+
+// onBoard returns a setup in which coll/sm has its segment from the first call, and takes every call.
+func onBoard(name string) setup {
+	s := setup{name: name, collectives: []string{"barrier", "bcast", "reduce", "allreduce", "allgather", "alltoall"}}
+	s.judge = func(_ collective, _ scenario, got choice) error {
+		if got.component != "sm" || got.algorithm == "messages" {
+			return fmt.Errorf("%v ran", got)
+		}
+		return nil
+	}
+	return s.with("coll_sm_setup_after", "0").with("coll_sm_pair_limit", "1g")
+}
+
+// smReducing returns a setup for the reductions, which must use the given algorithm.
+func smReducing(algorithm string, ranks, sizes []int) setup {
+	s := onBoard(algorithm)
+	s.collectives, s.ranks, s.sizes = []string{"reduce", "allreduce"}, ranks, sizes
+	s.judge = func(_ collective, _ scenario, got choice) error {
+		if got != (choice{"sm", algorithm}) {
+			return fmt.Errorf("%v ran", got)
+		}
+		return nil
+	}
+	return s
+}
+
+// smSetups covers each algorithm, with slots so small that a call goes round them several times.
+func smSetups() []setup {
+	short := onBoard("short slots").with("coll_sm_fragment_size", "192")
+	short.sizes = []int{0, 1, 5, 6, 48, 67, 403}
+	groups := smReducing("grouped", []int{3, 4, 5, 8, 9, 17}, []int{0, 1, 5, 67}).with("coll_sm_group_size", "2")
+	groups.collectives = append(groups.collectives, "barrier")
+	split := smReducing("split", []int{3, 5, 8}, []int{2801, 3072}).with("coll_sm_fragment_size", "1k")
+	split.calls = 8
+	return []setup{short, groups, split}
+}
+
+func TestSM(t *testing.T) {
+	large := onBoard("large")
+	large.ranks, large.sizes, large.calls = []int{2, 3}, []int{20_003}, 3
+	many := onBoard("more ranks than bits in a word").with("coll_sm_group_size", "16")
+	many.ranks, many.sizes, many.calls = []int{67}, []int{1, 7}, 2
+	early := smReducing("messages", []int{3, 6, 9}, []int{0, 1, 67, 6203})
+	early.params["coll_sm_setup_after"], early.calls = "1000", 8
+	check(t, append(smSetups(), large, many, early)...)
+}
+
+func TestSMAsProcesses(t *testing.T) {
+	for _, s := range smSetups() {
+		s.processes, s.ranks = true, []int{5}
+		check(t, s)
+	}
+	pair := onBoard("two ranks")
+	pair.processes, pair.ranks, pair.sizes = true, []int{2}, []int{0, 1, 67, 9001}
+	check(t, pair)
+}
+
+func TestSMOnOneThread(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
+	t.Setenv("GOMAXPROCS", "1")
+	s := smSetups()[0]
+	s.ranks = []int{2, 3}
+	check(t, s)
+	s.name, s.processes, s.ranks = "processes", true, []int{2}
+	check(t, s)
+}
+
+func TestSMMismatch(t *testing.T) {
+	for _, s := range append(smSetups(), onBoard("whole slots")) {
+		checkMismatch(t, s)
+	}
+}
+
+func TestSMSeesOtherDisagreements(t *testing.T) {
+	long := mpi.Slice(make([]int64, 100))
+	s := onBoard("")
+	s.params["coll_sm_pair_limit"] = "100"
+	s.launch(t, 2, func(t *testing.T, world *mpi.Comm, _ *witness) {
+		first, word := world.Rank() == 0, mpi.Slice(make([]int64, 1))
+		require.NoError(t, world.Barrier())
+		if first {
+			require.ErrorContains(t, world.Barrier(), "rank 1 of the job has called Allreduce of 8 bytes, and this rank Barrier")
+		} else {
+			require.ErrorIs(t, world.Allreduce(word, word, mpi.Sum), mpi.ErrMismatch)
+		}
+		require.ErrorIs(t, world.Bcast(word, 1-world.Rank()), mpi.ErrMismatch, "each waits for the other")
+		if first { // which leaves the call to another component
+			require.NoError(t, world.Bcast(long, 0))
+		} else {
+			require.ErrorContains(t, world.Bcast(word, 0), "has called Bcast of 800 bytes with root 0")
+		}
+		sum, err := mpi.AllreduceValue(world, 1+world.Rank(), mpi.Sum)
+		require.NoError(t, err)
+		require.Equal(t, 3, sum)
+	})
+}
+
+// A sum of floats must not change when the segment comes, nor with the algorithm, the root or the size.
+func TestSMRoundsAlike(t *testing.T) {
+	const ranks, most = 7, 5000
+	operands := func(rank int) []float64 {
+		random, values := rand.New(rand.NewPCG(1, uint64(rank))), make([]float64, most)
+		for i := range values {
+			values[i] = math.Ldexp(random.NormFloat64(), random.IntN(40))
+		}
+		return values
+	}
+	var x [ranks][]float64
+	for rank := range x {
+		x[rank] = operands(rank)
+	}
+	want := make([]float64, most)
+	for i := range want {
+		want[i] = ((x[0][i] + x[1][i]) + (x[2][i] + x[3][i])) + ((x[4][i] + x[5][i]) + x[6][i])
+	}
+	s := setup{}.with("coll_sm_setup_after", "6").with("coll_sm_group_size", "4").with("coll_sm_fragment_size", "4k")
+	s.launch(t, ranks, func(t *testing.T, world *mpi.Comm, w *witness) {
+		var algorithms []string
+		for i, n := range slices.Repeat([]int{100, 1000, most}, 2) {
+			got, src := make([]float64, n), mpi.Slice(x[world.Rank()][:n])
+			require.NoError(t, world.Reduce(mpi.Slice(got), src, mpi.Sum, i))
+			require.True(t, world.Rank() != i || slices.Equal(want[:n], got))
+			require.NoError(t, world.Allreduce(mpi.Slice(got), src, mpi.Sum))
+			require.True(t, slices.Equal(want[:n], got))
+			algorithms = append(algorithms, w.take().algorithm)
+		}
+		require.Equal(t, []string{"messages", "messages", "messages", "grouped", "flat", "split"}, algorithms)
+	})
+}
+
+func TestSMDeclines(t *testing.T) {
+	long := setup{name: "long blocks with one reader", collectives: []string{"bcast", "allgather", "alltoall"},
+		ranks: []int{2, 3}, sizes: []int{8, 9}}.with("coll_sm_setup_after", "0").with("coll_sm_pair_limit", "64")
+	long.judge = func(c collective, s scenario, got choice) error {
+		if declines := s.cells == 9 && (s.ranks == 2 || c.kind == coll.Alltoall); declines != (got.component == "tuned") {
+			return fmt.Errorf("%v ran", got)
+		}
+		return nil
+	}
+	check(t, long)
+}
+
+func TestSMDeclinesOperandsLongerThanASlot(t *testing.T) {
+	type wide = [9]int64
+	sum := mpi.NewOp(func(a, b wide) wide { return wide{8: a[8] + b[8]} })
+	onBoard("").with("coll_sm_fragment_size", "64").launch(t, 3, func(t *testing.T, world *mpi.Comm, w *witness) {
+		got, err := mpi.AllreduceValue(world, wide{8: 5}, sum)
+		require.NoError(t, err)
+		require.Equal(t, wide{8: 15}, got)
+		require.Equal(t, "tuned", w.take().component)
+	})
+}
