@@ -13,7 +13,7 @@ import (
 	"github.com/starling-mpi/starling/internal/launch/stream"
 )
 
-// DaemonFlag, as mpirun's first argument, makes it call Daemon.
+// DaemonFlag is the first argument that makes mpirun call Daemon.
 const DaemonFlag = "--daemon"
 
 // Daemon runs one host's ranks for a launcher at the other end of stdin and stdout, and returns

@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -22,7 +23,7 @@ import (
 
 // The test binary is also the daemon, a launcher that can be killed, and the ranks' program.
 func TestMain(m *testing.M) {
-	switch args := append(os.Args[1:], ""); args[0] {
+	switch args := slices.Concat(os.Args[1:], []string{""}); args[0] {
 	case launch.DaemonFlag:
 		os.Exit(launch.Daemon(os.Args[2:], func() []byte { return []byte("daemon") }))
 	case "launcher":

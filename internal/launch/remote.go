@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"sync"
 	"time"
@@ -90,7 +91,7 @@ func (s *starter) run(ctx context.Context, h Host, orders *stream.Queue[frame.Fr
 
 // start returns once the daemon has greeted.
 func (s *starter) start(ctx context.Context, h Host) (*agent, *bufio.Reader, error) {
-	argv := append(s.argv[:len(s.argv):len(s.argv)], DaemonFlag, h.Name, heartbeatLimit.In(s.params).String())
+	argv := slices.Concat(s.argv, []string{DaemonFlag, h.Name, heartbeatLimit.In(s.params).String()})
 	cmd, err := s.method.Module.Command(h, argv)
 	if err != nil {
 		return nil, nil, err

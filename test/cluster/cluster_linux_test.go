@@ -92,11 +92,10 @@ func (m *machine) command(args ...string) *exec.Cmd {
 	return exec.Command(args[0], args[1:]...)
 }
 
-func (m *machine) sh(t *testing.T, script string) string {
+func (m *machine) sh(t *testing.T, script string) {
 	t.Helper()
 	out, err := m.command("sh", "-ec", script).CombinedOutput()
 	require.NoError(t, err, "%s: %s: %s", m.name, script, out)
-	return string(out)
 }
 
 // serve starts a server, and shows its log if the test fails.
