@@ -31,6 +31,7 @@ func (l *launcher) newJob(c *cmdline.Command, s settings) (*job, error) {
 	output.Timestamp = output.Timestamp || timestampOutput.In(s.params)
 	output.Dir = cmp.Or(output.Dir, outputFilename.In(s.params))
 	return &job{reportPID: c.ReportPID, Job: launch.Job{
+		Name:          l.name,
 		Apps:          apps,
 		Params:        s.params,
 		Environ:       l.environ,

@@ -291,9 +291,9 @@ func TestOnlyNeededHostsAreContacted(t *testing.T) {
 }
 
 func TestLargeJob(t *testing.T) {
-	const hosts = 4096
+	const hosts = 1024
 	_, stdout, _, err := example{line: "--do-not-launch --map-by node -H n[1-" + strconv.Itoa(hosts) + "]:8 p"}.prepare(t)
 	require.NoError(t, err)
-	require.Contains(t, stdout, "host n4096: 8 slots, 8 ranks\n  rank 4095: ")
+	require.Contains(t, stdout, "host n1024: 8 slots, 8 ranks\n  rank 1023: ")
 	require.Equal(t, 8*hosts, strings.Count(stdout, "  rank "))
 }

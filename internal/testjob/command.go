@@ -45,7 +45,8 @@ func (c Command) Run(t testing.TB) Result {
 type Job struct {
 	t              testing.TB
 	cmd            *exec.Cmd
-	mark           string // an entry in the environment of each of the job's processes
+	mark           string   // an entry in the environment of each of the job's processes
+	older          []string // the processes that were there before it
 	deadline       time.Time
 	linger         time.Duration
 	stdout, stderr *transcript
@@ -64,6 +65,7 @@ func (c Command) Start(t testing.TB) *Job {
 		t:        t,
 		cmd:      exec.Command(program, c.Args[1:]...),
 		mark:     "OMPI_STARLING_TEST_JOB=" + rand.Text(), // OMPI_ variables also reach remote ranks
+		older:    processFolders(),
 		deadline: time.Now().Add(cmp.Or(c.Limit, DefaultLimit)),
 		linger:   lingerLimit,
 		stdout:   newTranscript(),

@@ -3,6 +3,7 @@ package testjob
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -22,8 +23,10 @@ type Process struct {
 // and finds none elsewhere.
 func (j *Job) Processes() []Process {
 	var found []Process
-	dirs, _ := filepath.Glob("/proc/[0-9]*")
-	for _, dir := range dirs {
+	for _, dir := range processFolders() {
+		if _, isOlder := slices.BinarySearch(j.older, dir); isOlder {
+			continue
+		}
 		environ, _ := os.ReadFile(dir + "/environ") // empty for a zombie
 		if !strings.Contains(string(environ), j.mark) {
 			continue
@@ -40,6 +43,12 @@ func (j *Job) Processes() []Process {
 		found = append(found, p)
 	}
 	return found
+}
+
+// processFolders lists the machine's processes, sorted as text.
+func processFolders() []string {
+	dirs, _ := filepath.Glob("/proc/[0-9]*")
+	return dirs
 }
 
 // survivors returns the processes that are still there after a fair time to end.

@@ -20,6 +20,7 @@ func TestMain(m *testing.M) {
 		"listen":    listen,
 		"pieces":    writeInPieces,
 		"digest":    printDigest,
+		"abort":     abortTogether,
 		"sum":       sum,
 		"wait":      waitForever,
 		"misbehave": misbehave,

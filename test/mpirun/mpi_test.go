@@ -35,9 +35,9 @@ func waitForever() {
 	})
 }
 
-// misbehave takes a rank or "all", what that rank does, and a status. The others enter a barrier.
+// misbehave takes a rank, what that rank does, and a status. The others enter a barrier.
 func misbehave() {
-	chosen, deed := os.Args[1] == "all" || os.Args[1] == os.Getenv("OMPI_COMM_WORLD_RANK"), os.Args[2]
+	chosen, deed := os.Args[1] == os.Getenv("OMPI_COMM_WORLD_RANK"), os.Args[2]
 	status, _ := strconv.Atoi(os.Args[3])
 	if chosen && deed == "exit-before-init" {
 		os.Exit(status)

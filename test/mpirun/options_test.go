@@ -57,7 +57,7 @@ func TestWordsAfterAWrapperAreItsOwn(t *testing.T) {
 		Args: strings.Fields("oshrun -mca coll ^hcoll -np 1 -mca spml ucx -mca pml ucx -x UCX_NET_DEVICES=mlx5_0:1 -x UCX_TLS=rc,cm " +
 			"valgrind --suppressions=a.supp --error-exitcode=3 -q ./shmalloc"),
 		Env: []string{"PATH=" + dir + "/bin:" + os.Getenv("PATH")},
-	}.Run(t).Exits(3)
+	}.Run(t).Exits(3, "oshrun: rank 0")
 	require.Equal(t, "--suppressions=a.supp --error-exitcode=3 -q ./shmalloc rc,cm mlx5_0:1\n", r.Stdout)
 }
 
