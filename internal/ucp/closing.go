@@ -90,7 +90,8 @@ func (w *Worker) Close() error {
 		if errors.Is(w.env.Engine().Err(), job.ErrPeerLost) {
 			return nil
 		}
-		for C.starling_progress(w.handle(), 1) > 0 { //nolint:revive // the condition does the work
+		for C.starling_progress(w.handle(), 1) > 0 {
+			continue // until UCX has made its copies
 		}
 		w.keepExposedBuffers()
 	}

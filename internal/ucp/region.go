@@ -19,7 +19,7 @@ import (
 // poll for that, which it does in the background.
 type Region struct {
 	worker *Worker
-	c      C.region_t // zero for an empty Region
+	c      *C.region_t // nil if empty or closed
 	pinner runtime.Pinner
 	key    []byte
 }
@@ -30,19 +30,19 @@ const keyHeaderSize = 16
 // Register opens memory of any kind to peers. The memory must stay mapped until the Region is closed.
 func (w *Worker) Register(memory []byte) (*Region, error) {
 	region := &Region{worker: w}
+	region.key = binary.LittleEndian.AppendUint64(nil, uint64(addressOf(memory)))
+	region.key = binary.LittleEndian.AppendUint64(region.key, uint64(len(memory)))
 	if len(memory) > 0 {
 		region.pinner.Pin(&memory[0])
-		var c C.region_t
-		if status := C.starling_register(w.c, addressOf(memory), C.size_t(len(memory)), &c); status != C.UCS_OK {
+		c := new(C.region_t)
+		if status := C.starling_register(w.c, addressOf(memory), C.size_t(len(memory)), c); status != C.UCS_OK {
 			region.pinner.Unpin()
 			return nil, fmt.Errorf("UCX cannot register %d bytes: %w", len(memory), w.explain(status))
 		}
 		region.c = c
+		region.key = append(region.key, unsafe.Slice((*byte)(c.key), c.key_length)...)
 		w.regions[region] = struct{}{}
 	}
-	region.key = binary.LittleEndian.AppendUint64(nil, uint64(addressOf(memory)))
-	region.key = binary.LittleEndian.AppendUint64(region.key, uint64(len(memory)))
-	region.key = append(region.key, unsafe.Slice((*byte)(region.c.key), region.c.key_length)...)
 	return region, nil
 }
 
@@ -52,13 +52,13 @@ func (r *Region) Key() []byte { return r.key }
 // Close ends the access, which peers must have finished with. Only the first call counts.
 func (r *Region) Close() error {
 	w, c := r.worker, r.c
-	if c.handle == nil {
+	if c == nil {
 		return nil
 	}
-	r.c = C.region_t{}
+	r.c = nil
 	delete(w.regions, r)
 	defer r.pinner.Unpin()
-	if status := C.starling_unregister(w.c, &c); status != C.UCS_OK {
+	if status := C.starling_unregister(w.c, c); status != C.UCS_OK {
 		return fmt.Errorf("UCX cannot release registered memory: %w", w.explain(status))
 	}
 	return nil

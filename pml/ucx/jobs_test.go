@@ -206,6 +206,14 @@ func TestIdleRankSleeps(t *testing.T) {
 	onEachTransport(t, func(t *testing.T) { runJob(t, "idle", ranks(2, forced)...).quiet(t) })
 }
 
+func TestMessagesForFreedCommunicatorAreDropped(t *testing.T) {
+	onEachTransport(t, func(t *testing.T) {
+		o := runJob(t, "stale", ranks(2, forced, "OMPI_MCA_pml_ucx_verbose=2")...)
+		require.Zero(t, o.status, o.stderr)
+		require.NotContains(t, o.stderr, "closing:", "UCX found something left over")
+	})
+}
+
 func TestDeadRankEndsTheJob(t *testing.T) {
 	onEachTransport(t, func(t *testing.T) {
 		o := runJob(t, "die", ranks(3, forced)...)

@@ -25,6 +25,7 @@ var programs = map[string]func(*mpi.Comm) error{
 	"ring":    ring,
 	"signals": signals,
 	"idle":    idle,
+	"stale":   stale,
 	"die":     die,
 }
 
@@ -117,6 +118,25 @@ func cpuTime() time.Duration {
 	var usage syscall.Rusage
 	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage) // it cannot fail with these arguments
 	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+}
+
+// stale sends to a communicator that its receiver has freed, behind a message that is still wanted.
+func stale(world *mpi.Comm) error {
+	freed, err := world.Dup()
+	if err != nil {
+		return err
+	}
+	if world.Rank() == 1 {
+		err := errors.Join(freed.Free(), world.Barrier(), world.Barrier())
+		_, recvErr := world.Recv(mpi.Buffer{}, 0, 0)
+		return errors.Join(err, recvErr)
+	}
+	err = errors.Join(world.Barrier(), world.Send(mpi.Buffer{}, 1, 0))
+	for _, size := range []int{0, 20_000, 1 << 20} {
+		data := mpi.Slice(make([]byte, size))
+		err = errors.Join(err, freed.Send(data, 1, 0), freed.Ssend(data, 1, 0))
+	}
+	return errors.Join(err, world.Barrier())
 }
 
 // die kills rank 1 while the others wait for it.
