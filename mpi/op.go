@@ -9,15 +9,22 @@ type Op = op.Op
 // The built-in operations.
 var (
 	// Sum and Prod apply to integers, floats and complex numbers.
-	Sum, Prod = op.Sum, op.Prod
+	Sum  = op.Sum
+	Prod = op.Prod
 	// Min and Max apply to integers and floats.
-	Min, Max = op.Min, op.Max
+	Min = op.Min
+	Max = op.Max
 	// LogicalAnd, LogicalOr and LogicalXor apply to bools, and to integers, of which all but 0 are true.
-	LogicalAnd, LogicalOr, LogicalXor = op.LogicalAnd, op.LogicalOr, op.LogicalXor
+	LogicalAnd = op.LogicalAnd
+	LogicalOr  = op.LogicalOr
+	LogicalXor = op.LogicalXor
 	// BitAnd, BitOr and BitXor apply to integers.
-	BitAnd, BitOr, BitXor = op.BitAnd, op.BitOr, op.BitXor
+	BitAnd = op.BitAnd
+	BitOr  = op.BitOr
+	BitXor = op.BitXor
 	// MinLoc and MaxLoc apply to a [Loc] of an integer or a float. A tie goes to the lower Index.
-	MinLoc, MaxLoc = op.MinLoc, op.MaxLoc
+	MinLoc = op.MinLoc
+	MaxLoc = op.MaxLoc
 	// Replace gives its second operand. It is for windows.
 	Replace = op.Replace
 )

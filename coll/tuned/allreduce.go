@@ -10,7 +10,8 @@ var allreduce = declare(menu{
 	names: []string{"basic_linear", "nonoverlapping", "recursive_doubling", "ring", "segmented_ring", "rabenseifner",
 		"allgather_reduce=recursive_doubling"},
 	defaults: []rule{
-		{bytes: upTo(8 << 10), use: "recursive_doubling"}, // n log p, in log p rounds
+		{bytes: upTo(8 << 10), use: "recursive_doubling"},                   // n log p, in log p rounds
+		{ranks: upTo(2), bytes: upTo(128 << 10), use: "recursive_doubling"}, // halving would move as many bytes
 		// 2n, in 2 log p rounds. Segments keep the operands in the cache.
 		{when: powerOfTwo, use: "rabenseifner", options: options{segment: 256 << 10}},
 		// 2n, in 2p rounds. It spares the 2n that pairing up costs, once its blocks outweigh a round.

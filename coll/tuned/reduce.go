@@ -10,11 +10,11 @@ var reduce = declare(menu{
 	names: []string{"linear", "chain", "pipeline", "binary", "binomial", "in-order_binary=binary", "rabenseifner", "knomial"},
 	defaults: []rule{
 		{bytes: upTo(4 << 10), use: "knomial"},
-		{bytes: upTo(128 << 10), use: "binomial"},   // n log p
-		{ranks: upTo(8), use: "pipeline"},           // n, and p segments to fill the chain
+		{bytes: upTo(128 << 10), use: "binomial"}, // n log p
+		{ranks: upTo(3), use: "pipeline"},
 		{bytes: upTo(8 << 20), use: "rabenseifner"}, // 2n, in 2 log p rounds
-		{ranks: upTo(64), use: "pipeline"},
-		{use: "binary"}, // 2n, with little scratch memory
+		{ranks: upTo(64), use: "pipeline"},          // n, and p segments to fill the chain
+		{use: "binary"},                             // 2n, with little scratch memory
 	},
 }, []algorithm[func(c *call, dst, src []byte, k op.Kernel, root int)]{
 	{name: "linear", run: func(c *call, dst, src []byte, k op.Kernel, root int) {

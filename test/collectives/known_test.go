@@ -31,6 +31,7 @@ var knownCases = []struct {
 	{"bcast", []int{3, 6, 7}, true, func(t *testing.T, world *mpi.Comm) { bcastOddSizes(t, world, 1_000_003) }},
 	{"allreduce", []int{2}, false, sumsWrap},
 	{"allreduce", []int{6}, false, sumHasSameBits},
+	{"allreduce", []int{4}, false, dupsAmongNonBlockingCalls},
 }
 
 var backwards = datatype.Resized(0, -4, datatype.Of[int32]())
@@ -172,4 +173,37 @@ func sumHasSameBits(t *testing.T, world *mpi.Comm) {
 		results = append(results, all...)
 	}
 	require.Len(t, slices.Compact(results), 1)
+}
+
+func dupsAmongNonBlockingCalls(t *testing.T, world *mpi.Comm) {
+	value, rank, sum := 0, world.Rank(), 0
+	if rank == 2 {
+		value = 7
+	}
+	requests := []mpi.Request{world.Ibarrier()}
+	first, err := world.Dup()
+	require.NoError(t, err)
+	requests = append(requests, world.Ibcast(mpi.Ptr(&value), 2))
+	second, err := world.Dup()
+	require.NoError(t, err)
+	requests = append(requests, world.Iallreduce(mpi.Ptr(&sum), mpi.Ptr(&rank), mpi.Sum))
+	if rank%2 == 1 {
+		slices.Reverse(requests)
+	}
+	for _, r := range requests {
+		_, err := r.Wait()
+		require.NoError(t, err)
+	}
+	require.Equal(t, []int{7, 6}, []int{value, sum})
+
+	// Ranks start the two in opposite orders, and free them while they run.
+	comms, sums := []*mpi.Comm{first, second}, []int{1, 100}
+	for _, i := range []int{rank % 2, 1 - rank%2} {
+		requests = append(requests, comms[i].Iallreduce(mpi.Ptr(&sums[i]), mpi.Ptr(&sums[i]), mpi.Sum))
+		require.NoError(t, comms[i].Free())
+		require.ErrorIs(t, mpi.WaitAll(comms[i].Ibarrier()), mpi.ErrClosed)
+	}
+	require.NoError(t, mpi.WaitAll(requests...))
+	require.Equal(t, []int{4, 400}, sums)
+	require.ErrorIs(t, first.Barrier(), mpi.ErrClosed)
 }
