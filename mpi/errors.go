@@ -80,11 +80,16 @@ func (s *Session) newError(call job.Call, cause error) error {
 	if call.Direction != job.NoPeer {
 		err.Peer = call.Peer
 	}
+	return s.report(err)
+}
+
+// report adds the rank to an error, and aborts the job if errors are fatal.
+func (s *Session) report(err *Error) error {
 	if s.env == nil {
 		return err
 	}
 	err.Rank = s.env.Rank()
-	requested := errors.Is(cause, ErrCanceled) || errors.Is(cause, context.Canceled) || errors.Is(cause, context.DeadlineExceeded)
+	requested := errors.Is(err, ErrCanceled) || errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded)
 	if errorsAreFatal.In(s.params) && !requested {
 		s.conn.Abort(1, err.withoutRank())
 	}

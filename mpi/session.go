@@ -12,6 +12,7 @@ import (
 	"github.com/starling-mpi/starling/coll"
 	"github.com/starling-mpi/starling/internal/boot"
 	"github.com/starling-mpi/starling/internal/session"
+	"github.com/starling-mpi/starling/internal/window"
 	"github.com/starling-mpi/starling/job"
 	"github.com/starling-mpi/starling/mca"
 	"github.com/starling-mpi/starling/pml"
@@ -26,6 +27,7 @@ type Session struct {
 
 	pml         pml.Module
 	collectives *coll.Selector
+	windows     *window.Manager
 
 	world     *Comm
 	farewell  *Comm // the world again, for Finalize alone
@@ -164,8 +166,11 @@ func (s *Session) openComponents() error {
 	if s.collectives, err = coll.Open(s.env, s.params); err != nil {
 		return err
 	}
-	chosen := mca.Setting{Name: "pml", Value: layer.Name}
-	return s.env.Exchange(slices.Insert(s.params.Agreed(), 0, chosen))
+	if s.windows, err = window.Open(s.env, s.params, layer.Name); err != nil {
+		return err
+	}
+	chosen := []mca.Setting{{Name: "pml", Value: layer.Name}, {Name: "osc in use", Value: s.windows.Component()}}
+	return s.env.Exchange(append(chosen, s.params.Agreed()...))
 }
 
 func (s *Session) startComponents() (err error) {
@@ -179,6 +184,9 @@ func (s *Session) startComponents() (err error) {
 		return err
 	}
 	if s.farewell, err = s.newWorld(); err != nil {
+		return err
+	}
+	if err := s.windows.Start(s.pml); err != nil {
 		return err
 	}
 	s.engine.Start()
@@ -200,20 +208,26 @@ func (s *Session) newWorld() (*Comm, error) {
 
 // leave returns when no rank needs this one any more.
 func (s *Session) leave() error {
+	if err := s.windows.Quiesce(); err != nil {
+		return err
+	}
 	// The launcher's barrier would do for this too, but it holds up the look-up of a peer's address,
 	// which a rank that is still at work may need of this one.
 	if err := s.farewell.queue.Run(&coll.Call{Kind: coll.Barrier, Name: "Finalize"}); err != nil {
 		return err
 	}
+	if err := s.windows.Drain(s.drain); err != nil {
+		return err
+	}
 	if drainer, ok := s.pml.(pml.Drainer); ok {
-		if err := s.drain(drainer); err != nil {
+		if err := s.drain(drainer.Drain); err != nil {
 			return err
 		}
 	}
 	return s.env.Leave()
 }
 
-func (s *Session) drain(drainer pml.Drainer) error {
+func (s *Session) drain(start func(*job.Request)) error {
 	s.engine.Lock()
 	defer s.engine.Unlock()
 	if err := s.engine.Err(); err != nil {
@@ -221,7 +235,7 @@ func (s *Session) drain(drainer pml.Drainer) error {
 	}
 	r := s.engine.NewRequest()
 	r.Call = job.Call{Name: "Finalize"}
-	drainer.Drain(r)
+	start(r)
 	_, err := s.engine.Wait(r)
 	return err
 }
@@ -236,6 +250,9 @@ func (s *Session) close(finalized bool) error {
 		}
 		if s.pml != nil {
 			errs = append(errs, s.pml.Close())
+		}
+		if s.windows != nil {
+			errs = append(errs, s.windows.Close())
 		}
 		errs = append(errs, s.env.Close())
 	}

@@ -1,0 +1,133 @@
+package window
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+)
+
+// ErrNotLocked is an Unlock with no lock to undo.
+var ErrNotLocked = errors.New("no such lock is held")
+
+// A hold is a lock that this rank has.
+type hold struct {
+	rank      int // or everyRank
+	exclusive bool
+}
+
+const everyRank = -1
+
+type locks struct {
+	mu   sync.Mutex
+	held []hold
+}
+
+func (l *locks) take(rank int) (hold, bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for i, h := range slices.Backward(l.held) {
+		if h.rank == rank {
+			l.held = slices.Delete(l.held, i, i+1)
+			return h, true
+		}
+	}
+	return hold{}, false
+}
+
+func (l *locks) takeAll() []hold {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	held := l.held
+	l.held = nil
+	return held
+}
+
+// Lock waits for a rank's lock. Each call is a holder of its own, whichever goroutine makes it.
+func (w *Window) Lock(rank int, exclusive bool) error {
+	if err := w.enterFor(rank); err != nil {
+		return err
+	}
+	defer w.leave()
+	if err := w.component.Lock(rank, exclusive); err != nil {
+		return err
+	}
+	return w.record(hold{rank, exclusive})
+}
+
+// LockAll takes every rank's lock, shared. It goes in the order of ranks, so that it cannot deadlock
+// with others who do.
+func (w *Window) LockAll() error {
+	if err := w.enter(); err != nil {
+		return err
+	}
+	defer w.leave()
+	for rank := range w.targets {
+		if err := w.component.Lock(rank, false); err != nil {
+			return err
+		}
+	}
+	return w.record(hold{rank: everyRank})
+}
+
+// record notes a lock, or gives it back if the window has closed meanwhile.
+func (w *Window) record(h hold) error {
+	w.locks.mu.Lock()
+	err := w.Err()
+	if err == nil {
+		w.locks.held = append(w.locks.held, h)
+	}
+	w.locks.mu.Unlock()
+	if err != nil {
+		_ = w.unlock([]hold{h}) // which fails only if the job has
+	}
+	return err
+}
+
+// Unlock completes this rank's operations on a rank, and undoes one Lock.
+func (w *Window) Unlock(rank int) error {
+	if err := w.enterFor(rank); err != nil {
+		return err
+	}
+	defer w.leave()
+	h, ok := w.locks.take(rank)
+	if !ok {
+		return cmp.Or(w.Err(), fmt.Errorf("%w: no Lock or RLock of rank %d is left to undo", ErrNotLocked, rank))
+	}
+	if err := w.component.Flush(rank); err != nil {
+		return err
+	}
+	return w.component.Unlock(rank, h.exclusive)
+}
+
+// UnlockAll completes this rank's operations, and undoes one LockAll.
+func (w *Window) UnlockAll() error {
+	if err := w.enter(); err != nil {
+		return err
+	}
+	defer w.leave()
+	h, ok := w.locks.take(everyRank)
+	if !ok {
+		return cmp.Or(w.Err(), fmt.Errorf("%w: no LockAll is left to undo", ErrNotLocked))
+	}
+	if err := w.component.FlushAll(); err != nil {
+		return err
+	}
+	return w.unlock([]hold{h})
+}
+
+func (w *Window) unlock(held []hold) error {
+	for _, h := range held {
+		first, last := h.rank, h.rank
+		if h.rank == everyRank {
+			first, last = 0, len(w.targets)-1
+		}
+		for rank := first; rank <= last; rank++ {
+			if err := w.component.Unlock(rank, h.exclusive); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,58 @@
+package mpi
+
+import (
+	"fmt"
+	"reflect"
+
+	"github.com/starling-mpi/starling/internal/window"
+	"github.com/starling-mpi/starling/osc"
+)
+
+// Accumulate sets each element of a rank's slice, from index on, to op of itself and the element of src.
+// op must be built in; Replace makes this an atomic Put.
+//
+// Each element is updated atomically against Accumulate, Load, FetchOp and CompareSwap from all ranks,
+// but not against Put, Get or plain access. One rank's updates of an element apply in the order made.
+func (w *Window[T]) Accumulate(src []T, rank, index int, op Op) (err error) {
+	if core := w.core(); core != nil {
+		if err = core.Accumulate(Slice(src), rank, w.offset(index), op); err == nil {
+			return nil
+		}
+	}
+	return w.accessError("Accumulate", rank, index, len(src), err)
+}
+
+// Load reads one element atomically. Like FetchOp and CompareSwap, it needs T to be a number of 4 or 8
+// bytes, and is complete when it returns. A loop of these calls that changes nothing gives way to other
+// ranks and goroutines.
+func (w *Window[T]) Load(rank, index int) (T, error) {
+	return w.atomic("Load", osc.Atomic{Code: osc.Load}, rank, index)
+}
+
+// FetchOp is Accumulate for one element, and returns its previous value.
+func (w *Window[T]) FetchOp(v T, rank, index int, op Op) (previous T, err error) {
+	var a osc.Atomic
+	if w != nil && w.number != reflect.Invalid {
+		if a, err = window.Operation(w.number, op, window.Bits(v)); err != nil {
+			return previous, windowError(w.core(), "FetchOp", rank, err)
+		}
+	}
+	return w.atomic("FetchOp", a, rank, index)
+}
+
+// CompareSwap stores v in an element if that has the same bits as old, and returns its previous value.
+func (w *Window[T]) CompareSwap(old, v T, rank, index int) (T, error) {
+	return w.atomic("CompareSwap", osc.Atomic{Code: osc.CompareSwap, Operand: window.Bits(v), Expected: window.Bits(old)}, rank, index)
+}
+
+func (w *Window[T]) atomic(call string, a osc.Atomic, rank, index int) (previous T, err error) {
+	if w == nil || w.number == reflect.Invalid {
+		return previous, windowError(w.core(), call, rank, fmt.Errorf("%w: %v is not a number of 4 or 8 bytes", ErrOp, reflect.TypeFor[T]()))
+	}
+	a.Kind = w.number
+	bits, err := w.core().Atomic(a, rank, w.offset(index), osc.Now)
+	if err != nil {
+		return previous, w.accessError(call, rank, index, 1, err)
+	}
+	return window.FromBits[T](bits), nil
+}
