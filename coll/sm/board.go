@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/starling-mpi/starling/coll"
+	"github.com/starling-mpi/starling/internal/cpu"
 	"github.com/starling-mpi/starling/job"
 )
 
@@ -55,12 +56,12 @@ type board struct {
 	desks   []desk
 	own     desk
 	rank    int
-	slot    int
 
-	now     step
-	call    signature
-	settled step        // all ranks have done with the steps before this one
-	posted  [depth]step // what this rank's cells hold
+	now      step
+	call     signature
+	settled  step           // all ranks have done with the steps before this one
+	posted   [depth]posting // what this rank's cells hold
+	trayUsed int            // up to the end of the latest post
 
 	env      job.Env
 	world    []int
@@ -70,9 +71,14 @@ type board struct {
 	awaited  awaited
 }
 
+type posting struct {
+	step step
+	room span // in the tray
+}
+
 func newBoard(c *coll.Comm, segment job.Segment, l layout, sleepers *sleepers) *board {
 	engine := c.Env().Engine()
-	b := &board{segment: segment, desks: l.desks(segment.Bytes()), rank: c.Rank(), slot: l.slot,
+	b := &board{segment: segment, desks: l.desks(segment.Bytes()), rank: c.Rank(),
 		now: oneCall, settled: oneCall, // a blank cell must not pass for a post
 		env: c.Env(), world: c.WorldRanks(), stopped: engine.Context(), sleepers: sleepers}
 	b.own = b.desks[b.rank]
@@ -82,31 +88,46 @@ func newBoard(c *coll.Comm, segment job.Segment, l layout, sleepers *sleepers) *
 	return b
 }
 
-// place returns the n bytes of a rank's post in this step.
-func (b *board) place(d *desk, n int) []byte {
-	i := b.now.cell()
-	if n <= inlineSize {
-		return d.cells[i].inline[:n]
-	}
-	return d.slots[i*b.slot:][:n]
-}
-
 // reserve returns room for this step's post, once all ranks have done with what was there.
 func (b *board) reserve(n int) ([]byte, error) {
-	if last := b.posted[b.now.cell()]; !last.before(b.settled) {
+	i := b.now.cell()
+	last, room := b.posted[i].step, span{}
+	if n > inlineSize {
+		room = b.nextRoom(n)
+		for j := range b.posted {
+			if p := &b.posted[j]; p.room.meets(room) && last.before(p.step) {
+				last = p.step
+			}
+		}
+	}
+	if !last.before(b.settled) {
 		if err := b.settle(last); err != nil {
 			return nil, err
 		}
 	}
-	return b.place(&b.own, n), nil
+	b.posted[i] = posting{b.now, room}
+	if n > inlineSize {
+		return room.of(b.own.tray), nil
+	}
+	return b.own.cells[i].inline[:n], nil
+}
+
+// nextRoom goes round the tray, but only as far as posts of this size need, to keep to few pages.
+func (b *board) nextRoom(n int) span {
+	start := b.trayUsed
+	if start+n > min(len(b.own.tray), depth*roundUp(n, cpu.LineSize)) {
+		start = 0
+	}
+	b.trayUsed = roundUp(start+n, cpu.LineSize)
+	return span{start, start + n}
 }
 
 // publish shows what has been written to the room that reserve gave.
 func (b *board) publish() {
 	i := b.now.cell()
-	b.posted[i] = b.now
-	b.own.cells[i].call = b.call
-	b.own.cells[i].step.Store(uint64(b.now))
+	c := &b.own.cells[i]
+	c.call, c.offset = b.call, uint32(b.posted[i].room.start)
+	c.step.Store(uint64(b.now))
 	b.own.cells[b.now.nextCall().cell()].claim = 0 // while this rank waits for the others
 	b.wakeSleepers()
 }
@@ -132,7 +153,10 @@ func (b *board) read(rank, n int) ([]byte, error) {
 	if c.call != b.call {
 		return nil, fmt.Errorf("%w: rank %d of the job has called %v, and this rank %v", job.ErrMismatch, b.world[rank], c.call, b.call)
 	}
-	return b.place(d, n), nil
+	if n > inlineSize {
+		return d.tray[c.offset:][:n], nil
+	}
+	return c.inline[:n], nil
 }
 
 // heardFromAll notes that every rank has posted in this step, and so has done with those before.

@@ -58,6 +58,7 @@ func (f *folder) subtree(dst []byte, operands [][]byte, spare []byte) {
 type span struct{ start, end int }
 
 func (s span) size() int             { return s.end - s.start }
+func (s span) meets(t span) bool     { return s.start < t.end && t.start < s.end }
 func (s span) of(data []byte) []byte { return data[s.start:s.end] }
 
 // shares divide a stream among ranks. The last may be short or empty.

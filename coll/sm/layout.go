@@ -10,6 +10,8 @@ import (
 const (
 	// depth is how many posts of one rank can be on the board at once.
 	depth = 16
+	// A tray has room for this many of the longest posts.
+	fragmentsPerTray = 4
 	// linePair keeps apart what different ranks write, as processors fetch lines in pairs.
 	linePair   = 2 * cpu.LineSize
 	inlineSize = cpu.LineSize - 32
@@ -19,7 +21,7 @@ const (
 type desk struct {
 	*deskTop
 	sleepers []atomic.Uint64 // a bit for each rank that the owner must wake when it next writes
-	slots    []byte          // one for each cell
+	tray     []byte          // holds the posts that are too long for a cell
 }
 
 type deskTop struct {
@@ -32,32 +34,34 @@ type deskTop struct {
 	_       [linePair - 4]byte
 }
 
-// A cell announces a post in one cache line. A short post lies in the cell, a longer one in its slot.
+// A cell announces a post in one cache line. A short post lies in the cell, a longer one in the tray.
 type cell struct {
 	step   atomic.Uint64 // stored last
 	call   signature
 	inline [inlineSize]byte
-	claim  uint64 // never read: a store to it fetches the line ahead of a post
+	offset uint32 // in the tray
+	claim  uint32 // never read: a store to it fetches the line ahead of a post
 	_      [linePair - cpu.LineSize]byte
 }
 
-// A layout says where things are in a segment: the tops of all desks, then their slots. So a
+// A layout says where things are in a segment: the tops of all desks, then their trays. So a
 // communicator that has only short collectives touches few pages.
-type layout struct{ ranks, slot int }
+type layout struct{ ranks, fragment int }
 
 func (l layout) sleeperWords() int { return (l.ranks + 63) / 64 }
 func (l layout) topSize() int      { return (depth+2)*linePair + roundUp(8*l.sleeperWords(), linePair) }
-func (l layout) size() int         { return l.ranks * (l.topSize() + depth*l.slot) }
+func (l layout) traySize() int     { return fragmentsPerTray * l.fragment }
+func (l layout) size() int         { return l.ranks * (l.topSize() + l.traySize()) }
 
 func (l layout) desks(segment []byte) []desk {
 	desks := make([]desk, l.ranks)
-	slots := segment[l.ranks*l.topSize():]
+	trays := segment[l.ranks*l.topSize():]
 	for rank := range desks {
 		top := segment[rank*l.topSize():][:l.topSize()]
 		desks[rank] = desk{
 			deskTop:  shm.At[deskTop](top),
 			sleepers: shm.Slice[atomic.Uint64](top[(depth+2)*linePair:], l.sleeperWords()),
-			slots:    slots[rank*depth*l.slot:][:depth*l.slot],
+			tray:     trays[rank*l.traySize():][:l.traySize()],
 		}
 	}
 	return desks

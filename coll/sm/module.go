@@ -71,7 +71,7 @@ func (m *module) countDown() error {
 }
 
 func (m *module) mapBoard(key string) error {
-	p, l := m.provider, layout{m.plan.ranks, m.plan.slot}
+	p, l := m.provider, layout{m.plan.ranks, m.plan.fragment}
 	segment, err := p.env.Segment(m.c.WorldRanks(), key, l.size())
 	if err != nil {
 		return err

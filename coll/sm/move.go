@@ -54,7 +54,7 @@ func (m *module) Allgather(dst, src datatype.Buffer) error {
 	}
 	b := m.board
 	defer b.leave()
-	return b.inSteps(block, b.slot, func(offset, n int) error {
+	return b.inSteps(block, m.plan.piece(block, 1), func(offset, n int) error {
 		room, err := b.reserve(n)
 		if err != nil {
 			return err
@@ -83,7 +83,7 @@ func (m *module) Alltoall(dst, src datatype.Buffer) error {
 	}
 	b := m.board
 	defer b.leave()
-	return b.inSteps(block, b.slot/ranks, func(offset, n int) error {
+	return b.inSteps(block, m.plan.fragment/ranks, func(offset, n int) error {
 		room, err := b.reserve(ranks * n)
 		if err != nil {
 			return err

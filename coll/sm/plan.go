@@ -9,10 +9,10 @@ import (
 )
 
 const (
-	// A board's slots take about this much when all are in use, within these bounds each.
-	boardBudget    = 16 << 20
-	maxDefaultSlot = 64 << 10
-	minDefaultSlot = 4 << 10
+	// A board's trays take about this much when all are in use, with fragments within these bounds.
+	boardBudget        = 16 << 20
+	maxDefaultFragment = 256 << 10
+	minDefaultFragment = 16 << 10
 
 	defaultGroup = 16
 
@@ -21,12 +21,14 @@ const (
 	stepCost        = 8 << 10
 	crowdedStepCost = 64 << 10
 
-	// With more ranks than this, a slot divided among them holds too little to be worth a step.
-	maxDividers = 32
+	// With more ranks than this, a fragment divided among them holds too little to be worth a step.
+	maxDividers = 64
 
-	// A pipeline overlaps best in several pieces, but a piece below this does not pay for its flag.
-	minPiece       = 8 << 10
-	piecesPerQueue = 4
+	// Ranks with their own cores overlap best if a stream has several pieces. A shorter piece does not
+	// pay for its step, and a longer one leaves the cache.
+	piecesPerStream = 4
+	minPiece        = 8 << 10
+	maxPiece        = 64 << 10
 )
 
 // An algorithm is a way to run a collective on the board.
@@ -45,19 +47,19 @@ const (
 type plan struct {
 	ranks     int
 	crowded   bool
-	slot      int // the most that a rank posts in one step
+	fragment  int // the most that a rank posts in one step
 	group     int
 	stepCost  int
 	pairLimit int
 }
 
 func newPlan(ranks int, crowding job.Crowding, params *mca.Params) plan {
-	p := plan{ranks: ranks, crowded: crowding != job.Alone, slot: fragmentSize.In(params),
+	p := plan{ranks: ranks, crowded: crowding != job.Alone, fragment: fragmentSize.In(params),
 		group: groupSize.In(params), stepCost: stepCost, pairLimit: pairLimit.In(params)}
-	if p.slot == 0 {
-		p.slot = min(max(boardBudget/depth/ranks, minDefaultSlot), maxDefaultSlot)
+	if p.fragment == 0 {
+		p.fragment = min(max(boardBudget/fragmentsPerTray/ranks, minDefaultFragment), maxDefaultFragment)
 	}
-	p.slot = roundUp(p.slot, cpu.LineSize)
+	p.fragment = roundUp(p.fragment, cpu.LineSize)
 	switch {
 	case p.group == 0 && p.crowded:
 		p.group = math.MaxInt // a second step would cost every rank a context switch
@@ -101,18 +103,18 @@ func (p *plan) allgather(block int) algorithm {
 }
 
 func (p *plan) alltoall(block int) algorithm {
-	if share := p.slot / p.ranks; block > share && (p.ranks > maxDividers || share == 0) {
+	if share := p.fragment / p.ranks; block > share && (p.ranks > maxDividers || share == 0) {
 		return declined
 	}
 	return p.forPair(block, flat)
 }
 
 func (p *plan) reduction(size, unit int) algorithm {
-	canGroup := p.ranks > p.group && size <= p.slot
+	canGroup := p.ranks > p.group && size <= p.fragment
 	switch {
 	case size == 0:
 		return p.barrier()
-	case unit > p.slot:
+	case unit > p.fragment:
 		return declined
 	case p.ranks == 2:
 		return pair
@@ -120,7 +122,7 @@ func (p *plan) reduction(size, unit int) algorithm {
 		return grouped
 	case size <= p.stepCost/p.ranks:
 		return flat
-	case p.ranks <= maxDividers && unit*p.ranks <= p.slot:
+	case p.ranks <= maxDividers && unit*p.ranks <= p.fragment:
 		return split
 	case canGroup:
 		return grouped
@@ -128,14 +130,14 @@ func (p *plan) reduction(size, unit int) algorithm {
 	return declined
 }
 
-// piece returns how much of a stream goes into one step of a pipeline, in whole units.
+// piece returns how much of a stream goes into one step, in whole units.
 func (p *plan) piece(size, unit int) int {
-	piece := p.slot
+	piece := p.fragment
 	switch {
 	case size <= min(minPiece, piece):
 		return size
 	case !p.crowded:
-		piece = min(piece, max(roundUp(size/piecesPerQueue, minPiece), minPiece, unit))
+		piece = min(piece, max(min(roundUp(size/piecesPerStream, minPiece), maxPiece), unit))
 	}
 	return piece - piece%unit
 }

@@ -98,7 +98,7 @@ func (m *module) reduceFlat(dst, src []byte, k op.Kernel, root int) error {
 }
 
 // reduceGrouped has the first rank of each group reduce the group, and those that get the result
-// reduce what these leaders post: two steps, in which no rank reads many posts. src fits in a slot.
+// reduce what these leaders post: two steps, in which no rank reads many posts. src fits in a fragment.
 func (m *module) reduceGrouped(dst, src []byte, k op.Kernel, root int) error {
 	b, ranks, group, n := m.board, m.plan.ranks, m.plan.group, len(src)
 	if err := b.post(src); err != nil {
@@ -135,7 +135,7 @@ func (m *module) reduceGrouped(dst, src []byte, k op.Kernel, root int) error {
 // about twice however many ranks there are: two steps for each piece.
 func (m *module) reduceSplit(dst, src []byte, k op.Kernel, root int) error {
 	b, ranks := m.board, m.plan.ranks
-	most := b.slot / ranks / k.Unit() * k.Unit()
+	most := min(m.plan.fragment/ranks/k.Unit()*k.Unit(), divide(len(src), ranks, k.Unit()).each)
 	f := m.folderFor(k, ranks, most)
 	result := m.c.Scratch(most)
 	return b.inSteps(len(src), most*ranks, func(offset, n int) error {

@@ -22,7 +22,7 @@ var (
 	maxCommunicators = mca.Int("coll_sm_max_communicators", 128,
 		"communicators of a rank that have shared memory at one time; any more keep to messages").Range(0, 1<<14).Level(6)
 	fragmentSize = mca.Size("coll_sm_fragment_size", 0,
-		"bytes that a rank posts at a time; 0 is 64k, or less on a communicator of over 16 ranks").Range(0, 16<<20).Level(6).Agreed()
+		"most bytes that a rank posts at a time; 0 is 256k, or less on a communicator of over 16 ranks").Range(0, 16<<20).Level(6).Agreed()
 	groupSize = mca.Int("coll_sm_group_size", 0,
 		"ranks that report to one leader in a barrier or a short reduction, a power of two; 0 is 16, or no groups where ranks share cores").
 		Range(0, 1<<20).Check(checkGroupSize).Level(6).Agreed()

@@ -39,9 +39,9 @@ func smReducing(algorithm string, ranks, sizes []int) setup {
 	return s
 }
 
-// smSetups covers each algorithm, with slots so small that a call goes round them several times.
+// smSetups covers each algorithm, with fragments so small that a call goes round the tray several times.
 func smSetups() []setup {
-	short := onBoard("short slots").with("coll_sm_fragment_size", "192")
+	short := onBoard("short fragments").with("coll_sm_fragment_size", "192")
 	short.sizes = []int{0, 1, 5, 6, 48, 67, 403}
 	groups := smReducing("grouped", []int{3, 4, 5, 8, 9, 17}, []int{0, 1, 5, 67}).with("coll_sm_group_size", "2")
 	groups.collectives = append(groups.collectives, "barrier")
@@ -81,7 +81,7 @@ func TestSMOnOneThread(t *testing.T) {
 }
 
 func TestSMMismatch(t *testing.T) {
-	for _, s := range append(smSetups(), onBoard("whole slots")) {
+	for _, s := range append(smSetups(), onBoard("whole fragments")) {
 		checkMismatch(t, s)
 	}
 }
@@ -155,7 +155,7 @@ func TestSMDeclines(t *testing.T) {
 	check(t, long)
 }
 
-func TestSMDeclinesOperandsLongerThanASlot(t *testing.T) {
+func TestSMDeclinesOperandsLongerThanAFragment(t *testing.T) {
 	type wide = [9]int64
 	sum := mpi.NewOp(func(a, b wide) wide { return wide{8: a[8] + b[8]} })
 	onBoard("").with("coll_sm_fragment_size", "64").launch(t, 3, func(t *testing.T, world *mpi.Comm, w *witness) {
