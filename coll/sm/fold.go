@@ -53,21 +53,3 @@ func (f *folder) subtree(dst []byte, operands [][]byte, spare []byte) {
 	}
 	f.kernel.Combine(dst, left, right)
 }
-
-// A span is a range of bytes.
-type span struct{ start, end int }
-
-func (s span) size() int             { return s.end - s.start }
-func (s span) meets(t span) bool     { return s.start < t.end && t.start < s.end }
-func (s span) of(data []byte) []byte { return data[s.start:s.end] }
-
-// shares divide a stream among ranks. The last may be short or empty.
-type shares struct{ total, each int }
-
-func divide(total, ranks, unit int) shares {
-	return shares{total, (total/unit + ranks - 1) / ranks * unit}
-}
-
-func (s shares) at(rank int) span {
-	return span{min(rank*s.each, s.total), min((rank+1)*s.each, s.total)}
-}

@@ -131,43 +131,6 @@ func (m *module) reduceGrouped(dst, src []byte, k op.Kernel, root int) error {
 	return nil
 }
 
-// reduceSplit gives every rank a share of each piece to reduce and post, so that each byte is read
-// about twice however many ranks there are: two steps for each piece.
-func (m *module) reduceSplit(dst, src []byte, k op.Kernel, root int) error {
-	b, ranks := m.board, m.plan.ranks
-	most := min(m.plan.fragment/ranks/k.Unit()*k.Unit(), divide(len(src), ranks, k.Unit()).each)
-	f := m.folderFor(k, ranks, most)
-	result := m.c.Scratch(most)
-	return b.inSteps(len(src), most*ranks, func(offset, n int) error {
-		shares := divide(n, ranks, k.Unit())
-		piece, own := src[offset:][:n], shares.at(b.rank)
-		if err := b.postAllBut(piece, own); err != nil {
-			return err
-		}
-		if err := b.collect(f.operands, 0, 1, n, own, own.of(piece)); err != nil {
-			return err
-		}
-		b.heardFromAll()
-		f.fold(result[:own.size()])
-
-		b.advance()
-		if err := b.post(result[:own.size()]); err != nil || !gets(b.rank, root) {
-			return err
-		}
-		return b.assemble(dst[offset:][:n], shares)
-	})
-}
-
-func (b *board) postAllBut(data []byte, kept span) error {
-	room, err := b.reserve(len(data))
-	if err == nil {
-		copy(room, data[:kept.start])
-		copy(room[kept.end:], data[kept.end:])
-		b.publish()
-	}
-	return err
-}
-
 // collect fills operands with a part of the n-byte posts of ranks first, first+stride and so on. This
 // rank's is own.
 func (b *board) collect(operands [][]byte, first, stride, n int, part span, own []byte) error {
@@ -183,20 +146,6 @@ func (b *board) collect(operands [][]byte, first, stride, n int, part span, own 
 			return err
 		}
 		operands[i] = part.of(post)
-	}
-	return nil
-}
-
-// assemble reads each rank's share of dst.
-func (b *board) assemble(dst []byte, shares shares) error {
-	for d := range b.desks {
-		from := b.right(d)
-		share := shares.at(from)
-		post, err := b.read(from, share.size())
-		if err != nil {
-			return err
-		}
-		copy(share.of(dst), post)
 	}
 	return nil
 }
