@@ -1,6 +1,8 @@
 package sm
 
 import (
+	"errors"
+
 	"github.com/starling-mpi/starling/coll"
 	"github.com/starling-mpi/starling/op"
 )
@@ -20,7 +22,7 @@ func (m *module) reduce(kind coll.Kind, dst, src []byte, k op.Kernel, root int) 
 	a := m.plan.reduction(len(src), k.Unit())
 	if err := m.begin(sign(kind, len(src), root), a); err != nil {
 		// Another component would round differently from the board, unless there are just two operands.
-		if m.board == nil && m.c.Err() == nil && a != declined && m.plan.ranks > 2 {
+		if m.board == nil && a != declined && m.plan.ranks > 2 && errors.Is(err, coll.ErrSkip) {
 			m.c.Announce("messages")
 			m.reduceByMessages(dst, src, k, root)
 			return nil

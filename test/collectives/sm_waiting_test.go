@@ -1,11 +1,16 @@
 package collectives
 
 import (
+	"errors"
+	"sync"
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/starling-mpi/starling/internal/boot"
+	"github.com/starling-mpi/starling/internal/session"
 	"github.com/starling-mpi/starling/mpi"
 )
 
@@ -54,4 +59,41 @@ func TestSMLetsMessagesMove(t *testing.T) {
 		require.NoError(t, world.Barrier())
 		require.NoError(t, mpi.WaitAll(r))
 	})
+}
+
+// seated gives mpi.Init a place in a group, for a job that must fail without failing its test.
+type seated struct {
+	mpi.Option
+	seat session.Seat
+}
+
+func (s seated) Seat() session.Seat { return s.seat }
+
+// The last rank dies while the others wait for its post, and while a root waits for it to make room.
+func TestSMFailsWithTheJob(t *testing.T) {
+	for name, wait := range map[string]func(*mpi.Comm) error{
+		"post": (*mpi.Comm).Barrier,
+		"room": func(world *mpi.Comm) error { return world.Bcast(mpi.Slice(make([]byte, 4<<20)), 0) },
+	} {
+		group := boot.NewGroup(3, t.Output())
+		var ranks, setUp sync.WaitGroup
+		setUp.Add(3)
+		for rank, seat := range session.InProcess(group.Conns()) {
+			ranks.Go(func() {
+				s, err := mpi.Init(seated{seat: seat}, mpi.WithParam("coll_sm_setup_after", "0"))
+				assert.NoError(t, errors.Join(err, s.World().Barrier()))
+				setUp.Done()
+				if rank == 2 {
+					setUp.Wait()
+					time.Sleep(10 * time.Millisecond) // for the others to fall asleep
+					group.Fail(rank, errors.New("it has died"))
+				} else {
+					assert.ErrorIs(t, wait(s.World()), mpi.ErrPeerLost, name)
+					assert.ErrorIs(t, s.World().Bcast(mpi.Buffer{}, rank), mpi.ErrPeerLost, "a call that need not wait")
+				}
+				assert.ErrorIs(t, s.Finalize(), mpi.ErrPeerLost)
+			})
+		}
+		ranks.Wait()
+	}
 }
