@@ -9,6 +9,7 @@ import (
 	_ "github.com/starling-mpi/starling/coll/sm"    // collectives within a node
 	_ "github.com/starling-mpi/starling/coll/tuned" // every collective, over any PML
 	_ "github.com/starling-mpi/starling/osc/pt2pt"  // windows over shared memory and any PML
+	_ "github.com/starling-mpi/starling/osc/ucx"    // windows through libucp
 	_ "github.com/starling-mpi/starling/pml/ob1"    // messages over the BTLs
 	_ "github.com/starling-mpi/starling/pml/ucx"    // messages through libucp
 )

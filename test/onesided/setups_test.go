@@ -2,7 +2,6 @@
 package onesided
 
 import (
-	"fmt"
 	"slices"
 	"testing"
 
@@ -15,9 +14,20 @@ import (
 // mixed has ranks 0 and 1 share memory, and rank 2 reach them by TCP, all in one process.
 var mixed = testfabric.Fabric{Name: "mixed", PML: "ob1", Params: []string{"mpi_pretend_nodes=a,a,b"}}
 
+// withUCX returns fabrics for osc/ucx. It serves an allocated window only if that spans nodes.
+func withUCX() []testfabric.Fabric {
+	fabrics := testfabric.Named("ucx", "ucx-tcp")
+	for i := range fabrics {
+		fabrics[i].Name = "osc-" + fabrics[i].Name
+		fabrics[i].Params = []string{"osc=ucx", "mpi_pretend_nodes=a,a,b"}
+	}
+	fabrics[1].PML = "ob1"
+	return fabrics
+}
+
 // setups returns the fabrics that the suite runs on.
 func setups() []testfabric.Fabric {
-	return slices.Concat(testfabric.All(), []testfabric.Fabric{mixed})
+	return slices.Concat(testfabric.All(), []testfabric.Fabric{mixed}, withUCX())
 }
 
 // A kind is one of the two ways to make a window.
@@ -35,7 +45,7 @@ func eachKind(t *testing.T, world *mpi.Comm, name string, check func(kind)) {
 		func() {
 			defer func() {
 				if t.Failed() {
-					t.Log(fmt.Sprintf("in %s, allocated: %v", name, allocated))
+					t.Logf("in %s, allocated: %v", name, allocated)
 				}
 			}()
 			check(kind{t, world, allocated})

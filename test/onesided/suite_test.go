@@ -15,10 +15,20 @@ func TestSuite(t *testing.T) {
 	}{
 		{"random operations", checkRandomOperations},
 		{"long transfers", checkLongTransfers},
+		{"contended elements", checkContendedElements},
+		{"exclusion", checkExclusion},
+		{"a writer among readers", checkWriterIsNotStarved},
+		{"a target that computes", checkTargetThatComputes},
+		{"a flood", checkFlood},
+		{"signals", checkSignals},
+		{"bad access", checkBadAccess},
+		{"use during Free", checkUseDuringFree},
 	}
 	testfabric.On(t, setups(), 3, func(t *testing.T, world *mpi.Comm) {
 		for _, check := range checks {
 			eachKind(t, world, check.name, check.run)
 		}
+		checkRegions(kind{T: t, world: world})
+		checkFinalizeFrees(kind{t, world, true})
 	})
 }

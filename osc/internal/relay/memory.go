@@ -49,19 +49,26 @@ func (w *Window) allocate(g osc.Group, sizes []int) error {
 		total = min(total+wholePages(min(sizes[rank], maxNodeBytes)), maxNodeBytes)
 		largest = max(largest, sizes[rank])
 	}
-	if first, last := worldRanks[0], worldRanks[len(ranks)-1]; env.Sibling(first) != nil && env.Sibling(last) != nil {
-		largest = total // one process holds it all
+	need := largest
+	if env.Sibling(worldRanks[0]) != nil && env.Sibling(worldRanks[len(ranks)-1]) != nil {
+		need = total // one process holds it all
+	}
+	refuse := func(cause error) error {
+		return fmt.Errorf("cannot allocate a window of %d bytes on a rank, and %d on its node: %w", largest, total, cause)
 	}
 
 	key, err := g.NewKey()
 	if err != nil {
 		return err
 	}
-	if _, err := g.Exchange(nil, checkAffordable(largest, sizes[g.Rank()])); err != nil {
+	if err = checkAffordable(need); err != nil {
+		err = refuse(err)
+	}
+	if _, err := g.Exchange(nil, err); err != nil {
 		return err
 	}
 	if w.segment, err = env.Segment(worldRanks, key, total); err != nil {
-		return fmt.Errorf("cannot allocate a window of %d bytes: %w", sizes[g.Rank()], err)
+		return refuse(err)
 	}
 	bytes := w.segment.Bytes()
 	for i, rank := range ranks {
@@ -78,13 +85,13 @@ func wholePages(size int) int {
 
 // checkAffordable asks whether the system would promise one process so much memory. Shared memory is
 // granted in any amount, and the answer would otherwise come as a kill, when the pages are touched.
-func checkAffordable(size, own int) error {
+func checkAffordable(size int) error {
 	if size < 1<<20 {
 		return nil
 	}
 	probe, err := unix.Mmap(-1, 0, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANON)
 	if err != nil {
-		return fmt.Errorf("cannot allocate a window of %d bytes: the system does not grant a process %d: %w", own, size, err)
+		return fmt.Errorf("the system grants no process so much: %w", err)
 	}
 	return unix.Munmap(probe)
 }
