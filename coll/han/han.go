@@ -18,22 +18,20 @@ var (
 		"bytes of a bcast that go round a node while the next cross the network").Range(1, 1<<30).Level(6).Agreed()
 	reduceSegment = mca.Size("coll_han_reduce_segsize", 1<<20,
 		"bytes of a reduce that cross the network while a node combines the next").Range(1, 1<<30).Level(6).Agreed()
-	bundleLimit = mca.Size("coll_han_bundle_limit", 4<<10,
-		"largest block of a gather or scatter that travels in one message with the others of its node").Level(6).Agreed()
 )
 
 func init() {
 	coll.Register(coll.Component{Name: "han", Priority: 35, Open: open,
-		Help: "barrier, bcast, reduce, allreduce, allgather, gather and scatter within nodes and then between them"})
+		Help: "barrier, bcast, reduce, allreduce and allgather within nodes and then between them"})
 }
 
 type provider struct {
-	env                                      job.Env
-	bcastSegment, reduceSegment, bundleLimit int
+	env                         job.Env
+	bcastSegment, reduceSegment int
 }
 
 func open(env job.Env, params *mca.Params) (coll.Provider, error) {
-	return &provider{env, bcastSegment.In(params), reduceSegment.In(params), bundleLimit.In(params)}, nil
+	return &provider{env, bcastSegment.In(params), reduceSegment.In(params)}, nil
 }
 
 // Module serves a communicator that has both levels: several nodes, and several ranks on one of them.

@@ -10,7 +10,7 @@ import (
 // onNodes returns a setup with ranks on pretend nodes. inOrder says that each has a run of ranks, and
 // so that coll/han must take operations that do not commute.
 func onNodes(nodes string, inOrder bool, ranks ...int) setup {
-	s := setup{name: nodes, ranks: ranks, collectives: []string{"barrier", "bcast", "reduce", "allreduce", "allgather", "gather", "scatter"}}
+	s := setup{name: nodes, ranks: ranks, collectives: []string{"barrier", "bcast", "reduce", "allreduce", "allgather"}}
 	s.judge = func(c collective, s scenario, got choice) error {
 		reduces := c.kind == coll.Reduce || c.kind == coll.Allreduce
 		if applies := inOrder || !reduces || s.operation.commutative; applies != (got.component == "han") {
