@@ -70,6 +70,5 @@ func (l layout) desks(segment []byte) []desk {
 // A span is a range of bytes.
 type span struct{ start, end int }
 
-func (s span) size() int             { return s.end - s.start }
 func (s span) meets(t span) bool     { return s.start < t.end && t.start < s.end }
 func (s span) of(data []byte) []byte { return data[s.start:s.end] }

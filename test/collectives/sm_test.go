@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/starling-mpi/starling/coll"
+	"github.com/starling-mpi/starling/internal/testenv"
 	"github.com/starling-mpi/starling/mpi"
 )
 
@@ -55,6 +56,9 @@ func TestSM(t *testing.T) {
 	large.ranks, large.sizes, large.calls = []int{2, 3}, []int{20_003}, 3
 	many := onBoard("more ranks than bits in a word").with("coll_sm_group_size", "16")
 	many.ranks, many.sizes, many.calls = []int{67}, []int{1, 7}, 2
+	if testenv.Long() {
+		many.ranks = append(many.ranks, 290)
+	}
 	early := smReducing("messages", []int{3, 6, 9}, []int{0, 1, 67, 6203})
 	early.params["coll_sm_setup_after"], early.calls = "1000", 8
 	check(t, append(smSetups(), large, many, early)...)
