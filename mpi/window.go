@@ -177,8 +177,14 @@ func (w *Window[T]) call(name string, rank int, f func(*window.Window) error) (e
 func (w *Window[T]) Fence() error { return w.call("Fence", Undefined, (*window.Window).Fence) }
 
 // Flush completes this rank's operations on one rank, at both ends. It is a full memory fence.
-func (w *Window[T]) Flush(rank int) error {
-	return w.call("Flush", rank, func(core *window.Window) error { return core.Flush(rank) })
+func (w *Window[T]) Flush(rank int) (err error) {
+	core := w.core()
+	if core != nil {
+		if err = core.Flush(rank); err == nil {
+			return nil
+		}
+	}
+	return windowError(core, "Flush", rank, err)
 }
 
 // FlushAll is Flush for all ranks.

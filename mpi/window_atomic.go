@@ -33,6 +33,11 @@ func (w *Window[T]) Load(rank, index int) (T, error) {
 func (w *Window[T]) FetchOp(v T, rank, index int, op Op) (previous T, err error) {
 	var a osc.Atomic
 	if w != nil && w.number != reflect.Invalid {
+		if op == Sum {
+			if bits, ok := w.core().TryAdd(w.number, window.Bits(v), rank, w.offset(index)); ok {
+				return window.FromBits[T](bits), nil
+			}
+		}
 		if a, err = window.Operation(w.number, op, window.Bits(v)); err != nil {
 			return previous, windowError(w.core(), "FetchOp", rank, err)
 		}

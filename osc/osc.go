@@ -101,7 +101,8 @@ const (
 // Puts and Gets have no order.
 type Window interface {
 	// Memory returns a rank's memory if this rank can address it, as it can its own. The caller then
-	// copies to and from it, and does not call Put or Get. With atomics, it uses [Atomic.Apply] too.
+	// copies to and from it, and does not call Put or Get. With atomics, it may use [Atomic.Apply] too,
+	// and does not call Flush: Accumulate and Atomic must then be complete when they return.
 	Memory(rank int) (bytes []byte, atomics bool)
 
 	// Put has finished with src when it returns, and completes by the next flush.

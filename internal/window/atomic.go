@@ -4,9 +4,11 @@ import (
 	"context"
 	"fmt"
 	"reflect"
+	"sync/atomic"
 	"time"
 
 	"github.com/starling-mpi/starling/datatype"
+	"github.com/starling-mpi/starling/internal/shm"
 	"github.com/starling-mpi/starling/op"
 	"github.com/starling-mpi/starling/osc"
 )
@@ -44,6 +46,16 @@ func (w *Window) Atomic(a osc.Atomic, rank, offset int, when osc.Completion) (pr
 		w.giveWay()
 	}
 	return previous, err
+}
+
+// TryAdd is a short cut through Atomic for the commonest operation, an addition to an 8-byte integer in
+// mapped memory. If it reports false, call Atomic.
+func (w *Window) TryAdd(kind reflect.Kind, operand uint64, rank, offset int) (previous uint64, ok bool) {
+	word, ok := w.direct(rank, offset, 8)
+	if !ok || !w.targets[rank].atomics || operand == 0 || kind != reflect.Int64 && kind != reflect.Uint64 {
+		return 0, false
+	}
+	return shm.At[atomic.Uint64](word).Add(operand) - operand, w.closed.Load() == nil
 }
 
 func (w *Window) handOver(a osc.Atomic, rank, offset int, when osc.Completion) (uint64, error) {

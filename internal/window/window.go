@@ -120,6 +120,11 @@ func (w *Window) Order() error {
 
 // Flush completes this rank's operations on one rank. It is a full memory fence.
 func (w *Window) Flush(rank int) error {
+	if w.has(rank) && w.targets[rank].atomics {
+		var fence atomic.Uint32 // on the stack, so that goroutines do not contend for it
+		fence.Add(1)
+		return w.Err()
+	}
 	if err := w.enterFor(rank); err != nil {
 		return err
 	}

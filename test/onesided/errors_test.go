@@ -98,7 +98,7 @@ func checkRegions(k kind) {
 	me, ranks, page := k.world.Rank(), k.world.Size(), os.Getpagesize()
 	taken, err := mem.Map(mem.Params{Length: page, Flags: mem.Allocate})
 	k.ok(err)
-	defer taken.Unmap()
+	defer func() { k.ok(taken.Unmap()) }()
 	// Far from where the system and Go put mappings, and different for ranks in one process.
 	free := uintptr(0x30_0000_0000 + me<<24)
 	for _, flags := range []mem.Flags{0, mem.NonBlock} {

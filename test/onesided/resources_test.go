@@ -116,7 +116,7 @@ func TestDirectAccessAllocatesNothing(t *testing.T) {
 func BenchmarkDirect(b *testing.B) {
 	s, err := mpi.Init()
 	require.NoError(b, err)
-	defer s.Finalize()
+	defer func() { require.NoError(b, s.Finalize()) }()
 	const long = 1 << 20 / 8
 	w, err := mpi.AllocWindow[int64](s.World(), long)
 	require.NoError(b, err)

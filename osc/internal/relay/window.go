@@ -116,7 +116,7 @@ func (*Window) Order() error { return nil }
 // Flush implements osc.Window.
 func (w *Window) Flush(rank int) error {
 	if w.parts[rank] != nil {
-		return nil
+		return nil // each operation on it was complete when it returned
 	}
 	p := w.enter(rank)
 	defer w.leave()

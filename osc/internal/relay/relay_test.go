@@ -23,6 +23,7 @@ type rig struct {
 	relay   *Relay
 	memory  []byte // the window, between two margins
 	batches [][]byte
+	sent    int
 	failure error
 }
 
@@ -45,7 +46,10 @@ func (g *rig) Fail(_ int, cause error) {
 	g.relay.engine.Stop(cause)
 }
 
-func (*rig) Send(r *job.Request, _ datatype.Buffer, _, _ int, _ pml.Mode) { r.Complete(nil) }
+func (g *rig) Send(r *job.Request, src datatype.Buffer, _, _ int, _ pml.Mode) {
+	g.sent += src.Size()
+	r.Complete(nil)
+}
 
 func (g *rig) Recv(r *job.Request, dst datatype.Buffer, _, _ int) {
 	if len(g.batches) > 0 {
@@ -58,7 +62,8 @@ func (g *rig) Recv(r *job.Request, dst datatype.Buffer, _, _ int) {
 func (g *rig) deliver(batches ...[]byte) {
 	g.batches = batches
 	g.relay.listen()
-	for g.relay.engine.Poll() > 0 { //nolint:revive // the condition does the work
+	for events := 1; events > 0; {
+		events = g.relay.engine.Poll()
 	}
 }
 
@@ -125,6 +130,31 @@ func TestAGuardedRecordIsPutOff(t *testing.T) {
 	own.unguard()
 	g.relay.engine.Poll()
 	require.EqualValues(t, 5, own.memory[0])
+}
+
+// stopAtWait is a Source that stops the engine once an origin waits for a peer.
+type stopAtWait struct{ *peer }
+
+func (s stopAtWait) Poll() int {
+	if len(s.waiters) > 0 {
+		s.relay.engine.Stop(job.ErrCanceled)
+	}
+	return 0
+}
+
+func (stopAtWait) Arm() (int, bool) { return -1, true }
+
+func TestAFloodWaitsForASilentTarget(t *testing.T) {
+	g := newRig()
+	g.deliver()
+	g.relay.engine.Register(stopAtWait{g.relay.peer(1)})
+	w := &Window{relay: g.relay, world: []int{0, 1}, ids: []uint32{0, 0}}
+	var err error
+	for puts := 0; puts < maxCharge && err == nil; puts++ {
+		err = w.Put(datatype.Slice(g.memory[:8]), osc.Place{Rank: 1})
+	}
+	require.ErrorIs(t, err, job.ErrCanceled)
+	require.InDelta(t, maxCharge, g.sent, 2*maxBatch)
 }
 
 func FuzzBatch(f *testing.F) {

@@ -1,0 +1,42 @@
+package onesided
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/starling-mpi/starling/internal/boot"
+	"github.com/starling-mpi/starling/internal/session"
+	"github.com/starling-mpi/starling/internal/ucp/ucptest"
+	"github.com/starling-mpi/starling/internal/window"
+	"github.com/starling-mpi/starling/mca"
+)
+
+func TestSelection(t *testing.T) {
+	ucptest.Use(t, "sm,tcp")
+	// These make loopback count as hardware that is worth using.
+	hardware := []string{"OMPI_MCA_pml_ucx_tls=any", "OMPI_MCA_pml_ucx_devices=any"}
+	for _, c := range []struct {
+		pml     string
+		environ []string
+		want    string
+	}{
+		{"ob1", nil, "pt2pt"},
+		{"ob1", hardware, "pt2pt"},
+		{"ucx", hardware, "ucx"},
+		{"ucx", []string{"OMPI_MCA_pml_ucx_devices=none"}, "pt2pt"},
+		{"ucx", append(hardware, "OMPI_MCA_spml=yoda"), "pt2pt"},
+		{"ob1", []string{"OMPI_MCA_spml=ucx"}, "ucx"},
+		{"ob1", []string{"OMPI_MCA_osc=ucx"}, "ucx"},
+	} {
+		params, err := mca.Load(mca.Sources{Environ: c.environ})
+		require.NoError(t, err)
+		env, err := session.Join(session.InProcess(boot.NewGroup(1, t.Output()).Conns())[0], params)
+		require.NoError(t, err)
+		manager, err := window.Open(env, params, c.pml)
+		require.NoError(t, err)
+		require.Equal(t, c.want, manager.Component(), "pml %s, %v", c.pml, c.environ)
+		env.Stop()
+		require.NoError(t, env.Close())
+	}
+}
