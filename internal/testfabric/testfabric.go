@@ -30,6 +30,7 @@ func All() []Fabric {
 		{Name: "vader", PML: "ob1", Processes: true, Params: []string{"btl=self,vader"}},
 		{Name: "tcp", PML: "ob1", Processes: true, Params: []string{"btl=self,tcp"}},
 		{Name: "vader+tcp", PML: "ob1", Processes: true, Params: []string{"mpi_pretend_nodes=a,b,a"}},
+		{Name: "cm", PML: "cm", Processes: true, Params: []string{"mtl=psm2sim"}},
 		{Name: "ucx", PML: "ucx", Processes: true, Prepare: func(t *testing.T) { ucptest.Use(t, "sm") }},
 		{Name: "ucx-tcp", PML: "ucx", Processes: true, Prepare: func(t *testing.T) { ucptest.Use(t, "tcp") }},
 	}

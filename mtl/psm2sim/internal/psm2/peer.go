@@ -1,0 +1,150 @@
+package psm2
+
+import (
+	"errors"
+	"fmt"
+	"time"
+)
+
+// A link is the part of a tcplink.Link that sends.
+type link interface {
+	Reserve(n int) []byte
+	Commit(more bool)
+	Stream(body []byte)
+}
+
+// A Peer is the address of an endpoint.
+type Peer struct {
+	rank       int
+	verified   bool // it has this rank's job key
+	eagerLimit int
+
+	link    link        // nil until a packet goes there
+	backlog packetQueue // waits for the link
+	leaving *packet     // the bulk that the link is streaming
+
+	lastID  uint64
+	offered map[uint64]*Request // sends that wait for an answer
+	awaited map[uint64]*Request // receives that wait for their bulk
+
+	landing      *packet // the bulk that is coming in
+	landingSince time.Duration
+}
+
+func (e *Endpoint) peer(rank int) *Peer {
+	if p := e.peers[rank]; p != nil {
+		return p
+	}
+	p := &Peer{
+		rank:       rank,
+		verified:   rank == e.env.Rank(),
+		eagerLimit: EagerBetweenNodes,
+		offered:    map[uint64]*Request{},
+		awaited:    map[uint64]*Request{},
+	}
+	if e.env.Node(rank) == e.env.Node(e.env.Rank()) {
+		p.eagerLimit = EagerWithinNode
+	}
+	e.peers[rank] = p
+	return p
+}
+
+// transmit takes over a packet, and sends it when its turn comes.
+func (e *Endpoint) transmit(p *packet) {
+	if p.peer.rank == e.env.Rank() {
+		e.loopBack(p)
+	} else if !e.delays.holdOutgoing(p) {
+		e.depart(p)
+	}
+}
+
+func (e *Endpoint) depart(p *packet) {
+	to := p.peer
+	if to.link == nil {
+		to.link = e.dial(to.rank)
+	}
+	if to.backlog.push(p); to.backlog.first == p {
+		e.flush(to)
+	}
+}
+
+// flush moves the backlog onto the link, until that is full.
+func (e *Endpoint) flush(to *Peer) {
+	for to.backlog.first != nil {
+		frame := to.link.Reserve(headerSize + to.backlog.first.payloadSize())
+		if frame == nil {
+			return
+		}
+		p := to.backlog.pop()
+		p.encode(frame)
+		switch p.kind {
+		case bulk:
+			to.leaving = p
+			to.link.Stream(p.request.data[:p.length])
+			continue
+		case eager:
+			copy(frame[headerSize:], p.request.data)
+			e.complete(p.request)
+		default:
+		}
+		to.link.Commit(p.more || to.backlog.first != nil)
+		e.freePacket(p)
+	}
+}
+
+// An adapter plays the network card. It is the tcplink.Sink of an Endpoint.
+type adapter struct{ *Endpoint }
+
+func (a adapter) Deliver(rank int, frame []byte) {
+	h, payload, err := decode(frame)
+	if err == nil && h.kind == bulk {
+		err = errors.New("it sent the head of a rendezvous without the data")
+	}
+	if err != nil {
+		a.env.Fail(rank, err)
+		return
+	}
+	p := a.newPacket(h, a.peer(rank), nil)
+	p.payload = a.buffers.clone(payload)
+	a.arrive(p, a.delays.now())
+}
+
+func (a adapter) Land(rank int, head []byte, n int) []byte {
+	from := a.peer(rank)
+	h, _, err := decode(head)
+	r := from.awaited[h.id]
+	if err == nil && (h.kind != bulk || r == nil || h.length != n || len(r.data) != n) {
+		err = fmt.Errorf("it sent %d bytes for offer %d, which no receive waits for", n, h.id)
+	}
+	if err != nil {
+		a.env.Fail(rank, err)
+		return nil
+	}
+	delete(from.awaited, h.id)
+	from.landing, from.landingSince = a.newPacket(h, from, r), a.delays.now()
+	return r.data
+}
+
+func (a adapter) Landed(rank int) {
+	from := a.peer(rank)
+	a.arrive(from.landing, from.landingSince)
+	from.landing = nil
+}
+
+func (a adapter) arrive(p *packet, since time.Duration) {
+	if !a.delays.holdIncoming(p, since) {
+		a.inbox.push(p)
+	}
+}
+
+func (a adapter) Writable(rank int) {
+	a.inbox.push(a.newPacket(header{kind: linkReady}, a.peer(rank), nil))
+}
+
+func (a adapter) Streamed(rank int) {
+	to := a.peer(rank)
+	to.leaving.kind = bulkSent
+	a.inbox.push(to.leaving)
+	to.leaving = nil
+	a.Writable(rank)
+}

@@ -1,0 +1,86 @@
+// Package cm is the messaging layer for fabrics that match messages themselves (package mtl).
+// Importing it registers the component; package mpi does. It runs only when the parameter pml names it.
+//
+// It does no matching. It numbers the contexts, packs what is not contiguous, and keeps the program
+// within the fabric's limits.
+package cm
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+
+	"github.com/starling-mpi/starling/job"
+	"github.com/starling-mpi/starling/mca"
+	"github.com/starling-mpi/starling/mtl"
+	"github.com/starling-mpi/starling/pml"
+)
+
+const howToSelect = "for the simulated PSM2 fabric, use --mca pml cm --mca mtl psm2sim"
+
+// The component is not OnlyByName, so that it gets to tell a user who has named only an MTL.
+func init() {
+	pml.Register(pml.Component{Name: "cm", Priority: 40, Help: "leaves matching to an mtl component; used only on request", Open: open})
+}
+
+type module struct {
+	engine  *job.Engine
+	mtl     mtl.Module
+	mtlName string
+	limits  mtl.Limits
+
+	contexts map[uint32]*context
+	nextID   uint32
+	stale    []uint32 // freed contexts for which the MTL may hold messages
+
+	operations []*operation // by their handles
+	idle       []*operation
+	staging    sync.Pool // of *[]byte
+}
+
+func open(env job.Env, params *mca.Params) (pml.Module, error) {
+	if !pml.Framework.Named(params, "cm") {
+		if wanted := wantedMTL(params); wanted != "" {
+			env.Notice(fmt.Sprintf("mtl = %s has no effect unless pml is cm; %s", wanted, howToSelect))
+		}
+		return nil, fmt.Errorf("%w: used only on request (--mca pml cm)", mca.ErrUnavailable)
+	}
+	opened, err := mca.OpenBest(mtl.Framework, params, func(c mtl.Component) (mtl.Module, error) { return c.Open(env, params) })
+	if errors.Is(err, mca.ErrUnavailable) {
+		err = fmt.Errorf("%w; %s", err, howToSelect)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return &module{
+		engine:   env.Engine(),
+		mtl:      opened.Module,
+		mtlName:  opened.Name,
+		limits:   opened.Module.Limits(),
+		contexts: map[uint32]*context{},
+		staging:  sync.Pool{New: func() any { return new([]byte) }},
+	}, nil
+}
+
+// wantedMTL returns the user's list of MTLs to use, whether or not this program has them.
+func wantedMTL(params *mca.Params) string {
+	for _, setting := range params.Agreed() {
+		if setting.Name == "mtl" && !strings.HasPrefix(setting.Value, "^") {
+			return setting.Value
+		}
+	}
+	return ""
+}
+
+func (m *module) Start() error {
+	if err := m.mtl.Start(m); err != nil {
+		return fmt.Errorf("mtl/%s: %w", m.mtlName, err)
+	}
+	m.engine.Register(m)
+	return nil
+}
+
+func (m *module) Limits() pml.Limits { return pml.Limits{MaxTag: min(m.limits.MaxTag, 1<<29-1)} }
+
+func (m *module) Close() error { return m.mtl.Close() }
