@@ -21,3 +21,9 @@ func TestLookup(t *testing.T) {
 	_, ok = btl.Lookup("ob1")
 	require.False(t, ok)
 }
+
+func TestRequested(t *testing.T) {
+	require.Equal(t, []string{"psm2", "ofi"}, mtl.Requested(load(t, "mtl", "psm2,ofi")))
+	require.Empty(t, mtl.Requested(load(t, "mtl", "^psm2")))
+	require.Empty(t, mtl.Requested(load(t)))
+}

@@ -41,8 +41,8 @@ type module struct {
 
 func open(env job.Env, params *mca.Params) (pml.Module, error) {
 	if !pml.Framework.Named(params, "cm") {
-		if wanted := wantedMTL(params); wanted != "" {
-			env.Notice(fmt.Sprintf("mtl = %s has no effect unless pml is cm; %s", wanted, howToSelect))
+		if wanted := mtl.Framework.Requested(params); len(wanted) > 0 {
+			env.Notice(fmt.Sprintf("mtl = %s has no effect unless pml is cm; %s", strings.Join(wanted, ","), howToSelect))
 		}
 		return nil, fmt.Errorf("%w: used only on request (--mca pml cm)", mca.ErrUnavailable)
 	}
@@ -61,16 +61,6 @@ func open(env job.Env, params *mca.Params) (pml.Module, error) {
 		contexts: map[uint32]*context{},
 		staging:  sync.Pool{New: func() any { return new([]byte) }},
 	}, nil
-}
-
-// wantedMTL returns the user's list of MTLs to use, whether or not this program has them.
-func wantedMTL(params *mca.Params) string {
-	for _, setting := range params.Agreed() {
-		if setting.Name == "mtl" && !strings.HasPrefix(setting.Value, "^") {
-			return setting.Value
-		}
-	}
-	return ""
 }
 
 func (m *module) Start() error {

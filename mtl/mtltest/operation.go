@@ -1,0 +1,126 @@
+package mtltest
+
+import (
+	"bytes"
+	"math/rand/v2"
+	"sync/atomic"
+
+	"github.com/starling-mpi/starling/mtl"
+)
+
+// An operation is a request that a check has made.
+type operation struct {
+	mtl.Request
+	rank *rank
+	over atomic.Bool
+
+	message mtl.Envelope // of a send
+	content []byte       // of a send, which has its own copy as Data
+	memory  []byte       // of a receive: Data, and then a guard
+}
+
+const guardSize, unwritten = 64, 0xa5
+
+// anyone, as a source or a tag, stands where a wildcard makes it meaningless.
+const anyone = 0
+
+func envelope(source, tag int) mtl.Envelope { return mtl.Envelope{Source: source, Tag: tag} }
+
+func (r *rank) newOperation(e mtl.Envelope) *operation {
+	op := &operation{rank: r}
+	op.Envelope, op.Owner = e, op
+	return op
+}
+
+func (r *rank) send(to *rank, tag, size int, mode mtl.Mode) *operation {
+	return r.sendAs(to, envelope(r.id, tag), size, mode)
+}
+
+func (r *rank) sendAs(to *rank, e mtl.Envelope, size int, mode mtl.Mode) *operation {
+	op := r.newOperation(e)
+	op.message, op.content = e, make([]byte, size)
+	r.sent++
+	_, _ = rand.NewChaCha8([32]byte{byte(r.sent), byte(r.sent >> 8)}).Read(op.content) // never fails
+	op.Data = bytes.Clone(op.content)
+	r.call(func() { r.module.Send(&op.Request, to.id, mode) })
+	return op
+}
+
+func (op *operation) giveRoom(size int) {
+	op.memory = bytes.Repeat([]byte{unwritten}, size+guardSize)
+	op.Data = op.memory[:size]
+}
+
+func (r *rank) recv(e mtl.Envelope, ignore mtl.Wildcards, room int) *operation {
+	op := r.newOperation(e)
+	op.giveRoom(room)
+	r.call(func() { r.module.Recv(&op.Request, ignore) })
+	return op
+}
+
+// probe returns nil if nothing matches.
+func (r *rank) probe(e mtl.Envelope, ignore mtl.Wildcards, claim bool) (op *operation) {
+	op = r.newOperation(e)
+	r.call(func() {
+		if !r.module.Probe(&op.Request, ignore, claim) {
+			op = nil
+		}
+	})
+	return op
+}
+
+// find probes until it finds the message of a send.
+func (r *rank) find(sent *operation, claim bool) (op *operation) {
+	found := r.eventually(func() bool {
+		op = r.probe(sent.message, 0, claim)
+		return op != nil
+	})
+	r.require(found, "no probe finds the message %+v", sent.message)
+	op.describes(sent)
+	return op
+}
+
+func (op *operation) recvClaimed(room int) *operation {
+	op.giveRoom(room)
+	op.rank.call(func() { op.rank.module.RecvClaimed(&op.Request) })
+	return op
+}
+
+func (op *operation) cancel() (canceled bool) {
+	op.rank.call(func() {
+		if !op.over.Load() && op.rank.module.Cancel(&op.Request) {
+			canceled = true
+			op.rank.require(!op.over.Swap(true), "Cancel has called Done")
+		}
+	})
+	return canceled
+}
+
+func (op *operation) wait() {
+	op.rank.require(op.rank.eventually(op.over.Load), "an operation on %d bytes is never done", max(len(op.content), len(op.memory)-guardSize))
+}
+
+func (op *operation) describes(sent *operation) {
+	op.rank.require(op.Envelope == sent.message && op.Length == len(sent.content),
+		"got %+v of %d bytes, want %+v of %d", op.Envelope, op.Length, sent.message, len(sent.content))
+}
+
+// gets waits for a receive, which must take the message of a send, and for that send.
+func (op *operation) gets(sent *operation) {
+	op.wait()
+	op.describes(sent)
+	want := bytes.Repeat([]byte{unwritten}, len(op.memory))
+	copy(want[:len(want)-guardSize], sent.content)
+	op.rank.require(bytes.Equal(op.memory, want), "the buffer for %+v holds the wrong bytes, or was overrun", sent.message)
+	sent.wait()
+}
+
+// take receives the message of a send by its exact envelope.
+func (r *rank) take(sent *operation) { r.recv(sent.message, 0, len(sent.content)).gets(sent) }
+
+// catchUp returns when all that the two ranks have sent each other so far has arrived.
+func (r *rank) catchUp(peer *rank) {
+	const asideContext = 77
+	peer.take(r.sendAs(peer, mtl.Envelope{Context: asideContext}, 0, mtl.Sync))
+	r.take(peer.sendAs(r, mtl.Envelope{Context: asideContext}, 0, mtl.Sync))
+}

@@ -1,0 +1,102 @@
+package cm_test
+
+import (
+	"math"
+	"runtime"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/starling-mpi/starling/datatype"
+	"github.com/starling-mpi/starling/internal/testenv"
+	"github.com/starling-mpi/starling/internal/testfabric"
+	"github.com/starling-mpi/starling/mpi"
+)
+
+var fabric = testfabric.Named("cm")[0]
+
+func TestFourGiBIsRefused(t *testing.T) {
+	fabric.Run(t, 2, func(t *testing.T, world *mpi.Comm) {
+		huge := datatype.View(make([]byte, 1<<16), 0, 1, datatype.Vector(1<<16, 1<<16, 0, datatype.Of[byte]()))
+		err := world.Send(huge, 1-world.Rank(), 0)
+		require.ErrorIs(t, err, mpi.ErrBuffer)
+		require.ErrorContains(t, err, "4294967296 bytes, where mtl/psm2sim takes at most 4294967295 (PSM2's limit is 4 GiB)")
+		require.NoError(t, world.Barrier())
+	})
+}
+
+func TestLoweredSizeLimitLosesNoMessage(t *testing.T) {
+	const limit = 32 << 10
+	fabric.Run(t, 2, func(t *testing.T, world *mpi.Comm) {
+		data := make([]byte, limit)
+		if world.Rank() == 0 {
+			require.ErrorContains(t, world.Send(mpi.Slice(data), 1, 0), "mtl_psm2sim_size_limit is 32768")
+			require.NoError(t, world.Send(mpi.Slice(data[1:]), 1, 0))
+			return
+		}
+		_, err := world.Recv(mpi.Slice(data), 0, 0)
+		require.ErrorIs(t, err, mpi.ErrBuffer)
+		message, err := world.Mprobe(t.Context(), 0, 0)
+		require.NoError(t, err)
+		status, err := message.Recv(mpi.Slice(data))
+		require.NoError(t, err)
+		require.Equal(t, limit-1, status.Bytes)
+	}, mpi.WithParam("mtl_psm2sim_size_limit", "32k"))
+}
+
+// Rank 1 uses up its contexts alone, and then has gone through more than 16 bits of ids.
+func TestContextsRunOutAndAreNeverConfused(t *testing.T) {
+	fabric.Run(t, 2, func(t *testing.T, world *mpi.Comm) {
+		old, err := world.Dup()
+		require.NoError(t, err)
+		var hoard []*mpi.Comm
+		if world.Rank() == 1 {
+			require.NoError(t, old.Free())
+			for err == nil {
+				var c *mpi.Comm
+				c, err = world.Create([]int{1}, 0)
+				hoard = append(hoard, c)
+			}
+			require.ErrorContains(t, err, "all 65536 communication contexts of mtl/psm2sim are in use")
+			require.InDelta(t, 65536, len(hoard), 4) // the library has a few of its own
+		}
+		_, err = world.Dup()
+		require.Error(t, err, "on both ranks")
+
+		if world.Rank() == 0 {
+			require.NoError(t, old.Ssend(mpi.Buffer{}, 1, 0), "a message for a freed context is dropped")
+		}
+		require.NoError(t, world.Barrier())
+		for _, c := range hoard {
+			require.NoError(t, c.Free())
+		}
+		_, err = world.Dup()
+		require.NoError(t, err)
+	})
+}
+
+func TestContiguousMessagesAllocateNothing(t *testing.T) {
+	if testenv.Race {
+		t.Skip("the race detector allocates")
+	}
+	fabric.Run(t, 2, func(t *testing.T, world *mpi.Comm) {
+		const rounds = 100
+		peer := 1 - world.Rank()
+		for _, size := range []int{8, 16_000, 100_000} {
+			src, dst := mpi.Slice(make([]byte, size)), mpi.Slice(make([]byte, size))
+			least := uint64(math.MaxUint64)
+			for range 2 { // the first pass fills the pools
+				var before, after runtime.MemStats
+				runtime.ReadMemStats(&before)
+				for range rounds {
+					if _, err := world.Sendrecv(dst, peer, 0, src, peer, 0); err != nil {
+						t.Fatal(err)
+					}
+				}
+				runtime.ReadMemStats(&after)
+				least = min(least, after.Mallocs-before.Mallocs)
+			}
+			require.Zero(t, least/rounds, "allocations a message of %d bytes", size)
+		}
+	})
+}
