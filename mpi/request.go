@@ -66,6 +66,11 @@ func (r Request) pending() bool {
 
 // await returns false if another goroutine has consumed r. It needs the engine's lock.
 func (r Request) await() bool {
+	if r.pending() && r.request.Call.Direction == job.NoPeer {
+		r.comm.engine.Unlock()
+		r.comm.queue.Help(r.request)
+		r.comm.engine.Lock()
+	}
 	if r.pending() {
 		r.comm.engine.Await(r.request)
 	}
