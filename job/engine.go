@@ -55,9 +55,9 @@ type Engine struct {
 	crowding   Crowding
 	background background
 
-	ctx       context.Context
-	cancel    context.CancelCauseFunc
-	onFailure []func()
+	ctx    context.Context
+	cancel context.CancelCauseFunc
+	onStop []func()
 }
 
 // NewEngine returns an engine that is not yet running. Components get theirs from Env.
@@ -136,9 +136,14 @@ func (e *Engine) Err() error { return e.err }
 // Context ends when the engine stops, with Err as its cause. It needs no lock.
 func (e *Engine) Context() context.Context { return e.ctx }
 
-// OnStop adds a function that is called, with the lock held, just before Stop fails the waits. It
-// needs the lock once the engine runs.
-func (e *Engine) OnStop(f func()) { e.onFailure = append(e.onFailure, f) }
+// OnStop adds a function that is called, with the lock held, just before Stop fails the waits, or now
+// if that is past. It needs the lock.
+func (e *Engine) OnStop(f func()) {
+	if e.err != nil {
+		f()
+	}
+	e.onStop = append(e.onStop, f)
+}
 
 // Stop fails every wait, present and future, with err. It needs the lock. Only the first call
 // counts. Components report a lost peer through Env.Fail instead.
@@ -147,7 +152,7 @@ func (e *Engine) Stop(err error) {
 		return
 	}
 	e.err = err
-	for _, f := range e.onFailure {
+	for _, f := range e.onStop {
 		f()
 	}
 	e.cancel(err)

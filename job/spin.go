@@ -19,6 +19,7 @@ const (
 	// It then yields after a few polls, until this many yields in a row have brought nobody.
 	companyYields = 16
 
+	pollsPerSpin      = 16
 	pollsPerClockRead = 32
 	testsPerYield     = 16
 )
@@ -35,7 +36,7 @@ func (e *Engine) pollUntilReady(w *waiter) bool {
 	e.poller = w
 	var idle idleness
 	for {
-		if e.Poll() > 0 {
+		if e.spin(w) {
 			idle = idleness{}
 		} else {
 			idle.polls++
@@ -53,6 +54,20 @@ func (e *Engine) pollUntilReady(w *waiter) bool {
 	}
 	e.poller = nil
 	return true
+}
+
+// spin polls a few times in a row, if the rank has a core to itself, and reports whether anything
+// happened.
+func (e *Engine) spin(w *waiter) bool {
+	if e.Poll() > 0 {
+		return true
+	}
+	for i := 0; i < pollsPerSpin && e.crowding == Alone && !w.ready && e.contended.Load() == 0; i++ {
+		if e.poll() > 0 {
+			return true
+		}
+	}
+	return false
 }
 
 // idleness measures a run of polls that found nothing.

@@ -45,7 +45,7 @@ func TestOnlyWaitConsumesARequest(t *testing.T) {
 		}
 		err = mpi.WaitAll(later...)
 		require.ErrorIs(t, err, mpi.ErrCanceled)
-		require.Len(t, err.(interface{ Unwrap() []error }).Unwrap(), 3) //nolint:errorlint // the join itself
+		require.Len(t, err.(interface{ Unwrap() []error }).Unwrap(), 3)
 	})
 }
 

@@ -189,6 +189,10 @@ func (s *Session) startComponents() (err error) {
 	if err := s.windows.Start(s.pml); err != nil {
 		return err
 	}
+	// Init then fails on all ranks or on none, even if the quickest aborts as its first act.
+	if err := s.env.Fence(); err != nil {
+		return err
+	}
 	s.engine.Start()
 	return nil
 }

@@ -28,6 +28,7 @@ type module struct {
 
 	// A user who lists other transports for ranks in one process means to try those.
 	reachesSiblings bool
+	listening       bool
 }
 
 func open(env job.Env, params *mca.Params) (btl.Module, error) {
@@ -37,6 +38,8 @@ func open(env job.Env, params *mca.Params) (btl.Module, error) {
 		inbox:           inboxOf(env),
 		reachesSiblings: !slices.ContainsFunc(btl.Framework.Included(params), func(name string) bool { return name != "self" }),
 	}
+	env.Engine().Lock()
+	defer env.Engine().Unlock()
 	env.Engine().OnStop(m.inbox.exposed.withdrawAll)
 	return m, nil
 }
@@ -52,8 +55,18 @@ func inboxOf(env job.Env) *inbox {
 
 func (m *module) Start(sink btl.Sink) error {
 	m.sink = sink
-	m.env.Engine().Register(m)
+	if m.env.Engine().Crowding() == job.AmongGoroutines {
+		m.listen()
+	}
 	return nil
+}
+
+// listen waits until frames can come, since each Source slows all polling a little.
+func (m *module) listen() {
+	if !m.listening {
+		m.listening = true
+		m.env.Engine().Register(m)
+	}
 }
 
 func (m *module) Connect(peer int) (btl.Endpoint, btl.Limits, bool) {
@@ -61,6 +74,7 @@ func (m *module) Connect(peer int) (btl.Endpoint, btl.Limits, bool) {
 	if sibling == nil || peer != m.env.Rank() && !m.reachesSiblings {
 		return nil, btl.Limits{}, false
 	}
+	m.listen()
 	return &endpoint{from: m.inbox, to: inboxOf(sibling)}, m.limits, true
 }
 

@@ -38,6 +38,8 @@ func (m *module) startCopying() {
 	rand.Read(m.copying.cookie)
 	m.door.cookie.Store(binary.NativeEndian.Uint64(m.copying.cookie))
 	m.door.cookieAddress.Store(uint64(shm.Address(m.copying.cookie)))
+	m.env.Engine().Lock()
+	defer m.env.Engine().Unlock()
 	m.env.Engine().OnStop(func() { m.door.stopped.Store(1) })
 }
 

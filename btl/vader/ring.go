@@ -1,6 +1,10 @@
 package vader
 
-import "sync/atomic"
+import (
+	"sync/atomic"
+
+	"github.com/starling-mpi/starling/internal/cpu"
+)
 
 // A ring carries frames from one writer to one reader. Each frame takes a cell, which is one cache
 // line. A small frame lies in its cell, and a larger one in the data area, where both sides work out
@@ -36,6 +40,21 @@ func (r *ring) place(bytes uint32, n int) (offset int, after uint32) {
 	}
 	return offset, bytes + uint32(roundUp(n, lineSize))
 }
+
+// A cell has to move from the reader's cache to the writer's and back, and each move stalls one of
+// them. So in a burst of frames, each side asks for a cell this far ahead. Outside a burst that would
+// only take away the cell that the other side needs next.
+const lookahead = 6
+
+func (r *ring) ahead(cell int) *byte {
+	if cell += lookahead; cell >= len(r.cells) {
+		cell -= len(r.cells)
+	}
+	return &r.cells[cell].inline[0]
+}
+
+func (w *writer) prefetch() { cpu.WillWrite(w.ahead(w.cell)) }
+func (r *reader) prefetch() { cpu.WillRead(r.ahead(r.cell)) }
 
 type writer struct {
 	ring

@@ -47,6 +47,7 @@ type module struct {
 	segment job.Segment // nil if this rank is alone on its node
 	layout  layout
 	door    door
+	polls   uint
 	knocks  uint32 // as last seen
 	readers []*reader
 	blocked []*endpoint
@@ -127,6 +128,7 @@ func (m *module) Close() error {
 }
 
 func (m *module) Poll() (events int) {
+	m.polls++
 	if m.door.knocks.Load() != m.knocks {
 		m.admitSenders()
 	}
@@ -164,6 +166,9 @@ const (
 
 func (m *module) drain(r *reader) (frames int) {
 	for bytes := 0; frames < framesPerPoll && bytes < bytesPerPoll && r.ready(); frames++ {
+		if frames > 1 {
+			r.prefetch()
+		}
 		frame := r.next()
 		m.sink.Deliver(r.peer, frame)
 		bytes += len(frame)
@@ -201,6 +206,7 @@ type endpoint struct {
 	peer int
 	door door // the peer's
 
+	lastCommit    uint // the count of polls then; frames with no poll between are a burst
 	blocked       bool
 	blockedCredit uint64 // what the ring's credit was then
 	process       process
@@ -218,6 +224,10 @@ func (e *endpoint) Reserve(n int) []byte {
 func (e *endpoint) hasNewCredit() bool { return e.credit.Load() != e.blockedCredit }
 
 func (e *endpoint) Commit(bool) {
+	if e.lastCommit == e.m.polls {
+		e.prefetch()
+	}
+	e.lastCommit = e.m.polls
 	e.publish()
 	if e.door.disarm() {
 		e.m.env.Ring(e.peer)

@@ -168,7 +168,7 @@ func (e *Env) jobFailed(_ int, cause error) {
 // then on.
 func (e *Env) Leave() error {
 	e.leaving.Store(true)
-	return e.fence()
+	return e.Fence()
 }
 
 // Stop stops the engine for good, so that the components can be closed.

@@ -121,7 +121,7 @@ func confer[T, C any](e *Env, topic string, mine T, conclude func([]T) (C, error
 	conn := e.seat.Conn
 	err := putJSON(conn, topic+".mine", mine)
 	if err == nil {
-		err = e.fence()
+		err = e.Fence()
 	}
 	if err == nil && e.rank == 0 {
 		all := make([]T, conn.Size())
@@ -136,7 +136,7 @@ func confer[T, C any](e *Env, topic string, mine T, conclude func([]T) (C, error
 		err = putJSON(conn, topic, verdict)
 	}
 	if err == nil {
-		err = e.fence()
+		err = e.Fence()
 	}
 	if err == nil && e.rank != 0 {
 		err = getJSON(conn, 0, topic, &verdict)
@@ -147,7 +147,8 @@ func confer[T, C any](e *Env, topic string, mine T, conclude func([]T) (C, error
 	return verdict.Conclusion, err
 }
 
-func (e *Env) fence() error {
+// Fence waits until all ranks have called it, without the help of any component.
+func (e *Env) Fence() error {
 	ctx := context.Background()
 	if e.engine != nil {
 		ctx = e.Context()

@@ -121,7 +121,7 @@ func (c *context) Free() {
 }
 
 func (c *context) endIfIdle() {
-	if c.posted.used == 0 {
+	if c.nonePosted() {
 		delete(c.m.contexts, c.id)
 		c.m.lastContext = nil
 	}

@@ -47,11 +47,17 @@ func (k key) under(p pattern) (key, bool) {
 	return keyOf(source, tag), true
 }
 
+func (k key) covers(message key) bool {
+	wild, ok := message.under(k.pattern())
+	return ok && wild == k
+}
+
 // A matcher pairs messages with receives in MPI's order, in constant time. Each side waits in a
 // hash table under the key by which the other will look for it.
 type matcher struct {
+	oldest    *receive // one posted when there was no other, which is the usual case, skips the table
 	posted    table[receive]
-	wildcards int // posted receives that have any
+	wildcards int // receives in the table that have any
 
 	// An unexpected message is under its exact key, and under each pattern that a receive has ever
 	// used here. Programs without wildcards do not pay for them.
@@ -59,7 +65,13 @@ type matcher struct {
 	indexed    [patterns]bool
 }
 
+func (m *matcher) nonePosted() bool { return m.oldest == nil && m.posted.used == 0 }
+
 func (m *matcher) post(r *receive) {
+	if m.nonePosted() {
+		m.oldest = r
+		return
+	}
 	m.posted.push(r.key, &r.node)
 	if r.key.pattern() != exact {
 		m.wildcards++
@@ -67,6 +79,10 @@ func (m *matcher) post(r *receive) {
 }
 
 func (m *matcher) unpost(r *receive) {
+	if m.oldest == r {
+		m.oldest = nil
+		return
+	}
 	m.posted.remove(r.key, &r.node)
 	if r.key.pattern() != exact {
 		m.wildcards--
@@ -75,6 +91,9 @@ func (m *matcher) unpost(r *receive) {
 
 // receiveFor returns the oldest posted receive that matches a message, or nil.
 func (m *matcher) receiveFor(k key) *receive {
+	if r := m.oldest; r != nil && (r.key == k || r.key.covers(k)) {
+		return r
+	}
 	oldest := m.posted.oldest(k)
 	for p := exact + 1; m.wildcards > 0 && p < patterns; p++ {
 		if wild, ok := k.under(p); ok {

@@ -41,6 +41,7 @@ type module struct {
 	store    store
 	claimed  map[uint64]*message // by order of arrival
 	copies   queue[piece]        // to be read from or written to peers' memory
+	polled   bool                // the module is a Source, as it need not be until there are copies
 	order    uint64              // numbers receives and unexpected messages
 }
 
@@ -80,7 +81,6 @@ func (m *module) Start() error {
 			return fmt.Errorf("btl %s: %w", t.name, err)
 		}
 	}
-	m.engine.Register(m)
 	return nil
 }
 
@@ -93,14 +93,3 @@ func (m *module) Close() error {
 	}
 	return errors.Join(errs...)
 }
-
-// Poll makes the module a job.Source, for the copies that no transport drives.
-func (m *module) Poll() (events int) {
-	if m.copies.first == nil {
-		return 0
-	}
-	m.copyChunk()
-	return 1
-}
-
-func (m *module) Arm() (fd int, idle bool) { return -1, m.copies.first == nil }

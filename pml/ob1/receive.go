@@ -182,9 +182,9 @@ func (p *peer) accept(r *job.Request, dst datatype.Buffer, k key, o offer, enclo
 	case way == btl.Split && half > 0:
 		recv.address = p.copier.Expose(bytes, true)
 		p.sendControl(control{kind: kindPush, send: o.send, receive: recv.id, span: span{half, o.size}, address: recv.address})
-		p.m.copies.push(&p.m.incomingPiece(recv, o, span{0, half}).node)
+		p.m.queueCopy(p.m.incomingPiece(recv, o, span{0, half}))
 	default:
-		p.m.copies.push(&p.m.incomingPiece(recv, o, span{0, o.size}).node)
+		p.m.queueCopy(p.m.incomingPiece(recv, o, span{0, o.size}))
 	}
 }
 

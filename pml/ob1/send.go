@@ -100,7 +100,7 @@ func (p *peer) answerOffer(c control) bool {
 	case c.span.size() == 0, c.kind == kindPush && s.address == 0:
 		return false
 	case c.kind == kindPush:
-		p.m.copies.push(&p.m.outgoingPiece(s, c).node)
+		p.m.queueCopy(p.m.outgoingPiece(s, c))
 	default:
 		p.outflow.push(&p.m.outgoingPiece(s, c).node)
 		p.flush()

@@ -1,0 +1,65 @@
+package ob1
+
+// maxCopy bounds how long one large message can hold up the engine.
+const maxCopy = 256 << 10
+
+// queueCopy has a piece read from or written to the peer's memory, a chunk at each poll.
+func (m *module) queueCopy(w *piece) {
+	if !m.polled {
+		m.polled = true
+		m.engine.Register(m)
+	}
+	m.copies.push(&w.node)
+}
+
+// Poll makes the module a job.Source, for the copies that no transport drives.
+func (m *module) Poll() (events int) {
+	if m.copies.first == nil {
+		return 0
+	}
+	m.copyChunk()
+	return 1
+}
+
+func (m *module) Arm() (fd int, idle bool) { return -1, m.copies.first == nil }
+
+// copyChunk advances the oldest copy. What the kernel refuses to copy goes as frames.
+func (m *module) copyChunk() {
+	w := m.copies.first.item
+	chunk := span{w.next, min(w.next+maxCopy, w.span.to)}
+	err := w.copy(chunk)
+	if err == nil {
+		if w.next = chunk.to; w.next < w.span.to {
+			return
+		}
+	}
+	m.copies.remove(&w.node)
+	copied, rest := span{w.span.from, w.next}, span{w.next, w.span.to}
+	s, recv, remote := w.send, w.receive, w.remote
+	m.pieces.put(w.id)
+
+	if recv != nil {
+		recv.peer.sendControl(control{kind: kindTaken, send: remote, span: copied})
+		if err != nil {
+			recv.peer.askForFrames(recv, remote, rest)
+		}
+		m.arrived(recv, copied.size())
+		return
+	}
+	p := s.peer
+	p.sendControl(control{kind: kindPushed, receive: remote, span: copied})
+	m.settle(s, copied.size())
+	if err != nil {
+		p.outflow.push(&m.outgoingPiece(s, control{kind: kindSend, receive: remote, span: rest}).node)
+		p.flush()
+	}
+}
+
+func (w *piece) copy(chunk span) error {
+	if w.receive != nil {
+		bytes, _ := w.receive.dst.Bytes()
+		return w.receive.peer.copier.Read(bytes[chunk.from:chunk.to], w.address, chunk.from)
+	}
+	bytes, _ := w.send.src.Bytes()
+	return w.send.peer.copier.Write(w.address, chunk.from, bytes[chunk.from:chunk.to])
+}
