@@ -29,7 +29,7 @@ var layers = []struct {
 		"internal/testfabric", "internal/testjob"}},
 	{"user API", []string{"shmem", "mpi", "internal/launch"}},
 	{"collectives", []string{"coll"}},
-	{"one-sided", []string{"osc"}},
+	{"one-sided", []string{"osc", "internal/window"}},
 	{"messaging", []string{"pml", "internal/ucp"}},
 	{"transport", []string{"btl", "mtl", "internal/tcplink"}},
 	{"base", []string{"mca", "job", "datatype", "op", "mem", "internal/boot", "internal/catalog", "internal/cpu", "internal/inuse",
