@@ -24,8 +24,10 @@ import (
 const (
 	// SizeLimit is the least length that does not fit in 32 bits.
 	SizeLimit = 1 << 32
-	// EagerWithinNode and EagerBetweenNodes are the largest messages that leave before a receive asks.
-	EagerWithinNode, EagerBetweenNodes = 16_000, 64_000
+	// EagerWithinNode is the largest message that leaves before a receive asks for it.
+	EagerWithinNode = 16_000
+	// EagerBetweenNodes is the same for a peer on another node.
+	EagerBetweenNodes = 64_000
 	// RanksPerContext is how many processes can share a hardware context.
 	RanksPerContext = 8
 )
