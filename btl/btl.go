@@ -44,7 +44,7 @@ type Module interface {
 	Close() error
 }
 
-// An Endpoint sends frames to one peer. It may also be a Streamer or a Copier.
+// An Endpoint sends frames to one peer. It may also be a Streamer, a Peeker or a Copier.
 type Endpoint interface {
 	// Reserve returns room for a frame of n bytes, where 0 < n <= Limits.MaxFrame. It returns nil if
 	// the transport is full, and Sink.Writable follows when it is worth asking again.

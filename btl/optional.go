@@ -22,6 +22,17 @@ type StreamSink interface {
 	Streamed(peer int)
 }
 
+// A Peeker is an Endpoint that can hand over the peer's next frame without a poll, which is quicker
+// for a caller that waits for just that peer. It is not used from within a call to the Sink.
+type Peeker interface {
+	Endpoint
+	// Peek returns the frame that the Sink would get next from this peer, or nil if there is none
+	// after so many looks. The frame is borrowed until Consume or the next poll.
+	Peek(looks int) []byte
+	// Consume drops that frame, which the Sink will then not get.
+	Consume()
+}
+
 // A Way is a way to move a large message, or a set of them.
 type Way uint8
 

@@ -5,6 +5,8 @@ import (
 	"runtime"
 	"sync/atomic"
 	"time"
+
+	"github.com/starling-mpi/starling/internal/cpu"
 )
 
 // tick is how long the sources may go unpolled before the background goroutine steps in.
@@ -14,8 +16,11 @@ const tick = time.Millisecond
 // the engine's lock, so that a glance at a busy engine does not disturb the poller.
 type background struct {
 	wake   chan struct{}
-	polled atomic.Bool // someone has polled since the goroutine last looked
-	wanted atomic.Bool // the goroutine should step in now, whoever polled before
+	polled atomic.Bool   // someone has polled since the goroutine last looked
+	wanted atomic.Uint32 // 1 if the goroutine should step in now, whoever polled before
+
+	shared  atomic.Bool // several goroutines have used the engine since the goroutine last looked
+	napping atomic.Bool
 
 	watcher *watcher
 	exited  chan struct{}
@@ -43,8 +48,29 @@ func (b *background) standBy() {
 // takeOver wakes the goroutine, to step in at once.
 func (b *background) takeOver() {
 	b.polled.Store(false)
-	b.wanted.Store(true)
+	b.wanted.Store(1)
 	b.nudge()
+	if b.napping.Load() {
+		cpu.EndNap(&b.wanted)
+	}
+}
+
+// occupySpareP keeps the rank's goroutines on one thread while they take turns at the engine.
+//
+// A rank on one core has a second P, so that this goroutine can run beside one that computes. But an
+// idle P makes Go wake a thread whenever a goroutine is readied, and the two threads then pass the
+// core back and forth, which makes each message four times as slow. So for as long as that would go
+// on, this goroutine spends its ticks holding that P.
+func (b *background) occupySpareP() {
+	if runtime.NumCPU() != 1 || !b.shared.Swap(false) || runtime.GOMAXPROCS(0) != 2 {
+		return
+	}
+	runtime.Gosched() // so that no goroutine is left waiting on this P
+	b.napping.Store(true)
+	for busy := true; busy && b.wanted.Load() == 0; busy = b.polled.Swap(false) && b.shared.Swap(false) {
+		cpu.Nap(&b.wanted, tick)
+	}
+	b.napping.Store(false)
 }
 
 // Start begins polling in the background. It is for whoever made the engine.
@@ -73,9 +99,10 @@ func (e *Engine) runBackground() {
 
 	for {
 		othersPoll := b.polled.Swap(false)
-		if (b.wanted.Swap(false) || !othersPoll) && e.pollUntilArmed() {
+		if (b.wanted.Swap(0) != 0 || !othersPoll) && e.pollUntilArmed() {
 			timer.Stop()
 		} else {
+			b.occupySpareP()
 			timer.Reset(tick)
 		}
 		select {

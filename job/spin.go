@@ -19,6 +19,7 @@ const (
 	// It then yields after a few polls, until this many yields in a row have brought nobody.
 	companyYields = 16
 
+	looksAlone        = 2000 // a microsecond or two
 	pollsPerSpin      = 16
 	pollsPerClockRead = 32
 	testsPerYield     = 16
@@ -34,6 +35,7 @@ type patience struct {
 // should park.
 func (e *Engine) pollUntilReady(w *waiter) bool {
 	e.poller = w
+	e.patience.company = max(e.patience.company-1, 0)
 	var idle idleness
 	for {
 		if e.spin(w) {
@@ -45,7 +47,7 @@ func (e *Engine) pollUntilReady(w *waiter) bool {
 			break
 		}
 		if e.waking > 0 || e.contended.Load() > 0 {
-			e.patience.company = companyYields
+			e.noteCompany()
 			e.giveWay(idle.polls > 0)
 		} else if idle.polls > 0 && !e.pause(&idle) && !w.ready && e.err == nil {
 			e.poller = nil
@@ -68,6 +70,13 @@ func (e *Engine) spin(w *waiter) bool {
 		}
 	}
 	return false
+}
+
+func (e *Engine) noteCompany() {
+	e.patience.company = companyYields
+	if !e.background.shared.Load() {
+		e.background.shared.Store(true)
+	}
 }
 
 // idleness measures a run of polls that found nothing.
@@ -114,7 +123,24 @@ func (e *Engine) giveWay(toThreadsToo bool) {
 	}
 	e.Lock()
 	if e.parked.last != parkedBefore {
-		e.patience.company = companyYields
+		e.noteCompany()
+	}
+}
+
+// Looks returns how often the caller may look for one particular event while it keeps the lock, before
+// it waits in the ordinary way. It needs the lock.
+func (e *Engine) Looks() int {
+	if e.crowding != Alone || e.poller != nil || e.waking > 0 || e.patience.company > 0 {
+		return 1
+	}
+	return looksAlone
+}
+
+// Bypassed notes that a blocking call has finished without Wait, and polls if that is due. It needs the
+// lock.
+func (e *Engine) Bypassed() {
+	if e.waitsUntilPoll--; e.waitsUntilPoll < 0 {
+		e.Poll()
 	}
 }
 

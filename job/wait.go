@@ -38,9 +38,7 @@ func (e *Engine) Wait(r *Request) (Status, error) {
 		e.Await(r)
 	}
 	status, err := e.Release(r)
-	if e.waitsUntilPoll--; e.waitsUntilPoll < 0 {
-		e.Poll()
-	}
+	e.Bypassed()
 	return status, err
 }
 

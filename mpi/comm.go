@@ -23,10 +23,11 @@ const (
 // A Comm is a communicator: a group of ranks, and a space for their messages that no other
 // communicator sees.
 type Comm struct {
-	session *Session
-	engine  *job.Engine
-	context pml.Context
-	queue   *coll.Queue
+	session  *Session
+	engine   *job.Engine
+	context  pml.Context
+	shortcut pml.Shortcut // the context again, or nil
+	queue    *coll.Queue
 
 	rank   int
 	world  []int // each member's rank in the job
@@ -57,6 +58,7 @@ func (s *Session) freeContext(context pml.Context) {
 // the engine's lock.
 func (s *Session) newComm(context pml.Context, rank int, world []int, ids []uint32) *Comm {
 	c := &Comm{session: s, engine: s.engine, context: context, rank: rank, world: world}
+	c.shortcut, _ = context.(pml.Shortcut)
 	s.engine.Lock()
 	if s.engine.Err() == nil {
 		context.Bind(rank, world, ids)
@@ -142,6 +144,12 @@ func (c *Comm) checkTag(tag int) error {
 
 func (c *Comm) has(rank int) bool   { return uint(rank) < uint(len(c.world)) }
 func (c *Comm) allows(tag int) bool { return uint(tag) <= uint(c.maxTag) }
+
+// mayShortcut reports whether a blocking call is valid, has no wildcard and can try to do without a
+// request. It needs the engine's lock.
+func (c *Comm) mayShortcut(b Buffer, peer, tag int) bool {
+	return c.shortcut != nil && c.has(peer) && c.allows(tag) && !c.freed && c.engine.Err() == nil && b.Err() == nil
+}
 
 // check returns why a point-to-point call cannot start, or nil. It needs the engine's lock.
 func (c *Comm) check(call *job.Call, b Buffer) error {

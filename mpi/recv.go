@@ -35,6 +35,19 @@ func CountOf[T any](s Status) int {
 func (c *Comm) Recv(dst Buffer, from, tag int) (Status, error) {
 	c = c.orNull()
 	c.engine.Lock()
+	if c.mayShortcut(dst, from, tag) {
+		if bytes, ok := c.shortcut.TryRecv(dst, from, tag, c.engine.Looks()); ok {
+			c.engine.Bypassed()
+			c.engine.Unlock()
+			status := Status{Source: from, Tag: tag, Bytes: bytes}
+			if bytes == dst.Size() && bytes > 0 { // the usual case spares a division
+				status.Count = dst.Count()
+			} else if bytes > 0 {
+				status.Count = bytes / elementSize(dst)
+			}
+			return status, nil
+		}
+	}
 	r := c.newRequest("Recv", job.FromPeer, from, tag)
 	c.startRecv(r, dst)
 	return c.waitAndUnlock(r)

@@ -8,11 +8,22 @@ import (
 // Send sends src to a rank, and returns when src may be reused. A small message leaves at once, but
 // a large one waits for its receive: two ranks that both Send before they Recv may hang. Sendrecv
 // and Isend are safe.
-func (c *Comm) Send(src Buffer, to, tag int) error { return c.orNull().send("Send", src, to, tag, 0) }
+func (c *Comm) Send(src Buffer, to, tag int) error {
+	c = c.orNull()
+	c.engine.Lock()
+	if c.mayShortcut(src, to, tag) && c.shortcut.TrySend(src, to, tag) {
+		c.engine.Bypassed()
+		c.engine.Unlock()
+		return nil
+	}
+	return c.sendAndUnlock("Send", src, to, tag, 0)
+}
 
 // Ssend is Send, but returns only once a receive has taken the message.
 func (c *Comm) Ssend(src Buffer, to, tag int) error {
-	return c.orNull().send("Ssend", src, to, tag, pml.Sync)
+	c = c.orNull()
+	c.engine.Lock()
+	return c.sendAndUnlock("Ssend", src, to, tag, pml.Sync)
 }
 
 // Isend starts a Send. src must not change until the Request is complete.
@@ -25,8 +36,7 @@ func (c *Comm) Issend(src Buffer, to, tag int) Request {
 	return c.orNull().isend("Issend", src, to, tag, pml.More|pml.Sync)
 }
 
-func (c *Comm) send(name string, src Buffer, to, tag int, mode pml.Mode) error {
-	c.engine.Lock()
+func (c *Comm) sendAndUnlock(name string, src Buffer, to, tag int, mode pml.Mode) error {
 	r := c.newRequest(name, job.ToPeer, to, tag)
 	c.startSend(r, src, mode)
 	_, err := c.waitAndUnlock(r)

@@ -97,9 +97,10 @@ func (w *writer) publish() {
 
 type reader struct {
 	ring
-	at       position
-	cell     int
-	credited position
+	at         position
+	cell       int
+	credited   position
+	bytesAfter uint32 // the frame that was peeked at
 
 	peer int
 	door door // the writer's
@@ -107,25 +108,32 @@ type reader struct {
 
 func (r *reader) ready() bool { return uint32(r.cells[r.cell].header.Load()>>32) == r.at.frames+1 }
 
-// next returns the frame that is ready. It stays valid until giveCredit.
-func (r *reader) next() []byte {
+// peek returns the next frame, or nil if there is none after so many looks.
+func (r *reader) peek(looks int) []byte {
 	c := &r.cells[r.cell]
-	n := int(uint32(c.header.Load()))
-	r.at.frames++
-	if r.cell++; r.cell == len(r.cells) {
-		r.cell = 0
+	header := c.header.Load()
+	for ; uint32(header>>32) != r.at.frames+1; header = c.header.Load() {
+		if looks--; looks <= 0 {
+			return nil
+		}
 	}
+	n := int(uint32(header))
 	if n <= inlineSize {
+		r.bytesAfter = r.at.bytes
 		return c.inline[:n]
 	}
 	var offset int
-	offset, r.at.bytes = r.place(r.at.bytes, n)
+	offset, r.bytesAfter = r.place(r.at.bytes, n)
 	return r.data[offset : offset+n]
 }
 
-// giveCredit hands room back to the writer, a quarter of the ring at a time, and reports whether it
-// did.
-func (r *reader) giveCredit() bool {
+// consume passes the frame that peek returned. It hands room back to the writer a quarter of the ring
+// at a time, and reports whether it did.
+func (r *reader) consume() bool {
+	r.at = position{r.at.frames + 1, r.bytesAfter}
+	if r.cell++; r.cell == len(r.cells) {
+		r.cell = 0
+	}
 	if int(r.at.frames-r.credited.frames) < len(r.cells)/4 && int(r.at.bytes-r.credited.bytes) < len(r.data)/4 {
 		return false
 	}

@@ -39,8 +39,8 @@ func TestRingIsAQueueThatNeverSticks(t *testing.T) {
 				w.publish()
 				model = append(model, frame)
 			} else if len(model) > 0 {
-				require.True(t, bytes.Equal(model[0], r.next()), "seed %d, step %d", seed, step)
-				r.giveCredit()
+				require.True(t, bytes.Equal(model[0], r.peek(1)), "seed %d, step %d", seed, step)
+				r.consume()
 				model = model[1:]
 			}
 		}

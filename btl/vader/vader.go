@@ -44,18 +44,18 @@ type module struct {
 	ranks  []int // of this node, ascending; a rank's index here is its place
 	place  int
 
-	segment job.Segment // nil if this rank is alone on its node
-	layout  layout
-	door    door
-	polls   uint
-	knocks  uint32 // as last seen
-	readers []*reader
-	blocked []*endpoint
-	copying copying
+	segment  job.Segment // nil if this rank is alone on its node
+	layout   layout
+	door     door
+	knocks   uint32          // as last seen
+	readers  []*reader       // of those who have knocked
+	readerAt map[int]*reader // by place
+	blocked  []*endpoint
+	copying  copying
 }
 
 func open(env job.Env, params *mca.Params) (btl.Module, error) {
-	m := &module{env: env, params: params}
+	m := &module{env: env, params: params, readerAt: map[int]*reader{}}
 	for rank := range env.Size() {
 		if env.Node(rank) == env.Node(env.Rank()) {
 			m.ranks = append(m.ranks, rank)
@@ -90,10 +90,11 @@ func (m *module) Connect(peer int) (btl.Endpoint, btl.Limits, bool) {
 		return nil, btl.Limits{}, false
 	}
 	e := &endpoint{
-		m:      m,
-		peer:   peer,
-		door:   m.layout.door(m.segment.Bytes(), place),
-		writer: writer{ring: m.layout.ring(m.segment.Bytes(), m.place, place)},
+		m:       m,
+		peer:    peer,
+		inbound: m.readerOf(place),
+		door:    m.layout.door(m.segment.Bytes(), place),
+		writer:  writer{ring: m.layout.ring(m.segment.Bytes(), m.place, place)},
 	}
 	e.door.knock(m.place)
 	limits := btl.Limits{
@@ -128,7 +129,6 @@ func (m *module) Close() error {
 }
 
 func (m *module) Poll() (events int) {
-	m.polls++
 	if m.door.knocks.Load() != m.knocks {
 		m.admitSenders()
 	}
@@ -148,14 +148,20 @@ func (m *module) admitSenders() {
 	m.knocks = m.door.knocks.Load()
 	for i := range m.door.knockers {
 		for set := m.door.knockers[i].Swap(0); set != 0; set &= set - 1 {
-			place := i*64 + bits.TrailingZeros64(set)
-			m.readers = append(m.readers, &reader{
-				ring: m.layout.ring(m.segment.Bytes(), place, m.place),
-				peer: m.ranks[place],
-				door: m.layout.door(m.segment.Bytes(), place),
-			})
+			m.readers = append(m.readers, m.readerOf(i*64+bits.TrailingZeros64(set)))
 		}
 	}
+}
+
+func (m *module) readerOf(place int) *reader {
+	if m.readerAt[place] == nil {
+		m.readerAt[place] = &reader{
+			ring: m.layout.ring(m.segment.Bytes(), place, m.place),
+			peer: m.ranks[place],
+			door: m.layout.door(m.segment.Bytes(), place),
+		}
+	}
+	return m.readerAt[place]
 }
 
 // A poll takes only so much from one peer, so that none starves the others.
@@ -165,14 +171,17 @@ const (
 )
 
 func (m *module) drain(r *reader) (frames int) {
-	for bytes := 0; frames < framesPerPoll && bytes < bytesPerPoll && r.ready(); frames++ {
+	for bytes := 0; frames < framesPerPoll && bytes < bytesPerPoll; frames++ {
+		frame := r.peek(1)
+		if frame == nil {
+			break
+		}
 		if frames > 1 {
 			r.prefetch()
 		}
-		frame := r.next()
 		m.sink.Deliver(r.peer, frame)
 		bytes += len(frame)
-		if r.giveCredit() && r.door.disarm() {
+		if r.consume() && r.door.disarm() {
 			m.env.Ring(r.peer)
 		}
 	}
@@ -198,38 +207,4 @@ func (m *module) Arm() (fd int, idle bool) {
 	return -1, m.door.knocks.Load() == m.knocks &&
 		!slices.ContainsFunc(m.readers, (*reader).ready) &&
 		!slices.ContainsFunc(m.blocked, (*endpoint).hasNewCredit)
-}
-
-type endpoint struct {
-	writer
-	m    *module
-	peer int
-	door door // the peer's
-
-	lastCommit    uint // the count of polls then; frames with no poll between are a burst
-	blocked       bool
-	blockedCredit uint64 // what the ring's credit was then
-	process       process
-}
-
-func (e *endpoint) Reserve(n int) []byte {
-	frame := e.reserve(n)
-	if frame == nil && !e.blocked {
-		e.blocked, e.blockedCredit = true, e.knownCredit
-		e.m.blocked = append(e.m.blocked, e)
-	}
-	return frame
-}
-
-func (e *endpoint) hasNewCredit() bool { return e.credit.Load() != e.blockedCredit }
-
-func (e *endpoint) Commit(bool) {
-	if e.lastCommit == e.m.polls {
-		e.prefetch()
-	}
-	e.lastCommit = e.m.polls
-	e.publish()
-	if e.door.disarm() {
-		e.m.env.Ring(e.peer)
-	}
 }

@@ -47,7 +47,7 @@ func (c *context) Send(r *job.Request, src datatype.Buffer, to, tag int, mode pm
 		c.m.engine.PollSoon()
 	}
 	e := envelope{context: c.ids[to], key: keyOf(c.rank, tag)}
-	if mode&pml.Sync == 0 && src.Size() <= p.eager && p.backlog.first == nil && p.sendEager(e, src, mode&pml.More != 0) {
+	if mode&pml.Sync == 0 && p.maySendEager(src) && p.sendEager(e, src, mode&pml.More != 0) {
 		r.Complete(nil)
 		return
 	}

@@ -55,7 +55,9 @@ func (k key) covers(message key) bool {
 // A matcher pairs messages with receives in MPI's order, in constant time. Each side waits in a
 // hash table under the key by which the other will look for it.
 type matcher struct {
-	oldest    *receive // one posted when there was no other, which is the usual case, skips the table
+	// The oldest receives skip the table for as long as they all have one key, which is usual.
+	front     queue[receive]
+	frontKey  key
 	posted    table[receive]
 	wildcards int // receives in the table that have any
 
@@ -65,11 +67,13 @@ type matcher struct {
 	indexed    [patterns]bool
 }
 
-func (m *matcher) nonePosted() bool { return m.oldest == nil && m.posted.used == 0 }
+func (m *matcher) nonePosted() bool { return m.front.first == nil && m.posted.used == 0 }
 
 func (m *matcher) post(r *receive) {
-	if m.nonePosted() {
-		m.oldest = r
+	r.inFront = m.posted.used == 0 && (m.front.first == nil || r.key == m.frontKey)
+	if r.inFront {
+		m.frontKey = r.key
+		m.front.push(&r.node)
 		return
 	}
 	m.posted.push(r.key, &r.node)
@@ -79,8 +83,8 @@ func (m *matcher) post(r *receive) {
 }
 
 func (m *matcher) unpost(r *receive) {
-	if m.oldest == r {
-		m.oldest = nil
+	if r.inFront {
+		m.front.remove(&r.node)
 		return
 	}
 	m.posted.remove(r.key, &r.node)
@@ -91,8 +95,8 @@ func (m *matcher) unpost(r *receive) {
 
 // receiveFor returns the oldest posted receive that matches a message, or nil.
 func (m *matcher) receiveFor(k key) *receive {
-	if r := m.oldest; r != nil && (r.key == k || r.key.covers(k)) {
-		return r
+	if n := m.front.first; n != nil && (m.frontKey == k || m.frontKey.covers(k)) {
+		return n.item
 	}
 	oldest := m.posted.oldest(k)
 	for p := exact + 1; m.wildcards > 0 && p < patterns; p++ {

@@ -16,6 +16,7 @@ type peer struct {
 	transport *transport
 	endpoint  btl.Endpoint
 	streamer  btl.Streamer // the endpoint again, or nil
+	peeker    btl.Peeker   // likewise
 	copier    btl.Copier   // likewise
 	limits    btl.Limits
 
@@ -53,6 +54,7 @@ func (m *module) connect(rank int) *peer {
 		btl.Framework.Logf(m.params, 10, "rank %d on %s is reached by %s", rank, m.env.Host(rank), t.name)
 		p.transport, p.endpoint, p.limits = t, endpoint, limits
 		p.streamer, _ = endpoint.(btl.Streamer)
+		p.peeker, _ = endpoint.(btl.Peeker)
 		p.copier, _ = endpoint.(btl.Copier)
 		p.allowEager()
 		return p

@@ -18,6 +18,7 @@ type receive struct {
 	postedIn *context
 	key      key
 	order    uint64
+	inFront  bool
 
 	// During a rendezvous.
 	peer    *peer
@@ -73,12 +74,16 @@ func receiveWhole(r *job.Request, dst datatype.Buffer, k key, payload []byte) {
 		truncate(r, len(payload), dst)
 		return
 	}
+	unpack(dst, payload)
+	r.Complete(nil)
+}
+
+func unpack(dst datatype.Buffer, payload []byte) {
 	if bytes, ok := dst.Bytes(); ok {
 		copy(bytes, payload)
 	} else {
 		dst.UnpackAt(payload, 0)
 	}
-	r.Complete(nil)
 }
 
 func truncate(r *job.Request, size int, dst datatype.Buffer) {

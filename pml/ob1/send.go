@@ -22,6 +22,10 @@ type send struct {
 	owed    int    // bytes that the receiver may still need
 }
 
+func (p *peer) maySendEager(src datatype.Buffer) bool {
+	return src.Size() <= p.eager && p.backlog.first == nil
+}
+
 // sendEager reports whether there was room for the message.
 func (p *peer) sendEager(e envelope, src datatype.Buffer, more bool) bool {
 	frame := p.endpoint.Reserve(envelopeSize + src.Size())
@@ -29,17 +33,13 @@ func (p *peer) sendEager(e envelope, src datatype.Buffer, more bool) bool {
 		return false
 	}
 	e.put(frame, kindEager)
-	pack(frame[envelopeSize:], src)
+	if bytes, ok := src.Bytes(); ok {
+		copy(frame[envelopeSize:], bytes)
+	} else {
+		src.PackAt(frame[envelopeSize:], 0)
+	}
 	p.endpoint.Commit(more)
 	return true
-}
-
-func pack(dst []byte, src datatype.Buffer) {
-	if bytes, ok := src.Bytes(); ok {
-		copy(dst, bytes)
-	} else {
-		src.PackAt(dst, 0)
-	}
 }
 
 func (p *peer) startSend(r *job.Request, e envelope, src datatype.Buffer, mode pml.Mode) {
@@ -73,7 +73,7 @@ func (p *peer) announce(s *send, more bool) (announced, finished bool) {
 		return false, false
 	}
 	if enclosed > 0 {
-		pack(frame[offerSize:], s.src)
+		s.src.PackAt(frame[offerSize:], 0)
 	} else if bytes, ok := s.src.Bytes(); ok && size > 0 && p.canCopy() {
 		s.address = p.copier.Expose(bytes, false)
 	}

@@ -1,0 +1,51 @@
+package vader
+
+// An endpoint is the ring to a peer, and a view of the ring from it.
+type endpoint struct {
+	writer
+	m       *module
+	peer    int
+	door    door // the peer's
+	inbound *reader
+
+	// Frames that go one way, with none coming back between them, are a burst.
+	heard, said uint32
+
+	blocked       bool
+	blockedCredit uint64 // what the ring's credit was then
+	process       process
+}
+
+func (e *endpoint) Reserve(n int) []byte {
+	frame := e.reserve(n)
+	if frame == nil && !e.blocked {
+		e.blocked, e.blockedCredit = true, e.knownCredit
+		e.m.blocked = append(e.m.blocked, e)
+	}
+	return frame
+}
+
+func (e *endpoint) hasNewCredit() bool { return e.credit.Load() != e.blockedCredit }
+
+func (e *endpoint) Commit(bool) {
+	e.publish()
+	if e.heard == e.inbound.at.frames {
+		e.prefetch()
+	}
+	e.heard = e.inbound.at.frames
+	if e.door.disarm() {
+		e.m.env.Ring(e.peer)
+	}
+}
+
+func (e *endpoint) Peek(looks int) []byte { return e.inbound.peek(looks) }
+
+func (e *endpoint) Consume() {
+	if e.said == e.at.frames {
+		e.inbound.prefetch()
+	}
+	e.said = e.at.frames
+	if e.inbound.consume() && e.door.disarm() {
+		e.m.env.Ring(e.peer)
+	}
+}

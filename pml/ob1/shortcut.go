@@ -1,0 +1,29 @@
+package ob1
+
+import "github.com/starling-mpi/starling/datatype"
+
+// TrySend implements pml.Shortcut.
+func (c *context) TrySend(src datatype.Buffer, to, tag int) bool {
+	p := c.m.peer(c.world[to])
+	return p.maySendEager(src) && p.sendEager(envelope{context: c.ids[to], key: keyOf(c.rank, tag)}, src, false)
+}
+
+// TryRecv implements pml.Shortcut. It takes the source's next frame straight from the transport, if
+// that is an eager message which this very receive would match.
+func (c *context) TryRecv(dst datatype.Buffer, from, tag, looks int) (bytes int, ok bool) {
+	p, k := c.m.peers[c.world[from]], keyOf(from, tag)
+	if p == nil || p.peeker == nil || !c.nonePosted() && c.receiveFor(k) != nil || c.messageFor(k) != nil {
+		return 0, false
+	}
+	frame := p.peeker.Peek(looks)
+	if len(frame) < envelopeSize || kind(frame[0]) != kindEager || readEnvelope(frame) != (envelope{c.id, k}) {
+		return 0, false
+	}
+	payload := frame[envelopeSize:]
+	if len(payload) > dst.Size() {
+		return 0, false
+	}
+	unpack(dst, payload)
+	p.peeker.Consume()
+	return len(payload), true
+}
