@@ -9,8 +9,14 @@ import (
 	"github.com/starling-mpi/starling/internal/cpu"
 )
 
-// tick is how long the sources may go unpolled before the background goroutine steps in.
-const tick = time.Millisecond
+const (
+	// tick is how long the sources may go unpolled before the background goroutine steps in.
+	tick = time.Millisecond
+	// Each look takes the core from the poller for some microseconds. So when a rank has been polling
+	// at every look for a while, the goroutine looks less often.
+	longTick        = 4 * time.Millisecond
+	ticksBeforeLong = 8
+)
 
 // background is the state of the goroutine that polls when nobody else does. It is read without
 // the engine's lock, so that a glance at a busy engine does not disturb the poller.
@@ -60,10 +66,10 @@ func (b *background) takeOver() {
 // A rank on one core has a second P, so that this goroutine can run beside one that computes. But an
 // idle P makes Go wake a thread whenever a goroutine is readied, and the two threads then pass the
 // core back and forth, which makes each message four times as slow. So for as long as that would go
-// on, this goroutine spends its ticks holding that P.
-func (b *background) occupySpareP() {
+// on, this goroutine spends its ticks holding that P. It reports whether it did.
+func (b *background) occupySpareP() bool {
 	if runtime.NumCPU() != 1 || !b.shared.Swap(false) || runtime.GOMAXPROCS(0) != 2 {
-		return
+		return false
 	}
 	runtime.Gosched() // so that no goroutine is left waiting on this P
 	b.napping.Store(true)
@@ -71,6 +77,7 @@ func (b *background) occupySpareP() {
 		cpu.Nap(&b.wanted, tick)
 	}
 	b.napping.Store(false)
+	return true
 }
 
 // Start begins polling in the background. It is for whoever made the engine.
@@ -97,13 +104,19 @@ func (e *Engine) runBackground() {
 	timer := time.NewTimer(tick)
 	defer timer.Stop()
 
-	for {
+	for busyTicks := 0; ; busyTicks++ {
 		othersPoll := b.polled.Swap(false)
 		if (b.wanted.Swap(0) != 0 || !othersPoll) && e.pollUntilArmed() {
+			busyTicks = 0
 			timer.Stop()
 		} else {
-			b.occupySpareP()
-			timer.Reset(tick)
+			interval := tick
+			if b.occupySpareP() || !othersPoll {
+				busyTicks = 0
+			} else if busyTicks > ticksBeforeLong {
+				interval = longTick
+			}
+			timer.Reset(interval)
 		}
 		select {
 		case <-b.wake:

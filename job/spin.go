@@ -19,9 +19,9 @@ const (
 	// It then yields after a few polls, until this many yields in a row have brought nobody.
 	companyYields = 16
 
-	looksAlone        = 2000 // a microsecond or two
-	pollsPerSpin      = 16
-	pollsPerClockRead = 32
+	looksAlone        = 64 // a microsecond or two
+	pollsPerSpin      = 8
+	pollsPerClockRead = 16
 	testsPerYield     = 16
 )
 
@@ -65,6 +65,7 @@ func (e *Engine) spin(w *waiter) bool {
 		return true
 	}
 	for i := 0; i < pollsPerSpin && e.crowding == Alone && !w.ready && e.contended.Load() == 0; i++ {
+		cpu.Pause()
 		if e.poll() > 0 {
 			return true
 		}
@@ -94,8 +95,6 @@ func (e *Engine) pause(idle *idleness) bool {
 		return idle.polls < yieldsBeforeParking
 	case AmongProcesses:
 		cpu.Yield()
-	case Alone:
-		cpu.Pause()
 	}
 	if idle.polls%pollsPerClockRead != 0 {
 		return true

@@ -138,17 +138,18 @@ func WaitAll(reqs ...Request) error {
 			locked = r.comm.engine
 			locked.Lock()
 		}
-		if !r.await() {
+		if r.consumed() || !r.request.Completed() && !r.await() {
 			continue
 		}
-		call := r.request.Call
-		if _, err := locked.Wait(r.request); err != nil {
+		if _, err := locked.Release(r.request); err != nil {
+			call := r.request.Call
 			locked.Unlock()
 			locked = nil
 			errs = append(errs, r.comm.session.newError(call, err))
 		}
 	}
 	if locked != nil {
+		locked.Bypassed()
 		locked.Unlock()
 	}
 	return errors.Join(errs...)

@@ -8,8 +8,7 @@ type endpoint struct {
 	door    door // the peer's
 	inbound *reader
 
-	// Frames that go one way, with none coming back between them, are a burst.
-	heard, said uint32
+	heard uint32 // inbound frames at the last Commit; frames with no answer between them are a burst
 
 	blocked       bool
 	blockedCredit uint64 // what the ring's credit was then
@@ -41,10 +40,6 @@ func (e *endpoint) Commit(bool) {
 func (e *endpoint) Peek(looks int) []byte { return e.inbound.peek(looks) }
 
 func (e *endpoint) Consume() {
-	if e.said == e.at.frames {
-		e.inbound.prefetch()
-	}
-	e.said = e.at.frames
 	if e.inbound.consume() && e.door.disarm() {
 		e.m.env.Ring(e.peer)
 	}

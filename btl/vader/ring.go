@@ -41,21 +41,6 @@ func (r *ring) place(bytes uint32, n int) (offset int, after uint32) {
 	return offset, bytes + uint32(roundUp(n, lineSize))
 }
 
-// A cell has to move from the reader's cache to the writer's and back, and each move stalls one of
-// them. So in a burst of frames, each side asks for a cell this far ahead. Outside a burst that would
-// only take away the cell that the other side needs next.
-const lookahead = 6
-
-func (r *ring) ahead(cell int) *byte {
-	if cell += lookahead; cell >= len(r.cells) {
-		cell -= len(r.cells)
-	}
-	return &r.cells[cell].inline[0]
-}
-
-func (w *writer) prefetch() { cpu.WillWrite(w.ahead(w.cell)) }
-func (r *reader) prefetch() { cpu.WillRead(r.ahead(r.cell)) }
-
 type writer struct {
 	ring
 	at          position
@@ -89,10 +74,21 @@ func (w *writer) fits(bytes uint32) bool {
 
 func (w *writer) publish() {
 	w.at.frames++
-	w.cells[w.cell].header.Store(uint64(w.at.frames)<<32 | uint64(w.reserved))
+	cpu.Publish(&w.cells[w.cell].header, uint64(w.at.frames)<<32|uint64(w.reserved))
 	if w.cell++; w.cell == len(w.cells) {
 		w.cell = 0
 	}
+}
+
+// prefetch asks for a cell some way ahead, which is in the reader's cache, so that the writer need not
+// wait when it gets there. That pays only in a burst: otherwise the reader takes the cell back first.
+func (w *writer) prefetch() {
+	const lookahead = 6
+	cell := w.cell + lookahead
+	if cell >= len(w.cells) {
+		cell -= len(w.cells)
+	}
+	cpu.WillWrite(&w.cells[cell].inline[0])
 }
 
 type reader struct {
@@ -116,6 +112,7 @@ func (r *reader) peek(looks int) []byte {
 		if looks--; looks <= 0 {
 			return nil
 		}
+		cpu.Pause()
 	}
 	n := int(uint32(header))
 	if n <= inlineSize {

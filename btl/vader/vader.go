@@ -176,9 +176,6 @@ func (m *module) drain(r *reader) (frames int) {
 		if frame == nil {
 			break
 		}
-		if frames > 1 {
-			r.prefetch()
-		}
 		m.sink.Deliver(r.peer, frame)
 		bytes += len(frame)
 		if r.consume() && r.door.disarm() {

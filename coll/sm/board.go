@@ -127,7 +127,7 @@ func (b *board) publish() {
 	i := b.now.cell()
 	c := &b.own.cells[i]
 	c.call, c.offset = b.call, uint32(b.posted[i].room.start)
-	c.step.Store(uint64(b.now))
+	cpu.Publish(&c.step, uint64(b.now))
 	b.own.cells[b.now.nextCall().cell()].claim = 0 // while this rank waits for the others
 	b.wakeSleepers()
 }

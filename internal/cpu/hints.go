@@ -5,11 +5,6 @@ package cpu
 // Pause tells the processor that the caller spins.
 func Pause()
 
-// WillRead asks for p's cache line, without waiting for it.
-//
-//go:noescape
-func WillRead(p *byte)
-
 // WillWrite asks for sole ownership of p's cache line, without waiting for it.
 //
 //go:noescape

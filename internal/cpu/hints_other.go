@@ -5,8 +5,5 @@ package cpu
 // Pause tells the processor that the caller spins.
 func Pause() {}
 
-// WillRead asks for p's cache line, without waiting for it.
-func WillRead(*byte) {}
-
 // WillWrite asks for sole ownership of p's cache line, without waiting for it.
 func WillWrite(*byte) {}
