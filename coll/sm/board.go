@@ -165,8 +165,13 @@ func (b *board) heardFromAll() { b.settled = b.now }
 // advance moves on to the call's next step.
 func (b *board) advance() { b.moveTo(b.now + 1) }
 
-// leave moves on to the next call, whether or not this one was completed.
-func (b *board) leave() { b.moveTo(b.now.nextCall()) }
+// leave moves on to the next call, whether or not this one was completed. A rank whose job has failed
+// stays where it is, or those that have yet to hear of the failure would take it for a mismatch.
+func (b *board) leave() {
+	if b.stopped.Err() == nil {
+		b.moveTo(b.now.nextCall())
+	}
+}
 
 func (b *board) moveTo(s step) {
 	b.now = s

@@ -97,3 +97,48 @@ func TestSMFailsWithTheJob(t *testing.T) {
 		ranks.Wait()
 	}
 }
+
+// hearsLate keeps the job's failure from a rank until told is closed.
+type hearsLate struct {
+	boot.Conn
+	told chan struct{}
+}
+
+func (c hearsLate) Watch(failed func(rank int, cause error)) {
+	c.Conn.Watch(func(rank int, cause error) {
+		go func() {
+			<-c.told
+			failed(rank, cause)
+		}()
+	})
+}
+
+// Rank 1 gives up a barrier because the job has failed, which rank 0 does not know yet.
+func TestSMDoesNotTakeAFailureForAMismatch(t *testing.T) {
+	group := boot.NewGroup(2, t.Output())
+	conns, setUp, gaveUp, told := group.Conns(), make(chan struct{}), make(chan struct{}), make(chan struct{})
+	conns[0] = hearsLate{conns[0], told}
+	var ranks sync.WaitGroup
+	for rank, seat := range session.InProcess(conns) {
+		ranks.Go(func() {
+			s, err := mpi.Init(seated{seat: seat}, mpi.WithParam("coll_sm_setup_after", "0"))
+			assert.NoError(t, errors.Join(err, s.World().Barrier()))
+			if rank == 0 {
+				close(setUp)
+				<-gaveUp
+				time.AfterFunc(10*time.Millisecond, func() { close(told) })
+			} else {
+				<-setUp
+				group.Fail(boot.NoRank, errors.New("a host has gone"))
+				_, err := s.World().Recv(mpi.Buffer{}, 0, 0)
+				assert.ErrorIs(t, err, mpi.ErrPeerLost)
+			}
+			assert.ErrorIs(t, s.World().Barrier(), mpi.ErrPeerLost)
+			if rank == 1 {
+				close(gaveUp)
+			}
+			assert.ErrorIs(t, s.Finalize(), mpi.ErrPeerLost)
+		})
+	}
+	ranks.Wait()
+}
