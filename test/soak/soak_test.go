@@ -1,0 +1,165 @@
+package soak
+
+import (
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"runtime"
+	"runtime/debug"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/starling-mpi/starling/btl"
+	"github.com/starling-mpi/starling/btl/btltest"
+	"github.com/starling-mpi/starling/internal/testenv"
+	"github.com/starling-mpi/starling/internal/testfabric"
+	"github.com/starling-mpi/starling/job"
+	"github.com/starling-mpi/starling/mca"
+	"github.com/starling-mpi/starling/mpi"
+)
+
+var (
+	duration = flag.Duration("soak.time", defaultDuration(), "how long to soak each fabric")
+	ranks    = flag.Int("soak.ranks", 3, "the size of the job")
+	seed     = flag.Uint64("soak.seed", 1, "decides what the ranks do")
+)
+
+func defaultDuration() time.Duration {
+	if testenv.Long() {
+		return 10 * time.Second
+	}
+	return 100 * time.Millisecond
+}
+
+// flagsVariable carries the flags to ranks that are processes.
+const flagsVariable = "STARLING_SOAK"
+
+func shareFlags(t *testing.T) {
+	if inherited := os.Getenv(flagsVariable); inherited != "" {
+		_, err := fmt.Sscan(inherited, duration, seed)
+		require.NoError(t, err)
+	}
+	t.Setenv(flagsVariable, fmt.Sprint(int64(*duration), *seed))
+}
+
+func init() {
+	for _, name := range []string{"vader", "tcp"} {
+		btl.Register(btl.Component{Name: "shaky_" + name, Priority: 1, OnlyByName: true,
+			Open: func(env job.Env, params *mca.Params) (btl.Module, error) {
+				return btltest.Shaky(name, *seed)(env, params)
+			}})
+	}
+}
+
+var shakyFabrics = []testfabric.Fabric{
+	{Name: "shaky-vader-tiny", PML: "ob1", Params: []string{"btl=shaky_vader", "btl_vader_ring_size=4k", "pml_ob1_unexpected_limit=16k"}},
+	{Name: "shaky-vader", PML: "ob1", Processes: true, Params: []string{"btl=shaky_vader"}},
+	{Name: "shaky-tcp", PML: "ob1", Params: []string{"btl=shaky_tcp", "mpi_pretend_nodes=a,b,a"}},
+}
+
+func TestSoak(t *testing.T) {
+	shareFlags(t)
+	testfabric.On(t, append(testfabric.All(), shakyFabrics...), *ranks, soak)
+	// Ranks with a core each wait differently, and a pair has collectives of its own.
+	t.Run("pair", func(t *testing.T) { testfabric.On(t, testfabric.Named("vader", "tcp"), 2, soak) })
+}
+
+// Each activity is a round's work for one goroutine of every rank.
+var activities = []func(*lane){
+	messagesOnOwnComm, messagesOnNewComm, messagesOnWorld, messagesOnWorld, collectives, collectives, windows,
+}
+
+// A lane is one goroutine's place in the job.
+type lane struct {
+	number      int
+	world, comm *mpi.Comm // comm is the lane's own
+	layouts     []*layout
+	shared      *rand.Rand // draws the same on all ranks
+	own         *rand.Rand
+
+	// check ends the job on an error, since other goroutines and ranks would wait for ever.
+	check func(error)
+}
+
+// fork returns a lane for work of this rank alone, whose draws leave those of l as they are.
+func (l *lane) fork() *lane {
+	forked := *l
+	forked.shared, forked.own = nil, rand.New(rand.NewPCG(l.own.Uint64(), 0))
+	return &forked
+}
+
+// No round comes near this unless it hangs.
+const roundLimit = 2 * time.Minute
+
+func soak(t *testing.T, world *mpi.Comm) {
+	lanes := newLanes(t, world)
+	watchdog := time.AfterFunc(roundLimit, func() {
+		debug.SetTraceback("all")
+		panic(fmt.Sprintf("%s hangs, with seed %d", t.Name(), *seed))
+	})
+	defer watchdog.Stop()
+
+	rounds, start := 0, time.Now()
+	runUntil := func(elapsed time.Duration) {
+		for over := false; !over; rounds++ {
+			var running sync.WaitGroup
+			for i, l := range lanes {
+				running.Go(func() { activities[i](l) })
+			}
+			running.Wait()
+			var err error
+			over, err = mpi.AllreduceValue(world, time.Since(start) > elapsed, mpi.LogicalOr)
+			require.NoError(t, err)
+			watchdog.Reset(roundLimit)
+		}
+	}
+	runUntil(*duration / 4)
+	warm := liveHeap(t, world)
+	runUntil(*duration)
+	end := liveHeap(t, world)
+
+	t.Logf("%d rounds; the heap went from %d bytes in %d objects to %d in %d",
+		rounds, warm.HeapAlloc, warm.HeapObjects, end.HeapAlloc, end.HeapObjects)
+	assert.Less(t, end.HeapAlloc, warm.HeapAlloc+poolBytes, "bytes on the heap")
+	assert.Less(t, end.HeapObjects, warm.HeapObjects+poolObjects, "objects on the heap")
+}
+
+// Pools grow to the most that was ever in use at once, which a late round may still raise.
+const (
+	poolBytes   = 32 << 20
+	poolObjects = 10_000
+)
+
+func liveHeap(t *testing.T, world *mpi.Comm) (stats runtime.MemStats) {
+	runtime.GC()
+	runtime.GC() // which empties each sync.Pool
+	runtime.ReadMemStats(&stats)
+	require.NoError(t, world.Barrier()) // ranks may share the heap
+	return stats
+}
+
+func newLanes(t *testing.T, world *mpi.Comm) []*lane {
+	layouts := newLayouts(rand.New(rand.NewPCG(*seed, 0)))
+	lanes := make([]*lane, len(activities))
+	for i := range lanes {
+		comm, err := world.Dup()
+		require.NoError(t, err)
+		lanes[i] = &lane{
+			number: i, world: world, comm: comm, layouts: layouts,
+			shared: rand.New(rand.NewPCG(*seed, uint64(i))),
+			own:    rand.New(rand.NewPCG(*seed, uint64(i+(world.Rank()+1)*len(lanes)))),
+			check: func(err error) {
+				if err != nil {
+					t.Errorf("seed %d, lane %d: %v", *seed, i, err)
+					world.Abort(1)
+				}
+			},
+		}
+	}
+	return lanes
+}
