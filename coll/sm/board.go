@@ -69,6 +69,9 @@ type board struct {
 	spins    int
 	sleepers *sleepers
 	awaited  awaited
+
+	waits         int
+	allowed, load []int // this process's processors, and the ranks on each
 }
 
 type posting struct {
@@ -82,6 +85,7 @@ func newBoard(c *coll.Comm, segment job.Segment, l layout, sleepers *sleepers) *
 		now: oneCall, settled: oneCall, // a blank cell must not pass for a post
 		env: c.Env(), world: c.WorldRanks(), stopped: engine.Context(), sleepers: sleepers}
 	b.own = b.desks[b.rank]
+	b.own.processor.Store(int32(cpu.Current()))
 	if engine.Crowding() == job.Alone {
 		b.spins = directSpins
 	}

@@ -30,8 +30,9 @@ type deskTop struct {
 	progress atomic.Uint64 // the owner has done with the posts of all steps before this one
 	_        [linePair - 8]byte
 
-	knocked atomic.Uint32 // a bit has been set in sleepers
-	_       [linePair - 4]byte
+	knocked   atomic.Uint32 // a bit has been set in sleepers
+	processor atomic.Int32  // where the owner last ran, if the node is crowded
+	_         [linePair - 8]byte
 }
 
 // A cell announces a post in one cache line. A short post lies in the cell, a longer one in the tray.

@@ -66,6 +66,9 @@ func (b *board) settle(past step) error {
 
 func (b *board) await(rank int, s step, c *cell) error {
 	engine := b.env.Engine()
+	if b.waits++; b.waits%waitsPerSpread == 0 && engine.Crowding() == job.AmongProcesses {
+		b.spread()
+	}
 	engine.Lock()
 	defer engine.Unlock()
 	b.awaited = awaited{desk: &b.desks[rank], step: s, cell: c, waiter: b.rank}

@@ -2,6 +2,7 @@ package cpu
 
 import (
 	"runtime"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
@@ -24,4 +25,24 @@ func Allowed() []int {
 		}
 	}
 	return cpus
+}
+
+// Current returns the processor that the calling thread is on, or was a moment ago.
+func Current() int {
+	var processor uint32
+	_, _, _ = unix.RawSyscall(unix.SYS_GETCPU, uintptr(unsafe.Pointer(&processor)), 0, 0) // writes only that word
+	return int(processor)
+}
+
+// MoveTo moves the calling thread to a processor, if it may run there, and leaves it as free as it was.
+func MoveTo(processor int) {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	var allowed, one unix.CPUSet
+	if unix.SchedGetaffinity(0, &allowed) != nil || !allowed.IsSet(processor) {
+		return
+	}
+	if one.Set(processor); unix.SchedSetaffinity(0, &one) == nil {
+		_ = unix.SchedSetaffinity(0, &allowed) // which the kernel has just shown to be valid
+	}
 }

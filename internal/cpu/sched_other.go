@@ -9,3 +9,9 @@ func Yield() { runtime.Gosched() }
 
 // Allowed lists the processors that this process may run on.
 func Allowed() []int { return firstN(runtime.NumCPU()) }
+
+// Current returns 0, as there is no telling here.
+func Current() int { return 0 }
+
+// MoveTo does nothing here.
+func MoveTo(int) {}

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -17,6 +18,13 @@ const maxCPUs = 8192
 
 func rankAttributes() *syscall.SysProcAttr {
 	return &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
+}
+
+// loosenTimers lets the kernel run the timers of the calling thread and its children up to a
+// millisecond late. A busy Go process otherwise wakes every 70 µs to look at itself, which takes a
+// sixth of a crowded machine's time while a job starts. Such ranks wait longer for a core anyway.
+func loosenTimers() {
+	_ = unix.Prctl(unix.PR_SET_TIMERSLACK, uintptr(time.Millisecond), 0, 0, 0) // only speed is at stake
 }
 
 // A binder sets the calling thread's CPU mask, for a child to inherit. Set after exec, a mask

@@ -9,6 +9,8 @@ import (
 
 func rankAttributes() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setpgid: true} }
 
+func loosenTimers() {}
+
 type binder struct{}
 
 func (*binder) bind(cpus []int) error {

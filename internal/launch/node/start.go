@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"runtime"
 	"syscall"
 
 	"github.com/starling-mpi/starling/internal/boot/frame"
@@ -22,6 +23,9 @@ func (n *node) startAll(spec *stream.Spec) (int, *refusal) {
 				return 0, refused
 			}
 		}
+	}
+	if len(spec.Ranks) > runtime.NumCPU() {
+		loosenTimers()
 	}
 	var binder binder
 	defer binder.restore()

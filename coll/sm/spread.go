@@ -1,0 +1,41 @@
+package sm
+
+import (
+	"slices"
+
+	"github.com/starling-mpi/starling/internal/cpu"
+)
+
+// waitsPerSpread is how often a crowded rank looks at where the others run.
+const waitsPerSpread = 32
+
+// spread moves this rank to another processor if its own has more than a fair share of the
+// communicator's ranks. A step takes as long as the fullest processor needs to run each of them, and
+// the kernel leaves ranks that keep yielding as unevenly as it found them. Nothing is bound.
+func (b *board) spread() {
+	here := cpu.Current()
+	if b.own.processor.Load() != int32(here) {
+		b.own.processor.Store(int32(here))
+	}
+	if b.allowed == nil {
+		b.allowed = cpu.Allowed()
+		b.load = make([]int, len(b.allowed))
+	}
+	clear(b.load)
+	before := 0 // lower ranks here, so that only the surplus moves
+	for rank, d := range b.desks {
+		processor := int(d.processor.Load())
+		if i, found := slices.BinarySearch(b.allowed, processor); found {
+			b.load[i]++
+		}
+		if rank < b.rank && processor == here {
+			before++
+		}
+	}
+	fairShare := (len(b.desks) + len(b.allowed) - 1) / len(b.allowed)
+	if least := slices.Min(b.load); before >= fairShare && least < before {
+		there := b.allowed[slices.Index(b.load, least)]
+		b.own.processor.Store(int32(there))
+		cpu.MoveTo(there)
+	}
+}
