@@ -47,6 +47,7 @@ type lane struct {
 	selector *Selector
 	engine   *job.Engine
 	space    *space
+	name     string // of the collective that is running
 	err      error
 	watchdog *time.Timer
 	held     []*scratch
@@ -72,6 +73,12 @@ func (c *Comm) WorldRanks() []int { return c.world }
 
 // Err returns the first error of the collective that is running, on c or a Comm related by Subset.
 func (c *Comm) Err() error { return c.err }
+
+// WaitingFor returns what the report on a job that hangs should say of a wait for a rank. A module
+// needs it only if it waits by other means than transfers; see [job.Explainer].
+func (c *Comm) WaitingFor(rank int) job.Call {
+	return job.Call{Name: c.name, Direction: job.FromPeer, Context: c.space.ID() + 1, Peer: c.peer(rank), Tag: c.tag}
+}
 
 // Fail records an error, such as a job.ErrMismatch, unless there is one already.
 //

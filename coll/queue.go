@@ -78,7 +78,7 @@ func (q *Queue) Go(r *job.Request, name string, f func(*Comm) error) {
 // Aside runs f at once, outside the order of the queue, on a Comm whose rank i is the communicator's
 // ranks[i]. Just those ranks call it, with a tag below MinTag that nothing else uses meanwhile.
 func (q *Queue) Aside(ranks []int, tag int, f func(*Comm) error) error {
-	c := q.comm.among(ranks, &lane{selector: q.lane.selector, engine: q.lane.engine, space: &q.space}, tag)
+	c := q.comm.among(ranks, &lane{selector: q.lane.selector, engine: q.lane.engine, space: &q.space, name: "Create"}, tag)
 	c.transient = true
 	defer c.freeModules()
 	return c.finish(f(c))
@@ -101,6 +101,7 @@ func (q *Queue) serve(ticket uint64, call *Call, custom func(*Comm) error) error
 		q.await(ticket)
 	}
 	defer q.leave() // even if a user's operation panics
+	q.lane.name = call.Name
 	var err error
 	switch {
 	case q.released:

@@ -102,6 +102,9 @@ func (c *Comm) complete(t *transfer) {
 	if t.request == nil {
 		return
 	}
+	if !t.request.Completed() {
+		t.request.Call = c.WaitingFor(t.peer)
+	}
 	status, err := c.engine.Wait(t.request)
 	if err != nil || t.receive && status.Bytes != t.buf.Size() {
 		c.Fail(transferError(c.peer(t.peer), status.Bytes, t.buf.Size(), err))

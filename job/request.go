@@ -1,5 +1,7 @@
 package job
 
+import "time"
+
 // Status describes a message that was received or probed.
 type Status struct {
 	Source int // in the communicator
@@ -7,12 +9,14 @@ type Status struct {
 	Bytes  int
 }
 
-// A Call says what a Request is for, in the user's terms. Components leave it alone.
+// A Call says what a Request is for, in the user's terms, for errors and the report on a job that
+// hangs. Whoever takes the Request sets it, before any wait. A component that is handed one leaves it alone.
 type Call struct {
 	Name      string
 	Direction Direction
-	Peer, Tag int // unless the Direction is NoPeer
-	Unit      int // the bytes in one element of a receive's buffer
+	Context   uint32 // 1 more than the id of the communicator's context; with 0, Peer is in the world
+	Peer, Tag int    // unless the Direction is NoPeer
+	Unit      int    // the bytes in one element of a receive's buffer
 }
 
 // A Direction says which way a call's message goes.
@@ -41,6 +45,8 @@ type Request struct {
 	err        error
 	waiters    []*waiter
 	signal     chan struct{} // made by Engine.Done
+
+	watchedSince time.Duration // when signal was made
 }
 
 // Complete ends the operation. The component must not use the Request afterwards.
@@ -74,7 +80,9 @@ func (r *Request) Engine() *Engine { return r.engine }
 func (e *Engine) NewRequest() *Request {
 	last := len(e.spare) - 1
 	if last < 0 {
-		return &Request{engine: e}
+		r := &Request{engine: e}
+		e.requests = append(e.requests, r)
+		return r
 	}
 	r := e.spare[last]
 	e.spare = e.spare[:last]
@@ -111,7 +119,7 @@ func (e *Engine) Done(r *Request) <-chan struct{} {
 		close(signal)
 		return signal
 	}
-	r.signal = signal
+	r.signal, r.watchedSince = signal, uptime()
 	e.signalled[r] = struct{}{}
 	if e.poller == nil {
 		e.background.takeOver()

@@ -3,6 +3,7 @@ package job
 import (
 	"context"
 	"slices"
+	"time"
 )
 
 // A waiter is a goroutine inside Await.
@@ -10,7 +11,8 @@ type waiter struct {
 	ready      bool // one of its requests has completed
 	parked     bool
 	wake       chan struct{}
-	prev, next *waiter // among the parked
+	since      time.Duration // 0 until it is timed
+	prev, next *waiter       // among the parked
 }
 
 // waiting is the engine's record of who waits.
@@ -25,6 +27,8 @@ type waiting struct {
 	patience     patience
 
 	waitsUntilPoll int
+
+	requests []*Request // all that were ever made, for Inspect
 }
 
 // A rank whose sends all complete at once must still hear from its peers, who may want it to slow
@@ -59,6 +63,7 @@ func (e *Engine) Await(requests ...*Request) {
 				break
 			}
 			e.background.takeOver()
+			e.timeWaits(w)
 		}
 		e.park(w)
 	}
@@ -71,7 +76,7 @@ func (e *Engine) Await(requests ...*Request) {
 			r.waiters = slices.DeleteFunc(r.waiters, func(other *waiter) bool { return other == w })
 		}
 	}
-	w.ready = false
+	w.ready, w.since = false, 0
 	e.spareWaiters = append(e.spareWaiters, w)
 }
 

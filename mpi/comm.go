@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/starling-mpi/starling/coll"
+	"github.com/starling-mpi/starling/internal/blame"
 	"github.com/starling-mpi/starling/job"
 	"github.com/starling-mpi/starling/pml"
 )
@@ -32,8 +33,16 @@ type Comm struct {
 	rank   int
 	world  []int // each member's rank in the job
 	maxTag int
-	freed  bool // guarded by the engine's lock
+	freed  bool   // guarded by the engine's lock
+	label  uint32 // as in job.Call.Context
+
+	bare    pml.Context // the layer's own
+	origin  string      // the call that made it
+	firstID uint32      // of rank 0's context
+	blameHandle
 }
+
+type blameHandle = blame.Handle
 
 // newContext takes the engine's lock.
 func (s *Session) newContext() (pml.Context, error) {
@@ -56,10 +65,12 @@ func (s *Session) freeContext(context pml.Context) {
 
 // newComm makes a communicator of a context whose members have told each other their ids. It takes
 // the engine's lock.
-func (s *Session) newComm(context pml.Context, rank int, world []int, ids []uint32) *Comm {
+func (s *Session) newComm(origin string, context pml.Context, rank int, world []int, ids []uint32) *Comm {
 	c := &Comm{session: s, engine: s.engine, context: context, rank: rank, world: world}
+	c.label, c.bare, c.origin, c.firstID, c.blameHandle = context.ID()+1, context, origin, ids[0], s.blame
 	c.shortcut, _ = context.(pml.Shortcut)
 	s.engine.Lock()
+	s.comms[c.label] = c
 	if s.engine.Err() == nil {
 		context.Bind(rank, world, ids)
 		c.maxTag = s.pml.Limits().MaxTag
@@ -67,6 +78,16 @@ func (s *Session) newComm(context pml.Context, rank int, world []int, ids []uint
 	s.engine.Unlock()
 	c.queue = s.collectives.NewQueue(context, rank, world)
 	return c
+}
+
+// release frees the queue and the context. It takes the engine's lock.
+func (c *Comm) release() {
+	c.engine.Lock()
+	if c.session.comms[c.label] == c {
+		delete(c.session.comms, c.label)
+	}
+	c.engine.Unlock()
+	c.queue.Free()
 }
 
 // orNull lets a nil or zero Comm act as one that has been freed, so that calls on it fail as others do.

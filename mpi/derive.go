@@ -78,7 +78,7 @@ func (s *Session) vote(parent *coll.Comm, d derivation) (*Comm, error) {
 	if slices.Equal(world, parent.WorldRanks()) {
 		world = parent.WorldRanks() // one list for all the duplicates
 	}
-	return s.newComm(context, slices.Index(members, parent.Rank()), world, ids), nil
+	return s.newComm(d.name, context, slices.Index(members, parent.Rank()), world, ids), nil
 }
 
 func firstObjection(ballots []ballot) error {

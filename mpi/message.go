@@ -18,6 +18,7 @@ type Message struct {
 	comm       *Comm
 	request    *job.Request
 	generation uint64
+	blameHandle
 }
 
 // Recv receives the message. If dst is no valid buffer, the message is still there to receive.

@@ -96,7 +96,7 @@ func (p *probe) finish(found bool) (Message, error) {
 		m.Status = Status{Source: r.Source, Tag: r.Tag, Bytes: r.Bytes, Count: Undefined}
 	}
 	if found && p.claim {
-		m.comm, m.request, m.generation = c, r, r.Generation()
+		m.comm, m.request, m.generation, m.blameHandle = c, r, r.Generation(), c.blameHandle
 	} else {
 		c.engine.Discard(r)
 	}

@@ -19,7 +19,7 @@ type Request struct {
 // newRequest needs the engine's lock.
 func (c *Comm) newRequest(name string, direction job.Direction, peer, tag int) *job.Request {
 	r := c.engine.NewRequest()
-	r.Call = job.Call{Name: name, Direction: direction, Peer: peer, Tag: tag}
+	r.Call = job.Call{Name: name, Direction: direction, Context: c.label, Peer: peer, Tag: tag}
 	return r
 }
 

@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 
 	"github.com/starling-mpi/starling/coll"
+	"github.com/starling-mpi/starling/internal/blame"
 	"github.com/starling-mpi/starling/internal/boot"
 	"github.com/starling-mpi/starling/internal/session"
 	"github.com/starling-mpi/starling/internal/window"
@@ -30,7 +31,9 @@ type Session struct {
 	windows     *window.Manager
 
 	world     *Comm
-	farewell  *Comm // the world again, for Finalize alone
+	farewell  *Comm            // the world again, for Finalize alone
+	comms     map[uint32]*Comm // those not freed, by label; guarded by the engine's lock
+	blame     blame.Handle
 	finalized atomic.Bool
 	staging   sync.Pool // of *[]byte, for Sendrecv
 	probes    sync.Pool // of *probe
@@ -42,6 +45,9 @@ type Option interface{ option() }
 type paramOption mca.Setting
 
 func (paramOption) option() {}
+
+// Setting lets package mpitest read its own parameters.
+func (o paramOption) Setting() mca.Setting { return mca.Setting(o) }
 
 // WithParam sets an MCA parameter, above files and below the environment and the command line.
 func WithParam(name, value string) Option { return paramOption{Name: name, Value: value} }
@@ -149,7 +155,7 @@ func (s *Session) join(opts []Option) (err error) {
 	if s.env, err = session.Join(seat, s.params); err != nil {
 		return err
 	}
-	s.engine = s.env.Engine()
+	s.engine, s.comms, s.blame = s.env.Engine(), map[uint32]*Comm{}, blame.New(s.callError)
 	if err := s.openComponents(); err != nil {
 		return err
 	}
@@ -194,6 +200,7 @@ func (s *Session) startComponents() (err error) {
 		return err
 	}
 	s.engine.Start()
+	s.conn.Describe(s.describe)
 	return nil
 }
 
@@ -207,7 +214,7 @@ func (s *Session) newWorld() (*Comm, error) {
 	for rank := range world {
 		world[rank] = rank
 	}
-	return s.newComm(context, s.env.Rank(), world, slices.Repeat([]uint32{context.ID()}, len(world))), nil
+	return s.newComm("Init", context, s.env.Rank(), world, slices.Repeat([]uint32{context.ID()}, len(world))), nil
 }
 
 // leave returns when no rank needs this one any more.

@@ -104,7 +104,7 @@ func (c *Comm) Free() error {
 	c.freed = c.freed || err == nil
 	c.engine.Unlock()
 	if err == nil {
-		c.queue.Free()
+		c.release()
 	}
 	return c.session.callError("Free", err)
 }

@@ -38,7 +38,7 @@ func newWindowGroup(c *Comm, call string) (*windowGroup, error) {
 	if failure != nil {
 		return nil, failure
 	}
-	g := &windowGroup{c.session.newComm(context, c.rank, c.world, ids), call}
+	g := &windowGroup{c.session.newComm(call, context, c.rank, c.world, ids), call}
 	if err != nil {
 		g.Free()
 		return nil, err
@@ -48,7 +48,7 @@ func newWindowGroup(c *Comm, call string) (*windowGroup, error) {
 
 func (g *windowGroup) Rank() int         { return g.comm.rank }
 func (g *windowGroup) WorldRanks() []int { return g.comm.world }
-func (g *windowGroup) Free()             { g.comm.queue.Free() }
+func (g *windowGroup) Free()             { g.comm.release() }
 
 func (g *windowGroup) Barrier(call string) error {
 	return g.comm.queue.Run(&coll.Call{Kind: coll.Barrier, Name: call})

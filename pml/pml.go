@@ -119,6 +119,14 @@ type Shortcut interface {
 	TryRecv(dst datatype.Buffer, from, tag, looks int) (bytes int, ok bool)
 }
 
+// A Lister is a Context that can show its unexpected messages, for the report on a job that hangs.
+type Lister interface {
+	Context
+	// Unmatched visits each message that has arrived and that nothing has matched, in any order. It
+	// changes nothing.
+	Unmatched(visit func(job.Status))
+}
+
 // Truncated returns the error of a receive whose message was too long.
 func Truncated(message, buffer int) error {
 	return fmt.Errorf("%w: %d bytes for a buffer of %d", job.ErrTruncated, message, buffer)

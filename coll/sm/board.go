@@ -63,6 +63,7 @@ type board struct {
 	posted   [depth]posting // what this rank's cells hold
 	trayUsed int            // up to the end of the latest post
 
+	comm     *coll.Comm
 	env      job.Env
 	world    []int
 	stopped  context.Context
@@ -81,7 +82,7 @@ type posting struct {
 
 func newBoard(c *coll.Comm, segment job.Segment, l layout, sleepers *sleepers) *board {
 	engine := c.Env().Engine()
-	b := &board{segment: segment, desks: l.desks(segment.Bytes()), rank: c.Rank(),
+	b := &board{comm: c, segment: segment, desks: l.desks(segment.Bytes()), rank: c.Rank(),
 		now: oneCall, settled: oneCall, // a blank cell must not pass for a post
 		env: c.Env(), world: c.WorldRanks(), stopped: engine.Context(), sleepers: sleepers}
 	b.own = b.desks[b.rank]

@@ -6,6 +6,7 @@ import (
 	"math/bits"
 	"slices"
 
+	"github.com/starling-mpi/starling/coll"
 	"github.com/starling-mpi/starling/internal/cpu"
 	"github.com/starling-mpi/starling/job"
 )
@@ -20,7 +21,12 @@ type awaited struct {
 	step   step
 	cell   *cell // nil if a post will not do
 	waiter int
+
+	comm *coll.Comm
+	rank int // whose desk it is
 }
+
+func (a *awaited) Explain() job.Call { return a.comm.WaitingFor(a.rank) }
 
 func (a *awaited) Holds() bool {
 	return a.cell != nil && step(a.cell.step.Load()) == a.step || a.step.before(step(a.desk.progress.Load()))
@@ -71,7 +77,7 @@ func (b *board) await(rank int, s step, c *cell) error {
 	}
 	engine.Lock()
 	defer engine.Unlock()
-	b.awaited = awaited{desk: &b.desks[rank], step: s, cell: c, waiter: b.rank}
+	b.awaited = awaited{desk: &b.desks[rank], step: s, cell: c, waiter: b.rank, comm: b.comm, rank: rank}
 	b.sleepers.add(engine, &b.awaited)
 	defer b.sleepers.remove(&b.awaited)
 	return engine.Until(context.Background(), &b.awaited)

@@ -112,7 +112,7 @@ func TestTimeout(t *testing.T) {
 	job.Timeout, job.ReportState, job.Params = time.Second, true, params("odls_base_sigkill_timeout", "0.1")
 	got := run(t, job)
 	require.Equal(t, launch.StatusTimeout, got.status)
-	require.Regexp(t, `rank 1 on localhost \(pid \d+\): running, has not called Init\nmpirun: .* time limit of 1s\n$`, got.stderr)
+	require.Regexp(t, `ranks 0-1 on localhost: running, has not called Init\nmpirun: .* time limit of 1s\n$`, got.stderr)
 }
 
 type writerFunc func([]byte) (int, error)

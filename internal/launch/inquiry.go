@@ -5,34 +5,42 @@ import (
 	"strings"
 
 	"github.com/starling-mpi/starling/internal/boot/frame"
+	"github.com/starling-mpi/starling/internal/hang"
 )
 
 // An inquiry asks the ranks of a job that seems to hang what they are doing.
 type inquiry struct {
 	awaited map[*rank]bool
-	states  []string // by rank
+	ranks   []hang.Rank
 	stacks  []string
-	then    func()
+	then    func(*inquiry)
 }
 
 // inquire interrupts the job, after showing a report on it if one is wanted.
 func (l *launcher) inquire(status int, text string, wanted, withStacks bool) {
-	end := func() { l.interrupt(status, text) }
 	if !wanted || l.ending || l.running == 0 {
-		end()
+		l.interrupt(status, text)
 		return
 	}
 	l.noteInterruption(status, text)
-	q := &inquiry{awaited: map[*rank]bool{}, states: make([]string, len(l.ranks)), stacks: make([]string, len(l.ranks)), then: end}
+	l.ask(withStacks, func(q *inquiry) {
+		l.showReport(q, withStacks)
+		l.interrupt(status, text)
+	})
+}
+
+// ask starts an inquiry, in place of any that is under way.
+func (l *launcher) ask(withStacks bool, then func(*inquiry)) {
+	q := &inquiry{awaited: map[*rank]bool{}, ranks: make([]hang.Rank, len(l.ranks)), stacks: make([]string, len(l.ranks)), then: then}
 	for _, r := range l.ranks {
-		q.states[r.number] = r.state()
-		if r.joined && !r.finalized && !r.ended {
+		q.ranks[r.number] = hang.Rank{Host: r.host.Name, Pid: r.pid, Status: r.state()}
+		if r.inJob() {
 			q.awaited[r] = true
 		}
 	}
 	l.inquiry = q
 	if len(q.awaited) == 0 {
-		l.concludeInquiry()
+		l.conclude(q)
 		return
 	}
 	query := frame.Frame{Kind: frame.Query}
@@ -40,8 +48,10 @@ func (l *launcher) inquire(status int, text string, wanted, withStacks bool) {
 		query.Num = 1
 	}
 	l.broadcast(query)
-	l.after(lastWait, l.concludeInquiry)
+	l.after(lastWait, func() { l.conclude(q) })
 }
+
+func (r *rank) inJob() bool { return r.joined && !r.finalized && !r.ended }
 
 // state is what the launcher itself knows of a rank.
 func (r *rank) state() string {
@@ -64,34 +74,56 @@ func (l *launcher) answered(r *rank, report string) {
 		return
 	}
 	state, stacks, _ := strings.Cut(report, "\x00")
-	if state = strings.TrimSpace(state); state != "" {
-		q.states[r.number] += "\n    " + strings.ReplaceAll(state, "\n", "\n    ")
-	}
-	q.stacks[r.number] = strings.TrimSpace(stacks)
+	q.ranks[r.number].State, q.stacks[r.number] = hang.Decode(state), strings.TrimSpace(stacks)
 	if delete(q.awaited, r); len(q.awaited) == 0 {
-		l.concludeInquiry()
+		l.conclude(q)
 	}
 }
 
-func (l *launcher) concludeInquiry() {
-	q := l.inquiry
-	if q == nil {
-		return
+func (l *launcher) conclude(q *inquiry) {
+	if l.inquiry == q {
+		l.inquiry = nil
+		q.then(q)
 	}
-	l.inquiry = nil
-	lines := []string{l.voice() + "the state of each rank:"}
-	for _, r := range l.ranks {
-		line := fmt.Sprintf("  %v (pid %d): %s", r, r.pid, q.states[r.number])
-		if q.awaited[r] {
-			line += "; it does not answer"
-		}
-		lines = append(lines, line)
+}
+
+func (l *launcher) showReport(q *inquiry, withStacks bool) {
+	for r := range q.awaited {
+		q.ranks[r.number].Status += "; it does not answer"
 	}
+	lines := []string{l.voice() + "the state of each rank:", hang.Report(q.ranks)}
 	for _, r := range l.ranks {
-		if stacks := q.stacks[r.number]; stacks != "" {
+		if stacks := q.stacks[r.number]; withStacks && stacks != "" {
 			lines = append(lines, fmt.Sprintf("%sthe goroutines of %v:", l.voice(), r), stacks, "")
 		}
 	}
 	l.sink.Say(strings.Join(lines, "\n"))
-	q.then()
+}
+
+// watchForHang looks at the ranks after an interval, and again until they hang or the job ends.
+func (l *launcher) watchForHang(judge *hang.Judge) {
+	l.after(judge.Interval(), func() {
+		if l.ending {
+			return
+		}
+		l.ask(judge.Suspects(), func(q *inquiry) {
+			if !l.ending && judge.Hangs(l.evidence(q)) {
+				l.showReport(q, l.job.StackTraces)
+				l.interrupt(StatusTimeout, "the ranks hang")
+			} else {
+				l.watchForHang(judge)
+			}
+		})
+	})
+}
+
+// evidence takes a rank that gives no account of itself to be at work.
+func (l *launcher) evidence(q *inquiry) (states []hang.State, atWork bool) {
+	for _, r := range l.ranks {
+		if state := q.ranks[r.number].State; !r.ended {
+			states = append(states, state)
+			atWork = atWork || len(state.Lines) == 0 || hang.AtWork(q.stacks[r.number])
+		}
+	}
+	return states, atWork
 }

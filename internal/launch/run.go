@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/starling-mpi/starling/internal/boot/frame"
+	"github.com/starling-mpi/starling/internal/hang"
 	"github.com/starling-mpi/starling/internal/launch/output"
 	"github.com/starling-mpi/starling/internal/launch/plm"
 	"github.com/starling-mpi/starling/internal/launch/stream"
@@ -70,6 +71,9 @@ func Run(ctx context.Context, job *Job) int {
 	})()
 	if job.Timeout > 0 {
 		l.after(job.Timeout, l.timedOut)
+	}
+	if judge := (&hang.Judge{Patience: job.Patience}); judge.Interval() > 0 {
+		l.watchForHang(judge)
 	}
 
 	if err := l.connect(); err != nil {

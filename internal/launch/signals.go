@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"slices"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -63,7 +64,8 @@ func (l *launcher) signalDelivered(name string) {
 
 func (l *launcher) timedOut() {
 	text := fmt.Sprintf("the job was ended at its time limit of %v", l.job.Timeout)
-	l.inquire(StatusTimeout, text, l.job.ReportState || l.job.StackTraces, l.job.StackTraces)
+	wanted := l.job.ReportState || l.job.StackTraces || slices.ContainsFunc(l.ranks, (*rank).inJob)
+	l.inquire(StatusTimeout, text, wanted, l.job.StackTraces)
 }
 
 // interrupt ends the job from outside.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/starling-mpi/starling/datatype"
 	"github.com/starling-mpi/starling/internal/shm"
+	"github.com/starling-mpi/starling/job"
 	"github.com/starling-mpi/starling/op"
 	"github.com/starling-mpi/starling/osc"
 )
@@ -163,6 +164,7 @@ func (w *Window) Await(ctx context.Context, ready func() bool) error {
 func (w *Window) handPollingOver(sleep time.Duration) {
 	w.engine.Lock()
 	never := w.engine.NewRequest()
+	never.Call = job.Call{Name: "WaitUntil"}
 	w.engine.Done(never)
 	w.engine.Unlock()
 	time.Sleep(sleep)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"reflect"
 
+	"github.com/starling-mpi/starling/internal/blame"
 	"github.com/starling-mpi/starling/mpi"
 )
 
@@ -60,10 +61,19 @@ func decodeAll[T any](parts [][]byte) (values []T, err error) {
 	return values, nil
 }
 
-// failure returns nil for nil.
-func failure(_ *mpi.Comm, call string, cause error) error {
+// failure gives an error the form that mpi gives its own. It returns nil for nil.
+func failure[H interface {
+	*mpi.Comm | *mpi.Message
+	blame.Holder
+}](on H, call string, cause error) error {
 	if cause == nil {
 		return nil
 	}
-	return &mpi.Error{Call: "mpigob." + call, Rank: mpi.Undefined, Peer: mpi.Undefined, Err: fmt.Errorf("%w: %w", mpi.ErrBuffer, cause)}
+	call, cause = "mpigob."+call, fmt.Errorf("%w: %w", mpi.ErrBuffer, cause)
+	if on != nil {
+		if err := blame.Error(on, call, cause); err != nil {
+			return err
+		}
+	}
+	return &mpi.Error{Call: call, Rank: mpi.Undefined, Peer: mpi.Undefined, Err: cause}
 }

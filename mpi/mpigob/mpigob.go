@@ -41,7 +41,7 @@ func Decode[T any](m *mpi.Message) (v T, err error) {
 		return v, err
 	}
 	v, err = decode[T](data, m.Source)
-	return v, failure(nil, "Decode", err)
+	return v, failure(m, "Decode", err)
 }
 
 // Bcast returns the root's v on every rank. The root gets v itself.

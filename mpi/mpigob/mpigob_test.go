@@ -103,7 +103,9 @@ func TestBadValuesLeaveNobodyWaiting(t *testing.T) {
 		send := mpigob.Send(world, []*int{nil}, 0, 0)
 		for _, err := range []error{bcast, gather, allgather, scatter, send} {
 			require.ErrorIs(t, err, mpi.ErrBuffer)
+			require.ErrorContains(t, err, fmt.Sprintf("mpi: rank %d: mpigob.", world.Rank()))
 		}
+		require.ErrorIs(t, mpigob.Send(nil, make(chan int), 0, 0), mpi.ErrBuffer)
 		_, err := mpigob.Bcast(world, 1, 2)
 		require.ErrorIs(t, err, mpi.ErrRank)
 

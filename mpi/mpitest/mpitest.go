@@ -1,6 +1,8 @@
 // Package mpitest runs parallel code under plain go test, with no launcher installed.
 //
 // Each rank is a subtest. When one fails, the calls of the others return an error, so the test ends.
+// When the ranks hang, the test fails with a report of who waits for whom. They hang when all have
+// waited for mpi_test_patience, 10 seconds by default, and no goroutine has run or slept meanwhile.
 package mpitest
 
 import (
@@ -10,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/starling-mpi/starling/internal/boot"
+	"github.com/starling-mpi/starling/internal/hang"
 	"github.com/starling-mpi/starling/internal/session"
 	"github.com/starling-mpi/starling/mpi"
 )
@@ -22,7 +25,12 @@ func Run(t *testing.T, ranks int, body func(t *testing.T, world *mpi.Comm), opts
 	t.Helper()
 	checkArguments(t, ranks, body)
 	group := boot.NewGroup(ranks, t.Output())
-	var running sync.WaitGroup
+	opts = withDefaults(opts)
+	w := &watch{t: t, group: group, judge: hang.Judge{Patience: patience(opts)}, limit: timeLimit(t), ended: make(chan struct{})}
+	var running, watching sync.WaitGroup
+	watching.Go(w.run)
+	defer watching.Wait()
+	defer close(w.ended)
 	for rank, seat := range session.InProcess(group.Conns()) {
 		r := goroutineRank{group, rank, body, append([]mpi.Option{seated{seat: seat}}, opts...)}
 		running.Go(func() {

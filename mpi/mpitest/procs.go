@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/starling-mpi/starling/internal/launch"
 	"github.com/starling-mpi/starling/mpi"
@@ -26,12 +27,13 @@ const testVariable = "STARLING_MPITEST"
 func RunProcs(t *testing.T, ranks int, body func(t *testing.T, world *mpi.Comm), opts ...mpi.Option) {
 	t.Helper()
 	checkArguments(t, ranks, body)
+	opts = withDefaults(opts)
 	wasRank := false
 	// The subtest's name tells this call from others in the same test.
 	t.Run("procs", func(t *testing.T) {
 		switch os.Getenv(testVariable) {
 		case "":
-			launchRanks(t, ranks)
+			launchRanks(t, ranks, patience(opts))
 		case t.Name():
 			wasRank = true
 			runAsRank(t, body, opts)
@@ -60,7 +62,7 @@ func runAsRank(t *testing.T, body func(*testing.T, *mpi.Comm), opts []mpi.Option
 	returned = true
 }
 
-func launchRanks(t *testing.T, ranks int) {
+func launchRanks(t *testing.T, ranks int, patience time.Duration) {
 	binary, err := os.Executable()
 	if err != nil {
 		t.Fatalf("mpitest: cannot find the test binary: %v", err)
@@ -82,6 +84,8 @@ func launchRanks(t *testing.T, ranks int) {
 		Ranks:  make([]launch.Rank, ranks),
 		Stderr: &messages,
 		Output: launch.Output{Merge: true, Dir: t.TempDir(), NoCopy: true},
+
+		Name: "mpitest", Patience: patience, Timeout: timeLimit(t), ReportState: true,
 	}
 	status := launch.Run(t.Context(), job)
 

@@ -13,7 +13,6 @@ import (
 
 func abortTogether() {
 	mpi.Main(func(_ context.Context, world *mpi.Comm) error {
-		_ = world.Barrier() // all have left Init; its error can only be a quicker rank's abort
 		world.Abort(3)
 		return nil
 	})

@@ -68,7 +68,7 @@ var groups = []group{
 		{names: "output-filename output-directory", values: "DIR", help: "also write DIR/1/rank.RANK/stdout; DIR:nocopy writes only there", set: setOutputDir},
 		{names: "output", values: "LIST", set: setOutput},
 		{names: "timeout", values: "SECONDS", help: "end the job after this time, with status 110", set: setTimeout},
-		{names: "report-state-on-timeout", help: "then show what each rank was doing", set: flag(func(p *parser) *bool { return &p.ReportState })},
+		{names: "report-state-on-timeout", help: "then show the state of each rank, even if none uses MPI", set: flag(func(p *parser) *bool { return &p.ReportState })},
 		{names: "get-stack-traces", help: "then show each rank's goroutines", set: flag(func(p *parser) *bool { return &p.StackTraces })},
 		{names: "report-pid", values: "FILE", set: text(func(p *parser) *string { return &p.ReportPID })},
 		{names: "quiet q", help: "hide notices about placement", set: flag(func(p *parser) *bool { return &p.Quiet })},

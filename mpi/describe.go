@@ -1,0 +1,142 @@
+package mpi
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/starling-mpi/starling/internal/hang"
+	"github.com/starling-mpi/starling/job"
+	"github.com/starling-mpi/starling/pml"
+)
+
+// maxFacts bounds the waits, and the kinds of message, that a rank lists.
+const maxFacts = 64
+
+// describe is this rank's part of the report on a job that hangs.
+func (s *Session) describe() string {
+	var state hang.State
+	s.engine.Inspect(func(waits []job.Wait, activity uint64) {
+		state.Activity = activity
+		if err := s.engine.Err(); err != nil {
+			state.Lines = append(state.Lines, hang.Notef("has left the job: %v", err))
+			return
+		}
+		state.Lines = s.waitLines(waits)
+		for _, text := range s.unmatched(false) {
+			state.Lines = append(state.Lines, hang.Notef("no receive matches %s", text))
+		}
+	})
+	return state.Encode()
+}
+
+func (s *Session) waitLines(waits []job.Wait) (lines []hang.Line) {
+	if len(waits) == 0 {
+		return []hang.Line{hang.Notef("waits in no MPI call")}
+	}
+	for _, w := range waits {
+		line := hang.Line{Kind: hang.Blocked, Text: "waits in " + s.nameCall(w.Call), Peer: hang.NoRank, For: w.For}
+		switch {
+		case w.Watched && w.Call.Context == 0: // the library's own, as it looks at memory from time to time
+			line.Kind = hang.Watched
+		case w.Watched:
+			line.Kind, line.Text = hang.Watched, "has a Done channel for "+s.nameCall(w.Call)
+		case w.OneOfMany:
+			line.Text = "waits in WaitAny for " + s.nameCall(w.Call)
+		}
+		if c := s.comms[w.Call.Context]; c != nil && w.Call.Direction != job.NoPeer && c.has(w.Call.Peer) && !w.OneOfMany {
+			line.Peer = c.world[w.Call.Peer]
+		}
+		lines = append(lines, line)
+	}
+	slices.SortFunc(lines, func(a, b hang.Line) int {
+		return cmp.Or(cmp.Compare(b.Kind, a.Kind), cmp.Compare(a.Text, b.Text), cmp.Compare(b.For, a.For))
+	})
+	if more := len(lines) - maxFacts; more > 0 {
+		lines = append(lines[:maxFacts], hang.Notef("has %d more waits", more))
+	}
+	return lines
+}
+
+// nameCall needs the engine's lock.
+func (s *Session) nameCall(call job.Call) string {
+	name := cmp.Or(call.Name, "the library")
+	switch c := s.comms[call.Context]; {
+	case call.Context == 0 && call.Direction != job.NoPeer:
+		return fmt.Sprintf("%s on a window of rank %d", name, call.Peer)
+	case call.Context == 0 || c == s.farewell:
+		return name
+	case call.Direction == job.NoPeer || call.Tag < 0 && call.Tag != AnyTag: // a step of a collective
+		return name + " on " + c.name()
+	default:
+		return name + route(call) + ", on " + c.name() + c.aboutMember(call.Peer)
+	}
+}
+
+// name is the same on all members. c is nil if it has been freed.
+func (c *Comm) name() string {
+	switch {
+	case c == nil:
+		return "a freed communicator"
+	case c == c.session.world:
+		return "the world"
+	}
+	return fmt.Sprintf("communicator %s (from %s, size %d)", c.serial(), c.origin, len(c.world))
+}
+
+func (c *Comm) serial() string { return fmt.Sprintf("%d.%d", c.world[0], c.firstID) }
+
+func (c *Comm) aboutMember(rank int) string {
+	if c == nil || !c.has(rank) || c.world[rank] == rank {
+		return ""
+	}
+	return fmt.Sprintf(", whose %d is rank %d", rank, c.world[rank])
+}
+
+// unmatched lists the user's messages that have arrived and wait for a receive. It needs the
+// engine's lock. A layer that cannot list them is probed for the oldest from each rank, if allowed.
+func (s *Session) unmatched(mayProbe bool) (texts []string) {
+	for _, label := range slices.Sorted(maps.Keys(s.comms)) {
+		c, counts, others := s.comms[label], map[job.Status]int{}, 0
+		c.eachUnmatched(mayProbe, func(m job.Status) {
+			if counts[m] > 0 || len(texts)+len(counts) < maxFacts {
+				counts[m]++
+			} else {
+				others++
+			}
+		})
+		for _, m := range slices.SortedFunc(maps.Keys(counts), compareMessages) {
+			texts = append(texts, fmt.Sprintf("%s of %d bytes from %d, tag %d, on %s%s",
+				messages(counts[m]), m.Bytes, m.Source, m.Tag, c.name(), c.aboutMember(m.Source)))
+		}
+		if others > 0 && len(texts) <= maxFacts {
+			texts = append(texts, fmt.Sprintf("%s besides, on %s", messages(others), c.name()))
+		}
+	}
+	return texts
+}
+
+func (c *Comm) eachUnmatched(mayProbe bool, visit func(job.Status)) {
+	if lister, ok := c.bare.(pml.Lister); ok {
+		lister.Unmatched(func(m job.Status) {
+			if m.Tag >= 0 {
+				visit(m)
+			}
+		})
+	}
+}
+
+func compareMessages(a, b job.Status) int {
+	return cmp.Or(cmp.Compare(a.Source, b.Source), cmp.Compare(a.Tag, b.Tag), cmp.Compare(a.Bytes, b.Bytes))
+}
+
+func messages(n int) string {
+	if n == 1 {
+		return "a message"
+	}
+	return fmt.Sprintf("%d messages", n)
+}
+
+// Explain makes a probe a job.Explainer.
+func (p *probe) Explain() job.Call { return p.request.Call }

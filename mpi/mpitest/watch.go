@@ -1,0 +1,106 @@
+package mpitest
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"runtime/debug"
+	"testing"
+	"time"
+
+	"github.com/starling-mpi/starling/internal/boot"
+	"github.com/starling-mpi/starling/internal/hang"
+	"github.com/starling-mpi/starling/mca"
+	"github.com/starling-mpi/starling/mpi"
+)
+
+// withDefaults puts mpitest's own parameters under the caller's.
+func withDefaults(opts []mpi.Option) []mpi.Option {
+	var defaults []mpi.Option
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Path == "github.com/starling-mpi/starling" {
+		// Starling's own suites count allocations, which a look at the ranks would add to.
+		defaults = append(defaults, mpi.WithParam("mpi_test_patience", "60s"))
+	}
+	return append(defaults, opts...)
+}
+
+// patience returns 0 for parameters that are bad, which Init will report.
+func patience(opts []mpi.Option) time.Duration {
+	sources := mca.Sources{Environ: os.Environ()}
+	for _, o := range opts {
+		if o, ok := o.(interface{ Setting() mca.Setting }); ok {
+			sources.Program = append(sources.Program, o.Setting())
+		}
+	}
+	params, err := mca.Load(sources)
+	if err != nil {
+		return 0
+	}
+	return hang.Patience.In(params)
+}
+
+// timeLimit leaves a little of go test's time for a report on ranks that never come to rest. It
+// returns 0 if there is no limit.
+func timeLimit(t *testing.T) time.Duration {
+	deadline, ok := t.Deadline()
+	if !ok {
+		return 0
+	}
+	left := time.Until(deadline)
+	return max(left-min(left/3, 5*time.Second), time.Millisecond).Round(time.Millisecond)
+}
+
+// A watch fails a job of goroutines that hangs.
+type watch struct {
+	t     *testing.T
+	group *boot.Group
+	judge hang.Judge
+	limit time.Duration
+	ended chan struct{}
+}
+
+func (w *watch) run() {
+	var looks, tooLate <-chan time.Time
+	if w.judge.Interval() > 0 {
+		looks = time.Tick(w.judge.Interval())
+	}
+	if w.limit > 0 {
+		tooLate = time.After(w.limit)
+	}
+	for {
+		select {
+		case <-w.ended:
+			return
+		case <-tooLate:
+			w.fail("go test's time is nearly up")
+			return
+		case <-looks:
+			if atWork := w.judge.Suspects() && hang.AtWork(hang.Stacks()); w.judge.Hangs(w.states(), atWork) {
+				w.fail("the ranks hang")
+				return
+			}
+		}
+	}
+}
+
+func (w *watch) states() (states []hang.State) {
+	for _, text := range w.group.States() {
+		states = append(states, hang.Decode(text))
+	}
+	return states
+}
+
+func (w *watch) fail(why string) {
+	var ranks []hang.Rank
+	for _, state := range w.states() {
+		ranks = append(ranks, hang.Rank{State: state})
+	}
+	report := fmt.Sprintf("mpitest: %s:\n%s", why, hang.Report(ranks))
+	w.t.Error(report)
+	w.group.Fail(boot.NoRank, errors.New(why))
+	select {
+	case <-w.ended:
+	case <-time.After(time.Second): // a rank is stuck outside MPI, and go test shows the log only of a test that ends
+		fmt.Fprintf(os.Stderr, "%s: %s\n", w.t.Name(), report)
+	}
+}

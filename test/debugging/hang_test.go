@@ -1,0 +1,134 @@
+// Package debugging_test tests what explains a faulty program: the hang report, mpi_check and mpi_trace.
+package debugging_test
+
+import (
+	"context"
+	"fmt"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/starling-mpi/starling/internal/testjob"
+	"github.com/starling-mpi/starling/mpi"
+	"github.com/starling-mpi/starling/mpi/mpigob"
+)
+
+func TestMain(m *testing.M) {
+	programs := map[string]func(){}
+	for name, body := range map[string]func(context.Context, *mpi.Comm) error{
+		"deadlock": deadlock, "everyWait": everyWait, "badGob": badGob,
+	} {
+		programs[name] = func() { mpi.Main(body) }
+	}
+	testjob.Main(m, programs)
+}
+
+// announce says when the rank has had ample time to enter its wait.
+func announce() { time.AfterFunc(300*time.Millisecond, func() { fmt.Println("ready") }) }
+
+func deadlock(_ context.Context, world *mpi.Comm) error {
+	if world.Rank() == 1 {
+		for range 2 {
+			_ = world.Send(mpi.Ptr(new(int64)), 0, 8)
+		}
+	}
+	announce()
+	if world.Rank() == 2 {
+		return world.Ssend(mpi.Buffer{}, 0, 9)
+	}
+	_, err := world.Recv(mpi.Buffer{}, world.Rank()+1, 7)
+	return err
+}
+
+func quit(t *testing.T, ranks int, args ...string) testjob.Result {
+	j := testjob.Command{Args: append([]string{"mpirun", "-H", fmt.Sprint("localhost:", ranks)}, args...)}.Start(t)
+	j.Await("ready", ranks)
+	j.Signal(syscall.SIGQUIT)
+	return j.Wait()
+}
+
+func TestDeadlockOnQuit(t *testing.T) {
+	t.Parallel()
+	r := quit(t, 3, testjob.Program(t, "deadlock")).Exits(131)
+	require.Regexp(t, `^mpirun: the state of each rank:
+  rank 0 on localhost \(pid \d+\): running
+    waits in Recv from 1, tag 7, on the world, for [1-9][\d.]*m?s
+    no receive matches 2 messages of 8 bytes from 1, tag 8, on the world
+    no receive matches a message of 0 bytes from 2, tag 9, on the world
+  rank 1 on localhost \(pid \d+\): running
+    waits in Recv from 2, tag 7, on the world, for \S+
+  rank 2 on localhost \(pid \d+\): running
+    waits in Ssend to 0, tag 9, on the world, for \S+
+  rank 0 waits for 1, which waits for 2, which waits for 0
+`, r.Stderr)
+}
+
+func TestDeadlockOnTimeout(t *testing.T) {
+	t.Parallel()
+	testjob.Mpirun(t, "-H", "localhost:3", "--timeout", "1.5", "--get-stack-traces", testjob.Program(t, "deadlock")).
+		Exits(110, "rank 0 waits for 1, which waits for 2, which waits for 0", "debugging_test.deadlock(")
+}
+
+func everyWait(ctx context.Context, world *mpi.Comm) (err error) {
+	reversed, _ := world.Split(0, -world.Rank())
+	window, _ := mpi.AllocWindow[int](world, 1)
+	if world.Rank() == 0 {
+		_ = window.Lock(1)
+	}
+	_ = world.Barrier()
+	announce()
+	switch world.Rank() {
+	case 0:
+		<-ctx.Done()
+	case 1, 2:
+		err = world.Barrier()
+	case 3:
+		_, err = reversed.Probe(ctx, 0, mpi.AnyTag)
+	case 4:
+		<-world.Irecv(mpi.Buffer{}, mpi.AnySource, 4).Done()
+	case 5:
+		_, _, err = mpi.WaitAny(world.Irecv(mpi.Buffer{}, 5, 1), world.Irecv(mpi.Buffer{}, 5, 2))
+	case 6:
+		err = window.Lock(1)
+	case 7:
+		err = window.Fence()
+	}
+	return err
+}
+
+func TestEveryKindOfWait(t *testing.T) {
+	t.Parallel()
+	for _, coll := range []string{"sm,tuned", "tuned"} {
+		r := quit(t, 9, "--mca", "coll", coll, testjob.Program(t, "everyWait")).Exits(131)
+		for _, want := range []string{
+			`rank 0 .*\n    waits in no MPI call\n`,
+			`ranks 1-2 on localhost: running\n    waits in Barrier on the world, for`,
+			`rank 3 .*\n    waits in Probe from 0, tag AnyTag, on communicator 8.\d+ \(from Split, size 9\), whose 0 is rank 8, for`,
+			`rank 4 .*\n    has a Done channel for Irecv from AnySource, tag 4, on the world, for`,
+			`rank 5 .*\n    waits in WaitAny for Irecv from 5, tag 1, .*\n    waits in WaitAny for Irecv from 5, tag 2, `,
+			`rank 6 .*\n    waits in Lock on a window of rank 1, for`,
+			`rank 7 .*\n    waits in Fence on communicator 0.\d+ \(from AllocWindow, size 9\), for`,
+			`rank 8 .*\n    waits in Finalize, for`,
+		} {
+			require.Regexp(t, want, r.Stderr)
+		}
+		require.NotContains(t, r.Stderr, "waits for itself", "WaitAny has no one peer")
+	}
+}
+
+func badGob(ctx context.Context, world *mpi.Comm) error {
+	_ = mpigob.Send(world, "text", 0, 0)
+	m, _ := world.Mprobe(ctx, 0, 0)
+	_, err := mpigob.Decode[int](m)
+	fmt.Println(err)
+	return nil
+}
+
+func TestGobErrorsAreLikeOthers(t *testing.T) {
+	t.Parallel()
+	program := testjob.Program(t, "badGob")
+	require.Contains(t, testjob.Mpirun(t, "-np", "1", program).OK().Stdout, "mpi: rank 0: mpigob.Decode: ")
+	testjob.Mpirun(t, "-np", "1", "--mca", "mpi_errors_are_fatal", "1", program).Exits(1, "mpigob.Decode: ")
+}
