@@ -1,0 +1,97 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+)
+
+const largestMessage = 64 << 20
+
+// A curve is a workload over sizes.
+type curve struct {
+	workload          string
+	smallest, largest int
+	convert           func(bytes int, micros float64) float64
+	unit              string
+	file, title, hint string
+	units             []string // of the chart
+}
+
+var curves = []curve{
+	{
+		workload: "latency", smallest: 0, largest: largestMessage,
+		convert: func(_ int, micros float64) float64 { return micros }, unit: "microseconds",
+		file: "latency.svg", title: "Latency", hint: "one way, between two ranks of a node; lower is better",
+		units: []string{"ns", "µs", "ms", "s"},
+	},
+	{
+		workload: "stream", smallest: 1, largest: 4 << 20,
+		convert: func(bytes int, micros float64) float64 { return float64(bytes) / micros }, unit: "MB/s",
+		file: "bandwidth.svg", title: "Bandwidth", hint: "64 messages in flight, between two ranks of a node; higher is better",
+		units: []string{"kB/s", "MB/s", "GB/s", "TB/s"},
+	},
+}
+
+func (b *bench) sweep(ctx context.Context) error {
+	for _, c := range curves {
+		g, sizes := group{name: c.workload}, []int(nil)
+		for n := c.smallest; n <= min(c.largest, b.largest); n = max(2*n, 1) {
+			g.workloads, sizes = append(g.workloads, fmt.Sprint(c.workload, ":", n)), append(sizes, n)
+		}
+		results, err := b.measure(ctx, g)
+		if err != nil {
+			return err
+		}
+		b.printCurve(c, sizes, results)
+		drawing := b.chartOf(c, sizes, results)
+		if len(drawing.lines) == 0 {
+			return fmt.Errorf("no contender ran %s", c.workload)
+		}
+		path := filepath.Join(b.charts, c.file)
+		if err := os.WriteFile(path, drawing.svg(), 0o666); err != nil {
+			return err
+		}
+		fmt.Fprintln(b.log, "bench: wrote", path)
+	}
+	return nil
+}
+
+func (b *bench) printCurve(c curve, sizes []int, results []result) {
+	t := b.newTable(c.workload+", "+c.unit, "ratio") // of times, as everywhere
+	for i, r := range results {
+		last := absent
+		if ratio, ok := r.ratio(); ok {
+			last = fmt.Sprintf("%.2f", ratio)
+		}
+		t.row(sizeName(sizes[i]), append(b.cells(r, func(micros float64) float64 { return c.convert(sizes[i], micros) }), last))
+	}
+	fmt.Fprintln(b.out)
+}
+
+func (b *bench) chartOf(c curve, sizes []int, results []result) chart {
+	drawing := chart{title: c.title, hint: c.hint, note: processor(), sizes: sizes, units: c.units}
+	for _, who := range b.contenders {
+		if results[0][who.name] == nil {
+			continue
+		}
+		l := line{name: who.name}
+		for i, r := range results {
+			l.values = append(l.values, c.convert(sizes[i], median(r[who.name])))
+		}
+		drawing.lines = append(drawing.lines, l)
+	}
+	return drawing
+}
+
+// sizeName names 0 or a power of two.
+func sizeName(bytes int) string {
+	switch {
+	case bytes >= 1<<20:
+		return fmt.Sprint(bytes>>20, " MiB")
+	case bytes >= 1<<10:
+		return fmt.Sprint(bytes>>10, " KiB")
+	}
+	return fmt.Sprint(bytes, " B")
+}
