@@ -17,9 +17,11 @@ import (
 )
 
 const usage = `usage: mpirun -np RANKS mpibench WORKLOAD[:N]...
+       mpirun -np RANKS mpibench tune [-o FILE] [COLLECTIVE]...
 
   mpirun -np 2 mpibench latency:8 stream:1048576    one line each: WORKLOAD:N MICROSECONDS
   mpirun -np 4 mpibench allreduce                   a table over sizes
+  mpirun -np 8 mpibench tune                        times coll/tuned's algorithms, and writes rules.toml
 
 A figure is the median time of one operation over 5 batches of about 40 ms, on the slowest rank.
 
@@ -32,6 +34,8 @@ func Main(args []string) {
 		printHelp(os.Stdout)
 	case slices.ContainsFunc(args, isFlag("version", "V")):
 		fmt.Println("mpibench (Starling)", version.Number)
+	case len(args) > 0 && args[0] == "tune":
+		tuneMain(args[1:])
 	default:
 		mpi.Main(func(_ context.Context, world *mpi.Comm) error { return run(world, args, os.Stdout) })
 	}

@@ -1,0 +1,55 @@
+package mpibench
+
+import (
+	"fmt"
+	"io"
+)
+
+// print shows the default and the fastest of tuned's algorithms at each size, and what comes of it.
+func (v verdict) print(out io.Writer, ranks int) {
+	fmt.Fprintf(out, "# %s on %d ranks, in microseconds\n%9s %12s %-28s %12s %-23s %s\n", v.name, ranks, "bytes", "default", "", "tuned's best", "", "rule")
+	for i, size := range v.sizes {
+		standard, best, ruled := size.timings[byDefault], size.timings[size.fastest()], "-"
+		if v.picks != nil && v.picks[i] != byTable {
+			ruled = size.timings[v.picks[i]].algorithm
+		}
+		fmt.Fprintf(out, "%9d %12.2f %-28s %12.2f %-23s %s\n", size.bytes,
+			standard.median(), standard.component+" "+standard.algorithm, best.median(), best.algorithm, ruled)
+	}
+	if v.picks == nil {
+		fmt.Fprintf(out, "No rules: %s.\n", v.why)
+	} else if component := v.displaces(); component != "" {
+		fmt.Fprintf(out, "These rules take %s from %s on communicators of other sizes too, which were not measured.\n", v.name, component)
+	}
+	fmt.Fprintln(out)
+}
+
+// displaces returns a component other than tuned that runs the collective by default, if there is one.
+func (s survey) displaces() string {
+	for _, size := range s.sizes {
+		if component := size.timings[byDefault].component; component != tunedName {
+			return component
+		}
+	}
+	return ""
+}
+
+// rulesFile gives a collective without rules an empty list, which takes no calls from sm and han, and
+// lets the file load even if that is all it has. TOML wants such keys before the first table.
+func rulesFile(verdicts []verdict, ranks int) []byte {
+	text := fmt.Appendf(nil, "# Rules for coll_tuned_dynamic_rules_filename, measured by mpibench tune on %d ranks.\n\n", ranks)
+	for _, v := range verdicts {
+		if v.picks == nil {
+			text = fmt.Appendf(text, "%s = [] # %s\n", v.name, v.why)
+		}
+	}
+	for _, v := range verdicts {
+		for _, r := range v.rules() {
+			text = fmt.Appendf(text, "\n[[%s]]\nalgorithm = %q\nmin_ranks = %d\nmax_ranks = %[3]d\n", v.name, r.algorithm, ranks)
+			if v.tested != noBytes {
+				text = fmt.Appendf(text, "min_bytes = %d\nmax_bytes = %d\n", r.minBytes, r.maxBytes)
+			}
+		}
+	}
+	return text
+}
