@@ -50,6 +50,7 @@ func (l *lane) derive() (comm *mpi.Comm) {
 // exchange has every rank send to every rank, itself included, from a goroutine for each.
 func (l *lane) exchange(comm *mpi.Comm) {
 	var senders sync.WaitGroup
+	defer senders.Wait()
 	in := inbox{lane: l.fork(), comm: comm, expected: make([][]message, comm.Size())}
 	for from := range l.world.Size() { // not comm's size, or ranks would draw different amounts
 		for to := range l.world.Size() {
@@ -63,7 +64,6 @@ func (l *lane) exchange(comm *mpi.Comm) {
 		}
 	}
 	in.receiveAll()
-	senders.Wait()
 }
 
 func (l *lane) plan(from int) []message {

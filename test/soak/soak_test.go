@@ -3,11 +3,9 @@ package soak
 import (
 	"flag"
 	"fmt"
-	"math/rand/v2"
 	"os"
 	"runtime"
 	"runtime/debug"
-	"sync"
 	"testing"
 	"time"
 
@@ -69,49 +67,28 @@ func TestSoak(t *testing.T) {
 	t.Run("pair", func(t *testing.T) { testfabric.On(t, testfabric.Named("vader", "tcp"), 2, soak) })
 }
 
-// Each activity is a round's work for one goroutine of every rank.
-var activities = []func(*lane){
-	messagesOnOwnComm, messagesOnNewComm, messagesOnWorld, messagesOnWorld, collectives, collectives, windows,
-}
-
-// A lane is one goroutine's place in the job.
-type lane struct {
-	number      int
-	world, comm *mpi.Comm // comm is the lane's own
-	layouts     []*layout
-	shared      *rand.Rand // draws the same on all ranks
-	own         *rand.Rand
-
-	// check ends the job on an error, since other goroutines and ranks would wait for ever.
-	check func(error)
-}
-
-// fork returns a lane for work of this rank alone, whose draws leave those of l as they are.
-func (l *lane) fork() *lane {
-	forked := *l
-	forked.shared, forked.own = nil, rand.New(rand.NewPCG(l.own.Uint64(), 0))
-	return &forked
-}
-
 // No round comes near this unless it hangs.
 const roundLimit = 2 * time.Minute
 
-func soak(t *testing.T, world *mpi.Comm) {
-	lanes := newLanes(t, world)
-	watchdog := time.AfterFunc(roundLimit, func() {
+func newWatchdog(t *testing.T) *time.Timer {
+	return time.AfterFunc(roundLimit, func() {
 		debug.SetTraceback("all")
 		panic(fmt.Sprintf("%s hangs, with seed %d", t.Name(), *seed))
 	})
+}
+
+func soak(t *testing.T, world *mpi.Comm) {
+	lanes := newLanes(world, *seed, func(err error) {
+		t.Errorf("seed %d: %v", *seed, err)
+		world.Abort(1) // or the other goroutines and ranks would wait for ever
+	})
+	watchdog := newWatchdog(t)
 	defer watchdog.Stop()
 
 	rounds, start := 0, time.Now()
 	runUntil := func(elapsed time.Duration) {
 		for over := false; !over; rounds++ {
-			var running sync.WaitGroup
-			for i, l := range lanes {
-				running.Go(func() { activities[i](l) })
-			}
-			running.Wait()
+			runRound(lanes)
 			var err error
 			over, err = mpi.AllreduceValue(world, time.Since(start) > elapsed, mpi.LogicalOr)
 			require.NoError(t, err)
@@ -141,25 +118,4 @@ func liveHeap(t *testing.T, world *mpi.Comm) (stats runtime.MemStats) {
 	runtime.ReadMemStats(&stats)
 	require.NoError(t, world.Barrier()) // ranks may share the heap
 	return stats
-}
-
-func newLanes(t *testing.T, world *mpi.Comm) []*lane {
-	layouts := newLayouts(rand.New(rand.NewPCG(*seed, 0)))
-	lanes := make([]*lane, len(activities))
-	for i := range lanes {
-		comm, err := world.Dup()
-		require.NoError(t, err)
-		lanes[i] = &lane{
-			number: i, world: world, comm: comm, layouts: layouts,
-			shared: rand.New(rand.NewPCG(*seed, uint64(i))),
-			own:    rand.New(rand.NewPCG(*seed, uint64(i+(world.Rank()+1)*len(lanes)))),
-			check: func(err error) {
-				if err != nil {
-					t.Errorf("seed %d, lane %d: %v", *seed, i, err)
-					world.Abort(1)
-				}
-			},
-		}
-	}
-	return lanes
 }

@@ -1,0 +1,69 @@
+package soak
+
+import (
+	"errors"
+	"math/rand/v2"
+	"runtime"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"go.uber.org/goleak"
+
+	"github.com/starling-mpi/starling/internal/boot"
+	"github.com/starling-mpi/starling/internal/session"
+	"github.com/starling-mpi/starling/internal/testfabric"
+	"github.com/starling-mpi/starling/mpi"
+)
+
+// seated gives mpi.Init a place in a group, for a job that must fail without failing its test.
+type seated struct {
+	mpi.Option
+	seat session.Seat
+}
+
+func (s seated) Seat() session.Seat { return s.seat }
+
+// The job fails at a random moment, from before Init on. Until then all data must be right, and from
+// then on every goroutine must get ErrPeerLost, and nothing may be left running.
+func TestFailureAtAnyMoment(t *testing.T) {
+	for _, fabric := range append(testfabric.All(), shakyFabrics...) {
+		if fabric.Processes {
+			continue
+		}
+		t.Run(fabric.Name, func(t *testing.T) {
+			defer goleak.VerifyNone(t, goleak.IgnoreCurrent())
+			random := rand.New(rand.NewPCG(*seed, 0))
+			for start := time.Now(); time.Since(start) < *duration && !t.Failed(); {
+				failAfter(t, time.Duration(random.IntN(1<<random.IntN(17)))*time.Microsecond, fabric, random.Uint64())
+			}
+		})
+	}
+}
+
+func failAfter(t *testing.T, delay time.Duration, fabric testfabric.Fabric, seed uint64) {
+	defer newWatchdog(t).Stop()
+	group := boot.NewGroup(*ranks, t.Output())
+	expectFailure := func(err error) {
+		assert.ErrorIs(t, err, mpi.ErrPeerLost, "seed %d, after %v", seed, delay)
+		runtime.Goexit()
+	}
+	var running sync.WaitGroup
+	for _, seat := range session.InProcess(group.Conns()) {
+		running.Go(func() {
+			s, err := mpi.Init(append(fabric.Options(), seated{seat: seat})...)
+			if err != nil {
+				expectFailure(err)
+			}
+			defer func() { assert.ErrorIs(t, s.Finalize(), mpi.ErrPeerLost) }()
+			for lanes := newLanes(s.World(), seed, expectFailure); err == nil; err = s.World().Barrier() {
+				runRound(lanes)
+			}
+			expectFailure(err)
+		})
+	}
+	time.Sleep(delay)
+	group.Fail(boot.NoRank, errors.New("a host has gone"))
+	running.Wait()
+}
