@@ -1,6 +1,7 @@
 package soak
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -102,7 +103,8 @@ func (l *lane) finish(r mpi.Request) mpi.Status {
 	case 0:
 		<-r.Done()
 	case 1:
-		for !r.Test() {
+		for done := false; !done; {
+			done = r.Test()
 		}
 	}
 	status, err := r.Wait()
@@ -121,7 +123,7 @@ func (in *inbox) cancel(from, tag int) {
 		return
 	}
 	if _, err := r.Wait(); !errors.Is(err, mpi.ErrCanceled) {
-		in.check(errors.Join(errors.New("a receive was withdrawn, but Wait does not say so"), err))
+		in.check(cmp.Or(err, errors.New("a receive was withdrawn, but Wait does not say so")))
 	}
 	in.check(dst.holds(nil))
 }
@@ -164,7 +166,7 @@ func (in *inbox) truncate(from, tag int) {
 	dst := plain.buffer(words/2, nil)
 	status, err := in.comm.Recv(dst.Buffer, from, tag)
 	if !errors.Is(err, mpi.ErrTruncated) {
-		in.check(errors.Join(fmt.Errorf("%d words in room for half are not truncated", words), err))
+		in.check(cmp.Or(err, fmt.Errorf("%d words in room for half are not truncated", words)))
 	}
 	in.take(status, from, tag)
 	undefined, _ := dst.Bytes()

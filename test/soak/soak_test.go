@@ -6,6 +6,7 @@ import (
 	"os"
 	"runtime"
 	"runtime/debug"
+	"sync"
 	"testing"
 	"time"
 
@@ -78,8 +79,9 @@ func newWatchdog(t *testing.T) *time.Timer {
 }
 
 func soak(t *testing.T, world *mpi.Comm) {
+	var first sync.Once
 	lanes := newLanes(world, *seed, func(err error) {
-		t.Errorf("seed %d: %v", *seed, err)
+		first.Do(func() { t.Errorf("seed %d: %v", *seed, err) })
 		world.Abort(1) // or the other goroutines and ranks would wait for ever
 	})
 	watchdog := newWatchdog(t)
