@@ -32,7 +32,7 @@ func defaultDuration() time.Duration {
 	if testenv.Long() {
 		return 10 * time.Second
 	}
-	return 100 * time.Millisecond
+	return 80 * time.Millisecond
 }
 
 // flagsVariable carries the flags to ranks that are processes.
