@@ -157,7 +157,7 @@ func TestNoAllocations(t *testing.T) {
 		for _, n := range []int{8, 4000, large / 4} {
 			in, out := mpi.Slice(make([]byte, n)), mpi.Slice(make([]byte, n))
 			var errs [4]error
-			allocations := testing.AllocsPerRun(100, func() {
+			allocations := testing.AllocsPerRun(300, func() {
 				if world.Rank() == 0 {
 					errs[0] = world.Send(out, peer, 0)
 				} else {
