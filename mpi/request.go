@@ -19,7 +19,8 @@ type Request struct {
 // newRequest needs the engine's lock.
 func (c *Comm) newRequest(name string, direction job.Direction, peer, tag int) *job.Request {
 	r := c.engine.NewRequest()
-	r.Call = job.Call{Name: name, Direction: direction, Context: c.label, Peer: peer, Tag: tag}
+	call := &r.Call // field by field: a literal is built on the stack and copied, which stalls the processor
+	call.Name, call.Direction, call.Context, call.Peer, call.Tag, call.Unit = name, direction, c.label, peer, tag, 0
 	return r
 }
 
