@@ -90,7 +90,7 @@ func (c Command) Start(t testing.TB) *Job {
 // cleanEnvironment keeps the settings of whoever runs the tests, and of a batch job that they run
 // in, away from the jobs.
 func cleanEnvironment() []string {
-	steering := []string{"OMPI_", "PRTE_", "PMI", "MPIEXEC_", "STARLING_MCA_", "SLURM_", "PBS_", "LSB_", "PE_HOSTFILE=", "GOMAXPROCS="}
+	steering := []string{"OMPI_", "PRTE_", "PMI", "MPIEXEC_", "STARLING_MCA_", "SLURM_", "PBS_", "LSB_", "PE_HOSTFILE=", "GOMAXPROCS=", "SHMEM_", "SMA_"}
 	env := slices.DeleteFunc(os.Environ(), func(entry string) bool {
 		return slices.ContainsFunc(steering, func(prefix string) bool { return strings.HasPrefix(entry, prefix) })
 	})

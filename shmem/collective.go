@@ -1,0 +1,131 @@
+package shmem
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/starling-mpi/starling/mpi"
+)
+
+// In each collective, dst may be longer than the result, and the rest of it is left alone. It may
+// overlap src. A PE's dst is written only while that PE is in the call, so none needs a barrier first.
+// They complete no other operation.
+
+// Broadcast copies the root's src to the start of dst on all PEs of the team, the root included. The
+// root is numbered within the team, and src has the same length on all.
+func Broadcast[T any](t *Team, dst, src Sym[T], root int) error {
+	return t.run("Broadcast", func() error {
+		to, from, err := operands(dst, src, src.length)
+		if err != nil {
+			return err
+		}
+		if root < 0 || root >= t.Size() {
+			return badPE(root, t.Size())
+		}
+		if t.Me() != root {
+			return t.comm.Bcast(mpi.Slice(to), root)
+		}
+		if err := t.comm.Bcast(mpi.Slice(from), root); err != nil {
+			return err
+		}
+		copy(to, from)
+		return nil
+	})
+}
+
+// Collect joins the src of the team's PEs, in order, at the start of each dst, and returns the number of
+// elements. The lengths of src may differ, and be 0. If any dst is too short, it fails on all PEs.
+func Collect[T any](t *Team, dst, src Sym[T]) (total int, err error) {
+	err = t.run("Collect", func() error {
+		to, from, err := operands(dst, src, 0)
+		mine := share{len(from), cap(to)}
+		if err != nil {
+			mine.Room = -1
+		}
+		counts, sum, err := tally(t.comm, mine, err)
+		if err == nil {
+			err = t.allgather(mpi.Slice(to[:sum]), mpi.Slice(from), counts)
+		}
+		if err == nil {
+			total = sum
+		}
+		return err
+	})
+	return total, err
+}
+
+// A share is the lengths of one PE's src and dst. Room is negative if either is not valid.
+type share struct{ Count, Room int }
+
+func tally(c *mpi.Comm, mine share, objection error) (counts []int, total int, err error) {
+	shares, err := mpi.AllgatherValue(c, mine)
+	if objection != nil {
+		return nil, 0, objection
+	}
+	counts = make([]int, len(shares))
+	for pe, s := range shares {
+		counts[pe], total = s.Count, total+s.Count
+	}
+	for pe, s := range shares {
+		if s.Room < 0 {
+			return nil, 0, fmt.Errorf("%w: the dst or src of PE %d is freed or out of range", mpi.ErrMismatch, pe)
+		}
+		if s.Room < total {
+			return nil, 0, fmt.Errorf("%w: the dst of PE %d has %d elements for a result of %d", mpi.ErrBuffer, pe, s.Room, total)
+		}
+	}
+	return counts, total, err
+}
+
+// allgather uses the faster algorithms for equal parts where it can.
+func (t *Team) allgather(dst, src mpi.Buffer, counts []int) error {
+	if slices.Min(counts) == slices.Max(counts) {
+		return t.comm.Allgather(dst, src)
+	}
+	return t.comm.Allgatherv(dst.Split(counts...), src)
+}
+
+// Alltoall copies block j of the src of the team's PE i to block i of the dst of its PE j. A block has
+// perPE elements, so both need at least perPE*t.Size().
+func Alltoall[T any](t *Team, dst, src Sym[T], perPE int) error {
+	return t.run("Alltoall", func() error {
+		if err := src.check(0, 0); err != nil {
+			return fmt.Errorf("src: %w", err)
+		}
+		if perPE < 0 {
+			return fmt.Errorf("%w: perPE, %d, is negative", mpi.ErrArg, perPE)
+		}
+		if perPE > src.length/t.Size() {
+			return fmt.Errorf("%w: src has %d elements, not %d for each of %d PEs", mpi.ErrBuffer, src.length, perPE, t.Size())
+		}
+		to, from, err := operands(dst, src, perPE*t.Size())
+		if err != nil {
+			return err
+		}
+		return t.comm.Alltoall(mpi.Slice(to), mpi.Slice(from[:len(to)]))
+	})
+}
+
+// Reduce combines the src of the team's PEs, element by element, into the start of each dst. All get the
+// same bits. op may come from mpi.NewOp.
+func Reduce[T any](t *Team, dst, src Sym[T], op mpi.Op) error {
+	return t.run("Reduce", func() error {
+		to, from, err := operands(dst, src, src.length)
+		if err != nil {
+			return err
+		}
+		return t.comm.Allreduce(mpi.Slice(to), mpi.Slice(from), op)
+	})
+}
+
+// operands returns this PE's first n elements of dst, with the rest as their capacity, and all of its src.
+func operands[T any](dst, src Sym[T], n int) (to, from []T, err error) {
+	to, from = dst.Local(), src.Local() // before the checks, which a Free meanwhile then fails
+	if err := src.check(0, 0); err != nil {
+		return nil, nil, fmt.Errorf("src: %w", err)
+	}
+	if err := dst.check(0, n); err != nil {
+		return nil, nil, fmt.Errorf("dst: %w", err)
+	}
+	return to[:n], from, nil
+}

@@ -1,0 +1,40 @@
+package shmem
+
+import (
+	"slices"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+const pagesPerQuery = 4096
+
+// zeroPages clears whole pages. Even reading a page of shared memory makes it real, so those that are
+// not resident, being untouched or in swap, are discarded. Resident ones must not be: a network adapter
+// may have pinned them, and would go on using the old pages.
+func zeroPages(memory []byte, page int) {
+	var states [pagesPerQuery]byte
+	for part := range slices.Chunk(memory, pagesPerQuery*page) {
+		states := states[:len(part)/page]
+		if !queryResidence(part, states) {
+			clearWritten(part)
+			continue
+		}
+		for start, end := 0, 0; start < len(states); start = end {
+			resident := states[start] & 1
+			for end < len(states) && states[end]&1 == resident {
+				end++
+			}
+			// MADV_REMOVE refuses private memory, which PEs have if they are goroutines.
+			if run := part[start*page : end*page]; resident == 1 || unix.Madvise(run, unix.MADV_REMOVE) != nil {
+				clearWritten(run)
+			}
+		}
+	}
+}
+
+// queryResidence is mincore(2). Invariant: states has a byte for each page of memory.
+func queryResidence(memory, states []byte) bool {
+	_, _, errno := unix.Syscall(unix.SYS_MINCORE, uintptr(unsafe.Pointer(&memory[0])), uintptr(len(memory)), uintptr(unsafe.Pointer(&states[0])))
+	return errno == 0
+}
