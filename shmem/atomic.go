@@ -32,11 +32,6 @@ func Update[T Word](s Sym[T], v T, pe, index int, op mpi.Op) error {
 
 // FetchOp is an Update that is complete when it returns, and returns the previous value.
 func FetchOp[T Word](s Sym[T], v T, pe, index int, op mpi.Op) (T, error) {
-	if op == mpi.Sum && s.holds(index, 1) {
-		if bits, ok := s.block.window.TryAdd(s.block.kind, window.Bits(v), pe, s.at(index)); ok {
-			return window.FromBits[T](bits), nil
-		}
-	}
 	bits, err := s.combine(window.Bits(v), pe, index, op, osc.Now)
 	return window.FromBits[T](bits), s.fail("FetchOp", pe, err)
 }
@@ -51,6 +46,11 @@ func CompareSwap[T Word](s Sym[T], old, v T, pe, index int) (T, error) {
 func (s Sym[T]) combine(operand uint64, pe, index int, op mpi.Op, when osc.Completion) (previous uint64, err error) {
 	if !s.holds(index, 1) {
 		return 0, s.check(index, 1)
+	}
+	if op == mpi.Sum {
+		if previous, ok := s.block.window.TryAdd(s.block.kind, operand, pe, s.at(index)); ok {
+			return previous, nil
+		}
 	}
 	a, err := window.Operation(s.block.kind, op, operand)
 	if err != nil {
