@@ -68,6 +68,9 @@ func NewEngine(crowding Crowding) *Engine {
 	return e
 }
 
+// Embedding an Engine is the only way to implement Env.
+var _ interface{ sealed() } = (*Engine)(nil)
+
 func (*Engine) sealed() {}
 
 // Crowding returns what NewEngine was told.

@@ -64,8 +64,8 @@ func deliverToBusyRank(t *testing.T, frames ...[]byte) error {
 
 func controlFrame(c control) []byte { return frameOf(controlSize, c.put) }
 
-func dataFrame(receive uint64, offset, n int) []byte {
-	return append(frameOf(dataHeaderSize, dataHeader{receive, offset}.put), bytes.Repeat([]byte{1}, n)...)
+func dataFrame(receive uint64, offset int) []byte {
+	return append(frameOf(dataHeaderSize, dataHeader{receive, offset}.put), bytes.Repeat([]byte{1}, 50)...)
 }
 
 var (
@@ -75,7 +75,7 @@ var (
 		controlFrame(control{kind: kindSend, span: span{0, 200}}),
 		controlFrame(control{kind: kindTaken, span: span{0, 200}}),
 		controlFrame(control{kind: kindPause}),
-		dataFrame(0, 150, 50),
+		dataFrame(0, 150),
 	}
 	badFrames = [][]byte{
 		{},
@@ -87,9 +87,9 @@ var (
 		controlFrame(control{kind: kindSend, span: span{0, 201}}),
 		controlFrame(control{kind: kindPush, span: span{0, 200}, address: 1}),
 		controlFrame(control{kind: kindPushed, span: span{0, 200}}),
-		dataFrame(0, 151, 50),
-		dataFrame(0, -1, 50),
-		dataFrame(1, 0, 50),
+		dataFrame(0, 151),
+		dataFrame(0, -1),
+		dataFrame(1, 0),
 	}
 )
 

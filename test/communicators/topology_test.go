@@ -170,7 +170,7 @@ func TestGraph(t *testing.T) {
 		r := world.Rank()
 		g, err := world.CreateGraph(sources[r], dests[r])
 		require.NoError(t, err)
-		defer g.Free()
+		t.Cleanup(func() { require.NoError(t, g.Free()) })
 		gotSources, gotDests := g.Neighbors()
 		require.Equal(t, [][]int{sources[r], dests[r]}, [][]int{gotSources, gotDests})
 

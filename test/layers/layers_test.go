@@ -82,7 +82,7 @@ func sources(t *testing.T) (files []source) {
 			imported, _ := strconv.Unquote(spec.Path.Value)
 			file.imports = append(file.imports, imported)
 		}
-		for name := range syntax.Scope.Objects { //nolint:staticcheck // enough for top-level names
+		for name := range syntax.Scope.Objects {
 			if token.IsExported(name) {
 				file.exports = append(file.exports, name)
 			}

@@ -46,12 +46,12 @@ func exchangeFromManyGoroutines(t *testing.T, world *mpi.Comm) {
 		rounds = 10_000
 	}
 	inParallel(t, 16, func(g int) error {
-		var in, out int
-		for out = 0; out < rounds; out++ {
+		var in int
+		for out := range rounds {
 			recv, send := world.Irecv(mpi.Ptr(&in), peer, g), world.Isend(mpi.Ptr(&out), peer, g)
 			switch g % 4 {
 			case 0, 1:
-				for !recv.Test() { //nolint:revive // polling is the point
+				for !recv.Test() { // polling is the point
 				}
 			case 2:
 				<-recv.Done()
@@ -95,7 +95,7 @@ func TestTransfersAdvanceWithoutAWaiter(t *testing.T) {
 		}
 		var replied atomic.Bool
 		go func() { <-done; replied.Store(true) }()
-		for !replied.Load() { //nolint:revive // a rank that only computes
+		for !replied.Load() { // a rank that only computes
 		}
 		require.NoError(t, mpi.WaitAll(append(sends, reply)...))
 		requirePayload(t, 4, small, got)
