@@ -25,6 +25,7 @@ type Queue struct {
 	space    space
 	stage    stage
 	released bool
+	monitors []Monitor
 
 	mu       sync.Mutex
 	turn     sync.Cond // served has changed
@@ -34,10 +35,11 @@ type Queue struct {
 
 // A task is a non-blocking call.
 type task struct {
-	ticket  uint64
-	call    Call
-	custom  func(*Comm) error
-	request *job.Request // nil for Free
+	ticket     uint64
+	call       Call
+	custom     func(*Comm) error
+	request    *job.Request // nil for Free
+	generation uint64       // of the request, which is used again for later calls
 }
 
 // NewQueue returns the queue of a communicator whose context has been bound to these ranks. It
@@ -65,14 +67,14 @@ func (q *Queue) Do(name string, f func(*Comm) error) error {
 // Start is Run without waiting: it completes r, a new Request, with the error. The caller may reuse
 // call and its slices at once.
 func (q *Queue) Start(r *job.Request, call *Call) {
-	t := task{call: *call, request: r}
+	t := task{call: *call, request: r, generation: r.Generation()}
 	t.call.Dsts, t.call.Srcs, t.call.Counts = slices.Clone(call.Dsts), slices.Clone(call.Srcs), slices.Clone(call.Counts)
 	q.enqueue(t)
 }
 
 // Go is Do without waiting: it completes r, a new Request, with the error.
 func (q *Queue) Go(r *job.Request, name string, f func(*Comm) error) {
-	q.enqueue(task{call: Call{Kind: Custom, Name: name}, custom: f, request: r})
+	q.enqueue(task{call: Call{Kind: Custom, Name: name}, custom: f, request: r, generation: r.Generation()})
 }
 
 // Aside runs f at once, outside the order of the queue, on a Comm whose rank i is the communicator's
@@ -95,17 +97,29 @@ func (q *Queue) Free() {
 	q.leave()
 }
 
+// Settle returns once the calls made so far have ended, and so have let go of their buffers.
+func (q *Queue) Settle() {
+	q.await(q.takeTicket())
+	q.leave()
+}
+
 // serve is the one place through which every collective passes.
 func (q *Queue) serve(ticket uint64, call *Call, custom func(*Comm) error) error {
 	if q.served.Load() != ticket {
 		q.await(ticket)
 	}
 	defer q.leave() // even if a user's operation panics
+	if q.released {
+		return job.ErrClosed
+	}
 	q.lane.name = call.Name
 	var err error
+	if q.monitors != nil {
+		defer q.after()
+		err = q.before(call)
+	}
 	switch {
-	case q.released:
-		return job.ErrClosed
+	case err != nil:
 	case custom != nil:
 		err = custom(&q.comm)
 	case call.Kind == Barrier: // which has no buffers to stage
@@ -164,11 +178,12 @@ func (q *Queue) drain() {
 	}
 }
 
-// Help runs the call that will complete r, if it is the next and has not begun. A caller that is
-// about to wait for r anyway thus saves two hand-overs between threads, which cost tens of microseconds.
-func (q *Queue) Help(r *job.Request) {
+// Help runs the call that will complete that generation of r, if it is the next and has not begun. A
+// caller that is about to wait for r anyway thus saves two hand-overs between threads, which cost
+// tens of microseconds.
+func (q *Queue) Help(r *job.Request, generation uint64) {
 	q.mu.Lock()
-	if len(q.backlog) == 0 || q.backlog[0].request != r {
+	if len(q.backlog) == 0 || q.backlog[0].request != r || q.backlog[0].generation != generation {
 		q.mu.Unlock()
 		return
 	}

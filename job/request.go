@@ -46,11 +46,16 @@ type Request struct {
 	waiters    []*waiter
 	signal     chan struct{} // made by Engine.Done
 
+	then         func(error) error
 	watchedSince time.Duration // when signal was made
 }
 
 // Complete ends the operation. The component must not use the Request afterwards.
 func (r *Request) Complete(err error) {
+	if then := r.then; then != nil {
+		r.then = nil
+		err = then(err)
+	}
 	r.completed = true
 	if err != nil {
 		r.err = err
@@ -64,6 +69,16 @@ func (r *Request) Complete(err error) {
 	r.waiters = r.waiters[:0]
 	if r.signal != nil {
 		r.engine.closeSignal(r)
+	}
+}
+
+// Then has Complete call f first, for a wrapper that is about to hand r to a component. f may change
+// the Status, and returns the error to complete with. Of several, the last added is called first.
+func (r *Request) Then(f func(error) error) {
+	if outer := r.then; outer != nil {
+		r.then = func(err error) error { return outer(f(err)) }
+	} else {
+		r.then = f
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 
 	"github.com/starling-mpi/starling/coll"
 	"github.com/starling-mpi/starling/internal/blame"
+	"github.com/starling-mpi/starling/internal/check"
 	"github.com/starling-mpi/starling/job"
 	"github.com/starling-mpi/starling/pml"
 )
@@ -36,7 +37,8 @@ type Comm struct {
 	freed  bool   // guarded by the engine's lock
 	label  uint32 // as in job.Call.Context
 
-	bare    pml.Context // the layer's own
+	bare    pml.Context // the layer's own, which context may wrap
+	audit   *audit      // the session's
 	origin  string      // the call that made it
 	firstID uint32      // of rank 0's context
 	blameHandle
@@ -68,7 +70,6 @@ func (s *Session) freeContext(context pml.Context) {
 func (s *Session) newComm(origin string, context pml.Context, rank int, world []int, ids []uint32) *Comm {
 	c := &Comm{session: s, engine: s.engine, context: context, rank: rank, world: world}
 	c.label, c.bare, c.origin, c.firstID, c.blameHandle = context.ID()+1, context, origin, ids[0], s.blame
-	c.shortcut, _ = context.(pml.Shortcut)
 	s.engine.Lock()
 	s.comms[c.label] = c
 	if s.engine.Err() == nil {
@@ -77,7 +78,17 @@ func (s *Session) newComm(origin string, context pml.Context, rank int, world []
 	}
 	s.engine.Unlock()
 	c.queue = s.collectives.NewQueue(context, rank, world)
+	c.instrument()
+	c.shortcut, _ = c.context.(pml.Shortcut)
 	return c
+}
+
+// instrument puts the aids to debugging that are on in the way of c's calls.
+func (c *Comm) instrument() {
+	if c.audit = c.session.audit; c.audit != nil {
+		c.context = c.audit.messages.Wrap(c.context, c.world)
+		c.queue.AddMonitor(check.Collectives{})
+	}
 }
 
 // release frees the queue and the context. It takes the engine's lock.

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/starling-mpi/starling/internal/check"
 	"github.com/starling-mpi/starling/internal/hang"
 	"github.com/starling-mpi/starling/job"
 	"github.com/starling-mpi/starling/pml"
@@ -118,12 +119,18 @@ func (s *Session) unmatched(mayProbe bool) (texts []string) {
 }
 
 func (c *Comm) eachUnmatched(mayProbe bool, visit func(job.Status)) {
+	asSent := func(m job.Status) {
+		if c.session.audit != nil {
+			m.Bytes = check.Payload(m.Bytes)
+		}
+		if m.Tag >= 0 {
+			visit(m)
+		}
+	}
 	if lister, ok := c.bare.(pml.Lister); ok {
-		lister.Unmatched(func(m job.Status) {
-			if m.Tag >= 0 {
-				visit(m)
-			}
-		})
+		lister.Unmatched(asSent)
+	} else if mayProbe {
+		c.probeEach(asSent)
 	}
 }
 

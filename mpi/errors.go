@@ -29,7 +29,8 @@ var (
 	ErrTruncated = job.ErrTruncated
 	// ErrCanceled is the result of a receive that Cancel withdrew.
 	ErrCanceled = job.ErrCanceled
-	// ErrMismatch means that ranks disagree, about a collective or a parameter.
+	// ErrMismatch means that ranks disagree, about a collective or a parameter. With mpi_check it also
+	// covers the element types of a message, and what is left undone at Finalize.
 	ErrMismatch = job.ErrMismatch
 	// ErrPeerLost means that a rank has died or cannot be reached. The job is over.
 	ErrPeerLost = job.ErrPeerLost

@@ -97,6 +97,9 @@ func (p *probe) finish(found bool) (Message, error) {
 	}
 	if found && p.claim {
 		m.comm, m.request, m.generation, m.blameHandle = c, r, r.Generation(), c.blameHandle
+		if c.audit != nil && r.Source != ProcNull {
+			c.audit.note(Request{c, r, r.Generation()})
+		}
 	} else {
 		c.engine.Discard(r)
 	}

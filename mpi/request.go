@@ -27,6 +27,9 @@ func (c *Comm) newRequest(name string, direction job.Direction, peer, tag int) *
 // handOutAndUnlock ends a non-blocking call.
 func (c *Comm) handOutAndUnlock(r *job.Request) Request {
 	handle := Request{c, r, r.Generation()}
+	if c.audit != nil {
+		c.audit.note(handle)
+	}
 	c.engine.Unlock()
 	return handle
 }
@@ -69,13 +72,29 @@ func (r Request) pending() bool {
 func (r Request) await() bool {
 	if r.pending() && r.request.Call.Direction == job.NoPeer {
 		r.comm.engine.Unlock()
-		r.comm.queue.Help(r.request)
+		r.comm.queue.Help(r.request, r.generation)
 		r.comm.engine.Lock()
 	}
 	if r.pending() {
 		r.comm.engine.Await(r.request)
 	}
+	if r.abandoned() {
+		r.settle()
+	}
 	return !r.consumed()
+}
+
+// abandoned reports whether r is a collective that may still use its buffers, though the engine has
+// stopped: an algorithm always runs to its end. It needs the engine's lock.
+func (r Request) abandoned() bool {
+	return r.comm.engine.Err() != nil && !r.consumed() && !r.request.Completed() && r.request.Call.Direction == job.NoPeer
+}
+
+// settle waits for an abandoned collective. It needs the engine's lock, and lets go of it meanwhile.
+func (r Request) settle() {
+	r.comm.engine.Unlock()
+	r.comm.queue.Settle()
+	r.comm.engine.Lock()
 }
 
 // Wait waits for the operation, and consumes the Request. Only a receive has a Status.
@@ -189,6 +208,7 @@ func waitAny(engine *job.Engine, reqs []Request) (int, Status, error) {
 			case r.request == nil || r.comm.engine != engine || r.consumed():
 			case r.pending():
 				pending = append(pending, r.request)
+			case r.abandoned() && !r.await():
 			default:
 				status, err := r.comm.waitAndUnlock(r.request)
 				return i, status, err

@@ -12,6 +12,7 @@ import (
 	"github.com/starling-mpi/starling/coll"
 	"github.com/starling-mpi/starling/internal/blame"
 	"github.com/starling-mpi/starling/internal/boot"
+	"github.com/starling-mpi/starling/internal/check"
 	"github.com/starling-mpi/starling/internal/session"
 	"github.com/starling-mpi/starling/internal/window"
 	"github.com/starling-mpi/starling/job"
@@ -37,6 +38,9 @@ type Session struct {
 	finalized atomic.Bool
 	staging   sync.Pool // of *[]byte, for Sendrecv
 	probes    sync.Pool // of *probe
+
+	audit      *audit // nil without mpi_check
+	leftUndone error  // what Finalize returns, once it has left the job in good order
 }
 
 // An Option changes how a rank joins its job.
@@ -73,9 +77,9 @@ func Main(body func(ctx context.Context, world *Comm) error, opts ...Option) {
 	if err := s.leave(); err != nil {
 		s.abort(s.callError("Finalize", err))
 	}
-	if err := s.close(true); err != nil {
+	if err := errors.Join(s.close(true), s.leftUndone); err != nil {
 		s.conn = nil
-		s.abort(s.callError("Finalize", err))
+		s.abort(s.lateError(err))
 	}
 }
 
@@ -107,7 +111,8 @@ func Init(opts ...Option) (*Session, error) {
 func (s *Session) World() *Comm { return s.world }
 
 // Finalize leaves the job, when all ranks have called it. Operations that are unfinished then fail
-// with ErrClosed, and no goroutine or descriptor of the Session remains.
+// with ErrClosed, and no goroutine or descriptor of the Session remains. With mpi_check, they and
+// any messages that were never received are listed in an ErrMismatch.
 func (s *Session) Finalize() error {
 	if s == nil {
 		return nil
@@ -116,10 +121,15 @@ func (s *Session) Finalize() error {
 		return s.callError("Finalize", ErrClosed)
 	}
 	err := s.callError("Finalize", s.leave())
-	if closeErr := s.close(err == nil); err == nil && closeErr != nil {
-		return &Error{Call: "Finalize", Rank: s.env.Rank(), Peer: Undefined, Err: closeErr}
+	if late := errors.Join(s.close(err == nil), s.leftUndone); err == nil && late != nil {
+		return s.lateError(late)
 	}
 	return err
+}
+
+// lateError is callError for a rank that has left the job, and so cannot abort it.
+func (s *Session) lateError(err error) error {
+	return &Error{Call: "Finalize", Rank: s.env.Rank(), Peer: Undefined, Err: err}
 }
 
 func (s *Session) join(opts []Option) (err error) {
@@ -156,6 +166,9 @@ func (s *Session) join(opts []Option) (err error) {
 		return err
 	}
 	s.engine, s.comms, s.blame = s.env.Engine(), map[uint32]*Comm{}, blame.New(s.callError)
+	if check.Enabled.In(s.params) {
+		s.audit = &audit{messages: check.NewMessages(s.env.Size())}
+	}
 	if err := s.openComponents(); err != nil {
 		return err
 	}
@@ -226,6 +239,11 @@ func (s *Session) leave() error {
 	// which a rank that is still at work may need of this one.
 	if err := s.farewell.queue.Run(&coll.Call{Kind: coll.Barrier, Name: "Finalize"}); err != nil {
 		return err
+	}
+	if s.audit != nil {
+		if err := s.takeStock(); err != nil {
+			return err
+		}
 	}
 	if err := s.windows.Drain(s.drain); err != nil {
 		return err

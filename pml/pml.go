@@ -128,6 +128,13 @@ type Lister interface {
 }
 
 // Truncated returns the error of a receive whose message was too long.
-func Truncated(message, buffer int) error {
-	return fmt.Errorf("%w: %d bytes for a buffer of %d", job.ErrTruncated, message, buffer)
+func Truncated(message, buffer int) error { return truncation{message, buffer} }
+
+type truncation struct{ message, buffer int }
+
+func (t truncation) Error() string {
+	return fmt.Sprintf("%v: %d bytes for a buffer of %d", job.ErrTruncated, t.message, t.buffer)
 }
+
+func (truncation) Unwrap() error      { return job.ErrTruncated }
+func (t truncation) MessageSize() int { return t.message }

@@ -3,6 +3,10 @@
 // Each rank is a subtest. When one fails, the calls of the others return an error, so the test ends.
 // When the ranks hang, the test fails with a report of who waits for whom. They hang when all have
 // waited for mpi_test_patience, 10 seconds by default, and no goroutine has run or slept meanwhile.
+//
+// The parameter mpi_check is on, unless an option or the environment turns it off. So ranks that
+// disagree on a collective or on element types get an error, and a message that is never received
+// fails the test.
 package mpitest
 
 import (

@@ -4,40 +4,12 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"runtime/debug"
 	"testing"
 	"time"
 
 	"github.com/starling-mpi/starling/internal/boot"
 	"github.com/starling-mpi/starling/internal/hang"
-	"github.com/starling-mpi/starling/mca"
-	"github.com/starling-mpi/starling/mpi"
 )
-
-// withDefaults puts mpitest's own parameters under the caller's.
-func withDefaults(opts []mpi.Option) []mpi.Option {
-	var defaults []mpi.Option
-	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Path == "github.com/starling-mpi/starling" {
-		// Starling's own suites count allocations, which a look at the ranks would add to.
-		defaults = append(defaults, mpi.WithParam("mpi_test_patience", "60s"))
-	}
-	return append(defaults, opts...)
-}
-
-// patience returns 0 for parameters that are bad, which Init will report.
-func patience(opts []mpi.Option) time.Duration {
-	sources := mca.Sources{Environ: os.Environ()}
-	for _, o := range opts {
-		if o, ok := o.(interface{ Setting() mca.Setting }); ok {
-			sources.Program = append(sources.Program, o.Setting())
-		}
-	}
-	params, err := mca.Load(sources)
-	if err != nil {
-		return 0
-	}
-	return hang.Patience.In(params)
-}
 
 // timeLimit leaves a little of go test's time for a report on ranks that never come to rest. It
 // returns 0 if there is no limit.

@@ -18,7 +18,7 @@ import (
 func TestMain(m *testing.M) {
 	programs := map[string]func(){}
 	for name, body := range map[string]func(context.Context, *mpi.Comm) error{
-		"deadlock": deadlock, "everyWait": everyWait, "badGob": badGob,
+		"deadlock": deadlock, "everyWait": everyWait, "badGob": badGob, "untidy": untidy,
 	} {
 		programs[name] = func() { mpi.Main(body) }
 	}

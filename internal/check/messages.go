@@ -1,0 +1,102 @@
+package check
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/starling-mpi/starling/coll"
+	"github.com/starling-mpi/starling/datatype"
+	"github.com/starling-mpi/starling/job"
+	"github.com/starling-mpi/starling/pml"
+)
+
+// Messages checks the element types of a rank's messages. The engine's lock guards it.
+type Messages struct {
+	sentTo []bool // by rank in the world
+}
+
+// NewMessages returns the checker of one rank in a job of the given size.
+func NewMessages(size int) *Messages { return &Messages{make([]bool, size)} }
+
+// Wrap returns a context whose messages start with the shape of their data. That works on any
+// layer, at the price of a copy at each end.
+func (m *Messages) Wrap(inner pml.Context, world []int) pml.Context { return &context{inner, m, world} }
+
+type context struct {
+	pml.Context
+	all   *Messages
+	world []int
+}
+
+func (c *context) Send(r *job.Request, src datatype.Buffer, to, tag int, mode pml.Mode) {
+	message := make([]byte, shapeSize+src.Size())
+	datatype.Ptr(new(shapeOf(src))).PackAt(message[:shapeSize], 0)
+	src.PackAt(message[shapeSize:], 0)
+	c.all.sentTo[c.world[to]] = true
+	c.Context.Send(r, datatype.Slice(message), to, tag, mode)
+}
+
+func (c *context) Recv(r *job.Request, dst datatype.Buffer, from, tag int) {
+	c.Context.Recv(r, stage(r, dst, dst.Size()), from, tag)
+}
+
+func (c *context) Probe(r *job.Request, from, tag int, claim bool) bool {
+	found := c.Context.Probe(r, from, tag, claim)
+	if found {
+		r.Bytes -= shapeSize
+	}
+	return found
+}
+
+func (c *context) RecvClaimed(r *job.Request, dst datatype.Buffer) {
+	staged := stage(r, dst, min(dst.Size(), r.Bytes))
+	r.Bytes += shapeSize
+	c.Context.RecvClaimed(r, staged)
+}
+
+// Payload returns the size that the user gave to a message, which a layer has seen with this size.
+func Payload(bytes int) int { return bytes - shapeSize }
+
+// stage returns a buffer to receive into, whose data goes to dst when r completes.
+func stage(r *job.Request, dst datatype.Buffer, room int) datatype.Buffer {
+	message := make([]byte, shapeSize+room)
+	r.Then(func(err error) error {
+		r.Bytes = max(r.Bytes-shapeSize, 0)
+		var truncated interface{ MessageSize() int }
+		if errors.As(err, &truncated) {
+			return pml.Truncated(truncated.MessageSize()-shapeSize, dst.Size())
+		} else if err != nil {
+			return err
+		}
+		var sent shape
+		datatype.Ptr(&sent).UnpackAt(message[:shapeSize], 0)
+		dst.UnpackAt(message[shapeSize:][:r.Bytes], 0)
+		if !sent.fits(dst) {
+			return fmt.Errorf("%w about types: rank %d sent %v, but the buffer holds %v", job.ErrMismatch, r.Source, sent, dst.Type())
+		}
+		return nil
+	})
+	return datatype.Slice(message)
+}
+
+// Flush is collective over the world. It returns when all that was sent to this rank has arrived,
+// since each sender follows its messages with one more on the same path.
+func (m *Messages) Flush(world *coll.Comm) error {
+	engine := world.Env().Engine()
+	engine.Lock()
+	sentTo, heardFrom := append([]bool(nil), m.sentTo...), make([]bool, len(m.sentTo))
+	engine.Unlock()
+	if err := world.Alltoall(datatype.Slice(heardFrom), datatype.Slice(sentTo)); err != nil {
+		return err
+	}
+	for rank := range world.Size() {
+		if heardFrom[rank] {
+			world.Irecv(datatype.Buffer{}, rank)
+		}
+		if sentTo[rank] {
+			world.Isend(datatype.Buffer{}, rank)
+		}
+	}
+	world.WaitAll()
+	return world.Err()
+}

@@ -1,0 +1,55 @@
+package mpi_test
+
+import (
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/starling-mpi/starling/internal/boot"
+	"github.com/starling-mpi/starling/internal/session"
+	"github.com/starling-mpi/starling/mpi"
+)
+
+type seated struct {
+	mpi.Option
+	seat session.Seat
+}
+
+func (s seated) Seat() session.Seat { return s.seat }
+
+// The job fails while a non-blocking collective is in the middle of using its buffers.
+func TestWaitOutlastsAnAbandonedCollective(t *testing.T) {
+	for name, wait := range map[string]func(mpi.Request){
+		"Wait":    func(r mpi.Request) { _, _ = r.Wait() },
+		"WaitAny": func(r mpi.Request) { _, _, _ = mpi.WaitAny(r) },
+	} {
+		group := boot.NewGroup(2, t.Output())
+		entered, waited := make(chan struct{}, 2), make(chan bool)
+		for _, seat := range session.InProcess(group.Conns()) {
+			go func() {
+				s, _ := mpi.Init(seated{seat: seat})
+				var busy atomic.Bool
+				failed := make(chan struct{})
+				r := s.World().Iallreduce(mpi.Ptr(new(0)), mpi.Ptr(new(0)), mpi.NewOp(func(a, _ int) int {
+					busy.Store(true)
+					defer busy.Store(false)
+					entered <- struct{}{}
+					<-failed
+					time.Sleep(20 * time.Millisecond)
+					return a
+				}))
+				<-s.World().Irecv(mpi.Buffer{}, 0, 0).Done()
+				close(failed)
+				wait(r)
+				early := busy.Load()
+				_ = s.Finalize()
+				waited <- early
+			}()
+		}
+		<-entered
+		group.Fail(boot.NoRank, mpi.ErrPeerLost)
+		require.Equal(t, []bool{false, false}, []bool{<-waited, <-waited}, name)
+	}
+}

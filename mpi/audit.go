@@ -1,0 +1,69 @@
+package mpi
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/starling-mpi/starling/internal/check"
+	"github.com/starling-mpi/starling/job"
+)
+
+// An audit is what mpi_check keeps for a rank. The engine's lock guards it.
+type audit struct {
+	messages *check.Messages
+	started  []Request // non-blocking calls and claimed messages, some of which have finished
+}
+
+func (a *audit) note(r Request) {
+	if len(a.started) == cap(a.started) {
+		a.dropFinished()
+		a.started = slices.Grow(a.started, len(a.started)) // so that this happens seldom
+	}
+	a.started = append(a.started, r)
+}
+
+func (a *audit) dropFinished() {
+	a.started = slices.DeleteFunc(a.started, func(r Request) bool { return !r.pending() })
+}
+
+// takeStock is collective, once all ranks are in Finalize. It notes what this rank has left undone.
+func (s *Session) takeStock() error {
+	if err := s.farewell.queue.Do("Finalize", s.audit.messages.Flush); err != nil {
+		return err
+	}
+	s.engine.Lock()
+	defer s.engine.Unlock()
+	if err := s.engine.Err(); err != nil {
+		return err
+	}
+	var items []string
+	for _, text := range s.unmatched(true) {
+		items = append(items, "never received: "+text)
+	}
+	s.audit.dropFinished()
+	for _, r := range s.audit.started[:min(len(s.audit.started), maxFacts)] {
+		items = append(items, "unfinished: "+s.nameCall(r.request.Call))
+	}
+	if more := len(s.audit.started) - maxFacts; more > 0 {
+		items = append(items, fmt.Sprintf("unfinished: %d more", more))
+	}
+	if len(items) > 0 {
+		s.leftUndone = fmt.Errorf("%w: mpi_check finds work left undone:\n  %s", ErrMismatch, strings.Join(items, "\n  "))
+	}
+	return nil
+}
+
+// probeEach visits the oldest unmatched message from each rank. It needs the engine's lock.
+func (c *Comm) probeEach(visit func(job.Status)) {
+	r := c.engine.NewRequest()
+	defer c.engine.Discard(r)
+	if !c.bare.Probe(r, AnySource, AnyTag, false) {
+		return
+	}
+	for rank := range c.world {
+		if c.bare.Probe(r, rank, AnyTag, false) {
+			visit(r.Status)
+		}
+	}
+}
