@@ -3,6 +3,8 @@ package check
 import (
 	"errors"
 	"fmt"
+	"math/bits"
+	"sync"
 
 	"github.com/starling-mpi/starling/coll"
 	"github.com/starling-mpi/starling/datatype"
@@ -13,10 +15,29 @@ import (
 // Messages checks the element types of a rank's messages. The engine's lock guards it.
 type Messages struct {
 	sentTo []bool // by rank in the world
+
+	// Clearing new memory for each receive would be ruinous where buffers are large and messages small.
+	spare [bits.UintSize]sync.Pool // of *[]byte, with 1<<i bytes
+}
+
+// borrow returns memory for a message, until r completes.
+func (m *Messages) borrow(r *job.Request, size int) []byte {
+	class := bits.Len(uint(size - 1))
+	memory, ok := m.spare[class].Get().(*[]byte)
+	if !ok {
+		memory = new(make([]byte, 1<<class))
+	}
+	r.Then(func(err error) error {
+		if err == nil {
+			m.spare[class].Put(memory)
+		}
+		return err
+	})
+	return (*memory)[:size]
 }
 
 // NewMessages returns the checker of one rank in a job of the given size.
-func NewMessages(size int) *Messages { return &Messages{make([]bool, size)} }
+func NewMessages(size int) *Messages { return &Messages{sentTo: make([]bool, size)} }
 
 // Wrap returns a context whose messages start with the shape of their data. That works on any
 // layer, at the price of a copy at each end.
@@ -29,7 +50,7 @@ type context struct {
 }
 
 func (c *context) Send(r *job.Request, src datatype.Buffer, to, tag int, mode pml.Mode) {
-	message := make([]byte, shapeSize+src.Size())
+	message := c.all.borrow(r, shapeSize+src.Size())
 	datatype.Ptr(new(shapeOf(src))).PackAt(message[:shapeSize], 0)
 	src.PackAt(message[shapeSize:], 0)
 	c.all.sentTo[c.world[to]] = true
@@ -37,7 +58,7 @@ func (c *context) Send(r *job.Request, src datatype.Buffer, to, tag int, mode pm
 }
 
 func (c *context) Recv(r *job.Request, dst datatype.Buffer, from, tag int) {
-	c.Context.Recv(r, stage(r, dst, dst.Size()), from, tag)
+	c.Context.Recv(r, c.stage(r, dst, dst.Size()), from, tag)
 }
 
 func (c *context) Probe(r *job.Request, from, tag int, claim bool) bool {
@@ -49,7 +70,7 @@ func (c *context) Probe(r *job.Request, from, tag int, claim bool) bool {
 }
 
 func (c *context) RecvClaimed(r *job.Request, dst datatype.Buffer) {
-	staged := stage(r, dst, min(dst.Size(), r.Bytes))
+	staged := c.stage(r, dst, min(dst.Size(), r.Bytes))
 	r.Bytes += shapeSize
 	c.Context.RecvClaimed(r, staged)
 }
@@ -58,8 +79,8 @@ func (c *context) RecvClaimed(r *job.Request, dst datatype.Buffer) {
 func Payload(bytes int) int { return bytes - shapeSize }
 
 // stage returns a buffer to receive into, whose data goes to dst when r completes.
-func stage(r *job.Request, dst datatype.Buffer, room int) datatype.Buffer {
-	message := make([]byte, shapeSize+room)
+func (c *context) stage(r *job.Request, dst datatype.Buffer, room int) datatype.Buffer {
+	message := c.all.borrow(r, shapeSize+room)
 	r.Then(func(err error) error {
 		r.Bytes = max(r.Bytes-shapeSize, 0)
 		var truncated interface{ MessageSize() int }
