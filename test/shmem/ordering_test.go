@@ -142,3 +142,22 @@ func TestSharedReachesTheNode(t *testing.T) {
 		require.Equal(p, 2, cap(s.Sub(5, 2).Local()), "append must not reach a neighbor")
 	})
 }
+
+// checkAllocAndFreeComplete relies on their barriers, and makes no other.
+func checkAllocAndFreeComplete(p pe) {
+	const n = 100_000
+	s, got := alloc[int64](p, n), make([]int64, n)
+	copy(s.Local(), pattern(p.me, n))
+	p.ok(p.world.Sync())
+	for _, complete := range []func() error{func() error { return errorOf(shmem.Alloc[int](p.world, 0)) }, s.Free} {
+		clear(got)
+		if p.me == 0 {
+			p.ok(s.GetNBI(got, p.previous(), 0))
+		}
+		p.ok(complete())
+		if p.me == 0 {
+			require.NotZero(p, got[n-1])
+			same(p, pattern(p.previous(), n), got, "GetNBI")
+		}
+	}
+}

@@ -15,6 +15,7 @@ func TestSuite(t *testing.T) {
 				checkStructs(p)
 				checkSignals(p)
 				checkFence(p)
+				checkAllocAndFreeComplete(p)
 				checkContendedCounter(p)
 				checkTargetThatComputes(p)
 				checkCollectives(p, p.world.Team)
