@@ -29,6 +29,9 @@ func (a *audit) dropFinished() {
 
 // takeStock is collective, once all ranks are in Finalize. It notes what this rank has left undone.
 func (s *Session) takeStock() error {
+	if s.audit == nil {
+		return nil
+	}
 	if err := s.farewell.queue.Do("Finalize", s.audit.messages.Flush); err != nil {
 		return err
 	}

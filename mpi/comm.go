@@ -85,9 +85,16 @@ func (s *Session) newComm(origin string, context pml.Context, rank int, world []
 
 // instrument puts the aids to debugging that are on in the way of c's calls.
 func (c *Comm) instrument() {
+	recorder := c.session.recorder
+	if recorder != nil { // first, as a monitor that fails keeps later ones from starting
+		c.queue.AddMonitor(recorder.Monitor())
+	}
 	if c.audit = c.session.audit; c.audit != nil {
 		c.context = c.audit.messages.Wrap(c.context, c.world)
 		c.queue.AddMonitor(check.Collectives{})
+	}
+	if recorder != nil { // outermost, to see the sizes that the user gave
+		c.context = recorder.Wrap(c.context, c.serial(), c.world)
 	}
 }
 

@@ -77,10 +77,10 @@ func (s *Session) nameCall(call job.Call) string {
 
 // name is the same on all members. c is nil if it has been freed.
 func (c *Comm) name() string {
-	switch {
-	case c == nil:
+	if c == nil {
 		return "a freed communicator"
-	case c == c.session.world:
+	}
+	if c == c.session.world {
 		return "the world"
 	}
 	return fmt.Sprintf("communicator %s (from %s, size %d)", c.serial(), c.origin, len(c.world))

@@ -60,7 +60,7 @@ func (c *Comm) awaitMessage(ctx context.Context, want probe, from, tag int) (Mes
 	if ctx == nil {
 		p.err = fmt.Errorf("%w: the context is nil", ErrArg)
 	} else if p.err = cmp.Or(p.err, ctx.Err()); p.err == nil {
-		err := c.engine.Until(ctx, p)
+		err := p.await(ctx)
 		p.err = cmp.Or(p.err, err)
 	}
 	// Main's ctx ends when the job fails, and which of the two is noticed first is chance.
@@ -68,6 +68,13 @@ func (c *Comm) awaitMessage(ctx context.Context, want probe, from, tag int) (Mes
 		p.err = fmt.Errorf("%w (%w)", stopped, ctx.Err())
 	}
 	return p.finish(p.err == nil)
+}
+
+func (p *probe) await(ctx context.Context) error {
+	if recorder := p.comm.session.recorder; recorder != nil {
+		defer recorder.Span("Probe", recorder.Now())
+	}
+	return p.comm.engine.Until(ctx, p)
 }
 
 func (c *Comm) lookForMessage(p probe, from, tag int) (Message, bool, error) {

@@ -98,7 +98,7 @@ func (c *Comm) Sendrecv(dst Buffer, from, recvTag int, src Buffer, to, sendTag i
 
 	c.startSend(send, src, 0)
 	var staging *[]byte
-	if send.Completed() || !datatype.Overlap(dst, src) {
+	if send.Completed() || !datatype.Overlap(dst, src) || c.audit != nil { // mpi_check sends a copy
 		c.startRecv(recv, dst)
 	} else {
 		staging = c.session.stage(dst.Size())

@@ -76,12 +76,23 @@ func (r Request) await() bool {
 		r.comm.engine.Lock()
 	}
 	if r.pending() {
-		r.comm.engine.Await(r.request)
+		r.comm.session.await(r.request)
 	}
 	if r.abandoned() {
 		r.settle()
 	}
 	return !r.consumed()
+}
+
+// await is Engine.Await for the requests of non-blocking calls.
+func (s *Session) await(requests ...*job.Request) {
+	if s.recorder == nil {
+		s.engine.Await(requests...)
+		return
+	}
+	start := s.recorder.Now()
+	s.engine.Await(requests...)
+	s.recorder.Span("Wait", start)
 }
 
 // abandoned reports whether r is a collective that may still use its buffers, though the engine has
@@ -202,12 +213,13 @@ func WaitAny(reqs ...Request) (int, Status, error) {
 func waitAny(engine *job.Engine, reqs []Request) (int, Status, error) {
 	engine.Lock()
 	pending := make([]*job.Request, 0, 32)
+	var session *Session
 	for {
 		for i, r := range reqs {
 			switch {
 			case r.request == nil || r.comm.engine != engine || r.consumed():
 			case r.pending():
-				pending = append(pending, r.request)
+				pending, session = append(pending, r.request), r.comm.session
 			case r.abandoned() && !r.await():
 			default:
 				status, err := r.comm.waitAndUnlock(r.request)
@@ -218,7 +230,7 @@ func waitAny(engine *job.Engine, reqs []Request) (int, Status, error) {
 			engine.Unlock()
 			return Undefined, Status{}, nil
 		}
-		engine.Await(pending...)
+		session.await(pending...)
 		pending = pending[:0]
 	}
 }

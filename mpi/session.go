@@ -14,6 +14,7 @@ import (
 	"github.com/starling-mpi/starling/internal/boot"
 	"github.com/starling-mpi/starling/internal/check"
 	"github.com/starling-mpi/starling/internal/session"
+	"github.com/starling-mpi/starling/internal/trace"
 	"github.com/starling-mpi/starling/internal/window"
 	"github.com/starling-mpi/starling/job"
 	"github.com/starling-mpi/starling/mca"
@@ -39,8 +40,9 @@ type Session struct {
 	staging   sync.Pool // of *[]byte, for Sendrecv
 	probes    sync.Pool // of *probe
 
-	audit      *audit // nil without mpi_check
-	leftUndone error  // what Finalize returns, once it has left the job in good order
+	audit      *audit          // nil without mpi_check
+	recorder   *trace.Recorder // nil without mpi_trace
+	leftUndone error           // what Finalize returns, once it has left the job in good order
 }
 
 // An Option changes how a rank joins its job.
@@ -166,6 +168,9 @@ func (s *Session) join(opts []Option) (err error) {
 		return err
 	}
 	s.engine, s.comms, s.blame = s.env.Engine(), map[uint32]*Comm{}, blame.New(s.callError)
+	if s.recorder, err = trace.Open(s.env, s.params); err != nil {
+		return err
+	}
 	if check.Enabled.In(s.params) {
 		s.audit = &audit{messages: check.NewMessages(s.env.Size())}
 	}
@@ -240,10 +245,11 @@ func (s *Session) leave() error {
 	if err := s.farewell.queue.Run(&coll.Call{Kind: coll.Barrier, Name: "Finalize"}); err != nil {
 		return err
 	}
-	if s.audit != nil {
-		if err := s.takeStock(); err != nil {
-			return err
-		}
+	if err := s.takeStock(); err != nil {
+		return err
+	}
+	if err := s.writeTrace(); err != nil {
+		return err
 	}
 	if err := s.windows.Drain(s.drain); err != nil {
 		return err
@@ -254,6 +260,16 @@ func (s *Session) leave() error {
 		}
 	}
 	return s.env.Leave()
+}
+
+func (s *Session) writeTrace() error {
+	if s.recorder == nil {
+		return nil
+	}
+	return s.farewell.queue.Do("Finalize", func(world *coll.Comm) error {
+		s.leftUndone = errors.Join(s.leftUndone, s.recorder.Write(world, os.Stderr))
+		return world.Err()
+	})
 }
 
 func (s *Session) drain(start func(*job.Request)) error {
@@ -272,6 +288,9 @@ func (s *Session) drain(start func(*job.Request)) error {
 // close frees as much as join has made.
 func (s *Session) close(finalized bool) error {
 	var errs []error
+	if s.recorder != nil {
+		defer s.recorder.Close()
+	}
 	if s.env != nil {
 		s.env.Stop()
 		if s.collectives != nil {

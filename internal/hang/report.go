@@ -167,10 +167,11 @@ func nameCycle(cycle []int) string {
 	if len(cycle) == 1 {
 		return fmt.Sprintf("rank %d waits for itself", cycle[0])
 	}
-	text := fmt.Sprintf("rank %d waits for %d", cycle[0], cycle[1])
-	for _, rank := range cycle[2:min(len(cycle), maxHops)] {
-		text += fmt.Sprintf(", which waits for %d", rank)
+	var hops []string
+	for _, rank := range cycle[1:min(len(cycle), maxHops)] {
+		hops = append(hops, strconv.Itoa(rank))
 	}
+	text := fmt.Sprintf("rank %d waits for %s", cycle[0], strings.Join(hops, ", which waits for "))
 	if len(cycle) > maxHops {
 		text += fmt.Sprintf(", and so on round %d ranks to %d", len(cycle), cycle[len(cycle)-1])
 	}

@@ -18,7 +18,7 @@ import (
 func TestMain(m *testing.M) {
 	programs := map[string]func(){}
 	for name, body := range map[string]func(context.Context, *mpi.Comm) error{
-		"deadlock": deadlock, "everyWait": everyWait, "badGob": badGob, "untidy": untidy,
+		"deadlock": deadlock, "everyWait": everyWait, "badGob": badGob, "untidy": untidy, "traced": traced,
 	} {
 		programs[name] = func() { mpi.Main(body) }
 	}
@@ -119,7 +119,9 @@ func TestEveryKindOfWait(t *testing.T) {
 }
 
 func badGob(ctx context.Context, world *mpi.Comm) error {
-	_ = mpigob.Send(world, "text", 0, 0)
+	if err := mpigob.Send(world, "text", 0, 0); err != nil {
+		return err
+	}
 	m, _ := world.Mprobe(ctx, 0, 0)
 	_, err := mpigob.Decode[int](m)
 	fmt.Println(err)

@@ -1,0 +1,89 @@
+package trace
+
+import (
+	"errors"
+	"strings"
+
+	"github.com/starling-mpi/starling/datatype"
+	"github.com/starling-mpi/starling/job"
+	"github.com/starling-mpi/starling/pml"
+)
+
+// Wrap returns a context that records its messages. All members give the same name.
+func (r *Recorder) Wrap(inner pml.Context, name string, world []int) pml.Context {
+	return &context{Context: inner, recorder: r, name: name, world: world, claims: map[uint64]int{}}
+}
+
+type context struct {
+	pml.Context
+	recorder *Recorder
+	name     string
+	world    []int
+	claims   map[uint64]int // the place of each claimed message's event, by handle
+}
+
+// blocks tells Recv from Irecv and Message.Irecv.
+func blocks(name string) bool { return !strings.HasPrefix(strings.TrimPrefix(name, "Message."), "I") }
+
+// Send shows a call that does not block as a moment. So is the first half of Sendrecv, whose receive
+// stands for the call.
+func (c *context) Send(r *job.Request, src datatype.Buffer, to, tag int, mode pml.Mode) {
+	rec, peer := c.recorder, c.world[to]
+	place, now := rec.reserve(), rec.Now()
+	e := event{r.Call.Name, now, now, channel{c.name, peer, tag, job.ToPeer}, src.Size()}
+	rec.fill(place, e)
+	total := rec.sent[peer]
+	total.Messages++
+	total.Bytes += e.bytes
+	rec.sent[peer] = total
+
+	switch {
+	case e.name == "Sendrecv":
+	case blocks(e.name):
+		r.Then(func(err error) error {
+			e.end = rec.Now()
+			rec.fill(place, e)
+			rec.count(e)
+			return err
+		})
+	default:
+		rec.count(e)
+	}
+	c.Context.Send(r, src, to, tag, mode)
+}
+
+func (c *context) Recv(r *job.Request, dst datatype.Buffer, from, tag int) {
+	c.follow(r, c.recorder.reserve())
+	c.Context.Recv(r, dst, from, tag)
+}
+
+func (c *context) Probe(r *job.Request, from, tag int, claim bool) bool {
+	found := c.Context.Probe(r, from, tag, claim)
+	if found && claim {
+		c.claims[r.Handle] = c.recorder.reserve()
+	}
+	return found
+}
+
+func (c *context) RecvClaimed(r *job.Request, dst datatype.Buffer) {
+	c.follow(r, c.claims[r.Handle])
+	delete(c.claims, r.Handle)
+	c.Context.RecvClaimed(r, dst)
+}
+
+// follow records a receive. One that does not block is shown as the moment when it completes.
+func (c *context) follow(r *job.Request, place int) {
+	rec := c.recorder
+	e := event{name: r.Call.Name, start: rec.Now()}
+	r.Then(func(err error) error {
+		if e.end = rec.Now(); !blocks(e.name) {
+			e.start = e.end
+		}
+		if err == nil || errors.Is(err, job.ErrTruncated) || errors.Is(err, job.ErrMismatch) { // a message was taken
+			e.channel, e.bytes = channel{c.name, c.world[r.Source], r.Tag, job.FromPeer}, r.Bytes
+		}
+		rec.fill(place, e)
+		rec.count(e)
+		return err
+	})
+}
