@@ -120,7 +120,8 @@ func (r Request) Wait() (Status, error) {
 	return r.comm.waitAndUnlock(r.request)
 }
 
-// Test reports whether Wait would return at once.
+// Test reports whether Wait would return at once. After the job has failed, only Wait makes sure that
+// the buffers are free.
 func (r Request) Test() bool {
 	if !r.lock() {
 		return true
@@ -133,7 +134,7 @@ func (r Request) Test() bool {
 }
 
 // Done returns a channel that is closed when Wait would return at once, for a select with a context
-// or a timer.
+// or a timer. After the job has failed, only Wait makes sure that the buffers are free.
 func (r Request) Done() <-chan struct{} {
 	if !r.lock() {
 		done := make(chan struct{})

@@ -40,7 +40,7 @@ func (r *Recorder) Write(world *coll.Comm, log io.Writer) error {
 
 	out := bufio.NewWriterSize(r.file, pieceSize) // which keeps its first error for Flush
 	fmt.Fprintln(out, `{"displayTimeUnit":"ns","traceEvents":[`)
-	writeEvents(out, 0, events, shift)
+	writeEvents(out, 0, world.Size(), events, shift)
 	totals := summary{calls: map[[32]byte]callTotal{}}
 	totals.add(mine)
 	for rank := 1; rank < world.Size(); rank++ {
@@ -58,7 +58,7 @@ func (r *Recorder) Write(world *coll.Comm, log io.Writer) error {
 
 func contribute(world *coll.Comm, events []event, shift time.Duration, mine tally) {
 	out := bufio.NewWriterSize(toRoot{world}, pieceSize)
-	writeEvents(out, world.Rank(), events, shift)
+	writeEvents(out, world.Rank(), world.Size(), events, shift)
 	_ = out.Flush() // world has the error
 	sendList[byte](world, nil)
 	sendList(world, mine.calls)

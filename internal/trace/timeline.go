@@ -16,7 +16,7 @@ const shortest = 2 * time.Nanosecond
 
 // writeEvents writes one rank's elements of the traceEvents array, with its times moved by shift. A
 // viewer shows the rank as a process.
-func writeEvents(w io.Writer, rank int, events []event, shift time.Duration) {
+func writeEvents(w io.Writer, rank, ranks int, events []event, shift time.Duration) {
 	if rank > 0 {
 		fmt.Fprint(w, ",\n")
 	}
@@ -27,7 +27,7 @@ func writeEvents(w io.Writer, rank int, events []event, shift time.Duration) {
 			continue
 		}
 		start, length, c := e.start+shift, max(e.end-e.start, shortest), e.channel
-		track := fmt.Sprintf(`"pid":%d,"tid":%d`, rank+1, lanes[i])
+		track := fmt.Sprintf(`"pid":%d,"tid":%d`, rank+1, rank+1+lanes[i]*ranks) // no two threads of the job share an id
 		fmt.Fprintf(w, ",\n"+`{"ph":"X","name":%q,%s,"ts":%s,"dur":%s`, e.name, track, micros(start), micros(length))
 		if c.direction == job.NoPeer {
 			fmt.Fprint(w, "}")
