@@ -11,6 +11,7 @@ import (
 	"fmt"
 
 	"github.com/starling-mpi/starling/btl"
+	"github.com/starling-mpi/starling/internal/hugepage"
 	"github.com/starling-mpi/starling/job"
 	"github.com/starling-mpi/starling/mca"
 	"github.com/starling-mpi/starling/pml"
@@ -18,6 +19,9 @@ import (
 
 var unexpectedLimit = mca.Size("pml_ob1_unexpected_limit", 256<<20,
 	"memory for messages that arrive before their receive; near it, senders wait for receives, and with 0 they always do")
+
+var hugePages = mca.Bool("pml_ob1_huge_pages", true,
+	"move much-used buffers to huge pages, which makes copies between processes twice as fast and can make up to 4m more of each resident")
 
 func init() {
 	pml.Register(pml.Component{Name: "ob1", Priority: 20, Help: "matches messages itself, over the btl transports", Open: open})
@@ -39,6 +43,7 @@ type module struct {
 	receives pool[receive]
 	pieces   pool[piece]
 	store    store
+	promoter hugepage.Promoter
 	claimed  map[uint64]*message // by order of arrival
 	copies   queue[piece]        // to be read from or written to peers' memory
 	polled   bool                // the module is a Source, as it need not be until there are copies
@@ -53,6 +58,9 @@ type transport struct {
 
 func open(env job.Env, params *mca.Params) (pml.Module, error) {
 	m := newModule(env, params)
+	if hugePages.In(params) && env.Engine().Crowding() != job.AmongGoroutines {
+		m.promoter = hugepage.NewPromoter()
+	}
 	opened, err := mca.OpenAll(btl.Framework, params, func(c btl.Component) (btl.Module, error) { return c.Open(env, params) })
 	for _, o := range opened {
 		m.transports = append(m.transports, &transport{name: o.Name, module: o.Module})

@@ -75,6 +75,7 @@ func (p *peer) announce(s *send, more bool) (announced, finished bool) {
 	if enclosed > 0 {
 		s.src.PackAt(frame[offerSize:], 0)
 	} else if bytes, ok := s.src.Bytes(); ok && size > 0 && p.canCopy() {
+		p.m.promoter.Use(bytes)
 		s.address = p.copier.Expose(bytes, false)
 	}
 	s.offered, s.owed = true, size

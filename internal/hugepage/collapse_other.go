@@ -1,0 +1,5 @@
+//go:build !linux
+
+package hugepage
+
+func newCollapser() func(frame uintptr) bool { return nil }

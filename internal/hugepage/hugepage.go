@@ -1,0 +1,54 @@
+// Package hugepage asks the kernel to back much-used message buffers with huge pages. A copy between
+// processes spends half its time pinning small pages, and next to none on huge ones.
+package hugepage
+
+import (
+	"time"
+
+	"github.com/starling-mpi/starling/internal/shm"
+)
+
+const (
+	frameSize = 2 << 20
+
+	// Promoting a frame copies it, so that waits until its traffic can repay the cost.
+	trafficBefore = 4 * frameSize
+	// The kernel refuses while a peer is copying, and may split a page again later.
+	trafficAfterRefusal = 16 * frameSize
+	trafficAfterSuccess = 512 * frameSize
+
+	// These bound the delay of one message. A slow answer means that the kernel had to make room.
+	promotionsPerUse = 16
+	tooSlow          = 50 * time.Millisecond
+)
+
+// A Promoter counts the traffic through each aligned 2 MiB frame of memory. The zero value does nothing.
+type Promoter struct {
+	traffic map[uintptr]int // in bytes; set back after each attempt
+	promote func(frame uintptr) bool
+}
+
+// NewPromoter returns a Promoter that heeds the system's setting for transparent huge pages.
+func NewPromoter() Promoter { return Promoter{map[uintptr]int{}, newCollapser()} }
+
+// Use notes that memory is about to be sent or received. Its content and address do not change, but
+// the rest of the frames that it lies in may become resident.
+func (p *Promoter) Use(memory []byte) {
+	start := shm.Address(memory)
+	end, budget := start+uintptr(len(memory)), promotionsPerUse
+	for frame := start &^ (frameSize - 1); frame < end && budget > 0 && p.promote != nil; frame += frameSize {
+		p.traffic[frame] += int(min(end, frame+frameSize) - max(start, frame))
+		if p.traffic[frame] < trafficBefore {
+			continue
+		}
+		budget--
+		began := time.Now()
+		p.traffic[frame] = trafficBefore - trafficAfterRefusal
+		if p.promote(frame) {
+			p.traffic[frame] = trafficBefore - trafficAfterSuccess
+		}
+		if time.Since(began) > tooSlow {
+			p.promote = nil
+		}
+	}
+}
