@@ -51,6 +51,8 @@ func (p *pool[T]) get() (item *T, id uint64) {
 
 func (p *pool[T]) put(id uint64) { p.free = append(p.free, id) }
 
+func (p *pool[T]) inUse() int { return len(p.all) - len(p.free) }
+
 // find returns nil for an id that the pool never gave out.
 func (p *pool[T]) find(id uint64) *T {
 	if id >= uint64(len(p.all)) {

@@ -179,16 +179,22 @@ func (p *peer) accept(r *job.Request, dst datatype.Buffer, k key, o offer, enclo
 	way := btl.Pipelined
 	if contiguous && o.address != 0 && p.canCopy() {
 		p.m.promoter.Use(bytes)
-		way, recv.raced = p.transport.ways.start(recv, p.limits.Ways), true
+		way, recv.raced = p.transport.ways.start(recv, p.limits.Ways, p.m.sends.inUse() > 0), true
 	}
 	half := o.size / 2 &^ (pageSize - 1)
 	switch {
 	case way == btl.Pipelined:
 		p.askForFrames(recv, o.send, span{0, o.size})
 	case way == btl.Split && half > 0:
+		// Each rank takes the same half in both directions, so data that goes back and forth stays in
+		// one core's cache.
+		ours, theirs := span{0, half}, span{half, o.size}
+		if p.rank < p.m.env.Rank() {
+			ours, theirs = theirs, ours
+		}
 		recv.address = p.copier.Expose(bytes, true)
-		p.sendControl(control{kind: kindPush, send: o.send, receive: recv.id, span: span{half, o.size}, address: recv.address})
-		p.m.queueCopy(p.m.incomingPiece(recv, o, span{0, half}))
+		p.sendControl(control{kind: kindPush, send: o.send, receive: recv.id, span: theirs, address: recv.address})
+		p.m.queueCopy(p.m.incomingPiece(recv, o, ours))
 	default:
 		p.m.queueCopy(p.m.incomingPiece(recv, o, span{0, o.size}))
 	}

@@ -13,12 +13,14 @@ import (
 // the size, on what is in the caches and on whether senders are busy. So for each power of two it
 // holds a race now and then: each way moves a few messages, and the best time decides.
 type wayChooser struct {
-	classes [bits.UintSize]sizeClass
+	// A rank that is sending too has senders that are receiving too, so that is another race.
+	oneWay, bothWays [bits.UintSize]sizeClass
 
 	// Only a message that starts alone is timed. Those that join it go the same way.
 	inFlight int
 	current  btl.Way
 	timed    *receive
+	race     *sizeClass // that it is in
 	began    time.Time
 }
 
@@ -38,12 +40,15 @@ const (
 )
 
 // start returns the way for a receive, from those allowed.
-func (w *wayChooser) start(recv *receive, allowed btl.Way) btl.Way {
+func (w *wayChooser) start(recv *receive, allowed btl.Way, sending bool) btl.Way {
 	if w.inFlight++; w.inFlight > 1 && w.current&allowed != 0 {
 		return w.current
 	}
 	ways := bits.OnesCount8(uint8(allowed))
-	c := &w.classes[bits.Len(uint(recv.size))]
+	c := &w.oneWay[bits.Len(uint(recv.size))]
+	if sending {
+		c = &w.bothWays[bits.Len(uint(recv.size))]
+	}
 	switch {
 	case ways == 1:
 		w.current = allowed
@@ -52,7 +57,7 @@ func (w *wayChooser) start(recv *receive, allowed btl.Way) btl.Way {
 		w.current = c.best
 	default:
 		w.current = nthWay(allowed, c.heat/heatsPerWay%ways)
-		w.timed, w.began = recv, time.Now()
+		w.timed, w.race, w.began = recv, c, time.Now()
 	}
 	return w.current
 }
@@ -68,7 +73,7 @@ func (w *wayChooser) finish(recv *receive) {
 	w.inFlight--
 	if w.timed == recv {
 		w.timed = nil
-		w.classes[bits.Len(uint(recv.size))].record(w.current, recv.peer.limits.Ways, float64(time.Since(w.began))/float64(recv.size))
+		w.race.record(w.current, recv.peer.limits.Ways, float64(time.Since(w.began))/float64(recv.size))
 	}
 }
 

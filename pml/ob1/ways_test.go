@@ -20,7 +20,7 @@ func TestChooserFollowsTheFastestWay(t *testing.T) {
 			chosen := 0
 			for range messages {
 				recv := &receive{peer: from, size: size}
-				if chooser.start(recv, all) == fastest {
+				if chooser.start(recv, all, false) == fastest {
 					chosen++
 				} else {
 					time.Sleep(time.Microsecond)
