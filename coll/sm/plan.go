@@ -24,6 +24,9 @@ const (
 	// With more ranks than this, a fragment divided among them holds too little to be worth a step.
 	maxDividers = 64
 
+	// Beyond this, two ranks do better to reduce half each, with the PML's single copies.
+	longestPair = 1 << 20
+
 	// Ranks with their own cores overlap best if a stream has several pieces. A shorter piece does not
 	// pay for its step, and a longer one leaves the cache.
 	piecesPerStream = 4
@@ -114,7 +117,7 @@ func (p *plan) reduction(size, unit int) algorithm {
 	switch {
 	case size == 0:
 		return p.barrier()
-	case unit > p.fragment:
+	case unit > p.fragment, p.ranks == 2 && size > longestPair:
 		return declined
 	case p.ranks == 2:
 		return pair
