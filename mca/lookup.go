@@ -1,5 +1,7 @@
 package mca
 
+import "slices"
+
 // Tried returns the names of the components that the parameters allow, in the order of opening.
 func (f *Framework[F]) Tried(p *Params) []string {
 	registry.RLock()
@@ -16,4 +18,26 @@ func (f *Framework[F]) Lookup(name string) (Component[F], bool) {
 		return c.registered.(Component[F]), true
 	}
 	return Component[F]{}, false
+}
+
+// Included returns the components that the user's list asks for, by their own names.
+func (f *Framework[F]) Included(p *Params) (names []string) {
+	registry.RLock()
+	defer registry.RUnlock()
+	if s := f.base.list.In(p); !s.exclude {
+		for _, c := range f.base.components {
+			if f.base.lists(s, c) {
+				names = append(names, c.name)
+			}
+		}
+	}
+	return names
+}
+
+// Requested returns the names that the user's list asks for, whether or not this program has them.
+func (f *Framework[F]) Requested(p *Params) []string {
+	if s := f.base.list.In(p); !s.exclude {
+		return slices.Clone(s.names)
+	}
+	return nil
 }

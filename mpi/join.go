@@ -1,0 +1,197 @@
+package mpi
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+
+	"github.com/starling-mpi/starling/coll"
+	"github.com/starling-mpi/starling/internal/blame"
+	"github.com/starling-mpi/starling/internal/boot"
+	"github.com/starling-mpi/starling/internal/check"
+	"github.com/starling-mpi/starling/internal/session"
+	"github.com/starling-mpi/starling/internal/trace"
+	"github.com/starling-mpi/starling/internal/window"
+	"github.com/starling-mpi/starling/job"
+	"github.com/starling-mpi/starling/mca"
+	"github.com/starling-mpi/starling/pml"
+)
+
+// The steps of Init and Finalize, in their order.
+
+func (s *Session) join(opts []Option) (err error) {
+	var seat session.Seat
+	sources := mca.Sources{Environ: os.Environ()}
+	for _, o := range opts {
+		switch o := o.(type) {
+		case paramOption:
+			sources.Program = append(sources.Program, mca.Setting(o))
+		case seater:
+			seat = o.Seat()
+		}
+	}
+	// Even with bad parameters, connect: the launcher then shows the error once, not once a rank.
+	params, paramsErr := mca.Load(sources)
+	if seat.Conn == nil {
+		seat.Conn, err = boot.Connect(sources.Environ, params)
+	}
+	if err == nil {
+		s.conn = seat.Conn
+	}
+	if err := errors.Join(paramsErr, err); err != nil {
+		return err
+	}
+
+	s.params = params.WithLogPrefix(fmt.Sprintf("[rank %d] ", s.conn.Rank()))
+	for _, warning := range params.Warnings() {
+		s.conn.Notice(warning)
+	}
+	if s.conn.Rank() == 0 {
+		fmt.Fprint(os.Stderr, params.Report())
+	}
+	if s.env, err = session.Join(seat, s.params); err != nil {
+		return err
+	}
+	s.engine, s.comms, s.blame = s.env.Engine(), map[uint32]*Comm{}, blame.New(s.callError)
+	if s.recorder, err = trace.Open(s.env, s.params); err != nil {
+		return err
+	}
+	if check.Enabled.In(s.params) {
+		s.audit = &audit{messages: check.NewMessages(s.env.Size())}
+	}
+	if err := s.openComponents(); err != nil {
+		return err
+	}
+	return s.startComponents()
+}
+
+// openComponents returns when all ranks have opened theirs, and agree on what they must.
+func (s *Session) openComponents() error {
+	layer, err := mca.OpenBest(pml.Framework, s.params, func(c pml.Component) (pml.Module, error) { return c.Open(s.env, s.params) })
+	if err != nil {
+		return err
+	}
+	s.pml = layer.Module
+	if s.collectives, err = coll.Open(s.env, s.params); err != nil {
+		return err
+	}
+	if s.windows, err = window.Open(s.env, s.params, layer.Name); err != nil {
+		return err
+	}
+	chosen := []mca.Setting{{Name: "pml", Value: layer.Name}, {Name: "osc in use", Value: s.windows.Component()}}
+	return s.env.Exchange(append(chosen, s.params.Agreed()...))
+}
+
+func (s *Session) startComponents() (err error) {
+	if err := s.pml.Start(); err != nil {
+		return err
+	}
+	if err := s.collectives.Start(); err != nil {
+		return err
+	}
+	if s.world, err = s.newWorld(); err != nil {
+		return err
+	}
+	if s.farewell, err = s.newWorld(); err != nil {
+		return err
+	}
+	if err := s.windows.Start(s.pml); err != nil {
+		return err
+	}
+	// Init then fails on all ranks or on none, even if the quickest aborts as its first act.
+	if err := s.env.Fence(); err != nil {
+		return err
+	}
+	s.engine.Start()
+	s.conn.Describe(s.describe)
+	return nil
+}
+
+// newWorld makes a communicator without an exchange of ids, which are the same on all ranks so far.
+func (s *Session) newWorld() (*Comm, error) {
+	context, err := s.newContext()
+	if err != nil {
+		return nil, err
+	}
+	world := make([]int, s.env.Size())
+	for rank := range world {
+		world[rank] = rank
+	}
+	return s.newComm("Init", context, s.env.Rank(), world, slices.Repeat([]uint32{context.ID()}, len(world))), nil
+}
+
+// leave returns when no rank needs this one any more.
+func (s *Session) leave() error {
+	if err := s.windows.Quiesce(); err != nil {
+		return err
+	}
+	// The launcher's barrier would do for this too, but it holds up the look-up of a peer's address,
+	// which a rank that is still at work may need of this one.
+	if err := s.farewell.queue.Run(&coll.Call{Kind: coll.Barrier, Name: "Finalize"}); err != nil {
+		return err
+	}
+	if err := s.takeStock(); err != nil {
+		return err
+	}
+	if err := s.writeTrace(); err != nil {
+		return err
+	}
+	if err := s.windows.Drain(s.drain); err != nil {
+		return err
+	}
+	if drainer, ok := s.pml.(pml.Drainer); ok {
+		if err := s.drain(drainer.Drain); err != nil {
+			return err
+		}
+	}
+	return s.env.Leave()
+}
+
+func (s *Session) writeTrace() error {
+	if s.recorder == nil {
+		return nil
+	}
+	return s.farewell.queue.Do("Finalize", func(world *coll.Comm) error {
+		s.leftUndone = errors.Join(s.leftUndone, s.recorder.Write(world, os.Stderr))
+		return world.Err()
+	})
+}
+
+func (s *Session) drain(start func(*job.Request)) error {
+	s.engine.Lock()
+	defer s.engine.Unlock()
+	if err := s.engine.Err(); err != nil {
+		return err
+	}
+	r := s.engine.NewRequest()
+	r.Call = job.Call{Name: "Finalize"}
+	start(r)
+	_, err := s.engine.Wait(r)
+	return err
+}
+
+// close frees as much as join has made.
+func (s *Session) close(finalized bool) error {
+	var errs []error
+	if s.recorder != nil {
+		defer s.recorder.Close()
+	}
+	if s.env != nil {
+		s.env.Stop()
+		if s.collectives != nil {
+			s.collectives.Close()
+		}
+		if s.pml != nil {
+			errs = append(errs, s.pml.Close())
+		}
+		if s.windows != nil {
+			errs = append(errs, s.windows.Close())
+		}
+		errs = append(errs, s.env.Close())
+	}
+	if s.conn != nil {
+		errs = append(errs, s.conn.Close(finalized))
+	}
+	return errors.Join(errs...)
+}
