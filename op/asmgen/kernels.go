@@ -70,7 +70,7 @@ type kernel struct {
 
 func (k kernel) symbol(target string) string {
 	name := string(k.op)
-	return strings.ToLower(name[:1]) + name[1:] + k.element.String() + target
+	return strings.ToLower(name[:1]) + name[1:] + k.String() + target
 }
 
 func (k kernel) isInteger() bool { return k.class == signed || k.class == unsigned }
