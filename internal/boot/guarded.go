@@ -20,6 +20,8 @@ const (
 	abortPause = 200 * time.Millisecond
 	// causeWait is how long a rank that lost a peer waits to hear the first cause.
 	causeWait = 700 * time.Millisecond
+	// neighbourWait is how long word of a death may take to come round the ring.
+	neighbourWait = 400 * time.Millisecond
 	// killWait is how long a rank that asked for an abort waits to be killed.
 	killWait = time.Second
 )
@@ -77,11 +79,7 @@ func (g *guarded) listen(l *lifeline) {
 		f, err := frame.Read(l)
 		switch {
 		case err != nil && !g.closed.Load():
-			text := fmt.Sprintf("rank %d on %s ended without finalizing, or cannot be reached", l.rank, l.host)
-			if l == g.previous { // the dead rank's other neighbour keeps quiet
-				show(os.Stderr, text)
-			}
-			g.end(l.rank, 1, text)
+			g.mourn(l)
 			return
 		case err != nil, f.Kind == frame.Goodbye:
 			return
@@ -92,6 +90,19 @@ func (g *guarded) listen(l *lifeline) {
 			g.Notice(string(f.Data))
 		}
 	}
+}
+
+// mourn ends the job for a lifeline that has broken. Both of a dead rank's neighbours see that, so the
+// one before it leaves the telling to the one after. It speaks up if no word comes, as when a link
+// is cut and the other has yet to notice.
+func (g *guarded) mourn(l *lifeline) {
+	if l == g.next {
+		select {
+		case <-g.failed.Done():
+		case <-time.After(neighbourWait):
+		}
+	}
+	g.accuse(l.rank, 1, fmt.Sprintf("rank %d on %s ended without finalizing, or cannot be reached", l.rank, l.host))
 }
 
 // send ignores errors, since the lifeline's reader gets them too.

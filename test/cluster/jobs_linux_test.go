@@ -206,6 +206,6 @@ func testForeign(t *testing.T, l launcher, program string) {
 		plugIn() // the launcher itself may wait for the host
 		r := job.Wait()
 		require.NotZero(t, r.Status, r)
-		require.Contains(t, r.Stderr, "rank 3 on h2 ended without finalizing, or cannot be reached")
+		require.Regexp(t, "rank [23] on h2 ended without finalizing, or cannot be reached", r.Stderr, "by whichever lifeline gives up first")
 	})
 }

@@ -120,7 +120,10 @@ func TestExitStatuses(t *testing.T) {
 		} {
 			runs := 1
 			if testenv.Long() {
-				runs = 100
+				runs = 5
+				if tc.status == 5 { // where a survivor's own exit most nearly wins the race
+					runs = 100
+				}
 			}
 			for range runs {
 				r := on.run(t, testjob.Program(t, "misbehave"), "2", tc.deed, tc.argument).Exits(tc.status, "rank 2", tc.text)

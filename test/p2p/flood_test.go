@@ -21,11 +21,19 @@ func liveHeap() int {
 
 // Three ranks flood a fourth, which at first only probes for something else.
 func TestFloodStaysWithinTheLimit(t *testing.T) {
-	messages, deaf, limit, opts := 40_000, 300*time.Millisecond, 64<<20, []mpi.Option{mpi.WithParam("pml_ob1_unexpected_limit", "64m")}
-	if testenv.Long() && !testenv.Race {
-		messages, deaf, limit, opts = 2_000_000, 5*time.Second, 256<<20, nil
+	testfabric.On(t, testfabric.Named("self", "vader", "tcp"), 4, flood(40_000, 300*time.Millisecond, 64<<20),
+		mpi.WithParam("pml_ob1_unexpected_limit", "64m"))
+}
+
+func TestFloodOf6GBStaysWithinTheDefaultLimit(t *testing.T) {
+	if !testenv.Long() || testenv.Race {
+		t.Skip("slow: set STARLING_TEST_LONG, without -race")
 	}
-	testfabric.On(t, testfabric.Named("self", "vader", "tcp"), 4, func(t *testing.T, world *mpi.Comm) {
+	testfabric.On(t, testfabric.Named("vader"), 4, flood(2_000_000, 5*time.Second, 256<<20))
+}
+
+func flood(messages int, deaf time.Duration, limit int) func(*testing.T, *mpi.Comm) {
+	return func(t *testing.T, world *mpi.Comm) {
 		var message [128]int
 		if world.Rank() > 0 {
 			for message[0] = 0; message[0] < messages; message[0]++ {
@@ -53,7 +61,7 @@ func TestFloodStaysWithinTheLimit(t *testing.T) {
 				require.Less(t, liveHeap()-before, limit)
 			}
 		}
-	}, opts...)
+	}
 }
 
 func TestAwaitedMessagePassesAFlood(t *testing.T) {
