@@ -13,7 +13,7 @@ import (
 
 const maxFrame = 64 << 10
 
-var eagerLimit = mca.Size("btl_self_eager_limit", 32<<10, "largest message sent before its receive is posted")
+var eagerLimit = mca.Size("btl_self_eager_limit", 16<<10, "largest message sent before its receive is posted")
 
 func init() {
 	btl.Register(btl.Component{Name: "self", Priority: 100, Help: "within a process", Open: open})

@@ -18,7 +18,7 @@ import (
 )
 
 var (
-	eagerLimit  = mca.Size("btl_vader_eager_limit", 32<<10, "largest message sent before its receive is posted")
+	eagerLimit  = mca.Size("btl_vader_eager_limit", 16<<10, "largest message sent before its receive is posted")
 	maxSendSize = mca.Size("btl_vader_max_send_size", 64<<10, "largest fragment of a long message").Range(btl.MinFrame, 1<<20)
 	ringSize    = mca.Size("btl_vader_ring_size", 0,
 		"bytes in flight from one rank to another, rounded up to a power of two; 0 is 1m, or less on a node with over 8 ranks").

@@ -48,7 +48,7 @@ func TestPromotionKeepsTheContent(t *testing.T) {
 	memory := alignedFrames(2)
 	copy(memory[frameSize-3:], "across")
 	want := bytes.Clone(memory)
-	p := NewPromoter()
+	p := NewPromoter(nil)
 	for range 10 {
 		p.Use(memory[1000:])
 	}

@@ -20,9 +20,6 @@ import (
 var unexpectedLimit = mca.Size("pml_ob1_unexpected_limit", 256<<20,
 	"memory for messages that arrive before their receive; near it, senders wait for receives, and with 0 they always do")
 
-var hugePages = mca.Bool("pml_ob1_huge_pages", true,
-	"move much-used buffers to huge pages, which makes copies between processes twice as fast and can make up to 4m more of each resident")
-
 func init() {
 	pml.Register(pml.Component{Name: "ob1", Priority: 20, Help: "matches messages itself, over the btl transports", Open: open})
 }
@@ -58,8 +55,8 @@ type transport struct {
 
 func open(env job.Env, params *mca.Params) (pml.Module, error) {
 	m := newModule(env, params)
-	if hugePages.In(params) && env.Engine().Crowding() != job.AmongGoroutines {
-		m.promoter = hugepage.NewPromoter()
+	if env.Engine().Crowding() != job.AmongGoroutines {
+		m.promoter = hugepage.NewPromoter(params)
 	}
 	opened, err := mca.OpenAll(btl.Framework, params, func(c btl.Component) (btl.Module, error) { return c.Open(env, params) })
 	for _, o := range opened {

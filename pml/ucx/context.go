@@ -12,6 +12,8 @@ import (
 	"github.com/starling-mpi/starling/pml"
 )
 
+const minPromoted = 64 << 10
+
 type context struct {
 	module *module
 	id     uint32
@@ -32,6 +34,10 @@ func (c *context) Bind(rank int, world []int, ids []uint32) {
 }
 
 func (c *context) Send(r *job.Request, src datatype.Buffer, to, tag int, mode pml.Mode) {
+	// Within a node, UCX's receiver copies a long message out of this process.
+	if bytes, ok := src.Bytes(); ok && len(bytes) >= minPromoted && c.module.env.Node(c.world[to]) == c.module.env.Node(c.world[c.rank]) {
+		c.module.promoter.Use(bytes)
+	}
 	c.module.worker.Send(r, src, c.world[to], encode(c.peerIDs[to], c.rank, tag), mode)
 }
 

@@ -5,6 +5,7 @@ package ucx
 import (
 	"fmt"
 
+	"github.com/starling-mpi/starling/internal/hugepage"
 	"github.com/starling-mpi/starling/internal/ucp"
 	"github.com/starling-mpi/starling/job"
 	"github.com/starling-mpi/starling/mca"
@@ -12,9 +13,10 @@ import (
 )
 
 type module struct {
-	env    job.Env
-	worker *ucp.Worker
-	ids    contextIDs
+	env      job.Env
+	worker   *ucp.Worker
+	ids      contextIDs
+	promoter hugepage.Promoter
 }
 
 func open(env job.Env, params *mca.Params) (pml.Module, error) {
@@ -29,7 +31,7 @@ func open(env job.Env, params *mca.Params) (pml.Module, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &module{env, worker, contextIDs{queue: worker, live: map[uint32]struct{}{}}}, nil
+	return &module{env, worker, contextIDs{queue: worker, live: map[uint32]struct{}{}}, hugepage.NewPromoter(params)}, nil
 }
 
 func (m *module) Start() error {
