@@ -18,16 +18,11 @@ type Status struct {
 
 // CountOf returns how many T a message holds, or Undefined if that is not a whole number.
 func CountOf[T any](s Status) int {
-	t := datatype.Of[T]()
-	switch {
-	case t.Err() != nil:
-		return Undefined
-	case s.Bytes == 0:
-		return 0
-	case t.Size() == 0 || s.Bytes%t.Size() != 0:
+	n, err := wholeElements(s.Bytes, datatype.Of[T]())
+	if err != nil {
 		return Undefined
 	}
-	return s.Bytes / t.Size()
+	return n
 }
 
 // Recv waits for a message from a rank or AnySource, with a tag or AnyTag, and puts it in dst. The

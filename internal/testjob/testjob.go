@@ -19,13 +19,12 @@ import (
 	"os/signal"
 	"path"
 	"path/filepath"
-	"runtime/debug"
-	"slices"
 	"sync"
 	"syscall"
 	"testing"
 
 	"github.com/starling-mpi/starling/internal/mpirun/gobuild"
+	"github.com/starling-mpi/starling/internal/testenv"
 )
 
 const module = "github.com/starling-mpi/starling"
@@ -105,14 +104,8 @@ func Build(t testing.TB, pkg string) string {
 
 // build leaves the executable in Go's cache, so that all suites share one linking.
 func build(pkg string) (string, error) {
-	if Race() {
+	if testenv.Race {
 		return gobuild.Executable(suite.home, suite.environ, "-race", path.Join(module, pkg))
 	}
 	return gobuild.Executable(suite.home, suite.environ, path.Join(module, pkg))
-}
-
-// Race reports whether this binary has the race detector.
-func Race() bool {
-	info, known := debug.ReadBuildInfo()
-	return known && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
 }
