@@ -5,7 +5,7 @@ import (
 	"github.com/starling-mpi/starling/op"
 )
 
-// alone is the module of a communicator of one rank, where every collective is at most a copy.
+// alone is the context of a communicator of one rank, where every collective is at most a copy.
 type alone struct{ c *Comm }
 
 func (alone) Free()                                 {}

@@ -1,12 +1,10 @@
-// Package coll is the framework of collective operations: it queues a communicator's calls,
-// prepares their buffers, and offers each call to the components in turn.
+// Package coll is the framework of collective operations, for those who write a component.
 //
-// A component opens one [Provider] a rank, which makes a [Module] for each communicator that it can
-// serve. A module implements the collectives that it is good at, one interface each, as short
-// blocking functions over a [Comm]. It may decline any call with [ErrSkip]. The tuned component is
-// always open and declines nothing, so every call finds a taker.
-//
-// Package mpi keeps a [Selector] for the rank and a [Queue] for each communicator.
+// A component opens one [Module] a rank, which makes a [Context] for each communicator that it can
+// serve. A context implements the collectives that it is good at, one interface each, as short
+// blocking functions over a [Comm]. A communicator's calls, the non-blocking ones too, come to it one
+// at a time and in order. It may decline any with [ErrSkip]. The tuned component is always open and
+// declines nothing, so every call finds a taker.
 package coll
 
 import (
@@ -18,7 +16,7 @@ import (
 
 // An Opener opens a component for one rank. An error that wraps mca.ErrUnavailable leaves the
 // component out, and must then come on all ranks alike.
-type Opener func(env job.Env, params *mca.Params) (Provider, error)
+type Opener func(env job.Env, params *mca.Params) (Module, error)
 
 // A Component describes an implementation of collectives.
 type Component = mca.Component[Opener]
@@ -37,39 +35,37 @@ func Register(c Component) { Framework.Register(c) }
 // commutativity and parameters that are Agreed. Layouts and being in place differ between ranks.
 var ErrSkip = errors.New("coll: call declined")
 
-// A Provider is an open component. It may also be a Starter, a Claimer or an Observer.
-type Provider interface {
-	// Module returns the module for a communicator of two or more ranks, or nil on all of them. It
+// A Module is an open component. It may also be a Starter, a Claimer or an Observer.
+type Module interface {
+	// NewContext returns the context for a communicator of two or more ranks, or nil on all of them. It
 	// is called at the communicator's first collective, perhaps for several communicators at once.
-	// It must be cheap and must not communicate: a module sets itself up in a call that it takes.
-	Module(c *Comm) Module
+	// It must be cheap and must not communicate: a context sets itself up in a call that it takes.
+	NewContext(c *Comm) Context
 }
 
-// A Starter is a Provider with work to do once all ranks have opened it.
+// A Starter is a Module with work to do once all ranks have opened it.
 type Starter interface {
-	Provider
 	// Start may Get what other ranks have Put. An error fails Init.
 	Start() error
 }
 
-// A Claimer is a Provider whose parameters can ask for it by collective.
+// A Claimer is a Module that the user can ask for in certain calls, whatever its priority.
 type Claimer interface {
-	Provider
-	// Claims reports whether the component goes first for a collective, whatever its priority.
-	Claims(kind Kind) bool
+	// Claim is NewContext for a second context, which is offered each call before all that NewContext
+	// has made, and declines those that the user has not asked for.
+	Claim(c *Comm) Context
 }
 
-// An Observer is a Provider that is told what coll_base_verbose would log.
+// An Observer is a Module that is told what coll_base_verbose would log.
 type Observer interface {
-	Provider
 	// Observe is called as a component starts an algorithm, on the goroutine that runs it.
 	Observe(c *Comm, kind Kind, component, algorithm string)
 }
 
-// A Module is one component's state for one communicator. It implements any of [Barrierer],
+// A Context is one component's state for one communicator. It implements any of [Barrierer],
 // [Bcaster] and the like. Its methods are called one at a time, without the engine's lock.
-type Module interface {
-	// Free releases what the module holds. It is called once, after this rank's last call, when
+type Context interface {
+	// Free releases what the context holds. It is called once, after this rank's last call, when
 	// other ranks may still be in theirs and the engine may have stopped. It must not communicate.
 	Free()
 }

@@ -2,6 +2,8 @@ package coll_test
 
 import (
 	"errors"
+	"os"
+	"path/filepath"
 	"runtime"
 	"sync"
 	"sync/atomic"
@@ -35,15 +37,15 @@ var (
 func init() {
 	ExampleRegister()
 	coll.Register(coll.Component{Name: "script", Priority: 100, OnlyByName: true,
-		Open: func(_ job.Env, params *mca.Params) (coll.Provider, error) {
+		Open: func(_ job.Env, params *mca.Params) (coll.Module, error) {
 			s, _ := scripts.Load(scriptName.In(params))
 			return s.(*script), nil
 		}})
 }
 
-func (s *script) Module(c *coll.Comm) coll.Module {
+func (s *script) NewContext(c *coll.Comm) coll.Context {
 	s.made.Add(1)
-	return scriptModule{s, c}
+	return scriptContext{s, c}
 }
 
 func (s *script) Observe(c *coll.Comm, kind coll.Kind, component, algorithm string) {
@@ -52,13 +54,13 @@ func (s *script) Observe(c *coll.Comm, kind coll.Kind, component, algorithm stri
 	}
 }
 
-type scriptModule struct {
+type scriptContext struct {
 	script *script
 	c      *coll.Comm
 }
 
-func (m scriptModule) Free()                               { m.script.freed.Add(1) }
-func (m scriptModule) Scan(_, _ []byte, _ op.Kernel) error { return m.script.scan(m.c) }
+func (m scriptContext) Free()                               { m.script.freed.Add(1) }
+func (m scriptContext) Scan(_, _ []byte, _ op.Kernel) error { return m.script.scan(m.c) }
 
 func (s *script) run(t *testing.T, ranks int, body func(*testing.T, *mpi.Comm), opts ...mpi.Option) {
 	scripts.Store(t.Name(), s)
@@ -91,6 +93,20 @@ func TestClaimBeatsPriority(t *testing.T) {
 	var s script
 	s.run(t, 3, broadcastSmallAndLarge, mpi.WithParam("coll_tuned_bcast_algorithm", "binomial"))
 	require.Equal(t, []string{"tuned binomial", "tuned binomial"}, s.choices)
+}
+
+func TestRuleClaimsOnlyTheCallsThatItFits(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "rules.toml")
+	for limits, want := range map[string][]string{
+		"max_bytes = 8": {"tuned binomial", "tuned knomial"},
+		"min_bytes = 9": {"relay chain", "tuned binomial"},
+		"min_ranks = 4": {"relay chain", "tuned knomial"},
+	} {
+		require.NoError(t, os.WriteFile(path, []byte("[[bcast]]\nalgorithm = 'binomial'\n"+limits), 0o600))
+		var s script
+		s.run(t, 3, broadcastSmallAndLarge, mpi.WithParam("coll_tuned_dynamic_rules_filename", path))
+		require.Equal(t, want, s.choices, limits)
+	}
 }
 
 func TestSubsetsRunTheirOwnCollectives(t *testing.T) {

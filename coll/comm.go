@@ -6,13 +6,10 @@ import (
 	"time"
 
 	"github.com/starling-mpi/starling/datatype"
+	"github.com/starling-mpi/starling/internal/collqueue/lane"
 	"github.com/starling-mpi/starling/job"
 	"github.com/starling-mpi/starling/mca"
-	"github.com/starling-mpi/starling/pml"
 )
-
-// MinTag is the lowest tag that a Queue and its subsets use. They count down from -1.
-const MinTag = -1024
 
 var mismatchGrace = mca.Duration("coll_base_mismatch_grace", 5*time.Second,
 	"how long a rank that has seen ranks disagree goes on with the collective before it fails the job").Level(9)
@@ -24,39 +21,22 @@ var mismatchGrace = mca.Duration("coll_base_mismatch_grace", 5*time.Second,
 // the collective. So an algorithm always runs to its end: once the engine has stopped its transfers
 // do nothing, and after a mismatch they keep the other ranks from waiting; see [Comm.Fail].
 type Comm struct {
-	*lane
+	*family
 	rank      int
 	world     []int
 	peers     []int // each rank's rank in the context; nil if it is the same
 	tag       int
 	transient bool // it lives for one call, so no component should set anything up for it
 
-	modules  []Module // by provider; nil before the first collective
-	subsets  []*Comm
-	kind     Kind // of the call on offer,
-	provider int  // and to whom
-	logged   *[Custom]string
+	bidders []bidder // best first; nil before the first collective
+	subsets []*Comm
+	kind    Kind // of the call on offer,
+	module  int  // and to whom
+	logged  *[kinds]string
 
 	transfers []transfer // those not yet waited for, oldest first
 	started   int        // how many of them the PML has
 	finished  Transfer   // the number of transfers[0]
-}
-
-// A lane is what a communicator shares with its subsets, on which one collective runs at a time.
-type lane struct {
-	selector *Selector
-	engine   *job.Engine
-	space    *space
-	name     string // of the collective that is running
-	err      error
-	watchdog *time.Timer
-	held     []*scratch
-}
-
-// A space is a matching context. The engine's lock guards it.
-type space struct {
-	pml.Context
-	freed bool
 }
 
 // Env returns the rank's view of the job.
@@ -74,10 +54,10 @@ func (c *Comm) WorldRanks() []int { return c.world }
 // Err returns the first error of the collective that is running, on c or a Comm related by Subset.
 func (c *Comm) Err() error { return c.err }
 
-// WaitingFor returns what the report on a job that hangs should say of a wait for a rank. A module
+// WaitingFor returns what the report on a job that hangs should say of a wait for a rank. A context
 // needs it only if it waits by other means than transfers; see [job.Explainer].
 func (c *Comm) WaitingFor(rank int) job.Call {
-	return job.Call{Name: c.name, Direction: job.FromPeer, Context: c.space.ID() + 1, Peer: c.peer(rank), Tag: c.tag}
+	return job.Call{Name: *c.running, Direction: job.FromPeer, Context: c.space.ID() + 1, Peer: c.peer(rank), Tag: c.tag}
 }
 
 // Fail records an error, such as a job.ErrMismatch, unless there is one already.
@@ -114,19 +94,19 @@ func (c *Comm) finish(err error) error {
 }
 
 // Subset returns a Comm whose rank i is c's ranks[i], or nil if this rank is not among them. It has
-// a tag and modules of its own, is used only inside c's collectives, and is freed with c. Making one
+// a tag and contexts of its own, is used only inside c's collectives, and is freed with c. Making one
 // involves no other rank. Subsets of c that have two ranks in common must be used in the same order
 // on both. ranks must not change afterwards.
 func (c *Comm) Subset(ranks []int) *Comm {
-	sub := c.among(ranks, c.lane, max(c.tag-1, MinTag))
+	sub := c.among(ranks, c.family, max(c.tag-1, lane.MinTag))
 	if sub != nil {
 		c.subsets = append(c.subsets, sub)
 	}
 	return sub
 }
 
-func (c *Comm) among(ranks []int, l *lane, tag int) *Comm {
-	sub := &Comm{lane: l, rank: -1, tag: tag, world: make([]int, len(ranks)), peers: make([]int, len(ranks))}
+func (c *Comm) among(ranks []int, f *family, tag int) *Comm {
+	sub := &Comm{family: f, rank: -1, tag: tag, world: make([]int, len(ranks)), peers: make([]int, len(ranks))}
 	for i, rank := range ranks {
 		sub.world[i], sub.peers[i] = c.world[rank], c.peer(rank)
 		if rank == c.rank {
@@ -148,7 +128,7 @@ func (c *Comm) peer(rank int) int {
 
 // NewKey returns the same string on all ranks, which rank 0 has never returned before. That makes it
 // a key for Env.Segment over WorldRanks. All ranks call it; it sends a few small messages, and may be
-// used by a module that is setting itself up.
+// used by a context that is setting itself up.
 func (c *Comm) NewKey() (string, error) {
 	earlier, watchdog := c.err, c.watchdog // which must not spoil these messages
 	c.err, c.watchdog = nil, nil
@@ -173,14 +153,12 @@ func (c *Comm) NewKey() (string, error) {
 	return fmt.Sprintf("coll.%d.%d", c.world[0], binary.LittleEndian.Uint64(number)), err
 }
 
-func (c *Comm) freeModules() {
-	for _, m := range c.modules {
-		if m != nil {
-			m.Free()
-		}
+func (c *Comm) freeContexts() {
+	for _, b := range c.bidders {
+		b.Free()
 	}
 	for _, sub := range c.subsets {
-		sub.freeModules()
+		sub.freeContexts()
 	}
-	c.modules, c.subsets = nil, nil
+	c.bidders, c.subsets = nil, nil
 }

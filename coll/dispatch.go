@@ -7,22 +7,19 @@ import (
 	"github.com/starling-mpi/starling/op"
 )
 
-// dispatch offers a call to the communicator's modules, best first, until one takes it.
-func (c *Comm) dispatch(kind Kind, offer func(Module) error) error {
+// dispatch offers a call to the communicator's contexts, best first, until one takes it.
+func (c *Comm) dispatch(kind Kind, offer func(Context) error) error {
 	if len(c.world) == 1 {
 		_ = offer(alone{c}) // which cannot fail
 		return c.err
 	}
-	if c.modules == nil {
-		c.selectModules()
+	if c.bidders == nil {
+		c.makeContexts()
 	}
 	mark := len(c.held)
-	for _, i := range c.selector.order[kind] {
-		if c.modules[i] == nil {
-			continue
-		}
-		c.kind, c.provider = kind, i
-		err := offer(c.modules[i])
+	for _, b := range c.bidders {
+		c.kind, c.module = kind, b.module
+		err := offer(b.Context)
 		if err == nil && c.settled(mark) {
 			return nil
 		}
@@ -38,7 +35,7 @@ func (c *Comm) settled(mark int) bool {
 	return c.err == nil && len(c.transfers) == 0 && len(c.held) == mark
 }
 
-// settle ends a module's call.
+// settle ends a context's call.
 func (c *Comm) settle(err error, mark int) error {
 	if err != nil {
 		c.Fail(err)
@@ -48,12 +45,12 @@ func (c *Comm) settle(err error, mark int) error {
 	return c.err
 }
 
-// The methods below let a module or a queued function build on other collectives. They run at once,
-// through the communicator's own modules, and their arguments must keep the rules of the interface.
+// The methods below let a context build on other collectives. They run at once,
+// through the communicator's own contexts, and their arguments must keep the rules of the interface.
 
 // Barrier runs the best [Barrierer].
 func (c *Comm) Barrier() error {
-	return c.dispatch(Barrier, func(m Module) error {
+	return c.dispatch(Barrier, func(m Context) error {
 		if m, ok := m.(Barrierer); ok {
 			return m.Barrier()
 		}
@@ -63,7 +60,7 @@ func (c *Comm) Barrier() error {
 
 // Bcast runs the best [Bcaster].
 func (c *Comm) Bcast(buf datatype.Buffer, root int) error {
-	return c.dispatch(Bcast, func(m Module) error {
+	return c.dispatch(Bcast, func(m Context) error {
 		if m, ok := m.(Bcaster); ok {
 			return m.Bcast(buf, root)
 		}
@@ -73,7 +70,7 @@ func (c *Comm) Bcast(buf datatype.Buffer, root int) error {
 
 // Gather runs the best [Gatherer].
 func (c *Comm) Gather(dst, src datatype.Buffer, root int) error {
-	return c.dispatch(Gather, func(m Module) error {
+	return c.dispatch(Gather, func(m Context) error {
 		if m, ok := m.(Gatherer); ok {
 			return m.Gather(dst, src, root)
 		}
@@ -83,7 +80,7 @@ func (c *Comm) Gather(dst, src datatype.Buffer, root int) error {
 
 // Gatherv runs the best [Gatherver].
 func (c *Comm) Gatherv(dst []datatype.Buffer, src datatype.Buffer, root int) error {
-	return c.dispatch(Gatherv, func(m Module) error {
+	return c.dispatch(Gatherv, func(m Context) error {
 		if m, ok := m.(Gatherver); ok {
 			return m.Gatherv(dst, src, root)
 		}
@@ -93,7 +90,7 @@ func (c *Comm) Gatherv(dst []datatype.Buffer, src datatype.Buffer, root int) err
 
 // Scatter runs the best [Scatterer].
 func (c *Comm) Scatter(dst, src datatype.Buffer, root int) error {
-	return c.dispatch(Scatter, func(m Module) error {
+	return c.dispatch(Scatter, func(m Context) error {
 		if m, ok := m.(Scatterer); ok {
 			return m.Scatter(dst, src, root)
 		}
@@ -103,7 +100,7 @@ func (c *Comm) Scatter(dst, src datatype.Buffer, root int) error {
 
 // Scatterv runs the best [Scatterver].
 func (c *Comm) Scatterv(dst datatype.Buffer, src []datatype.Buffer, root int) error {
-	return c.dispatch(Scatterv, func(m Module) error {
+	return c.dispatch(Scatterv, func(m Context) error {
 		if m, ok := m.(Scatterver); ok {
 			return m.Scatterv(dst, src, root)
 		}
@@ -113,7 +110,7 @@ func (c *Comm) Scatterv(dst datatype.Buffer, src []datatype.Buffer, root int) er
 
 // Allgather runs the best [Allgatherer].
 func (c *Comm) Allgather(dst, src datatype.Buffer) error {
-	return c.dispatch(Allgather, func(m Module) error {
+	return c.dispatch(Allgather, func(m Context) error {
 		if m, ok := m.(Allgatherer); ok {
 			return m.Allgather(dst, src)
 		}
@@ -123,7 +120,7 @@ func (c *Comm) Allgather(dst, src datatype.Buffer) error {
 
 // Allgatherv runs the best [Allgatherver].
 func (c *Comm) Allgatherv(dst []datatype.Buffer, src datatype.Buffer) error {
-	return c.dispatch(Allgatherv, func(m Module) error {
+	return c.dispatch(Allgatherv, func(m Context) error {
 		if m, ok := m.(Allgatherver); ok {
 			return m.Allgatherv(dst, src)
 		}
@@ -133,7 +130,7 @@ func (c *Comm) Allgatherv(dst []datatype.Buffer, src datatype.Buffer) error {
 
 // Alltoall runs the best [Alltoaller].
 func (c *Comm) Alltoall(dst, src datatype.Buffer) error {
-	return c.dispatch(Alltoall, func(m Module) error {
+	return c.dispatch(Alltoall, func(m Context) error {
 		if m, ok := m.(Alltoaller); ok {
 			return m.Alltoall(dst, src)
 		}
@@ -143,7 +140,7 @@ func (c *Comm) Alltoall(dst, src datatype.Buffer) error {
 
 // Alltoallv runs the best [Alltoallver].
 func (c *Comm) Alltoallv(dst, src []datatype.Buffer) error {
-	return c.dispatch(Alltoallv, func(m Module) error {
+	return c.dispatch(Alltoallv, func(m Context) error {
 		if m, ok := m.(Alltoallver); ok {
 			return m.Alltoallv(dst, src)
 		}
@@ -153,7 +150,7 @@ func (c *Comm) Alltoallv(dst, src []datatype.Buffer) error {
 
 // Reduce runs the best [Reducer].
 func (c *Comm) Reduce(dst, src []byte, k op.Kernel, root int) error {
-	return c.dispatch(Reduce, func(m Module) error {
+	return c.dispatch(Reduce, func(m Context) error {
 		if m, ok := m.(Reducer); ok {
 			return m.Reduce(dst, src, k, root)
 		}
@@ -163,7 +160,7 @@ func (c *Comm) Reduce(dst, src []byte, k op.Kernel, root int) error {
 
 // Allreduce runs the best [Allreducer].
 func (c *Comm) Allreduce(dst, src []byte, k op.Kernel) error {
-	return c.dispatch(Allreduce, func(m Module) error {
+	return c.dispatch(Allreduce, func(m Context) error {
 		if m, ok := m.(Allreducer); ok {
 			return m.Allreduce(dst, src, k)
 		}
@@ -173,7 +170,7 @@ func (c *Comm) Allreduce(dst, src []byte, k op.Kernel) error {
 
 // ReduceScatter runs the best [ReduceScatterer].
 func (c *Comm) ReduceScatter(dst, src []byte, bounds []int, k op.Kernel) error {
-	return c.dispatch(ReduceScatter, func(m Module) error {
+	return c.dispatch(ReduceScatter, func(m Context) error {
 		if m, ok := m.(ReduceScatterer); ok {
 			return m.ReduceScatter(dst, src, bounds, k)
 		}
@@ -183,7 +180,7 @@ func (c *Comm) ReduceScatter(dst, src []byte, bounds []int, k op.Kernel) error {
 
 // Scan runs the best [Scanner].
 func (c *Comm) Scan(dst, src []byte, k op.Kernel) error {
-	return c.dispatch(Scan, func(m Module) error {
+	return c.dispatch(Scan, func(m Context) error {
 		if m, ok := m.(Scanner); ok {
 			return m.Scan(dst, src, k)
 		}
@@ -193,7 +190,7 @@ func (c *Comm) Scan(dst, src []byte, k op.Kernel) error {
 
 // Exscan runs the best [Exscanner].
 func (c *Comm) Exscan(dst, src []byte, k op.Kernel) error {
-	return c.dispatch(Exscan, func(m Module) error {
+	return c.dispatch(Exscan, func(m Context) error {
 		if m, ok := m.(Exscanner); ok {
 			return m.Exscan(dst, src, k)
 		}

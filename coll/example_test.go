@@ -7,9 +7,9 @@ import (
 	"github.com/starling-mpi/starling/mca"
 )
 
-type relayProvider struct{}
+type relayModule struct{}
 
-func (relayProvider) Module(c *coll.Comm) coll.Module { return relay{c} }
+func (relayModule) NewContext(c *coll.Comm) coll.Context { return relay{c} }
 
 // A relay passes small broadcasts from each rank to the next, and leaves all else to other components.
 type relay struct{ c *coll.Comm }
@@ -34,5 +34,5 @@ func (r relay) Bcast(buf datatype.Buffer, root int) error {
 // A component registers itself in an init function. This one is used with --mca coll relay.
 func ExampleRegister() {
 	coll.Register(coll.Component{Name: "relay", Priority: 90, OnlyByName: true, Help: "broadcasts round a ring",
-		Open: func(job.Env, *mca.Params) (coll.Provider, error) { return relayProvider{}, nil }})
+		Open: func(job.Env, *mca.Params) (coll.Module, error) { return relayModule{}, nil }})
 }

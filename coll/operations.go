@@ -1,6 +1,8 @@
 package coll
 
 import (
+	"strconv"
+
 	"github.com/starling-mpi/starling/datatype"
 	"github.com/starling-mpi/starling/op"
 )
@@ -8,7 +10,7 @@ import (
 // A Kind names a collective operation.
 type Kind uint8
 
-// The collectives. Custom is a function of the caller's; see [Queue.Do].
+// The collectives. More may be added.
 const (
 	Barrier Kind = iota
 	Bcast
@@ -25,18 +27,24 @@ const (
 	ReduceScatter
 	Scan
 	Exscan
-	Custom
+
+	kinds
 )
 
-var kindNames = [...]string{
+var kindNames = [kinds]string{
 	"Barrier", "Bcast", "Gather", "Gatherv", "Scatter", "Scatterv", "Allgather", "Allgatherv",
-	"Alltoall", "Alltoallv", "Reduce", "Allreduce", "ReduceScatter", "Scan", "Exscan", "Custom",
+	"Alltoall", "Alltoallv", "Reduce", "Allreduce", "ReduceScatter", "Scan", "Exscan",
 }
 
 // String returns the name of the blocking call in package mpi.
-func (k Kind) String() string { return kindNames[k] }
+func (k Kind) String() string {
+	if k >= kinds {
+		return "Kind(" + strconv.Itoa(int(k)) + ")"
+	}
+	return kindNames[k]
+}
 
-// The optional interfaces of a Module follow, one for each collective. These rules hold for all.
+// The optional interfaces of a Context follow, one for each collective. These rules hold for all.
 //
 // Arguments have been checked, and this rank's sizes fit together. An argument that only the root
 // uses is empty elsewhere. Buffers do not overlap, except as the interface says, and one rank may be

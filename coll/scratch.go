@@ -34,8 +34,8 @@ func (p *scratchPool) get(n int) *scratch {
 
 func (p *scratchPool) put(s *scratch) { p[scratchClass(len(s.bytes))].Put(s) }
 
-// Scratch lends n bytes of undefined content, aligned for any Go type, until the module's method or
-// the queued function that asked for them returns.
+// Scratch lends n bytes of undefined content, aligned for any Go type, until the context's method that
+// asked for them returns.
 func (c *Comm) Scratch(n int) []byte {
 	if n == 0 {
 		return nil
@@ -46,10 +46,10 @@ func (c *Comm) Scratch(n int) []byte {
 }
 
 // releaseScratch takes back all but the first keep loans.
-func (l *lane) releaseScratch(keep int) {
-	for i := len(l.held) - 1; i >= keep; i-- {
-		l.selector.pool.put(l.held[i])
-		l.held[i], l.held = nil, l.held[:i]
+func (f *family) releaseScratch(keep int) {
+	for i := len(f.held) - 1; i >= keep; i-- {
+		f.selector.pool.put(f.held[i])
+		f.held[i], f.held = nil, f.held[:i]
 	}
 }
 

@@ -4,11 +4,12 @@ import (
 	"fmt"
 
 	"github.com/starling-mpi/starling/coll"
+	"github.com/starling-mpi/starling/internal/collqueue"
 )
 
 // checkCollective returns what is wrong with a call's arguments, as far as one rank can tell. It clears
 // those that this rank does not use, and binds the operation to the elements.
-func (c *Comm) checkCollective(call *coll.Call) error {
+func (c *Comm) checkCollective(call *collqueue.Call) error {
 	if !c.has(call.Root) {
 		return fmt.Errorf("%w: root %s is not among the communicator's ranks, 0 to %d", ErrRank, constantName(call.Root), len(c.world)-1)
 	}
@@ -57,7 +58,7 @@ func (c *Comm) checkCollective(call *coll.Call) error {
 	return checkResult(call.Dst, call.Src)
 }
 
-func bindOp(call *coll.Call) (err error) {
+func bindOp(call *collqueue.Call) (err error) {
 	if err := call.Src.Err(); err != nil {
 		return err
 	}
@@ -138,7 +139,7 @@ func (c *Comm) checkAlltoallv(dst, src []Buffer) error {
 	return c.checkParts("dst", dst, "its part of src", src[c.rank])
 }
 
-func (c *Comm) checkReduceScatter(call *coll.Call) error {
+func (c *Comm) checkReduceScatter(call *collqueue.Call) error {
 	if err := bindOp(call); err != nil {
 		return err
 	}

@@ -2,6 +2,7 @@ package mpi
 
 import (
 	"github.com/starling-mpi/starling/coll"
+	"github.com/starling-mpi/starling/internal/collqueue"
 	"github.com/starling-mpi/starling/job"
 )
 
@@ -10,80 +11,80 @@ import (
 
 // Ibarrier starts a [Comm.Barrier].
 func (c *Comm) Ibarrier() Request {
-	return c.startCollective(&coll.Call{Kind: coll.Barrier, Name: "Ibarrier"})
+	return c.startCollective(&collqueue.Call{Kind: coll.Barrier, Name: "Ibarrier"})
 }
 
 // Ibcast starts a [Comm.Bcast].
 func (c *Comm) Ibcast(buf Buffer, root int) Request {
-	return c.startCollective(&coll.Call{Kind: coll.Bcast, Name: "Ibcast", Dst: buf, Root: root})
+	return c.startCollective(&collqueue.Call{Kind: coll.Bcast, Name: "Ibcast", Dst: buf, Root: root})
 }
 
 // Igather starts a [Comm.Gather].
 func (c *Comm) Igather(dst, src Buffer, root int) Request {
-	return c.startCollective(&coll.Call{Kind: coll.Gather, Name: "Igather", Dst: dst, Src: src, Root: root})
+	return c.startCollective(&collqueue.Call{Kind: coll.Gather, Name: "Igather", Dst: dst, Src: src, Root: root})
 }
 
 // Igatherv starts a [Comm.Gatherv].
 func (c *Comm) Igatherv(dst []Buffer, src Buffer, root int) Request {
-	return c.startCollective(&coll.Call{Kind: coll.Gatherv, Name: "Igatherv", Dsts: dst, Src: src, Root: root})
+	return c.startCollective(&collqueue.Call{Kind: coll.Gatherv, Name: "Igatherv", Dsts: dst, Src: src, Root: root})
 }
 
 // Iscatter starts a [Comm.Scatter].
 func (c *Comm) Iscatter(dst, src Buffer, root int) Request {
-	return c.startCollective(&coll.Call{Kind: coll.Scatter, Name: "Iscatter", Dst: dst, Src: src, Root: root})
+	return c.startCollective(&collqueue.Call{Kind: coll.Scatter, Name: "Iscatter", Dst: dst, Src: src, Root: root})
 }
 
 // Iscatterv starts a [Comm.Scatterv].
 func (c *Comm) Iscatterv(dst Buffer, src []Buffer, root int) Request {
-	return c.startCollective(&coll.Call{Kind: coll.Scatterv, Name: "Iscatterv", Dst: dst, Srcs: src, Root: root})
+	return c.startCollective(&collqueue.Call{Kind: coll.Scatterv, Name: "Iscatterv", Dst: dst, Srcs: src, Root: root})
 }
 
 // Iallgather starts an [Comm.Allgather].
 func (c *Comm) Iallgather(dst, src Buffer) Request {
-	return c.startCollective(&coll.Call{Kind: coll.Allgather, Name: "Iallgather", Dst: dst, Src: src})
+	return c.startCollective(&collqueue.Call{Kind: coll.Allgather, Name: "Iallgather", Dst: dst, Src: src})
 }
 
 // Iallgatherv starts an [Comm.Allgatherv].
 func (c *Comm) Iallgatherv(dst []Buffer, src Buffer) Request {
-	return c.startCollective(&coll.Call{Kind: coll.Allgatherv, Name: "Iallgatherv", Dsts: dst, Src: src})
+	return c.startCollective(&collqueue.Call{Kind: coll.Allgatherv, Name: "Iallgatherv", Dsts: dst, Src: src})
 }
 
 // Ialltoall starts an [Comm.Alltoall].
 func (c *Comm) Ialltoall(dst, src Buffer) Request {
-	return c.startCollective(&coll.Call{Kind: coll.Alltoall, Name: "Ialltoall", Dst: dst, Src: src})
+	return c.startCollective(&collqueue.Call{Kind: coll.Alltoall, Name: "Ialltoall", Dst: dst, Src: src})
 }
 
 // Ialltoallv starts an [Comm.Alltoallv].
 func (c *Comm) Ialltoallv(dst, src []Buffer) Request {
-	return c.startCollective(&coll.Call{Kind: coll.Alltoallv, Name: "Ialltoallv", Dsts: dst, Srcs: src})
+	return c.startCollective(&collqueue.Call{Kind: coll.Alltoallv, Name: "Ialltoallv", Dsts: dst, Srcs: src})
 }
 
 // Ireduce starts a [Comm.Reduce].
 func (c *Comm) Ireduce(dst, src Buffer, op Op, root int) Request {
-	return c.startCollective(&coll.Call{Kind: coll.Reduce, Name: "Ireduce", Dst: dst, Src: src, Op: op, Root: root})
+	return c.startCollective(&collqueue.Call{Kind: coll.Reduce, Name: "Ireduce", Dst: dst, Src: src, Op: op, Root: root})
 }
 
 // Iallreduce starts an [Comm.Allreduce].
 func (c *Comm) Iallreduce(dst, src Buffer, op Op) Request {
-	return c.startCollective(&coll.Call{Kind: coll.Allreduce, Name: "Iallreduce", Dst: dst, Src: src, Op: op})
+	return c.startCollective(&collqueue.Call{Kind: coll.Allreduce, Name: "Iallreduce", Dst: dst, Src: src, Op: op})
 }
 
 // IreduceScatter starts a [Comm.ReduceScatter].
 func (c *Comm) IreduceScatter(dst, src Buffer, counts []int, op Op) Request {
-	return c.startCollective(&coll.Call{Kind: coll.ReduceScatter, Name: "IreduceScatter", Dst: dst, Src: src, Counts: counts, Op: op})
+	return c.startCollective(&collqueue.Call{Kind: coll.ReduceScatter, Name: "IreduceScatter", Dst: dst, Src: src, Counts: counts, Op: op})
 }
 
 // Iscan starts a [Comm.Scan].
 func (c *Comm) Iscan(dst, src Buffer, op Op) Request {
-	return c.startCollective(&coll.Call{Kind: coll.Scan, Name: "Iscan", Dst: dst, Src: src, Op: op})
+	return c.startCollective(&collqueue.Call{Kind: coll.Scan, Name: "Iscan", Dst: dst, Src: src, Op: op})
 }
 
 // Iexscan starts an [Comm.Exscan].
 func (c *Comm) Iexscan(dst, src Buffer, op Op) Request {
-	return c.startCollective(&coll.Call{Kind: coll.Exscan, Name: "Iexscan", Dst: dst, Src: src, Op: op})
+	return c.startCollective(&collqueue.Call{Kind: coll.Exscan, Name: "Iexscan", Dst: dst, Src: src, Op: op})
 }
 
-func (c *Comm) startCollective(call *coll.Call) Request {
+func (c *Comm) startCollective(call *collqueue.Call) Request {
 	c = c.orNull()
 	c.engine.Lock()
 	r := c.newRequest(call.Name, job.NoPeer, 0, 0)

@@ -3,9 +3,9 @@ package mpi
 import (
 	"fmt"
 
-	"github.com/starling-mpi/starling/coll"
 	"github.com/starling-mpi/starling/internal/blame"
 	"github.com/starling-mpi/starling/internal/check"
+	"github.com/starling-mpi/starling/internal/collqueue"
 	"github.com/starling-mpi/starling/job"
 	"github.com/starling-mpi/starling/pml"
 )
@@ -29,7 +29,7 @@ type Comm struct {
 	engine   *job.Engine
 	context  pml.Context
 	shortcut pml.Shortcut // the context again, or nil
-	queue    *coll.Queue
+	queue    *collqueue.Queue
 
 	rank   int
 	world  []int // each member's rank in the job

@@ -10,6 +10,7 @@ import (
 	"github.com/starling-mpi/starling/internal/blame"
 	"github.com/starling-mpi/starling/internal/boot"
 	"github.com/starling-mpi/starling/internal/check"
+	"github.com/starling-mpi/starling/internal/collqueue"
 	"github.com/starling-mpi/starling/internal/session"
 	"github.com/starling-mpi/starling/internal/trace"
 	"github.com/starling-mpi/starling/internal/window"
@@ -73,7 +74,7 @@ func (s *Session) openComponents() error {
 		return err
 	}
 	s.pml = layer.Module
-	if s.collectives, err = coll.Open(s.env, s.params); err != nil {
+	if s.collectives, err = collqueue.Open(s.env, s.params); err != nil {
 		return err
 	}
 	if s.windows, err = window.Open(s.env, s.params, layer.Name); err != nil {
@@ -128,7 +129,7 @@ func (s *Session) leave() error {
 	}
 	// The launcher's barrier would do for this too, but it holds up the look-up of a peer's address,
 	// which a rank that is still at work may need of this one.
-	if err := s.farewell.queue.Run(&coll.Call{Kind: coll.Barrier, Name: "Finalize"}); err != nil {
+	if err := s.farewell.queue.Run(&collqueue.Call{Kind: coll.Barrier, Name: "Finalize"}); err != nil {
 		return err
 	}
 	if err := s.takeStock(); err != nil {

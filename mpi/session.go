@@ -8,9 +8,9 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/starling-mpi/starling/coll"
 	"github.com/starling-mpi/starling/internal/blame"
 	"github.com/starling-mpi/starling/internal/boot"
+	"github.com/starling-mpi/starling/internal/collqueue"
 	"github.com/starling-mpi/starling/internal/session"
 	"github.com/starling-mpi/starling/internal/trace"
 	"github.com/starling-mpi/starling/internal/window"
@@ -27,7 +27,7 @@ type Session struct {
 	engine *job.Engine
 
 	pml         pml.Module
-	collectives *coll.Selector
+	collectives *collqueue.Set
 	windows     *window.Manager
 
 	world     *Comm

@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/starling-mpi/starling/coll"
+	"github.com/starling-mpi/starling/internal/collqueue"
 )
 
 // A windowGroup is a window's own copy of its communicator. It implements window.Group.
@@ -51,7 +52,7 @@ func (g *windowGroup) WorldRanks() []int { return g.comm.world }
 func (g *windowGroup) Free()             { g.comm.release() }
 
 func (g *windowGroup) Barrier(call string) error {
-	return g.comm.queue.Run(&coll.Call{Kind: coll.Barrier, Name: call})
+	return g.comm.queue.Run(&collqueue.Call{Kind: coll.Barrier, Name: call})
 }
 
 func (g *windowGroup) NewKey() (key string, err error) {

@@ -3,7 +3,7 @@ package han
 import "github.com/starling-mpi/starling/datatype"
 
 // Allgather gathers each node's blocks into a bundle. The leaders swap bundles, and hand them round.
-func (m *module) Allgather(dst, src datatype.Buffer) error {
+func (m *communicator) Allgather(dst, src datatype.Buffer) error {
 	m.c.Announce("hierarchical")
 	stream := m.staging(dst)
 	if m.across == nil {
@@ -23,7 +23,7 @@ func (m *module) Allgather(dst, src datatype.Buffer) error {
 }
 
 // staging returns a place for the blocks of dst, node after node.
-func (m *module) staging(dst datatype.Buffer) []byte {
+func (m *communicator) staging(dst datatype.Buffer) []byte {
 	if m.inOrder {
 		return m.c.Staging(dst)
 	}
@@ -31,7 +31,7 @@ func (m *module) staging(dst datatype.Buffer) []byte {
 }
 
 // unbundle puts a stream of blocks, node after node, into dst in the order of the ranks.
-func (m *module) unbundle(dst datatype.Buffer, stream []byte) {
+func (m *communicator) unbundle(dst datatype.Buffer, stream []byte) {
 	if m.inOrder || m.c.Err() != nil {
 		m.c.Copy(dst, datatype.Slice(stream))
 		return

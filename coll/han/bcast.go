@@ -7,7 +7,7 @@ import (
 )
 
 // Barrier has each leader wait for its node, then for the other leaders, and then release its node.
-func (m *module) Barrier() error {
+func (m *communicator) Barrier() error {
 	m.c.Announce("hierarchical")
 	ignore(m.local.Barrier())
 	if m.across != nil {
@@ -17,7 +17,7 @@ func (m *module) Barrier() error {
 }
 
 // Bcast passes each segment from the root to its node's leader, to the other leaders, and round their nodes.
-func (m *module) Bcast(buf datatype.Buffer, root int) error {
+func (m *communicator) Bcast(buf datatype.Buffer, root int) error {
 	c := m.c
 	c.Announce("hierarchical")
 	if buf.Size() < m.bcastSegment {
@@ -39,7 +39,7 @@ func (m *module) Bcast(buf datatype.Buffer, root int) error {
 	return nil
 }
 
-func (m *module) relay(buf datatype.Buffer, root int) {
+func (m *communicator) relay(buf datatype.Buffer, root int) {
 	origin := m.nodeOf[root]
 	leaderLacksIt := m.node == origin && m.leaders[origin] != root
 	if leaderLacksIt {

@@ -25,17 +25,17 @@ func init() {
 		Help: "barrier, bcast, reduce, allreduce and allgather within nodes and then between them"})
 }
 
-type provider struct {
+type module struct {
 	env                         job.Env
 	bcastSegment, reduceSegment int
 }
 
-func open(env job.Env, params *mca.Params) (coll.Provider, error) {
-	return &provider{env, bcastSegment.In(params), reduceSegment.In(params)}, nil
+func open(env job.Env, params *mca.Params) (coll.Module, error) {
+	return &module{env, bcastSegment.In(params), reduceSegment.In(params)}, nil
 }
 
-// Module serves a communicator that has both levels: several nodes, and several ranks on one of them.
-func (p *provider) Module(c *coll.Comm) coll.Module {
+// NewContext serves a communicator that has both levels: several nodes, and several ranks on one of them.
+func (p *module) NewContext(c *coll.Comm) coll.Context {
 	here := p.env.Node(p.env.Rank())
 	if !slices.ContainsFunc(c.WorldRanks(), func(rank int) bool { return p.env.Node(rank) != here }) {
 		return nil
@@ -45,12 +45,12 @@ func (p *provider) Module(c *coll.Comm) coll.Module {
 		return nil
 	}
 	node := where.nodeOf[c.Rank()]
-	return &module{provider: p, placement: where, c: c, node: node,
+	return &communicator{module: p, placement: where, c: c, node: node,
 		local: c.Subset(where.ranksOn(node)), across: c.Subset(where.leaders)}
 }
 
-type module struct {
-	*provider
+type communicator struct {
+	*module
 	placement
 	c      *coll.Comm
 	node   int
@@ -63,7 +63,7 @@ type module struct {
 // leader is the rank in local that speaks for the node.
 const leader = 0
 
-func (*module) Free() {}
+func (*communicator) Free() {}
 
 // The levels record their errors in c, as its transfers do, and every algorithm runs to its end.
 func ignore(error) {}

@@ -7,10 +7,10 @@ import (
 )
 
 // canCombine reports whether a node's operands may be combined before those of the ranks between them.
-func (m *module) canCombine(k op.Kernel) bool { return m.inOrder || k.Commutative() }
+func (m *communicator) canCombine(k op.Kernel) bool { return m.inOrder || k.Commutative() }
 
 // Allreduce reduces to each leader, then among the leaders, which hand the result round their nodes.
-func (m *module) Allreduce(dst, src []byte, k op.Kernel) error {
+func (m *communicator) Allreduce(dst, src []byte, k op.Kernel) error {
 	if !m.canCombine(k) {
 		return coll.ErrSkip
 	}
@@ -25,7 +25,7 @@ func (m *module) Allreduce(dst, src []byte, k op.Kernel) error {
 }
 
 // Reduce reduces each segment to the leaders, and from them to the root's leader, which passes it on.
-func (m *module) Reduce(dst, src []byte, k op.Kernel, root int) error {
+func (m *communicator) Reduce(dst, src []byte, k op.Kernel, root int) error {
 	if !m.canCombine(k) {
 		return coll.ErrSkip
 	}
@@ -48,7 +48,7 @@ func (m *module) Reduce(dst, src []byte, k op.Kernel, root int) error {
 }
 
 // reduceToLeader uses dst only on the leader of the target node.
-func (m *module) reduceToLeader(dst, src []byte, k op.Kernel, target int) {
+func (m *communicator) reduceToLeader(dst, src []byte, k op.Kernel, target int) {
 	segment := max(m.reduceSegment/k.Unit(), 1) * k.Unit()
 	var room []byte
 	if m.across != nil && m.node != target {

@@ -16,8 +16,8 @@ type folder struct {
 	little   [256]byte // spares a short reduction the scratch pool
 }
 
-// folderFor readies the module's folder for count operands of up to size bytes.
-func (m *module) folderFor(k op.Kernel, count, size int) *folder {
+// folderFor readies the communicator's folder for count operands of up to size bytes.
+func (m *communicator) folderFor(k op.Kernel, count, size int) *folder {
 	f := &m.folder
 	f.kernel, f.operands = k, slices.Grow(f.operands[:0], count)[:count]
 	if need := 2 * bits.Len(uint(count-1)/2) * size; need <= len(f.little) {

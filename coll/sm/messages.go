@@ -10,7 +10,7 @@ const minShare = 16 << 10
 
 // reduceByMessages gives the board's bits without a board, so that a communicator's sums do not
 // change when it gets one. The first few ranks each reduce a share, and send it on.
-func (m *module) reduceByMessages(dst, src []byte, k op.Kernel, root int) {
+func (m *communicator) reduceByMessages(dst, src []byte, k op.Kernel, root int) {
 	c := m.c
 	workers := min(max(len(src)/minShare, 1), c.Size())
 	shares := divide(len(src), workers, k.Unit())
@@ -41,7 +41,7 @@ func (m *module) reduceByMessages(dst, src []byte, k op.Kernel, root int) {
 }
 
 // reduceShare combines this rank's share with that of every other, in scratch memory.
-func (m *module) reduceShare(own []byte, k op.Kernel) []byte {
+func (m *communicator) reduceShare(own []byte, k op.Kernel) []byte {
 	c, n := m.c, len(own)
 	f, room := m.folderFor(k, c.Size(), n), c.Scratch(c.Size()*n)
 	for rank := range f.operands {

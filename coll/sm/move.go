@@ -6,7 +6,7 @@ import (
 )
 
 // Barrier is a reduction of nothing.
-func (m *module) Barrier() error {
+func (m *communicator) Barrier() error {
 	a := m.plan.barrier()
 	if err := m.begin(sign(coll.Barrier, 0, everyone), a); err != nil {
 		return err
@@ -29,7 +29,7 @@ func (m *module) Barrier() error {
 }
 
 // Bcast has the root post one piece after another, as far ahead of its readers as its cells allow.
-func (m *module) Bcast(buf datatype.Buffer, root int) error {
+func (m *communicator) Bcast(buf datatype.Buffer, root int) error {
 	size := buf.Size()
 	if err := m.begin(sign(coll.Bcast, size, root), m.plan.bcast(size)); err != nil {
 		return err
@@ -47,7 +47,7 @@ func (m *module) Bcast(buf datatype.Buffer, root int) error {
 }
 
 // Allgather has every rank post a piece of its block, and read those of the others.
-func (m *module) Allgather(dst, src datatype.Buffer) error {
+func (m *communicator) Allgather(dst, src datatype.Buffer) error {
 	block := src.Size()
 	if err := m.begin(sign(coll.Allgather, block, everyone), m.plan.allgather(block)); err != nil {
 		return err
@@ -75,7 +75,7 @@ func (m *module) Allgather(dst, src datatype.Buffer) error {
 
 // Alltoall has every rank post a piece of each of its blocks. It takes all those pieces out of src
 // before it puts any into dst, and so works in place.
-func (m *module) Alltoall(dst, src datatype.Buffer) error {
+func (m *communicator) Alltoall(dst, src datatype.Buffer) error {
 	ranks := m.plan.ranks
 	block := src.Size() / ranks
 	if err := m.begin(sign(coll.Alltoall, block, everyone), m.plan.alltoall(block)); err != nil {

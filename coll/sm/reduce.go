@@ -10,15 +10,15 @@ import (
 // noKernel serves where there are no bytes to combine.
 var noKernel op.Kernel
 
-func (m *module) Allreduce(dst, src []byte, k op.Kernel) error {
+func (m *communicator) Allreduce(dst, src []byte, k op.Kernel) error {
 	return m.reduce(coll.Allreduce, dst, src, k, everyone)
 }
 
-func (m *module) Reduce(dst, src []byte, k op.Kernel, root int) error {
+func (m *communicator) Reduce(dst, src []byte, k op.Kernel, root int) error {
 	return m.reduce(coll.Reduce, dst, src, k, root)
 }
 
-func (m *module) reduce(kind coll.Kind, dst, src []byte, k op.Kernel, root int) error {
+func (m *communicator) reduce(kind coll.Kind, dst, src []byte, k op.Kernel, root int) error {
 	a := m.plan.reduction(len(src), k.Unit())
 	if err := m.begin(sign(kind, len(src), root), a); err != nil {
 		// Another component would round differently from the board, unless there are just two operands.
@@ -45,7 +45,7 @@ func (m *module) reduce(kind coll.Kind, dst, src []byte, k op.Kernel, root int) 
 func gets(rank, root int) bool { return root == everyone || root == rank }
 
 // reducePair is reduceFlat for two ranks, which need no tree.
-func (m *module) reducePair(dst, src []byte, k op.Kernel, root int) error {
+func (m *communicator) reducePair(dst, src []byte, k op.Kernel, root int) error {
 	b, piece := m.board, m.plan.piece(len(src), k.Unit())
 	for {
 		own := src[:min(piece, len(src))]
@@ -81,7 +81,7 @@ func (b *board) offer(operand []byte, root int) error {
 }
 
 // reduceFlat has each rank that gets the result work out all of it: one step for each piece.
-func (m *module) reduceFlat(dst, src []byte, k op.Kernel, root int) error {
+func (m *communicator) reduceFlat(dst, src []byte, k op.Kernel, root int) error {
 	b := m.board
 	piece := m.plan.piece(len(src), k.Unit())
 	f := m.folderFor(k, m.plan.ranks, piece)
@@ -101,7 +101,7 @@ func (m *module) reduceFlat(dst, src []byte, k op.Kernel, root int) error {
 
 // reduceGrouped has the first rank of each group reduce the group, and those that get the result
 // reduce what these leaders post: two steps, in which no rank reads many posts. src fits in a fragment.
-func (m *module) reduceGrouped(dst, src []byte, k op.Kernel, root int) error {
+func (m *communicator) reduceGrouped(dst, src []byte, k op.Kernel, root int) error {
 	b, ranks, group, n := m.board, m.plan.ranks, m.plan.group, len(src)
 	if err := b.post(src); err != nil {
 		return err

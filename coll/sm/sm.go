@@ -43,21 +43,21 @@ func init() {
 		Help: "barrier, bcast, reduce, allreduce, allgather and alltoall through memory that a node's ranks share"})
 }
 
-type provider struct {
+type module struct {
 	env      job.Env
 	params   *mca.Params
 	sleepers sleepers
 	boards   atomic.Int64 // those mapped
 }
 
-func open(env job.Env, params *mca.Params) (coll.Provider, error) {
-	return &provider{env: env, params: params}, nil
+func open(env job.Env, params *mca.Params) (coll.Module, error) {
+	return &module{env: env, params: params}, nil
 }
 
-func (p *provider) Module(c *coll.Comm) coll.Module {
+func (p *module) NewContext(c *coll.Comm) coll.Context {
 	node := p.env.Node(p.env.Rank())
 	if slices.ContainsFunc(c.WorldRanks(), func(rank int) bool { return p.env.Node(rank) != node }) {
 		return nil
 	}
-	return &module{provider: p, c: c, plan: newPlan(c.Size(), p.env.Engine().Crowding(), p.params), untilSetup: setupAfter.In(p.params)}
+	return &communicator{module: p, c: c, plan: newPlan(c.Size(), p.env.Engine().Crowding(), p.params), untilSetup: setupAfter.In(p.params)}
 }

@@ -9,7 +9,7 @@ import "github.com/starling-mpi/starling/op"
 //	step 0:  src 0  -         src 2
 //	step 1:  src 3  result 1  src 5
 //	step 2:  -      result 4  -
-func (m *module) reduceSplit(dst, src []byte, k op.Kernel, root int) error {
+func (m *communicator) reduceSplit(dst, src []byte, k op.Kernel, root int) error {
 	b, ranks := m.board, m.plan.ranks
 	longest := m.plan.fragment / ranks / k.Unit() * k.Unit() * ranks
 	pieces := (len(src) + longest - 1) / longest

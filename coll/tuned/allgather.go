@@ -3,7 +3,6 @@ package tuned
 import (
 	"math/bits"
 
-	"github.com/starling-mpi/starling/coll"
 	"github.com/starling-mpi/starling/datatype"
 )
 
@@ -12,7 +11,7 @@ type allgatherAlgorithm = algorithm[func(c *call, dst blocks, src datatype.Buffe
 // In every allgather but the linear one a rank receives each block once. They differ in rounds,
 // messages and local copies.
 var allgather = declare(menu{
-	name: "allgather", id: 0, kind: coll.Allgather,
+	name: "allgather", id: 0,
 	names: []string{"linear", "bruck", "recursive_doubling", "ring", "neighbor", "two_proc", "sparbit", "direct-messaging"},
 	defaults: []rule{
 		{use: "two_proc"},
@@ -31,7 +30,7 @@ var allgather = declare(menu{
 
 // The rules of Allgatherv measure the mean block.
 var allgatherv = declare(menu{
-	name: "allgatherv", id: 1, kind: coll.Allgatherv,
+	name: "allgatherv", id: 1,
 	names: []string{"default=bruck", "bruck", "ring", "neighbor", "two_proc", "sparbit"},
 	defaults: []rule{
 		{use: "two_proc"},

@@ -1,12 +1,9 @@
 package tuned
 
-import (
-	"github.com/starling-mpi/starling/coll"
-	"github.com/starling-mpi/starling/op"
-)
+import "github.com/starling-mpi/starling/op"
 
 var allreduce = declare(menu{
-	name: "allreduce", id: 2, kind: coll.Allreduce, segmented: true,
+	name: "allreduce", id: 2, segmented: true,
 	names: []string{"basic_linear", "nonoverlapping", "recursive_doubling", "ring", "segmented_ring", "rabenseifner",
 		"allgather_reduce=recursive_doubling"},
 	defaults: []rule{

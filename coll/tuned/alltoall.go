@@ -3,14 +3,13 @@ package tuned
 import (
 	"cmp"
 
-	"github.com/starling-mpi/starling/coll"
 	"github.com/starling-mpi/starling/datatype"
 )
 
 type alltoallAlgorithm = algorithm[func(c *call, dst, src blocks)]
 
 var alltoall = declare(menu{
-	name: "alltoall", id: 3, kind: coll.Alltoall, batched: true,
+	name: "alltoall", id: 3, batched: true,
 	names: []string{"linear", "pairwise", "modified_bruck", "linear_sync", "two_proc=pairwise"},
 	defaults: []rule{
 		// Bruck sends log p messages for p, and (log p)/2 times the bytes: good up to about 256 B a block.
@@ -29,7 +28,7 @@ var alltoall = declare(menu{
 })
 
 var alltoallv = declare(menu{
-	name: "alltoallv", id: 4, kind: coll.Alltoallv,
+	name: "alltoallv", id: 4,
 	names: []string{"basic_linear", "pairwise"},
 	defaults: []rule{
 		{ranks: upTo(64), use: "basic_linear"},

@@ -1,9 +1,7 @@
 package tuned
 
-import "github.com/starling-mpi/starling/coll"
-
 var barrier = declare(menu{
-	name: "barrier", id: 6, kind: coll.Barrier,
+	name: "barrier", id: 6,
 	names: []string{"linear", "double_ring=tree", "recursive_doubling", "bruck", "two_proc=recursive_doubling", "tree"},
 	defaults: []rule{
 		{when: powerOfTwo, use: "recursive_doubling"}, // as few rounds as bruck, with half the peers

@@ -8,7 +8,7 @@ import (
 )
 
 var bcast = declare(menu{
-	name: "bcast", id: 7, kind: coll.Bcast, segmented: true, branching: true,
+	name: "bcast", id: 7, segmented: true, branching: true,
 	names: []string{"basic_linear", "chain", "pipeline", "split_binary_tree=binary_tree", "binary_tree",
 		"binomial", "knomial", "scatter_allgather", "scatter_allgather_ring"},
 	defaults: []rule{

@@ -1,12 +1,9 @@
 package tuned
 
-import (
-	"github.com/starling-mpi/starling/coll"
-	"github.com/starling-mpi/starling/datatype"
-)
+import "github.com/starling-mpi/starling/datatype"
 
 var gather = declare(menu{
-	name: "gather", id: 9, kind: coll.Gather,
+	name: "gather", id: 9,
 	names:    []string{"basic_linear", "binomial", "linear_sync=basic_linear"},
 	defaults: rootedDefaults,
 }, []algorithm[func(c *call, dst blocks, src datatype.Buffer, root int)]{

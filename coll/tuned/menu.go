@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/starling-mpi/starling/coll"
 	"github.com/starling-mpi/starling/mca"
 )
 
@@ -47,7 +46,6 @@ type algorithm[F any] struct {
 type menu struct {
 	name string // in parameters and rules files
 	id   int    // in Open MPI's rules files
-	kind coll.Kind
 	// names has Open MPI's names in the order of their numbers, from 1. "a=b" lets algorithm b serve
 	// those who ask for a.
 	names []string
@@ -83,11 +81,14 @@ func declare[F any](m menu, algorithms []algorithm[F]) collective[F] {
 }
 
 // choose applies the first rule that fits a call, and returns its algorithm.
-func (k *collective[F]) choose(m *module, bytes int, commutes bool) F {
+func (k *collective[F]) choose(m *communicator, bytes int, commutes bool) (run F, ok bool) {
 	r := firstFit(m.tables[k.id], m.call.Size(), bytes, commutes)
+	if r == nil {
+		return run, false
+	}
 	m.call.options = r.options
 	m.call.Announce(r.use)
-	return k.runs[r.index]
+	return k.runs[r.index], true
 }
 
 // bind looks up a rule's algorithm, and adds what that needs to the rule's conditions.

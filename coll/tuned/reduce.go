@@ -1,12 +1,9 @@
 package tuned
 
-import (
-	"github.com/starling-mpi/starling/coll"
-	"github.com/starling-mpi/starling/op"
-)
+import "github.com/starling-mpi/starling/op"
 
 var reduce = declare(menu{
-	name: "reduce", id: 11, kind: coll.Reduce, segmented: true, branching: true,
+	name: "reduce", id: 11, segmented: true, branching: true,
 	names: []string{"linear", "chain", "pipeline", "binary", "binomial", "in-order_binary=binary", "rabenseifner", "knomial"},
 	defaults: []rule{
 		{bytes: upTo(4 << 10), use: "knomial"},

@@ -1,19 +1,16 @@
 package tuned
 
-import (
-	"github.com/starling-mpi/starling/coll"
-	"github.com/starling-mpi/starling/op"
-)
+import "github.com/starling-mpi/starling/op"
 
 var reduceScatter = declare(menu{
-	name: "reduce_scatter", id: 12, kind: coll.ReduceScatter,
+	name: "reduce_scatter", id: 12,
 	names:    []string{"non-overlapping", "recursive_halving", "ring", "butterfly=recursive_halving"},
 	defaults: reduceScatterDefaults,
 }, reduceScatterAlgorithms)
 
 // reduceScatterBlock is a ReduceScatter whose blocks are of one size.
 var reduceScatterBlock = declare(menu{
-	name: "reduce_scatter_block", id: 13, kind: coll.ReduceScatter,
+	name: "reduce_scatter_block", id: 13,
 	names: []string{"basic_linear=non-overlapping", "recursive_doubling=recursive_halving", "recursive_halving",
 		"butterfly=recursive_halving"},
 	defaults: reduceScatterDefaults,

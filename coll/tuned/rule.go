@@ -47,12 +47,13 @@ const collectiveIDs = 22
 // A ruleSet has a table for each collective, by id.
 type ruleSet [collectiveIDs][]rule
 
-// firstFit returns the first rule that fits a call. The last rule of a table fits all.
+// firstFit returns the first rule that fits a call, or nil.
 func firstFit(table []rule, ranks, bytes int, commutes bool) *rule {
 	conditions := met(ranks, commutes)
-	for i := 0; ; i++ {
+	for i := range table {
 		if r := &table[i]; r.ranks.holds(ranks) && r.bytes.holds(bytes) && r.when&^conditions == 0 {
 			return r
 		}
 	}
+	return nil
 }

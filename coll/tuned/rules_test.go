@@ -9,7 +9,6 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/starling-mpi/starling/coll"
 	"github.com/starling-mpi/starling/job"
 	"github.com/starling-mpi/starling/mca"
 )
@@ -29,7 +28,7 @@ func (e fakeEnv) Get(_ int, key string) ([]byte, error) { return e.values[key], 
 func newEnv() fakeEnv { return fakeEnv{values: map[string][]byte{}} }
 
 // openWith takes parameters as names and values, without their prefix.
-func openWith(t *testing.T, env job.Env, pairs ...string) (*provider, error) {
+func openWith(t *testing.T, env job.Env, pairs ...string) (*module, error) {
 	var sources mca.Sources
 	for pair := range slices.Chunk(pairs, 2) {
 		sources.Program = append(sources.Program, mca.Setting{Name: "coll_tuned_" + pair[0], Value: pair[1]})
@@ -40,10 +39,10 @@ func openWith(t *testing.T, env job.Env, pairs ...string) (*provider, error) {
 	if err != nil {
 		return nil, err
 	}
-	return p.(*provider), nil
+	return p.(*module), nil
 }
 
-func mustOpen(t *testing.T, pairs ...string) *provider {
+func mustOpen(t *testing.T, pairs ...string) *module {
 	p, err := openWith(t, newEnv(), pairs...)
 	require.NoError(t, err)
 	return p
@@ -92,7 +91,8 @@ func TestBothFormsOfRulesFile(t *testing.T) {
 				r := firstFit(p.tables[tc.m.id], tc.ranks, tc.bytes, tc.commutes)
 				require.Equal(t, []any{tc.use, tc.options}, []any{r.use, r.options}, "%s: %d ranks, %d bytes", path, tc.ranks, tc.bytes)
 			}
-			require.Equal(t, [coll.Custom]bool{coll.Allreduce: true, coll.Alltoall: true}, p.claims)
+			require.NotNil(t, firstFit(p.claims[allreduce.id], 16, 1024, true))
+			require.Nil(t, firstFit(p.claims[allreduce.id], 16, 1023, true))
 		}
 	}
 }
@@ -114,7 +114,7 @@ func TestCompanionsReachForcedAlgorithm(t *testing.T) {
 func TestDynamicRulesCanBeTurnedOff(t *testing.T) {
 	p := mustOpen(t, "use_dynamic_rules", "0", "dynamic_rules_filename", "absent", "allreduce_algorithm", "ring")
 	require.Equal(t, mustOpen(t).tables, p.tables)
-	require.False(t, p.Claims(coll.Allreduce))
+	require.Empty(t, p.claims[allreduce.id])
 }
 
 func TestEqualBlocksFollowReduceScatter(t *testing.T) {

@@ -1,14 +1,11 @@
 package tuned
 
-import (
-	"github.com/starling-mpi/starling/coll"
-	"github.com/starling-mpi/starling/op"
-)
+import "github.com/starling-mpi/starling/op"
 
 type scanAlgorithm = algorithm[func(c *call, dst, src []byte, k op.Kernel)]
 
 var scan = declare(menu{
-	name: "scan", id: 14, kind: coll.Scan,
+	name: "scan", id: 14,
 	names:    []string{"linear", "recursive_doubling"},
 	defaults: scanDefaults,
 }, []scanAlgorithm{
@@ -17,7 +14,7 @@ var scan = declare(menu{
 })
 
 var exscan = declare(menu{
-	name: "exscan", id: 8, kind: coll.Exscan,
+	name: "exscan", id: 8,
 	names:    []string{"linear", "recursive_doubling"},
 	defaults: scanDefaults,
 }, []scanAlgorithm{

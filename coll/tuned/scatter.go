@@ -3,12 +3,11 @@ package tuned
 import (
 	"slices"
 
-	"github.com/starling-mpi/starling/coll"
 	"github.com/starling-mpi/starling/datatype"
 )
 
 var scatter = declare(menu{
-	name: "scatter", id: 15, kind: coll.Scatter,
+	name: "scatter", id: 15,
 	names:    []string{"basic_linear", "binomial", "linear_nb=basic_linear"},
 	defaults: rootedDefaults,
 }, []algorithm[func(c *call, dst datatype.Buffer, src blocks, root int)]{

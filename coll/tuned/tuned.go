@@ -8,6 +8,7 @@ import (
 	"bytes"
 	"fmt"
 	"hash/fnv"
+	"slices"
 
 	"github.com/starling-mpi/starling/coll"
 	"github.com/starling-mpi/starling/job"
@@ -35,36 +36,33 @@ var menus = []*menu{
 // digestKey is where rank 0 puts the digest of its rules file.
 const digestKey = "coll.tuned.rules"
 
-type provider struct {
+type module struct {
 	env    job.Env
 	tables ruleSet // the forced algorithm, then the file's rules, then the defaults
-	claims [coll.Custom]bool
+	claims ruleSet // the same without the defaults
 
 	path   string
 	digest []byte // of the file's rules; nil if there is no file
 }
 
-func open(env job.Env, params *mca.Params) (coll.Provider, error) {
-	p := &provider{env: env}
+func open(env job.Env, params *mca.Params) (coll.Module, error) {
+	p := &module{env: env}
 	if useDynamicRules.In(params) {
 		if err := p.readUserRules(params); err != nil {
 			return nil, err
 		}
 	}
-	for _, m := range menus {
-		p.claims[m.kind] = p.claims[m.kind] || len(p.tables[m.id]) > 0
-	}
 	// Equal blocks are a case of ReduceScatter, and follow its rules unless they have their own.
-	if len(p.tables[reduceScatterBlock.id]) == 0 {
-		p.tables[reduceScatterBlock.id] = append([]rule(nil), p.tables[reduceScatter.id]...)
+	if len(p.claims[reduceScatterBlock.id]) == 0 {
+		p.claims[reduceScatterBlock.id] = p.claims[reduceScatter.id]
 	}
 	for _, m := range menus {
-		p.tables[m.id] = append(p.tables[m.id], m.defaults...)
+		p.tables[m.id] = slices.Concat(p.claims[m.id], m.defaults)
 	}
 	return p, nil
 }
 
-func (p *provider) readUserRules(params *mca.Params) (err error) {
+func (p *module) readUserRules(params *mca.Params) (err error) {
 	var fromFile ruleSet
 	if p.path = rulesFilename.In(params); p.path != "" {
 		if fromFile, err = readRules(p.path); err != nil {
@@ -78,13 +76,13 @@ func (p *provider) readUserRules(params *mca.Params) (err error) {
 		}
 	}
 	for _, m := range menus {
-		p.tables[m.id] = append(m.forced(params), fromFile[m.id]...)
+		p.claims[m.id] = append(m.forced(params), fromFile[m.id]...)
 	}
 	return nil
 }
 
 // Start checks that the ranks have read the same rules, since one name can be several hosts' files.
-func (p *provider) Start() error {
+func (p *module) Start() error {
 	if p.digest == nil || p.env.Rank() == 0 {
 		return nil
 	}
@@ -99,8 +97,16 @@ func (p *provider) Start() error {
 	return nil
 }
 
-func (p *provider) Claims(kind coll.Kind) bool { return p.claims[kind] }
+// Claim takes the calls that fit a user's rule. It costs nothing on a communicator that none fits.
+func (p *module) Claim(c *coll.Comm) coll.Context {
+	for _, table := range p.claims {
+		if slices.ContainsFunc(table, func(r rule) bool { return r.ranks.holds(c.Size()) }) {
+			return &communicator{tables: &p.claims, claims: true, call: call{Comm: c}}
+		}
+	}
+	return nil
+}
 
-func (p *provider) Module(c *coll.Comm) coll.Module {
-	return &module{tables: &p.tables, call: call{Comm: c}}
+func (p *module) NewContext(c *coll.Comm) coll.Context {
+	return &communicator{tables: &p.tables, call: call{Comm: c}}
 }

@@ -12,8 +12,6 @@ type collective struct {
 	// loose says that ranks can leave a call before others have entered it. Calls in a row would then
 	// overlap, and a chain would seem as quick as one of its links.
 	loose bool
-	// underHan says that han builds other collectives on this one, which it leaves to sm within a node.
-	underHan bool
 }
 
 // tested is what a collective's rules take for its bytes.
@@ -52,13 +50,13 @@ var collectives = []*collective{
 		call: func(c *mpi.Comm, dst, src *blocks) error { return c.Alltoallv(dst.parts, src.parts) }},
 	{name: "barrier", tested: noBytes, empty: true,
 		call: func(c *mpi.Comm, _, _ *blocks) error { return c.Barrier() }},
-	{name: "bcast", loose: true, underHan: true,
+	{name: "bcast", loose: true,
 		call: func(c *mpi.Comm, dst, _ *blocks) error { return c.Bcast(dst.whole, 0) }},
 	{name: "exscan", tested: noBytes, loose: true,
 		call: func(c *mpi.Comm, dst, src *blocks) error { return c.Exscan(dst.whole, src.whole, mpi.Sum) }},
 	{name: "gather", perRank: true, loose: true,
 		call: func(c *mpi.Comm, dst, src *blocks) error { return c.Gather(dst.whole, src.parts[0], 0) }},
-	{name: "reduce", loose: true, underHan: true,
+	{name: "reduce", loose: true,
 		call: func(c *mpi.Comm, dst, src *blocks) error { return c.Reduce(dst.whole, src.whole, mpi.Sum, 0) }},
 	{name: "reduce_scatter", perRank: true,
 		call: func(c *mpi.Comm, dst, src *blocks) error {

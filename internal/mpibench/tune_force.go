@@ -28,7 +28,7 @@ var withoutRules = mpi.WithParam(useRules, "0")
 type forcer struct {
 	env    job.Env
 	params []catalog.Param // tuned's
-	next   coll.Provider   // for the communicator that is being made
+	next   coll.Module     // for the communicator that is being made
 	ran    choice          // the first since it was cleared
 }
 
@@ -40,7 +40,7 @@ func registerForcer(open coll.Opener) {
 	coll.Framework.Imply(forcerName)
 }
 
-func (f *forcer) open(env job.Env, params *mca.Params) (coll.Provider, error) {
+func (f *forcer) open(env job.Env, params *mca.Params) (coll.Module, error) {
 	var text bytes.Buffer
 	var described catalog.Catalog
 	if err := mca.WriteInfo(&text, params, "--param", "coll", tunedName, "--level", "9", "--json"); err != nil {
@@ -57,11 +57,11 @@ func (f *forcer) param(name string) catalog.Param {
 	return f.params[slices.IndexFunc(f.params, func(p catalog.Param) bool { return p.Name == name })]
 }
 
-func (f *forcer) Module(c *coll.Comm) coll.Module {
+func (f *forcer) NewContext(c *coll.Comm) coll.Context {
 	if f.next == nil {
 		return nil
 	}
-	return f.next.Module(c)
+	return f.next.NewContext(c)
 }
 
 func (f *forcer) Observe(_ *coll.Comm, _ coll.Kind, component, algorithm string) {
@@ -79,13 +79,15 @@ func (f *forcer) observe(do round) (choice, error) {
 
 func algorithmParam(c *collective) string { return "coll_tuned_" + c.name + "_algorithm" }
 
-// algorithms returns the names that tuned accepts for a collective, builtIn first.
+// algorithms returns the names that tuned accepts for a collective.
 func (f *forcer) algorithms(c *collective) (names []string, err error) {
 	if p := f.param(useRules); p.Value != "false" {
 		return nil, fmt.Errorf("it measures against the defaults, so run it without %s (%s)", useRules, p.Source)
 	}
 	for _, choice := range f.param(algorithmParam(c)).Choices {
-		names = append(names, choice.Name)
+		if choice.Name != builtIn {
+			names = append(names, choice.Name)
+		}
 	}
 	return names, nil
 }
@@ -111,7 +113,7 @@ func (f *forcer) force(world *mpi.Comm, c *collective, algorithm string) (*mpi.C
 		return nil, err
 	}
 	defer func() { f.next = nil }()
-	// A communicator gets its modules in its first collective.
+	// A communicator gets its contexts in its first collective.
 	if ran, err := f.observe(barrier(&bench{Comm: comm})); err != nil {
 		return nil, err
 	} else if ran.component != forcerName {

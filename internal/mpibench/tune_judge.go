@@ -2,7 +2,6 @@ package mpibench
 
 import (
 	"cmp"
-	"fmt"
 	"math"
 	"slices"
 )
@@ -21,8 +20,7 @@ func (t timing) beats(other timing) bool {
 // A verdict is what to do about a survey.
 type verdict struct {
 	survey
-	picks []int  // a candidate for each size; nil to keep the default
-	why   string // the default is kept
+	picks []int // a candidate for each size; nil to keep the default
 }
 
 func (s survey) judge() verdict {
@@ -30,88 +28,71 @@ func (s survey) judge() verdict {
 	if s.tested == noBytes {
 		picks = s.pickForAllSizes()
 	}
-	if slices.Max(picks) == byTable {
-		// The table may beat sm or han, but only a rule hands it their calls.
-		if twin := s.sizes[0].twinOfTable(); s.tested == noBytes {
-			picks = slices.Repeat([]int{twin}, len(picks))
-		} else {
-			picks[0] = twin
-		}
+	if slices.Max(picks) == byDefault {
+		picks = nil
 	}
-	if why := s.objection(picks); why != "" {
-		return verdict{survey: s, why: why}
-	}
-	return verdict{survey: s, picks: picks}
+	return verdict{s, picks}
 }
 
-// pickBySize keeps an algorithm for as long as it is ahead of the table and nothing beats it.
+// pickBySize keeps an algorithm for as long as it is ahead of the default and nothing beats it.
 func (s survey) pickBySize() (picks []int) {
-	pick := byTable
+	pick := byDefault
 	for _, size := range s.sizes {
 		t := size.timings
-		if t[pick].median() > t[byTable].median() {
-			pick = byTable
+		if t[pick].median() > t[byDefault].median() {
+			pick = byDefault
 		}
-		// The table's own algorithm, when forced, can only seem to beat it.
-		if best := size.fastest(); t[best].beats(t[pick]) && t[best].algorithm != t[pick].algorithm {
+		if best := size.fastest(); t[best].beats(t[pick]) {
 			pick = best
 		}
-		if t[pick].algorithm == t[byTable].algorithm {
-			pick = byTable
+		if size.runsAnyway(pick) {
+			pick = byDefault
 		}
 		picks = append(picks, pick)
 	}
 	return picks
 }
 
-// fastest returns the best of the candidates that tuned runs.
+// fastest returns the best of the forced algorithms.
 func (s surveyed) fastest() int {
-	best := slices.MinFunc(s.timings[byTable:], func(a, b timing) int { return cmp.Compare(a.median(), b.median()) })
-	return byTable + slices.Index(s.timings[byTable:], best)
+	forced := s.timings[byDefault+1:]
+	best := slices.MinFunc(forced, func(a, b timing) int { return cmp.Compare(a.median(), b.median()) })
+	return byDefault + 1 + slices.Index(forced, best)
 }
 
-// twinOfTable returns the forced candidate that runs the table's algorithm, or else the table.
-func (s surveyed) twinOfTable() int {
-	same := func(t timing) bool { return t.algorithm == s.timings[byTable].algorithm }
-	return byTable + 1 + slices.IndexFunc(s.timings[byTable+1:], same)
+// runsAnyway reports whether a candidate is the default's own algorithm, which can only seem to differ from it.
+func (s surveyed) runsAnyway(candidate int) bool {
+	return s.timings[byDefault].choice == choice{tunedName, s.timings[candidate].algorithm}
 }
 
 // pickForAllSizes returns the algorithm with the least geometric mean of those that are worth a rule.
 func (s survey) pickForAllSizes() []int {
-	best, least := slices.Repeat([]int{byTable}, len(s.sizes)), math.Inf(1)
-	for candidate := byTable + 1; candidate < len(s.sizes[0].timings); candidate++ {
-		picks, sum := slices.Repeat([]int{candidate}, len(s.sizes)), 0.0
+	best, least := byDefault, math.Inf(1)
+	for candidate := byDefault + 1; candidate < len(s.sizes[0].timings); candidate++ {
+		sum := 0.0
 		for _, size := range s.sizes {
 			sum += math.Log(size.timings[candidate].median())
 		}
-		if sum < least && s.objection(picks) == "" {
-			best, least = picks, sum
+		if sum < least && s.onlyGains(candidate) {
+			best, least = candidate, sum
 		}
 	}
-	return best
+	return slices.Repeat([]int{best}, len(s.sizes))
 }
 
-// objection says why picks should not become rules, if they should not. With any rule, tuned takes
-// all calls of the collective, so the picks must match sm and han wherever those would have run.
-func (s survey) objection(picks []int) string {
-	if s.underHan && s.displaces() == "han" {
-		return "rules would also take from sm the steps that the other collectives of han make within a node"
-	}
-	gains := false
-	for i, size := range s.sizes {
-		picked, standard := size.timings[picks[i]], size.timings[byDefault]
-		if standard.component == tunedName && picked.algorithm == size.timings[byTable].algorithm {
-			continue // what runs anyway
+// onlyGains reports whether a candidate beats the default at some size, and loses at none.
+func (s survey) onlyGains(candidate int) (gains bool) {
+	for _, size := range s.sizes {
+		if size.runsAnyway(candidate) {
+			continue
 		}
-		if picked.median() > noLoss*standard.median() && (standard.component != tunedName || s.tested == noBytes) {
-			return fmt.Sprintf("rules would take every call from %s, which is faster at %d bytes", standard.component, size.bytes)
+		forced, standard := size.timings[candidate], size.timings[byDefault]
+		if forced.median() > noLoss*standard.median() {
+			return false
 		}
-		gains = gains || picked.beats(standard)
+		gains = gains || forced.beats(standard)
 	}
-	if !gains || slices.Max(picks) == byTable {
-		return "no algorithm is clearly faster than the default"
-	}
-	return ""
+	return gains
 }
 
 // A rule is an algorithm for the calls from minBytes to maxBytes.
@@ -130,7 +111,7 @@ func (v verdict) rules() (rules []rule) {
 		r := rule{size.timings[v.picks[i]].algorithm, from, size.bytes * sizeStep / 2}
 		from = r.maxBytes + 1
 		switch last := len(rules) - 1; {
-		case v.picks[i] == byTable:
+		case v.picks[i] == byDefault:
 		case last >= 0 && rules[last].algorithm == r.algorithm && rules[last].maxBytes+1 == r.minBytes:
 			rules[last].maxBytes = r.maxBytes
 		default:

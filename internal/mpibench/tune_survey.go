@@ -9,11 +9,9 @@ import (
 // warmUpCalls is well over the calls after which coll/sm sets up its shared memory.
 const warmUpCalls = 32
 
-// The first two candidates of a survey. The others are forced algorithms.
-const (
-	byDefault = iota // whichever component takes the call when there are no rules
-	byTable          // tuned's own choice, which serves the calls that no rule fits
-)
+// byDefault is the first candidate of a survey: whichever component takes the call when no rule fits
+// it. The others are forced algorithms.
+const byDefault = 0
 
 // A survey has the times of a collective's candidates, by size. All ranks get the same one.
 type survey struct {
@@ -68,7 +66,7 @@ func (t tuner) survey(c *collective) (s survey, err error) {
 		}
 		s.sizes = append(s.sizes, surveyed{c.bytes(ranks, block), timings})
 	}
-	for _, comm := range comms[byTable:] {
+	for _, comm := range comms[byDefault+1:] {
 		if err := comm.Free(); err != nil {
 			return s, err
 		}
@@ -93,7 +91,7 @@ func (t tuner) candidates(c *collective, trial func(*mpi.Comm) round) ([]*mpi.Co
 		if err != nil {
 			return nil, err
 		}
-		if algorithm == builtIn || algorithm == ran.algorithm {
+		if algorithm == ran.algorithm {
 			comms = append(comms, comm)
 		} else if err := comm.Free(); err != nil {
 			return nil, err

@@ -22,7 +22,7 @@ import (
 var forcers sync.Map
 
 func init() {
-	registerForcer(func(env job.Env, params *mca.Params) (coll.Provider, error) {
+	registerForcer(func(env job.Env, params *mca.Params) (coll.Module, error) {
 		f := new(forcer)
 		forcers.Store(env.Rank(), f)
 		return f.open(env, params)
@@ -88,13 +88,13 @@ func TestTunedJobRunsTheWinners(t *testing.T) {
 	}, withRules(path))
 }
 
-// rigged makes a winner at each size of an algorithm that is not the table's.
+// rigged makes a winner at each size of an algorithm that is not the default.
 func rigged(s survey) survey {
 	for i, size := range s.sizes {
 		var rivals []int
 		for j := range size.timings {
 			size.timings[j].micros = steady(10)
-			if j > byTable && j != size.twinOfTable() {
+			if j != byDefault && !size.runsAnyway(j) {
 				rivals = append(rivals, j)
 			}
 		}
@@ -121,21 +121,21 @@ func TestCandidatesAreTheAlgorithmsThatApply(t *testing.T) {
 			s, err := tuner.survey(named(tc.name))
 			require.NoError(t, err)
 			var ran []string
-			for _, timing := range s.sizes[0].timings[byTable+1:] {
+			for _, timing := range s.sizes[0].timings[byDefault+1:] {
 				ran = append(ran, timing.algorithm)
 			}
 			require.Equal(t, tc.want, strings.Join(ran, " "))
-			require.Equal(t, "sm", s.displaces())
+			require.Equal(t, "sm", s.sizes[0].timings[byDefault].component)
 		}
 	}, withoutRules)
 }
 
-// surveyOf takes the times of the default, the table (which runs a), a, b and c at 8, 32, 128... bytes.
-func surveyOf(name, defaultComponent string, rows ...[5]float64) survey {
+// surveyOf takes the times of the default (which runs a), a, b and c at 8, 32, 128... bytes.
+func surveyOf(name, defaultComponent string, rows ...[4]float64) survey {
 	s := survey{collective: named(name)}
 	for i, row := range rows {
 		size := surveyed{bytes: 8 << (2 * i)}
-		for j, algorithm := range []string{"a", "a", "a", "b", "c"} {
+		for j, algorithm := range []string{"a", "a", "b", "c"} {
 			size.timings = append(size.timings, timing{choice{forcerName, algorithm}, steady(row[j])})
 		}
 		size.timings[byDefault].component = defaultComponent
@@ -145,25 +145,23 @@ func surveyOf(name, defaultComponent string, rows ...[5]float64) survey {
 }
 
 func TestOnlyClearGainsBecomeRules(t *testing.T) {
-	type row = [5]float64
-	noisy := surveyOf("bcast", tunedName, row{10, 10, 10, 5, 20})
-	noisy.sizes[0].timings[3].micros = row{5, 5, 5, 11, 12}
+	type row = [4]float64
+	noisy := surveyOf("bcast", tunedName, row{10, 10, 5, 20})
+	noisy.sizes[0].timings[2].micros = [batches]float64{5, 5, 5, 11, 12}
 	for name, tc := range map[string]struct {
 		survey
 		want []rule
 	}{
-		"a small gain":                 {surveyOf("bcast", tunedName, row{10, 10, 10, 9.5, 20}), nil},
+		"a small gain":                 {surveyOf("bcast", tunedName, row{10, 10, 9.5, 20}), nil},
 		"batches that overlap":         {noisy, nil},
-		"the table against itself":     {surveyOf("bcast", tunedName, row{10, 10, 5, 20, 20}), nil},
-		"a slow figure of the default": {surveyOf("bcast", tunedName, row{20, 10, 10, 20, 20}), nil},
+		"the table against itself":     {surveyOf("bcast", tunedName, row{10, 5, 20, 20}), nil},
+		"a slow figure of the default": {surveyOf("bcast", tunedName, row{20, 10, 20, 20}), nil},
 		"no switch without a clear gain": {surveyOf("bcast", tunedName,
-			row{10, 10, 10, 20, 20}, row{10, 10, 10, 8, 9}, row{10, 10, 10, 9.8, 9.4}, row{10, 10, 10, 9, 7}, row{10, 10, 10, 20, 11}),
+			row{10, 10, 20, 20}, row{10, 10, 8, 9}, row{10, 10, 9.8, 9.4}, row{10, 10, 9, 7}, row{10, 10, 20, 11}),
 			[]rule{{"b", 17, 256}, {"c", 257, 1024}}},
-		"sm wins at one size":   {surveyOf("bcast", "sm", row{8, 10, 10, 9, 20}, row{10, 10, 10, 2, 20}), nil},
-		"sm wins nowhere":       {surveyOf("bcast", "sm", row{10, 10, 10, 20, 20}, row{10, 10, 10, 2, 20}), []rule{{"b", 17, 64}}},
-		"the table beats han":   {surveyOf("allreduce", "han", row{20, 10, 10, 20, 20}, row{20, 10, 10, 20, 20}), []rule{{"a", 0, 16}}},
-		"han builds on it":      {surveyOf("bcast", "han", row{20, 10, 10, 5, 20}), nil},
-		"one rule for any size": {surveyOf("scan", tunedName, row{10, 10, 10, 1, 10}, row{10, 10, 10, 12, 8}), []rule{{"c", 0, 64}}},
+		"sm wins at one size":   {surveyOf("bcast", "sm", row{8, 10, 9, 20}, row{10, 10, 2, 20}), []rule{{"b", 17, 64}}},
+		"the table beats han":   {surveyOf("allreduce", "han", row{20, 10, 20, 20}, row{20, 10, 20, 20}), []rule{{"a", 0, 64}}},
+		"one rule for any size": {surveyOf("scan", tunedName, row{10, 10, 1, 10}, row{10, 10, 12, 8}), []rule{{"c", 0, 64}}},
 	} {
 		require.Equal(t, tc.want, tc.judge().rules(), name)
 	}
@@ -171,7 +169,7 @@ func TestOnlyClearGainsBecomeRules(t *testing.T) {
 
 func TestFileWithoutRulesLeavesCallsToSm(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "rules.toml")
-	v := surveyOf("barrier", "sm", [5]float64{1, 2, 2, 2, 2}).judge()
+	v := surveyOf("barrier", "sm", [4]float64{1, 2, 2, 2}).judge()
 	require.NoError(t, os.WriteFile(path, rulesFile([]verdict{v}, 2), 0o600))
 	mpitest.Run(t, 2, func(t *testing.T, world *mpi.Comm) {
 		tuner := quickTuner(world, nil)

@@ -50,10 +50,10 @@ var tunedAlgorithms = map[string][]forced{
 	"scatter": {{name: "basic_linear"}, {name: "binomial"}, {name: "linear_nb", runs: "basic_linear"}},
 }
 
-// judge demands the algorithm wherever it applies, and another of tuned's elsewhere.
+// judge demands the algorithm wherever it applies, and another elsewhere.
 func (f forced) judge(_ collective, s scenario, got choice) error {
 	want := choice{"tuned", cmp.Or(f.runs, f.name)}
-	if applies := f.applies == nil || f.applies(s); got.component != want.component || (got == want) != applies {
+	if applies := f.applies == nil || f.applies(s); (got == want) != applies {
 		return fmt.Errorf("%v ran; %s was forced, and it is %t that it applies", got, f.name, applies)
 	}
 	return nil

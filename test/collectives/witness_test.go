@@ -29,7 +29,7 @@ var (
 )
 
 func init() {
-	coll.Register(coll.Component{Name: "witness", Open: func(env job.Env, params *mca.Params) (coll.Provider, error) {
+	coll.Register(coll.Component{Name: "witness", Open: func(env job.Env, params *mca.Params) (coll.Module, error) {
 		w := new(witness)
 		witnesses.Store(seat{witnessJob.In(params), env.Rank()}, w)
 		return w, nil
@@ -42,7 +42,7 @@ func witnessOf(job string, rank int) *witness {
 	return w.(*witness)
 }
 
-func (*witness) Module(*coll.Comm) coll.Module { return nil }
+func (*witness) NewContext(*coll.Comm) coll.Context { return nil }
 
 func (w *witness) Observe(_ *coll.Comm, _ coll.Kind, component, algorithm string) {
 	if w.first == (choice{}) {

@@ -9,10 +9,10 @@ import (
 	"github.com/starling-mpi/starling/op"
 )
 
-type module struct {
-	provider *provider
-	c        *coll.Comm
-	plan     plan
+type communicator struct {
+	module *module
+	c      *coll.Comm
+	plan   plan
 
 	// Only calls are counted, not bytes, so that ranks which disagree on a size still set up together.
 	untilSetup int    // negative once that has been tried
@@ -22,7 +22,7 @@ type module struct {
 }
 
 // begin starts a call on the board, and returns coll.ErrSkip if it is not to run there.
-func (m *module) begin(call signature, a algorithm) error {
+func (m *communicator) begin(call signature, a algorithm) error {
 	if m.board == nil {
 		if err := m.countDown(); err != nil {
 			return err
@@ -50,7 +50,7 @@ func (m *module) begin(call signature, a algorithm) error {
 }
 
 // countDown returns nil if it has set up the board.
-func (m *module) countDown() error {
+func (m *communicator) countDown() error {
 	due := m.untilSetup == 0
 	m.untilSetup = max(m.untilSetup-1, -1)
 	if !due {
@@ -61,7 +61,7 @@ func (m *module) countDown() error {
 		return err
 	}
 	if err := m.mapBoard(key); err != nil {
-		coll.Framework.Logf(m.provider.params, 10, "sm: a communicator of %d ranks keeps to messages: %v", m.c.Size(), err)
+		coll.Framework.Logf(m.module.params, 10, "sm: a communicator of %d ranks keeps to messages: %v", m.c.Size(), err)
 	}
 	if !m.onAllRanks(m.board != nil) {
 		m.Free()
@@ -70,8 +70,8 @@ func (m *module) countDown() error {
 	return nil
 }
 
-func (m *module) mapBoard(key string) error {
-	p, l := m.provider, layout{m.plan.ranks, m.plan.fragment}
+func (m *communicator) mapBoard(key string) error {
+	p, l := m.module, layout{m.plan.ranks, m.plan.fragment}
 	segment, err := p.env.Segment(m.c.WorldRanks(), key, l.size())
 	if err != nil {
 		return err
@@ -84,7 +84,7 @@ func (m *module) mapBoard(key string) error {
 	return nil
 }
 
-func (m *module) onAllRanks(holds bool) bool {
+func (m *communicator) onAllRanks(holds bool) bool {
 	vote := m.c.Scratch(1)
 	vote[0] = 0
 	if holds {
@@ -95,10 +95,10 @@ func (m *module) onAllRanks(holds bool) bool {
 	return m.c.Err() == nil && vote[0] == 1
 }
 
-func (m *module) Free() {
+func (m *communicator) Free() {
 	if m.board != nil {
 		m.board.segment.Unmap()
 		m.board = nil
-		m.provider.boards.Add(-1)
+		m.module.boards.Add(-1)
 	}
 }

@@ -1,10 +1,12 @@
-package coll
+package collqueue
+
+import "github.com/starling-mpi/starling/coll"
 
 // A Monitor is told of each call on a Queue, in the call's turn.
 type Monitor interface {
 	// Before may use c as a function given to [Queue.Do] may. An error takes the place of the call, and
 	// of later monitors, so it must come on all ranks alike.
-	Before(c *Comm, call Call) error
+	Before(c *coll.Comm, call Call) error
 	// After follows each call, even one that has failed.
 	After(name string)
 }
@@ -14,7 +16,7 @@ func (q *Queue) AddMonitor(m Monitor) { q.monitors = append(q.monitors, m) }
 
 func (q *Queue) before(call *Call) error {
 	for _, m := range q.monitors {
-		if err := m.Before(&q.comm, *call); err != nil {
+		if err := m.Before(q.comm, *call); err != nil {
 			return err
 		}
 	}
@@ -23,6 +25,6 @@ func (q *Queue) before(call *Call) error {
 
 func (q *Queue) after() {
 	for _, m := range q.monitors {
-		m.After(q.lane.name)
+		m.After(q.running)
 	}
 }

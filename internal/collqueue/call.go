@@ -1,14 +1,18 @@
-package coll
+package collqueue
 
 import (
+	"github.com/starling-mpi/starling/coll"
 	"github.com/starling-mpi/starling/datatype"
 	"github.com/starling-mpi/starling/op"
 )
 
+// Custom is the Kind of a function of the caller's; see [Queue.Do].
+const Custom = ^coll.Kind(0)
+
 // A Call holds the arguments of a collective, as the user gave them. They have been checked, and
 // those that this rank does not use are zero. Buffers may overlap in any way.
 type Call struct {
-	Kind Kind
+	Kind coll.Kind
 	Name string // what the user called
 	Root int
 
@@ -20,7 +24,7 @@ type Call struct {
 	Counts []int // the elements of Src that ReduceScatter gives each rank; nil for equal parts
 }
 
-// A stage turns a Call into the arguments that modules are promised: it copies what overlaps, and
+// A stage turns a Call into the arguments that components are promised: it copies what overlaps, and
 // packs the operands of reductions. Its slices are reused from call to call.
 type stage struct {
 	bounds  []int
@@ -28,49 +32,49 @@ type stage struct {
 	spans   spanIndex
 }
 
-func (s *stage) run(c *Comm, call *Call) error {
+func (s *stage) run(c *coll.Comm, call *Call) error {
 	dst, src := call.Dst, call.Src
 	switch call.Kind {
-	case Bcast:
+	case coll.Bcast:
 		return c.Bcast(dst, call.Root)
-	case Gather:
+	case coll.Gather:
 		return c.Gather(dst, gatherSource(c, dst, src), call.Root)
-	case Gatherv:
+	case coll.Gatherv:
 		return c.Gatherv(call.Dsts, gathervSource(c, call.Dsts, src), call.Root)
-	case Allgather:
+	case coll.Allgather:
 		return c.Allgather(dst, gatherSource(c, dst, src))
-	case Allgatherv:
+	case coll.Allgatherv:
 		return c.Allgatherv(call.Dsts, gathervSource(c, call.Dsts, src))
-	case Scatter:
+	case coll.Scatter:
 		if collides(c, src, dst) {
 			return via(c, dst, func(dst datatype.Buffer) error { return c.Scatter(dst, src, call.Root) })
 		}
 		return c.Scatter(dst, src, call.Root)
-	case Scatterv:
+	case coll.Scatterv:
 		if collidesWithAny(c, call.Srcs, dst) {
 			return via(c, dst, func(dst datatype.Buffer) error { return c.Scatterv(dst, call.Srcs, call.Root) })
 		}
 		return c.Scatterv(dst, call.Srcs, call.Root)
-	case Alltoall:
+	case coll.Alltoall:
 		if datatype.Overlap(dst, src) && !datatype.Same(dst, src) {
 			src = datatype.Slice(c.Clone(src))
 		}
 		return c.Alltoall(dst, src)
-	case Alltoallv:
+	case coll.Alltoallv:
 		return s.alltoallv(c, call.Dsts, call.Srcs)
-	case ReduceScatter:
+	case coll.ReduceScatter:
 		return s.reduceScatter(c, call)
 	}
 	return reduce(c, call)
 }
 
 // collides reports whether part overlaps whole, other than by being this rank's block of it.
-func collides(c *Comm, whole, part datatype.Buffer) bool {
-	return datatype.Overlap(whole, part) && !datatype.Same(c.Block(whole, c.rank), part)
+func collides(c *coll.Comm, whole, part datatype.Buffer) bool {
+	return datatype.Overlap(whole, part) && !datatype.Same(c.Block(whole, c.Rank()), part)
 }
 
-func collidesWithAny(c *Comm, blocks []datatype.Buffer, part datatype.Buffer) bool {
-	if len(blocks) == 0 || datatype.Same(blocks[c.rank], part) {
+func collidesWithAny(c *coll.Comm, blocks []datatype.Buffer, part datatype.Buffer) bool {
+	if len(blocks) == 0 || datatype.Same(blocks[c.Rank()], part) {
 		return false
 	}
 	for _, block := range blocks {
@@ -81,14 +85,14 @@ func collidesWithAny(c *Comm, blocks []datatype.Buffer, part datatype.Buffer) bo
 	return false
 }
 
-func gatherSource(c *Comm, dst, src datatype.Buffer) datatype.Buffer {
+func gatherSource(c *coll.Comm, dst, src datatype.Buffer) datatype.Buffer {
 	if collides(c, dst, src) {
 		return datatype.Slice(c.Clone(src))
 	}
 	return src
 }
 
-func gathervSource(c *Comm, dst []datatype.Buffer, src datatype.Buffer) datatype.Buffer {
+func gathervSource(c *coll.Comm, dst []datatype.Buffer, src datatype.Buffer) datatype.Buffer {
 	if collidesWithAny(c, dst, src) {
 		return datatype.Slice(c.Clone(src))
 	}
@@ -97,14 +101,14 @@ func gathervSource(c *Comm, dst []datatype.Buffer, src datatype.Buffer) datatype
 
 // via has fill write to scratch memory, and copies that to dst. It resolves an overlap where dst is
 // the smaller buffer.
-func via(c *Comm, dst datatype.Buffer, fill func(datatype.Buffer) error) error {
+func via(c *coll.Comm, dst datatype.Buffer, fill func(datatype.Buffer) error) error {
 	result := datatype.Slice(c.Scratch(dst.Size()))
 	err := fill(result)
 	c.Copy(dst, result)
 	return err
 }
 
-func (s *stage) alltoallv(c *Comm, dst, src []datatype.Buffer) error {
+func (s *stage) alltoallv(c *coll.Comm, dst, src []datatype.Buffer) error {
 	s.spans.build(dst)
 	s.sources = append(s.sources[:0], src...)
 	for i, block := range src {
@@ -118,7 +122,7 @@ func (s *stage) alltoallv(c *Comm, dst, src []datatype.Buffer) error {
 }
 
 // reduce runs the reductions whose result is as large as their operands.
-func reduce(c *Comm, call *Call) error {
+func reduce(c *coll.Comm, call *Call) error {
 	dst, packedDst := call.Dst.Bytes()
 	src, packedSrc := call.Src.Bytes()
 	switch {
@@ -131,11 +135,11 @@ func reduce(c *Comm, call *Call) error {
 
 	var err error
 	switch call.Kind {
-	case Allreduce:
+	case coll.Allreduce:
 		err = c.Allreduce(dst, src, call.Kernel)
-	case Reduce:
+	case coll.Reduce:
 		err = c.Reduce(dst, src, call.Kernel, call.Root)
-	case Scan:
+	case coll.Scan:
 		err = c.Scan(dst, src, call.Kernel)
 	default:
 		err = c.Exscan(dst, src, call.Kernel)
@@ -146,7 +150,7 @@ func reduce(c *Comm, call *Call) error {
 	return err
 }
 
-func (s *stage) reduceScatter(c *Comm, call *Call) error {
+func (s *stage) reduceScatter(c *coll.Comm, call *Call) error {
 	s.bounds = append(s.bounds[:0], 0)
 	for i := range c.Size() {
 		size := call.Dst.Size()
@@ -156,7 +160,7 @@ func (s *stage) reduceScatter(c *Comm, call *Call) error {
 		s.bounds = append(s.bounds, s.bounds[i]+size)
 	}
 	src := c.Packed(call.Src)
-	own := datatype.Slice(src[s.bounds[c.rank]:s.bounds[c.rank+1]])
+	own := datatype.Slice(src[s.bounds[c.Rank()]:s.bounds[c.Rank()+1]])
 	dst, packed := call.Dst.Bytes()
 	if !packed || datatype.Overlap(call.Dst, datatype.Slice(src)) && !datatype.Same(call.Dst, own) {
 		dst = c.Scratch(call.Dst.Size())

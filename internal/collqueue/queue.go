@@ -1,10 +1,12 @@
-package coll
+package collqueue
 
 import (
 	"slices"
 	"sync"
 	"sync/atomic"
 
+	"github.com/starling-mpi/starling/coll"
+	"github.com/starling-mpi/starling/internal/collqueue/lane"
 	"github.com/starling-mpi/starling/job"
 	"github.com/starling-mpi/starling/pml"
 )
@@ -19,10 +21,12 @@ type Queue struct {
 	// Each call takes a ticket. One that finds the queue empty costs two atomic additions.
 	issued, served atomic.Uint64
 
+	set  *Set
+	lane lane.Lane[*coll.Comm]
+
 	// These belong to the call whose turn it is.
-	comm     Comm
-	lane     lane
-	space    space
+	comm     *coll.Comm
+	running  string
 	stage    stage
 	released bool
 	monitors []Monitor
@@ -37,17 +41,17 @@ type Queue struct {
 type task struct {
 	ticket     uint64
 	call       Call
-	custom     func(*Comm) error
+	custom     func(*coll.Comm) error
 	request    *job.Request // nil for Free
 	generation uint64       // of the request, which is used again for later calls
 }
 
 // NewQueue returns the queue of a communicator whose context has been bound to these ranks. It
 // involves no other rank and no component. The queue owns the context, and frees it.
-func (s *Selector) NewQueue(context pml.Context, rank int, world []int) *Queue {
-	q := &Queue{space: space{Context: context}}
-	q.lane = lane{selector: s, engine: s.env.Engine(), space: &q.space}
-	q.comm = Comm{lane: &q.lane, rank: rank, world: world, tag: -1}
+func (s *Set) NewQueue(context pml.Context, rank int, world []int) *Queue {
+	q := &Queue{set: s}
+	q.lane = s.components.NewLane(context, rank, world, &q.running)
+	q.comm = q.lane.Comm()
 	q.turn.L = &q.mu
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -60,7 +64,7 @@ func (q *Queue) Run(call *Call) error { return q.serve(q.takeTicket(), call, nil
 
 // Do runs f in turn, as a collective of the caller's own: all ranks call it at the same point. f
 // may use everything that Comm offers, but must not call q. The name is for reports.
-func (q *Queue) Do(name string, f func(*Comm) error) error {
+func (q *Queue) Do(name string, f func(*coll.Comm) error) error {
 	return q.serve(q.takeTicket(), &Call{Kind: Custom, Name: name}, f)
 }
 
@@ -73,20 +77,17 @@ func (q *Queue) Start(r *job.Request, call *Call) {
 }
 
 // Go is Do without waiting: it completes r, a new Request, with the error.
-func (q *Queue) Go(r *job.Request, name string, f func(*Comm) error) {
+func (q *Queue) Go(r *job.Request, name string, f func(*coll.Comm) error) {
 	q.enqueue(task{call: Call{Kind: Custom, Name: name}, custom: f, request: r, generation: r.Generation()})
 }
 
 // Aside runs f at once, outside the order of the queue, on a Comm whose rank i is the communicator's
-// ranks[i]. Just those ranks call it, with a tag below MinTag that nothing else uses meanwhile.
-func (q *Queue) Aside(ranks []int, tag int, f func(*Comm) error) error {
-	c := q.comm.among(ranks, &lane{selector: q.lane.selector, engine: q.lane.engine, space: &q.space, name: "Create"}, tag)
-	c.transient = true
-	defer c.freeModules()
-	return c.finish(f(c))
+// ranks[i]. Just those ranks call it, with a tag from 0 up that nothing else uses meanwhile.
+func (q *Queue) Aside(name string, ranks []int, tag int, f func(*coll.Comm) error) error {
+	return q.lane.Aside(name, ranks, lane.MinTag-1-tag, f)
 }
 
-// Free frees the modules and the context once the calls made so far have ended. It does not wait for
+// Free frees the communicator once the calls made so far have ended. It does not wait for
 // them. Later calls fail with job.ErrClosed.
 func (q *Queue) Free() {
 	if served := q.served.Load(); !q.issued.CompareAndSwap(served, served+1) {
@@ -104,7 +105,7 @@ func (q *Queue) Settle() {
 }
 
 // serve is the one place through which every collective passes.
-func (q *Queue) serve(ticket uint64, call *Call, custom func(*Comm) error) error {
+func (q *Queue) serve(ticket uint64, call *Call, custom func(*coll.Comm) error) error {
 	if q.served.Load() != ticket {
 		q.await(ticket)
 	}
@@ -112,7 +113,7 @@ func (q *Queue) serve(ticket uint64, call *Call, custom func(*Comm) error) error
 	if q.released {
 		return job.ErrClosed
 	}
-	q.lane.name = call.Name
+	q.running = call.Name
 	var err error
 	if q.monitors != nil {
 		defer q.after()
@@ -121,16 +122,13 @@ func (q *Queue) serve(ticket uint64, call *Call, custom func(*Comm) error) error
 	switch {
 	case err != nil:
 	case custom != nil:
-		err = custom(&q.comm)
-	case call.Kind == Barrier: // which has no buffers to stage
+		err = custom(q.comm)
+	case call.Kind == coll.Barrier: // which has no buffers to stage
 		err = q.comm.Barrier()
 	default:
-		err = q.stage.run(&q.comm, call)
+		err = q.stage.run(q.comm, call)
 	}
-	if q.comm.settled(0) {
-		return err
-	}
-	return q.comm.finish(err)
+	return q.lane.Finish(err)
 }
 
 func (q *Queue) takeTicket() uint64 { return q.issued.Add(1) - 1 }
@@ -160,13 +158,13 @@ func (q *Queue) enqueue(t task) {
 	q.backlog = append(q.backlog, t)
 	if !q.draining {
 		q.draining = true
-		q.lane.selector.countDrainers(+1)
+		q.set.countDrainers(+1)
 		go q.drain()
 	}
 }
 
 func (q *Queue) drain() {
-	defer q.lane.selector.countDrainers(-1)
+	defer q.set.countDrainers(-1)
 	for {
 		q.mu.Lock()
 		if len(q.backlog) == 0 {
@@ -210,8 +208,8 @@ func (q *Queue) perform(t *task) {
 		return
 	}
 	err := q.serve(t.ticket, &t.call, t.custom)
-	q.lane.engine.Lock()
-	defer q.lane.engine.Unlock()
+	q.set.engine.Lock()
+	defer q.set.engine.Unlock()
 	t.request.Complete(err)
 }
 
@@ -221,17 +219,8 @@ func (q *Queue) release() {
 		return
 	}
 	q.released = true
-	q.comm.freeModules()
-
-	engine := q.lane.engine
-	engine.Lock()
-	q.space.freed = true
-	if engine.Err() == nil {
-		q.space.Free()
-	}
-	engine.Unlock()
-
-	s := q.lane.selector
+	q.lane.Free()
+	s := q.set
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	delete(s.queues, q)

@@ -1,4 +1,4 @@
-package coll
+package collqueue
 
 import (
 	"cmp"
