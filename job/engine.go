@@ -48,7 +48,7 @@ type Engine struct {
 
 	sources    []Source
 	conditions []condition
-	spare      []*Request
+	spare      *Request              // the first of a list
 	signalled  map[*Request]struct{} // those whose Done channel is open
 
 	waiting

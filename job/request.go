@@ -41,7 +41,9 @@ type Request struct {
 
 	engine     *Engine
 	generation uint64
+	nextSpare  *Request
 	completed  bool
+	followed   bool // someone may have to hear of the completion: by waiters, signal or then
 	err        error
 	waiters    []*waiter
 	signal     chan struct{} // made by Engine.Done
@@ -52,14 +54,18 @@ type Request struct {
 
 // Complete ends the operation. The component must not use the Request afterwards.
 func (r *Request) Complete(err error) {
+	r.completed = true
+	if err != nil || r.followed {
+		r.tell(err)
+	}
+}
+
+func (r *Request) tell(err error) {
 	if then := r.then; then != nil {
 		r.then = nil
 		err = then(err)
 	}
-	r.completed = true
-	if err != nil {
-		r.err = err
-	}
+	r.followed, r.err = false, err
 	for _, w := range r.waiters {
 		w.ready = true
 		if w.parked {
@@ -75,6 +81,7 @@ func (r *Request) Complete(err error) {
 // Then has Complete call f first, for a wrapper that is about to hand r to a component. f may change
 // the Status, and returns the error to complete with. Of several, the last added is called first.
 func (r *Request) Then(f func(error) error) {
+	r.followed = true
 	if outer := r.then; outer != nil {
 		r.then = func(err error) error { return outer(f(err)) }
 	} else {
@@ -93,14 +100,12 @@ func (r *Request) Engine() *Engine { return r.engine }
 
 // NewRequest returns a blank Request. It needs the lock.
 func (e *Engine) NewRequest() *Request {
-	last := len(e.spare) - 1
-	if last < 0 {
-		r := &Request{engine: e}
+	r := e.spare
+	if r == nil {
+		r = &Request{engine: e}
 		e.requests = append(e.requests, r)
-		return r
 	}
-	r := e.spare[last]
-	e.spare = e.spare[:last]
+	e.spare = r.nextSpare
 	return r
 }
 
@@ -119,7 +124,7 @@ func (e *Engine) Release(r *Request) (Status, error) {
 	if err != nil {
 		r.err = nil
 	}
-	e.spare = append(e.spare, r)
+	r.nextSpare, e.spare = e.spare, r
 	return status, err
 }
 
@@ -134,7 +139,7 @@ func (e *Engine) Done(r *Request) <-chan struct{} {
 		close(signal)
 		return signal
 	}
-	r.signal, r.watchedSince = signal, uptime()
+	r.signal, r.followed, r.watchedSince = signal, true, uptime()
 	e.signalled[r] = struct{}{}
 	if e.poller == nil {
 		e.background.takeOver()

@@ -54,7 +54,7 @@ func (e *Engine) Await(requests ...*Request) {
 	}
 	w := e.newWaiter()
 	for _, r := range requests {
-		r.waiters = append(r.waiters, w)
+		r.waiters, r.followed = append(r.waiters, w), true
 	}
 
 	for !w.ready && e.err == nil {

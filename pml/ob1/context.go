@@ -8,7 +8,9 @@ import (
 
 // A context implements pml.Context.
 type context struct {
-	matcher
+	posted     posted
+	unexpected unexpected
+
 	m     *module
 	id    uint32
 	rank  int
@@ -56,26 +58,22 @@ func (c *context) Send(r *job.Request, src datatype.Buffer, to, tag int, mode pm
 
 func (c *context) Recv(r *job.Request, dst datatype.Buffer, from, tag int) {
 	k := keyOf(from, tag)
-	if msg := c.messageFor(k); msg != nil {
-		c.forget(msg)
+	if msg := c.unexpected.find(k); msg != nil {
+		c.unexpected.remove(msg)
 		c.m.receiveStored(r, dst, msg)
 		return
 	}
-	recv := c.m.newReceive(r, dst)
-	c.m.order++
-	recv.key, recv.order, recv.postedIn = k, c.m.order, c
-	c.post(recv)
-	r.Handle = recv.id
+	c.posted.add(k, r, dst)
 }
 
 func (c *context) Probe(r *job.Request, from, tag int, claim bool) bool {
-	msg := c.messageFor(keyOf(from, tag))
+	msg := c.unexpected.find(keyOf(from, tag))
 	if msg == nil {
 		return false
 	}
-	r.Status = job.Status{Source: msg.key.source(), Tag: msg.key.tag(), Bytes: msg.size()}
+	r.Status = msg.status()
 	if claim {
-		c.forget(msg)
+		c.unexpected.remove(msg)
 		c.m.claimed[msg.order] = msg
 		r.Handle = msg.order
 	}
@@ -89,39 +87,36 @@ func (c *context) RecvClaimed(r *job.Request, dst datatype.Buffer) {
 }
 
 func (c *context) Cancel(r *job.Request) bool {
-	recv := c.m.receives.find(r.Handle)
-	if recv == nil || recv.request != r || recv.postedIn != c {
+	if !c.posted.withdraw(r) {
 		return false
 	}
-	c.withdraw(recv)
-	c.m.freeReceive(recv)
+	c.endIfDone()
 	r.Complete(job.ErrCanceled)
 	return true
 }
 
-// withdraw takes a receive out of matching.
-func (c *context) withdraw(recv *receive) {
-	c.unpost(recv)
-	recv.postedIn = nil
-	if c.freed {
-		c.endIfIdle()
+// Unmatched makes the context a pml.Lister.
+func (c *context) Unmatched(visit func(job.Status)) {
+	for _, msg := range c.unexpected.messages() {
+		visit(msg.status())
 	}
 }
 
 func (c *context) Free() {
 	c.freed = true
-	for _, msg := range c.messages() {
-		c.forget(msg)
+	for _, msg := range c.unexpected.messages() {
+		c.unexpected.remove(msg)
 		if msg.offered {
 			msg.peer.decline(msg.offer)
 		}
 		c.m.release(msg)
 	}
-	c.endIfIdle()
+	c.endIfDone()
 }
 
-func (c *context) endIfIdle() {
-	if c.nonePosted() {
+// endIfDone forgets a freed context once no receive waits in it.
+func (c *context) endIfDone() {
+	if c.freed && c.posted.empty() {
 		delete(c.m.contexts, c.id)
 		c.m.lastContext = nil
 	}

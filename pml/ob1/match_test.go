@@ -7,6 +7,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/starling-mpi/starling/datatype"
+	"github.com/starling-mpi/starling/job"
 	"github.com/starling-mpi/starling/pml"
 )
 
@@ -26,14 +28,24 @@ func takeFirst[T any](list *[]*T, fits func(*T) bool) *T {
 	return item
 }
 
+type modelReceive struct {
+	key     key
+	request *job.Request
+	dst     datatype.Buffer
+}
+
 // The model is MPI's own description: two lists, each searched from its oldest entry.
 func TestMatcherAgreesWithTwoLists(t *testing.T) {
 	for seed := range uint64(200) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		sources, tags, wildPercent := 1+random.IntN(6), 2+random.IntN(40), random.IntN(40)
-		var m matcher
+		if seed%4 == 0 { // so that receives stay in the front
+			sources, tags, wildPercent = 1, 1, 0
+		}
+		var receives posted
+		var messages unexpected
 		var spare store
-		var posted []*receive
+		var posted []*modelReceive
 		var unexpected []*message
 
 		for order := range uint64(600) {
@@ -41,15 +53,18 @@ func TestMatcherAgreesWithTwoLists(t *testing.T) {
 			switch action := random.IntN(20); {
 			case action < 9:
 				k := keyOf(source, tag)
-				want := takeFirst(&posted, func(r *receive) bool { return matches(r.key, k) })
-				require.True(t, want == m.receiveFor(k), "seed %d, step %d", seed, order)
+				want := takeFirst(&posted, func(r *modelReceive) bool { return matches(r.key, k) })
+				require.Equal(t, want != nil, receives.wants(k), "seed %d, step %d", seed, order)
+				request, dst := receives.take(k)
 				if want != nil {
-					m.unpost(want)
+					require.True(t, request == want.request && dst == want.dst, "seed %d, step %d", seed, order)
+					require.False(t, receives.withdraw(request))
 					continue
 				}
+				require.Nil(t, request, "seed %d, step %d", seed, order)
 				msg := spare.take(0)
 				msg.key, msg.order = k, order
-				m.keep(msg)
+				messages.add(msg)
 				unexpected = append(unexpected, msg)
 			case action < 19:
 				if random.IntN(100) < wildPercent {
@@ -60,22 +75,21 @@ func TestMatcherAgreesWithTwoLists(t *testing.T) {
 				}
 				k := keyOf(source, tag)
 				want := takeFirst(&unexpected, func(msg *message) bool { return matches(k, msg.key) })
-				require.True(t, want == m.messageFor(k), "seed %d, step %d", seed, order)
+				require.True(t, want == messages.find(k), "seed %d, step %d", seed, order)
 				if want != nil {
-					m.forget(want)
+					messages.remove(want)
 					continue
 				}
-				r := &receive{key: k, order: order}
-				r.node.item = r
-				m.post(r)
+				r := &modelReceive{k, new(job.Request), datatype.Ptr(new(int))}
+				receives.add(k, r.request, r.dst)
 				posted = append(posted, r)
 			case len(posted) > 0:
 				victim := posted[random.IntN(len(posted))]
-				m.unpost(takeFirst(&posted, func(r *receive) bool { return r == victim }))
+				require.True(t, receives.withdraw(takeFirst(&posted, func(r *modelReceive) bool { return r == victim }).request))
 			}
 		}
-		require.True(t, slices.Equal(unexpected, m.messages()), "seed %d", seed)
-		require.Equal(t, len(posted) == 0, m.nonePosted())
+		require.True(t, slices.Equal(unexpected, messages.messages()), "seed %d", seed)
+		require.Equal(t, len(posted) == 0, receives.empty())
 	}
 }
 
@@ -89,12 +103,31 @@ func TestTableSpreadsUsualKeys(t *testing.T) {
 		const keys = 100_000
 		var tab table[int]
 		for i := range keys {
-			tab.push(keyAt(i), new(node[int]))
+			tab.push(keyAt(i), new(entry[int]))
 		}
 		steps := 0
 		for i := range keys {
-			steps += (tab.position(keyAt(i)) - tab.home(keyAt(i))) & (len(tab.slots) - 1)
+			for e := tab.buckets[tab.bucket(keyAt(i))]; e.key != keyAt(i); e = e.nextKey {
+				steps++
+			}
 		}
-		require.Less(t, steps, 2*keys, name)
+		require.Less(t, steps, keys, name)
 	}
+}
+
+func TestCanceledReceivesLeaveNothingBehindAnOldOne(t *testing.T) {
+	var receives posted
+	oldest, previous := new(job.Request), new(job.Request)
+	receives.add(0, oldest, datatype.Buffer{})
+	receives.add(0, previous, datatype.Buffer{})
+	for range 10_000 {
+		next := new(job.Request)
+		receives.add(0, next, datatype.Buffer{})
+		require.True(t, receives.withdraw(previous))
+		previous = next
+	}
+	require.Less(t, cap(receives.front), 20)
+	first, _ := receives.take(0)
+	second, _ := receives.take(0)
+	require.True(t, first == oldest && second == previous && receives.empty())
 }

@@ -44,7 +44,7 @@ type module struct {
 	claimed  map[uint64]*message // by order of arrival
 	copies   queue[piece]        // to be read from or written to peers' memory
 	polled   bool                // the module is a Source, as it need not be until there are copies
-	order    uint64              // numbers receives and unexpected messages
+	order    uint64              // numbers unexpected messages
 }
 
 type transport struct {

@@ -12,7 +12,7 @@ func (c *context) TrySend(src datatype.Buffer, to, tag int) bool {
 // that is an eager message which this very receive would match.
 func (c *context) TryRecv(dst datatype.Buffer, from, tag, looks int) (bytes int, ok bool) {
 	p, k := c.m.peers[c.world[from]], keyOf(from, tag)
-	if p == nil || p.peeker == nil || !c.nonePosted() && c.receiveFor(k) != nil || c.messageFor(k) != nil {
+	if p == nil || p.peeker == nil || !c.posted.empty() && c.posted.wants(k) || c.unexpected.find(k) != nil {
 		return 0, false
 	}
 	frame := p.peeker.Peek(looks)

@@ -1,98 +1,67 @@
 package ob1
 
 import (
-	"math/bits"
+	"cmp"
+	"slices"
 )
 
-// A message has arrived before its receive.
-type message struct {
-	nodes   [patterns]node[message]
-	key     key
-	order   uint64
-	peer    *peer
-	payload []byte // its capacity is a power of two, or 0
-	offered bool
-	offer   offer
+// unexpected is one side of matching: the messages that no receive has taken. See posted for the other.
+// Each waits under the key by which the other side will look for it, so a match takes constant time.
+type unexpected struct {
+	// A message is under its exact key, and under each pattern that a receive has ever used here.
+	// Programs without wildcards do not pay for them.
+	table   table[message]
+	indexed [patterns]bool
 }
 
-func (msg *message) size() int {
-	if msg.offered {
-		return msg.offer.size
-	}
-	return len(msg.payload)
-}
-
-// cost is about the memory that a message takes, its share of the hash table included.
-func (msg *message) cost() int { return 256 + cap(msg.payload) }
-
-// A store accounts for unexpected messages, and recycles their memory.
-//
-// A receiver cannot refuse frames, as the one that it waits for may be behind them. So it asks its
-// senders to pause: they then send only offers, and a blocking send waits for its receive.
-type store struct {
-	limit  int
-	held   int
-	paused []*peer
-
-	spare     [bits.UintSize][]*message // by the bit length of their capacity
-	spareCost int
-}
-
-const (
-	minPayload   = 64
-	maxSpareCost = 16 << 20
-)
-
-// hold copies a message out of its frame.
-func (m *module) hold(from *peer, k key, payload []byte) *message {
-	s := &m.store
-	msg := s.take(len(payload))
-	m.order++
-	msg.key, msg.order, msg.peer, msg.offered = k, m.order, from, false
-	msg.payload = append(msg.payload[:0], payload...)
-
-	// The last quarter is for what is already on its way.
-	if s.held += msg.cost(); s.held > s.limit/4*3 && !from.toldToPause {
-		from.toldToPause = true
-		s.paused = append(s.paused, from)
-		from.sendControl(control{kind: kindPause})
-	}
-	return msg
-}
-
-func (s *store) take(size int) *message {
-	capacity := 0
-	if size > 0 {
-		capacity = 1 << bits.Len(uint(max(size, minPayload)-1))
-	}
-	spare := &s.spare[bits.Len(uint(capacity))]
-	if last := len(*spare) - 1; last >= 0 {
-		msg := (*spare)[last]
-		(*spare)[last], *spare = nil, (*spare)[:last]
-		s.spareCost -= msg.cost()
-		return msg
-	}
-	msg := &message{payload: make([]byte, 0, capacity)}
-	for p := range msg.nodes {
-		msg.nodes[p].item = msg
-	}
-	return msg
-}
-
-// release undoes hold.
-func (m *module) release(msg *message) {
-	s := &m.store
-	s.held -= msg.cost()
-	if s.spareCost < maxSpareCost {
-		spare := &s.spare[bits.Len(uint(cap(msg.payload)))]
-		*spare = append(*spare, msg)
-		s.spareCost += msg.cost()
-	}
-	if len(s.paused) > 0 && s.held < s.limit/2 {
-		for _, p := range s.paused {
-			p.toldToPause = false
-			p.sendControl(control{kind: kindResume})
+func (u *unexpected) add(msg *message) {
+	u.indexed[exact] = true
+	for p, indexed := range u.indexed {
+		if indexed {
+			u.index(msg, pattern(p))
 		}
-		s.paused = s.paused[:0]
 	}
+}
+
+func (u *unexpected) index(msg *message, p pattern) {
+	if k, ok := msg.key.under(p); ok {
+		u.table.push(k, &msg.entries[p])
+	}
+}
+
+func (u *unexpected) remove(msg *message) {
+	for p := range msg.entries {
+		if e := &msg.entries[p]; e.newer != nil {
+			u.table.remove(e)
+		}
+	}
+}
+
+// find returns the oldest message that matches a receive, or nil.
+func (u *unexpected) find(k key) *message {
+	if u.table.keys == 0 {
+		return nil
+	}
+	return u.lookUp(k)
+}
+
+func (u *unexpected) lookUp(k key) *message {
+	if p := k.pattern(); !u.indexed[p] {
+		for _, msg := range u.messages() {
+			u.index(msg, p)
+		}
+		u.indexed[p] = true
+	}
+	return u.table.oldest(k)
+}
+
+// messages returns them all, oldest first.
+func (u *unexpected) messages() (messages []*message) {
+	for e := range u.table.all {
+		if e.key.pattern() == exact { // the others are the same messages again
+			messages = append(messages, e.item)
+		}
+	}
+	slices.SortFunc(messages, func(a, b *message) int { return cmp.Compare(a.order, b.order) })
+	return messages
 }

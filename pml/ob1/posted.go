@@ -1,0 +1,134 @@
+package ob1
+
+import (
+	"slices"
+
+	"github.com/starling-mpi/starling/datatype"
+	"github.com/starling-mpi/starling/job"
+)
+
+// posted is one side of matching: the receives that no message has matched, in MPI's order.
+type posted struct {
+	// The oldest receives skip the table for as long as they all have one key, which is usual. They are
+	// front[first:], but for gaps that Cancel has left. There is never a gap at first.
+	front    []posting
+	first    int
+	frontKey key
+
+	table     table[tabled]
+	tabled    pool[tabled]
+	wildcards int    // receives in the table that have any
+	order     uint64 // numbers those in the table
+}
+
+// A posting is a receive. Its request's Handle is its index in the front, or its id in the pool.
+type posting struct {
+	request *job.Request
+	dst     datatype.Buffer
+}
+
+type tabled struct {
+	entry entry[tabled]
+	posting
+	order uint64
+}
+
+func (p *posted) empty() bool { return len(p.front) == 0 && p.table.keys == 0 }
+
+func (p *posted) add(k key, r *job.Request, dst datatype.Buffer) {
+	if p.table.keys > 0 || len(p.front) > 0 && k != p.frontKey {
+		p.addToTable(k, r, dst)
+		return
+	}
+	if len(p.front) == cap(p.front) {
+		p.makeRoom()
+	}
+	i := len(p.front)
+	p.front, p.frontKey = p.front[:i+1], k
+	p.front[i].request, p.front[i].dst, r.Handle = r, dst, uint64(i)
+}
+
+// makeRoom closes the gaps in the front, and leaves at least half of it free.
+func (p *posted) makeRoom() {
+	kept := p.front[:0]
+	for _, receive := range p.front[p.first:] {
+		if receive.request != nil {
+			receive.request.Handle = uint64(len(kept))
+			kept = append(kept, receive)
+		}
+	}
+	clear(p.front[len(kept):])
+	p.front, p.first = slices.Grow(kept, len(kept)+1), 0
+}
+
+func (p *posted) addToTable(k key, r *job.Request, dst datatype.Buffer) {
+	t, id := p.tabled.get()
+	p.order++
+	t.entry.item, t.request, t.dst, t.order, r.Handle = t, r, dst, p.order, id
+	p.table.push(k, &t.entry)
+	if k.pattern() != exact {
+		p.wildcards++
+	}
+}
+
+// wants reports whether any receive matches a message.
+func (p *posted) wants(k key) bool {
+	return len(p.front) > 0 && p.frontKey.covers(k) || p.inTable(k) != nil
+}
+
+func (p *posted) inTable(k key) *tabled {
+	oldest := p.table.oldest(k)
+	for pattern := exact + 1; p.wildcards > 0 && pattern < patterns; pattern++ {
+		if wild, ok := k.under(pattern); ok {
+			if t := p.table.oldest(wild); t != nil && (oldest == nil || t.order < oldest.order) {
+				oldest = t
+			}
+		}
+	}
+	return oldest
+}
+
+// take removes the oldest receive that matches a message. The request is nil if there is none.
+func (p *posted) take(k key) (r *job.Request, dst datatype.Buffer) {
+	if len(p.front) > 0 && (p.frontKey == k || p.frontKey.covers(k)) {
+		r, dst = p.front[p.first].request, p.front[p.first].dst
+		p.removeFromFront(p.first)
+	} else if t := p.inTable(k); t != nil {
+		r, dst = t.request, t.dst
+		p.removeFromTable(t)
+	}
+	return r, dst
+}
+
+// withdraw removes a receive, and reports whether it was here.
+func (p *posted) withdraw(r *job.Request) bool {
+	if r.Handle < uint64(len(p.front)) && p.front[r.Handle].request == r {
+		p.removeFromFront(int(r.Handle))
+		return true
+	}
+	if t := p.tabled.find(r.Handle); t != nil && t.request == r {
+		p.removeFromTable(t)
+		return true
+	}
+	return false
+}
+
+func (p *posted) removeFromFront(i int) {
+	front, first := p.front, p.first
+	for front[i] = (posting{}); first < len(front); first++ {
+		if front[first].request != nil {
+			p.first = first
+			return
+		}
+	}
+	p.front, p.first = p.front[:0], 0
+}
+
+func (p *posted) removeFromTable(t *tabled) {
+	if t.entry.key.pattern() != exact {
+		p.wildcards--
+	}
+	p.table.remove(&t.entry)
+	p.tabled.put(t.request.Handle)
+	t.posting = posting{}
+}
