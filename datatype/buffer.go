@@ -50,20 +50,19 @@ func elements(base unsafe.Pointer, count int, pointer any) Buffer {
 		return brokenBuffer(failed("Ptr: the pointer is nil"))
 	}
 	// The commonest types skip the call to pointee and its jump table, which cost as much again.
-	var t *Type
-	switch pointer.(type) {
-	case *byte:
-		t = basics[reflect.Uint8]
-	case *float64:
-		t = basics[reflect.Float64]
-	case *int:
-		t = basics[reflect.Int]
-	case *int64:
-		t = basics[reflect.Int64]
-	default:
-		t = pointee(pointer)
+	if count > 0 {
+		switch pointer.(type) {
+		case *byte:
+			return Buffer{base, basics[reflect.Uint8], count, count}
+		case *float64:
+			return Buffer{base, basics[reflect.Float64], count, 8 * count}
+		case *int:
+			return Buffer{base, basics[reflect.Int], count, int(unsafe.Sizeof(0)) * count}
+		case *int64:
+			return Buffer{base, basics[reflect.Int64], count, 8 * count}
+		}
 	}
-	return newBuffer(base, 0, count, t)
+	return newBuffer(base, 0, count, pointee(pointer))
 }
 
 // Ptr returns the one element that p points to. See [Of] for the types that T may be.

@@ -53,7 +53,12 @@ func (c *Comm) Irecv(dst Buffer, from, tag int) Request {
 	c = c.orNull()
 	c.engine.Lock()
 	r := c.newRequest("Irecv", job.FromPeer, from, tag)
-	c.startRecv(r, dst)
+	if c.mayShortcut(dst, from, tag) {
+		r.Call.Unit = elementSize(dst)
+		c.context.Recv(r, dst, from, tag)
+	} else {
+		c.startRecv(r, dst)
+	}
 	return c.handOutAndUnlock(r)
 }
 

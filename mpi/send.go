@@ -11,7 +11,7 @@ import (
 func (c *Comm) Send(src Buffer, to, tag int) error {
 	c = c.orNull()
 	c.engine.Lock()
-	if c.mayShortcut(src, to, tag) && c.shortcut.TrySend(src, to, tag) {
+	if c.mayShortcut(src, to, tag) && c.shortcut.TrySend(src, to, tag, 0) {
 		c.engine.Bypassed()
 		c.engine.Unlock()
 		return nil
@@ -28,12 +28,23 @@ func (c *Comm) Ssend(src Buffer, to, tag int) error {
 
 // Isend starts a Send. src must not change until the Request is complete.
 func (c *Comm) Isend(src Buffer, to, tag int) Request {
-	return c.orNull().isend("Isend", src, to, tag, pml.More)
+	c = c.orNull()
+	c.engine.Lock()
+	if c.mayShortcut(src, to, tag) && c.shortcut.TrySend(src, to, tag, pml.More) {
+		r := c.engine.NewRequest()
+		r.Complete(nil)
+		handle := Request{c, r, r.Generation()}
+		c.engine.Unlock()
+		return handle
+	}
+	return c.isendAndUnlock("Isend", src, to, tag, pml.More)
 }
 
 // Issend starts an Ssend. src must not change until the Request is complete.
 func (c *Comm) Issend(src Buffer, to, tag int) Request {
-	return c.orNull().isend("Issend", src, to, tag, pml.More|pml.Sync)
+	c = c.orNull()
+	c.engine.Lock()
+	return c.isendAndUnlock("Issend", src, to, tag, pml.More|pml.Sync)
 }
 
 func (c *Comm) sendAndUnlock(name string, src Buffer, to, tag int, mode pml.Mode) error {
@@ -43,8 +54,7 @@ func (c *Comm) sendAndUnlock(name string, src Buffer, to, tag int, mode pml.Mode
 	return err
 }
 
-func (c *Comm) isend(name string, src Buffer, to, tag int, mode pml.Mode) Request {
-	c.engine.Lock()
+func (c *Comm) isendAndUnlock(name string, src Buffer, to, tag int, mode pml.Mode) Request {
 	r := c.newRequest(name, job.ToPeer, to, tag)
 	c.startSend(r, src, mode)
 	return c.handOutAndUnlock(r)

@@ -108,12 +108,12 @@ type Context interface {
 	Free()
 }
 
-// A Shortcut is a Context that can finish some blocking calls without a Request. Either method may
+// A Shortcut is a Context that can finish some calls without a Request. Either method may
 // decline, having done nothing, and the call then takes the ordinary way.
 type Shortcut interface {
 	Context
-	// TrySend reports whether it has done all that Send would, with no Mode.
-	TrySend(src datatype.Buffer, to, tag int) bool
+	// TrySend reports whether it has done all that Send would. The Mode is not Sync.
+	TrySend(src datatype.Buffer, to, tag int, mode Mode) bool
 	// TryRecv reports whether it has done all that Recv would, with no error, for a source and a tag
 	// that are no wildcards. It may look for the message as many times as it is told.
 	TryRecv(dst datatype.Buffer, from, tag, looks int) (bytes int, ok bool)

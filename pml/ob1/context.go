@@ -44,16 +44,15 @@ func (c *context) Bind(rank int, world []int, ids []uint32) {
 }
 
 func (c *context) Send(r *job.Request, src datatype.Buffer, to, tag int, mode pml.Mode) {
-	p := c.m.peer(c.world[to])
-	if mode&pml.More != 0 {
-		c.m.engine.PollSoon()
-	}
-	e := envelope{context: c.ids[to], key: keyOf(c.rank, tag)}
-	if mode&pml.Sync == 0 && p.maySendEager(src) && p.sendEager(e, src, mode&pml.More != 0) {
+	if mode&pml.Sync == 0 && c.TrySend(src, to, tag, mode) {
 		r.Complete(nil)
 		return
 	}
-	p.startSend(r, e, src, mode)
+	c.m.peer(c.world[to]).startSend(r, c.envelope(to, tag), src, mode)
+}
+
+func (c *context) envelope(to, tag int) envelope {
+	return envelope{context: c.ids[to], key: keyOf(c.rank, tag)}
 }
 
 func (c *context) Recv(r *job.Request, dst datatype.Buffer, from, tag int) {

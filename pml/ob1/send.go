@@ -22,12 +22,11 @@ type send struct {
 	owed    int    // bytes that the receiver may still need
 }
 
-func (p *peer) maySendEager(src datatype.Buffer) bool {
-	return src.Size() <= p.eager && p.backlog.first == nil
-}
-
 // sendEager reports whether there was room for the message.
 func (p *peer) sendEager(e envelope, src datatype.Buffer, more bool) bool {
+	if more {
+		p.m.engine.PollSoon()
+	}
 	frame := p.endpoint.Reserve(envelopeSize + src.Size())
 	if frame == nil {
 		return false
@@ -43,6 +42,7 @@ func (p *peer) sendEager(e envelope, src datatype.Buffer, more bool) bool {
 }
 
 func (p *peer) startSend(r *job.Request, e envelope, src datatype.Buffer, mode pml.Mode) {
+	p.m.engine.PollSoon()
 	s, id := p.m.sends.get()
 	*s = send{node: node[send]{item: s}, id: id, request: r, peer: p, envelope: e, src: src, sync: mode&pml.Sync != 0}
 	if p.backlog.first == nil {

@@ -1,11 +1,17 @@
 package ob1
 
-import "github.com/starling-mpi/starling/datatype"
+import (
+	"github.com/starling-mpi/starling/datatype"
+	"github.com/starling-mpi/starling/pml"
+)
 
 // TrySend implements pml.Shortcut.
-func (c *context) TrySend(src datatype.Buffer, to, tag int) bool {
+func (c *context) TrySend(src datatype.Buffer, to, tag int, mode pml.Mode) bool {
 	p := c.m.peer(c.world[to])
-	return p.maySendEager(src) && p.sendEager(envelope{context: c.ids[to], key: keyOf(c.rank, tag)}, src, false)
+	if src.Size() > p.eager || p.backlog.first != nil {
+		return false
+	}
+	return p.sendEager(c.envelope(to, tag), src, mode&pml.More != 0)
 }
 
 // TryRecv implements pml.Shortcut. It takes the source's next frame straight from the transport, if
