@@ -15,8 +15,9 @@ var enabled = mca.Bool("pml_base_huge_pages", true,
 const (
 	frameSize = 2 << 20
 
-	// Promoting a frame copies it, so that waits until its traffic can repay the cost.
-	trafficBefore = 4 * frameSize
+	// Promoting a frame copies it, so that waits until its traffic can repay the cost. A large buffer
+	// waits longer: memory limits its copies, so it gains less.
+	fewestUses, mostUses = 4, 64
 	// The kernel refuses while a peer is copying, and may split a page again later.
 	trafficAfterRefusal = 16 * frameSize
 	trafficAfterSuccess = 512 * frameSize
@@ -40,24 +41,27 @@ func NewPromoter(params *mca.Params) Promoter {
 	return Promoter{map[uintptr]int{}, newCollapser()}
 }
 
-// Use notes that memory is about to be sent or received. Its content and address do not change, but
-// the rest of the frames that it lies in may become resident.
-func (p *Promoter) Use(memory []byte) {
+// Use notes that memory is about to be sent or received, and reports whether any of it has just been
+// promoted. Its content and address do not change, but the rest of the frames that it lies in may become
+// resident.
+func (p *Promoter) Use(memory []byte) (promoted bool) {
 	start := shm.Address(memory)
 	end, budget := start+uintptr(len(memory)), promotionsPerUse
+	due := frameSize * min(max(len(memory)/frameSize, fewestUses), mostUses)
 	for frame := start &^ (frameSize - 1); frame < end && budget > 0 && p.promote != nil; frame += frameSize {
 		p.traffic[frame] += int(min(end, frame+frameSize) - max(start, frame))
-		if p.traffic[frame] < trafficBefore {
+		if p.traffic[frame] < due {
 			continue
 		}
 		budget--
 		began := time.Now()
-		p.traffic[frame] = trafficBefore - trafficAfterRefusal
+		p.traffic[frame] = due - trafficAfterRefusal
 		if p.promote(frame) {
-			p.traffic[frame] = trafficBefore - trafficAfterSuccess
+			p.traffic[frame], promoted = due-trafficAfterSuccess, true
 		}
 		if time.Since(began) > tooSlow {
 			p.promote = nil
 		}
 	}
+	return promoted
 }

@@ -44,6 +44,16 @@ func TestOnlyBusyFramesArePromoted(t *testing.T) {
 	})
 }
 
+func TestALargeBufferWaitsLonger(t *testing.T) {
+	memory := alignedFrames(16)
+	p := Promoter{map[uintptr]int{}, func(uintptr) bool { return true }}
+	for range 15 {
+		require.False(t, p.Use(memory))
+	}
+	require.True(t, p.Use(memory))
+	require.False(t, p.Use(memory))
+}
+
 func TestPromotionKeepsTheContent(t *testing.T) {
 	memory := alignedFrames(2)
 	copy(memory[frameSize-3:], "across")

@@ -42,8 +42,8 @@ func (p *peer) accept(r *job.Request, dst datatype.Buffer, k key, o offer, enclo
 	bytes, contiguous := dst.Bytes()
 	way := btl.Pipelined
 	if contiguous && o.address != 0 && p.canCopy() {
-		p.m.promoter.Use(bytes)
-		way, recv.raced = p.transport.ways.start(recv, p.limits.Ways, p.m.sends.inUse() > 0), true
+		promoted := p.m.promoter.Use(bytes)
+		way, recv.raced = p.transport.ways.start(recv, p.limits.Ways, p.m.sends.inUse() > 0, promoted), true
 	}
 	half := o.size / 2 &^ (pageSize - 1)
 	switch {

@@ -32,31 +32,43 @@ type sizeClass struct {
 	lastRest int
 }
 
+// Between two races pass this many times the messages of one.
 const (
-	// The first message of a way pays for the caches as the last way left them.
-	heatsPerWay = 3
-	firstRest   = 64
-	longestRest = 1024
+	firstRest   = 8
+	longestRest = 128
 )
 
-// start returns the way for a receive, from those allowed.
-func (w *wayChooser) start(recv *receive, allowed btl.Way, sending bool) btl.Way {
-	if w.inFlight++; w.inFlight > 1 && w.current&allowed != 0 {
-		return w.current
+// heatsPerWay returns how many messages each way moves in a race. The first half do not count: they pay
+// for the caches as the last way left them, which for the ring lasts a whole lap.
+func heatsPerWay(size int) int {
+	const warmUp, outgrowsCaches = 1 << 20, 8 << 20
+	if size >= outgrowsCaches {
+		return 1
 	}
-	ways := bits.OnesCount8(uint8(allowed))
+	return min(max(2*warmUp>>(bits.Len(uint(size))-1), 3), 32)
+}
+
+// start returns the way for a receive, from those allowed. A receive whose memory has just moved to
+// huge pages starts a new race.
+func (w *wayChooser) start(recv *receive, allowed btl.Way, sending, promoted bool) btl.Way {
 	c := &w.oneWay[bits.Len(uint(recv.size))]
 	if sending {
 		c = &w.bothWays[bits.Len(uint(recv.size))]
 	}
-	switch {
+	if promoted && c.heat == 0 {
+		c.rest = 0
+	}
+	if w.inFlight++; w.inFlight > 1 && w.current&allowed != 0 {
+		return w.current
+	}
+	switch ways := bits.OnesCount8(uint8(allowed)); {
 	case ways == 1:
 		w.current = allowed
 	case c.rest > 0 && c.best&allowed != 0:
 		c.rest--
 		w.current = c.best
 	default:
-		w.current = nthWay(allowed, c.heat/heatsPerWay%ways)
+		w.current = nthWay(allowed, c.heat/heatsPerWay(recv.size)%ways)
 		w.timed, w.race, w.began = recv, c, time.Now()
 	}
 	return w.current
@@ -73,17 +85,17 @@ func (w *wayChooser) finish(recv *receive) {
 	w.inFlight--
 	if w.timed == recv {
 		w.timed = nil
-		w.race.record(w.current, recv.peer.limits.Ways, float64(time.Since(w.began))/float64(recv.size))
+		w.race.record(w.current, recv.peer.limits.Ways, recv.size, time.Since(w.began))
 	}
 }
 
-func (c *sizeClass) record(way, allowed btl.Way, cost float64) {
-	if c.heat == 0 || cost < c.bestCost {
+func (c *sizeClass) record(way, allowed btl.Way, size int, took time.Duration) {
+	heats, cost := heatsPerWay(size), float64(took)/float64(size)
+	if warm := heats / 2; c.heat == warm || c.heat%heats >= warm && cost < c.bestCost {
 		c.best, c.bestCost = way, cost
 	}
-	if c.heat++; c.heat >= heatsPerWay*bits.OnesCount8(uint8(allowed)) {
-		c.heat = 0
+	if c.heat++; c.heat >= heats*bits.OnesCount8(uint8(allowed)) {
 		c.lastRest = min(max(2*c.lastRest, firstRest), longestRest)
-		c.rest = c.lastRest
+		c.heat, c.rest = 0, c.heat*c.lastRest
 	}
 }

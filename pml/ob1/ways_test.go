@@ -20,7 +20,7 @@ func TestChooserFollowsTheFastestWay(t *testing.T) {
 			chosen := 0
 			for range messages {
 				recv := &receive{peer: from, size: size}
-				if chooser.start(recv, all, false) == fastest {
+				if chooser.start(recv, all, false, false) == fastest {
 					chosen++
 				} else {
 					time.Sleep(time.Microsecond)
@@ -32,7 +32,30 @@ func TestChooserFollowsTheFastestWay(t *testing.T) {
 		}
 		for _, fastest := range []btl.Way{btl.Split, btl.Pipelined, btl.Read} {
 			require.Greater(t, share(1<<20, fastest), 0.9)
+			require.Greater(t, share(1<<26, fastest), 0.9)
 			require.Greater(t, share(1<<16, btl.Pipelined), 0.9, "each size has its own race")
 		}
+	})
+}
+
+func TestChooserIsNotFooledByAColdRing(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const all, size, lap = btl.Pipelined | btl.Read | btl.Split, 64 << 10, 16
+		var chooser wayChooser
+		from := &peer{limits: btl.Limits{Ways: all}}
+		inARow := 0
+		for range 500 {
+			recv := &receive{peer: from, size: size}
+			if inARow++; chooser.start(recv, all, false, false) != btl.Pipelined {
+				inARow = 0
+				time.Sleep(2 * time.Microsecond)
+			} else if inARow <= lap {
+				time.Sleep(3 * time.Microsecond)
+			} else {
+				time.Sleep(time.Microsecond)
+			}
+			chooser.finish(recv)
+		}
+		require.Greater(t, inARow, 400)
 	})
 }
