@@ -120,14 +120,14 @@ func (f *Framework[F]) Logf(p *Params, level int, format string, args ...any) {
 
 func verbosity(framework string) *Param[int] {
 	levels := []Choice{{-1, "none"}, {0, "error"}, {10, "component"}, {20, "warn"}, {40, "info"}, {60, "trace"}, {80, "debug"}, {100, "max"}}
-	accepts := "a number, or " + describeChoices(levels)
+	accepts := func() string { return "a number, or " + describeChoices(levels) }
 	parse := func(s string) (int, error) {
 		if i := slices.IndexFunc(levels, func(c Choice) bool { return sameWord(bare(s), c.Name) }); i >= 0 {
 			return levels[i].Number, nil
 		}
 		n, err := parseInt(s)
 		if err != nil {
-			return 0, fmt.Errorf("must be %s", accepts)
+			return 0, fmt.Errorf("must be %s", accepts())
 		}
 		return n, nil
 	}

@@ -84,7 +84,10 @@ func (d *declaration) describe(p *Params) catalog.Param {
 	v := p.value(d)
 	described := catalog.Param{
 		Name: d.name, Aliases: d.names()[1:], Component: catalog.Base, Type: d.kind, Value: v.text, Source: v.source,
-		Default: d.preset.text, Level: d.level, Help: d.help, Accepts: d.accepts, Agreed: d.agreed,
+		Default: d.preset.text, Level: d.level, Help: d.help, Agreed: d.agreed,
+	}
+	if d.accepts != nil {
+		described.Accepts = d.accepts()
 	}
 	described.Framework, _, _ = strings.Cut(d.name, "_")
 	f, c := owner(d.name)

@@ -68,7 +68,7 @@ func Enum(name, def, help string, choices ...Choice) *Param[string] {
 	}
 	choices = slices.Clone(choices)
 	p := newParam(name, def, help, "enum", func(s string) (string, error) { return parseEnum(s, choices) }, verbatim)
-	p.decl.choices, p.decl.accepts = choices, describeChoices(choices)
+	p.decl.choices, p.decl.accepts = choices, func() string { return describeChoices(choices) }
 	return p
 }
 
@@ -102,7 +102,7 @@ func (p *Param[T]) Range(lo, hi T) *Param[T] {
 	if p.compare == nil {
 		panic(fmt.Sprintf("mca: %s is a %s and cannot have a range", p.decl.name, p.decl.kind))
 	}
-	p.decl.accepts = p.format(lo) + " to " + p.format(hi)
+	p.decl.accepts = func() string { return p.format(lo) + " to " + p.format(hi) }
 	return p.Check(func(v T) error {
 		if p.compare(v, lo) < 0 || p.compare(v, hi) > 0 {
 			return fmt.Errorf("must be from %s to %s", p.format(lo), p.format(hi))

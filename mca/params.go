@@ -159,7 +159,7 @@ func (p *Params) Warnings() []string {
 func (p *Params) Agreed() []Setting {
 	registry.RLock()
 	defer registry.RUnlock()
-	var agreed []Setting
+	agreed := make([]Setting, 0, len(registry.params)/2)
 	for _, d := range registry.params {
 		if v := p.value(d); d.agreed {
 			agreed = append(agreed, Setting{d.name, v.text, v.source})

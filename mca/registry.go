@@ -20,8 +20,8 @@ type declaration struct {
 	name    string
 	aliases []string
 	help    string
-	kind    string // the type, as users read it
-	accepts string // the range or the named values, if limited
+	kind    string        // the type, as users read it
+	accepts func() string // the range or the named values, if limited
 	choices []Choice
 	level   int
 	agreed  bool
@@ -54,7 +54,7 @@ func claimName(name string, d *declaration) {
 		panic(fmt.Sprintf("mca: parameter %s is declared twice", name))
 	}
 	if registry.byName == nil {
-		registry.byName = map[string]*declaration{}
+		registry.byName = make(map[string]*declaration, 200) // about what a program links
 	}
 	registry.byName[name] = d
 }

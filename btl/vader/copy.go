@@ -1,9 +1,9 @@
 package vader
 
 import (
-	"crypto/rand"
 	"encoding/binary"
 	"errors"
+	"math/rand/v2"
 	"runtime"
 	"slices"
 	"time"
@@ -35,7 +35,7 @@ type process struct {
 
 func (m *module) startCopying() {
 	m.copying.cookie = make([]byte, 8)
-	rand.Read(m.copying.cookie)
+	binary.NativeEndian.PutUint64(m.copying.cookie, rand.Uint64()) // the kernel seeds it for each process
 	m.door.cookie.Store(binary.NativeEndian.Uint64(m.copying.cookie))
 	m.door.cookieAddress.Store(uint64(shm.Address(m.copying.cookie)))
 	m.env.Engine().Lock()
