@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/starling-mpi/starling/internal/check"
 	"github.com/starling-mpi/starling/internal/hang"
@@ -23,6 +24,9 @@ func (s *Session) describe() string {
 		if err := s.engine.Err(); err != nil {
 			state.Lines = append(state.Lines, hang.Notef("has left the job: %v", err))
 			return
+		}
+		if since := s.leftAt.Load(); since != nil {
+			waits = append(waits, job.Wait{Call: job.Call{Name: "Finalize"}, For: time.Since(*since)})
 		}
 		state.Lines = s.waitLines(waits)
 		for _, text := range s.unmatched(false) {

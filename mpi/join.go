@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"time"
 
 	"github.com/starling-mpi/starling/coll"
 	"github.com/starling-mpi/starling/internal/blame"
@@ -127,8 +128,18 @@ func (s *Session) leave() error {
 	if err := s.windows.Quiesce(); err != nil {
 		return err
 	}
-	// The launcher's barrier would do for this too, but it holds up the look-up of a peer's address,
-	// which a rank that is still at work may need of this one.
+	_, drains := s.pml.(pml.Drainer)
+	if drains || s.windows.Drains() || s.audit != nil || s.recorder != nil || !s.env.MayLeaveFirst() {
+		if err := s.windUp(); err != nil {
+			return err
+		}
+	}
+	s.leftAt.Store(new(time.Now()))
+	return s.env.Leave()
+}
+
+// windUp waits for all ranks, and then does what can only be done when none is at work.
+func (s *Session) windUp() error {
 	if err := s.farewell.queue.Run(&collqueue.Call{Kind: coll.Barrier, Name: "Finalize"}); err != nil {
 		return err
 	}
@@ -142,11 +153,9 @@ func (s *Session) leave() error {
 		return err
 	}
 	if drainer, ok := s.pml.(pml.Drainer); ok {
-		if err := s.drain(drainer.Drain); err != nil {
-			return err
-		}
+		return s.drain(drainer.Drain)
 	}
-	return s.env.Leave()
+	return nil
 }
 
 func (s *Session) writeTrace() error {

@@ -7,6 +7,7 @@ import (
 	"os"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/starling-mpi/starling/internal/blame"
 	"github.com/starling-mpi/starling/internal/boot"
@@ -35,8 +36,9 @@ type Session struct {
 	comms     map[uint32]*Comm // those not freed, by label; guarded by the engine's lock
 	blame     blame.Handle
 	finalized atomic.Bool
-	staging   sync.Pool // of *[]byte, for Sendrecv
-	probes    sync.Pool // of *probe
+	leftAt    atomic.Pointer[time.Time] // when Finalize began to wait at the launcher's fence
+	staging   sync.Pool                 // of *[]byte, for Sendrecv
+	probes    sync.Pool                 // of *probe
 
 	audit      *audit          // nil without mpi_check
 	recorder   *trace.Recorder // nil without mpi_trace

@@ -52,3 +52,16 @@ type Conn interface {
 	// otherwise as a failure. No goroutine or descriptor of the Conn outlives it.
 	Close(finalized bool) error
 }
+
+// A Supervised is a Conn to Starling's mpirun, which does more for a rank than PMI can. Its fences
+// hold up no Get.
+type Supervised interface {
+	Conn
+
+	// Confer is a Fence to which each rank brings a value. Rank 0 draws a conclusion from them, which
+	// all get. What a rank did not supply, being no Starling program, is empty.
+	Confer(ctx context.Context, mine []byte, conclude func(all [][]byte) []byte) ([]byte, error)
+	// Leave is the last Fence. Lost may be called meanwhile: mpirun knows whether the peer can have
+	// passed and hung up, and otherwise fails the job.
+	Leave(ctx context.Context) error
+}

@@ -90,10 +90,8 @@ func join(env environment, params *mca.Params) (Conn, error) {
 	}
 	_ = os.Setenv(frame.JoinedVar, strconv.Itoa(os.Getpid()))
 
-	ctx, cancel := context.WithTimeout(context.Background(), startLimit.In(params))
-	defer cancel()
 	p := &process{hooks: newHooks(), place: locate(env)}
-	if err := p.reach(ctx, env); err != nil {
+	if err := p.reach(env, startLimit.In(params)); err != nil {
 		return nil, err
 	}
 	conn, err := p.start(env, params)
@@ -105,7 +103,7 @@ func join(env environment, params *mca.Params) (Conn, error) {
 }
 
 // reach opens the connection to the launcher and learns the rank and size.
-func (p *process) reach(ctx context.Context, env environment) error {
+func (p *process) reach(env environment, limit time.Duration) error {
 	if env.get("PMI_FD") != "" {
 		socket, err := inherit(env, "PMI_FD")
 		if err != nil {
@@ -115,6 +113,8 @@ func (p *process) reach(ctx context.Context, env environment) error {
 		p.rank, p.size = env.number("PMI_RANK"), env.number("PMI_SIZE")
 		return nil
 	}
+	ctx, cancel := context.WithTimeout(context.Background(), limit)
+	defer cancel()
 	socket, err := new(net.Dialer).DialContext(ctx, "tcp", env.get("PMI_PORT"))
 	if err != nil {
 		return fmt.Errorf("cannot reach the launcher at PMI_PORT: %w", err)
@@ -127,27 +127,24 @@ func (p *process) reach(ctx context.Context, env environment) error {
 	return nil
 }
 
+const oneProgram = "it serves one MPI program a rank, so start each program with a command of its own"
+
 func (p *process) start(env environment, params *mca.Params) (Conn, error) {
 	if p.rank < 0 || p.rank >= p.size {
 		return nil, fmt.Errorf("the launcher calls this process rank %d of %d: check PMI_RANK and PMI_SIZE", p.rank, p.size)
 	}
+	if env.get(frame.ControlVar) != "" {
+		return supervise(p, env)
+	}
 	if err := p.client.Init(context.Background()); errors.Is(err, pmi.ErrHungUp) {
-		return nil, fmt.Errorf("%w: it serves one MPI program a rank, so start each program with a command of its own", err)
+		return nil, fmt.Errorf("%w: %s", err, oneProgram)
 	} else if err != nil {
 		return nil, err
 	}
 	mapping, _ := p.client.Get(pmi.MappingKey) // only a hint
 	node, _ := pmi.NodeOf(mapping, p.rank)
 	p.node = p.network + "/" + strconv.Itoa(node)
-
-	if env.get(frame.ControlVar) == "" {
-		return guard(p, params), nil
-	}
-	control, err := inherit(env, frame.ControlVar)
-	if err != nil {
-		return nil, err
-	}
-	return supervise(p, control), nil
+	return guard(p, params), nil
 }
 
 // inherit takes over the socket whose descriptor a variable names.

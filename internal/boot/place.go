@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"os"
 	"strings"
+	"syscall"
 
 	"github.com/starling-mpi/starling/internal/boot/frame"
 )
@@ -23,10 +24,21 @@ func (p place) Ancestor() int   { return p.ancestor }
 // id, a namespace's number is unique only within a kernel, and cloned machines differ only by name.
 func locate(env environment) place {
 	name, _ := os.Hostname()
-	bootID, _ := os.ReadFile("/proc/sys/kernel/random/boot_id")
 	namespace, _ := os.Readlink("/proc/self/ns/net")
 	return place{
-		network: strings.TrimSpace(string(bootID)) + "/" + namespace + "/" + name,
+		network: bootID() + "/" + namespace + "/" + name,
 		host:    cmp.Or(env.get(frame.HostVar), env.get("SLURMD_NODENAME"), name, "localhost"),
 	}
+}
+
+// bootID is empty where the kernel has none. os.ReadFile would take three times the system calls.
+func bootID() string {
+	fd, err := syscall.Open("/proc/sys/kernel/random/boot_id", syscall.O_RDONLY|syscall.O_CLOEXEC, 0)
+	if err != nil {
+		return ""
+	}
+	defer syscall.Close(fd)
+	var id [64]byte
+	n, _ := syscall.Read(fd, id[:])
+	return strings.TrimSpace(string(id[:max(n, 0)]))
 }

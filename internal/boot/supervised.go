@@ -1,6 +1,7 @@
 package boot
 
 import (
+	"bufio"
 	"context"
 	"errors"
 	"fmt"
@@ -8,6 +9,7 @@ import (
 	"runtime"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"github.com/starling-mpi/starling/internal/boot/frame"
@@ -21,24 +23,44 @@ const (
 	maxStacks  = 4 << 20
 )
 
-// A supervised rank runs under Starling's mpirun, which watches the job and speaks for it.
+// A supervised rank runs under Starling's mpirun, which watches the job and speaks for it. It uses
+// PMI only to put and get. All else goes in frames, which wait for no answer unless they must: with
+// more ranks than cores, each wait costs far more than the message.
 type supervised struct {
 	*process
 	control *os.File
 	closed  atomic.Bool
 	tasks   sync.WaitGroup
 	lost    sync.Once
+	initPMI func() error
+
+	brought chan [][]byte    // to the conference under way, if this is rank 0
+	passes  chan frame.Frame // the Release or Refusal of the fence under way
+	deaf    chan struct{}    // closed when no more frames can come
 }
 
-func supervise(p *process, control *os.File) *supervised {
-	s := &supervised{process: p, control: control}
+func supervise(p *process, env environment) (Conn, error) {
+	control, err := inherit(env, frame.ControlVar)
+	if err != nil {
+		return nil, err
+	}
+	p.node = p.network + "/" + env.get(frame.NodeVar)
+	s := &supervised{process: p, control: control,
+		brought: make(chan [][]byte, 1), passes: make(chan frame.Frame, 1), deaf: make(chan struct{})}
+	s.initPMI = sync.OnceValue(func() error { return p.client.Init(context.Background()) })
+	if s.send(frame.Joined, 0, "") != nil {
+		control.Close()
+		return nil, fmt.Errorf("mpirun has closed its connection: %s", oneProgram)
+	}
 	s.tasks.Go(s.listen)
-	return s
+	return s, nil
 }
 
 func (s *supervised) listen() {
-	for {
-		f, err := frame.Read(s.control)
+	defer close(s.deaf)
+	var brought [][]byte
+	for frames := bufio.NewReaderSize(s.control, frame.ReadAhead); ; {
+		f, err := frame.Read(frames)
 		switch {
 		case s.closed.Load():
 			return
@@ -50,8 +72,37 @@ func (s *supervised) listen() {
 			go s.fail(f.Rank, errors.New(string(f.Data))) // the watcher may block, or call Close
 		case f.Kind == frame.Query:
 			s.tasks.Go(func() { s.report(f.Num == 1) })
+		case f.Kind == frame.Release, f.Kind == frame.Refusal:
+			handOver(s.passes, f)
+		case f.Kind == frame.Brought:
+			if brought = append(brought, f.Data); len(brought) == s.size {
+				handOver(s.brought, brought)
+				brought = nil
+			}
 		}
 	}
+}
+
+// handOver never blocks. A channel is full only if its fence was given up.
+func handOver[T any](to chan<- T, value T) {
+	select {
+	case to <- value:
+	default:
+	}
+}
+
+func (s *supervised) Put(key string, value []byte) error {
+	if err := s.initPMI(); err != nil {
+		return s.blame(err)
+	}
+	return s.process.Put(key, value)
+}
+
+func (s *supervised) Get(rank int, key string) ([]byte, error) {
+	if err := s.initPMI(); err != nil {
+		return nil, s.blame(err)
+	}
+	return s.process.Get(rank, key)
 }
 
 func (s *supervised) report(withStacks bool) {
@@ -75,31 +126,6 @@ func (s *supervised) send(kind frame.Kind, num int, text string) error {
 	return frame.Write(s.control, frame.Text(kind, s.rank, num, text))
 }
 
-// Fence waits for mpirun's answer even once the job has failed: one always comes, and a barrier
-// that was passed counts, though a quicker rank has failed since. The cause of a refusal comes by
-// the other socket, so it may be read a moment later.
-func (s *supervised) Fence(ctx context.Context) error {
-	patient, cancel := context.WithCancel(context.Background())
-	defer cancel()
-	defer context.AfterFunc(ctx, func() {
-		if s.failed.Err() == nil {
-			cancel()
-		}
-	})()
-	err := s.client.Barrier(patient)
-	if errors.Is(err, context.Canceled) {
-		return ctx.Err()
-	}
-	if err != nil && !s.closed.Load() {
-		select {
-		case <-s.failed.Done():
-		case <-ctx.Done():
-		case <-time.After(orphanGrace):
-		}
-	}
-	return s.blame(err)
-}
-
 func (s *supervised) Lost(peer int, cause error) {
 	s.lost.Do(func() { _ = s.send(frame.Lost, peer, fmt.Sprint(cause)) })
 }
@@ -119,9 +145,13 @@ func (s *supervised) Close(finalized bool) (err error) {
 		return nil
 	}
 	if finalized {
-		err = s.client.Finalize()
+		err = s.send(frame.Finalized, 0, "")
 	} else {
 		_ = s.send(frame.Left, 0, "")
+	}
+	// A wrapper may still hold the socket. This way its next program cannot join in this one's name.
+	if raw, err := s.control.SyscallConn(); err == nil {
+		_ = raw.Control(func(fd uintptr) { _ = syscall.Shutdown(int(fd), syscall.SHUT_WR) })
 	}
 	s.client.Close()
 	s.control.Close()

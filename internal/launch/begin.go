@@ -99,7 +99,7 @@ func (l *launcher) startOrders(placed []Rank) ([][]frame.Frame, error) {
 	orders := make([][]frame.Frame, len(l.hosts))
 	for i, h := range l.hosts {
 		spec := common
-		spec.Host, spec.Ranks = h.Name, shares[i]
+		spec.Host, spec.Node, spec.Ranks = h.Name, i, shares[i]
 		if !h.local {
 			spec.Prefix, spec.Env = l.job.Prefix, l.exported()
 			for _, app := range l.job.shipped(shares[i]) {

@@ -171,11 +171,13 @@ func (l *launcher) heardOfRank(h *host, f frame.Frame) {
 		r.pid = f.Num
 	case stream.Refused:
 		l.fail(&cause{status: f.Num, rank: r, text: fmt.Sprintf("cannot run %v: %s", r, text)})
-	case stream.Joined:
+	case frame.Joined:
 		l.joined(r)
-	case stream.Barrier:
-		l.arrived(r)
-	case stream.Finalized:
+	case frame.Arrive:
+		l.arrived(r, f.Num, f.Data)
+	case frame.Conclusion:
+		l.concluded(r, f.Data)
+	case frame.Finalized:
 		r.finalized = true
 	case stream.Exited:
 		l.exited(r, f.Num, text)

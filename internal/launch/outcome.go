@@ -73,14 +73,25 @@ func (l *launcher) blame(c *cause) {
 }
 
 func (l *launcher) lostPeer(r *rank, peer int, why string) {
-	r.bystander = true
-	if allowUnfinalized.In(l.job.Params) || !abortOnStatus.In(l.job.Params) {
-		return // peers may leave
+	if r.hasLeft() {
+		return
 	}
+	r.bystander = true
+	var lost *rank
+	text := fmt.Sprintf("%v lost a peer: %s", r, why)
 	if peer >= 0 && peer < len(l.ranks) {
-		l.suspect(l.ranks[peer], fmt.Sprintf("%v lost %v: %s", r, l.ranks[peer], why))
-	} else {
-		l.suspect(nil, fmt.Sprintf("%v lost a peer: %s", r, why))
+		lost = l.ranks[peer]
+		text = fmt.Sprintf("%v lost %v: %s", r, lost, why)
+	}
+	switch peersMayLeave := allowUnfinalized.In(l.job.Params) || !abortOnStatus.In(l.job.Params); {
+	case !peersMayLeave:
+		l.suspect(lost, text)
+	case r.fence == frame.LastFence: // r only waits, and a peer that lives may be waiting for its message
+		l.after(causeWait, func() {
+			if r.waiting && (lost == nil || !lost.ended) {
+				l.fail(&cause{status: StatusFailed, text: text})
+			}
+		})
 	}
 }
 

@@ -77,6 +77,20 @@ func rankMain(program string, args []string) {
 	switch program {
 	case "exchange":
 		exchange(conn)
+	case "confer":
+		confer(conn.(boot.Supervised))
+	case "hangup": // as when a peer that has passed the last fence closes its transports
+		check(conn.(boot.Supervised).Leave(ctx))
+		conn.Lost(2, errors.New("connection reset"))
+		check(conn.Close(true))
+		return
+	case "stranded": // rank 2 waits for a message that rank 0, in Finalize, cannot deliver
+		if conn.Rank() == 0 {
+			time.AfterFunc(50*time.Millisecond, func() { conn.Lost(2, errors.New("no route")) })
+			fmt.Println(conn.(boot.Supervised).Leave(ctx) != nil)
+		}
+		<-told
+		conn.Abort(8, "secondary")
 	case "twice":
 		_, err := boot.Connect(os.Environ(), nil)
 		fmt.Println(err)
@@ -161,4 +175,16 @@ func exchange(conn boot.Conn) {
 		}
 	}
 	fmt.Printf("%d/%d %s node%s\n", conn.Rank(), conn.Size(), conn.Host(), strings.TrimPrefix(conn.Node(), conn.Network()))
+}
+
+// confer brings more than a socket holds, and prints the first byte and length of what each brought.
+func confer(conn boot.Supervised) {
+	mine := bytes.Repeat([]byte{byte(conn.Rank())}, 300_000+conn.Rank())
+	conclusion := must(conn.Confer(context.Background(), mine, func(all [][]byte) (summary []byte) {
+		for _, value := range all {
+			summary = fmt.Appendf(summary, "%d:%d ", value[0], bytes.Count(value, value[:1]))
+		}
+		return append(summary, make([]byte, 1<<20)...)
+	}))
+	fmt.Printf("%s%d\n", bytes.TrimRight(conclusion, "\x00"), bytes.Count(conclusion, []byte{0}))
 }

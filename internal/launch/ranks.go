@@ -15,6 +15,9 @@ type rank struct {
 	host   *host
 	pid    int
 
+	fence   int    // the kind that it has last arrived at
+	brought []byte // to a conference
+
 	joined, waiting, finalized bool
 	aborted, ended             bool
 	status                     int
@@ -43,49 +46,6 @@ func rankList(ranks []*rank) string {
 	return "ranks " + strings.Join(runs, ",")
 }
 
-// A barrier counts the ranks in PMI's barrier.
-type barrier struct {
-	used    bool  // some rank has called Init
-	absent  *rank // the first that ended without calling it
-	waiting int
-	excused int // ranks that have ended and are not waited for
-}
-
-func (l *launcher) joined(r *rank) {
-	r.joined, l.barrier.used = true, true
-	l.checkAttendance()
-}
-
-// checkAttendance fails a job in which some ranks would wait in Init for one that has ended.
-func (l *launcher) checkAttendance() {
-	r := l.barrier.absent
-	switch {
-	case r == nil || !l.barrier.used:
-	case r.status != 0:
-		l.warnRanks(r, l.causes[0].text)
-	default:
-		l.fail(&cause{status: StatusFailed, rank: r, text: fmt.Sprintf("%v exited without calling Init, while other ranks called it", r)})
-	}
-}
-
-func (l *launcher) arrived(r *rank) {
-	if !r.waiting {
-		r.waiting = true
-		l.barrier.waiting++
-		l.checkBarrier()
-	}
-}
-
-func (l *launcher) checkBarrier() {
-	if b := &l.barrier; b.waiting > 0 && b.waiting+b.excused == len(l.ranks) {
-		b.waiting = 0
-		for _, r := range l.ranks {
-			r.waiting = false
-		}
-		l.broadcast(frame.Frame{Kind: stream.Release})
-	}
-}
-
 // exited judges a rank's end. signal is empty if it ended by itself.
 func (l *launcher) exited(r *rank, status int, signal string) {
 	r.status = status
@@ -104,10 +64,7 @@ func (l *launcher) exited(r *rank, status int, signal string) {
 		l.blame(c)
 	case r.finalized:
 	case allowUnfinalized.In(l.job.Params):
-		if !r.waiting {
-			l.barrier.excused++
-			l.checkBarrier()
-		}
+		l.excuse(r)
 	case r.joined:
 		l.blame(&cause{status: StatusFailed, rank: r, text: fmt.Sprintf("%v exited without calling Finalize", r)})
 	default:

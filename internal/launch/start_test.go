@@ -14,6 +14,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/starling-mpi/starling/internal/launch"
+	"github.com/starling-mpi/starling/mca"
 )
 
 func TestRanksExchangeValuesAndLeaveNothing(t *testing.T) {
@@ -27,6 +28,24 @@ func TestRanksExchangeValuesAndLeaveNothing(t *testing.T) {
 		open = append(open, len(must(os.ReadDir("/dev/fd"))))
 	}
 	require.Equal(t, open[0], open[1], "open descriptors")
+}
+
+func TestRanksConfer(t *testing.T) {
+	got := run(t, newJob(manyHosts, program("confer")...))
+	require.Equal(t, result{stdout: strings.Repeat("0:300000 1:300001 2:300002 3:300003 1048576\n", 4)}, got)
+}
+
+func TestLostPeerCountsUntilTheLastFenceIsPassed(t *testing.T) {
+	require.Equal(t, result{}, run(t, newJob(manyHosts, program("hangup")...)))
+
+	for _, peersMayLeave := range []string{"0", "1"} {
+		job := newJob(manyHosts, program("stranded")...)
+		job.Params = must(mca.Load(mca.Sources{Environ: []string{"OMPI_MCA_plm=fork", "OMPI_MCA_orte_allowed_exit_without_sync=" + peersMayLeave}}))
+		got := run(t, job)
+		require.Equal(t, 1, got.status)
+		require.Contains(t, got.stderr, "rank 0 on localhost lost rank 2 on b: no route")
+		require.Equal(t, "true\n", got.stdout)
+	}
 }
 
 func TestWrappers(t *testing.T) {

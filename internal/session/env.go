@@ -150,11 +150,14 @@ func (e *Env) Shared(key any, open func() (io.Closer, error)) (io.Closer, error)
 
 // Fail implements job.Env.
 func (e *Env) Fail(peer int, cause error) {
-	if e.leaving.Load() || e.Err() != nil {
+	leaving := e.leaving.Load()
+	if e.Err() != nil || leaving && !e.MayLeaveFirst() {
 		return
 	}
 	e.seat.Conn.Lost(peer, cause)
-	e.engine.Stop(fmt.Errorf("%w: rank %d on %s: %w", job.ErrPeerLost, peer, e.Host(peer), cause))
+	if !leaving { // otherwise only mpirun knows whether the peer had the right to hang up
+		e.engine.Stop(fmt.Errorf("%w: rank %d on %s: %w", job.ErrPeerLost, peer, e.Host(peer), cause))
+	}
 }
 
 // jobFailed takes the launcher's word that the job is over.
@@ -168,7 +171,17 @@ func (e *Env) jobFailed(_ int, cause error) {
 // then on.
 func (e *Env) Leave() error {
 	e.leaving.Store(true)
+	if mpirun, ok := e.seat.Conn.(boot.Supervised); ok {
+		return e.await(mpirun.Leave)
+	}
 	return e.Fence()
+}
+
+// MayLeaveFirst reports whether Leave may be called while other ranks are still at work. Otherwise it
+// holds up the look-up of a peer's address, and hides the loss of a peer.
+func (e *Env) MayLeaveFirst() bool {
+	_, ok := e.seat.Conn.(boot.Supervised)
+	return ok
 }
 
 // Stop stops the engine for good, so that the components can be closed.

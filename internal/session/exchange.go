@@ -1,9 +1,7 @@
 package session
 
 import (
-	"context"
 	"crypto/sha256"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -15,25 +13,27 @@ import (
 	"github.com/starling-mpi/starling/mca"
 )
 
+const addressesKey = "addresses"
+
 // An addressBook holds what the components have put. A rank's values travel as one, so that a peer
 // costs one look-up however many components ask.
 type addressBook struct {
 	mu     sync.Mutex
-	byRank map[int]map[string][]byte
+	byRank map[int]table
 }
 
-func (b *addressBook) get(rank int) (map[string][]byte, bool) {
+func (b *addressBook) get(rank int) (table, bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	values, ok := b.byRank[rank]
 	return values, ok
 }
 
-func (b *addressBook) set(rank int, values map[string][]byte) {
+func (b *addressBook) set(rank int, values table) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.byRank == nil {
-		b.byRank = map[int]map[string][]byte{}
+		b.byRank = map[int]table{}
 	}
 	b.byRank[rank] = values
 }
@@ -41,9 +41,9 @@ func (b *addressBook) set(rank int, values map[string][]byte) {
 // Put implements job.Env.
 func (e *Env) Put(key string, value []byte) {
 	earlier, _ := e.addresses.get(e.rank)
-	values := map[string][]byte{}
+	values := table{}
 	maps.Copy(values, earlier)
-	values[key] = slices.Clone(value)
+	values[key] = string(value)
 	e.addresses.set(e.rank, values)
 }
 
@@ -51,8 +51,12 @@ func (e *Env) Put(key string, value []byte) {
 func (e *Env) Get(rank int, key string) ([]byte, error) {
 	values, known := e.addresses.get(rank)
 	if !known {
-		if err := getJSON(e.seat.Conn, rank, "addresses", &values); err != nil {
-			return nil, err
+		data, err := e.seat.Conn.Get(rank, addressesKey)
+		if err == nil {
+			err = decode(data, &values)
+		}
+		if err != nil && !errors.Is(err, boot.ErrNoKey) { // a rank that has none puts nothing
+			return nil, fmt.Errorf("cannot get the addresses of rank %d from the launcher: %w", rank, err)
 		}
 		e.addresses.set(rank, values)
 	}
@@ -60,39 +64,50 @@ func (e *Env) Get(rank int, key string) ([]byte, error) {
 	if !ok {
 		return nil, fmt.Errorf("%w: rank %d has not put %s", job.ErrNoKey, rank, key)
 	}
-	return value, nil
+	return []byte(value), nil
 }
 
 // choices is what a rank has settled on, of the things that all must settle alike.
 type choices struct {
-	Digest []byte
-	Set    map[string]string // only what is not a default, to keep it short
+	Digest [sha256.Size]byte
+	Set    table // only what is not a default, to keep it short
+}
+
+func (c *choices) fields(w *wire) {
+	w.block(&c.Digest)
+	c.Set.fields(w)
 }
 
 // Exchange publishes what the components have put, and waits until all ranks have done so. It fails
 // on all ranks alike unless they pass the same values, sorted by name, as agreed.
 func (e *Env) Exchange(agreed []mca.Setting) error {
 	values, _ := e.addresses.get(e.rank)
-	if err := putJSON(e.seat.Conn, "addresses", values); err != nil {
-		return err
+	e.addresses.set(e.rank, values)
+	if len(values) > 0 {
+		if err := e.seat.Conn.Put(addressesKey, encode(&values)); err != nil {
+			return fmt.Errorf("cannot give this rank's addresses to the launcher: %w", err)
+		}
 	}
-	mine := choices{Set: map[string]string{}}
-	digest := sha256.New()
+	mine := choices{Set: table{}}
+	digest, setting := sha256.New(), wire{bytes: make([]byte, 0, 128)}
 	for _, s := range agreed {
-		fmt.Fprintf(digest, "%q=%q\n", s.Name, s.Value)
+		setting.bytes = setting.bytes[:0]
+		setting.text(&s.Name)
+		setting.text(&s.Value)
+		digest.Write(setting.bytes)
 		if s.Source != "default" {
 			mine.Set[s.Name] = s.Value
 		}
 	}
-	mine.Digest = digest.Sum(nil)
-	_, err := confer(e, "choices", mine, func(all []choices) (struct{}, error) { return struct{}{}, compare(all, agreed) })
+	digest.Sum(mine.Digest[:0])
+	_, err := confer(e, "choices", &mine, func(all []choices) ([]byte, error) { return nil, compare(all, agreed) })
 	return err
 }
 
 // compare names the first difference from rank 0, whose settings are agreed.
 func compare(all []choices, agreed []mca.Setting) error {
 	for rank, other := range all {
-		if slices.Equal(other.Digest, all[0].Digest) {
+		if other.Digest == all[0].Digest {
 			continue
 		}
 		for _, s := range agreed {
@@ -107,83 +122,6 @@ func compare(all []choices, agreed []mca.Setting) error {
 			}
 		}
 		return fmt.Errorf("ranks 0 and %d link different components: import the same ones in all programs of a job", rank)
-	}
-	return nil
-}
-
-// confer has rank 0 draw a conclusion from one value of each rank, and gives it to all. That takes
-// a number of look-ups in proportion to the ranks, where each reading all would take their square.
-func confer[T, C any](e *Env, topic string, mine T, conclude func([]T) (C, error)) (C, error) {
-	var verdict struct {
-		Conclusion   C
-		Disagreement string
-	}
-	conn := e.seat.Conn
-	err := putJSON(conn, topic+".mine", mine)
-	if err == nil {
-		err = e.Fence()
-	}
-	if err == nil && e.rank == 0 {
-		all := make([]T, conn.Size())
-		for rank := range all {
-			if err := getJSON(conn, rank, topic+".mine", &all[rank]); err != nil {
-				return verdict.Conclusion, err
-			}
-		}
-		if verdict.Conclusion, err = conclude(all); err != nil {
-			verdict.Disagreement = err.Error()
-		}
-		err = putJSON(conn, topic, verdict)
-	}
-	if err == nil {
-		err = e.Fence()
-	}
-	if err == nil && e.rank != 0 {
-		err = getJSON(conn, 0, topic, &verdict)
-	}
-	if err == nil && verdict.Disagreement != "" {
-		err = fmt.Errorf("%w: %s", job.ErrMismatch, verdict.Disagreement)
-	}
-	return verdict.Conclusion, err
-}
-
-// Fence waits until all ranks have called it, without the help of any component.
-func (e *Env) Fence() error {
-	ctx := context.Background()
-	if e.engine != nil {
-		ctx = e.Context()
-	}
-	err := e.seat.Conn.Fence(ctx)
-	switch {
-	case err == nil:
-		return nil
-	case ctx.Err() != nil:
-		return context.Cause(ctx)
-	}
-	return fmt.Errorf("%w: %w", job.ErrPeerLost, err)
-}
-
-func putJSON(conn boot.Conn, key string, value any) error {
-	text, err := json.Marshal(value)
-	if err == nil {
-		err = conn.Put(key, text)
-	}
-	if err != nil {
-		return fmt.Errorf("cannot give %s to the launcher: %w", key, err)
-	}
-	return nil
-}
-
-func getJSON(conn boot.Conn, rank int, key string, value any) error {
-	text, err := conn.Get(rank, key)
-	if errors.Is(err, boot.ErrNoKey) {
-		return fmt.Errorf("rank %d has not given its %s: is it a Starling program?", rank, key)
-	}
-	if err == nil {
-		err = json.Unmarshal(text, value)
-	}
-	if err != nil {
-		return fmt.Errorf("cannot get the %s of rank %d from the launcher: %w", key, rank, err)
 	}
 	return nil
 }

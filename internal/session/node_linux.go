@@ -1,13 +1,14 @@
 package session
 
 import (
-	"crypto/hmac"
-	"crypto/rand"
 	"crypto/sha256"
+	"encoding/binary"
+	"encoding/hex"
 	"errors"
 	"fmt"
-	"net"
+	"maps"
 	"os"
+	"slices"
 	"sync"
 
 	"golang.org/x/sys/unix"
@@ -20,12 +21,12 @@ import (
 // say. Both ends check that the other belongs to the same user.
 type nodeLinks struct {
 	env      *Env
-	listener *net.UnixListener
+	listener *os.File
 	serving  sync.WaitGroup
 
 	mu       sync.Mutex
 	outgoing map[int]link // raw descriptors, which the netpoller does not wake for
-	incoming map[*net.UnixConn]struct{}
+	incoming map[*os.File]struct{}
 	closed   bool
 }
 
@@ -43,19 +44,26 @@ func canShareMemory() bool {
 		return false
 	}
 	defer unix.Close(fd)
-	return unix.Bind(fd, &unix.SockaddrUnix{Name: "@starling/" + rand.Text()}) == nil
+	return unix.Bind(fd, &unix.SockaddrUnix{}) == nil // the kernel picks an abstract name
 }
 
 // socketName cannot be guessed without the secret, so nobody can take it first.
-func (e *Env) socketName(rank int) string {
-	mac := hmac.New(sha256.New, e.roster.Secret[:])
-	fmt.Fprintf(mac, "node socket of rank %d", rank)
-	return fmt.Sprintf("@starling/%x", mac.Sum(nil)[:16])
+func (e *Env) socketName(rank int) *unix.SockaddrUnix {
+	sum := sha256.Sum256(binary.BigEndian.AppendUint64(append([]byte("node socket"), e.roster.Secret[:]...), uint64(rank)))
+	return &unix.SockaddrUnix{Name: "@starling/" + hex.EncodeToString(sum[:16])}
 }
 
 func listenOnNode(e *Env) (*nodeLinks, error) {
-	listener, err := net.ListenUnix("unixpacket", &net.UnixAddr{Name: e.socketName(e.rank)})
+	fd, err := unix.Socket(unix.AF_UNIX, unix.SOCK_SEQPACKET|unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK, 0)
 	if err != nil {
+		return nil, os.NewSyscallError("socket", err)
+	}
+	const backlog = 1 << 16 // the kernel lowers it to its own limit
+	if err = os.NewSyscallError("bind", unix.Bind(fd, e.socketName(e.rank))); err == nil {
+		err = os.NewSyscallError("listen", unix.Listen(fd, backlog))
+	}
+	if err != nil {
+		unix.Close(fd)
 		return nil, err
 	}
 	// Yama lets a process read the memory only of its descendants, unless that names an ancestor of
@@ -63,34 +71,43 @@ func listenOnNode(e *Env) (*nodeLinks, error) {
 	if ancestor := e.seat.Conn.Ancestor(); ancestor > 0 {
 		_ = unix.Prctl(unix.PR_SET_PTRACER, uintptr(ancestor), 0, 0, 0)
 	}
-	n := &nodeLinks{env: e, listener: listener, outgoing: map[int]link{}, incoming: map[*net.UnixConn]struct{}{}}
-	n.serving.Go(n.accept)
+	n := &nodeLinks{env: e, listener: os.NewFile(uintptr(fd), "listener"), outgoing: map[int]link{}, incoming: map[*os.File]struct{}{}}
+	n.serving.Go(func() { whenReadable(n.listener, n.accept) })
 	return n, nil
 }
 
-func (n *nodeLinks) accept() {
+// whenReadable calls read now and whenever something comes, until it is done or the file is closed.
+func whenReadable(file *os.File, read func(fd uintptr) (done bool)) {
+	if raw, err := file.SyscallConn(); err == nil {
+		_ = raw.Read(read) // fails only when the file is closed
+	}
+}
+
+func (n *nodeLinks) accept(listener uintptr) (failed bool) {
 	for {
-		conn, err := n.listener.AcceptUnix()
-		if errors.Is(err, net.ErrClosed) {
-			return
-		}
-		if err != nil {
-			n.fail(n.env.rank, fmt.Errorf("cannot accept a rank of this node: %w", err))
-			return
-		}
-		if !fromThisUser(conn) || !n.adopt(conn) {
-			conn.Close()
+		fd, _, err := unix.Accept4(int(listener), unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK)
+		switch {
+		case errors.Is(err, unix.EAGAIN):
+			return false
+		case errors.Is(err, unix.EINTR), errors.Is(err, unix.ECONNABORTED):
+		case err != nil:
+			n.fail(n.env.rank, fmt.Errorf("cannot accept a rank of this node: %w", advise(err)))
+			return true
+		default:
+			if _, err := peerProcess(fd); err != nil || n.takePackets(uintptr(fd)) {
+				unix.Close(fd)
+			} else {
+				n.adopt(os.NewFile(uintptr(fd), "link"))
+			}
 		}
 	}
 }
 
-func fromThisUser(conn *net.UnixConn) bool {
-	raw, err := conn.SyscallConn()
-	if err != nil {
-		return false
+func advise(err error) error {
+	if errors.Is(err, unix.EMFILE) || errors.Is(err, unix.ETOOMANYREFS) {
+		return fmt.Errorf("%w: a rank needs two descriptors for each peer that it talks to, so raise ulimit -Hn", err)
 	}
-	refused := raw.Control(func(fd uintptr) { _, err = peerProcess(int(fd)) })
-	return refused == nil && err == nil
+	return err
 }
 
 func peerProcess(fd int) (pid int, err error) {
@@ -104,37 +121,31 @@ func peerProcess(fd int) (pid int, err error) {
 	return int(peer.Pid), nil
 }
 
-func (n *nodeLinks) adopt(conn *net.UnixConn) bool {
+func (n *nodeLinks) adopt(conn *os.File) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	if n.closed {
-		return false
+		conn.Close()
+		return
 	}
 	n.incoming[conn] = struct{}{}
 	n.serving.Go(func() {
-		n.serve(conn)
+		whenReadable(conn, n.takePackets)
 		conn.Close()
 		n.mu.Lock()
 		defer n.mu.Unlock()
 		delete(n.incoming, conn)
 	})
-	return true
 }
 
-// linkTo connects on first use. The kernel completes the connection without the peer's help.
-func (n *nodeLinks) linkTo(rank int) (link, error) {
-	if n.closed {
-		return link{}, net.ErrClosed
-	}
-	if l, ok := n.outgoing[rank]; ok {
-		return l, nil
-	}
+// connect needs no help from the peer: the kernel completes the connection.
+func (n *nodeLinks) connect(rank int) (link, error) {
 	fd, err := unix.Socket(unix.AF_UNIX, unix.SOCK_SEQPACKET|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
-		return link{}, os.NewSyscallError("socket", err)
+		return link{}, fmt.Errorf("cannot reach rank %d on this node: %w", rank, advise(err))
 	}
 	l := link{fd: fd}
-	err = retryInterrupted(func() error { return unix.Connect(fd, &unix.SockaddrUnix{Name: n.env.socketName(rank)}) })
+	err = retryInterrupted(func() error { return unix.Connect(fd, n.env.socketName(rank)) })
 	if err == nil {
 		l.pid, err = peerProcess(fd)
 	}
@@ -142,18 +153,45 @@ func (n *nodeLinks) linkTo(rank int) (link, error) {
 		unix.Close(fd)
 		return link{}, fmt.Errorf("cannot reach rank %d on this node: %w", rank, err)
 	}
-	n.outgoing[rank] = l
 	return l, nil
 }
 
-func (n *nodeLinks) send(rank int, packet, rights []byte, flags int) error {
+// linkTo connects on first use. It needs n.mu.
+func (n *nodeLinks) linkTo(rank int) (l link, err error) {
+	if n.closed {
+		return link{}, os.ErrClosed
+	}
+	l, known := n.outgoing[rank]
+	if !known {
+		if l, err = n.connect(rank); err == nil {
+			n.outgoing[rank] = l
+		}
+	}
+	return l, err
+}
+
+func (l link) send(packet, rights []byte, flags int) error {
+	return advise(retryInterrupted(func() error { return unix.Sendmsg(l.fd, packet, rights, nil, flags|unix.MSG_NOSIGNAL) }))
+}
+
+func (n *nodeLinks) ringBell(rank int) error {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	l, err := n.linkTo(rank)
 	if err != nil {
 		return err
 	}
-	return retryInterrupted(func() error { return unix.Sendmsg(l.fd, packet, rights, nil, flags|unix.MSG_NOSIGNAL) })
+	return l.send(doorbell, nil, unix.MSG_DONTWAIT)
+}
+
+// post uses a link of its own, so that sharing memory with a peer leaves no descriptor open.
+func (n *nodeLinks) post(rank int, packet, rights []byte) error {
+	l, err := n.connect(rank)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(l.fd)
+	return l.send(packet, rights, 0)
 }
 
 func (n *nodeLinks) process(rank int) (int, error) {
@@ -183,10 +221,11 @@ func (n *nodeLinks) close() {
 		unix.Close(l.fd)
 	}
 	clear(n.outgoing)
-	for conn := range n.incoming {
+	incoming := slices.Collect(maps.Keys(n.incoming))
+	n.mu.Unlock()
+	for _, conn := range incoming {
 		conn.Close()
 	}
-	n.mu.Unlock()
 	n.serving.Wait()
 }
 

@@ -2,16 +2,15 @@ package session
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
-	"net"
+	"slices"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/starling-mpi/starling/internal/shm"
 )
 
-// A packet on a node link is a doorbell, which is one byte, or a post in JSON.
+// A packet on a node link is a doorbell, which is one byte, or a post.
 var doorbell = []byte{0}
 
 const maxPacket = 1024
@@ -24,9 +23,16 @@ type post struct {
 	Failure string
 }
 
+func (p *post) fields(w *wire) {
+	w.number(&p.Owner)
+	w.text(&p.Key)
+	w.number(&p.Size)
+	w.text(&p.Failure)
+}
+
 func (n *nodeLinks) ring(rank int) {
 	// A full socket holds doorbells that the peer has yet to read, which serve as well.
-	if err := n.send(rank, doorbell, nil, unix.MSG_DONTWAIT); err != nil && !errors.Is(err, unix.EAGAIN) {
+	if err := n.ringBell(rank); err != nil && !errors.Is(err, unix.EAGAIN) {
 		n.fail(rank, err)
 	}
 }
@@ -48,11 +54,7 @@ func (n *nodeLinks) share(ranks []int, key string, size int) parcel {
 		if p.err != nil {
 			announcement.Failure, rights = p.err.Error(), nil
 		}
-		packet, err := json.Marshal(announcement)
-		if err == nil {
-			err = n.send(rank, packet, rights, 0)
-		}
-		if err != nil {
+		if err := n.post(rank, encode(&announcement), rights); err != nil {
 			p.discard()
 			n.env.Lock()
 			defer n.env.Unlock()
@@ -71,18 +73,21 @@ func mapParcel(fd, size int) parcel {
 	return parcel{segment: mapping}
 }
 
-// serve takes packets until the link ends. A peer's death is for the launcher to report.
-func (n *nodeLinks) serve(conn *net.UnixConn) {
-	packet, control := make([]byte, maxPacket), make([]byte, unix.CmsgSpace(4))
+// takePackets takes those that have come, and reports whether the link has ended. A peer's death is
+// for the launcher to report.
+func (n *nodeLinks) takePackets(fd uintptr) (ended bool) {
+	var packet [maxPacket]byte
+	var control [64]byte
 	for {
-		size, controlSize, _, _, err := conn.ReadMsgUnix(packet, control)
-		if err != nil || size == 0 {
-			return
-		}
-		if size == len(doorbell) {
+		size, controlSize, _, _, err := unix.Recvmsg(int(fd), packet[:], control[:unix.CmsgSpace(4)], unix.MSG_CMSG_CLOEXEC)
+		switch {
+		case errors.Is(err, unix.EINTR):
+		case err != nil || size == 0:
+			return !errors.Is(err, unix.EAGAIN)
+		case size == len(doorbell):
 			n.env.Wake()
-		} else {
-			n.takePost(packet[:size], descriptorsIn(control[:controlSize]))
+		default:
+			n.takePost(slices.Clone(packet[:size]), descriptorsIn(slices.Clone(control[:controlSize])))
 		}
 	}
 }
@@ -92,7 +97,7 @@ func (n *nodeLinks) takePost(packet []byte, fds []int) {
 		defer unix.Close(fd)
 	}
 	var announcement post
-	if json.Unmarshal(packet, &announcement) != nil {
+	if decode(packet, &announcement) != nil {
 		return
 	}
 	var p parcel

@@ -4,6 +4,7 @@ import (
 	"crypto/rand"
 	"fmt"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -26,6 +27,14 @@ type card struct {
 	CPUs    []int
 }
 
+func (c *card) fields(w *wire) {
+	w.text(&c.Version)
+	w.text(&c.Host)
+	w.text(&c.Network)
+	w.text(&c.Node)
+	list(w, &c.CPUs, w.number)
+}
+
 // A roster is what rank 0 makes of all the cards.
 type roster struct {
 	Secret [32]byte
@@ -39,6 +48,19 @@ type node struct {
 	Crowded bool // its machine has more ranks than processors for them
 }
 
+func (r *roster) fields(w *wire) {
+	w.block(&r.Secret)
+	list(w, &r.NodeOf, w.number)
+	list(w, &r.Nodes, func(n *node) {
+		w.text(&n.Host)
+		w.number(&n.Network)
+		w.flag(&n.Crowded)
+	})
+	if slices.ContainsFunc(r.NodeOf, func(node int) bool { return node < 0 || node >= len(r.Nodes) }) {
+		w.broken = true
+	}
+}
+
 func (r *roster) ranksOn(node int) (n int) {
 	for _, other := range r.NodeOf {
 		if other == node {
@@ -48,10 +70,10 @@ func (r *roster) ranksOn(node int) (n int) {
 	return n
 }
 
-func (e *Env) meet(params *mca.Params) (err error) {
+func (e *Env) meet(params *mca.Params) error {
 	conn := e.seat.Conn
 	mine := card{Version: version.Number, Host: conn.Host(), Network: conn.Network(), CPUs: cpu.Allowed()}
-	mine.Node = fmt.Sprintf("%s, user %d", conn.Node(), os.Geteuid())
+	mine.Node = conn.Node() + ", user " + strconv.Itoa(os.Geteuid())
 	if e.seat.siblings == nil && !canShareMemory() {
 		mine.Node += fmt.Sprintf(", rank %d", e.rank)
 	}
@@ -59,7 +81,13 @@ func (e *Env) meet(params *mca.Params) (err error) {
 		mine.Node += ", pretending " + name
 		mine.Host += "/" + name
 	}
-	e.roster, err = confer(e, "roster", mine, newRoster)
+	answer, err := confer(e, "roster", &mine, func(cards []card) ([]byte, error) {
+		r, err := newRoster(cards)
+		return encode(&r), err
+	})
+	if err == nil {
+		err = take(answer, &e.roster, 0, "roster")
+	}
 	if err == nil && len(e.roster.NodeOf) != conn.Size() {
 		return fmt.Errorf("rank 0 lists %d ranks, but the launcher %d", len(e.roster.NodeOf), conn.Size())
 	}

@@ -93,6 +93,12 @@ func (m *Manager) Quiesce() error {
 	return m.each((*Window).settle)
 }
 
+// Drains reports whether the component has a last exchange. If not, Close may take the place of Drain.
+func (m *Manager) Drains() bool {
+	_, ok := m.module.(osc.Drainer)
+	return ok
+}
+
 // Drain frees the windows, once all ranks have quiesced. If the component has a last exchange, await
 // starts that and waits for it.
 func (m *Manager) Drain(await func(start func(*job.Request)) error) error {

@@ -29,6 +29,7 @@ func TestMain(m *testing.M) {
 			fmt.Println(world.Rank(), "of", world.Size())
 			return nil
 		}),
+		"meets": inMain(func(_ context.Context, world *mpi.Comm) error { return world.Barrier() }),
 		"fails": inMain(func(_ context.Context, world *mpi.Comm) error {
 			if world.Rank() == world.Size()-1 {
 				return errors.New("no input file")
@@ -182,14 +183,14 @@ func TestErrorsAreFatalOnRequest(t *testing.T) {
 }
 
 func TestInitExplainsItself(t *testing.T) {
-	hello := testjob.Program(t, "hello")
+	meets := testjob.Program(t, "meets")
 	for options, want := range map[string]string{
 		"--mca btl self":                "add a transport that reaches it",
 		"--mca btl self,vadr":           "did you mean vader",
 		"--mca btl_sm_eager_limit lots": "btl_sm_eager_limit",
-		"-x OMPI_MCA_btl=tcp " + hello + " : -np 1 -x OMPI_MCA_btl=sm": `btl is "self,tcp" on rank 0 but "self,vader" on rank 2`,
+		"-x OMPI_MCA_btl=tcp " + meets + " : -np 1 -x OMPI_MCA_btl=sm": `btl is "self,tcp" on rank 0 but "self,vader" on rank 2`,
 	} {
-		result := testjob.Mpirun(t, append(strings.Fields("-np 2 "+options), hello)...).Exits(1, want)
+		result := testjob.Mpirun(t, append(strings.Fields("-np 2 "+options), meets)...).Exits(1, want)
 		require.Equal(t, 1, strings.Count(result.Stderr, want), result.Stderr)
 	}
 }

@@ -29,19 +29,38 @@ const (
 	Query                   // to a rank: send a Report, with goroutines if Num is 1
 	Goodbye                 // between ranks: the sender has finalized
 
+	Joined     // from a rank: it has called Init
+	Arrive     // from a rank: it waits for the others at a fence of the kind Num, and brings Data
+	Brought    // to rank 0: Rank brought Data to a Conference; one comes for each rank, in order
+	Conclusion // from rank 0: Data ends the Conference
+	Release    // to a rank: all have arrived, and Data is the Conclusion if there is one
+	Refusal    // to a rank: the job has failed, so the fence will never be passed
+	Finalized  // from a rank: it has left in good order
+
 	// FirstDaemonKind starts the kinds that only mpirun and its daemons use.
 	FirstDaemonKind Kind = 32
+)
+
+// The kinds of fence.
+const (
+	PlainFence = iota
+	Conference // rank 0 sees what all have brought before any passes
+	LastFence  // ranks that have passed it hang up on each other
 )
 
 // Variables by which mpirun and a rank pass on more than PMI does.
 const (
 	ControlVar = "STARLING_CONTROL_FD" // the rank's descriptor for frames
 	HostVar    = "STARLING_HOST"       // the host's name as the user wrote it
+	NodeVar    = "STARLING_NODE"       // the host's number in the job
 	JoinedVar  = "STARLING_JOINED"     // the process that took the launcher's descriptors
 )
 
 // MaxData is the most data that a frame holds.
 const MaxData = 16 << 20
+
+// ReadAhead is a size of buffer with which most frames between a rank and mpirun take one read.
+const ReadAhead = 512
 
 const headerSize = 1 + 4 + 4 + 4
 

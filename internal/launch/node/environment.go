@@ -46,6 +46,7 @@ func appEnvironment(inherited []string, spec *stream.Spec, app int) environment 
 	}
 	e[frame.HostVar] = spec.Host
 	e["OMPI_COMMAND"] = filepath.Base(spec.Apps[app].Argv[0])
+	e.number(spec.Node, frame.NodeVar)
 	e.number(app, "OMPI_APPNUM")
 	e.number(pmiFD, "PMI_FD")
 	e.number(controlFD, frame.ControlVar)
@@ -62,22 +63,35 @@ func (e environment) number(value int, names ...string) {
 	}
 }
 
-// forRank returns the entries for the rank that has index local on its host.
-func (e environment) forRank(r stream.Rank, local int) []string {
-	e = maps.Clone(e)
-	e.number(r.Rank, "PMI_RANK", "PMIX_RANK", "OMPI_COMM_WORLD_RANK")
-	e.number(local, "OMPI_COMM_WORLD_LOCAL_RANK", "OMPI_COMM_WORLD_NODE_RANK")
-	if e["GOMAXPROCS"] == "" {
+// rankVariables differ from rank to rank: the first three give its rank, the others its index on its host.
+var rankVariables = [...]string{
+	"PMI_RANK", "PMIX_RANK", "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_LOCAL_RANK", "OMPI_COMM_WORLD_NODE_RANK",
+}
+
+// shared returns the entries that are the same for all ranks.
+func (e environment) shared() []string {
+	entries := make([]string, 0, len(e))
+	for name, value := range e {
+		if !slices.Contains(rankVariables[:], name) && (name != "GOMAXPROCS" || value != "") {
+			entries = append(entries, name+"="+value)
+		}
+	}
+	slices.Sort(entries)
+	return entries
+}
+
+// environ returns the entries for the rank that has index local on its host.
+func (p *program) environ(r stream.Rank, local int) []string {
+	entries := slices.Clip(p.entries)
+	for i, number := range [len(rankVariables)]int{r.Rank, r.Rank, r.Rank, local, local} {
+		entries = append(entries, rankVariables[i]+"="+strconv.Itoa(number))
+	}
+	if p.env["GOMAXPROCS"] == "" {
 		procs := runtime.GOMAXPROCS(0) // heeds a container's limit
 		if len(r.CPUs) > 0 {
 			procs = min(procs, len(r.CPUs))
 		}
-		e.number(max(procs, 2), "GOMAXPROCS") // with one P, a busy goroutine delays messages by 10 ms
+		entries = append(entries, "GOMAXPROCS="+strconv.Itoa(max(procs, 2))) // with one P, a busy goroutine delays messages by 10 ms
 	}
-	entries := make([]string, 0, len(e))
-	for name, value := range e {
-		entries = append(entries, name+"="+value)
-	}
-	slices.Sort(entries)
 	return entries
 }

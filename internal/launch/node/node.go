@@ -29,6 +29,7 @@ type node struct {
 	groups  *groups
 	shipped shipment
 	ranks   map[int]*rank
+	frugal  bool // descriptors are scarce
 
 	quit    chan struct{} // closed when the orders end
 	running sync.WaitGroup
@@ -81,8 +82,12 @@ func (n *node) obey(f frame.Frame) {
 		n.begin(f.Data)
 	case stream.Value:
 		n.store.learn(string(f.Data))
-	case stream.Release:
-		n.store.release(true)
+	case stream.Agenda:
+		if r := n.ranks[0]; r != nil {
+			r.outbox.send(f.Data)
+		}
+	case frame.Release:
+		n.store.release(true, f.Data)
 	case stream.Credit:
 		source := stream.Source(f.Rank)
 		if r := n.ranks[source.Rank()]; r != nil {
@@ -107,11 +112,11 @@ func (n *node) obey(f frame.Frame) {
 func (n *node) tell(f frame.Frame) {
 	for _, r := range n.ranks {
 		if f.Kind != frame.Failed || f.Rank != r.Rank.Rank {
-			_ = frame.Write(r.control, f) // fails if the rank is gone; a job's few frames never fill the socket
+			r.outbox.send(f.Append(nil))
 		}
 	}
 	if f.Kind == frame.Failed {
-		n.store.release(false)
+		n.store.release(false, nil)
 	}
 }
 

@@ -1,6 +1,7 @@
 package node
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -16,8 +17,43 @@ import (
 // maxCPUs is the most that a kernel can be built for.
 const maxCPUs = 8192
 
-func rankAttributes() *syscall.SysProcAttr {
-	return &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
+// rankAttributes has the kernel store a descriptor for the process in pidFD, unless frugal.
+func rankAttributes(pidFD *int, frugal bool) *syscall.SysProcAttr {
+	if frugal || !havePidFD() {
+		pidFD = nil
+	}
+	return &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL, PidFD: pidFD}
+}
+
+// havePidFD is false for kernels before 5.3, which cannot poll one, and where a sandbox forbids them.
+func havePidFD() bool {
+	_, err := unix.PidfdOpen(0, 0)
+	return errors.Is(err, unix.EINVAL)
+}
+
+// awaitEnd returns when the process of pidFD has ended, or at once if there is no such descriptor.
+// Unlike wait4, it takes no thread.
+func awaitEnd(pidFD int) {
+	if pidFD < 0 {
+		return
+	}
+	_ = unix.SetNonblock(pidFD, true) // without it the wait below fails, and wait4 does the waiting
+	file := os.NewFile(uintptr(pidFD), "pidfd")
+	defer file.Close()
+	if raw, err := file.SyscallConn(); err == nil {
+		_ = raw.Read(func(fd uintptr) (done bool) {
+			ready, err := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, 0)
+			return ready > 0 || err != nil
+		})
+	}
+}
+
+// reserveDescriptors grows the kernel's table of descriptors in one step. Each doubling stalls the
+// thread that causes it for milliseconds, which should not be the one that starts ranks.
+func reserveDescriptors(count int) {
+	if fd, err := unix.FcntlInt(0, unix.F_DUPFD_CLOEXEC, count-1); err == nil {
+		unix.Close(fd)
+	}
 }
 
 // loosenTimers lets the kernel run the timers of the calling thread and its children up to a

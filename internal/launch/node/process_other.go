@@ -7,7 +7,7 @@ import (
 	"syscall"
 )
 
-func rankAttributes() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setpgid: true} }
+func rankAttributes(*int, bool) *syscall.SysProcAttr { return &syscall.SysProcAttr{Setpgid: true} }
 
 func loosenTimers() {}
 
@@ -23,3 +23,6 @@ func (*binder) bind(cpus []int) error {
 func (*binder) restore() {}
 
 func children(int) []int { return nil }
+
+func awaitEnd(int)           {}
+func reserveDescriptors(int) {}

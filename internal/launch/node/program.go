@@ -33,6 +33,7 @@ type program struct {
 	file, dir string
 	argv      []string
 	env       environment
+	entries   []string // env.shared()
 }
 
 func (n *node) prepare(spec *stream.Spec, index int) (*program, *refusal) {
@@ -43,6 +44,7 @@ func (n *node) prepare(spec *stream.Spec, index int) (*program, *refusal) {
 		return nil, &refusal{error: err, status: 1}
 	}
 	p.env["PWD"] = p.dir
+	p.entries = p.env.shared()
 	if p.file, err = n.shipped.program(index, app.Argv[0]); err != nil {
 		return nil, &refusal{error: fmt.Errorf("cannot store a copy of %s: %w", app.Argv[0], err), status: 1}
 	}

@@ -1,6 +1,7 @@
 package node
 
 import (
+	"bufio"
 	"bytes"
 	"errors"
 	"io"
@@ -18,7 +19,8 @@ import (
 )
 
 const (
-	chunkSize = 32 << 10
+	// A buffer for output starts small, since most ranks write little or nothing.
+	firstChunk, chunkSize = 256, 32 << 10
 	// maxLeftover is more than a pipe or socket holds. It ends the reading of one that some
 	// detached process keeps filling.
 	maxLeftover = 16 << 20
@@ -30,6 +32,7 @@ type rank struct {
 	node *node
 
 	pmi, control *os.File
+	outbox       outbox // writes to control
 	stdin        *os.File
 	input        *stream.Queue[[]byte]
 	outlets      []*outlet
@@ -48,7 +51,7 @@ func (r *rank) report(kind frame.Kind, num int, data []byte) {
 }
 
 // attend looks after the process until it ends.
-func (r *rank) attend(pid int, server pmi.Server) {
+func (r *rank) attend(pid, pidFD int, server pmi.Server) {
 	n := r.node
 	for _, out := range r.outlets {
 		n.writing.Go(func() { out.forward(n) })
@@ -65,6 +68,7 @@ func (r *rank) attend(pid int, server pmi.Server) {
 		}
 	})
 	n.running.Go(func() {
+		awaitEnd(pidFD)
 		status, signal := await(pid)
 		// What the rank said comes before its exit, even if a child still holds the sockets.
 		stopReading(r.pmi)
@@ -106,15 +110,25 @@ func await(pid int) (status int, signal string) {
 // relay passes on what the rank tells mpirun.
 func (r *rank) relay() {
 	defer r.control.Close()
-	for control := (&remainder{file: r.control}); ; {
+	for control := bufio.NewReaderSize(&remainder{file: r.control}, frame.ReadAhead); ; {
 		f, err := frame.Read(control)
-		if err != nil {
+		switch f.Rank = r.Rank.Rank; {
+		case err != nil:
 			return
-		}
-		if f.Kind < frame.FirstDaemonKind {
-			r.report(f.Kind, f.Num, f.Data)
+		case f.Kind == frame.Arrive:
+			r.node.store.barrier(f, r.answerArrival)
+		case f.Kind < frame.FirstDaemonKind:
+			r.node.Report(f)
 		}
 	}
+}
+
+func (r *rank) answerArrival(passed bool, conclusion []byte) {
+	f := frame.Frame{Kind: frame.Refusal}
+	if passed {
+		f = frame.Frame{Kind: frame.Release, Data: conclusion}
+	}
+	r.outbox.send(f.Append(nil))
 }
 
 func (r *rank) feed(data []byte) {
@@ -141,7 +155,7 @@ func (r *rank) supply() {
 
 func (out *outlet) forward(n *node) {
 	defer out.pipe.Close()
-	pipe, buffer := &remainder{file: out.pipe}, make([]byte, chunkSize)
+	pipe, buffer := &remainder{file: out.pipe}, make([]byte, firstChunk)
 	for {
 		for out.unseen.Load() >= stream.Window {
 			select {
@@ -155,6 +169,8 @@ func (out *outlet) forward(n *node) {
 		n.Report(frame.Frame{Kind: stream.Output, Rank: int(out.source), Data: bytes.Clone(buffer[:count])})
 		if count == 0 {
 			return
+		} else if count == firstChunk && len(buffer) == firstChunk {
+			buffer = make([]byte, chunkSize)
 		}
 	}
 }

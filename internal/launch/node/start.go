@@ -24,6 +24,9 @@ func (n *node) startAll(spec *stream.Spec) (int, *refusal) {
 			}
 		}
 	}
+	if err := n.budgetDescriptors(spec); err != nil {
+		return 0, &refusal{err, spec.Ranks[0].Rank, 1}
+	}
 	if len(spec.Ranks) > runtime.NumCPU() {
 		loosenTimers()
 	}
@@ -51,8 +54,9 @@ func (n *node) start(spec *stream.Spec, local int, p *program) error {
 		closeAll(&ends.ours)
 		return ends.err
 	}
+	pidFD := -1
 	pid, err := syscall.ForkExec(p.file, p.argv, &syscall.ProcAttr{
-		Dir: p.dir, Env: p.env.forRank(r.Rank, local), Files: files, Sys: rankAttributes()})
+		Dir: p.dir, Env: p.environ(r.Rank, local), Files: files, Sys: rankAttributes(&pidFD, n.frugal)})
 	if err != nil {
 		closeAll(&ends.ours)
 		if errors.Is(err, syscall.ENOENT) {
@@ -63,7 +67,7 @@ func (n *node) start(spec *stream.Spec, local int, p *program) error {
 	n.groups.add(pid)
 	n.ranks[r.Rank.Rank] = r
 	n.Report(frame.Frame{Kind: stream.Started, Rank: r.Rank.Rank, Num: pid})
-	r.attend(pid, pmi.Server{Space: "starling", App: r.App, Universe: spec.Universe, Backend: backend{n.store, r.Rank.Rank}})
+	r.attend(pid, pidFD, pmi.Server{Space: "starling", App: r.App, Universe: spec.Universe, Backend: backend{n.store, r.Rank.Rank}})
 	return nil
 }
 
@@ -90,6 +94,7 @@ func (r *rank) connect(ends *plumbing, merge bool) []uintptr {
 	}
 	r.pmi, files[pmiFD] = ends.socket()
 	r.control, files[controlFD] = ends.socket()
+	r.outbox.socket = r.control
 	return files
 }
 

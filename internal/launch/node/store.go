@@ -17,7 +17,7 @@ type store struct {
 	mu      sync.Mutex
 	values  map[string]string
 	asking  map[string][]func(value string, found bool)
-	waiting []func(passed bool)
+	waiting []func(passed bool, conclusion []byte)
 	failed  bool
 }
 
@@ -62,7 +62,8 @@ func (s *store) learn(entry string) {
 	}
 }
 
-func (s *store) barrier(rank int, answer func(bool)) {
+// barrier takes an Arrive frame.
+func (s *store) barrier(arrival frame.Frame, answer func(passed bool, conclusion []byte)) {
 	s.mu.Lock()
 	failed := s.failed
 	if !failed {
@@ -70,20 +71,20 @@ func (s *store) barrier(rank int, answer func(bool)) {
 	}
 	s.mu.Unlock()
 	if failed {
-		answer(false)
+		answer(false, nil)
 	} else {
-		s.report(frame.Frame{Kind: stream.Barrier, Rank: rank})
+		s.report(arrival)
 	}
 }
 
 // release ends the barrier. After one that is not passed, all later ones fail.
-func (s *store) release(passed bool) {
+func (s *store) release(passed bool, conclusion []byte) {
 	s.mu.Lock()
 	answers := s.waiting
 	s.waiting, s.failed = nil, s.failed || !passed
 	s.mu.Unlock()
 	for _, answer := range answers {
-		answer(passed)
+		answer(passed, conclusion)
 	}
 }
 
@@ -93,12 +94,15 @@ type backend struct {
 	rank int
 }
 
-func (b backend) Init()                                     { b.report(frame.Frame{Kind: stream.Joined, Rank: b.rank}) }
+func (b backend) Init()                                     { b.report(frame.Frame{Kind: frame.Joined, Rank: b.rank}) }
 func (b backend) Put(key, value string)                     { b.put(key, value) }
 func (b backend) Get(key string, answer func(string, bool)) { b.get(key, answer) }
-func (b backend) Barrier(answer func(bool))                 { b.barrier(b.rank, answer) }
-func (b backend) Finalize()                                 { b.report(frame.Frame{Kind: stream.Finalized, Rank: b.rank}) }
+func (b backend) Finalize()                                 { b.report(frame.Frame{Kind: frame.Finalized, Rank: b.rank}) }
 
 func (b backend) Abort(status int) {
 	b.report(frame.Frame{Kind: frame.Abort, Rank: b.rank, Num: status})
+}
+
+func (b backend) Barrier(answer func(bool)) {
+	b.barrier(frame.Frame{Kind: frame.Arrive, Rank: b.rank}, func(passed bool, _ []byte) { answer(passed) })
 }

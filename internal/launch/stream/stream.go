@@ -11,31 +11,28 @@ import (
 
 // What mpirun sends, besides the kinds that are meant for ranks.
 const (
-	File    = frame.FirstDaemonKind + iota // Data continues the program of application Num
-	Begin                                  // Data is a Spec: start the ranks
-	Value                                  // Data is key=value, or a bare key that nobody put
-	Release                                // all ranks have reached the barrier
-	Input                                  // Data is for the ranks that read stdin; none ends it
-	Credit                                 // Num bytes of source Rank have been shown
-	Signal                                 // send all ranks the signal named in Data, and echo this
-	Finish                                 // all ranks have ended; give their children Num milliseconds
-	Pause                                  // expect no heartbeat while Num is 1
-	Beat                                   // in both directions: the link is alive
+	File   = frame.FirstDaemonKind + iota // Data continues the program of application Num
+	Begin                                 // Data is a Spec: start the ranks
+	Value                                 // Data is key=value, or a bare key that nobody put
+	Agenda                                // Data continues the frames that tell rank 0 what all have brought to a conference
+	Input                                 // Data is for the ranks that read stdin; none ends it
+	Credit                                // Num bytes of source Rank have been shown
+	Signal                                // send all ranks the signal named in Data, and echo this
+	Finish                                // all ranks have ended; give their children Num milliseconds
+	Pause                                 // expect no heartbeat while Num is 1
+	Beat                                  // in both directions: the link is alive
 
 	// What a host sends, besides the kinds that come from ranks.
 
-	Hello     // Data is the host's survey
-	Started   // Rank is process Num
-	Refused   // Rank cannot run: end the job with status Num, because of Data
-	Joined    // Rank has called Init
-	Put       // Data is key=value
-	Get       // Data is a key
-	Barrier   // Rank waits for the others
-	Finalized // Rank has left in good order
-	Output    // source Rank wrote Data; none ends it
-	Consumed  // Rank took Num bytes of input, or takes no more if Num is negative
-	Exited    // Rank ended with status Num, by the signal named in Data if any
-	Done      // nothing is left on this host
+	Hello    // Data is the host's survey
+	Started  // Rank is process Num
+	Refused  // Rank cannot run: end the job with status Num, because of Data
+	Put      // Data is key=value
+	Get      // Data is a key
+	Output   // source Rank wrote Data; none ends it
+	Consumed // Rank took Num bytes of input, or takes no more if Num is negative
+	Exited   // Rank ended with status Num, by the signal named in Data if any
+	Done     // nothing is left on this host
 )
 
 // Window is how much of one source's output may be on its way. Beyond it the rank's writes block,
@@ -70,6 +67,7 @@ func (s Source) Name() string {
 // A Spec is one host's share of a job.
 type Spec struct {
 	Host           string
+	Node           int // the host's number
 	Size, Universe int
 	Mapping        string   // in PMI's form
 	Dir            string   // the launcher's directory
