@@ -1,7 +1,7 @@
 // Shmem-alloc allocates and frees ever longer symmetric slices. Each PE marks that of the next PE, and
 // checks its own. The last slice fits the default heap only because freed memory is used again.
 //
-//	go build ./examples/shmem-alloc && oshrun -np 4 ./shmem-alloc
+//	go run ./cmd/oshrun -np 4 ./examples/shmem-alloc
 package main
 
 import (

@@ -1,6 +1,6 @@
 // Shmem-hello has each PE greet the next one, by writing to its memory and raising a signal there.
 //
-//	go build ./examples/shmem-hello && oshrun -np 4 ./shmem-hello
+//	go run ./cmd/oshrun -np 4 ./examples/shmem-hello
 package main
 
 import (

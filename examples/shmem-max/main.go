@@ -1,6 +1,6 @@
 // Shmem-max finds the largest of all PEs' values, element by element, with a reduction.
 //
-//	go build ./examples/shmem-max && oshrun -np 8 ./shmem-max
+//	go run ./cmd/oshrun -np 8 ./examples/shmem-max
 package main
 
 import (

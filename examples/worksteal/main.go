@@ -2,7 +2,7 @@
 // blocks take longer, so ranks that finish early steal from the others. A victim never notices: its
 // queue is one counter in a window, which thieves advance with an atomic addition.
 //
-//	go build ./examples/worksteal && mpirun -np 4 ./worksteal -limit 20000000
+//	go run ./cmd/mpirun -np 4 ./examples/worksteal -limit 20000000
 package main
 
 import (
@@ -19,6 +19,9 @@ func main() {
 	limit := flag.Int("limit", 5_000_000, "count the primes below this number")
 	flag.Parse()
 	mpi.Main(func(_ context.Context, world *mpi.Comm) error {
+		if *limit < 0 || *limit > 1e9 { // the sieve takes a byte a number
+			return fmt.Errorf("-limit is %d: give 0 to 1000000000", *limit)
+		}
 		primes, stolen, err := countPrimes(world, *limit)
 		if err != nil || world.Rank() != 0 {
 			return err
@@ -79,7 +82,7 @@ func primesIn(from, to int) (count int) {
 
 // sieve is the serial answer, by another method.
 func sieve(limit int) (count int) {
-	composite := make([]bool, max(limit, 0))
+	composite := make([]bool, limit)
 	for n := 2; n < limit; n++ {
 		if !composite[n] {
 			count++
