@@ -169,7 +169,7 @@ func TestMismatchSpreadsDownstream(t *testing.T) {
 			require.NoError(t, err)
 		case 1:
 			require.ErrorIs(t, err, mpi.ErrTruncated)
-			require.EqualError(t, err, "mpi: rank 1: Scan: ranks disagree about sizes: from rank 0: message truncated: 16 bytes for a buffer of 8")
+			require.EqualError(t, err, "mpi: rank 1: Scan: ranks disagree about sizes: from rank 0: message truncated: 16 bytes for a buffer of 8; every rank must size its buffer before the call")
 		default:
 			require.ErrorIs(t, err, mpi.ErrMismatch)
 		}

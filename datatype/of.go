@@ -114,11 +114,24 @@ func derive(goType reflect.Type, path string) *Type {
 	case kind == reflect.Struct:
 		t = deriveStruct(goType, path)
 	default:
-		return failed("%s has type %v, which holds pointers; use numbers, bools, and arrays and structs of them, "+
-			"or send it with package mpigob", path, goType)
+		return holdsPointers(goType, path)
 	}
 	t.name = goType.String()
 	return t
+}
+
+func holdsPointers(goType reflect.Type, path string) *Type {
+	instead := "numbers, bools, and arrays and structs of them"
+	if path == goType.String() { // not a field
+		path = "the element"
+		switch goType.Kind() {
+		case reflect.String:
+			instead = "a []byte"
+		case reflect.Slice:
+			instead = "Slice on one flat slice"
+		}
+	}
+	return failed("%s has type %v, which holds pointers; use %s, or send it with package mpigob", path, goType, instead)
 }
 
 func deriveStruct(goType reflect.Type, path string) *Type {

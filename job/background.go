@@ -90,7 +90,7 @@ func (e *Engine) Start() {
 // goroutines. It is for whoever made the engine, and takes the lock itself.
 func (e *Engine) Close() {
 	e.Lock()
-	e.Stop(ErrClosed)
+	e.Stop(fmt.Errorf("%w: Finalize has been called; make it the last MPI call", ErrClosed))
 	e.Unlock()
 	if e.background.exited != nil {
 		<-e.background.exited

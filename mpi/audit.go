@@ -52,7 +52,8 @@ func (s *Session) takeStock() error {
 		items = append(items, fmt.Sprintf("unfinished: %d more", more))
 	}
 	if len(items) > 0 {
-		s.leftUndone = fmt.Errorf("%w: mpi_check finds work left undone:\n  %s", ErrMismatch, strings.Join(items, "\n  "))
+		s.leftUndone = fmt.Errorf("%w: mpi_check finds work left undone; receive every message and Wait for every request:\n  %s",
+			ErrMismatch, strings.Join(items, "\n  "))
 	}
 	return nil
 }

@@ -11,7 +11,7 @@ import (
 // those that this rank does not use, and binds the operation to the elements.
 func (c *Comm) checkCollective(call *collqueue.Call) error {
 	if !c.has(call.Root) {
-		return fmt.Errorf("%w: root %s is not among the communicator's ranks, 0 to %d", ErrRank, constantName(call.Root), len(c.world)-1)
+		return fmt.Errorf("%w: root %s", ErrRank, c.notAmong(call.Root))
 	}
 	isRoot := c.rank == call.Root
 	switch kind := call.Kind; {
@@ -79,7 +79,7 @@ func checkResult(dst, src Buffer) error {
 
 func (c *Comm) checkDivides(name string, b Buffer) error {
 	if b.Count()%len(c.world) != 0 {
-		return fmt.Errorf("%w: the %d elements of %s do not divide among %d ranks", ErrBuffer, b.Count(), name, len(c.world))
+		return fmt.Errorf("%w: the %d elements of %s do not divide among %d ranks; it needs an equal block for each", ErrBuffer, b.Count(), name, len(c.world))
 	}
 	return nil
 }
@@ -90,7 +90,7 @@ func (c *Comm) checkBlocks(wholeName string, whole Buffer, partName string, part
 		return err
 	}
 	if block := whole.Size() / len(c.world); block != part.Size() {
-		return fmt.Errorf("%w: %s has %d bytes for each of %d ranks, but %s has %d",
+		return fmt.Errorf("%w: %s has %d bytes for each of %d ranks, but %s has %d; make %[2]s Size() times as long as %[5]s",
 			ErrBuffer, wholeName, block, len(c.world), partName, part.Size())
 	}
 	return nil

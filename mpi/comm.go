@@ -171,7 +171,15 @@ func (c *Comm) checkMember(rank int) error {
 	if c.has(rank) {
 		return nil
 	}
-	return fmt.Errorf("%w: %s is not among the communicator's ranks, 0 to %d", ErrRank, constantName(rank), len(c.world)-1)
+	return fmt.Errorf("%w: %s", ErrRank, c.notAmong(rank))
+}
+
+func (c *Comm) notAmong(rank int) string {
+	text := fmt.Sprintf("%s is not among the communicator's ranks, 0 to %d", constantName(rank), len(c.world)-1)
+	if env := c.session.env; rank > 0 && env != nil && env.Size() == 1 {
+		text += "; this job has one rank: start more with mpirun -np N"
+	}
+	return text
 }
 
 func (c *Comm) checkTag(tag int) error {

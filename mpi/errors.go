@@ -58,7 +58,21 @@ func (e *Error) Error() string {
 	return fmt.Sprintf("mpi: rank %d: %s", e.Rank, e.withoutRank())
 }
 
-func (e *Error) withoutRank() string { return fmt.Sprintf("%s%s: %v", e.Call, e.route, e.Err) }
+func (e *Error) withoutRank() string {
+	return fmt.Sprintf("%s%s: %v%s", e.Call, e.route, e.Err, advice(e.Err))
+}
+
+// advice adds the way out to the errors of components, which do not know the user's calls.
+func advice(cause error) string {
+	_, nested := errors.AsType[*Error](cause)
+	switch {
+	case nested || !errors.Is(cause, ErrTruncated):
+		return ""
+	case errors.Is(cause, ErrMismatch):
+		return "; every rank must size its buffer before the call"
+	}
+	return "; make dst longer (its len counts, not its cap), or use RecvAppend"
+}
 
 // Unwrap returns the cause.
 func (e *Error) Unwrap() error { return e.Err }

@@ -93,7 +93,8 @@ func (c *context) stage(r *job.Request, dst datatype.Buffer, room int) datatype.
 		datatype.Ptr(&sent).UnpackAt(message[:shapeSize], 0)
 		dst.UnpackAt(message[shapeSize:][:r.Bytes], 0)
 		if !sent.fits(dst) {
-			return fmt.Errorf("%w about types: rank %d sent %v, but the buffer holds %v", job.ErrMismatch, r.Source, sent, dst.Type())
+			return fmt.Errorf("%w about types: rank %d sent %v, but the buffer holds %v; use one element type at both ends",
+				job.ErrMismatch, r.Source, sent, dst.Type())
 		}
 		return nil
 	})

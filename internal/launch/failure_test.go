@@ -23,7 +23,7 @@ func TestFirstCauseWins(t *testing.T) {
 		message string
 	}{
 		{"fail exit", 5, `rank 2 on b exited with status 5`},
-		{"fail return", 1, `rank 2 on b exited without calling Finalize`},
+		{"fail return", 1, `rank 2 on b exited without calling Finalize; .*`},
 		{"fail panic", 2, `rank 2 on b exited with status 2`},
 		{"fail kill", 137, `rank 2 on b \(pid \d+\) was killed by signal 9 \(SIGKILL, killed\)`},
 		{"fail abort", 7, `rank 2 on b aborted the job with status 7: out of paper`},

@@ -170,6 +170,9 @@ func (l *launcher) heardOfRank(h *host, f frame.Frame) {
 	case stream.Started:
 		r.pid = f.Num
 	case stream.Refused:
+		if f.Num == StatusNotFound {
+			text += "; after the options, name a built program, a Go file or a package's folder"
+		}
 		l.fail(&cause{status: f.Num, rank: r, text: fmt.Sprintf("cannot run %v: %s", r, text)})
 	case frame.Joined:
 		l.joined(r)

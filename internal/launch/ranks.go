@@ -66,7 +66,7 @@ func (l *launcher) exited(r *rank, status int, signal string) {
 	case allowUnfinalized.In(l.job.Params):
 		l.excuse(r)
 	case r.joined:
-		l.blame(&cause{status: StatusFailed, rank: r, text: fmt.Sprintf("%v exited without calling Finalize", r)})
+		l.blame(&cause{status: StatusFailed, rank: r, text: fmt.Sprintf("%v exited without calling Finalize; call it before the program ends, or use mpi.Main, which does", r)})
 	default:
 		l.missing(r, "")
 	}

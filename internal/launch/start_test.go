@@ -120,6 +120,7 @@ func TestPlaceSeesEveryHost(t *testing.T) {
 }
 
 func TestProgramsThatCannotStart(t *testing.T) {
+	const advice = "; after the options, name a built program, a Go file or a package's folder"
 	dir := t.TempDir()
 	require.NoError(t, os.WriteFile(filepath.Join(dir, "text"), nil, 0o600))
 	require.NoError(t, os.WriteFile(filepath.Join(dir, "junk"), []byte("\x00\x01"), 0o700))
@@ -128,8 +129,8 @@ func TestProgramsThatCannotStart(t *testing.T) {
 		status       int
 		message      string
 	}{
-		{"absent", dir, 127, "absent: not found in PATH or in " + dir},
-		{"./absent", dir, 127, dir + "/absent: no such file or directory"},
+		{"absent", dir, 127, "absent: not found in PATH or in " + dir + advice},
+		{"./absent", dir, 127, dir + "/absent: no such file or directory" + advice},
 		{"text", dir, 126, dir + "/text: permission denied"},
 		{dir, dir, 126, dir + ": is a directory"},
 		{"junk", dir, 126, dir + "/junk: exec format error"},

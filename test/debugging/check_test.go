@@ -130,7 +130,7 @@ func TestFinalizeListsWhatIsLeft(t *testing.T) {
 	for _, f := range eachLayer() {
 		t.Run(f.Name, func(t *testing.T) {
 			args := append(f.Mpirun(t, 2), "--oversubscribe", "--mca", "mpi_check", "1", testjob.Program(t, "untidy"))
-			testjob.Command{Args: args}.Run(t).Exits(1, `mpi: rank 1: Finalize: ranks disagree: mpi_check finds work left undone:
+			testjob.Command{Args: args}.Run(t).Exits(1, `mpi: rank 1: Finalize: ranks disagree: mpi_check finds work left undone; receive every message and Wait for every request:
   never received: a message of 12 bytes from 0, tag 5, on the world
   unfinished: Irecv from 0, tag 6, on the world
   unfinished: Mprobe from 0, tag 4, on the world

@@ -183,7 +183,7 @@ func TestTruncation(t *testing.T) {
 				got := slices.Repeat([]int32{-1}, 12)
 				status, err := finish(world, mpi.Slice(got[:4]))
 				require.ErrorIs(t, err, mpi.ErrTruncated)
-				require.Regexp(t, `^mpi: rank 1: \w+ from \w+, tag 7: message truncated: (40|1048576) bytes for a buffer of 16$`, err.Error())
+				require.Regexp(t, `^mpi: rank 1: \w+ from \w+, tag 7: message truncated: (40|1048576) bytes for a buffer of 16; make dst longer`, err.Error())
 				require.Equal(t, [2]int{0, 7}, [2]int{status.Source, status.Tag})
 				require.Equal(t, slices.Repeat([]int32{-1}, 8), got[4:])
 				expect(t, world, 2, n, 0, 7)
