@@ -18,6 +18,10 @@ const (
 	maxHops   = 8
 )
 
+// Advice follows a Report, and names the usual causes.
+const Advice = `  A Recv needs a send with its tag and communicator, and a collective needs every rank to call it.
+  A large Send waits for its Recv: ranks that exchange data should use Sendrecv, or Isend and Irecv.`
+
 // A Rank is what is known of one rank. All but the State may be left out.
 type Rank struct {
 	State

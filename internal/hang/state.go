@@ -4,6 +4,7 @@ package hang
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -48,6 +49,11 @@ func (s State) has(kind Kind) bool {
 		}
 	}
 	return false
+}
+
+// BlockedFor reports whether the rank waits in a call, and has begun no such wait within d.
+func (s State) BlockedFor(d time.Duration) bool {
+	return s.has(Blocked) && !slices.ContainsFunc(s.Lines, func(l Line) bool { return l.Kind == Blocked && l.For < d })
 }
 
 // Encode returns the text that Decode reads: the activity, then a row of four fields for each Line.

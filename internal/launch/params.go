@@ -15,6 +15,8 @@ var (
 		"let a rank exit with status 0 without calling Init or Finalize").Alias("prte_allowed_exit_without_sync").Level(3)
 	killDelay = mca.Duration("odls_base_sigkill_timeout", 700*time.Millisecond,
 		"how long ranks have between SIGTERM and SIGKILL").Range(0, 24*time.Hour).Level(3)
+	hangNotice = mca.Duration("mpi_hang_notice", 5*time.Second,
+		"when mpirun first looks whether all ranks wait, and reports it if so; each later look takes twice as long; 0 is never").Range(0, 24*time.Hour).Level(2)
 
 	concurrentLogins = mca.Int("plm_ssh_num_concurrent", 128, "the most daemons that are being started at one time").Range(1, 1<<20)
 	startLimit       = mca.Duration("plm_base_start_timeout", time.Minute,

@@ -74,6 +74,8 @@ func Run(ctx context.Context, job *Job) int {
 	}
 	if judge := (&hang.Judge{Patience: job.Patience}); judge.Interval() > 0 {
 		l.watchForHang(judge)
+	} else if wait := hangNotice.In(job.Params); wait > 0 {
+		l.watchForStall(wait)
 	}
 
 	if err := l.connect(); err != nil {

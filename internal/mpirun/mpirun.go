@@ -65,6 +65,9 @@ func (l *launcher) prepare(args []string) (*job, error) {
 		_, err = fmt.Fprintf(l.stdout, "%s (Starling) %s\n", l.name, version.Number)
 		return nil, err
 	}
+	if !command.Quiet {
+		l.noticeLateOptions(command)
+	}
 	s, err := l.loadSettings(command)
 	if err != nil {
 		return nil, err
@@ -84,6 +87,18 @@ func (l *launcher) prepare(args []string) (*job, error) {
 		return nil, err
 	}
 	return job, l.buildPrograms(job.Apps)
+}
+
+// noticeLateOptions points out a word that goes to the program, though it was likely meant for mpirun.
+func (l *launcher) noticeLateOptions(c *cmdline.Command) {
+	for _, segment := range c.Segments {
+		for _, word := range segment.Argv[1:] {
+			if word == "--mca" || segment.Count == 0 && (word == "-np" || word == "--np") {
+				l.say("%s comes after %s, so it goes to that program; put %s's options first (--quiet hides this notice)", word, segment.Argv[0], l.name)
+				return
+			}
+		}
+	}
 }
 
 // say tells the user one line.

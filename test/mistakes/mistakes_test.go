@@ -1,0 +1,93 @@
+// Package mistakes_test makes the mistakes that beginners make, and holds each message to saying
+// what happened and what to do.
+package mistakes_test
+
+import (
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/starling-mpi/starling/internal/testjob"
+)
+
+func TestMain(m *testing.M) { testjob.Main(m, programs) }
+
+// command is a line as it is typed, in the folder that has the programs.
+func command(t *testing.T, line string) testjob.Command {
+	return testjob.Command{Args: strings.Fields(line), Dir: filepath.Dir(testjob.Program(t, "correct"))}
+}
+
+func TestMessages(t *testing.T) {
+	for _, tc := range []struct {
+		line           string
+		status         int
+		happened, todo string
+	}{
+		{"./one-to-other", 1, "Send to 1, tag 0: invalid rank", "this job has one rank: start more with mpirun -np N"},
+		{"mpirun -np 1 ./one-to-other", 1, "Send to 1, tag 0: invalid rank", "start more with mpirun -np N"},
+
+		{"mpirun -np 2 ./short-buffer", 1, "800 bytes for a buffer of 80", "or use RecvAppend"},
+		{"mpirun -np 2 ./only-room", 1, "800 bytes for a buffer of 0", "its len counts, not its cap"},
+		{"mpirun -np 2 ./empty-bcast", 1, "Bcast: ranks disagree about sizes", "every rank must size its buffer before the call"},
+		{"mpirun -np 2 ./short-gather", 1, "dst has 16 bytes for each of 2 ranks, but src has 32", "make dst Size() times as long as src"},
+
+		{"mpirun -np 2 ./strings", 1, "the element has type string, which holds pointers", "use a []byte, or send it with package mpigob"},
+		{"mpirun -np 2 ./rows", 1, "the element has type []float64", "use Slice on one flat slice"},
+		{"mpirun -np 2 ./ptr-to-slice", 1, "the element has type []int", "use Slice on one flat slice"},
+		{"mpirun -np 2 ./maps", 1, "the element has type map[int]int", "send it with package mpigob"},
+		{"mpirun -np 2 ./pointers", 1, "particle.Name has type string", "send it with package mpigob"},
+
+		{"mpirun -np 2 ./no-finalize", 1, "exited without calling Finalize", "call it before the program ends, or use mpi.Main"},
+		{"mpirun -np 2 ./after-finalize", 1, "Barrier: already closed: Finalize has been called", "make it the last MPI call"},
+		{"mpirun -np 2 ./init-twice", 1, "has joined its job before", "keep the first session"},
+
+		{"mpirun -np 2 --mca mpi_check 1 ./other-type", 1, "sent 16 bytes of int, but the buffer holds float64", "use one element type at both ends"},
+		{"mpirun -np 2 --mca mpi_check 1 ./no-wait", 1, "unfinished: Irecv from", "Wait for every request"},
+
+		{"mpirun -np 2 ./unbuilt", 127, "unbuilt: no such file", "name a built program, a Go file or a package's folder"},
+		{"mpirun 2 ./correct", 127, "2: not found in PATH", "after the options, name a built program"},
+		{"mpirun ./correct -np 3", 0, "-np comes after ./correct, so it goes to that program", "put mpirun's options first"},
+		{"mpirun -np 2 --mca mpi_chek 1 ./correct", 0, "unknown parameter mpi_chek", "did you mean mpi_check?"},
+		{"mpirun -np 2 --mca btl tpc,self ./correct", 1, `no btl component is named "tpc"`, "did you mean tcp?"},
+
+		// This variable is how a rank knows that Open MPI's mpirun has started it.
+		{"env OMPI_COMM_WORLD_SIZE=2 ./correct", 1, "one of 2 ranks by Open MPI's mpirun", "use Starling's mpirun"},
+	} {
+		t.Run(tc.line, func(t *testing.T) {
+			t.Parallel()
+			t.Log(command(t, tc.line).Run(t).Exits(tc.status, tc.happened, tc.todo).Stderr)
+		})
+	}
+}
+
+func TestHangsAreExplained(t *testing.T) {
+	for _, tc := range []struct{ program, happened, todo string }{
+		{"recv-first", "rank 0 waits for 1, which waits for 0", "should use Sendrecv"},
+		{"send-first", "waits in Send to 1, tag 0", "A large Send waits for its Recv"},
+		{"wrong-tag", "no receive matches a message of 8 bytes from 0, tag 7", "A Recv needs a send with its tag"},
+		{"root-only-bcast", "waits in Recv from 0", "a collective needs every rank to call it"},
+		{"root-only-reduce", "waits in AllreduceValue", "a collective needs every rank to call it"},
+	} {
+		t.Run(tc.program, func(t *testing.T) {
+			t.Parallel()
+			c := command(t, "-np 2 --mca mpi_hang_notice 50ms ./"+tc.program)
+			c.Args = append([]string{"sh", "-c", `exec "$@" 2>&1`, "sh", testjob.Build(t, "cmd/mpirun")}, c.Args...)
+			job := c.Start(t)
+			said := job.Await(tc.todo, 1)
+			require.Contains(t, said, tc.happened)
+			require.Contains(t, said, "the job seems to hang; Ctrl-C ends it")
+			t.Log(said)
+
+			job.Signal(syscall.SIGINT)
+			job.Wait().Exits(128 + int(syscall.SIGINT))
+		})
+	}
+}
+
+func TestWaitingForWorkIsNoHang(t *testing.T) {
+	t.Parallel()
+	require.Empty(t, command(t, "mpirun -np 2 --oversubscribe --mca mpi_hang_notice 20ms ./slow-sender").Run(t).OK().Stderr)
+}
