@@ -1,41 +1,41 @@
-// Package outside_test builds and runs examples/unixbtl, a transport in a module of its own. The go
-// command would refuse any import of an internal package from there.
+// Package outside_test uses Starling from outside the checkout: as a module that is fetched, as
+// commands that are installed, and as the base of someone else's component.
 package outside_test
 
 import (
-	"os/exec"
-	"path/filepath"
-	"runtime"
+	"regexp"
 	"testing"
 
-	"github.com/stretchr/testify/require"
+	"github.com/stretchr/testify/assert"
 
 	"github.com/starling-mpi/starling/internal/testjob"
+	"github.com/starling-mpi/starling/internal/version"
 )
+
+const (
+	root    = "../.."
+	module  = "github.com/starling-mpi/starling"
+	release = "v" + version.Number
+)
+
+var commands = []string{"mpibench", "mpiinfo", "mpirun", "oshrun"}
 
 func TestMain(m *testing.M) { testjob.Main(m, nil) }
 
-func goInExample(t *testing.T, args ...string) {
-	t.Helper()
-	if runtime.GOOS != "linux" {
-		t.Skip("the example needs Linux")
+func TestCommandsDescribeThemselves(t *testing.T) {
+	t.Parallel()
+	for _, name := range commands {
+		checkDescribesItself(t, name, testjob.Build(t, "cmd/"+name))
 	}
-	cmd := exec.Command("go", args...)
-	cmd.Dir = filepath.Join("..", "..", "examples", "unixbtl")
-	output, err := cmd.CombinedOutput()
-	require.NoError(t, err, string(output))
 }
 
-func TestOutsideTransportPassesTheKit(t *testing.T) {
-	t.Parallel()
-	goInExample(t, "test", "-vet=off", ".")
-}
-
-func TestOutsideTransportRunsAJob(t *testing.T) {
-	t.Parallel()
-	ring := filepath.Join(t.TempDir(), "ring")
-	goInExample(t, "build", "-o", ring, "./ring")
-	r := testjob.Mpirun(t, "-np", "3", "--mca", "btl", "self,unix", "--mca", "btl_base_verbose", "10", ring).OK()
-	require.Equal(t, []string{"rank 0 heard from rank 2", "rank 1 heard from rank 0", "rank 2 heard from rank 1"}, r.Lines())
-	require.Regexp(t, `rank 1 on \S+ is reached by unix`, r.Stderr)
+func checkDescribesItself(t *testing.T, name, path string) {
+	for option, want := range map[string]string{
+		"--version": `^` + regexp.QuoteMeta(name+" (Starling) "+version.Number) + `\n$`,
+		"--help":    `(?i)^usage: .*` + name,
+	} {
+		r := testjob.Command{Args: []string{path, option}}.Run(t).OK()
+		assert.Regexp(t, want, r.Stdout, name)
+		assert.Empty(t, r.Stderr, name)
+	}
 }

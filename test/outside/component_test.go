@@ -1,0 +1,39 @@
+package outside_test
+
+import (
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/starling-mpi/starling/internal/testjob"
+)
+
+// goInExample runs the go command in examples/unixbtl, a transport in a module of its own. It would
+// refuse any import of an internal package from there.
+func goInExample(t *testing.T, args ...string) {
+	t.Helper()
+	if runtime.GOOS != "linux" {
+		t.Skip("the example needs Linux")
+	}
+	cmd := exec.Command("go", args...)
+	cmd.Dir = filepath.Join(root, "examples", "unixbtl")
+	output, err := cmd.CombinedOutput()
+	require.NoError(t, err, string(output))
+}
+
+func TestOutsideTransportPassesTheKit(t *testing.T) {
+	t.Parallel()
+	goInExample(t, "test", "-vet=off", ".")
+}
+
+func TestOutsideTransportRunsAJob(t *testing.T) {
+	t.Parallel()
+	ring := filepath.Join(t.TempDir(), "ring")
+	goInExample(t, "build", "-o", ring, "./ring")
+	r := testjob.Mpirun(t, "-np", "3", "--mca", "btl", "self,unix", "--mca", "btl_base_verbose", "10", ring).OK()
+	require.Equal(t, []string{"rank 0 heard from rank 2", "rank 1 heard from rank 0", "rank 2 heard from rank 1"}, r.Lines())
+	require.Regexp(t, `rank 1 on \S+ is reached by unix`, r.Stderr)
+}
