@@ -1,0 +1,127 @@
+package manual
+
+import (
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+const module = "github.com/starling-mpi/starling"
+
+var root, _ = filepath.Abs("../..")
+
+// A page is a Markdown file, split into code blocks and the rest.
+type page struct {
+	name   string // from the root
+	prose  string // with the blocks' lines left empty
+	blocks []block
+}
+
+type block struct {
+	page     string
+	line     int
+	language string // empty if the block is indented, or names none
+	text     string
+}
+
+func (b block) String() string { return fmt.Sprintf("%s:%d", b.page, b.line) }
+
+func parsePage(name, text string) page {
+	p := page{name: name}
+	var prose []string
+	var open *block
+	fenced, indent, previous := false, "", ""
+	for i, line := range strings.Split(text, "\n") {
+		trimmed := strings.TrimLeft(line, " ")
+		language, isFence := strings.CutPrefix(trimmed, "```")
+		indented := strings.HasPrefix(line, "    ")
+		if open != nil && !fenced && !indented {
+			p.blocks, open = append(p.blocks, *open), nil
+		}
+		kept := ""
+		switch {
+		case open != nil && fenced && isFence:
+			p.blocks, open = append(p.blocks, *open), nil
+		case open != nil:
+			open.text += strings.TrimPrefix(line, indent) + "\n"
+		case isFence:
+			open, fenced, indent = &block{name, i + 1, language, ""}, true, strings.TrimSuffix(line, trimmed)
+		case indented && previous == "":
+			open, fenced, indent = &block{name, i + 1, "", line[4:] + "\n"}, false, "    "
+		default:
+			kept = line
+		}
+		prose, previous = append(prose, kept), line
+	}
+	if open != nil {
+		p.blocks = append(p.blocks, block{name, open.line, "unclosed", open.text})
+	}
+	p.prose = strings.Join(prose, "\n")
+	return p
+}
+
+var spanPattern = regexp.MustCompile("`([^`]+)`")
+
+// spans returns the code within the prose.
+func (p page) spans() (spans []string) {
+	for _, match := range spanPattern.FindAllStringSubmatch(p.prose, -1) {
+		spans = append(spans, strings.Join(strings.Fields(match[1]), " "))
+	}
+	return spans
+}
+
+// readTree returns the text of every Go and Markdown file, by its name from the root.
+var readTree = sync.OnceValues(func() (map[string]string, error) {
+	files, tree := map[string]string{}, os.DirFS(root)
+	return files, fs.WalkDir(tree, ".", func(name string, entry fs.DirEntry, err error) error {
+		switch {
+		case err != nil:
+			return err
+		case entry.IsDir() && name != "." && (entry.Name()[0] == '.' || entry.Name() == "testdata"):
+			return fs.SkipDir
+		case strings.HasSuffix(name, ".go"), strings.HasSuffix(name, ".md"):
+			text, err := fs.ReadFile(tree, name)
+			files[name] = string(text)
+			return err
+		}
+		return nil
+	})
+})
+
+func pages(t *testing.T) (all []page) {
+	files, err := readTree()
+	require.NoError(t, err)
+	for name, text := range files {
+		if strings.HasSuffix(name, ".md") {
+			all = append(all, parsePage(name, text))
+		}
+	}
+	require.Greater(t, len(all), 10)
+	return all
+}
+
+// inSource reports whether a Go file whose name begins with prefix holds the text. This suite's own
+// files do not count.
+func inSource(t *testing.T, prefix, text string) bool {
+	files, err := readTree()
+	require.NoError(t, err)
+	for name, source := range files {
+		if strings.HasPrefix(name, prefix) && strings.HasSuffix(name, ".go") && !strings.HasPrefix(name, "test/manual/") && strings.Contains(source, text) {
+			return true
+		}
+	}
+	return false
+}
+
+func TestParsePage(t *testing.T) {
+	p := parsePage("p.md", "a `b\nc`\n\n    d\n    e\n- f\n  ```sh\n  `g`\n  ```\n```\nh")
+	require.Equal(t, []block{{"p.md", 4, "", "d\ne\n"}, {"p.md", 7, "sh", "`g`\n"}, {"p.md", 10, "unclosed", "h\n"}}, p.blocks)
+	require.Equal(t, []string{"b c"}, p.spans())
+}
