@@ -18,6 +18,9 @@ var goFlags = []string{"all", "benchtime", "count", "cover", "fuzztime", "o", "r
 // inspectGo checks a go command that is not run: its packages exist, and have the flags that it
 // gives and the tests that it names.
 func inspectGo(dir string, args []string) error {
+	if len(args) > 2 && args[1] == "-C" {
+		return inspectGo(filepath.Join(dir, args[2]), slices.Concat(args[:1], args[3:]))
+	}
 	var source strings.Builder
 	for i, arg := range args {
 		if !strings.HasPrefix(arg, "./") && (arg != "." || args[i-1] == "-bench") {

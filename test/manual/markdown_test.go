@@ -33,6 +33,9 @@ type block struct {
 
 func (b block) String() string { return fmt.Sprintf("%s:%d", b.page, b.line) }
 
+// commandCell ends a table's row with a go command, which counts as a block.
+var commandCell = regexp.MustCompile("\\| `(go [^`]+)` \\|$")
+
 func parsePage(name, text string) page {
 	p := page{name: name}
 	var prose []string
@@ -57,6 +60,9 @@ func parsePage(name, text string) page {
 			open, fenced, indent = &block{name, i + 1, "", line[4:] + "\n"}, false, "    "
 		default:
 			kept = line
+		}
+		if cell := commandCell.FindStringSubmatch(kept); cell != nil {
+			p.blocks = append(p.blocks, block{name, i + 1, "sh", cell[1] + "\n"})
 		}
 		prose, previous = append(prose, kept), line
 	}

@@ -160,11 +160,12 @@ func TestPathsExist(t *testing.T) {
 	}
 }
 
-// Commands within the prose are not run, as they may hold placeholders.
+// Commands within the prose may hold placeholders, so they are only parsed.
 func TestCommandsInProse(t *testing.T) {
 	noFile := func(string) (string, error) { return "./app", nil }
 	for _, p := range pages(t) {
 		for _, span := range p.spans() {
+			span = strings.TrimPrefix(span, "go run ./cmd/")
 			words := strings.Fields(strings.ReplaceAll(span, "'", ""))
 			switch {
 			case strings.HasPrefix(span, "mpirun "), strings.HasPrefix(span, "oshrun "):

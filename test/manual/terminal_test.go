@@ -67,7 +67,7 @@ func newTerminal(t *testing.T, env []string) *terminal {
 	term.env = append(slices.Clone(env), "HOME="+home, "GOPATH="+filepath.Join(home, "go"))
 	require.NoError(t, os.Mkdir(term.dir, 0o755))
 	require.NoError(t, os.Mkdir(filepath.Join(home, moduleFolder), 0o755))
-	for _, name := range []string{"cmd", "docs", "examples"} {
+	for _, name := range []string{"README.md", "cmd", "docs", "examples"} {
 		require.NoError(t, os.Symlink(filepath.Join(root, name), filepath.Join(term.dir, name)))
 	}
 	for _, name := range anyProgram {
@@ -89,6 +89,8 @@ func (term *terminal) follow(t *testing.T, b block) {
 		require.True(t, inSource(t, "test/outside/", b.page), "test/outside should run %s", b)
 	case linksPrograms.MatchString(b.text) && !testenv.Long():
 		t.Skip("linking programs is left to the long tests")
+	case b.page == "examples/README.md" && !testenv.Long():
+		t.Skip("the examples have tests of their own, so this is left to the long tests")
 	case strings.Contains(b.text, "--timeout") && len(term.unrun) > 0 && !testenv.Long():
 		term.run(t, "go list -export .") // compiles the program
 		term.unrun = nil
