@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/starling-mpi/starling/internal/mcatext"
 	"github.com/stretchr/testify/require"
 )
 
@@ -55,11 +56,11 @@ const noFiles = "STARLING_SYSCONFDIR=/nonexistent"
 
 // withOptions gives the sources of a rank started with --mca and each name and value.
 func withOptions(pairs ...string) Sources {
-	var settings []Setting
+	var settings []mcatext.Setting
 	for ; len(pairs) > 0; pairs = pairs[2:] {
-		settings = append(settings, Setting{Name: pairs[0], Value: pairs[1]})
+		settings = append(settings, mcatext.Setting{Name: pairs[0], Value: pairs[1]})
 	}
-	return Sources{Environ: append(Environ(settings, nil), noFiles)}
+	return Sources{Environ: append(mcatext.Environ(settings, nil), noFiles)}
 }
 
 func load(t *testing.T, pairs ...string) *Params {

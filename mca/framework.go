@@ -100,14 +100,6 @@ func (f *Framework[F]) Agreed() *Framework[F] {
 	return f
 }
 
-// Named reports whether the user's list asks for the component, by any of its names.
-func (f *Framework[F]) Named(p *Params, component string) bool {
-	registry.RLock()
-	defer registry.RUnlock()
-	c, s := f.base.find(component), f.base.list.In(p)
-	return c != nil && !s.exclude && f.base.lists(s, c)
-}
-
 // Verbose reports whether NAME_base_verbose is at least level.
 func (f *Framework[F]) Verbose(p *Params, level int) bool { return f.base.verbose.In(p) >= level }
 

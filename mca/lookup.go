@@ -20,24 +20,24 @@ func (f *Framework[F]) Lookup(name string) (Component[F], bool) {
 	return Component[F]{}, false
 }
 
-// Included returns the components that the user's list asks for, by their own names.
-func (f *Framework[F]) Included(p *Params) (names []string) {
+// Requested returns the names that the user's list asks for, and none if it leaves some out instead.
+// A registered component appears under its own name, whichever the user wrote. Names that this
+// program lacks appear as written.
+func (f *Framework[F]) Requested(p *Params) []string {
+	s := f.base.list.In(p)
+	if s.exclude {
+		return nil
+	}
 	registry.RLock()
 	defer registry.RUnlock()
-	if s := f.base.list.In(p); !s.exclude {
-		for _, c := range f.base.components {
-			if f.base.lists(s, c) {
-				names = append(names, c.name)
-			}
+	var names []string
+	for _, name := range s.names {
+		if c := f.base.resolve(name, false); c != nil {
+			name = c.name
+		}
+		if !slices.Contains(names, name) {
+			names = append(names, name)
 		}
 	}
 	return names
-}
-
-// Requested returns the names that the user's list asks for, whether or not this program has them.
-func (f *Framework[F]) Requested(p *Params) []string {
-	if s := f.base.list.In(p); !s.exclude {
-		return slices.Clone(s.names)
-	}
-	return nil
 }

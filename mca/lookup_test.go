@@ -23,6 +23,8 @@ func TestLookup(t *testing.T) {
 }
 
 func TestRequested(t *testing.T) {
+	require.Equal(t, []string{"vader", "openib", "tcp"}, btl.Requested(load(t, "btl", "sm,openib,tcp,vader")))
+	require.Equal(t, []string{"tuned"}, coll.Requested(load(t, "coll", "basic,libnbc")))
 	require.Equal(t, []string{"psm2", "ofi"}, mtl.Requested(load(t, "mtl", "psm2,ofi")))
 	require.Empty(t, mtl.Requested(load(t, "mtl", "^psm2")))
 	require.Empty(t, mtl.Requested(load(t)))

@@ -73,13 +73,6 @@ func TestListWithNothingUsableFailsOnlyWhenOpened(t *testing.T) {
 	require.EqualError(t, err, "no mtl component can be used: this program links none")
 }
 
-func TestNamed(t *testing.T) {
-	for list, want := range map[string]bool{"": false, "sm": true, "tcp,vader": true, "tcp": false, "^vader": false, "^tcp": false} {
-		require.Equal(t, want, btl.Named(load(t, "btl", list), "vader"), list)
-	}
-	require.False(t, btl.Named(load(t, "btl", "tcp,openib"), "openib"))
-}
-
 var errNoLibrary = fmt.Errorf("%w: no libucp", ErrUnavailable)
 
 func TestOpenBestOpensNoMoreThanItMust(t *testing.T) {
@@ -115,13 +108,13 @@ func loadWithLog(t *testing.T, pairs ...string) (*Params, *strings.Builder) {
 }
 
 func TestVerboseSaysWhatWasChosenAndWhy(t *testing.T) {
-	const chosen = "[3] pml: using ob1 (priority 20)\n"
+	const chosen = "pml: using ob1 (priority 20)\n"
 	for level, want := range map[string]string{
 		"0": "", "none": "", "1": chosen,
-		"component": "[3] pml: cm: used only on request (--mca pml cm)\n[3] pml: ucx: unavailable: no libucp\n" + chosen,
+		"component": "pml: cm: used only on request (--mca pml cm)\npml: ucx: unavailable: no libucp\n" + chosen,
 	} {
 		p, log := loadWithLog(t, "pml_base_verbose", level)
-		_, err := OpenBest(pml, p.WithLogPrefix("[3] "), failing(map[string]error{"ucx": errNoLibrary}))
+		_, err := OpenBest(pml, p, failing(map[string]error{"ucx": errNoLibrary}))
 		require.NoError(t, err)
 		require.Equal(t, want, log.String(), level)
 	}
@@ -131,8 +124,8 @@ func TestRanksCanShareALog(t *testing.T) {
 	p, log := loadWithLog(t, "spml_base_verbose", "5")
 	var wg sync.WaitGroup
 	for range 8 {
-		wg.Go(func() { osc.Logf(p.WithLogPrefix("> "), 5, "%d%%\n", 1) })
+		wg.Go(func() { osc.Logf(p, 5, "%d%%\n", 1) })
 	}
 	wg.Wait()
-	require.Equal(t, strings.Repeat("> osc: 1%\n", 8), log.String())
+	require.Equal(t, strings.Repeat("osc: 1%\n", 8), log.String())
 }

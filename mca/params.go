@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"github.com/starling-mpi/starling/internal/mcatext"
 )
 
 // A Setting is a value for a parameter, as text.
@@ -21,7 +23,7 @@ type Setting struct {
 type Sources struct {
 	Program []Setting // from mpi.WithParam; a later one wins
 	Environ []string  // as from os.Environ; Load looks at no other environment
-	Log     io.Writer // for FRAMEWORK_base_verbose; nil is standard error
+	Log     io.Writer // gets each line of FRAMEWORK_base_verbose in one Write; nil is standard error
 }
 
 // Params holds a value for every declared parameter, and never changes. In a nil *Params, and for a
@@ -30,7 +32,6 @@ type Params struct {
 	values   []value // by declaration.index
 	warnings []string
 	log      *logWriter
-	prefix   string
 
 	systemDir, userDir string // where Starling's own files are looked for
 }
@@ -75,29 +76,26 @@ func Load(src Sources) (*Params, error) {
 
 // gather returns the settings of all sources, weakest first.
 func (p *Params) gather(src Sources) ([]sourced, error) {
-	env := environment(src.Environ)
-	p.systemDir, p.userDir = env.configDirs()
-	tuned, err := env.decode(tunedVariable)
-	if err != nil {
-		return nil, err
-	}
-	commandLine, err := env.decode(commandLineVariable)
+	env := mcatext.Environment(src.Environ)
+	p.systemDir, p.userDir = configDirs(env)
+	commandLine, tuned, err := env.HandedOver()
 	if err != nil {
 		return nil, err
 	}
 	direct := slices.Concat(
 		label(tuned, fromFile, "--tune file"),
 		label(src.Program, fromProgram, "mpi.WithParam"),
-		label(env.settings(), fromEnvironment, ""),
+		label(env.Settings(), fromEnvironment, ""),
 		label(commandLine, fromEnvironment, "command line"),
 	)
 	files, err := p.readFiles(env, direct)
 	return append(label(files, fromFile, ""), direct...), err
 }
 
-func label(settings []Setting, o origin, defaultSource string) []sourced {
+func label[S Setting | mcatext.Setting](settings []S, o origin, defaultSource string) []sourced {
 	labelled := make([]sourced, len(settings))
-	for i, s := range settings {
+	for i := range settings {
+		s := Setting(settings[i])
 		name := strings.ToLower(strings.TrimSpace(s.Name))
 		labelled[i] = sourced{Setting{name, s.Value, cmp.Or(s.Source, defaultSource)}, o}
 	}
@@ -175,16 +173,6 @@ func (p *Params) Agreed() []Setting {
 	return agreed
 }
 
-// WithLogPrefix returns the same values with prefix, such as "[rank 3] ", before each logged line.
-func (p *Params) WithLogPrefix(prefix string) *Params {
-	var q Params
-	if p != nil {
-		q = *p
-	}
-	q.prefix = prefix
-	return &q
-}
-
 // A logWriter keeps the lines of concurrent callers whole.
 type logWriter struct {
 	mu sync.Mutex
@@ -198,5 +186,5 @@ func (p *Params) logLine(line string) {
 	}
 	p.log.mu.Lock()
 	defer p.log.mu.Unlock()
-	fmt.Fprintln(p.log.w, p.prefix+line)
+	fmt.Fprintln(p.log.w, line)
 }

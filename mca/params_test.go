@@ -3,12 +3,11 @@ package mca
 import (
 	"fmt"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 
+	"github.com/starling-mpi/starling/internal/mcatext"
 	"github.com/stretchr/testify/require"
-	"pgregory.net/rapid"
 )
 
 // Source i sets the value i, under alternating names, in every combination of the sources.
@@ -21,21 +20,21 @@ func TestStrongestSourceWins(t *testing.T) {
 	}
 	for present := 1; present < 1<<len(sources); present++ {
 		src, strongest := Sources{Environ: []string{noFiles}}, 0
-		var tuned, commandLine []Setting
+		var tuned, commandLine []mcatext.Setting
 		for i, add := range []func(){
 			func() { src.Environ = append(src.Environ, "STARLING_SYSCONFDIR="+dir+"/etc") },
 			func() { src.Environ = append(src.Environ, "XDG_CONFIG_HOME="+dir+"/config") },
-			func() { tuned = []Setting{{"btl_sm_eager_limit", "2", "job.tune:7"}} },
+			func() { tuned = []mcatext.Setting{{Name: "btl_sm_eager_limit", Value: "2", Source: "job.tune:7"}} },
 			func() { src.Program = []Setting{{Name: "btl_vader_eager_limit", Value: "3"}} },
 			func() { src.Environ = append(src.Environ, "OMPI_MCA_btl_sm_eager_limit=4") },
-			func() { commandLine = []Setting{{Name: "btl_vader_eager_limit", Value: "5"}} },
+			func() { commandLine = []mcatext.Setting{{Name: "btl_vader_eager_limit", Value: "5"}} },
 		} {
 			if present&(1<<i) != 0 {
 				add()
 				strongest = i
 			}
 		}
-		src.Environ = append(Environ(commandLine, tuned), src.Environ...)
+		src.Environ = append(mcatext.Environ(commandLine, tuned), src.Environ...)
 		p, err := Load(src)
 		require.NoError(t, err)
 		require.Equal(t, strongest, eagerLimit.In(p), "sources %06b", present)
@@ -52,46 +51,6 @@ func TestLauncherVariablesOfOpenMPI5AreWeaker(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, 1, offset.In(p))
 	require.Equal(t, "rsh", agent.In(p))
-}
-
-func TestEnvironShowsOptionsToScripts(t *testing.T) {
-	env := Environ([]Setting{{Name: "btl", Value: "tcp"}, {Name: "pml", Value: "ob1"}, {Name: "btl", Value: "sm"}}, []Setting{{Name: "osc", Value: "ucx"}})
-	plain := slices.DeleteFunc(env, func(entry string) bool { return !strings.HasPrefix(entry, "OMPI_MCA_") })
-	require.Equal(t, []string{"OMPI_MCA_pml=ob1", "OMPI_MCA_btl=sm"}, plain)
-}
-
-func TestEnvironCarriesAnyText(t *testing.T) {
-	text := rapid.Map(rapid.SliceOf(rapid.Byte()), func(b []byte) string { return string(b) })
-	settings := rapid.SliceOfN(rapid.Custom(func(t *rapid.T) Setting {
-		return Setting{text.Draw(t, "name"), text.Draw(t, "value"), text.Draw(t, "source")}
-	}), 0, 3)
-	outerJob := Environ([]Setting{{Name: "a"}}, []Setting{{Name: "b"}})
-	rapid.Check(t, func(t *rapid.T) {
-		commandLine, tuned := settings.Draw(t, "command line"), settings.Draw(t, "tuned")
-		env := environment(slices.Concat(outerJob, Environ(commandLine, tuned)))
-		require.NotContains(t, strings.Join(env, ""), "\x00")
-		for variable, want := range map[string][]Setting{commandLineVariable: commandLine, tunedVariable: tuned} {
-			got, err := env.decode(variable)
-			require.NoError(t, err)
-			require.True(t, slices.Equal(want, got), "%q became %q", want, got)
-		}
-	})
-}
-
-func FuzzEnviron(f *testing.F) {
-	for _, seed := range []string{`"btl" "tcp" ""`, `"btl" "tcp"`, `btl=tcp`, `"a\x`} {
-		f.Add(seed)
-	}
-	f.Fuzz(func(t *testing.T, text string) {
-		settings, err := environment{tunedVariable + "=" + text}.decode(tunedVariable)
-		if err != nil {
-			require.ErrorContains(t, err, tunedVariable)
-			return
-		}
-		again, err := environment(Environ(nil, settings)).decode(tunedVariable)
-		require.NoError(t, err)
-		require.Equal(t, settings, again)
-	})
 }
 
 func TestNearMissIsOneWarning(t *testing.T) {
@@ -136,7 +95,7 @@ func TestShowParams(t *testing.T) {
 	report := func(which string) string {
 		p, err := Load(Sources{
 			Program: []Setting{{Name: "test_ratio", Value: "2.50"}},
-			Environ: append(Environ(nil, []Setting{{"test_offset", "1k", "job.tune:1"}}), noFiles, "OMPI_MCA_mpi_show_mca_params="+which),
+			Environ: append(mcatext.Environ(nil, []mcatext.Setting{{Name: "test_offset", Value: "1k", Source: "job.tune:1"}}), noFiles, "OMPI_MCA_mpi_show_mca_params="+which),
 		})
 		require.NoError(t, err)
 		return p.Report()

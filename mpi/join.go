@@ -24,7 +24,7 @@ import (
 
 func (s *Session) join(opts []Option) (err error) {
 	var seat session.Seat
-	sources := mca.Sources{Environ: os.Environ()}
+	sources := mca.Sources{Environ: os.Environ(), Log: rankLog{s}}
 	for _, o := range opts {
 		switch o := o.(type) {
 		case paramOption:
@@ -45,7 +45,7 @@ func (s *Session) join(opts []Option) (err error) {
 		return err
 	}
 
-	s.params = params.WithLogPrefix(fmt.Sprintf("[rank %d] ", s.conn.Rank()))
+	s.params = params
 	for _, warning := range params.Warnings() {
 		s.conn.Notice(warning)
 	}
@@ -66,6 +66,18 @@ func (s *Session) join(opts []Option) (err error) {
 		return err
 	}
 	return s.startComponents()
+}
+
+// A rankLog writes the lines that components log to standard error, each after the rank.
+type rankLog struct{ session *Session }
+
+func (l rankLog) Write(line []byte) (int, error) {
+	var prefix string
+	if conn := l.session.conn; conn != nil {
+		prefix = fmt.Sprintf("[rank %d] ", conn.Rank())
+	}
+	_, err := os.Stderr.WriteString(prefix + string(line))
+	return len(line), err
 }
 
 // openComponents returns when all ranks have opened theirs, and agree on what they must.

@@ -31,12 +31,20 @@ type module struct {
 	listening       bool
 }
 
+// othersRequested reports whether the user's list names another transport that this program has.
+func othersRequested(params *mca.Params) bool {
+	return slices.ContainsFunc(btl.Framework.Requested(params), func(name string) bool {
+		_, linked := btl.Framework.Lookup(name)
+		return linked && name != "self"
+	})
+}
+
 func open(env job.Env, params *mca.Params) (btl.Module, error) {
 	m := &module{
 		env:             env,
 		limits:          btl.Limits{MaxFrame: maxFrame, Eager: eagerLimit.In(params), Ways: btl.Read},
 		inbox:           inboxOf(env),
-		reachesSiblings: !slices.ContainsFunc(btl.Framework.Included(params), func(name string) bool { return name != "self" }),
+		reachesSiblings: !othersRequested(params),
 	}
 	env.Engine().Lock()
 	defer env.Engine().Unlock()

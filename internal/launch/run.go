@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -28,7 +29,9 @@ import (
 func IsLocal(name string) bool { return plm.IsLocal(name) }
 
 // Pretends reports whether the parameters put all hosts on this machine.
-func Pretends(params *mca.Params) bool { return plm.Framework.Named(params, "fork") }
+func Pretends(params *mca.Params) bool {
+	return slices.Contains(plm.Framework.Requested(params), "fork")
+}
 
 type launcher struct {
 	job     *Job

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/starling-mpi/starling/internal/catalog"
+	"github.com/starling-mpi/starling/internal/mcatext"
 	"github.com/starling-mpi/starling/mca"
 )
 
@@ -42,7 +43,7 @@ func run(args, environ []string, stdout, stderr io.Writer) error {
 		return mca.WriteInfo(stdout, nil, options...)
 	}
 	if len(settings) > 0 { // without any, under mpirun, the job's own stay in force
-		environ = slices.Concat(environ, mca.Environ(settings, nil))
+		environ = slices.Concat(environ, mcatext.Environ(settings, nil))
 	}
 	params, err := mca.Load(mca.Sources{Environ: environ, Log: stderr})
 	if err != nil {
@@ -59,7 +60,7 @@ func isOption(names ...string) func(word string) bool {
 }
 
 // cutSettings separates each --mca NAME VALUE from the other words.
-func cutSettings(args []string) (settings []mca.Setting, options []string, err error) {
+func cutSettings(args []string) (settings []mcatext.Setting, options []string, err error) {
 	for len(args) > 0 {
 		word := args[0]
 		if args = args[1:]; !isOption("mca", "gmca")(word) {
@@ -72,7 +73,7 @@ func cutSettings(args []string) (settings []mca.Setting, options []string, err e
 		if len(args) < 2 {
 			return nil, nil, errors.New("--mca needs a name and a value, as in --mca btl self,tcp")
 		}
-		settings, args = append(settings, mca.Setting{Name: args[0], Value: args[1]}), args[2:]
+		settings, args = append(settings, mcatext.Setting{Name: args[0], Value: args[1]}), args[2:]
 	}
 	return settings, options, nil
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/starling-mpi/starling/internal/mcatext"
 	"github.com/starling-mpi/starling/internal/mpirun/cmdline"
 	"github.com/starling-mpi/starling/internal/mpirun/placement"
 	"github.com/starling-mpi/starling/internal/mpirun/topology"
@@ -64,7 +65,7 @@ func (l *launcher) loadSettings(c *cmdline.Command) (settings, error) {
 	if err != nil {
 		return settings{}, fmt.Errorf("--tune: %w", err)
 	}
-	s := settings{handOver: mca.Environ(c.Params, tuning.Params)}
+	s := settings{handOver: mcatext.Environ(c.Params, tuning.Params)}
 	if s.params, err = mca.Load(mca.Sources{Environ: slices.Concat(l.environ, s.handOver), Log: l.stderr}); err != nil {
 		return settings{}, err
 	}
@@ -105,7 +106,7 @@ func readTuneFiles(paths []string) (cmdline.Tuning, error) {
 
 func readTuneFile(tuning *cmdline.Tuning, path string) error {
 	if strings.EqualFold(filepath.Ext(path), ".toml") {
-		params, err := mca.ParseFile(path)
+		params, err := mcatext.ParseFile(path)
 		tuning.Params = append(tuning.Params, params...)
 		return err
 	}

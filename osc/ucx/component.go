@@ -8,6 +8,7 @@ package ucx
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/starling-mpi/starling/job"
 	"github.com/starling-mpi/starling/mca"
@@ -21,10 +22,11 @@ func init() {
 }
 
 func open(env job.Env, params *mca.Params, layer string) (osc.Module, error) {
-	named := osc.Framework.Named(params, name)
+	requested := osc.Framework.Requested(params)
+	named := slices.Contains(requested, name)
 	if !named && layer != name {
 		return nil, fmt.Errorf("%w: it is chosen only by name, or with pml ucx", mca.ErrUnavailable)
 	}
 	// A list that also names pt2pt, which runs anywhere, only states a preference.
-	return openModule(env, params, named && !osc.Framework.Named(params, "pt2pt"))
+	return openModule(env, params, named && !slices.Contains(requested, "pt2pt"))
 }

@@ -8,6 +8,7 @@ package cm
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 
@@ -40,7 +41,7 @@ type module struct {
 }
 
 func open(env job.Env, params *mca.Params) (pml.Module, error) {
-	if !pml.Framework.Named(params, "cm") {
+	if !slices.Contains(pml.Framework.Requested(params), "cm") {
 		if wanted := mtl.Framework.Requested(params); len(wanted) > 0 {
 			env.Notice(fmt.Sprintf("mtl = %s has no effect unless pml is cm; %s", strings.Join(wanted, ","), howToSelect))
 		}

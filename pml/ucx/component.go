@@ -7,6 +7,8 @@
 package ucx
 
 import (
+	"slices"
+
 	"github.com/starling-mpi/starling/mca"
 	"github.com/starling-mpi/starling/pml"
 )
@@ -20,5 +22,5 @@ func init() {
 // required reports whether the user insists on UCX. A list that also names other layers only states
 // a preference.
 func required(params *mca.Params) bool {
-	return pml.Framework.Named(params, name) && len(pml.Framework.Tried(params)) == 1
+	return slices.Contains(pml.Framework.Requested(params), name) && len(pml.Framework.Tried(params)) == 1
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/starling-mpi/starling/internal/launch"
-	"github.com/starling-mpi/starling/mca"
+	"github.com/starling-mpi/starling/internal/mcatext"
 )
 
 // parse reads a line whose only file, "apps", has some text.
@@ -116,7 +116,7 @@ func TestValues(t *testing.T) {
 			{Argv: []string{"valgrind", "-q", "--np=3", "a:b"}, Count: 1, Exports: []string{"A=b=c", "B"}, Dir: "d", Path: []string{"x", "y"}, Hostfile: "h"},
 			{Argv: []string{"-odd"}, Count: 3, Exports: []string{"C"}},
 		},
-		Params:  []mca.Setting{{Name: "a", Value: "1"}, {Name: "a", Value: "2"}},
+		Params:  []mcatext.Setting{{Name: "a", Value: "1"}, {Name: "a", Value: "2"}},
 		StdinTo: launch.StdinAll, Output: launch.Output{Dir: "o", NoCopy: true}, Timeout: new(1500 * time.Millisecond),
 		Prefix: "/p", PreloadBinary: true, StackTraces: true,
 	}, c)
@@ -198,7 +198,7 @@ func TestTuneFile(t *testing.T) {
 	require.NoError(t, tuning.Parse("f", "# note\n-x A=1 -x B --mca a 1 -mca b 'x y'\n\nC = self, tcp # note\n-x D = 4\n"))
 	require.Equal(t, Tuning{
 		Exports: []string{"A=1", "B", "D=4"},
-		Params: []mca.Setting{
+		Params: []mcatext.Setting{
 			{Name: "a", Value: "1", Source: "f:2"}, {Name: "b", Value: "x y", Source: "f:2"}, {Name: "c", Value: "self, tcp", Source: "f:4"},
 		},
 	}, tuning)

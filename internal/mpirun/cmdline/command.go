@@ -6,9 +6,9 @@ import (
 	"time"
 
 	"github.com/starling-mpi/starling/internal/launch"
+	"github.com/starling-mpi/starling/internal/mcatext"
 	"github.com/starling-mpi/starling/internal/mpirun/hosts"
 	"github.com/starling-mpi/starling/internal/mpirun/placement"
-	"github.com/starling-mpi/starling/mca"
 )
 
 // A Command is what a command line says. Nothing in it depends on the environment.
@@ -20,8 +20,8 @@ type Command struct {
 	Rules    placement.Rules
 	Rankfile string
 
-	Params []mca.Setting // in the order given
-	Tune   []string      // files, the strongest last
+	Params []mcatext.Setting // in the order given
+	Tune   []string          // files, the strongest last
 
 	StdinTo     int // a rank, launch.StdinNone or launch.StdinAll
 	Output      launch.Output

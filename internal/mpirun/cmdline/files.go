@@ -6,7 +6,7 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/starling-mpi/starling/mca"
+	"github.com/starling-mpi/starling/internal/mcatext"
 )
 
 // readAppFile reads a segment from each line. Options that the command line left open belong to the first.
@@ -86,7 +86,7 @@ func cutWord(line string) (word, rest string, err error) {
 
 // Tuning is what tune files hold, weakest first.
 type Tuning struct {
-	Params  []mca.Setting
+	Params  []mcatext.Setting
 	Exports []string
 }
 
@@ -116,7 +116,7 @@ func (t *Tuning) parseAssignment(line, where string) error {
 	for _, note := range []string{" #", "\t#"} {
 		value, _, _ = strings.Cut(value, note)
 	}
-	t.Params = append(t.Params, mca.Setting{Name: strings.ToLower(name), Value: strings.TrimSpace(value), Source: where})
+	t.Params = append(t.Params, mcatext.Setting{Name: strings.ToLower(name), Value: strings.TrimSpace(value), Source: where})
 	return nil
 }
 
@@ -129,7 +129,7 @@ func (t *Tuning) parseItem(words []string, where string) (rest []string, err err
 		t.Exports = append(t.Exports, words[1])
 		return words[2:], CheckExport(words[1])
 	case (option == "-mca" || option == "--mca") && len(words) >= 3:
-		t.Params = append(t.Params, mca.Setting{Name: strings.ToLower(words[1]), Value: words[2], Source: where})
+		t.Params = append(t.Params, mcatext.Setting{Name: strings.ToLower(words[1]), Value: words[2], Source: where})
 		return words[3:], checkParamName(words[1])
 	}
 	return nil, notTuning(strings.Join(words, " "))

@@ -10,10 +10,10 @@ import (
 	"time"
 
 	"github.com/starling-mpi/starling/internal/launch"
+	"github.com/starling-mpi/starling/internal/mcatext"
 	"github.com/starling-mpi/starling/internal/mpirun/hosts"
 	"github.com/starling-mpi/starling/internal/mpirun/placement"
 	"github.com/starling-mpi/starling/internal/mpirun/topology"
-	"github.com/starling-mpi/starling/mca"
 )
 
 type setter = func(p *parser, values []string) error
@@ -70,7 +70,7 @@ func setPath(p *parser, values []string) error {
 }
 
 func addParam(p *parser, values []string) error {
-	p.Params = append(p.Params, mca.Setting{Name: values[0], Value: values[1]})
+	p.Params = append(p.Params, mcatext.Setting{Name: values[0], Value: values[1]})
 	return checkParamName(values[0])
 }
 

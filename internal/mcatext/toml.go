@@ -1,4 +1,4 @@
-package mca
+package mcatext
 
 import (
 	"errors"
@@ -80,7 +80,7 @@ func tomlText(node any) (string, bool) {
 				return "", false
 			}
 		}
-		return joinList(words), true
+		return strings.Join(words, ","), true
 	}
 	return "", false
 }

@@ -1,4 +1,4 @@
-package mca
+package mcatext
 
 import (
 	"fmt"
@@ -14,7 +14,7 @@ const (
 )
 
 // Environ returns the environment entries by which a launcher hands its --mca options and the
-// contents of its --tune files to [Load], on any host, with their precedence and sources. In each
+// contents of its --tune files to mca.Load, on any host, with their precedence and sources. In each
 // slice a later setting wins. The --mca values also appear as OMPI_MCA_NAME, for wrapper scripts.
 // The entries go after the inherited environment, and replace those of an enclosing job.
 func Environ(commandLine, tuned []Setting) []string {
@@ -38,10 +38,11 @@ func encode(settings []Setting) string {
 	return strings.Join(fields, " ")
 }
 
-// An environment is a list of NAME=VALUE entries. As in os/exec, the last of one name counts.
-type environment []string
+// An Environment is a list of NAME=VALUE entries. As in os/exec, the last of one name counts.
+type Environment []string
 
-func (env environment) get(name string) string {
+// Get returns the value of a variable, or "".
+func (env Environment) Get(name string) string {
 	for _, entry := range slices.Backward(env) {
 		if v, ok := strings.CutPrefix(entry, name+"="); ok {
 			return v
@@ -50,9 +51,9 @@ func (env environment) get(name string) string {
 	return ""
 }
 
-// settings returns the parameters that variables set. Open MPI 5 takes those of its launcher from
+// Settings returns the parameters that variables set. Open MPI 5 takes those of its launcher from
 // PRTE_MCA_NAME.
-func (env environment) settings() []Setting {
+func (env Environment) Settings() []Setting {
 	var settings []Setting
 	for _, prefix := range []string{"PRTE_MCA_", "OMPI_MCA_"} {
 		for _, entry := range env {
@@ -65,9 +66,18 @@ func (env environment) settings() []Setting {
 	return settings
 }
 
-func (env environment) decode(variable string) ([]Setting, error) {
+// HandedOver returns what the launcher gave to [Environ].
+func (env Environment) HandedOver() (commandLine, tuned []Setting, err error) {
+	if commandLine, err = env.decode(commandLineVariable); err != nil {
+		return nil, nil, err
+	}
+	tuned, err = env.decode(tunedVariable)
+	return commandLine, tuned, err
+}
+
+func (env Environment) decode(variable string) ([]Setting, error) {
 	var settings []Setting
-	for rest := env.get(variable); rest != ""; {
+	for rest := env.Get(variable); rest != ""; {
 		var s Setting
 		for _, field := range []*string{&s.Name, &s.Value, &s.Source} {
 			quoted, err := strconv.QuotedPrefix(rest)
