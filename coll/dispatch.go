@@ -1,33 +1,29 @@
 package coll
 
 import (
-	"fmt"
-
 	"github.com/starling-mpi/starling/datatype"
 	"github.com/starling-mpi/starling/op"
 )
 
-// dispatch offers a call to the communicator's contexts, best first, until one takes it.
-func (c *Comm) dispatch(kind Kind, offer func(Context) error) error {
-	if len(c.world) == 1 {
-		_ = offer(alone{c}) // which cannot fail
-		return c.err
-	}
+// A call is offered to the communicator's contexts, best first, until one takes it. That of tuned takes
+// any. Each method has a loop of its own, since a closure would cost a short collective a few percent.
+
+// begin returns how many loans of scratch memory are older than the call.
+func (c *Comm) begin() (mark int) {
 	if c.bidders == nil {
 		c.makeContexts()
 	}
-	mark := len(c.held)
-	for _, b := range c.bidders {
-		c.kind, c.module = kind, b.module
-		err := offer(b.Context)
-		if err == nil && c.settled(mark) {
-			return nil
-		}
-		if err != ErrSkip { //nolint:errorlint // it is never wrapped
-			return c.settle(err, mark)
-		}
-	}
-	return fmt.Errorf("no coll component takes %v", kind)
+	return len(c.held)
+}
+
+func (c *Comm) offer(kind Kind, i int) Context {
+	c.kind, c.module = kind, c.bidders[i].module
+	return c.bidders[i].Context
+}
+
+// taken reports whether a context's answer ends the call.
+func (c *Comm) taken(err error, mark int) bool {
+	return err == nil && c.settled(mark) || c.settle(err, mark)
 }
 
 // settled reports whether a call has left no error, no open transfer and no scratch memory past a mark.
@@ -35,14 +31,17 @@ func (c *Comm) settled(mark int) bool {
 	return c.err == nil && len(c.transfers) == 0 && len(c.held) == mark
 }
 
-// settle ends a context's call.
-func (c *Comm) settle(err error, mark int) error {
+// settle ends a context's call, unless it has declined.
+func (c *Comm) settle(err error, mark int) (taken bool) {
+	if err == ErrSkip { //nolint:errorlint // it is never wrapped
+		return false
+	}
 	if err != nil {
 		c.Fail(err)
 	}
 	c.WaitAll()
 	c.releaseScratch(mark)
-	return c.err
+	return true
 }
 
 // The methods below let a context build on other collectives. They run at once,
@@ -50,150 +49,135 @@ func (c *Comm) settle(err error, mark int) error {
 
 // Barrier runs the best [Barrierer].
 func (c *Comm) Barrier() error {
-	return c.dispatch(Barrier, func(m Context) error {
-		if m, ok := m.(Barrierer); ok {
-			return m.Barrier()
+	for i, mark := 0, c.begin(); ; i++ {
+		if m, ok := c.offer(Barrier, i).(Barrierer); ok && c.taken(m.Barrier(), mark) {
+			return c.err
 		}
-		return ErrSkip
-	})
+	}
 }
 
 // Bcast runs the best [Bcaster].
 func (c *Comm) Bcast(buf datatype.Buffer, root int) error {
-	return c.dispatch(Bcast, func(m Context) error {
-		if m, ok := m.(Bcaster); ok {
-			return m.Bcast(buf, root)
+	for i, mark := 0, c.begin(); ; i++ {
+		if m, ok := c.offer(Bcast, i).(Bcaster); ok && c.taken(m.Bcast(buf, root), mark) {
+			return c.err
 		}
-		return ErrSkip
-	})
+	}
 }
 
 // Gather runs the best [Gatherer].
 func (c *Comm) Gather(dst, src datatype.Buffer, root int) error {
-	return c.dispatch(Gather, func(m Context) error {
-		if m, ok := m.(Gatherer); ok {
-			return m.Gather(dst, src, root)
+	for i, mark := 0, c.begin(); ; i++ {
+		if m, ok := c.offer(Gather, i).(Gatherer); ok && c.taken(m.Gather(dst, src, root), mark) {
+			return c.err
 		}
-		return ErrSkip
-	})
+	}
 }
 
 // Gatherv runs the best [Gatherver].
 func (c *Comm) Gatherv(dst []datatype.Buffer, src datatype.Buffer, root int) error {
-	return c.dispatch(Gatherv, func(m Context) error {
-		if m, ok := m.(Gatherver); ok {
-			return m.Gatherv(dst, src, root)
+	for i, mark := 0, c.begin(); ; i++ {
+		if m, ok := c.offer(Gatherv, i).(Gatherver); ok && c.taken(m.Gatherv(dst, src, root), mark) {
+			return c.err
 		}
-		return ErrSkip
-	})
+	}
 }
 
 // Scatter runs the best [Scatterer].
 func (c *Comm) Scatter(dst, src datatype.Buffer, root int) error {
-	return c.dispatch(Scatter, func(m Context) error {
-		if m, ok := m.(Scatterer); ok {
-			return m.Scatter(dst, src, root)
+	for i, mark := 0, c.begin(); ; i++ {
+		if m, ok := c.offer(Scatter, i).(Scatterer); ok && c.taken(m.Scatter(dst, src, root), mark) {
+			return c.err
 		}
-		return ErrSkip
-	})
+	}
 }
 
 // Scatterv runs the best [Scatterver].
 func (c *Comm) Scatterv(dst datatype.Buffer, src []datatype.Buffer, root int) error {
-	return c.dispatch(Scatterv, func(m Context) error {
-		if m, ok := m.(Scatterver); ok {
-			return m.Scatterv(dst, src, root)
+	for i, mark := 0, c.begin(); ; i++ {
+		if m, ok := c.offer(Scatterv, i).(Scatterver); ok && c.taken(m.Scatterv(dst, src, root), mark) {
+			return c.err
 		}
-		return ErrSkip
-	})
+	}
 }
 
 // Allgather runs the best [Allgatherer].
 func (c *Comm) Allgather(dst, src datatype.Buffer) error {
-	return c.dispatch(Allgather, func(m Context) error {
-		if m, ok := m.(Allgatherer); ok {
-			return m.Allgather(dst, src)
+	for i, mark := 0, c.begin(); ; i++ {
+		if m, ok := c.offer(Allgather, i).(Allgatherer); ok && c.taken(m.Allgather(dst, src), mark) {
+			return c.err
 		}
-		return ErrSkip
-	})
+	}
 }
 
 // Allgatherv runs the best [Allgatherver].
 func (c *Comm) Allgatherv(dst []datatype.Buffer, src datatype.Buffer) error {
-	return c.dispatch(Allgatherv, func(m Context) error {
-		if m, ok := m.(Allgatherver); ok {
-			return m.Allgatherv(dst, src)
+	for i, mark := 0, c.begin(); ; i++ {
+		if m, ok := c.offer(Allgatherv, i).(Allgatherver); ok && c.taken(m.Allgatherv(dst, src), mark) {
+			return c.err
 		}
-		return ErrSkip
-	})
+	}
 }
 
 // Alltoall runs the best [Alltoaller].
 func (c *Comm) Alltoall(dst, src datatype.Buffer) error {
-	return c.dispatch(Alltoall, func(m Context) error {
-		if m, ok := m.(Alltoaller); ok {
-			return m.Alltoall(dst, src)
+	for i, mark := 0, c.begin(); ; i++ {
+		if m, ok := c.offer(Alltoall, i).(Alltoaller); ok && c.taken(m.Alltoall(dst, src), mark) {
+			return c.err
 		}
-		return ErrSkip
-	})
+	}
 }
 
 // Alltoallv runs the best [Alltoallver].
 func (c *Comm) Alltoallv(dst, src []datatype.Buffer) error {
-	return c.dispatch(Alltoallv, func(m Context) error {
-		if m, ok := m.(Alltoallver); ok {
-			return m.Alltoallv(dst, src)
+	for i, mark := 0, c.begin(); ; i++ {
+		if m, ok := c.offer(Alltoallv, i).(Alltoallver); ok && c.taken(m.Alltoallv(dst, src), mark) {
+			return c.err
 		}
-		return ErrSkip
-	})
+	}
 }
 
 // Reduce runs the best [Reducer].
 func (c *Comm) Reduce(dst, src []byte, k op.Kernel, root int) error {
-	return c.dispatch(Reduce, func(m Context) error {
-		if m, ok := m.(Reducer); ok {
-			return m.Reduce(dst, src, k, root)
+	for i, mark := 0, c.begin(); ; i++ {
+		if m, ok := c.offer(Reduce, i).(Reducer); ok && c.taken(m.Reduce(dst, src, k, root), mark) {
+			return c.err
 		}
-		return ErrSkip
-	})
+	}
 }
 
 // Allreduce runs the best [Allreducer].
 func (c *Comm) Allreduce(dst, src []byte, k op.Kernel) error {
-	return c.dispatch(Allreduce, func(m Context) error {
-		if m, ok := m.(Allreducer); ok {
-			return m.Allreduce(dst, src, k)
+	for i, mark := 0, c.begin(); ; i++ {
+		if m, ok := c.offer(Allreduce, i).(Allreducer); ok && c.taken(m.Allreduce(dst, src, k), mark) {
+			return c.err
 		}
-		return ErrSkip
-	})
+	}
 }
 
 // ReduceScatter runs the best [ReduceScatterer].
 func (c *Comm) ReduceScatter(dst, src []byte, bounds []int, k op.Kernel) error {
-	return c.dispatch(ReduceScatter, func(m Context) error {
-		if m, ok := m.(ReduceScatterer); ok {
-			return m.ReduceScatter(dst, src, bounds, k)
+	for i, mark := 0, c.begin(); ; i++ {
+		if m, ok := c.offer(ReduceScatter, i).(ReduceScatterer); ok && c.taken(m.ReduceScatter(dst, src, bounds, k), mark) {
+			return c.err
 		}
-		return ErrSkip
-	})
+	}
 }
 
 // Scan runs the best [Scanner].
 func (c *Comm) Scan(dst, src []byte, k op.Kernel) error {
-	return c.dispatch(Scan, func(m Context) error {
-		if m, ok := m.(Scanner); ok {
-			return m.Scan(dst, src, k)
+	for i, mark := 0, c.begin(); ; i++ {
+		if m, ok := c.offer(Scan, i).(Scanner); ok && c.taken(m.Scan(dst, src, k), mark) {
+			return c.err
 		}
-		return ErrSkip
-	})
+	}
 }
 
 // Exscan runs the best [Exscanner].
 func (c *Comm) Exscan(dst, src []byte, k op.Kernel) error {
-	return c.dispatch(Exscan, func(m Context) error {
-		if m, ok := m.(Exscanner); ok {
-			return m.Exscan(dst, src, k)
+	for i, mark := 0, c.begin(); ; i++ {
+		if m, ok := c.offer(Exscan, i).(Exscanner); ok && c.taken(m.Exscan(dst, src, k), mark) {
+			return c.err
 		}
-		return ErrSkip
-	})
+	}
 }

@@ -69,6 +69,10 @@ type bidder struct {
 
 // makeContexts asks each component for its contexts, and puts the claims first.
 func (c *Comm) makeContexts() {
+	if c.Size() == 1 {
+		c.bidders = []bidder{{Context: alone{c}}}
+		return
+	}
 	var claims, others []bidder
 	for i, m := range c.selector.modules {
 		if c.transient && m.Name != complete {

@@ -1,8 +1,8 @@
 package sm
 
 import (
-	"context"
 	"fmt"
+	"sync/atomic"
 
 	"github.com/starling-mpi/starling/coll"
 	"github.com/starling-mpi/starling/internal/cpu"
@@ -56,6 +56,7 @@ type board struct {
 	desks   []desk
 	own     desk
 	rank    int
+	shuttle shuttle
 
 	now      step
 	call     signature
@@ -63,16 +64,18 @@ type board struct {
 	posted   [depth]posting // what this rank's cells hold
 	trayUsed int            // up to the end of the latest post
 
-	comm     *coll.Comm
-	env      job.Env
-	world    []int
-	stopped  context.Context
-	spins    int
-	sleepers *sleepers
-	awaited  awaited
+	comm       *coll.Comm
+	env        job.Env
+	world      []int
+	stopped    *atomic.Bool
+	spins      int
+	takesTurns bool // with other processes, on a processor
+	sleepers   *sleepers
+	awaited    awaited
 
 	waits         int
-	allowed, load []int // this process's processors, and the ranks on each
+	allowed, load []int   // this process's processors, and the ranks on each
+	neighbours    []*desk // of the other ranks on this one's processor
 }
 
 type posting struct {
@@ -80,13 +83,15 @@ type posting struct {
 	room span // in the tray
 }
 
-func newBoard(c *coll.Comm, segment job.Segment, l layout, sleepers *sleepers) *board {
+func newBoard(c *coll.Comm, segment job.Segment, l layout, m *module) *board {
 	engine := c.Env().Engine()
 	b := &board{comm: c, segment: segment, desks: l.desks(segment.Bytes()), rank: c.Rank(),
 		now: oneCall, settled: oneCall, // a blank cell must not pass for a post
-		env: c.Env(), world: c.WorldRanks(), stopped: engine.Context(), sleepers: sleepers}
+		env: c.Env(), world: c.WorldRanks(), stopped: &m.stopped, sleepers: &m.sleepers}
+	b.shuttle = newShuttle(segment.Bytes()[l.desksSize():], b.rank)
 	b.own = b.desks[b.rank]
 	b.own.processor.Store(int32(cpu.Current()))
+	b.takesTurns = engine.Crowding() == job.AmongProcesses
 	if engine.Crowding() == job.Alone {
 		b.spins = directSpins
 	}
@@ -95,26 +100,32 @@ func newBoard(c *coll.Comm, segment job.Segment, l layout, sleepers *sleepers) *
 
 // reserve returns room for this step's post, once all ranks have done with what was there.
 func (b *board) reserve(n int) ([]byte, error) {
-	i := b.now.cell()
-	last, room := b.posted[i].step, span{}
-	if n > inlineSize {
-		room = b.nextRoom(n)
-		for j := range b.posted {
-			if p := &b.posted[j]; p.room.meets(room) && last.before(p.step) {
-				last = p.step
+	if err := b.occupy(b.now); err != nil || n <= inlineSize {
+		return b.own.cells[b.now.cell()].inline[:min(n, inlineSize)], err
+	}
+	room := b.nextRoom(n)
+	for i := range b.posted {
+		if p := &b.posted[i]; p.room.meets(room) && !p.step.before(b.settled) {
+			if err := b.settle(p.step); err != nil {
+				return nil, err
 			}
 		}
 	}
-	if !last.before(b.settled) {
-		if err := b.settle(last); err != nil {
-			return nil, err
-		}
+	b.posted[b.now.cell()].room = room
+	return room.of(b.own.tray), nil
+}
+
+// occupy takes a step's cell, once all ranks have done with what was there. It does not return the
+// cell, as checking that pointer would fetch the line for reading just before it is written.
+func (b *board) occupy(s step) (err error) {
+	p := &b.posted[s.cell()]
+	if !p.step.before(b.settled) {
+		err = b.settle(p.step)
 	}
-	b.posted[i] = posting{b.now, room}
-	if n > inlineSize {
-		return room.of(b.own.tray), nil
+	if err == nil {
+		p.step, p.room = s, span{}
 	}
-	return b.own.cells[i].inline[:n], nil
+	return err
 }
 
 // nextRoom goes round the tray, but only as far as posts of this size need, to keep to few pages.
@@ -128,16 +139,26 @@ func (b *board) nextRoom(n int) span {
 }
 
 // publish shows what has been written to the room that reserve gave.
-func (b *board) publish() {
-	i := b.now.cell()
-	c := &b.own.cells[i]
-	c.call, c.offset = b.call, uint32(b.posted[i].room.start)
-	cpu.Publish(&c.step, uint64(b.now))
-	b.own.cells[b.now.nextCall().cell()].claim = 0 // while this rank waits for the others
+func (b *board) publish() { b.announce(b.now, uint32(b.posted[b.now.cell()].room.start)) }
+
+// announce has no fence, so that the first read of the step is under way together with the post.
+func (b *board) announce(s step, offset uint32) {
+	c := &b.own.cells[s.cell()]
+	c.call, c.offset = b.call, offset
+	cpu.Release(&c.step, uint64(s))
+	b.own.cells[s.nextCall().cell()].claim = 0 // while this rank waits for the others
 	b.wakeSleepers()
 }
 
 func (b *board) post(data []byte) error {
+	if len(data) <= inlineSize { // which spares a short collective the calls of the general case
+		err := b.occupy(b.now)
+		if err == nil {
+			copy(b.own.cells[b.now.cell()].inline[:], data)
+			b.announce(b.now, 0)
+		}
+		return err
+	}
 	room, err := b.reserve(len(data))
 	if err == nil {
 		copy(room, data)
@@ -148,20 +169,32 @@ func (b *board) post(data []byte) error {
 
 // read waits for a rank's post in this step, which has n bytes.
 func (b *board) read(rank, n int) ([]byte, error) {
-	d := &b.desks[rank]
-	c := &d.cells[b.now.cell()]
+	c, err := b.cellOf(rank)
+	switch {
+	case err != nil:
+		return nil, err
+	case n > inlineSize:
+		return b.desks[rank].tray[c.offset:][:n], nil
+	}
+	return c.inline[:n], nil
+}
+
+// cellOf waits for a rank's post in this step.
+func (b *board) cellOf(rank int) (*cell, error) {
+	c := &b.desks[rank].cells[b.now.cell()]
 	if step(c.step.Load()) != b.now {
 		if err := b.awaitPost(rank, c); err != nil {
 			return nil, err
 		}
 	}
 	if c.call != b.call {
-		return nil, fmt.Errorf("%w: rank %d of the job has called %v, and this rank %v", job.ErrMismatch, b.world[rank], c.call, b.call)
+		return nil, b.mismatch(rank, c.call)
 	}
-	if n > inlineSize {
-		return d.tray[c.offset:][:n], nil
-	}
-	return c.inline[:n], nil
+	return c, nil
+}
+
+func (b *board) mismatch(rank int, theirs signature) error {
+	return fmt.Errorf("%w: rank %d of the job has called %v, and this rank %v", job.ErrMismatch, b.world[rank], theirs, b.call)
 }
 
 // heardFromAll notes that every rank has posted in this step, and so has done with those before.
@@ -173,7 +206,7 @@ func (b *board) advance() { b.moveTo(b.now + 1) }
 // leave moves on to the next call, whether or not this one was completed. A rank whose job has failed
 // stays where it is, or those that have yet to hear of the failure would take it for a mismatch.
 func (b *board) leave() {
-	if b.stopped.Err() == nil {
+	if !b.stopped.Load() {
 		b.moveTo(b.now.nextCall())
 	}
 }

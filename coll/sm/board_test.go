@@ -13,7 +13,7 @@ import (
 func TestAPostIsAnnouncedInOneLine(t *testing.T) {
 	var c cell
 	require.EqualValues(t, cpu.LineSize, unsafe.Offsetof(c.claim)+unsafe.Sizeof(c.claim))
-	require.EqualValues(t, (depth+2)*linePair, unsafe.Sizeof(deskTop{}))
+	require.EqualValues(t, (depth+3)*linePair, unsafe.Sizeof(deskTop{}))
 }
 
 func TestStepsKeepTheirOrderWhenCallsWrapAround(t *testing.T) {

@@ -1,7 +1,6 @@
 package sm
 
 import (
-	"context"
 	"fmt"
 
 	"github.com/starling-mpi/starling/coll"
@@ -32,8 +31,8 @@ func (m *communicator) begin(call signature, a algorithm) error {
 	b.call = call
 	err := m.c.Err() // after which this rank posts nothing, so that none takes its data for good
 	switch {
-	case b.stopped.Err() != nil:
-		err = context.Cause(b.stopped)
+	case b.stopped.Load():
+		err = m.module.whyStopped()
 	case a == declined && err != nil:
 		err = coll.ErrSkip
 	case a == declined:
@@ -76,7 +75,7 @@ func (m *communicator) mapBoard(key string) error {
 	if err != nil {
 		return err
 	}
-	m.board = newBoard(m.c, segment, l, &p.sleepers)
+	m.board = newBoard(m.c, segment, l, p)
 	if limit := maxCommunicators.In(p.params); p.boards.Add(1) > int64(limit) {
 		m.Free()
 		return fmt.Errorf("%s is %d", maxCommunicators.Name(), limit)

@@ -25,6 +25,9 @@ type desk struct {
 }
 
 type deskTop struct {
+	// Go checks a pointer by loading from it, which must not fetch a line that somebody writes.
+	_ [linePair]byte
+
 	cells [depth]cell
 
 	progress atomic.Uint64 // the owner has done with the posts of all steps before this one
@@ -40,19 +43,26 @@ type cell struct {
 	step   atomic.Uint64 // stored last
 	call   signature
 	inline [inlineSize]byte
-	offset uint32 // in the tray
+	offset uint32 // in the tray or the shuttle
 	claim  uint32 // never read: a store to it fetches the line ahead of a post
 	_      [linePair - cpu.LineSize]byte
 }
 
-// A layout says where things are in a segment: the tops of all desks, then their trays. So a
-// communicator that has only short collectives touches few pages.
+// A layout says where things are in a segment: the tops of all desks, their trays, and the slots
+// of a shuttle if there are two ranks. So a communicator that has only short collectives touches few pages.
 type layout struct{ ranks, fragment int }
 
 func (l layout) sleeperWords() int { return (l.ranks + 63) / 64 }
-func (l layout) topSize() int      { return (depth+2)*linePair + roundUp(8*l.sleeperWords(), linePair) }
+func (l layout) topSize() int      { return (depth+3)*linePair + roundUp(8*l.sleeperWords(), linePair) }
 func (l layout) traySize() int     { return fragmentsPerTray * l.fragment }
-func (l layout) size() int         { return l.ranks * (l.topSize() + l.traySize()) }
+func (l layout) desksSize() int    { return l.ranks * (l.topSize() + l.traySize()) }
+
+func (l layout) size() int {
+	if l.ranks == 2 {
+		return l.desksSize() + 2*lanes*l.fragment
+	}
+	return l.desksSize()
+}
 
 func (l layout) desks(segment []byte) []desk {
 	desks := make([]desk, l.ranks)
@@ -61,7 +71,7 @@ func (l layout) desks(segment []byte) []desk {
 		top := segment[rank*l.topSize():][:l.topSize()]
 		desks[rank] = desk{
 			deskTop:  shm.At[deskTop](top),
-			sleepers: shm.Slice[atomic.Uint64](top[(depth+2)*linePair:], l.sleeperWords()),
+			sleepers: shm.Slice[atomic.Uint64](top[(depth+3)*linePair:], l.sleeperWords()),
 			tray:     trays[rank*l.traySize():][:l.traySize()],
 		}
 	}
@@ -71,5 +81,6 @@ func (l layout) desks(segment []byte) []desk {
 // A span is a range of bytes.
 type span struct{ start, end int }
 
+func (s span) len() int              { return s.end - s.start }
 func (s span) meets(t span) bool     { return s.start < t.end && t.start < s.end }
 func (s span) of(data []byte) []byte { return data[s.start:s.end] }

@@ -36,6 +36,9 @@ func (m *communicator) Bcast(buf datatype.Buffer, root int) error {
 	}
 	b := m.board
 	defer b.leave()
+	if data, packed := buf.Bytes(); packed && size <= inlineSize {
+		return b.bcastShort(data, root)
+	}
 	piece := m.plan.piece(size, 1)
 	if b.rank == root {
 		return b.inSteps(size, piece, func(offset, n int) error { return b.pack(buf, offset, n) })
@@ -46,14 +49,41 @@ func (m *communicator) Bcast(buf datatype.Buffer, root int) error {
 	return b.inSteps(size, piece, func(offset, n int) error { return b.unpack(buf, offset, n, root) })
 }
 
+// bcastShort makes the same posts as Bcast's general case.
+func (b *board) bcastShort(data []byte, root int) error {
+	if b.rank == root {
+		return b.post(data)
+	}
+	if err := b.post(nil); err != nil {
+		return err
+	}
+	c, err := b.cellOf(root)
+	if err == nil {
+		copy(data, c.inline[:])
+		if len(b.desks) == 2 {
+			b.heardFromAll()
+		}
+	}
+	return err
+}
+
 // Allgather has every rank post a piece of its block, and read those of the others.
 func (m *communicator) Allgather(dst, src datatype.Buffer) error {
 	block := src.Size()
-	if err := m.begin(sign(coll.Allgather, block, everyone), m.plan.allgather(block)); err != nil {
+	a := m.plan.allgather(block)
+	if err := m.begin(sign(coll.Allgather, block, everyone), a); err != nil {
 		return err
 	}
 	b := m.board
 	defer b.leave()
+	if a == swapped {
+		m.c.Copy(m.c.Block(dst, b.rank), src)
+		return m.swap(dst, (1-b.rank)*block, src, 0, block)
+	}
+	all, packedDst := dst.Bytes()
+	if own, packed := src.Bytes(); packed && packedDst && block <= inlineSize {
+		return b.allgatherShort(all, own)
+	}
 	return b.inSteps(block, m.plan.piece(block, 1), func(offset, n int) error {
 		room, err := b.reserve(n)
 		if err != nil {
@@ -73,16 +103,40 @@ func (m *communicator) Allgather(dst, src datatype.Buffer) error {
 	})
 }
 
+// allgatherShort makes the same posts as Allgather's general case.
+func (b *board) allgatherShort(all, own []byte) error {
+	if err := b.post(own); err != nil {
+		return err
+	}
+	n := len(own)
+	copy(all[b.rank*n:], own)
+	for d := 1; d < len(b.desks); d++ {
+		from := b.right(d)
+		c, err := b.cellOf(from)
+		if err != nil {
+			return err
+		}
+		copy(all[from*n:], c.inline[:n])
+	}
+	b.heardFromAll()
+	return nil
+}
+
 // Alltoall has every rank post a piece of each of its blocks. It takes all those pieces out of src
 // before it puts any into dst, and so works in place.
 func (m *communicator) Alltoall(dst, src datatype.Buffer) error {
 	ranks := m.plan.ranks
 	block := src.Size() / ranks
-	if err := m.begin(sign(coll.Alltoall, block, everyone), m.plan.alltoall(block)); err != nil {
+	a := m.plan.alltoall(block)
+	if err := m.begin(sign(coll.Alltoall, block, everyone), a); err != nil {
 		return err
 	}
 	b := m.board
 	defer b.leave()
+	if a == swapped {
+		m.c.Copy(m.c.Block(dst, b.rank), m.c.Block(src, b.rank))
+		return m.swap(dst, (1-b.rank)*block, src, (1-b.rank)*block, block)
+	}
 	return b.inSteps(block, m.plan.fragment/ranks, func(offset, n int) error {
 		room, err := b.reserve(ranks * n)
 		if err != nil {

@@ -24,8 +24,10 @@ const (
 	// With more ranks than this, a fragment divided among them holds too little to be worth a step.
 	maxDividers = 64
 
-	// Beyond this, two ranks do better to reduce half each, with the PML's single copies.
+	// Beyond this, a reduction from one rank to another does better with the PML's single copies.
 	longestPair = 1 << 20
+	// Beyond this, halving the sums of two ranks is worth twice the steps.
+	longestSwapped = 128 << 10
 
 	// Ranks with their own cores overlap best if a stream has several pieces. A shorter piece does not
 	// pay for its step, and a longer one leaves the cache.
@@ -41,6 +43,8 @@ const (
 	declined algorithm = ""
 	flat     algorithm = "flat"     // all post, and each reads what it needs
 	pair     algorithm = "pair"     // the same, for a reduction of two ranks
+	swapped  algorithm = "swapped"  // two ranks trade their data by shuttle
+	halves   algorithm = "halves"   // two ranks reduce half each, by shuttle
 	grouped  algorithm = "grouped"  // leaders read their groups, and all read the leaders
 	split    algorithm = "split"    // each rank reduces a share, and posts that
 	pipeline algorithm = "pipeline" // the root posts ahead of its readers
@@ -99,28 +103,31 @@ func (p *plan) bcast(size int) algorithm {
 }
 
 func (p *plan) allgather(block int) algorithm {
-	if p.ranks == 2 {
-		return p.forPair(block, flat)
+	if p.ranks == 2 && block > inlineSize {
+		return p.forPair(block, swapped)
 	}
 	return flat
 }
 
 func (p *plan) alltoall(block int) algorithm {
+	if p.ranks == 2 && 2*block > inlineSize {
+		return p.forPair(block, swapped)
+	}
 	if share := p.fragment / p.ranks; block > share && (p.ranks > maxDividers || share == 0) {
 		return declined
 	}
 	return p.forPair(block, flat)
 }
 
-func (p *plan) reduction(size, unit int) algorithm {
+func (p *plan) reduction(size, unit, root int) algorithm {
 	canGroup := p.ranks > p.group && size <= p.fragment
 	switch {
 	case size == 0:
 		return p.barrier()
-	case unit > p.fragment, p.ranks == 2 && size > longestPair:
+	case unit > p.fragment:
 		return declined
 	case p.ranks == 2:
-		return pair
+		return reductionOfTwo(size, root)
 	case canGroup && size*p.group <= p.stepCost:
 		return grouped
 	case size <= p.stepCost/p.ranks:
@@ -131,6 +138,24 @@ func (p *plan) reduction(size, unit int) algorithm {
 		return grouped
 	}
 	return declined
+}
+
+func reductionOfTwo(size, root int) algorithm {
+	switch {
+	case root != everyone && size > longestPair:
+		return declined
+	case root != everyone || size <= inlineSize:
+		return pair
+	case size <= longestSwapped:
+		return swapped
+	}
+	return halves
+}
+
+// pieces cuts a stream that is not empty into steps.
+func (p *plan) pieces(size, unit int) (_ shares, count int) {
+	piece := p.piece(size, unit)
+	return shares{size, piece}, (size + piece - 1) / piece
 }
 
 // piece returns how much of a stream goes into one step, in whole units.

@@ -19,7 +19,7 @@ func (m *communicator) Reduce(dst, src []byte, k op.Kernel, root int) error {
 }
 
 func (m *communicator) reduce(kind coll.Kind, dst, src []byte, k op.Kernel, root int) error {
-	a := m.plan.reduction(len(src), k.Unit())
+	a := m.plan.reduction(len(src), k.Unit(), root)
 	if err := m.begin(sign(kind, len(src), root), a); err != nil {
 		// Another component would round differently from the board, unless there are just two operands.
 		if m.board == nil && a != declined && m.plan.ranks > 2 && errors.Is(err, coll.ErrSkip) {
@@ -33,6 +33,10 @@ func (m *communicator) reduce(kind coll.Kind, dst, src []byte, k op.Kernel, root
 	switch a {
 	case pair:
 		return m.reducePair(dst, src, k, root)
+	case swapped:
+		return m.allreduceSwapped(dst, src, k)
+	case halves:
+		return m.allreduceHalves(dst, src, k)
 	case grouped:
 		return m.reduceGrouped(dst, src, k, root)
 	case split:
@@ -43,34 +47,6 @@ func (m *communicator) reduce(kind coll.Kind, dst, src []byte, k op.Kernel, root
 
 // gets reports whether a rank is given the result.
 func gets(rank, root int) bool { return root == everyone || root == rank }
-
-// reducePair is reduceFlat for two ranks, which need no tree.
-func (m *communicator) reducePair(dst, src []byte, k op.Kernel, root int) error {
-	b, piece := m.board, m.plan.piece(len(src), k.Unit())
-	for {
-		own := src[:min(piece, len(src))]
-		if err := b.offer(own, root); err != nil {
-			return err
-		}
-		if gets(b.rank, root) {
-			other, err := b.read(1-b.rank, len(own))
-			if err != nil {
-				return err
-			}
-			b.heardFromAll()
-			if b.rank == 0 {
-				k.Combine(dst[:len(own)], own, other)
-			} else {
-				k.Combine(dst[:len(own)], other, own)
-			}
-			dst = dst[len(own):]
-		}
-		if src = src[len(own):]; len(src) == 0 {
-			return nil
-		}
-		b.advance()
-	}
-}
 
 // offer posts an operand, unless only this rank would read it.
 func (b *board) offer(operand []byte, root int) error {

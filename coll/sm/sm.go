@@ -48,10 +48,26 @@ type module struct {
 	params   *mca.Params
 	sleepers sleepers
 	boards   atomic.Int64 // those mapped
+	stopped  atomic.Bool  // the engine has
 }
 
 func open(env job.Env, params *mca.Params) (coll.Module, error) {
 	return &module{env: env, params: params}, nil
+}
+
+func (p *module) Start() error {
+	engine := p.env.Engine()
+	engine.Lock()
+	defer engine.Unlock()
+	engine.OnStop(func() { p.stopped.Store(true) })
+	return nil
+}
+
+func (p *module) whyStopped() error {
+	engine := p.env.Engine()
+	engine.Lock()
+	defer engine.Unlock()
+	return engine.Err()
 }
 
 func (p *module) NewContext(c *coll.Comm) coll.Context {

@@ -22,11 +22,15 @@ func (b *board) spread() {
 		b.load = make([]int, len(b.allowed))
 	}
 	clear(b.load)
+	b.neighbours = b.neighbours[:0]
 	before := 0 // lower ranks here, so that only the surplus moves
 	for rank, d := range b.desks {
 		processor := int(d.processor.Load())
 		if i, found := slices.BinarySearch(b.allowed, processor); found {
 			b.load[i]++
+		}
+		if rank != b.rank && processor == here {
+			b.neighbours = append(b.neighbours, &b.desks[rank])
 		}
 		if rank < b.rank && processor == here {
 			before++
@@ -38,4 +42,15 @@ func (b *board) spread() {
 		b.own.processor.Store(int32(there))
 		cpu.MoveTo(there)
 	}
+}
+
+// neighboursWait reports whether all the ranks that share this one's processor have posted in this step.
+// They are then likely to be waiting as it is, and a turn on the processor would be wasted on them.
+func (b *board) neighboursWait() bool {
+	for _, d := range b.neighbours {
+		if step(d.cells[b.now.cell()].step.Load()) != b.now {
+			return false
+		}
+	}
+	return b.allowed != nil // or else they are not known yet
 }

@@ -15,6 +15,9 @@ import (
 // a few microseconds, in which nothing else of this rank's is polled.
 const directSpins = 128
 
+// directYields is the same for a rank that shares its core with other processes.
+const directYields = 3
+
 // awaited is the job.Condition that a rank has moved past a step, or else has posted in it.
 type awaited struct {
 	desk   *desk
@@ -34,11 +37,8 @@ func (a *awaited) Holds() bool {
 
 // awaitPost waits until a rank's cell has its post for this step.
 func (b *board) awaitPost(rank int, c *cell) error {
-	for range b.spins { // not on progress, or its owner would have to fetch that line back
-		cpu.Pause()
-		if step(c.step.Load()) == b.now {
-			return nil
-		}
+	if b.spinFor(c, b.spins) || b.takesTurns && b.yieldFor(c) {
+		return nil
 	}
 	if err := b.await(rank, b.now, c); err != nil {
 		return err
@@ -47,6 +47,34 @@ func (b *board) awaitPost(rank int, c *cell) error {
 		return fmt.Errorf("%w: rank %d of the job has left %v early, having met a mismatch itself", job.ErrMismatch, b.world[rank], b.call)
 	}
 	return nil
+}
+
+// spinFor looks at a cell, and not at the owner's progress, or that line would have to be fetched back.
+func (b *board) spinFor(c *cell, spins int) (posted bool) {
+	for range spins {
+		cpu.Pause()
+		if step(c.step.Load()) == b.now {
+			return true
+		}
+	}
+	return false
+}
+
+// yieldFor hands the processor on a few times, which costs far less here than through the engine.
+func (b *board) yieldFor(c *cell) (posted bool) {
+	if b.waits++; b.waits%waitsPerSpread == 0 {
+		b.spread()
+	}
+	if b.neighboursWait() && b.spinFor(c, directSpins) {
+		return true
+	}
+	for range directYields {
+		cpu.Yield()
+		if step(c.step.Load()) == b.now {
+			return true
+		}
+	}
+	return false
 }
 
 // settle waits until all ranks have moved past a step, and notes how far the slowest has got.
@@ -71,10 +99,8 @@ func (b *board) settle(past step) error {
 }
 
 func (b *board) await(rank int, s step, c *cell) error {
+	b.moveTo(b.now) // for a sleeper that announce has missed
 	engine := b.env.Engine()
-	if b.waits++; b.waits%waitsPerSpread == 0 && engine.Crowding() == job.AmongProcesses {
-		b.spread()
-	}
 	engine.Lock()
 	defer engine.Unlock()
 	b.awaited = awaited{desk: &b.desks[rank], step: s, cell: c, waiter: b.rank, comm: b.comm, rank: rank}
@@ -84,7 +110,8 @@ func (b *board) await(rank int, s step, c *cell) error {
 }
 
 // wakeSleepers follows every store that a rank may be waiting for. A sleeper knocks before its last
-// look, and the owner stores before it looks for a knock, so at least one of them sees the other.
+// look, and the owner stores before it looks for a knock, so at least one of them sees the other. That
+// takes a fence, which a post lacks. So moveTo, which has one, follows each post before any long wait.
 func (b *board) wakeSleepers() {
 	if b.own.knocked.Load() != 0 {
 		b.ringSleepers()

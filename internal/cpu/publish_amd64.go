@@ -10,3 +10,8 @@ import "sync/atomic"
 //
 //go:noescape
 func Publish(word *atomic.Uint64, v uint64)
+
+// Release is Publish without the fence: a later load may be done before other processors see the store.
+//
+//go:noescape
+func Release(word *atomic.Uint64, v uint64)

@@ -10,3 +10,9 @@ TEXT ·Publish(SB), NOSPLIT, $0-16
 	LOCK
 	ORQ  $0, v+8(FP)
 	RET
+
+TEXT ·Release(SB), NOSPLIT, $0-16
+	MOVQ word+0(FP), AX
+	MOVQ v+8(FP), BX
+	MOVQ BX, (AX)
+	RET

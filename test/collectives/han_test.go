@@ -61,6 +61,6 @@ func TestHanNeedsTwoLevels(t *testing.T) {
 }
 
 func TestHanMismatch(t *testing.T) {
-	checkMismatch(t, onNodes("a,b", false))
-	checkMismatch(t, onNodes("a:3,b:1,c:2", true))
+	checkMismatch(t, onNodes("a,b", false), 6)
+	checkMismatch(t, onNodes("a:3,b:1,c:2", true), 6)
 }

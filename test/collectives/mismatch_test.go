@@ -13,8 +13,8 @@ import (
 // checkMismatch has one rank after another use other sizes than the rest. Then no rank may hang or
 // write outside its buffers, some must get ErrMismatch, and the others the right result. The
 // communicator must stay usable.
-func checkMismatch(t *testing.T, s setup) {
-	const ranks, usual = 6, 9
+func checkMismatch(t *testing.T, s setup, ranks int) {
+	const usual = 9
 	t.Run(s.name, func(t *testing.T) {
 		s.launch(t, ranks, func(t *testing.T, world *mpi.Comm, _ *witness) {
 			for _, c := range collectives {
@@ -61,7 +61,7 @@ func TestTunedMismatch(t *testing.T) {
 			s.params["coll_tuned_allreduce_algorithm_segmentsize"] = "0" // the ranks must agree on the number of slabs
 		}
 		if !s.covers("barrier") {
-			checkMismatch(t, s)
+			checkMismatch(t, s, 6)
 		}
 	}
 }

@@ -61,7 +61,10 @@ func TestSM(t *testing.T) {
 	}
 	early := smReducing("messages", []int{3, 6, 9}, []int{0, 1, 67, 6203})
 	early.params["coll_sm_setup_after"], early.calls = "1000", 8
-	check(t, append(smSetups(), large, many, early)...)
+	// The last round of shares is full, nearly empty, or in between.
+	halves := smReducing("halves", []int{2}, []int{16_385, 16_896, 17_001}).with("coll_sm_fragment_size", "1k")
+	halves.collectives, halves.calls = []string{"allreduce"}, 6
+	check(t, append(smSetups(), large, many, early, halves)...)
 }
 
 func TestSMAsProcesses(t *testing.T) {
@@ -86,8 +89,9 @@ func TestSMOnOneThread(t *testing.T) {
 
 func TestSMMismatch(t *testing.T) {
 	for _, s := range append(smSetups(), onBoard("whole fragments")) {
-		checkMismatch(t, s)
+		checkMismatch(t, s, 6)
 	}
+	checkMismatch(t, onBoard("two ranks").with("coll_sm_fragment_size", "64"), 2)
 }
 
 func TestSMSeesOtherDisagreements(t *testing.T) {
@@ -111,6 +115,19 @@ func TestSMSeesOtherDisagreements(t *testing.T) {
 		sum, err := mpi.AllreduceValue(world, 1+world.Rank(), mpi.Sum)
 		require.NoError(t, err)
 		require.Equal(t, 3, sum)
+	})
+}
+
+// After a panic on one of two ranks, they no longer agree on who may write where.
+func TestSMRefusesToTradeAfterAPanic(t *testing.T) {
+	onBoard("").with("coll_sm_fragment_size", "64").launch(t, 2, func(t *testing.T, world *mpi.Comm, _ *witness) {
+		buf := mpi.Slice(make([]int64, 64))
+		if world.Rank() == 0 {
+			require.Panics(t, func() { _ = world.Allreduce(buf, buf, mpi.NewOp(func(_, _ int64) int64 { panic("no sum") })) })
+		} else {
+			require.ErrorIs(t, world.Allreduce(buf, buf, mpi.Sum), mpi.ErrMismatch)
+		}
+		require.ErrorContains(t, world.Allreduce(buf, buf, mpi.Sum), "abandoned an earlier collective")
 	})
 }
 

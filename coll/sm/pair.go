@@ -1,0 +1,87 @@
+package sm
+
+import (
+	"github.com/starling-mpi/starling/datatype"
+	"github.com/starling-mpi/starling/op"
+)
+
+// swap gives the other of two ranks size bytes of src, and puts its bytes in dst. Each offset is into
+// a packed stream, and the two parts may be the same memory.
+func (m *communicator) swap(dst datatype.Buffer, dstOffset int, src datatype.Buffer, srcOffset, size int) error {
+	pieces, count := m.plan.pieces(size, 1)
+	return m.board.trade(count, func(slot []byte, in, out int) {
+		if in >= 0 {
+			piece := pieces.at(in)
+			dst.UnpackAt(slot[:piece.len()], dstOffset+piece.start)
+		}
+		piece := pieces.at(out)
+		src.PackAt(slot[:piece.len()], srcOffset+piece.start)
+	})
+}
+
+// allreduceSwapped has each of two ranks combine all of the other's operand with its own.
+func (m *communicator) allreduceSwapped(dst, src []byte, k op.Kernel) error {
+	b := m.board
+	pieces, count := m.plan.pieces(len(src), k.Unit())
+	return b.trade(count, func(slot []byte, in, out int) {
+		if in >= 0 {
+			b.combine(k, pieces.at(in).of(dst), pieces.at(in).of(src), slot)
+		}
+		copy(slot, pieces.at(out).of(src))
+	})
+}
+
+// allreduceHalves has each of two ranks combine every other share. A slot goes out with the operand of a
+// share, and comes back with its result. As many bytes cross as in allreduceSwapped, for half the sums.
+func (m *communicator) allreduceHalves(dst, src []byte, k op.Kernel) error {
+	const perRound = 2 * lanes // posts of one rank, and shares of both
+	b := m.board
+	_, count := m.plan.pieces(len(src), k.Unit())
+	count = (count + perRound - 1) / perRound * perRound
+	shares := divide(len(src), count, k.Unit())
+	shareOf := func(rank, post int) span { return shares.at(post - post%perRound + rank*lanes + post%lanes) }
+	return b.trade(count, func(slot []byte, in, out int) {
+		if out%perRound >= lanes {
+			own := shareOf(b.rank, in)
+			b.combine(k, own.of(dst), own.of(src), slot)
+			copy(slot, own.of(dst))
+			return
+		}
+		if in >= 0 {
+			copy(shareOf(1-b.rank, in).of(dst), slot)
+		}
+		copy(slot, shareOf(1-b.rank, out).of(src))
+	})
+}
+
+// reducePair is reduceFlat for two ranks, which need no tree.
+func (m *communicator) reducePair(dst, src []byte, k op.Kernel, root int) error {
+	b, piece := m.board, m.plan.piece(len(src), k.Unit())
+	for {
+		own := src[:min(piece, len(src))]
+		if err := b.offer(own, root); err != nil {
+			return err
+		}
+		if gets(b.rank, root) {
+			other, err := b.read(1-b.rank, len(own))
+			if err != nil {
+				return err
+			}
+			b.heardFromAll()
+			b.combine(k, dst[:len(own)], own, other)
+			dst = dst[len(own):]
+		}
+		if src = src[len(own):]; len(src) == 0 {
+			return nil
+		}
+		b.advance()
+	}
+}
+
+// combine puts the operand of rank 0 on the left.
+func (b *board) combine(k op.Kernel, dst, own, other []byte) {
+	if b.rank != 0 {
+		own, other = other, own
+	}
+	k.Combine(dst, own, other)
+}
