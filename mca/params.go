@@ -29,7 +29,7 @@ type Sources struct {
 // Params holds a value for every declared parameter, and never changes. In a nil *Params, and for a
 // parameter declared after [Load], the value is the default.
 type Params struct {
-	values   []value // by declaration.index
+	values   []*value // by declaration.index
 	warnings []string
 	log      *logWriter
 
@@ -118,10 +118,10 @@ func (p *Params) resolve(settings []sourced) error {
 		}
 	}
 	var errs []error
-	p.values = make([]value, len(winners))
+	p.values = make([]*value, len(winners))
 	for i, s := range winners {
 		if s == nil {
-			p.values[i] = registry.params[i].preset
+			p.values[i] = &registry.params[i].preset
 			continue
 		}
 		v, err := registry.params[i].parse(s.Value)
@@ -129,7 +129,7 @@ func (p *Params) resolve(settings []sourced) error {
 			errs = append(errs, fmt.Errorf("parameter %s = %.200q (%s): %w", s.Name, s.Value, s.Source, err))
 		}
 		v.source, v.origin = s.Source, s.origin
-		p.values[i] = v
+		p.values[i] = &v
 	}
 	return errors.Join(errs...)
 }
@@ -140,7 +140,7 @@ func (p *Params) value(d *declaration) *value {
 	if p == nil || d.index >= len(p.values) {
 		return &d.preset
 	}
-	return &p.values[d.index]
+	return p.values[d.index]
 }
 
 // Warnings returns what the user should hear once a job: names that nearly match a parameter, and

@@ -68,9 +68,10 @@ type collective[F any] struct {
 }
 
 func declare[F any](m menu, algorithms []algorithm[F]) collective[F] {
-	k := collective[F]{menu: &m}
-	for _, a := range algorithms {
-		m.algorithms, m.needs, k.runs = append(m.algorithms, a.name), append(m.needs, a.needs), append(k.runs, a.run)
+	k := collective[F]{menu: &m, runs: make([]F, len(algorithms))}
+	m.algorithms, m.needs = make([]string, len(algorithms)), make([]needs, len(algorithms))
+	for i, a := range algorithms {
+		m.algorithms[i], m.needs[i], k.runs[i] = a.name, a.needs, a.run
 	}
 	m.defaults = slices.Clone(m.defaults)
 	for i := range m.defaults {
@@ -102,7 +103,7 @@ const builtIn = "ignore"
 
 // choices returns the names that users may give, indexed by their numbers.
 func (m *menu) choices() []string {
-	choices := []string{builtIn}
+	choices := append(make([]string, 0, 1+len(m.names)), builtIn)
 	for _, entry := range m.names {
 		name, _, _ := strings.Cut(entry, "=")
 		choices = append(choices, name)
@@ -130,7 +131,7 @@ func (m *menu) describeChoices() string {
 }
 
 func (m *menu) declareParams() {
-	var choices []mca.Choice
+	choices := make([]mca.Choice, 0, 1+len(m.names))
 	for number, name := range m.choices() {
 		choices = append(choices, mca.Choice{Number: number, Name: name})
 	}
@@ -156,6 +157,9 @@ func (m *menu) declareParams() {
 func (m *menu) forced(params *mca.Params) []rule {
 	var r rule
 	name := m.choice.In(params)
+	if name == builtIn {
+		return nil
+	}
 	if m.segmented {
 		r.segment = m.segment.In(params)
 	}

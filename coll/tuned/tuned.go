@@ -57,7 +57,9 @@ func open(env job.Env, params *mca.Params) (coll.Module, error) {
 		p.claims[reduceScatterBlock.id] = p.claims[reduceScatter.id]
 	}
 	for _, m := range menus {
-		p.tables[m.id] = slices.Concat(p.claims[m.id], m.defaults)
+		if p.tables[m.id] = m.defaults; len(p.claims[m.id]) > 0 {
+			p.tables[m.id] = slices.Concat(p.claims[m.id], m.defaults)
+		}
 	}
 	return p, nil
 }
