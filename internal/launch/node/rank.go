@@ -19,8 +19,7 @@ import (
 )
 
 const (
-	// A buffer for output starts small, since most ranks write little or nothing.
-	firstChunk, chunkSize = 256, 32 << 10
+	chunkSize = 32 << 10
 	// maxLeftover is more than a pipe or socket holds. It ends the reading of one that some
 	// detached process keeps filling.
 	maxLeftover = 16 << 20
@@ -155,7 +154,7 @@ func (r *rank) supply() {
 
 func (out *outlet) forward(n *node) {
 	defer out.pipe.Close()
-	pipe, buffer := &remainder{file: out.pipe}, make([]byte, firstChunk)
+	pipe, buffer := &remainder{file: out.pipe}, make([]byte, chunkSize)
 	for {
 		for out.unseen.Load() >= stream.Window {
 			select {
@@ -169,8 +168,6 @@ func (out *outlet) forward(n *node) {
 		n.Report(frame.Frame{Kind: stream.Output, Rank: int(out.source), Data: bytes.Clone(buffer[:count])})
 		if count == 0 {
 			return
-		} else if count == firstChunk && len(buffer) == firstChunk {
-			buffer = make([]byte, chunkSize)
 		}
 	}
 }
