@@ -105,7 +105,7 @@ func (n *nodeLinks) takePost(packet []byte, fds []int) {
 	case announcement.Failure != "":
 		p.err = errors.New(announcement.Failure)
 	case len(fds) != 1:
-		p.err = errors.New("too many open files to take the memory's descriptor: raise ulimit -n")
+		p.err = errors.New("too many open files to take the memory's descriptor: raise ulimit -Hn")
 	default:
 		p = mapParcel(fds[0], announcement.Size)
 	}

@@ -216,7 +216,7 @@ func rootCause(err error) error {
 
 func withAdvice(err error) error {
 	if errors.Is(err, syscall.EMFILE) {
-		return fmt.Errorf("%w; each peer in use needs one, so raise ulimit -n", err)
+		return fmt.Errorf("%w; each peer in use needs one, so raise ulimit -Hn", err)
 	}
 	return err
 }

@@ -63,7 +63,7 @@ func cannotRun(err error) *refusal {
 	case errors.Is(err, fs.ErrPermission), errors.Is(err, syscall.EISDIR), errors.Is(err, syscall.ENOEXEC):
 		return &refusal{error: err, status: statusNotExecutable}
 	case errors.Is(err, syscall.EMFILE):
-		err = fmt.Errorf("%w; mpirun needs four for each rank, so raise ulimit -n", err)
+		err = fmt.Errorf("%w; mpirun needs four for each rank, so raise ulimit -Hn", err)
 	}
 	return &refusal{error: err, status: 1}
 }
