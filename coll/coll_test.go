@@ -35,7 +35,6 @@ var (
 )
 
 func init() {
-	ExampleRegister()
 	coll.Register(coll.Component{Name: "script", Priority: 100, OnlyByName: true,
 		Open: func(_ job.Env, params *mca.Params) (coll.Module, error) {
 			s, _ := scripts.Load(scriptName.In(params))

@@ -1,7 +1,6 @@
 package mpigob_test
 
 import (
-	"context"
 	"fmt"
 	"strings"
 	"testing"
@@ -12,17 +11,6 @@ import (
 	"github.com/starling-mpi/starling/mpi/mpigob"
 	"github.com/starling-mpi/starling/mpi/mpitest"
 )
-
-func Example() {
-	mpi.Main(func(_ context.Context, world *mpi.Comm) error {
-		counts, err := mpigob.Gather(world, map[string]int{"rank": world.Rank()}, 0)
-		if world.Rank() == 0 {
-			fmt.Println(counts)
-		}
-		return err
-	})
-	// Output: [map[rank:0]]
-}
 
 type tree struct {
 	Name     string

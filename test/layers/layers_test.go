@@ -26,7 +26,7 @@ var layers = []struct {
 	folders []string
 }{
 	{"programs", []string{"cmd", "examples", "bench", "test", "internal/mpirun", "internal/mpiinfo", "internal/mpibench",
-		"internal/testfabric", "internal/testjob"}},
+		"internal/inprocess", "internal/testfabric", "internal/testjob"}},
 	{"user API", []string{"shmem", "mpi", "internal/launch"}},
 	{"collectives", []string{"coll", "internal/check", "internal/collqueue", "internal/trace"}},
 	{"one-sided", []string{"osc", "internal/window"}},
