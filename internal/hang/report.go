@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/starling-mpi/starling/internal/runs"
 )
 
 // The bounds of a report.
@@ -121,23 +123,11 @@ func nameRanks(ranks []int) string {
 	if len(ranks) == 1 {
 		return fmt.Sprintf("rank %d", ranks[0])
 	}
-	var ranges []string
-	for len(ranks) > 0 && len(ranges) < maxRanges {
-		n := 1
-		for n < len(ranks) && ranks[n] == ranks[0]+n {
-			n++
-		}
-		text := strconv.Itoa(ranks[0])
-		if n > 1 {
-			text += "-" + strconv.Itoa(ranks[n-1])
-		}
-		ranges, ranks = append(ranges, text), ranks[n:]
+	text, rest := runs.Format(ranks, maxRanges)
+	if len(rest) > 0 {
+		text += fmt.Sprintf(" and %d more", len(rest))
 	}
-	text := "ranks " + strings.Join(ranges, ",")
-	if len(ranks) > 0 {
-		text += fmt.Sprintf(" and %d more", len(ranks))
-	}
-	return text
+	return "ranks " + text
 }
 
 // cycles returns some cycles of waiting ranks, if there are any. No two start at the same rank.

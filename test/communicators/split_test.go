@@ -4,7 +4,6 @@ package communicators_test
 import (
 	"errors"
 	"fmt"
-	"runtime"
 	"slices"
 	"sync"
 	"testing"
@@ -229,26 +228,19 @@ func TestDupFromManyGoroutines(t *testing.T) {
 	})
 }
 
-func liveHeap() int {
-	var stats runtime.MemStats
-	runtime.GC()
-	runtime.ReadMemStats(&stats)
-	return int(stats.HeapAlloc)
-}
-
 func TestManyCommunicators(t *testing.T) {
 	fabrics := testfabric.Named("vader")
 	if testenv.Long() && !testenv.Race {
 		fabrics = slices.DeleteFunc(testfabric.All(), func(f testfabric.Fabric) bool { return !f.Processes })
 	}
 	testfabric.On(t, fabrics, 2, func(t *testing.T, world *mpi.Comm) {
-		before := liveHeap()
+		before := testenv.LiveHeap()
 		for range 100_000 {
 			if c, err := world.Dup(); err != nil || c.Free() != nil {
 				t.Fatal(err)
 			}
 		}
-		require.Less(t, liveHeap()-before, 2<<20)
+		require.Less(t, testenv.LiveHeap()-before, 2<<20)
 
 		// A PML may run out of contexts, but then in the same call on both ranks.
 		var alive []*mpi.Comm

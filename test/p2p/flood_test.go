@@ -1,7 +1,6 @@
 package p2p_test
 
 import (
-	"runtime"
 	"testing"
 	"time"
 
@@ -11,13 +10,6 @@ import (
 	"github.com/starling-mpi/starling/internal/testfabric"
 	"github.com/starling-mpi/starling/mpi"
 )
-
-func liveHeap() int {
-	var stats runtime.MemStats
-	runtime.GC()
-	runtime.ReadMemStats(&stats)
-	return int(stats.HeapAlloc)
-}
 
 // Three ranks flood a fourth, which at first only probes for something else.
 func TestFloodStaysWithinTheLimit(t *testing.T) {
@@ -43,12 +35,12 @@ func flood(messages int, deaf time.Duration, limit int) func(*testing.T, *mpi.Co
 			}
 			return
 		}
-		before := liveHeap()
+		before := testenv.LiveHeap()
 		for start := time.Now(); time.Since(start) < deaf; {
 			_, found, err := world.Iprobe(mpi.AnySource, 2)
 			require.True(t, err == nil && !found, "%v", err)
 		}
-		require.Less(t, liveHeap()-before, limit)
+		require.Less(t, testenv.LiveHeap()-before, limit)
 
 		var next [4]int
 		for i := range 3 * messages {
@@ -58,7 +50,7 @@ func flood(messages int, deaf time.Duration, limit int) func(*testing.T, *mpi.Co
 			}
 			next[status.Source]++
 			if i%messages == messages/2 {
-				require.Less(t, liveHeap()-before, limit)
+				require.Less(t, testenv.LiveHeap()-before, limit)
 			}
 		}
 	}

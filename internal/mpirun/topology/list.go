@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/starling-mpi/starling/internal/runs"
 )
 
 // MaxCPUs bounds the numbers in a list of CPUs. Linux itself stops at 8192.
@@ -39,17 +41,6 @@ func ParseList(text string) ([]int, error) {
 
 // FormatList writes ascending numbers in the form that ParseList reads.
 func FormatList(ids []int) string {
-	var items []string
-	for len(ids) > 0 {
-		run := 1
-		for run < len(ids) && ids[run] == ids[0]+run {
-			run++
-		}
-		item := strconv.Itoa(ids[0])
-		if run > 1 {
-			item += "-" + strconv.Itoa(ids[run-1])
-		}
-		items, ids = append(items, item), ids[run:]
-	}
-	return strings.Join(items, ",")
+	text, _ := runs.Format(ids, len(ids))
+	return text
 }
