@@ -58,7 +58,9 @@ func (e *Engine) Await(requests ...*Request) {
 	}
 
 	for !w.ready && e.err == nil {
-		if e.poller == nil {
+		if e.waking > 0 { // they have work to do, and the last of them will see to the polling
+			e.noteCompany()
+		} else if e.poller == nil {
 			if e.pollUntilReady(w) {
 				break
 			}
