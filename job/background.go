@@ -65,19 +65,30 @@ func (b *background) takeOver() {
 //
 // A rank on one core has a second P, so that this goroutine can run beside one that computes. But an
 // idle P makes Go wake a thread whenever a goroutine is readied, and the two threads then pass the
-// core back and forth, which makes each message four times as slow. So for as long as that would go
-// on, this goroutine spends its ticks holding that P. It reports whether it did.
+// core back and forth, which makes each message four times as slow. So from when several goroutines
+// have met at the engine until the polling stops, this goroutine spends its ticks holding that P. It
+// reports whether it did.
 func (b *background) occupySpareP() bool {
 	if runtime.NumCPU() != 1 || !b.shared.Swap(false) || runtime.GOMAXPROCS(0) != 2 {
 		return false
 	}
 	runtime.Gosched() // so that no goroutine is left waiting on this P
 	b.napping.Store(true)
-	for busy := true; busy && b.wanted.Load() == 0; busy = b.polled.Swap(false) && b.shared.Swap(false) {
-		cpu.Nap(&b.wanted, tick)
+	for ticks, polled := 0, true; polled && b.wanted.Load() == 0; ticks, polled = ticks+1, b.polled.Swap(false) {
+		cpu.Nap(&b.wanted, tickAfter(ticks))
+		if !b.shared.Swap(false) {
+			runtime.Gosched() // or Go preempts this goroutine, and gives the P to one that waits its turn
+		}
 	}
 	b.napping.Store(false)
 	return true
+}
+
+func tickAfter(busyTicks int) time.Duration {
+	if busyTicks > ticksBeforeLong {
+		return longTick
+	}
+	return tick
 }
 
 // Start begins polling in the background. It is for whoever made the engine.
@@ -92,6 +103,7 @@ func (e *Engine) Close() {
 	e.Lock()
 	e.Stop(fmt.Errorf("%w: Finalize has been called; make it the last MPI call", ErrClosed))
 	e.Unlock()
+	e.background.takeOver() // which ends a nap
 	if e.background.exited != nil {
 		<-e.background.exited
 	}
@@ -110,13 +122,10 @@ func (e *Engine) runBackground() {
 			busyTicks = 0
 			timer.Stop()
 		} else {
-			interval := tick
 			if b.occupySpareP() || !othersPoll {
 				busyTicks = 0
-			} else if busyTicks > ticksBeforeLong {
-				interval = longTick
 			}
-			timer.Reset(interval)
+			timer.Reset(tickAfter(busyTicks))
 		}
 		select {
 		case <-b.wake:
