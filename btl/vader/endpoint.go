@@ -8,7 +8,8 @@ type endpoint struct {
 	door    door // the peer's
 	inbound *reader
 
-	heard uint32 // inbound frames at the last Commit; frames with no answer between them are a burst
+	heard      uint32 // inbound frames at the last Commit; frames with no answer between them are a burst
+	prefetched int    // cells, from the next one on
 
 	blocked       bool
 	blockedCredit uint64 // what the ring's credit was then
@@ -26,12 +27,19 @@ func (e *endpoint) Reserve(n int) []byte {
 
 func (e *endpoint) hasNewCredit() bool { return e.credit.Load() != e.blockedCredit }
 
+// It takes about this many small frames to fetch a line from a distant core.
+const lookahead = 10
+
 func (e *endpoint) Commit(bool) {
 	e.publish()
-	if e.heard == e.inbound.at.frames {
-		e.prefetch()
+	if e.heard != e.inbound.at.frames {
+		e.heard, e.prefetched = e.inbound.at.frames, 0
+	} else { // prefetching pays only in a burst: otherwise the reader takes the cells back first
+		for ahead := e.prefetched; ahead <= lookahead; ahead++ {
+			e.prefetch(ahead)
+		}
+		e.prefetched = lookahead
 	}
-	e.heard = e.inbound.at.frames
 	if e.door.disarm() {
 		e.m.env.Ring(e.peer)
 	}
@@ -40,7 +48,7 @@ func (e *endpoint) Commit(bool) {
 func (e *endpoint) Peek(looks int) []byte { return e.inbound.peek(looks) }
 
 func (e *endpoint) Consume() {
-	if e.inbound.consume() && e.door.disarm() {
-		e.m.env.Ring(e.peer)
+	if e.inbound.consume() {
+		e.m.makeRoom(e.inbound)
 	}
 }

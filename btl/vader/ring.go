@@ -81,10 +81,9 @@ func (w *writer) publish() {
 }
 
 // prefetch asks for a cell some way ahead, which is in the reader's cache, so that the writer need not
-// wait when it gets there. That pays only in a burst: otherwise the reader takes the cell back first.
-func (w *writer) prefetch() {
-	const lookahead = 6
-	cell := w.cell + lookahead
+// wait when it gets there.
+func (w *writer) prefetch(ahead int) {
+	cell := w.cell + ahead
 	if cell >= len(w.cells) {
 		cell -= len(w.cells)
 	}
@@ -124,17 +123,18 @@ func (r *reader) peek(looks int) []byte {
 	return r.data[offset : offset+n]
 }
 
-// consume passes the frame that peek returned. It hands room back to the writer a quarter of the ring
-// at a time, and reports whether it did.
+// consume passes the frame that peek returned, and reports whether it is time for giveCredit: room goes
+// back to the writer a quarter of the ring at a time.
 func (r *reader) consume() bool {
-	r.at = position{r.at.frames + 1, r.bytesAfter}
+	r.at.frames++
+	r.at.bytes = r.bytesAfter
 	if r.cell++; r.cell == len(r.cells) {
 		r.cell = 0
 	}
-	if int(r.at.frames-r.credited.frames) < len(r.cells)/4 && int(r.at.bytes-r.credited.bytes) < len(r.data)/4 {
-		return false
-	}
+	return int(r.at.frames-r.credited.frames) >= len(r.cells)/4 || int(r.at.bytes-r.credited.bytes) >= len(r.data)/4
+}
+
+func (r *reader) giveCredit() {
 	r.credited = r.at
 	r.credit.Store(r.at.pack())
-	return true
 }

@@ -40,7 +40,9 @@ func TestRingIsAQueueThatNeverSticks(t *testing.T) {
 				model = append(model, frame)
 			} else if len(model) > 0 {
 				require.True(t, bytes.Equal(model[0], r.peek(1)), "seed %d, step %d", seed, step)
-				r.consume()
+				if r.consume() {
+					r.giveCredit()
+				}
 				model = model[1:]
 			}
 		}

@@ -178,11 +178,18 @@ func (m *module) drain(r *reader) (frames int) {
 		}
 		m.sink.Deliver(r.peer, frame)
 		bytes += len(frame)
-		if r.consume() && r.door.disarm() {
-			m.env.Ring(r.peer)
+		if r.consume() {
+			m.makeRoom(r)
 		}
 	}
 	return frames
+}
+
+// makeRoom gives a writer credit, which it may be asleep waiting for.
+func (m *module) makeRoom(r *reader) {
+	if r.giveCredit(); r.door.disarm() {
+		m.env.Ring(r.peer)
+	}
 }
 
 // unblock reports one endpoint that has room again.

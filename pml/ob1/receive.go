@@ -36,16 +36,12 @@ func receiveWhole(r *job.Request, dst datatype.Buffer, k key, payload []byte) {
 		truncate(r, len(payload), dst)
 		return
 	}
-	unpack(dst, payload)
-	r.Complete(nil)
-}
-
-func unpack(dst datatype.Buffer, payload []byte) {
-	if bytes, ok := dst.Bytes(); ok {
+	if bytes, ok := dst.Bytes(); ok { // as UnpackAt does, but a call sooner
 		copy(bytes, payload)
 	} else {
 		dst.UnpackAt(payload, 0)
 	}
+	r.Complete(nil)
 }
 
 func truncate(r *job.Request, size int, dst datatype.Buffer) {

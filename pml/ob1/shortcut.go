@@ -29,7 +29,11 @@ func (c *context) TryRecv(dst datatype.Buffer, from, tag, looks int) (bytes int,
 	if len(payload) > dst.Size() {
 		return 0, false
 	}
-	unpack(dst, payload)
+	if bytes, ok := dst.Bytes(); ok {
+		copy(bytes, payload)
+	} else {
+		dst.UnpackAt(payload, 0)
+	}
 	p.peeker.Consume()
 	return len(payload), true
 }
