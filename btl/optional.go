@@ -37,12 +37,12 @@ type Peeker interface {
 type Way uint8
 
 const (
-	// Pipelined sends the message as frames.
-	Pipelined Way = 1 << iota
-	// Read has the receiver copy from the sender's memory, which needs nothing of the sender.
-	Read
-	// Split has the sender write one half while the receiver reads the other.
-	Split
+	// WayPipelined sends the message as frames.
+	WayPipelined Way = 1 << iota
+	// WayRead has the receiver copy from the sender's memory, which needs nothing of the sender.
+	WayRead
+	// WaySplit has the sender write one half while the receiver reads the other.
+	WaySplit
 )
 
 // A Copier is an Endpoint that can copy between this rank's memory and the peer's. The peer's

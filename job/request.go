@@ -95,9 +95,6 @@ func (r *Request) Completed() bool { return r.completed }
 // Generation changes each time that the Request is released, so that a stale handle can tell.
 func (r *Request) Generation() uint64 { return r.generation }
 
-// Engine returns the engine that the Request belongs to. It needs no lock.
-func (r *Request) Engine() *Engine { return r.engine }
-
 // NewRequest returns a blank Request. It needs the lock.
 func (e *Engine) NewRequest() *Request {
 	r := e.spare

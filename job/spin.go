@@ -19,10 +19,11 @@ const (
 	// It then yields after a few polls, until this many yields in a row have brought nobody.
 	companyYields = 16
 
-	looksAlone        = 64 // a microsecond or two
-	pollsPerSpin      = 8
-	pollsPerClockRead = 16
-	testsPerYield     = 16
+	looksAlone         = 64 // a microsecond or two
+	pollsPerSpin       = 8
+	pollsPerClockRead  = 16
+	yieldsPerClockRead = 4 // on a busy machine, each can last a whole time slice
+	testsPerYield      = 16
 )
 
 // patience is what pollers have learnt about the other goroutines of this rank.
@@ -87,6 +88,15 @@ type idleness struct {
 	nextYield time.Duration
 }
 
+// elapsed starts the clock at its first call, so that short waits do not read it.
+func (idle *idleness) elapsed() time.Duration {
+	if idle.since.IsZero() {
+		idle.since, idle.nextYield = time.Now(), yieldEvery
+		return 0
+	}
+	return time.Since(idle.since)
+}
+
 // pause passes the time between two polls. It returns false when it is time to park.
 func (e *Engine) pause(idle *idleness) bool {
 	switch e.crowding {
@@ -95,14 +105,14 @@ func (e *Engine) pause(idle *idleness) bool {
 		return idle.polls < yieldsBeforeParking
 	case AmongProcesses:
 		cpu.Yield()
+		if idle.polls%yieldsPerClockRead == 0 && idle.elapsed() > pollBeforeParking {
+			return false
+		}
 	}
 	if idle.polls%pollsPerClockRead != 0 {
 		return true
 	}
-	if idle.polls == pollsPerClockRead || idle.since.IsZero() {
-		idle.since, idle.nextYield = time.Now(), yieldEvery
-	}
-	elapsed := time.Since(idle.since)
+	elapsed := idle.elapsed()
 	if e.patience.company > 0 || elapsed > idle.nextYield {
 		idle.nextYield = elapsed + yieldEvery
 		e.patience.company = max(e.patience.company-1, 0)
@@ -126,18 +136,18 @@ func (e *Engine) giveWay(toThreadsToo bool) {
 	}
 }
 
-// Looks returns how often the caller may look for one particular event while it keeps the lock, before
+// SpinBudget returns how often a caller may look for one particular event while it keeps the lock, before
 // it waits in the ordinary way. It needs the lock.
-func (e *Engine) Looks() int {
+func (e *Engine) SpinBudget() int {
 	if e.crowding != Alone || e.poller != nil || e.waking > 0 || e.patience.company > 0 {
 		return 1
 	}
 	return looksAlone
 }
 
-// Bypassed notes that a blocking call has finished without Wait, and polls if that is due. It needs the
-// lock.
-func (e *Engine) Bypassed() {
+// PollIfDue is for the end of a blocking call that did not have to wait. It polls after PollSoon, and
+// otherwise now and then. It needs the lock.
+func (e *Engine) PollIfDue() {
 	if e.waitsUntilPoll--; e.waitsUntilPoll < 0 {
 		e.Poll()
 	}

@@ -42,7 +42,7 @@ func (e *Engine) Wait(r *Request) (Status, error) {
 		e.Await(r)
 	}
 	status, err := e.Release(r)
-	e.Bypassed()
+	e.PollIfDue()
 	return status, err
 }
 

@@ -31,8 +31,8 @@ func (c *Comm) Recv(dst Buffer, from, tag int) (Status, error) {
 	c = c.orNull()
 	c.engine.Lock()
 	if c.mayShortcut(dst, from, tag) {
-		if bytes, ok := c.shortcut.TryRecv(dst, from, tag, c.engine.Looks()); ok {
-			c.engine.Bypassed()
+		if bytes, ok := c.shortcut.TryRecv(dst, from, tag, c.engine.SpinBudget()); ok {
+			c.engine.PollIfDue()
 			c.engine.Unlock()
 			status := Status{Source: from, Tag: tag, Bytes: bytes}
 			if bytes == dst.Size() && bytes > 0 { // the usual case spares a division

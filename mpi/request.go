@@ -181,7 +181,7 @@ func WaitAll(reqs ...Request) error {
 		}
 	}
 	if locked != nil {
-		locked.Bypassed()
+		locked.PollIfDue()
 		locked.Unlock()
 	}
 	return errors.Join(errs...)

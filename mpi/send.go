@@ -12,7 +12,7 @@ func (c *Comm) Send(src Buffer, to, tag int) error {
 	c = c.orNull()
 	c.engine.Lock()
 	if c.mayShortcut(src, to, tag) && c.shortcut.TrySend(src, to, tag, 0) {
-		c.engine.Bypassed()
+		c.engine.PollIfDue()
 		c.engine.Unlock()
 		return nil
 	}

@@ -79,7 +79,7 @@ func (rt *route) connect() bool {
 		rt.from.fault("Connect does not reach rank %d; if the transport is for other nodes only, set mpi_pretend_nodes to a,b,c,d,e,f,g,h", rt.to.id)
 	case limits.MaxFrame < btl.MinFrame || limits.Eager < 0:
 		rt.from.fault("the limits are %+v, but MaxFrame must be at least %d and Eager at least 0", limits, btl.MinFrame)
-	case limits.Ways&(btl.Read|btl.Split) != 0 && !isCopier:
+	case limits.Ways&(btl.WayRead|btl.WaySplit) != 0 && !isCopier:
 		rt.from.fault("Limits.Ways offers copies, but the endpoint is no Copier")
 	default:
 		rt.endpoint, rt.limits = endpoint, limits

@@ -42,7 +42,7 @@ func othersRequested(params *mca.Params) bool {
 func open(env job.Env, params *mca.Params) (btl.Module, error) {
 	m := &module{
 		env:             env,
-		limits:          btl.Limits{MaxFrame: maxFrame, Eager: eagerLimit.In(params), Ways: btl.Read},
+		limits:          btl.Limits{MaxFrame: maxFrame, Eager: eagerLimit.In(params), Ways: btl.WayRead},
 		inbox:           inboxOf(env),
 		reachesSiblings: !othersRequested(params),
 	}

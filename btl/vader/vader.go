@@ -107,17 +107,17 @@ func (m *module) Connect(peer int) (btl.Endpoint, btl.Limits, bool) {
 
 func (m *module) ways() btl.Way {
 	if singleCopy.In(m.params) != "cma" || slices.Contains(singleCopyList.In(m.params), "^cma") {
-		return btl.Pipelined
+		return btl.WayPipelined
 	}
 	switch largeMessages.In(m.params) {
 	case "pipelined":
-		return btl.Pipelined
+		return btl.WayPipelined
 	case "read":
-		return btl.Read
+		return btl.WayRead
 	case "split":
-		return btl.Split
+		return btl.WaySplit
 	}
-	return btl.Pipelined | btl.Read | btl.Split
+	return btl.WayPipelined | btl.WayRead | btl.WaySplit
 }
 
 func (m *module) Close() error {

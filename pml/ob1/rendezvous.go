@@ -40,16 +40,16 @@ func (p *peer) accept(r *job.Request, dst datatype.Buffer, k key, o offer, enclo
 	recv, id := p.m.receives.get()
 	*recv = receive{id: id, request: r, dst: dst, peer: p, size: o.size, missing: o.size}
 	bytes, contiguous := dst.Bytes()
-	way := btl.Pipelined
+	way := btl.WayPipelined
 	if contiguous && o.address != 0 && p.canCopy() {
 		promoted := p.m.promoter.Use(bytes)
 		way, recv.raced = p.transport.ways.start(recv, p.limits.Ways, p.m.sends.inUse() > 0, promoted), true
 	}
 	half := o.size / 2 &^ (pageSize - 1)
 	switch {
-	case way == btl.Pipelined:
+	case way == btl.WayPipelined:
 		p.askForFrames(recv, o.send, span{0, o.size})
-	case way == btl.Split && half > 0:
+	case way == btl.WaySplit && half > 0:
 		// Each rank takes the same half in both directions, so data that goes back and forth stays in
 		// one core's cache.
 		ours, theirs := span{0, half}, span{half, o.size}

@@ -86,7 +86,7 @@ func (p *peer) announce(s *send, more bool) (announced, finished bool) {
 }
 
 func (p *peer) canCopy() bool {
-	return p.copier != nil && p.limits.Ways&(btl.Read|btl.Split) != 0 && p.copier.CanCopy()
+	return p.copier != nil && p.limits.Ways&(btl.WayRead|btl.WaySplit) != 0 && p.copier.CanCopy()
 }
 
 // answerOffer acts on the receiver's answer to an offer, and reports whether that made sense.
