@@ -192,8 +192,8 @@ func (c *Comm) checkTag(tag int) error {
 func (c *Comm) has(rank int) bool   { return uint(rank) < uint(len(c.world)) }
 func (c *Comm) allows(tag int) bool { return uint(tag) <= uint(c.maxTag) }
 
-// mayShortcut reports whether a blocking call is valid, has no wildcard and can try to do without a
-// request. It needs the engine's lock.
+// mayShortcut reports whether a call is valid, has no wildcard and goes to a pml.Shortcut, so that it can
+// skip the general checks and try to do without a request. It needs the engine's lock.
 func (c *Comm) mayShortcut(b Buffer, peer, tag int) bool {
 	return c.shortcut != nil && c.has(peer) && c.allows(tag) && !c.freed && c.engine.Err() == nil && b.Err() == nil
 }

@@ -43,28 +43,6 @@ func (c *context) Bind(rank int, world []int, ids []uint32) {
 	c.rank, c.world, c.ids = rank, world, ids
 }
 
-func (c *context) Send(r *job.Request, src datatype.Buffer, to, tag int, mode pml.Mode) {
-	if mode&pml.Sync == 0 && c.TrySend(src, to, tag, mode) {
-		r.Complete(nil)
-		return
-	}
-	c.m.peer(c.world[to]).startSend(r, c.envelope(to, tag), src, mode)
-}
-
-func (c *context) envelope(to, tag int) envelope {
-	return envelope{context: c.ids[to], key: keyOf(c.rank, tag)}
-}
-
-func (c *context) Recv(r *job.Request, dst datatype.Buffer, from, tag int) {
-	k := keyOf(from, tag)
-	if msg := c.unexpected.find(k); msg != nil {
-		c.unexpected.remove(msg)
-		c.m.receiveStored(r, dst, msg)
-		return
-	}
-	c.posted.add(k, r, dst)
-}
-
 func (c *context) Probe(r *job.Request, from, tag int, claim bool) bool {
 	msg := c.unexpected.find(keyOf(from, tag))
 	if msg == nil {

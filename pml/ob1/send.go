@@ -7,19 +7,26 @@ import (
 	"github.com/starling-mpi/starling/pml"
 )
 
-// A send is a message that could not leave at once.
-type send struct {
-	node     node[send]
-	id       uint64
-	request  *job.Request
-	peer     *peer
-	envelope envelope
-	src      datatype.Buffer
-	sync     bool
+// Send begins with the quick way, for the callers that have not tried it: collectives and wrappers.
+func (c *context) Send(r *job.Request, src datatype.Buffer, to, tag int, mode pml.Mode) {
+	if mode&pml.Sync == 0 && c.TrySend(src, to, tag, mode) {
+		r.Complete(nil)
+		return
+	}
+	c.m.peer(c.world[to]).startSend(r, c.envelope(to, tag), src, mode)
+}
 
-	offered bool
-	address uint64 // of src, while it is exposed
-	owed    int    // bytes that the receiver may still need
+// TrySend implements pml.Shortcut.
+func (c *context) TrySend(src datatype.Buffer, to, tag int, mode pml.Mode) bool {
+	p := c.m.peer(c.world[to])
+	if src.Size() > p.eager || p.backlog.first != nil {
+		return false
+	}
+	return p.sendEager(c.envelope(to, tag), src, mode&pml.More != 0)
+}
+
+func (c *context) envelope(to, tag int) envelope {
+	return envelope{context: c.ids[to], key: keyOf(c.rank, tag)}
 }
 
 // sendEager reports whether there was room for the message.
@@ -39,6 +46,21 @@ func (p *peer) sendEager(e envelope, src datatype.Buffer, more bool) bool {
 	}
 	p.endpoint.Commit(more)
 	return true
+}
+
+// A send is a message that could not leave at once.
+type send struct {
+	node     node[send]
+	id       uint64
+	request  *job.Request
+	peer     *peer
+	envelope envelope
+	src      datatype.Buffer
+	sync     bool
+
+	offered bool
+	address uint64 // of src, while it is exposed
+	owed    int    // bytes that the receiver may still need
 }
 
 func (p *peer) startSend(r *job.Request, e envelope, src datatype.Buffer, mode pml.Mode) {

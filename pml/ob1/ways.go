@@ -20,7 +20,8 @@ type wayChooser struct {
 	inFlight int
 	current  btl.Way
 	timed    *receive
-	race     *sizeClass // that it is in
+	class    *sizeClass // that it is in
+	checking bool       // on a winner, and not in a race
 	began    time.Time
 }
 
@@ -28,14 +29,18 @@ type sizeClass struct {
 	best     btl.Way
 	bestCost float64 // nanoseconds a byte
 	heat     int     // messages timed in this race
-	rest     int     // messages until the next race
-	lastRest int
+	rest     int     // messages from the last race to the next
+	rested   int
+	slow     int // checks in a row that the winner has failed
 }
 
-// Between two races pass this many times the messages of one.
 const (
-	firstRest   = 8
-	longestRest = 128
+	// Between two races pass this many times the messages of one.
+	firstRest, longestRest = 8, 128
+
+	// A winner can become far slower, as when a rank moves to a distant core. So a long rest times a
+	// message now and then, and ends after a few that took twice as long.
+	messagesPerCheck, slowChecks = 8, 3
 )
 
 // heatsPerWay returns how many messages each way moves in a race. The first half do not count: they pay
@@ -55,22 +60,27 @@ func (w *wayChooser) start(recv *receive, allowed btl.Way, sending, promoted boo
 	if sending {
 		c = &w.bothWays[bits.Len(uint(recv.size))]
 	}
-	if promoted && c.heat == 0 {
-		c.rest = 0
+	if promoted {
+		c.rested = c.rest
 	}
 	if w.inFlight++; w.inFlight > 1 && w.current&allowed != 0 {
 		return w.current
 	}
-	switch ways := bits.OnesCount8(uint8(allowed)); {
+	ways, heats := bits.OnesCount8(uint8(allowed)), heatsPerWay(recv.size)
+	switch {
 	case ways == 1:
 		w.current = allowed
-	case c.rest > 0 && c.best&allowed != 0:
-		c.rest--
+		return w.current
+	case c.rested < c.rest && c.best&allowed != 0:
 		w.current = c.best
+		if c.rested++; c.rested%messagesPerCheck != 0 || c.rested < firstRest*ways*heats {
+			return w.current
+		}
+		w.checking = true
 	default:
-		w.current = nthWay(allowed, c.heat/heatsPerWay(recv.size)%ways)
-		w.timed, w.race, w.began = recv, c, time.Now()
+		w.current, w.checking = nthWay(allowed, c.heat/heats%ways), false
 	}
+	w.timed, w.class, w.began = recv, c, time.Now()
 	return w.current
 }
 
@@ -82,20 +92,32 @@ func nthWay(set btl.Way, n int) btl.Way {
 }
 
 func (w *wayChooser) finish(recv *receive) {
-	w.inFlight--
-	if w.timed == recv {
-		w.timed = nil
-		w.race.record(w.current, recv.peer.limits.Ways, recv.size, time.Since(w.began))
+	if w.inFlight--; w.timed != recv {
+		return
+	}
+	w.timed = nil
+	cost := float64(time.Since(w.began)) / float64(recv.size)
+	if w.checking {
+		w.class.check(cost)
+	} else {
+		w.class.record(w.current, cost, bits.OnesCount8(uint8(recv.peer.limits.Ways)), heatsPerWay(recv.size))
 	}
 }
 
-func (c *sizeClass) record(way, allowed btl.Way, size int, took time.Duration) {
-	heats, cost := heatsPerWay(size), float64(took)/float64(size)
+func (c *sizeClass) record(way btl.Way, cost float64, ways, heats int) {
 	if warm := heats / 2; c.heat == warm || c.heat%heats >= warm && cost < c.bestCost {
 		c.best, c.bestCost = way, cost
 	}
-	if c.heat++; c.heat >= heats*bits.OnesCount8(uint8(allowed)) {
-		c.lastRest = min(max(2*c.lastRest, firstRest), longestRest)
-		c.heat, c.rest = 0, c.heat*c.lastRest
+	if c.heat++; c.heat >= ways*heats {
+		c.rest = min(max(2*c.rest, firstRest*c.heat), longestRest*c.heat)
+		c.heat, c.rested, c.slow = 0, 0, 0
+	}
+}
+
+func (c *sizeClass) check(cost float64) {
+	if cost < 2*c.bestCost {
+		c.slow = 0
+	} else if c.slow++; c.slow == slowChecks {
+		c.rested = c.rest
 	}
 }

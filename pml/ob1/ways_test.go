@@ -10,52 +10,61 @@ import (
 	"github.com/starling-mpi/starling/btl"
 )
 
+const allWays = btl.WayPipelined | btl.WayRead | btl.WaySplit
+
+// move passes messages through a chooser, each taking so many microseconds of a synctest bubble's clock,
+// and returns how many went each way.
+func move(chooser *wayChooser, messages, size int, micros func(btl.Way) int) map[btl.Way]int {
+	from, chosen := &peer{limits: btl.Limits{Ways: allWays}}, map[btl.Way]int{}
+	for range messages {
+		recv := &receive{peer: from, size: size}
+		way := chooser.start(recv, allWays, false, false)
+		chosen[way]++
+		time.Sleep(time.Duration(micros(way)) * time.Microsecond)
+		chooser.finish(recv)
+	}
+	return chosen
+}
+
+func costs(pipelined, read, split int) func(btl.Way) int {
+	micros := map[btl.Way]int{btl.WayPipelined: pipelined, btl.WayRead: read, btl.WaySplit: split}
+	return func(way btl.Way) int { return micros[way] }
+}
+
 func TestChooserFollowsTheFastestWay(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) { // whose clock moves only in Sleep
-		const all = btl.WayPipelined | btl.WayRead | btl.WaySplit
+	synctest.Test(t, func(t *testing.T) {
 		var chooser wayChooser
-		from := &peer{limits: btl.Limits{Ways: all}}
-		share := func(size int, fastest btl.Way) float64 {
-			const messages = 20_000
-			chosen := 0
-			for range messages {
-				recv := &receive{peer: from, size: size}
-				if chooser.start(recv, all, false, false) == fastest {
-					chosen++
-				} else {
-					time.Sleep(time.Microsecond)
-				}
-				time.Sleep(time.Microsecond)
-				chooser.finish(recv)
-			}
-			return float64(chosen) / messages
+		for fastest, micros := range map[btl.Way]func(btl.Way) int{
+			btl.WayPipelined: costs(4, 5, 5), btl.WayRead: costs(5, 4, 5), btl.WaySplit: costs(5, 5, 4),
+		} {
+			require.Greater(t, move(&chooser, 20_000, 1<<20, micros)[fastest], 18_000)
+			require.Greater(t, move(&chooser, 20_000, 1<<26, micros)[fastest], 18_000)
+			require.Greater(t, move(&chooser, 20_000, 1<<16, costs(4, 5, 5))[btl.WayPipelined], 18_000, "each size has its own race")
 		}
-		for _, fastest := range []btl.Way{btl.WaySplit, btl.WayPipelined, btl.WayRead} {
-			require.Greater(t, share(1<<20, fastest), 0.9)
-			require.Greater(t, share(1<<26, fastest), 0.9)
-			require.Greater(t, share(1<<16, btl.WayPipelined), 0.9, "each size has its own race")
-		}
+	})
+}
+
+func TestChooserSoonDropsAWinnerThatHasBecomeSlow(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var chooser wayChooser
+		move(&chooser, 1200, 1<<20, costs(3, 5, 4)) // into the longest rest
+		require.Greater(t, move(&chooser, 300, 1<<20, costs(12, 5, 4))[btl.WaySplit], 200)
 	})
 }
 
 func TestChooserIsNotFooledByAColdRing(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		const all, size, lap = btl.WayPipelined | btl.WayRead | btl.WaySplit, 64 << 10, 16
-		var chooser wayChooser
-		from := &peer{limits: btl.Limits{Ways: all}}
+		const lap = 16
 		inARow := 0
-		for range 500 {
-			recv := &receive{peer: from, size: size}
-			if inARow++; chooser.start(recv, all, false, false) != btl.WayPipelined {
+		move(new(wayChooser), 500, 64<<10, func(way btl.Way) int {
+			if inARow++; way != btl.WayPipelined {
 				inARow = 0
-				time.Sleep(2 * time.Microsecond)
+				return 2
 			} else if inARow <= lap {
-				time.Sleep(3 * time.Microsecond)
-			} else {
-				time.Sleep(time.Microsecond)
+				return 3
 			}
-			chooser.finish(recv)
-		}
+			return 1
+		})
 		require.Greater(t, inARow, 400)
 	})
 }
