@@ -27,14 +27,19 @@ func (e *endpoint) Reserve(n int) []byte {
 
 func (e *endpoint) hasNewCredit() bool { return e.credit.Load() != e.blockedCredit }
 
-// It takes about this many small frames to fetch a line from a distant core.
-const lookahead = 10
+const (
+	lookahead   = 10 // it takes about this many small frames to fetch a line from a distant core
+	maxPrefetch = 32 << 10
+)
 
 func (e *endpoint) Commit(bool) {
 	e.publish()
 	if e.heard != e.inbound.at.frames {
 		e.heard, e.prefetched = e.inbound.at.frames, 0
-	} else { // prefetching pays only in a burst: otherwise the reader takes the cells back first
+		if e.reserved > inlineSize && e.reserved <= maxPrefetch {
+			e.prefetchData()
+		}
+	} else { // fetching cells pays only in a burst: otherwise the reader takes them back first
 		for ahead := e.prefetched; ahead <= lookahead; ahead++ {
 			e.prefetch(ahead)
 		}

@@ -90,6 +90,17 @@ func (w *writer) prefetch(ahead int) {
 	cpu.WillWrite(&w.cells[cell].inline[0])
 }
 
+// prefetchData asks for the room of another frame like the last. That fetch then overlaps with the wait
+// for an answer.
+func (w *writer) prefetchData() {
+	offset, after := w.place(w.at.bytes, w.reserved)
+	if w.fits(after) {
+		for i := 0; i < w.reserved; i += lineSize {
+			cpu.WillWrite(&w.data[offset+i])
+		}
+	}
+}
+
 type reader struct {
 	ring
 	at         position
