@@ -8,10 +8,6 @@ import (
 	"github.com/starling-mpi/starling/internal/collqueue"
 )
 
-// All ranks start the collectives of a communicator in the same order. They may use different types,
-// if the signatures match. Buffers that overlap behave as if src had been copied first; no copy is made
-// when src is dst, or when the smaller is this rank's block of the larger.
-
 // Barrier returns once all ranks have called it.
 func (c *Comm) Barrier() error {
 	return c.runCollective(&collqueue.Call{Kind: coll.Barrier, Name: "Barrier"})
@@ -74,7 +70,7 @@ func (c *Comm) Reduce(dst, src Buffer, op Op, root int) error {
 }
 
 // Allreduce combines the src of all ranks, element by element, into every dst. All ranks get the
-// same bits.
+// same bits. dst may be src.
 func (c *Comm) Allreduce(dst, src Buffer, op Op) error {
 	return c.runCollective(&collqueue.Call{Kind: coll.Allreduce, Name: "Allreduce", Dst: dst, Src: src, Op: op})
 }
@@ -130,9 +126,7 @@ func (c *Comm) runCollective(call *collqueue.Call) error {
 
 func (c *Comm) collectiveError(name string, err error) error {
 	if errors.Is(err, ErrClosed) { // the queue does not know whether by Free or by Finalize
-		c.engine.Lock()
-		err = cmp.Or(c.usable(), err)
-		c.engine.Unlock()
+		err = cmp.Or(c.checkUsable(), err)
 	}
 	return c.session.callError(name, err)
 }

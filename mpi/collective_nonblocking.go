@@ -9,77 +9,77 @@ import (
 // A non-blocking collective takes its place in the communicator's order when it is called. It borrows
 // the memory of its Buffers until its Request is complete; slices of Buffers and counts are copied.
 
-// Ibarrier starts a [Comm.Barrier].
+// Ibarrier is the non-blocking form of [Comm.Barrier].
 func (c *Comm) Ibarrier() Request {
 	return c.startCollective(&collqueue.Call{Kind: coll.Barrier, Name: "Ibarrier"})
 }
 
-// Ibcast starts a [Comm.Bcast].
+// Ibcast is the non-blocking form of [Comm.Bcast].
 func (c *Comm) Ibcast(buf Buffer, root int) Request {
 	return c.startCollective(&collqueue.Call{Kind: coll.Bcast, Name: "Ibcast", Dst: buf, Root: root})
 }
 
-// Igather starts a [Comm.Gather].
+// Igather is the non-blocking form of [Comm.Gather].
 func (c *Comm) Igather(dst, src Buffer, root int) Request {
 	return c.startCollective(&collqueue.Call{Kind: coll.Gather, Name: "Igather", Dst: dst, Src: src, Root: root})
 }
 
-// Igatherv starts a [Comm.Gatherv].
+// Igatherv is the non-blocking form of [Comm.Gatherv].
 func (c *Comm) Igatherv(dst []Buffer, src Buffer, root int) Request {
 	return c.startCollective(&collqueue.Call{Kind: coll.Gatherv, Name: "Igatherv", Dsts: dst, Src: src, Root: root})
 }
 
-// Iscatter starts a [Comm.Scatter].
+// Iscatter is the non-blocking form of [Comm.Scatter].
 func (c *Comm) Iscatter(dst, src Buffer, root int) Request {
 	return c.startCollective(&collqueue.Call{Kind: coll.Scatter, Name: "Iscatter", Dst: dst, Src: src, Root: root})
 }
 
-// Iscatterv starts a [Comm.Scatterv].
+// Iscatterv is the non-blocking form of [Comm.Scatterv].
 func (c *Comm) Iscatterv(dst Buffer, src []Buffer, root int) Request {
 	return c.startCollective(&collqueue.Call{Kind: coll.Scatterv, Name: "Iscatterv", Dst: dst, Srcs: src, Root: root})
 }
 
-// Iallgather starts an [Comm.Allgather].
+// Iallgather is the non-blocking form of [Comm.Allgather].
 func (c *Comm) Iallgather(dst, src Buffer) Request {
 	return c.startCollective(&collqueue.Call{Kind: coll.Allgather, Name: "Iallgather", Dst: dst, Src: src})
 }
 
-// Iallgatherv starts an [Comm.Allgatherv].
+// Iallgatherv is the non-blocking form of [Comm.Allgatherv].
 func (c *Comm) Iallgatherv(dst []Buffer, src Buffer) Request {
 	return c.startCollective(&collqueue.Call{Kind: coll.Allgatherv, Name: "Iallgatherv", Dsts: dst, Src: src})
 }
 
-// Ialltoall starts an [Comm.Alltoall].
+// Ialltoall is the non-blocking form of [Comm.Alltoall].
 func (c *Comm) Ialltoall(dst, src Buffer) Request {
 	return c.startCollective(&collqueue.Call{Kind: coll.Alltoall, Name: "Ialltoall", Dst: dst, Src: src})
 }
 
-// Ialltoallv starts an [Comm.Alltoallv].
+// Ialltoallv is the non-blocking form of [Comm.Alltoallv].
 func (c *Comm) Ialltoallv(dst, src []Buffer) Request {
 	return c.startCollective(&collqueue.Call{Kind: coll.Alltoallv, Name: "Ialltoallv", Dsts: dst, Srcs: src})
 }
 
-// Ireduce starts a [Comm.Reduce].
+// Ireduce is the non-blocking form of [Comm.Reduce].
 func (c *Comm) Ireduce(dst, src Buffer, op Op, root int) Request {
 	return c.startCollective(&collqueue.Call{Kind: coll.Reduce, Name: "Ireduce", Dst: dst, Src: src, Op: op, Root: root})
 }
 
-// Iallreduce starts an [Comm.Allreduce].
+// Iallreduce is the non-blocking form of [Comm.Allreduce].
 func (c *Comm) Iallreduce(dst, src Buffer, op Op) Request {
 	return c.startCollective(&collqueue.Call{Kind: coll.Allreduce, Name: "Iallreduce", Dst: dst, Src: src, Op: op})
 }
 
-// IreduceScatter starts a [Comm.ReduceScatter].
+// IreduceScatter is the non-blocking form of [Comm.ReduceScatter].
 func (c *Comm) IreduceScatter(dst, src Buffer, counts []int, op Op) Request {
 	return c.startCollective(&collqueue.Call{Kind: coll.ReduceScatter, Name: "IreduceScatter", Dst: dst, Src: src, Counts: counts, Op: op})
 }
 
-// Iscan starts a [Comm.Scan].
+// Iscan is the non-blocking form of [Comm.Scan].
 func (c *Comm) Iscan(dst, src Buffer, op Op) Request {
 	return c.startCollective(&collqueue.Call{Kind: coll.Scan, Name: "Iscan", Dst: dst, Src: src, Op: op})
 }
 
-// Iexscan starts an [Comm.Exscan].
+// Iexscan is the non-blocking form of [Comm.Exscan].
 func (c *Comm) Iexscan(dst, src Buffer, op Op) Request {
 	return c.startCollective(&collqueue.Call{Kind: coll.Exscan, Name: "Iexscan", Dst: dst, Src: src, Op: op})
 }

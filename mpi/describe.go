@@ -148,6 +148,3 @@ func messages(n int) string {
 	}
 	return fmt.Sprintf("%d messages", n)
 }
-
-// Explain makes a probe a job.Explainer.
-func (p *probe) Explain() job.Call { return p.request.Call }

@@ -21,6 +21,10 @@
 //  4. Nil and empty slices are valid buffers of no length. Free on a nil handle does nothing.
 //  5. With buffers reused, sends, receives and blocking collectives allocate nothing.
 //
+// There is no MPI_IN_PLACE. The buffers of a collective may overlap, and then behave as if src had
+// been copied first. No copy is made when src is dst, or when the smaller is this rank's block of the
+// larger. Ranks may use different types in a collective, if their sequences of basic kinds match.
+//
 // Package datatype describes memory that is not one slice, such as a matrix column, and package
 // mpitest runs ranks under go test.
 package mpi

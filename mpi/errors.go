@@ -43,14 +43,15 @@ var errorsAreFatal = mca.Bool("mpi_errors_are_fatal", false, "abort the job on a
 // An Error says which call failed where: "mpi: rank 1: Recv from 0, tag 7: message truncated:
 // 800 bytes for a buffer of 80". errors.Is finds its class.
 type Error struct {
-	Call string
-	Rank int // in the world, or Undefined if the call has not got as far as to know
-	Peer int // in the communicator, or Undefined
-	Err  error
+	Call string // such as "Recv"
+	Rank int    // in the world, or Undefined if the call has not got as far as to know
+	Peer int    // in the communicator, or Undefined
+	Err  error  // the cause
 
 	route string // the peer and the tag, in words
 }
 
+// Error returns the rank, the call with its peer and tag, and the cause.
 func (e *Error) Error() string {
 	if e.Rank == Undefined {
 		return "mpi: " + e.withoutRank()

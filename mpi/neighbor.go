@@ -26,17 +26,17 @@ func (g *Graph) NeighborAlltoallv(dst, src []Buffer) error {
 	return g.exchange("NeighborAlltoallv", blocks{parts: dst, listed: true}, blocks{parts: src, listed: true})
 }
 
-// IneighborAllgather starts a [Graph.NeighborAllgather].
+// IneighborAllgather is the non-blocking form of [Graph.NeighborAllgather].
 func (g *Graph) IneighborAllgather(dst, src Buffer) Request {
 	return g.startExchange("IneighborAllgather", blocks{whole: dst}, blocks{whole: src, same: true})
 }
 
-// IneighborAlltoall starts a [Graph.NeighborAlltoall].
+// IneighborAlltoall is the non-blocking form of [Graph.NeighborAlltoall].
 func (g *Graph) IneighborAlltoall(dst, src Buffer) Request {
 	return g.startExchange("IneighborAlltoall", blocks{whole: dst}, blocks{whole: src})
 }
 
-// IneighborAlltoallv starts a [Graph.NeighborAlltoallv].
+// IneighborAlltoallv is the non-blocking form of [Graph.NeighborAlltoallv].
 func (g *Graph) IneighborAlltoallv(dst, src []Buffer) Request {
 	return g.startExchange("IneighborAlltoallv", blocks{parts: slices.Clone(dst), listed: true}, blocks{parts: slices.Clone(src), listed: true})
 }

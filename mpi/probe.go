@@ -138,6 +138,9 @@ func (p *probe) Holds() bool {
 	return context.Probe(r, r.Call.Peer, r.Call.Tag, p.claim)
 }
 
+// Explain makes a probe a job.Explainer.
+func (p *probe) Explain() job.Call { return p.request.Call }
+
 func wholeElements(bytes int, t *datatype.Type) (int, error) {
 	if bytes == 0 || t.Err() != nil {
 		return 0, t.Err()

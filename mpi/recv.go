@@ -11,8 +11,8 @@ import (
 
 // A Status describes a message that was received or probed.
 type Status struct {
-	Source, Tag int
-	Bytes       int
+	Source, Tag int // as the message was sent, never a wildcard unless it is from ProcNull
+	Bytes       int // of data, not counting gaps
 	Count       int // whole elements of dst's type; Undefined for a probe
 }
 

@@ -56,10 +56,7 @@ func (c *Comm) Create(ranks []int, tag int) (*Comm, error) {
 }
 
 func (c *Comm) checkGroup(ranks []int, tag int) error {
-	c.engine.Lock()
-	err := c.usable()
-	c.engine.Unlock()
-	if err := cmp.Or(err, c.checkTag(tag)); err != nil {
+	if err := cmp.Or(c.checkUsable(), c.checkTag(tag)); err != nil {
 		return err
 	}
 	seen := make(map[int]bool, min(len(ranks), len(c.world)))

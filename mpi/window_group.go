@@ -16,10 +16,7 @@ type windowGroup struct {
 }
 
 func newWindowGroup(c *Comm, call string) (*windowGroup, error) {
-	c.engine.Lock()
-	err := c.usable()
-	c.engine.Unlock()
-	if err != nil {
+	if err := c.checkUsable(); err != nil {
 		return nil, err
 	}
 	context, failure := c.session.newContext()
@@ -28,7 +25,7 @@ func newWindowGroup(c *Comm, call string) (*windowGroup, error) {
 		id = int64(context.ID())
 	}
 	all := make([]int64, len(c.world))
-	err = c.queue.Do(call, func(c *coll.Comm) error { return c.Allgather(Slice(all), Ptr(&id)) })
+	err := c.queue.Do(call, func(c *coll.Comm) error { return c.Allgather(Slice(all), Ptr(&id)) })
 
 	ids := make([]uint32, len(all))
 	for rank, id := range all {

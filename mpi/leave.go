@@ -1,0 +1,97 @@
+package mpi
+
+import (
+	"errors"
+	"os"
+	"time"
+
+	"github.com/starling-mpi/starling/coll"
+	"github.com/starling-mpi/starling/internal/collqueue"
+	"github.com/starling-mpi/starling/job"
+	"github.com/starling-mpi/starling/pml"
+)
+
+// The steps of Finalize, in their order.
+
+// leave returns when no rank needs this one any more.
+func (s *Session) leave() error {
+	if err := s.windows.Quiesce(); err != nil {
+		return err
+	}
+	_, drains := s.pml.(pml.Drainer)
+	if drains || s.windows.Drains() || s.audit != nil || s.recorder != nil || !s.env.MayLeaveFirst() {
+		if err := s.windUp(); err != nil {
+			return err
+		}
+	}
+	s.leftAt.Store(new(time.Now()))
+	return s.env.Leave()
+}
+
+// windUp waits for all ranks, and then does what can only be done when none is at work.
+func (s *Session) windUp() error {
+	if err := s.farewell.queue.Run(&collqueue.Call{Kind: coll.Barrier, Name: "Finalize"}); err != nil {
+		return err
+	}
+	if err := s.takeStock(); err != nil {
+		return err
+	}
+	if err := s.writeTrace(); err != nil {
+		return err
+	}
+	if err := s.windows.Drain(s.drain); err != nil {
+		return err
+	}
+	if drainer, ok := s.pml.(pml.Drainer); ok {
+		return s.drain(drainer.Drain)
+	}
+	return nil
+}
+
+func (s *Session) writeTrace() error {
+	if s.recorder == nil {
+		return nil
+	}
+	return s.farewell.queue.Do("Finalize", func(world *coll.Comm) error {
+		s.leftUndone = errors.Join(s.leftUndone, s.recorder.Write(world, os.Stderr))
+		return world.Err()
+	})
+}
+
+func (s *Session) drain(start func(*job.Request)) error {
+	s.engine.Lock()
+	defer s.engine.Unlock()
+	if err := s.engine.Err(); err != nil {
+		return err
+	}
+	r := s.engine.NewRequest()
+	r.Call = job.Call{Name: "Finalize"}
+	start(r)
+	_, err := s.engine.Wait(r)
+	return err
+}
+
+// close frees as much as join has made.
+func (s *Session) close(finalized bool) error {
+	var errs []error
+	if s.recorder != nil {
+		defer s.recorder.Close()
+	}
+	if s.env != nil {
+		s.env.Stop()
+		if s.collectives != nil {
+			s.collectives.Close()
+		}
+		if s.pml != nil {
+			errs = append(errs, s.pml.Close())
+		}
+		if s.windows != nil {
+			errs = append(errs, s.windows.Close())
+		}
+		errs = append(errs, s.env.Close())
+	}
+	if s.conn != nil {
+		errs = append(errs, s.conn.Close(finalized))
+	}
+	return errors.Join(errs...)
+}
