@@ -39,9 +39,9 @@ func buildIndexed(by constructor, blocklens, displs []int, elem *Type) *Type {
 
 // A Field is a part of a [Struct]: Count elements of Type, the first at Offset.
 type Field struct {
-	Offset int // bytes
-	Count  int
-	Type   *Type
+	Offset int   // bytes
+	Count  int   // 0 or more
+	Type   *Type // of each element
 }
 
 // Struct returns the fields, packed in the order given. For a Go struct, [Of] is simpler.

@@ -29,7 +29,9 @@ var ErrNoKey = errors.New("no such key")
 // The methods are safe for concurrent use, with or without the engine's lock unless they say
 // otherwise. Only Starling implements Env, and may add methods.
 type Env interface {
+	// Rank returns this rank's number, from 0.
 	Rank() int
+	// Size returns the number of ranks in the job.
 	Size() int
 
 	// Node numbers the nodes from 0, in the order of their lowest ranks. The ranks of one node can
@@ -78,6 +80,7 @@ type Env interface {
 
 // A Segment is one rank's mapping of shared memory.
 type Segment interface {
+	// Bytes returns the memory.
 	Bytes() []byte
 	// Unmap ends the mapping. Its bytes must not be touched again.
 	Unmap()

@@ -7,7 +7,7 @@ import (
 
 // A Wait is an operation that a goroutine is blocked on.
 type Wait struct {
-	Call Call
+	Call Call // what is waited for
 	// For is at least how long. Waits are timed from when the engine first has nothing to do.
 	For time.Duration
 	// OneOfMany says that another operation would end the wait too.

@@ -5,18 +5,18 @@ import "time"
 // Status describes a message that was received or probed.
 type Status struct {
 	Source int // in the communicator
-	Tag    int
-	Bytes  int
+	Tag    int // as sent
+	Bytes  int // of the packed stream
 }
 
 // A Call says what a Request is for, in the user's terms, for errors and the report on a job that
 // hangs. Whoever takes the Request sets it, before any wait. A component that is handed one leaves it alone.
 type Call struct {
-	Name      string
-	Direction Direction
-	Context   uint32 // 1 more than the id of the communicator's context; with 0, Peer is in the world
-	Peer, Tag int    // unless the Direction is NoPeer
-	Unit      int    // the bytes in one element of a receive's buffer
+	Name      string    // such as "Recv"
+	Direction Direction // of the message, if there is just one
+	Context   uint32    // 1 more than the id of the communicator's context; with 0, Peer is in the world
+	Peer, Tag int       // unless the Direction is NoPeer
+	Unit      int       // the bytes in one element of a receive's buffer
 }
 
 // A Direction says which way a call's message goes.
@@ -37,7 +37,7 @@ type Request struct {
 	Status
 	// Handle is the component's own, to find the operation again.
 	Handle uint64
-	Call   Call
+	Call   Call // what the Request is for
 
 	engine     *Engine
 	generation uint64

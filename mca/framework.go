@@ -10,12 +10,12 @@ import (
 
 // A Component describes one implementation of a framework. F is the framework's factory type.
 type Component[F any] struct {
-	Name       string
+	Name       string   // one lower-case word
 	Aliases    []string // other names, in lists and in the names of the component's parameters
 	Priority   int      // the default of FRAMEWORK_NAME_priority; the highest is tried first
 	Help       string   // one line, for mpiinfo
 	OnlyByName bool     // tried only when the user's list names it
-	Open       F
+	Open       F        // the factory
 }
 
 // A Framework is a set of interchangeable components, each with a factory of type F.

@@ -18,8 +18,8 @@ const (
 
 // Opened is what a component returned when it was opened.
 type Opened[M any] struct {
-	Name   string
-	Module M
+	Name   string // the component's own, not an alias
+	Module M      // what its factory made
 }
 
 // OpenAll calls open for each component that the parameters allow, highest priority first, and

@@ -19,8 +19,8 @@ type Param[T any] struct {
 
 // A Choice is one value of an [Enum].
 type Choice struct {
-	Number int
-	Name   string
+	Number int    // which a user may write instead of the name
+	Name   string // the value of the parameter
 }
 
 // Int declares a whole number, written in decimal or as 0x hex, with an optional k, m, g or t for

@@ -15,7 +15,7 @@ import (
 
 // A Setting is a value for a parameter, as text.
 type Setting struct {
-	Name, Value string
+	Name, Value string // as after --mca
 	Source      string // where it was written, for messages; may be empty
 }
 

@@ -21,7 +21,7 @@ type Params struct {
 	Memory  []byte  // without Allocate: the memory to register
 	Length  int     // up to 64 TiB; without Allocate, 0 or len(Memory)
 	Address uintptr // 0 is none; without Allocate, 0 or the address of Memory
-	Flags   Flags
+	Flags   Flags   // 0 registers Memory
 }
 
 var (

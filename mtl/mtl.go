@@ -35,6 +35,7 @@ func Register(c Component) { Framework.Register(c) }
 type Module interface {
 	// Start is called, without the lock, once all ranks have opened the layer.
 	Start(Sink) error
+	// Limits returns the same at each call.
 	Limits() Limits
 
 	// Send sends r.Data, under r.Envelope, to a rank of the world.
@@ -67,16 +68,16 @@ type Sink interface {
 
 // An Envelope is what is matched. The layer gives no meaning to its numbers.
 type Envelope struct {
-	Context uint32
-	Source  int // from 0 to less than the job's size
-	Tag     int
+	Context uint32 // any number, never a wildcard
+	Source  int    // from 0 to less than the job's size
+	Tag     int    // within the Limits
 }
 
 // A Request is an operation in flight. The layer borrows it, and its Data, until Sink.Done.
 type Request struct {
 	// Envelope becomes that of the message when a receive is done.
 	Envelope
-	Data []byte
+	Data []byte // to send, or to receive into
 	// Length is the whole length of the message that was received or probed, even if Data is shorter.
 	Length int
 

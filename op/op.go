@@ -62,8 +62,8 @@ var (
 // A Loc is a value and where it was found. MinLoc and MaxLoc give the value that Min and Max would,
 // with the lowest Index that has it. All NaNs count as one value, and -0 and +0 as two.
 type Loc[T any] struct {
-	Value T
-	Index int
+	Value T   // an integer or a float
+	Index int // such as a rank, or a place in an array
 }
 
 // A code numbers a built-in operation. Codes travel between processes, so new ones go last.

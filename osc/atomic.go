@@ -15,8 +15,8 @@ import (
 type Atomic struct {
 	Kind     reflect.Kind // one that Number knows
 	Code     uint8        // Load, CompareSwap, or the op.Op.Code of a built-in operation
-	Operand  uint64
-	Expected uint64 // for CompareSwap
+	Operand  uint64       // the second operand; the number in memory is the first
+	Expected uint64       // for CompareSwap
 }
 
 // The Codes that name no op.Op.

@@ -51,6 +51,7 @@ type Drainer interface {
 
 // A Group is the ranks that make a window together. It is valid during NewWindow.
 type Group interface {
+	// Rank returns this rank's place in the group.
 	Rank() int
 	// WorldRanks returns each rank's rank in the job. The slice never changes.
 	WorldRanks() []int
@@ -74,12 +75,12 @@ type Spec struct {
 
 // A Place is a part of some rank's memory.
 type Place struct {
-	Rank   int
+	Rank   int // in the group
 	Offset int // in bytes
 	// Type and Count lay elements over the memory, with displacement 0 at Offset. With a nil Type,
 	// the place is one run of bytes. Either way it has the size of the operation's buffer.
 	Type  *datatype.Type
-	Count int
+	Count int // elements of Type
 }
 
 // A Completion says when an atomic operation takes effect.

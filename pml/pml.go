@@ -40,6 +40,7 @@ const (
 type Module interface {
 	// Start is called once all ranks have opened the layer.
 	Start() error
+	// Limits returns the same at each call.
 	Limits() Limits
 	// NewContext returns a matching space, which takes messages from then on. Ids come from a
 	// counter that starts at 0, wraps around and skips those in use, so that a message for a freed
@@ -88,6 +89,7 @@ type Context interface {
 	// and its context has ids[i]. The slices are not changed afterwards.
 	Bind(rank int, world []int, ids []uint32)
 
+	// Send completes once src may be reused, and no sooner than mode allows.
 	Send(r *job.Request, src datatype.Buffer, to, tag int, mode Mode)
 	// Recv completes with Truncated if the message is longer than dst. The Status then has its
 	// source and tag, and dst's size. Nothing outside dst is written, and the sender succeeds.
