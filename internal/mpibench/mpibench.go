@@ -31,7 +31,7 @@ A figure is the median time of one operation over 5 batches of about 40 ms, on t
 func Main(args []string) {
 	switch {
 	case slices.ContainsFunc(args, isFlag("help", "h")):
-		printHelp(os.Stdout)
+		fmt.Print(Help())
 	case slices.ContainsFunc(args, isFlag("version", "V")):
 		fmt.Println("mpibench (Starling)", version.Number)
 	case len(args) > 0 && args[0] == "tune":
@@ -47,11 +47,14 @@ func isFlag(names ...string) func(string) bool {
 	}
 }
 
-func printHelp(w io.Writer) {
-	fmt.Fprint(w, usage)
+// Help returns the text of --help.
+func Help() string {
+	var b strings.Builder
+	b.WriteString(usage)
 	for _, wl := range workloads {
-		fmt.Fprintf(w, "  %-11s %s\n", wl.name, wl.help)
+		fmt.Fprintf(&b, "  %-11s %s\n", wl.name, wl.help)
 	}
+	return b.String()
 }
 
 // A task is one argument.

@@ -43,3 +43,15 @@ func (o *option) usage() string {
 	}
 	return usage + " " + o.values
 }
+
+// Accepted returns each spelling of each option that is not refused, with a VALUE for each that it takes.
+func Accepted() (spellings []string) {
+	for _, o := range options {
+		for name := range strings.FieldsSeq(o.names) {
+			if o.instead == "" {
+				spellings = append(spellings, dashed(name)+strings.Repeat(" VALUE", len(strings.Fields(o.values))))
+			}
+		}
+	}
+	return spellings
+}
