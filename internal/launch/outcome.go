@@ -83,16 +83,16 @@ func (l *launcher) lostPeer(r *rank, peer int, why string) {
 		lost = l.ranks[peer]
 		text = fmt.Sprintf("%v lost %v: %s", r, lost, why)
 	}
-	switch peersMayLeave := allowUnfinalized.In(l.job.Params) || !abortOnStatus.In(l.job.Params); {
-	case !peersMayLeave:
+	if !allowUnfinalized.In(l.job.Params) && abortOnStatus.In(l.job.Params) {
 		l.suspect(lost, text)
-	case r.fence == frame.LastFence: // r only waits, and a peer that lives may be waiting for its message
-		l.after(causeWait, func() {
-			if r.waiting && (lost == nil || !lost.ended) {
-				l.fail(&cause{status: StatusFailed, text: text})
-			}
-		})
+		return
 	}
+	// Peers may leave. But a rank at the last fence only waits, while one that lives may need its message.
+	l.after(causeWait, func() {
+		if r.waiting && r.fence == frame.LastFence && (lost == nil || !lost.ended) {
+			l.fail(&cause{status: StatusFailed, text: text})
+		}
+	})
 }
 
 // suspect notes a sign that r has failed, or some rank if r is nil.
