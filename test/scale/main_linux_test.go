@@ -13,7 +13,8 @@ import (
 
 func TestMain(m *testing.M) {
 	testjob.Main(m, map[string]func(){
-		"census": func() { mpi.Main(takeCensus) },
+		"census":   func() { mpi.Main(takeCensus) },
+		"pingPong": func() { mpi.Main(pingPong) },
 		"exchange": func() {
 			mpi.Main(func(_ context.Context, world *mpi.Comm) error {
 				if err := exchangeWithAll(world); err != nil {
