@@ -72,28 +72,28 @@ func (w *Worker) cancelReceives() {
 	}
 }
 
-// transferring reports whether UCX may be copying for the operation, once receives are canceled.
-func (op *operation) transferring() bool {
-	kinds := []C.kind_t{C.KIND_RECV, C.KIND_RECV_CLAIMED, C.KIND_GET, C.KIND_PUT}
-	return op.c.request != nil && slices.Contains(kinds, op.c.kind)
-}
+// transferring reports whether UCX or a peer may be at work on the operation, once receives are canceled.
+func (op *operation) transferring() bool { return op.c.request != nil }
 
 // Close frees everything. It is for the job.Env, once the engine has stopped.
 //
-// UCX aborts the process if a worker is destroyed with a copy between processes queued, and also if
-// it makes such a copy from a process that is gone. So a Worker that a failed job leaves in the middle
-// of a transfer is never freed.
+// A UCX that was built with assertions aborts the process if a worker is destroyed with a copy between
+// processes queued. Progress finishes those copies, but also talks to peers that are hanging up, so it
+// is made only where a copy can be queued. If other processes are dying, the Worker is never freed.
 func (w *Worker) Close() error {
+	drained := bool(w.c.closing) && w.draining.steps == 0 && errors.Is(w.env.Engine().Err(), job.ErrClosed)
 	w.c.queued.first, w.c.closing = nil, true
 	w.cancelReceives()
-	if slices.ContainsFunc(w.operations, (*operation).transferring) {
-		if errors.Is(w.env.Engine().Err(), job.ErrPeerLost) {
+	if w.uses("cma", "knem") && slices.ContainsFunc(w.operations, (*operation).transferring) {
+		if !drained && w.hasNeighbourProcess() {
 			return nil
 		}
 		for C.starling_progress(w.handle(), 1) > 0 {
-			continue // until UCX has made its copies
+			continue
 		}
-		w.keepExposedBuffers()
+	}
+	if !drained {
+		w.keepExposedMemory()
 	}
 
 	var errs []error
@@ -109,14 +109,27 @@ func (w *Worker) Close() error {
 	return errors.Join(errs...)
 }
 
-// keepExposedBuffers keeps for good the buffers of unfinished transfers. A peer's write can land even
-// after the worker is gone, and must not hit memory that has been reused.
-func (w *Worker) keepExposedBuffers() {
+// hasNeighbourProcess reports whether a rank on this machine may be in another process.
+func (w *Worker) hasNeighbourProcess() bool {
+	for rank := range w.env.Size() {
+		if w.env.SharesLoopback(rank) && w.env.Sibling(rank) == nil {
+			return true
+		}
+	}
+	return false
+}
+
+// keepExposedMemory keeps for good what peers know the address of. One that has not heard of the
+// job's end can read or write it even after the worker is gone, so it must never be reused.
+func (w *Worker) keepExposedMemory() {
 	for i, op := range w.operations {
 		if op.transferring() {
 			op.request, op.receiver, w.operations[i] = nil, nil, nil
 			cgo.NewHandle(op)
 		}
+	}
+	for region := range w.regions {
+		cgo.NewHandle(region.memory)
 	}
 }
 

@@ -23,6 +23,10 @@ void *starling_dlopen(const char *path, char *error, size_t size) {
 
 static ucs_log_func_rc_t record(const char *file, unsigned line, const char *function, ucs_log_level_t level,
 	const ucs_log_component_config_t *component, const char *format, va_list arguments) {
+	// UCX would abort this process for a copy from one that has died. Unlogged, only the copy fails.
+	if (level == UCS_LOG_LEVEL_FATAL && strstr(file, "cma_ep.c") != NULL) {
+		return UCS_LOG_FUNC_RC_STOP;
+	}
 	transcript_t *t = starling_transcript;
 	if (t == NULL || (level != UCS_LOG_LEVEL_ERROR && level != UCS_LOG_LEVEL_WARN)) {
 		return UCS_LOG_FUNC_RC_CONTINUE;

@@ -107,6 +107,19 @@ func prepareEnvironment() error {
 	)
 }
 
+// withoutTCPPuts makes the workers that are opened before undo move data over TCP as messages.
+//
+// When a send finds that its peer has hung up, UCX forgets the puts that await an acknowledgement. If
+// one is among the bytes that it has already read, a build with assertions, such as Debian's, aborts
+// the process. The variable is not left set, since a worker without TCP would warn that it is unused.
+func withoutTCPPuts() (undo func()) {
+	const name = "UCX_TCP_PUT_ENABLE"
+	if _, set := os.LookupEnv(name); set || os.Setenv(name, "n") != nil {
+		return func() {}
+	}
+	return func() { os.Unsetenv(name) }
+}
+
 func dlopen(path string) (unsafe.Pointer, error) {
 	name := C.CString(path)
 	defer C.free(unsafe.Pointer(name))

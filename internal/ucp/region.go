@@ -20,6 +20,7 @@ import (
 type Region struct {
 	worker *Worker
 	c      *C.region_t // nil if empty or closed
+	memory []byte
 	pinner runtime.Pinner
 	key    []byte
 }
@@ -29,7 +30,7 @@ const keyHeaderSize = 16
 
 // Register opens memory of any kind to peers. The memory must stay mapped until the Region is closed.
 func (w *Worker) Register(memory []byte) (*Region, error) {
-	region := &Region{worker: w}
+	region := &Region{worker: w, memory: memory}
 	region.key = binary.LittleEndian.AppendUint64(nil, uint64(addressOf(memory)))
 	region.key = binary.LittleEndian.AppendUint64(region.key, uint64(len(memory)))
 	if len(memory) > 0 {
@@ -55,7 +56,7 @@ func (r *Region) Close() error {
 	if c == nil {
 		return nil
 	}
-	r.c = nil
+	r.c, r.memory = nil, nil
 	delete(w.regions, r)
 	defer r.pinner.Unpin()
 	if status := C.starling_unregister(w.c, c); status != C.UCS_OK {

@@ -11,6 +11,7 @@ import (
 	"io"
 	"os"
 	"runtime/cgo"
+	"slices"
 	"unsafe"
 
 	"github.com/starling-mpi/starling/job"
@@ -95,6 +96,8 @@ func newWorker(env job.Env, host hardware, vet func([]resource) error) (*Worker,
 }
 
 func (w *Worker) open(host hardware, vet func([]resource) error) error {
+	loaded.Lock() // UCX reads the environment, which withoutTCPPuts changes
+	defer loaded.Unlock()
 	if status := C.starling_open_context(w.c, apiMajor, apiMinor, C.size_t(w.env.Size())); status != C.UCS_OK {
 		return fmt.Errorf("UCX %s cannot start%s: %w", w.version, selectionSettings(), w.explain(status))
 	}
@@ -107,10 +110,18 @@ func (w *Worker) open(host hardware, vet func([]resource) error) error {
 	if err := vet(w.resources); err != nil {
 		return err
 	}
+	if w.uses("tcp") {
+		defer withoutTCPPuts()()
+	}
 	if status := C.starling_open_worker(w.c); status != C.UCS_OK {
 		return fmt.Errorf("UCX %s cannot make a worker%s: %w", w.version, selectionSettings(), w.explain(status))
 	}
 	return nil
+}
+
+// uses reports whether UCX has one of these transports.
+func (w *Worker) uses(transports ...string) bool {
+	return slices.ContainsFunc(w.resources, func(r resource) bool { return slices.Contains(transports, r.transport) })
 }
 
 // allocate returns zeroed C memory.

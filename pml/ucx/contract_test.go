@@ -14,7 +14,7 @@ import (
 var prefix = flag.String("ucx-prefix", "", "check the contract on the UCX under this prefix")
 
 func TestContract(t *testing.T) {
-	for _, transports := range []string{"sm", "tcp"} {
+	for _, transports := range []string{"sm", "tcp", "tcp,cma"} { // the last has copies queued while sockets close
 		t.Run(transports, func(t *testing.T) {
 			ucptest.Use(t, transports)
 			pmltest.Run(t, name, mca.Setting{Name: "pml_ucx_prefix", Value: *prefix})
