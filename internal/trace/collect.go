@@ -39,7 +39,7 @@ func (r *Recorder) Write(world *coll.Comm, log io.Writer) error {
 	}
 
 	out := bufio.NewWriterSize(r.file, pieceSize) // which keeps its first error for Flush
-	fmt.Fprintln(out, `{"displayTimeUnit":"ns","traceEvents":[`)
+	fmt.Fprintln(out, `{"traceEvents":[`)
 	writeEvents(out, 0, world.Size(), events, shift)
 	totals := summary{calls: map[[32]byte]callTotal{}}
 	totals.add(mine)

@@ -11,8 +11,8 @@ import (
 	"github.com/starling-mpi/starling/job"
 )
 
-// shortest leaves room inside a slice for the end of an arrow.
-const shortest = 2 * time.Nanosecond
+// shortest leaves room inside a slice for the end of an arrow, however a viewer rounds the times.
+const shortest = 4 * time.Nanosecond
 
 // writeEvents writes one rank's elements of the traceEvents array, with its times moved by shift. A
 // viewer shows the rank as a process.
@@ -33,13 +33,19 @@ func writeEvents(w io.Writer, rank, ranks int, events []event, shift time.Durati
 			fmt.Fprint(w, "}")
 			continue
 		}
-		from, to, phase, at := rank, c.peer, `"s"`, start
+		from, to, phase := rank, c.peer, `"s"`
 		if c.direction == job.FromPeer {
-			from, to, phase, at = c.peer, rank, `"f","bp":"e"`, start+length-1
+			from, to, phase = c.peer, rank, `"f","bp":"e"`
 		}
 		fmt.Fprintf(w, `,"args":{"from":%d,"to":%d,"tag":%d,"bytes":%d,"communicator":%q}}`, from, to, c.tag, e.bytes, c.comm)
+		if c.direction == job.FromPeer && length > 2*shortest {
+			// Perfetto points an arrow at the slice that starts later, which for a receive that waited
+			// would be the send. So the arrow ends at a mark inside the receive.
+			start += length - 2*shortest
+			fmt.Fprintf(w, ",\n"+`{"ph":"X","name":"arrival",%s,"ts":%s,"dur":%s}`, track, micros(start), micros(shortest))
+		}
 		fmt.Fprintf(w, ",\n"+`{"ph":%s,"name":"message","cat":"mpi","id":"%#x",%s,"ts":%s}`,
-			phase, arrowID(c.comm, from, to, c.tag, passed[c]), track, micros(at))
+			phase, arrowID(c.comm, from, to, c.tag, passed[c]), track, micros(start+shortest/2))
 		passed[c]++
 	}
 }

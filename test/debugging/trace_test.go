@@ -1,12 +1,15 @@
 package debugging_test
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -58,33 +61,57 @@ func runTraced(t *testing.T, options ...string) ([]traceEvent, string) {
 	return file.TraceEvents, r.Stderr
 }
 
+type arrow struct{ tail, head traceEvent }
+
+// importArrows follows Perfetto's importer. It takes events in order of time, drops a slice that sticks
+// out of another, binds each end of an arrow to the innermost slice, drops an arrow that ends before
+// it starts, and points the rest at whichever slice starts later.
+func importArrows(t *testing.T, events []traceEvent) (arrows []arrow) {
+	type bound struct{ slice, call traceEvent }
+	nanos := func(micros float64) int { return int(math.Round(1000 * micros)) }
+	end := func(e traceEvent) int { return nanos(e.Ts) + nanos(e.Dur) }
+	stacks, tails := map[int][]traceEvent{}, map[string]bound{}
+	for _, e := range slices.SortedStableFunc(slices.Values(events), func(a, b traceEvent) int { return cmp.Compare(a.Ts, b.Ts) }) {
+		stack := slices.DeleteFunc(stacks[e.Tid], func(open traceEvent) bool { return end(open) <= nanos(e.Ts) })
+		switch e.Ph {
+		case "X":
+			require.True(t, len(stack) == 0 || end(e) <= end(stack[len(stack)-1]), "%v sticks out of %v", e, stack)
+			stack = append(stack, e)
+		case "s", "f":
+			require.NotEmpty(t, stack, "%v is in no slice", e)
+			here := bound{stack[len(stack)-1], stack[len(stack)-1]}
+			if here.slice.Name == "arrival" {
+				here.call = stack[len(stack)-2]
+			}
+			tail, started := tails[e.ID]
+			require.Equal(t, e.Ph == "f", started, "%v", e)
+			if tails[e.ID] = here; started {
+				require.LessOrEqual(t, tail.slice.Ts, here.slice.Ts, "%v would point at its send", e)
+				arrows = append(arrows, arrow{tail.call, here.call})
+			}
+		}
+		stacks[e.Tid] = stack
+	}
+	return arrows
+}
+
 func TestArrowsJoinEachSendToItsReceive(t *testing.T) {
 	t.Parallel()
 	for _, options := range [][]string{nil, {"--mca", "mpi_check", "1", "--mca", "pml", "cm", "--mca", "mtl", "psm2sim"}} {
 		events, summary := runTraced(t, options...)
-		type end struct {
-			at   float64
-			call traceEvent
-		}
-		ends, calls := map[string]map[string]end{"s": {}, "f": {}}, map[string]int{}
-		for i, e := range events {
-			if e.Ph == "s" || e.Ph == "f" {
-				call := events[i-1]
-				require.True(t, call.Pid == e.Pid && call.Tid == e.Tid && call.Ts <= e.Ts && e.Ts < call.Ts+call.Dur, "%v is not in %v", e, call)
-				ends[e.Ph][e.ID] = end{e.Ts, call}
-			}
+		calls := map[string]int{}
+		for _, e := range events {
 			calls[e.Name]++
 		}
 		require.Equal(t, []int{3, 3, 3}, []int{calls["process_name"], calls["Split"], calls["Barrier"]})
-		require.Equal(t, []int{5 + 3*ringRounds, 5 + 3*ringRounds}, []int{len(ends["s"]), len(ends["f"])})
+		arrows := importArrows(t, events)
+		require.Len(t, arrows, 5+3*ringRounds)
 		var firstFive []string
-		for id, tail := range ends["s"] {
-			head := ends["f"][id]
-			require.Equal(t, tail.call.Args, head.call.Args, id)
-			require.Equal(t, []int{tail.call.Args.From + 1, tail.call.Args.To + 1}, []int{tail.call.Pid, head.call.Pid}, id)
-			require.Less(t, tail.at, head.at+100, "all ranks share one time axis") // but for the slewing of the clock
-			if tail.call.Args.Bytes < 100 {
-				firstFive = append(firstFive, fmt.Sprint(tail.call.Args.Bytes, " ", tail.call.Name, " ", head.call.Name))
+		for _, a := range arrows {
+			require.Equal(t, a.tail.Args, a.head.Args)
+			require.Equal(t, []int{a.tail.Args.From + 1, a.tail.Args.To + 1}, []int{a.tail.Pid, a.head.Pid})
+			if a.tail.Args.Bytes < 100 {
+				firstFive = append(firstFive, fmt.Sprint(a.tail.Args.Bytes, " ", a.tail.Name, " ", a.head.Name))
 			}
 		}
 		require.ElementsMatch(t, []string{"1 Send Message.Irecv", "2 Isend Irecv", "3 Send Irecv", "4 Send Irecv", "5 Ssend Irecv"}, firstFive)
@@ -101,7 +128,7 @@ func requireFullSummary(t *testing.T, summary string) {
 func TestTraceKeepsToItsLimit(t *testing.T) {
 	t.Parallel()
 	events, summary := runTraced(t, "--mca", "mpi_trace_limit", "20")
-	require.LessOrEqual(t, len(events), 3*(1+2*20))
+	require.LessOrEqual(t, len(events), 3*(1+3*20))
 	require.Contains(t, summary, "mpi_trace_limit allows more")
 	requireFullSummary(t, summary)
 }
