@@ -127,7 +127,7 @@ func (w *Window) Accumulate(src datatype.Buffer, rank, offset int, o op.Op) erro
 // A direct store rings no doorbell. So a waiter polls, and then sleeps for longer and longer.
 const (
 	pollBeforeSleeping = 2 * time.Millisecond
-	pollsPerClockRead  = 64
+	pollsPerClockRead  = 8 // on a crowded host, each may yield for milliseconds
 	firstSleep         = 50 * time.Microsecond
 	longestSleep       = time.Millisecond
 )
@@ -136,40 +136,43 @@ const (
 // ends or the window closes. It calls ready on the caller's goroutine, with no lock held.
 func (w *Window) Await(ctx context.Context, ready func() bool) error {
 	var start time.Time
-	sleep := firstSleep
 	for polls := 1; ; polls++ {
-		if err := w.Err(); err != nil {
-			return err
-		}
-		if ready() {
+		if w.Err() != nil || ready() {
 			return w.Err()
 		}
 		w.giveWay()
-		if polls%pollsPerClockRead != 0 && sleep == firstSleep {
+		if polls%pollsPerClockRead != 0 {
 			continue
-		}
-		if err := ctx.Err(); err != nil {
-			return err
 		}
 		if start.IsZero() {
 			start = time.Now()
-		} else if time.Since(start) > pollBeforeSleeping {
-			w.handPollingOver(sleep)
-			sleep = min(2*sleep, longestSleep)
+		}
+		if ctx.Err() != nil || time.Since(start) > pollBeforeSleeping {
+			return w.awaitAsleep(ctx, ready)
 		}
 	}
 }
 
-// handPollingOver sleeps, while the engine's background goroutine answers other ranks at once.
-func (w *Window) handPollingOver(sleep time.Duration) {
+// awaitAsleep leaves polling to the engine's background goroutine, which answers other ranks at once.
+// The request that asks for that also shows the wait in the report on a job that hangs.
+func (w *Window) awaitAsleep(ctx context.Context, ready func() bool) error {
 	w.engine.Lock()
 	never := w.engine.NewRequest()
 	never.Call = job.Call{Name: "WaitUntil"}
 	w.engine.Done(never)
 	w.engine.Unlock()
-	time.Sleep(sleep)
-	w.engine.Lock()
-	defer w.engine.Unlock()
-	never.Complete(nil)
-	w.engine.Discard(never)
+	defer func() {
+		w.engine.Lock()
+		defer w.engine.Unlock()
+		never.Complete(nil)
+		w.engine.Discard(never)
+	}()
+
+	for sleep := firstSleep; w.Err() == nil && !ready(); sleep = min(2*sleep, longestSleep) {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		time.Sleep(sleep)
+	}
+	return w.Err()
 }

@@ -13,12 +13,13 @@ import (
 	"github.com/starling-mpi/starling/internal/testjob"
 	"github.com/starling-mpi/starling/mpi"
 	"github.com/starling-mpi/starling/mpi/mpigob"
+	"github.com/starling-mpi/starling/shmem"
 )
 
 func TestMain(m *testing.M) {
 	programs := map[string]func(){}
 	for name, body := range map[string]func(context.Context, *mpi.Comm) error{
-		"deadlock": deadlock, "everyWait": everyWait, "badGob": badGob, "untidy": untidy, "traced": traced,
+		"deadlock": deadlock, "everyWait": everyWait, "oneSided": oneSided, "badGob": badGob, "untidy": untidy, "traced": traced,
 	} {
 		programs[name] = func() { mpi.Main(body) }
 	}
@@ -115,6 +116,45 @@ func TestEveryKindOfWait(t *testing.T) {
 			require.Regexp(t, want, r.Stderr)
 		}
 		require.NotContains(t, r.Stderr, "waits for itself", "WaitAny has no one peer")
+	}
+}
+
+func oneSided(ctx context.Context, world *mpi.Comm) (err error) {
+	pes, _ := shmem.Open(world)
+	flag, _ := shmem.Alloc[int64](pes, 1)
+	mutex, _ := shmem.NewMutex(pes)
+	window, _ := mpi.NewWindow(world, make([]int, 1))
+	if world.Rank() == 0 {
+		_, _ = mutex.Lock(), window.Lock(0)
+	}
+	_ = world.Barrier()
+	announce()
+	switch world.Rank() {
+	case 0:
+		_, err = shmem.WaitUntil(ctx, flag, 0, func(v int64) bool { return v != 0 })
+	case 1:
+		err = mutex.Lock()
+	case 2:
+		err = pes.Barrier()
+	case 3:
+		err = window.RLock(0)
+	case 4:
+		err = window.Free()
+	}
+	return err
+}
+
+func TestWaitsInWindowsAndSHMEM(t *testing.T) {
+	t.Parallel()
+	r := quit(t, 5, "--mca", "mpi_pretend_nodes", "a,a,a,b,b", testjob.Program(t, "oneSided")).Exits(131)
+	for _, want := range []string{
+		`rank 0 .*\n    waits in WaitUntil, for ([\d.]+s|\d\dms|\d\d\dms)`,
+		`rank 1 .*\n    waits in Irecv from 0, .*\(from Dup`,
+		`rank 2 .*\n    waits in Barrier on`,
+		`rank 3 .*\n    waits in Lock on a window of rank 0, for`,
+		`rank 4 .*\n    waits in Free on communicator`,
+	} {
+		require.Regexp(t, want, r.Stderr)
 	}
 }
 
