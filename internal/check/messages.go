@@ -82,7 +82,8 @@ func Payload(bytes int) int { return bytes - shapeSize }
 func (c *context) stage(r *job.Request, dst datatype.Buffer, room int) datatype.Buffer {
 	message := c.all.borrow(r, shapeSize+room)
 	r.Then(func(err error) error {
-		r.Bytes = max(r.Bytes-shapeSize, 0)
+		arrived := r.Bytes
+		r.Bytes = max(arrived-shapeSize, 0)
 		var truncated interface{ MessageSize() int }
 		if errors.As(err, &truncated) {
 			return pml.Truncated(truncated.MessageSize()-shapeSize, dst.Size())
@@ -91,6 +92,9 @@ func (c *context) stage(r *job.Request, dst datatype.Buffer, room int) datatype.
 		}
 		var sent shape
 		datatype.Ptr(&sent).UnpackAt(message[:shapeSize], 0)
+		if arrived < shapeSize || sent.Bytes != int64(r.Bytes) {
+			return fmt.Errorf("%w: the message of rank %d does not say what it holds, as mpi_check has each do", job.ErrMismatch, r.Source)
+		}
 		dst.UnpackAt(message[shapeSize:][:r.Bytes], 0)
 		if !sent.fits(dst) {
 			return fmt.Errorf("%w about types: rank %d sent %v, but the buffer holds %v; use one element type at both ends",
