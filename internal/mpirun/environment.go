@@ -22,10 +22,17 @@ func (env environment) get(name string) string {
 	return value
 }
 
+// maxVariables bounds what a job's programs are given, added up.
+const maxVariables = 1 << 20
+
 // export turns the values of -x options into entries. NAME and PREFIX* take the launcher's values.
+// It stops once there are more than maxVariables.
 func (l *launcher) export(exports []string) []string {
 	var entries []string
 	for _, export := range exports {
+		if len(entries) > maxVariables {
+			break
+		}
 		prefix, isPattern := strings.CutSuffix(export, "*")
 		switch value, isSet := l.environ.lookUp(export); {
 		case strings.Contains(export, "="):

@@ -60,13 +60,18 @@ func (l *launcher) timeout(c *cmdline.Command) (time.Duration, error) {
 
 func (l *launcher) apps(c *cmdline.Command, s settings) ([]launch.App, error) {
 	shared := l.export(slices.Concat(s.exports, c.Segments[0].Exports))
+	common := slices.Clip(slices.Concat(shared, s.handOver))
+	variables := len(common)
 	apps := make([]launch.App, len(c.Segments))
 	for i, segment := range c.Segments {
-		var own []string
-		if i > 0 {
-			own = l.export(segment.Exports)
+		app := launch.App{Argv: slices.Clone(segment.Argv), Path: segment.Path, Env: common}
+		if i > 0 && len(segment.Exports) > 0 {
+			app.Env = slices.Concat(shared, l.export(segment.Exports), s.handOver)
+			variables += len(app.Env)
 		}
-		app := launch.App{Argv: slices.Clone(segment.Argv), Path: segment.Path, Env: slices.Concat(shared, own, s.handOver)}
+		if variables > maxVariables {
+			return nil, fmt.Errorf("the programs are given more than %d variables between them, which is the limit; use fewer -x", maxVariables)
+		}
 		if segment.Dir != "" {
 			// A relative directory means the same on every host, wherever a remote shell starts.
 			var err error

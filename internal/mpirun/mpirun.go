@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"strings"
 
 	"github.com/starling-mpi/starling/internal/launch"
 	"github.com/starling-mpi/starling/internal/mpirun/cmdline"
@@ -36,7 +37,7 @@ type launcher struct {
 func (l *launcher) run(args []string) int {
 	job, err := l.prepare(args)
 	if err != nil {
-		l.say("%v", err)
+		l.say("%s", abridged(err.Error()))
 		return launch.StatusFailed
 	}
 	if job == nil {
@@ -99,6 +100,18 @@ func (l *launcher) noticeLateOptions(c *cmdline.Command) {
 			}
 		}
 	}
+}
+
+// abridged cuts the middle out of a line of a message that quotes a runaway line of a file.
+func abridged(message string) string {
+	const kept = 500 // at each end
+	lines := strings.Split(message, "\n")
+	for i, line := range lines {
+		if len(line) > 3*kept {
+			lines[i] = strings.ToValidUTF8(line[:kept]+" ... "+line[len(line)-kept:], "")
+		}
+	}
+	return strings.Join(lines, "\n")
 }
 
 // say tells the user one line.

@@ -53,6 +53,9 @@ func oneCharacter(s string) error {
 	return nil
 }
 
+// Settings reach the ranks in a variable, and Linux starts no program with one of over 128 KiB.
+const maxHandOver = 131_000
+
 // settings is what comes of --mca, --tune, the environment and the parameter files.
 type settings struct {
 	params   *mca.Params
@@ -66,6 +69,10 @@ func (l *launcher) loadSettings(c *cmdline.Command) (settings, error) {
 		return settings{}, fmt.Errorf("--tune: %w", err)
 	}
 	s := settings{handOver: mcatext.Environ(c.Params, tuning.Params)}
+	if longest := len(slices.MaxFunc(s.handOver, func(a, b string) int { return len(a) - len(b) })); longest > maxHandOver {
+		return settings{}, fmt.Errorf("the settings of --mca or --tune take %d bytes, and the limit is %d; put them in a file that mca_base_param_files names",
+			longest, maxHandOver)
+	}
 	if s.params, err = mca.Load(mca.Sources{Environ: slices.Concat(l.environ, s.handOver), Log: l.stderr}); err != nil {
 		return settings{}, err
 	}

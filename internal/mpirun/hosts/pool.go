@@ -36,13 +36,21 @@ type Share struct {
 func Combine(segments []Segment, allocation List) (Pool, error) {
 	b := poolBuilder{granted: map[int]Slots{}}
 	common := within(segments[0].File, allocation)
+	if err := checkMentions(segments); err != nil {
+		return Pool{}, err
+	}
+	files := map[*Host]List{} // segments often name the same file
 	shares := make([][]Share, len(segments))
 	var commonShares []Share
 	for i, s := range segments {
 		var err error
 		switch {
 		case i > 0 && len(s.File.Hosts) > 0:
-			shares[i], err = b.add(s.Named, within(s.File, allocation))
+			file := &s.File.Hosts[0]
+			if _, known := files[file]; !known {
+				files[file] = within(s.File, allocation)
+			}
+			shares[i], err = b.add(s.Named, files[file])
 		case len(s.Named.Hosts) > 0:
 			shares[i], err = b.add(s.Named, common)
 		case commonShares == nil:
@@ -56,6 +64,18 @@ func Combine(segments []Segment, allocation List) (Pool, error) {
 		}
 	}
 	return b.pool(shares)
+}
+
+// checkMentions refuses lists that are too long together, before any is copied.
+func checkMentions(segments []Segment) error {
+	total := 0
+	for _, s := range segments {
+		total += cmp.Or(len(s.Named.Order), len(s.File.Order))
+	}
+	if total > MaxShares {
+		return fmt.Errorf("the programs' lists name hosts %d times, and the limit is %d; give each its own hosts with -H", total, MaxShares)
+	}
+	return nil
 }
 
 // within returns narrow with what it leaves out filled in from wide, or wide if narrow is empty.
@@ -88,9 +108,6 @@ type poolBuilder struct {
 // add enters the hosts of one segment.
 func (b *poolBuilder) add(named, wide List) ([]Share, error) {
 	list := within(named, wide)
-	if len(b.Order)+len(list.Order) > MaxShares {
-		return nil, fmt.Errorf("the programs' lists name hosts more than %d times, which is the limit", MaxShares)
-	}
 	var shares []Share
 	for _, h := range list.Hosts {
 		i, _, err := b.enter(h)
