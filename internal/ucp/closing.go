@@ -92,6 +92,9 @@ func (w *Worker) Close() error {
 			continue
 		}
 	}
+	for _, op := range w.operations {
+		C.starling_abandon(op.handle())
+	}
 	if !drained {
 		w.keepExposedMemory()
 	}

@@ -127,6 +127,15 @@ void starling_cancel(uintptr_t handle) {
 	}
 }
 
+// UCX asserts, as it destroys an endpoint that was closing, that nobody waits for that any more.
+void starling_abandon(uintptr_t handle) {
+	operation_t *op = (operation_t *)handle;
+	if (op->request != NULL && op->kind == KIND_DISCONNECT) {
+		starling_ucx.ucp_request_free(op->request);
+		op->request = NULL;
+	}
+}
+
 // For scattered data, the "buffer" that UCX is given and the state that it keeps are the operation.
 
 static void *start_pack(void *context, const void *op, size_t count) { return (void *)op; }

@@ -120,6 +120,7 @@ extern const ucp_generic_dt_ops_t starling_scattered_ops;
 // Starts the queued operations, in order. Progress, probe and cancel do that first too.
 void starling_start(uintptr_t w);
 void starling_cancel(uintptr_t op);
+void starling_abandon(uintptr_t op);
 
 // memory.c
 
