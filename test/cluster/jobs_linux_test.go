@@ -129,8 +129,11 @@ func testMpirun(t *testing.T, l launcher) {
 func (l launcher) cutLinkUnderMpirun(t *testing.T) {
 	job := l.waiting(t, "OMPI_MCA_plm_base_heartbeat_timeout=3")
 	defer l.unplug(t)()
+	cut := time.Now()
 	job.Wait().Exits(1, "lost h2: no heartbeat for 3s")
 	l.requireClean(t) // on both sides of the cut
+	t.Log("the job was gone", time.Since(cut), "after the cut")
+	require.Less(t, time.Since(cut), 15*time.Second, "some other timeout has ended the job")
 }
 
 func TestSrun(t *testing.T) {

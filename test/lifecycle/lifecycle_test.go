@@ -25,6 +25,9 @@ func TestMain(m *testing.M) {
 	testjob.Main(m, map[string]func(){
 		"tidy":      tidy,
 		"survivors": survivors,
+		"doomed":    doomed,
+		"stalling":  inMain(stalling),
+		"bigWindow": inMain(bigWindow),
 		"hello": inMain(func(_ context.Context, world *mpi.Comm) error {
 			fmt.Println(world.Rank(), "of", world.Size())
 			return nil
