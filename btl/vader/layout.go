@@ -33,15 +33,13 @@ func newLayout(ranks, ringSize int) layout {
 		ringSize = min(max(ringBudget/ranks, minDefaultRing), maxDefaultRing)
 	}
 	l := layout{ranks: ranks, dataSize: 1 << bits.Len(uint(max(ringSize, minRing)-1))}
-	l.doorSize = roundUp(lineSize+8*l.knockerWords(), 2*lineSize) // processors fetch lines in pairs
+	l.doorSize = shm.RoundUp(lineSize+8*l.knockerWords(), 2*lineSize) // processors fetch lines in pairs
 	l.cellsSize = min(max(l.dataSize/16, pageSize), 8*pageSize)
 	return l
 }
 
-func roundUp(n, unit int) int { return (n + unit - 1) &^ (unit - 1) }
-
 func (l layout) knockerWords() int { return (l.ranks + 63) / 64 }
-func (l layout) ringsStart() int   { return roundUp(l.ranks*l.doorSize, pageSize) }
+func (l layout) ringsStart() int   { return shm.RoundUp(l.ranks*l.doorSize, pageSize) }
 func (l layout) size() int         { return l.ringsStart() + l.ranks*l.ranks*(l.cellsSize+l.dataSize) }
 
 // maxFrame leaves room for a frame even when the reader holds back all the credit that it may.

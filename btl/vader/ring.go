@@ -4,6 +4,7 @@ import (
 	"sync/atomic"
 
 	"github.com/starling-mpi/starling/internal/cpu"
+	"github.com/starling-mpi/starling/internal/shm"
 )
 
 // A ring carries frames from one writer to one reader. Each frame takes a cell, which is one cache
@@ -38,7 +39,7 @@ func (r *ring) place(bytes uint32, n int) (offset int, after uint32) {
 		bytes += uint32(len(r.data) - offset)
 		offset = 0
 	}
-	return offset, bytes + uint32(roundUp(n, lineSize))
+	return offset, bytes + uint32(shm.RoundUp(n, lineSize))
 }
 
 type writer struct {

@@ -1,8 +1,7 @@
 package han
 
 import (
-	"iter"
-
+	"github.com/starling-mpi/starling/coll/internal/stream"
 	"github.com/starling-mpi/starling/datatype"
 )
 
@@ -24,17 +23,18 @@ func (m *communicator) Bcast(buf datatype.Buffer, root int) error {
 		m.relay(buf, root)
 		return nil
 	}
-	var stream []byte
+	var packed []byte
 	if c.Rank() == root {
-		stream = c.Packed(buf)
+		packed = c.Packed(buf)
 	} else {
-		stream = c.Staging(buf)
+		packed = c.Staging(buf)
 	}
-	for start, end := range segments(len(stream), m.bcastSegment) {
-		m.relay(datatype.Slice(stream[start:end]), root)
+	segments := stream.Segments(len(packed), m.bcastSegment, 1)
+	for i := range segments.Count {
+		m.relay(datatype.Slice(segments.At(i).Of(packed)), root)
 	}
 	if c.Rank() != root {
-		c.Copy(buf, datatype.Slice(stream))
+		c.Copy(buf, datatype.Slice(packed))
 	}
 	return nil
 }
@@ -50,15 +50,5 @@ func (m *communicator) relay(buf datatype.Buffer, root int) {
 	}
 	if !leaderLacksIt {
 		ignore(m.local.Bcast(buf, leader))
-	}
-}
-
-// segments cuts a stream. The last segment is always short, if need be empty, so ranks that disagree
-// on the size disagree on some segment.
-func segments(size, segment int) iter.Seq2[int, int] {
-	return func(yield func(start, end int) bool) {
-		for start := 0; start <= size && yield(start, min(start+segment, size)); {
-			start += segment
-		}
 	}
 }

@@ -2,6 +2,7 @@ package han
 
 import (
 	"github.com/starling-mpi/starling/coll"
+	"github.com/starling-mpi/starling/coll/internal/stream"
 	"github.com/starling-mpi/starling/datatype"
 	"github.com/starling-mpi/starling/op"
 )
@@ -49,21 +50,22 @@ func (m *communicator) Reduce(dst, src []byte, k op.Kernel, root int) error {
 
 // reduceToLeader uses dst only on the leader of the target node.
 func (m *communicator) reduceToLeader(dst, src []byte, k op.Kernel, target int) {
-	segment := max(m.reduceSegment/k.Unit(), 1) * k.Unit()
+	segments := stream.Segments(len(src), m.reduceSegment, k.Unit())
 	var room []byte
 	if m.across != nil && m.node != target {
-		room = m.c.Scratch(min(segment, len(src)))
+		room = m.c.Scratch(segments.Each)
 	}
-	for start, end := range segments(len(src), segment) {
+	for i := range segments.Count {
+		segment := segments.At(i)
 		var partial, result []byte
 		switch {
 		case m.across == nil:
 		case m.node == target:
-			partial, result = dst[start:end], dst[start:end]
+			partial, result = segment.Of(dst), segment.Of(dst)
 		default:
-			partial = room[:end-start]
+			partial = room[:segment.Len()]
 		}
-		ignore(m.local.Reduce(partial, src[start:end], k, leader))
+		ignore(m.local.Reduce(partial, segment.Of(src), k, leader))
 		if m.across != nil {
 			ignore(m.across.Reduce(result, partial, k, target))
 		}

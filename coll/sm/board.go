@@ -5,7 +5,9 @@ import (
 	"sync/atomic"
 
 	"github.com/starling-mpi/starling/coll"
+	"github.com/starling-mpi/starling/coll/internal/stream"
 	"github.com/starling-mpi/starling/internal/cpu"
+	"github.com/starling-mpi/starling/internal/shm"
 	"github.com/starling-mpi/starling/job"
 )
 
@@ -80,7 +82,7 @@ type board struct {
 
 type posting struct {
 	step step
-	room span // in the tray
+	room stream.Span // in the tray
 }
 
 func newBoard(c *coll.Comm, segment job.Segment, l layout, m *module) *board {
@@ -105,14 +107,14 @@ func (b *board) reserve(n int) ([]byte, error) {
 	}
 	room := b.nextRoom(n)
 	for i := range b.posted {
-		if p := &b.posted[i]; p.room.meets(room) && !p.step.before(b.settled) {
+		if p := &b.posted[i]; p.room.Meets(room) && !p.step.before(b.settled) {
 			if err := b.settle(p.step); err != nil {
 				return nil, err
 			}
 		}
 	}
 	b.posted[b.now.cell()].room = room
-	return room.of(b.own.tray), nil
+	return room.Of(b.own.tray), nil
 }
 
 // occupy takes a step's cell, once all ranks have done with what was there. It does not return the
@@ -123,23 +125,23 @@ func (b *board) occupy(s step) (err error) {
 		err = b.settle(p.step)
 	}
 	if err == nil {
-		p.step, p.room = s, span{}
+		p.step, p.room = s, stream.Span{}
 	}
 	return err
 }
 
 // nextRoom goes round the tray, but only as far as posts of this size need, to keep to few pages.
-func (b *board) nextRoom(n int) span {
+func (b *board) nextRoom(n int) stream.Span {
 	start := b.trayUsed
-	if start+n > min(len(b.own.tray), depth*roundUp(n, cpu.LineSize)) {
+	if start+n > min(len(b.own.tray), depth*shm.RoundUp(n, cpu.LineSize)) {
 		start = 0
 	}
-	b.trayUsed = roundUp(start+n, cpu.LineSize)
-	return span{start, start + n}
+	b.trayUsed = shm.RoundUp(start+n, cpu.LineSize)
+	return stream.Span{Start: start, End: start + n}
 }
 
 // publish shows what has been written to the room that reserve gave.
-func (b *board) publish() { b.announce(b.now, uint32(b.posted[b.now.cell()].room.start)) }
+func (b *board) publish() { b.announce(b.now, uint32(b.posted[b.now.cell()].room.Start)) }
 
 // announce has no fence, so that the first read of the step is under way together with the post.
 func (b *board) announce(s step, offset uint32) {

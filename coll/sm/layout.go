@@ -53,7 +53,7 @@ type cell struct {
 type layout struct{ ranks, fragment int }
 
 func (l layout) sleeperWords() int { return (l.ranks + 63) / 64 }
-func (l layout) topSize() int      { return (depth+3)*linePair + roundUp(8*l.sleeperWords(), linePair) }
+func (l layout) topSize() int      { return (depth+3)*linePair + shm.RoundUp(8*l.sleeperWords(), linePair) }
 func (l layout) traySize() int     { return fragmentsPerTray * l.fragment }
 func (l layout) desksSize() int    { return l.ranks * (l.topSize() + l.traySize()) }
 
@@ -77,10 +77,3 @@ func (l layout) desks(segment []byte) []desk {
 	}
 	return desks
 }
-
-// A span is a range of bytes.
-type span struct{ start, end int }
-
-func (s span) len() int              { return s.end - s.start }
-func (s span) meets(t span) bool     { return s.start < t.end && t.start < s.end }
-func (s span) of(data []byte) []byte { return data[s.start:s.end] }

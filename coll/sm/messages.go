@@ -1,6 +1,7 @@
 package sm
 
 import (
+	"github.com/starling-mpi/starling/coll/internal/stream"
 	"github.com/starling-mpi/starling/datatype"
 	"github.com/starling-mpi/starling/op"
 )
@@ -13,21 +14,21 @@ const minShare = 16 << 10
 func (m *communicator) reduceByMessages(dst, src []byte, k op.Kernel, root int) {
 	c := m.c
 	workers := min(max(len(src)/minShare, 1), c.Size())
-	shares := divide(len(src), workers, k.Unit())
+	shares := stream.Divide(len(src), workers, k.Unit())
 	for worker := range workers {
 		if worker != c.Rank() {
-			c.Isend(datatype.Slice(shares.at(worker).of(src)), worker)
+			c.Isend(datatype.Slice(shares.At(worker).Of(src)), worker)
 		}
 	}
 	var result datatype.Buffer
 	if c.Rank() < workers {
-		result = datatype.Slice(m.reduceShare(shares.at(c.Rank()).of(src), k))
+		result = datatype.Slice(m.reduceShare(shares.At(c.Rank()).Of(src), k))
 	}
 	c.WaitAll() // src may be dst
 
 	for rank := range c.Size() {
 		if rank < workers && gets(c.Rank(), root) {
-			if share := datatype.Slice(shares.at(rank).of(dst)); rank == c.Rank() {
+			if share := datatype.Slice(shares.At(rank).Of(dst)); rank == c.Rank() {
 				c.Copy(share, result)
 			} else {
 				c.Irecv(share, rank)

@@ -1,33 +1,35 @@
 package sm
 
 import (
+	"github.com/starling-mpi/starling/coll/internal/stream"
 	"github.com/starling-mpi/starling/datatype"
+	"github.com/starling-mpi/starling/internal/shm"
 	"github.com/starling-mpi/starling/op"
 )
 
 // swap gives the other of two ranks size bytes of src, and puts its bytes in dst. Each offset is into
 // a packed stream, and the two parts may be the same memory.
 func (m *communicator) swap(dst datatype.Buffer, dstOffset int, src datatype.Buffer, srcOffset, size int) error {
-	pieces, count := m.plan.pieces(size, 1)
-	return m.board.trade(count, func(slot []byte, in, out int) {
+	pieces := m.plan.pieces(size, 1)
+	return m.board.trade(pieces.Count, func(slot []byte, in, out int) {
 		if in >= 0 {
-			piece := pieces.at(in)
-			dst.UnpackAt(slot[:piece.len()], dstOffset+piece.start)
+			piece := pieces.At(in)
+			dst.UnpackAt(slot[:piece.Len()], dstOffset+piece.Start)
 		}
-		piece := pieces.at(out)
-		src.PackAt(slot[:piece.len()], srcOffset+piece.start)
+		piece := pieces.At(out)
+		src.PackAt(slot[:piece.Len()], srcOffset+piece.Start)
 	})
 }
 
 // allreduceSwapped has each of two ranks combine all of the other's operand with its own.
 func (m *communicator) allreduceSwapped(dst, src []byte, k op.Kernel) error {
 	b := m.board
-	pieces, count := m.plan.pieces(len(src), k.Unit())
-	return b.trade(count, func(slot []byte, in, out int) {
+	pieces := m.plan.pieces(len(src), k.Unit())
+	return b.trade(pieces.Count, func(slot []byte, in, out int) {
 		if in >= 0 {
-			b.combine(k, pieces.at(in).of(dst), pieces.at(in).of(src), slot)
+			b.combine(k, pieces.At(in).Of(dst), pieces.At(in).Of(src), slot)
 		}
-		copy(slot, pieces.at(out).of(src))
+		copy(slot, pieces.At(out).Of(src))
 	})
 }
 
@@ -36,21 +38,20 @@ func (m *communicator) allreduceSwapped(dst, src []byte, k op.Kernel) error {
 func (m *communicator) allreduceHalves(dst, src []byte, k op.Kernel) error {
 	const perRound = 2 * lanes // posts of one rank, and shares of both
 	b := m.board
-	_, count := m.plan.pieces(len(src), k.Unit())
-	count = (count + perRound - 1) / perRound * perRound
-	shares := divide(len(src), count, k.Unit())
-	shareOf := func(rank, post int) span { return shares.at(post - post%perRound + rank*lanes + post%lanes) }
+	count := shm.RoundUp(m.plan.pieces(len(src), k.Unit()).Count, perRound)
+	shares := stream.Divide(len(src), count, k.Unit())
+	shareOf := func(rank, post int) stream.Span { return shares.At(post - post%perRound + rank*lanes + post%lanes) }
 	return b.trade(count, func(slot []byte, in, out int) {
 		if out%perRound >= lanes {
 			own := shareOf(b.rank, in)
-			b.combine(k, own.of(dst), own.of(src), slot)
-			copy(slot, own.of(dst))
+			b.combine(k, own.Of(dst), own.Of(src), slot)
+			copy(slot, own.Of(dst))
 			return
 		}
 		if in >= 0 {
-			copy(shareOf(1-b.rank, in).of(dst), slot)
+			copy(shareOf(1-b.rank, in).Of(dst), slot)
 		}
-		copy(slot, shareOf(1-b.rank, out).of(src))
+		copy(slot, shareOf(1-b.rank, out).Of(src))
 	})
 }
 

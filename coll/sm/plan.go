@@ -3,7 +3,9 @@ package sm
 import (
 	"math"
 
+	"github.com/starling-mpi/starling/coll/internal/stream"
 	"github.com/starling-mpi/starling/internal/cpu"
+	"github.com/starling-mpi/starling/internal/shm"
 	"github.com/starling-mpi/starling/job"
 	"github.com/starling-mpi/starling/mca"
 )
@@ -27,7 +29,10 @@ const (
 	// Beyond this, a reduction from one rank to another does better with the PML's single copies.
 	longestPair = 1 << 20
 	// Beyond this, halving the sums of two ranks is worth twice the steps.
-	longestSwapped = 128 << 10
+	longestSwapped = 64 << 10
+
+	// The shuttle keeps up with single copies for blocks this many times as long as a tray does.
+	swapAdvantage = 4
 
 	// Ranks with their own cores overlap best if a stream has several pieces. A shorter piece does not
 	// pay for its step, and a longer one leaves the cache.
@@ -66,7 +71,7 @@ func newPlan(ranks int, crowding job.Crowding, params *mca.Params) plan {
 	if p.fragment == 0 {
 		p.fragment = min(max(boardBudget/fragmentsPerTray/ranks, minDefaultFragment), maxDefaultFragment)
 	}
-	p.fragment = roundUp(p.fragment, cpu.LineSize)
+	p.fragment = shm.RoundUp(p.fragment, cpu.LineSize)
 	switch {
 	case p.group == 0 && p.crowded:
 		p.group = math.MaxInt // a second step would cost every rank a context switch
@@ -95,6 +100,11 @@ func (p *plan) forPair(size int, otherwise algorithm) algorithm {
 	return otherwise
 }
 
+// forSwap is forPair for two ranks that both send, whose copies the shuttle makes cheaper.
+func (p *plan) forSwap(block int) algorithm {
+	return p.forPair((block+swapAdvantage-1)/swapAdvantage, swapped)
+}
+
 func (p *plan) bcast(size int) algorithm {
 	if p.ranks == 2 {
 		return p.forPair(size, pipeline)
@@ -104,14 +114,14 @@ func (p *plan) bcast(size int) algorithm {
 
 func (p *plan) allgather(block int) algorithm {
 	if p.ranks == 2 && block > inlineSize {
-		return p.forPair(block, swapped)
+		return p.forSwap(block)
 	}
 	return flat
 }
 
 func (p *plan) alltoall(block int) algorithm {
 	if p.ranks == 2 && 2*block > inlineSize {
-		return p.forPair(block, swapped)
+		return p.forSwap(block)
 	}
 	if share := p.fragment / p.ranks; block > share && (p.ranks > maxDividers || share == 0) {
 		return declined
@@ -153,9 +163,9 @@ func reductionOfTwo(size, root int) algorithm {
 }
 
 // pieces cuts a stream that is not empty into steps.
-func (p *plan) pieces(size, unit int) (_ shares, count int) {
+func (p *plan) pieces(size, unit int) stream.Parts {
 	piece := p.piece(size, unit)
-	return shares{size, piece}, (size + piece - 1) / piece
+	return stream.Parts{Size: size, Each: piece, Count: (size + piece - 1) / piece}
 }
 
 // piece returns how much of a stream goes into one step, in whole units.
@@ -165,10 +175,7 @@ func (p *plan) piece(size, unit int) int {
 	case size <= min(minPiece, piece):
 		return size
 	case !p.crowded:
-		piece = min(piece, max(min(roundUp(size/piecesPerStream, minPiece), maxPiece), unit))
+		piece = min(piece, max(min(shm.RoundUp(size/piecesPerStream, minPiece), maxPiece), unit))
 	}
 	return piece - piece%unit
 }
-
-// roundUp needs a power of two.
-func roundUp(n, unit int) int { return (n + unit - 1) &^ (unit - 1) }

@@ -4,6 +4,7 @@ import (
 	"errors"
 
 	"github.com/starling-mpi/starling/coll"
+	"github.com/starling-mpi/starling/coll/internal/stream"
 	"github.com/starling-mpi/starling/op"
 )
 
@@ -66,7 +67,7 @@ func (m *communicator) reduceFlat(dst, src []byte, k op.Kernel, root int) error 
 		if err := b.offer(own, root); err != nil || !gets(b.rank, root) {
 			return err
 		}
-		if err := b.collect(f.operands, 0, 1, n, span{0, n}, own); err != nil {
+		if err := b.collect(f.operands, 0, 1, n, stream.Span{Start: 0, End: n}, own); err != nil {
 			return err
 		}
 		b.heardFromAll()
@@ -85,7 +86,7 @@ func (m *communicator) reduceGrouped(dst, src []byte, k op.Kernel, root int) err
 	var partial []byte
 	if b.rank%group == 0 {
 		f := m.folderFor(k, min(group, ranks-b.rank), n)
-		if err := b.collect(f.operands, b.rank, 1, n, span{0, n}, src); err != nil {
+		if err := b.collect(f.operands, b.rank, 1, n, stream.Span{Start: 0, End: n}, src); err != nil {
 			return err
 		}
 		partial = m.c.Scratch(n)
@@ -102,7 +103,7 @@ func (m *communicator) reduceGrouped(dst, src []byte, k op.Kernel, root int) err
 		return nil
 	}
 	f := m.folderFor(k, (ranks+group-1)/group, n)
-	if err := b.collect(f.operands, 0, group, n, span{0, n}, partial); err != nil {
+	if err := b.collect(f.operands, 0, group, n, stream.Span{Start: 0, End: n}, partial); err != nil {
 		return err
 	}
 	f.fold(dst)
@@ -111,7 +112,7 @@ func (m *communicator) reduceGrouped(dst, src []byte, k op.Kernel, root int) err
 
 // collect fills operands with a part of the n-byte posts of ranks first, first+stride and so on. This
 // rank's is own.
-func (b *board) collect(operands [][]byte, first, stride, n int, part span, own []byte) error {
+func (b *board) collect(operands [][]byte, first, stride, n int, part stream.Span, own []byte) error {
 	for i := range operands {
 		rank := first + i*stride
 		if rank == b.rank {
@@ -123,7 +124,7 @@ func (b *board) collect(operands [][]byte, first, stride, n int, part span, own 
 			clear(operands)
 			return err
 		}
-		operands[i] = part.of(post)
+		operands[i] = part.Of(post)
 	}
 	return nil
 }

@@ -1,6 +1,9 @@
 package tuned
 
-import "github.com/starling-mpi/starling/op"
+import (
+	"github.com/starling-mpi/starling/coll/internal/stream"
+	"github.com/starling-mpi/starling/op"
+)
 
 var allreduce = declare(menu{
 	name: "allreduce", id: 2, segmented: true,
@@ -56,9 +59,9 @@ func allreduceRing(c *call, dst, src []byte, k op.Kernel) {
 
 // allreduceSegmentedRing runs the ring on one slab after another, each with a segment for every rank.
 func allreduceSegmentedRing(c *call, dst, src []byte, k op.Kernel) {
-	slabs := cut(len(src), c.segmentOrDefault()*c.Size(), k.Unit())
-	for i := range slabs.count {
-		allreduceRing(c, slabs.at(i).of(dst), slabs.at(i).of(src), k)
+	slabs := stream.Segments(len(src), c.segmentOrDefault()*c.Size(), k.Unit())
+	for i := range slabs.Count {
+		allreduceRing(c, slabs.At(i).Of(dst), slabs.At(i).Of(src), k)
 	}
 }
 
@@ -66,9 +69,9 @@ func allreduceSegmentedRing(c *call, dst, src []byte, k op.Kernel) {
 // doubling. Starting with the nearest ranks keeps the operands in order, so it takes any operation.
 func allreduceRabenseifner(c *call, dst, src []byte, k op.Kernel) {
 	q := c.cube(0)
-	slabs := cut(len(src), 2*c.segment, k.Unit())
-	for i := range slabs.count {
-		p := partial{c: c, kernel: k, value: slabs.at(i).of(src), out: slabs.at(i).of(dst)}
+	slabs := stream.Segments(len(src), 2*c.segment, k.Unit())
+	for i := range slabs.Count {
+		p := partial{c: c, kernel: k, value: slabs.At(i).Of(src), out: slabs.At(i).Of(dst)}
 		p.fold(&q)
 		if q.inside {
 			halveThenDouble(&p, &q, 1, p.whole())
@@ -78,11 +81,11 @@ func allreduceRabenseifner(c *call, dst, src []byte, k op.Kernel) {
 }
 
 // halveThenDouble reduces a span over the dimensions from bit up, and leaves it with all those ranks.
-func halveThenDouble(p *partial, q *cube, bit int, s span) {
+func halveThenDouble(p *partial, q *cube, bit int, s stream.Span) {
 	if bit == q.size {
 		return
 	}
 	keep, give := p.halve(q, bit, s)
 	halveThenDouble(p, q, 2*bit, keep)
-	p.c.Exchange(raw(give.of(p.out)), q.across(bit), raw(keep.of(p.out)), q.across(bit))
+	p.c.Exchange(raw(give.Of(p.out)), q.across(bit), raw(keep.Of(p.out)), q.across(bit))
 }

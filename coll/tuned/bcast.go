@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/starling-mpi/starling/coll"
+	"github.com/starling-mpi/starling/coll/internal/stream"
 	"github.com/starling-mpi/starling/datatype"
 )
 
@@ -60,28 +61,28 @@ func bcastWhole(c *call, t tree, buf datatype.Buffer) {
 
 // bcastOver passes buf down a tree in segments, forwarding each while the next arrives.
 func bcastOver(c *call, t tree, buf datatype.Buffer, segment int) {
-	parts := cut(buf.Size(), segment, 1)
-	if parts.count == 1 {
+	parts := stream.Segments(buf.Size(), segment, 1)
+	if parts.Count == 1 {
 		bcastWhole(c, t, buf)
 		return
 	}
 	data := streamOf(c, buf, t.parent == none)
 	var arrival coll.Transfer
 	if t.parent != none {
-		arrival = c.Irecv(raw(parts.at(0).of(data)), t.parent)
+		arrival = c.Irecv(raw(parts.At(0).Of(data)), t.parent)
 	}
-	for i := range parts.count {
+	for i := range parts.Count {
 		if t.parent == none {
 			c.WaitAll()
 		} else {
 			due := arrival
-			if i+1 < parts.count {
-				arrival = c.Irecv(raw(parts.at(i+1).of(data)), t.parent)
+			if i+1 < parts.Count {
+				arrival = c.Irecv(raw(parts.At(i+1).Of(data)), t.parent)
 			}
 			c.Wait(due)
 		}
 		for _, child := range slices.Backward(t.children) {
-			c.Isend(raw(parts.at(i).of(data)), child)
+			c.Isend(raw(parts.At(i).Of(data)), child)
 		}
 	}
 	c.WaitAll()

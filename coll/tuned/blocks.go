@@ -43,29 +43,3 @@ func (b *blocks) size(first, count int) (bytes int) {
 	}
 	return bytes
 }
-
-// A span is a range of packed bytes.
-type span struct{ lo, hi int }
-
-func (s span) of(data []byte) []byte { return data[s.lo:s.hi] }
-
-// halves cuts s at a multiple of unit.
-func (s span) halves(unit int) (lower, upper span) {
-	middle := s.lo + (s.hi-s.lo)/unit/2*unit
-	return span{s.lo, middle}, span{middle, s.hi}
-}
-
-// segments is a packed stream, cut up for a pipeline. The last segment is always short, if need be
-// empty. So ranks that disagree about the size disagree about a segment that they both have.
-type segments struct{ size, step, count int }
-
-// cut makes segments of about the given length and of whole units. A length of 0 makes just one.
-func cut(size, length, unit int) segments {
-	step := max(length/unit, 1) * unit
-	if length == 0 || size < step {
-		return segments{size, size, 1}
-	}
-	return segments{size, step, size/step + 1}
-}
-
-func (s segments) at(i int) span { return span{i * s.step, min((i+1)*s.step, s.size)} }

@@ -3,6 +3,7 @@ package tuned
 import (
 	"math/bits"
 
+	"github.com/starling-mpi/starling/coll/internal/stream"
 	"github.com/starling-mpi/starling/op"
 )
 
@@ -51,12 +52,12 @@ type partial struct {
 	value, out []byte
 }
 
-func (p *partial) whole() span { return span{0, len(p.value)} }
+func (p *partial) whole() stream.Span { return stream.Span{Start: 0, End: len(p.value)} }
 
 // absorb receives a peer's value of a span and combines it with this rank's, the lower rank's on the
 // left. It also waits for what was posted before. Afterwards the value is valid only in that span.
-func (p *partial) absorb(s span, from int) {
-	own, out := s.of(p.value), s.of(p.out)
+func (p *partial) absorb(s stream.Span, from int) {
+	own, out := s.Of(p.value), s.Of(p.out)
 	theirs := out
 	if same(own, out) {
 		theirs = p.c.spare(len(out))
@@ -71,8 +72,8 @@ func (p *partial) absorb(s span, from int) {
 }
 
 // trade sends one span to a peer and absorbs another.
-func (p *partial) trade(keep, give span, peer int) {
-	p.c.Isend(raw(give.of(p.value)), peer)
+func (p *partial) trade(keep, give stream.Span, peer int) {
+	p.c.Isend(raw(give.Of(p.value)), peer)
 	p.absorb(keep, peer)
 }
 
@@ -87,8 +88,8 @@ func (p *partial) fold(q *cube) {
 }
 
 // halve is a step of recursive halving: the two ranks across a bit split a span, and each reduces one half.
-func (p *partial) halve(q *cube, bit int, s span) (keep, give span) {
-	keep, give = s.halves(p.kernel.Unit())
+func (p *partial) halve(q *cube, bit int, s stream.Span) (keep, give stream.Span) {
+	keep, give = s.Halves(p.kernel.Unit())
 	if q.corner&bit != 0 {
 		keep, give = give, keep
 	}

@@ -1,6 +1,9 @@
 package tuned
 
-import "github.com/starling-mpi/starling/op"
+import (
+	"github.com/starling-mpi/starling/coll/internal/stream"
+	"github.com/starling-mpi/starling/op"
+)
 
 var reduce = declare(menu{
 	name: "reduce", id: 11, segmented: true, branching: true,
@@ -66,18 +69,18 @@ func reduceOver(c *call, t tree, dst, src []byte, k op.Kernel, root, segment int
 // reduceUp leaves the result in the dst of the tree's top. Below it, a rank sends one segment while it
 // combines the next.
 func reduceUp(c *call, t tree, dst, src []byte, k op.Kernel, segment int) {
-	parts := cut(len(src), segment, k.Unit())
+	parts := stream.Segments(len(src), segment, k.Unit())
 	var outboxes []byte
 	if t.parent != none && len(t.children) > 0 {
-		outboxes = c.Scratch(min(parts.count, 2) * parts.step)
+		outboxes = c.Scratch(min(parts.Count, 2) * parts.Each)
 	}
-	for i := range parts.count {
-		p := partial{c: c, kernel: k, value: parts.at(i).of(src)}
+	for i := range parts.Count {
+		p := partial{c: c, kernel: k, value: parts.At(i).Of(src)}
 		switch {
 		case t.parent == none:
-			p.out = parts.at(i).of(dst)
+			p.out = parts.At(i).Of(dst)
 		case len(t.children) > 0:
-			p.out = outboxes[i%2*parts.step:][:len(p.value)]
+			p.out = outboxes[i%2*parts.Each:][:len(p.value)]
 		default:
 			c.WaitAll()
 		}
@@ -107,7 +110,7 @@ func reduceRabenseifner(c *call, dst, src []byte, k op.Kernel, root int) {
 
 // halveThenGather reduces a span over the dimensions from bit up, and leaves it with the ranks that
 // match the root in those.
-func halveThenGather(p *partial, q *cube, bit int, s span) {
+func halveThenGather(p *partial, q *cube, bit int, s stream.Span) {
 	if bit == q.size {
 		return
 	}
@@ -115,8 +118,8 @@ func halveThenGather(p *partial, q *cube, bit int, s span) {
 	halveThenGather(p, q, 2*bit, keep)
 	switch apart := q.corner ^ q.cornerOf(q.root); {
 	case apart < bit:
-		p.c.Recv(raw(give.of(p.out)), q.across(bit))
+		p.c.Recv(raw(give.Of(p.out)), q.across(bit))
 	case apart < 2*bit:
-		p.c.Send(raw(keep.of(p.out)), q.across(bit))
+		p.c.Send(raw(keep.Of(p.out)), q.across(bit))
 	}
 }

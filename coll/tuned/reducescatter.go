@@ -1,6 +1,9 @@
 package tuned
 
-import "github.com/starling-mpi/starling/op"
+import (
+	"github.com/starling-mpi/starling/coll/internal/stream"
+	"github.com/starling-mpi/starling/op"
+)
 
 var reduceScatter = declare(menu{
 	name: "reduce_scatter", id: 12,
@@ -49,9 +52,9 @@ func reduceScatterRecursiveHalving(c *call, dst, src []byte, bounds []int, k op.
 		return
 	}
 	// blocksOf returns the blocks of the count corners, a power of two, among which is the given one.
-	blocksOf := func(corner, count int) span {
+	blocksOf := func(corner, count int) stream.Span {
 		first := corner & -count
-		return span{bounds[q.lowest(first)], bounds[q.lowest(first+count)]}
+		return stream.Span{Start: bounds[q.lowest(first)], End: bounds[q.lowest(first+count)]}
 	}
 	p := partial{c: c, kernel: k, value: src, out: c.Scratch(len(src))}
 	p.fold(&q)

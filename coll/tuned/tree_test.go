@@ -42,16 +42,3 @@ func TestTreeShapes(t *testing.T) {
 	require.Equal(t, []int{1, 5, 9}, children(chains, 0, 13, 3))
 	require.Equal(t, []int{1}, children(chains, 0, 13, 1))
 }
-
-func TestLastSegmentIsShort(t *testing.T) {
-	spans := func(s segments) (all []span) {
-		for i := range s.count {
-			all = append(all, s.at(i))
-		}
-		return all
-	}
-	require.Equal(t, []span{{0, 8}, {8, 16}, {16, 20}}, spans(cut(20, 10, 4)))
-	require.Equal(t, []span{{0, 8}, {8, 16}, {16, 16}}, spans(cut(16, 1, 8)))
-	require.Equal(t, []span{{0, 20}}, spans(cut(20, 0, 4)))
-	require.Equal(t, []span{{0, 0}}, spans(cut(0, 10, 4)))
-}

@@ -31,3 +31,6 @@ func OnHeap(size int) []byte {
 	skip := int(-Address(b) % uintptr(page))
 	return b[skip : skip+size : skip+size]
 }
+
+// RoundUp returns the first multiple of unit, a power of two, that is n or more.
+func RoundUp(n, unit int) int { return (n + unit - 1) &^ (unit - 1) }

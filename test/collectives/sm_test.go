@@ -62,7 +62,7 @@ func TestSM(t *testing.T) {
 	early := smReducing("messages", []int{3, 6, 9}, []int{0, 1, 67, 6203})
 	early.params["coll_sm_setup_after"], early.calls = "1000", 8
 	// The last round of shares is full, nearly empty, or in between.
-	halves := smReducing("halves", []int{2}, []int{16_385, 16_896, 17_001}).with("coll_sm_fragment_size", "1k")
+	halves := smReducing("halves", []int{2}, []int{8193, 8704, 9001}).with("coll_sm_fragment_size", "1k")
 	halves.collectives, halves.calls = []string{"allreduce"}, 6
 	check(t, append(smSetups(), large, many, early, halves)...)
 }
@@ -166,9 +166,13 @@ func TestSMRoundsAlike(t *testing.T) {
 
 func TestSMDeclines(t *testing.T) {
 	long := setup{name: "long blocks with one reader", collectives: []string{"bcast", "allgather", "alltoall"},
-		ranks: []int{2, 3}, sizes: []int{8, 9}}.with("coll_sm_setup_after", "0").with("coll_sm_pair_limit", "64")
+		ranks: []int{2, 3}, sizes: []int{8, 9, 32, 33}}.with("coll_sm_setup_after", "0").with("coll_sm_pair_limit", "64")
 	long.judge = func(c collective, s scenario, got choice) error {
-		if declines := s.cells == 9 && (s.ranks == 2 || c.kind == coll.Alltoall); declines != (got.component == "tuned") {
+		longest := 8
+		if s.ranks == 2 && c.kind != coll.Bcast {
+			longest = 32
+		}
+		if declines := s.cells > longest && (s.ranks == 2 || c.kind == coll.Alltoall); declines != (got.component == "tuned") {
 			return fmt.Errorf("%v ran", got)
 		}
 		return nil
