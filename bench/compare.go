@@ -15,7 +15,7 @@ var errMissed = errors.New("a ratio has missed its target")
 func (b *bench) compare(ctx context.Context) error {
 	var last []string
 	if !b.peersOnly {
-		last = []string{"ratio", "target", ""}
+		last = []string{"ratio", "target", "result"}
 	}
 	t := b.newTable("microseconds", last...)
 	var s score
