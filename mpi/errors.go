@@ -23,7 +23,7 @@ var (
 	// ErrBuffer is a bad type or view, or buffers of the wrong size.
 	ErrBuffer = datatype.ErrInvalid
 	// ErrOp is an operation that does not apply to the buffer's elements.
-	ErrOp = op.ErrType
+	ErrOp = op.ErrInvalid
 	// ErrTruncated is a message longer than its buffer. The buffer's content is undefined, and the
 	// communicator stays usable.
 	ErrTruncated = job.ErrTruncated

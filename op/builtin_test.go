@@ -92,7 +92,7 @@ func checkModels[T any](t *testing.T, values []T, models map[op.Op]func(a, b T) 
 			model, applies := models[o]
 			if !applies {
 				_, err := o.For(datatype.Of[T]())
-				require.ErrorIs(t, err, op.ErrType, o)
+				require.ErrorIs(t, err, op.ErrInvalid, o)
 				continue
 			}
 			for i, got := range combine(t, o, a, b) {

@@ -32,7 +32,7 @@ type loops struct {
 // reduction does not hold up the collector.
 const maxStretch = 256 << 10
 
-// For binds o to the elements of t. The error wraps [ErrType] if o does not apply to them, and is t's
+// For binds o to the elements of t. The error wraps [ErrInvalid] if o does not apply to them, and is t's
 // own if t is invalid. Every usable operation applies to a type that holds no data.
 func (o Op) For(t *datatype.Type) (Kernel, error) {
 	if l := &byKind[o.code][t.Kind()]; l.scalar != nil {
@@ -46,9 +46,9 @@ func (o Op) For(t *datatype.Type) (Kernel, error) {
 func (o Op) search(t *datatype.Type) (*loops, error) {
 	switch {
 	case o == Op{}:
-		return nil, fmt.Errorf("%w: %v applies to %s", ErrType, o, descriptions[codeNone].domain)
+		return nil, fmt.Errorf("%w: %v applies to %s", ErrInvalid, o, descriptions[codeNone].domain)
 	case o.user != nil && o.user.err != nil:
-		return nil, fmt.Errorf("%w: %v: %w", ErrType, o, o.user.err)
+		return nil, fmt.Errorf("%w: %v: %w", ErrInvalid, o, o.user.err)
 	case t.Err() != nil:
 		return nil, t.Err()
 	case t.Size() == 0 || o.code == codeReplace:
@@ -67,7 +67,7 @@ func (o Op) search(t *datatype.Type) (*loops, error) {
 }
 
 func (o Op) misfit(t *datatype.Type, domain string) error {
-	return fmt.Errorf("%w: %v does not apply to %v; it applies to %s", ErrType, o, t, domain)
+	return fmt.Errorf("%w: %v does not apply to %v; it applies to %s", ErrInvalid, o, t, domain)
 }
 
 // Unit returns the packed size of one operand, at least 1. A packed stream may be cut at any multiple

@@ -59,7 +59,7 @@ func TestForLooksAtTheSignature(t *testing.T) {
 	} {
 		k, err := tc.op.For(tc.typ)
 		if tc.unit == 0 {
-			require.ErrorIs(t, err, op.ErrType, "%v for %v", tc.op, tc.typ)
+			require.ErrorIs(t, err, op.ErrInvalid, "%v for %v", tc.op, tc.typ)
 			continue
 		}
 		require.NoError(t, err)
@@ -93,7 +93,7 @@ func TestErrorsSayWhatIsWrong(t *testing.T) {
 		"Name":                                                         op.NewOp(func(a, _ named) named { return a }),
 	} {
 		_, err := o.For(f64)
-		require.ErrorIs(t, err, op.ErrType)
+		require.ErrorIs(t, err, op.ErrInvalid)
 		require.ErrorContains(t, err, want)
 	}
 }

@@ -31,8 +31,8 @@ import (
 	"fmt"
 )
 
-// ErrType reports that an operation does not apply to a type's elements.
-var ErrType = errors.New("invalid operation")
+// ErrInvalid reports that an operation does not apply to a type's elements.
+var ErrInvalid = errors.New("invalid operation")
 
 // An Op combines values. Ops are comparable with ==, and safe for concurrent use.
 // The zero Op applies to nothing.

@@ -29,7 +29,7 @@ func bind(o op.Op, t *datatype.Type) (code uint8, kernel op.Kernel, err error) {
 	kernel, err = o.For(t)
 	code, builtIn := o.Code()
 	if err == nil && !builtIn {
-		err = fmt.Errorf("%w: a window takes only built-in operations, since another rank cannot call %v; use Lock, Get and Put", op.ErrType, o)
+		err = fmt.Errorf("%w: a window takes only built-in operations, since another rank cannot call %v; use Lock, Get and Put", op.ErrInvalid, o)
 	}
 	return code, kernel, err
 }
@@ -110,7 +110,7 @@ func (w *Window) Accumulate(src datatype.Buffer, rank, offset int, o op.Op) erro
 	}
 	if t.Size() > maxMixedElement && t.Kind() == reflect.Struct && kernel.Unit() == 1 {
 		return fmt.Errorf("%w: %v has %d bytes, and an element of mixed kinds is atomic only up to %d; use Lock and Put",
-			op.ErrType, t, t.Size(), maxMixedElement)
+			op.ErrInvalid, t, t.Size(), maxMixedElement)
 	}
 	_, extent := t.Extent()
 	if err := w.checkRun(rank, offset, src.Count()*extent); err != nil || src.Size() == 0 {
