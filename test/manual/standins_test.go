@@ -11,6 +11,7 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/starling-mpi/starling/internal/mcatext"
 	"github.com/starling-mpi/starling/internal/mpibench"
 	"github.com/starling-mpi/starling/internal/mpiinfo"
 	"github.com/starling-mpi/starling/internal/mpirun/cmdline"
@@ -99,7 +100,7 @@ func launch(name string, args []string) error {
 		return err
 	}
 	why := ""
-	if slices.ContainsFunc(command.Params, func(s mca.Setting) bool { return s.Value == "ucx" }) {
+	if slices.ContainsFunc(command.Params, func(s mcatext.Setting) bool { return s.Value == "ucx" }) {
 		why = "needs UCX"
 	}
 	for _, segment := range command.Segments {
@@ -114,7 +115,7 @@ func launch(name string, args []string) error {
 		}
 	}
 	if why != "" {
-		if _, err := mca.Load(mca.Sources{Environ: mca.Environ(command.Params, nil)}); err != nil {
+		if _, err := mca.Load(mca.Sources{Environ: mcatext.Environ(command.Params, nil)}); err != nil {
 			return err // which the ranks would have found
 		}
 		notRun(why)
