@@ -163,7 +163,10 @@ func (d *dialing) call(ctx context.Context, target netip.AddrPort) error {
 func (m *Mesh) connect(ctx context.Context, target netip.AddrPort) (*net.TCPConn, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	defer afterRunningFor(m.config.Timeout, cancel)()
+	// Within a host no link can be cut, and a rank among hundreds may be this slow to see the answer.
+	if !target.Addr().IsLoopback() {
+		defer afterRunningFor(m.config.Timeout, cancel)()
+	}
 	dialer := net.Dialer{Control: m.sizeBuffers, KeepAlive: -1}
 	conn, err := dialer.DialTCP(ctx, "tcp", netip.AddrPort{}, target)
 	if err != nil && ctx.Err() != nil {
