@@ -31,8 +31,8 @@ const (
 	// Beyond this, halving the sums of two ranks is worth twice the steps.
 	longestSwapped = 64 << 10
 
-	// The shuttle keeps up with single copies for blocks this many times as long as a tray does.
-	swapAdvantage = 4
+	// See forExchange.
+	exchangeAdvantage = 4
 
 	// Ranks with their own cores overlap best if a stream has several pieces. A shorter piece does not
 	// pay for its step, and a longer one leaves the cache.
@@ -100,9 +100,10 @@ func (p *plan) forPair(size int, otherwise algorithm) algorithm {
 	return otherwise
 }
 
-// forSwap is forPair for two ranks that both send, whose copies the shuttle makes cheaper.
-func (p *plan) forSwap(block int) algorithm {
-	return p.forPair((block+swapAdvantage-1)/swapAdvantage, swapped)
+// forExchange is forPair where the board stays ahead for longer: two ranks have the shuttle, and ranks
+// that share cores would each have to be scheduled again for the PML's handshakes.
+func (p *plan) forExchange(block int, otherwise algorithm) algorithm {
+	return p.forPair((block+exchangeAdvantage-1)/exchangeAdvantage, otherwise)
 }
 
 func (p *plan) bcast(size int) algorithm {
@@ -114,17 +115,20 @@ func (p *plan) bcast(size int) algorithm {
 
 func (p *plan) allgather(block int) algorithm {
 	if p.ranks == 2 && block > inlineSize {
-		return p.forSwap(block)
+		return p.forExchange(block, swapped)
 	}
 	return flat
 }
 
 func (p *plan) alltoall(block int) algorithm {
 	if p.ranks == 2 && 2*block > inlineSize {
-		return p.forSwap(block)
+		return p.forExchange(block, swapped)
 	}
 	if share := p.fragment / p.ranks; block > share && (p.ranks > maxDividers || share == 0) {
 		return declined
+	}
+	if p.crowded {
+		return p.forExchange(block, flat)
 	}
 	return p.forPair(block, flat)
 }
@@ -162,10 +166,11 @@ func reductionOfTwo(size, root int) algorithm {
 	return halves
 }
 
-// pieces cuts a stream that is not empty into steps.
+// pieces cuts a stream that is not empty into the posts of a shuttle. They are of one size, since a short
+// one would leave most of its slot in the wrong cache.
 func (p *plan) pieces(size, unit int) stream.Parts {
 	piece := p.piece(size, unit)
-	return stream.Parts{Size: size, Each: piece, Count: (size + piece - 1) / piece}
+	return stream.Divide(size, (size+piece-1)/piece, unit)
 }
 
 // piece returns how much of a stream goes into one step, in whole units.

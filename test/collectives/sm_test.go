@@ -169,7 +169,7 @@ func TestSMDeclines(t *testing.T) {
 		ranks: []int{2, 3}, sizes: []int{8, 9, 32, 33}}.with("coll_sm_setup_after", "0").with("coll_sm_pair_limit", "64")
 	long.judge = func(c collective, s scenario, got choice) error {
 		longest := 8
-		if s.ranks == 2 && c.kind != coll.Bcast {
+		if c.kind != coll.Bcast { // ranks in one process share cores
 			longest = 32
 		}
 		if declines := s.cells > longest && (s.ranks == 2 || c.kind == coll.Alltoall); declines != (got.component == "tuned") {
