@@ -21,9 +21,9 @@ import (
 // with a job of its own, whose ranks are goroutines.
 //
 // One check counts the descriptors of the process, so Run must not be called from a parallel test.
-func Run(t *testing.T, component string, params ...mca.Setting) {
+func Run(t *testing.T, name string, params ...mca.Setting) {
 	t.Helper()
-	l, err := newLayer(component, params, 2*time.Minute)
+	l, err := newLayer(name, params, 2*time.Minute)
 	if err != nil {
 		t.Fatal(err)
 	}
