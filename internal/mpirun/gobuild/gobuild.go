@@ -34,5 +34,5 @@ func Executable(dir string, environ []string, args ...string) (string, error) {
 			return path, nil
 		}
 	}
-	return "", errors.New("the build cache did not keep the program; run go build, and give the program that it makes")
+	return "", errors.New("the sources changed during the build, or the build cache did not keep the program; try again, or run go build and give the program that it makes")
 }
