@@ -21,6 +21,7 @@ type wayChooser struct {
 	current  btl.Way
 	timed    *receive
 	class    *sizeClass // that it is in
+	ways     int        // in the race
 	checking bool       // on a winner, and not in a race
 	began    time.Time
 }
@@ -59,6 +60,9 @@ func (w *wayChooser) start(recv *receive, allowed btl.Way, sending, promoted boo
 	c := &w.oneWay[bits.Len(uint(recv.size))]
 	if sending {
 		c = &w.bothWays[bits.Len(uint(recv.size))]
+		if allowed&btl.WayRead != 0 { // with both cores busy, a second copy gains little and can lose much
+			allowed &^= btl.WayPipelined
+		}
 	}
 	if promoted {
 		c.rested = c.rest
@@ -80,7 +84,7 @@ func (w *wayChooser) start(recv *receive, allowed btl.Way, sending, promoted boo
 	default:
 		w.current, w.checking = nthWay(allowed, c.heat/heats%ways), false
 	}
-	w.timed, w.class, w.began = recv, c, time.Now()
+	w.timed, w.class, w.ways, w.began = recv, c, ways, time.Now()
 	return w.current
 }
 
@@ -100,7 +104,7 @@ func (w *wayChooser) finish(recv *receive) {
 	if w.checking {
 		w.class.check(cost)
 	} else {
-		w.class.record(w.current, cost, bits.OnesCount8(uint8(recv.peer.limits.Ways)), heatsPerWay(recv.size))
+		w.class.record(w.current, cost, w.ways, heatsPerWay(recv.size))
 	}
 }
 

@@ -15,9 +15,9 @@ const allWays = btl.WayPipelined | btl.WayRead | btl.WaySplit
 // move passes messages through a chooser, each taking so many microseconds of a synctest bubble's clock,
 // and returns how many went each way.
 func move(chooser *wayChooser, messages, size int, micros func(btl.Way) int) map[btl.Way]int {
-	from, chosen := &peer{limits: btl.Limits{Ways: allWays}}, map[btl.Way]int{}
+	chosen := map[btl.Way]int{}
 	for range messages {
-		recv := &receive{peer: from, size: size}
+		recv := &receive{size: size}
 		way := chooser.start(recv, allWays, false, false)
 		chosen[way]++
 		time.Sleep(time.Duration(micros(way)) * time.Microsecond)
