@@ -14,14 +14,11 @@ import "encoding/binary"
 const binaryVersion = 1
 
 // MarshalBinary returns t in a compact form that [ParseBinary] reads, in any process.
-func (t *Type) MarshalBinary() ([]byte, error) { return t.AppendBinary(nil) }
-
-// AppendBinary appends what MarshalBinary returns to dst.
-func (t *Type) AppendBinary(dst []byte) ([]byte, error) {
+func (t *Type) MarshalBinary() ([]byte, error) {
 	if err := t.Err(); err != nil {
-		return dst, err
+		return nil, err
 	}
-	return t.appendCalls(append(dst, binaryVersion), map[*Type]int{}), nil
+	return t.appendCalls([]byte{binaryVersion}, map[*Type]int{}), nil
 }
 
 func (t *Type) appendCalls(dst []byte, written map[*Type]int) []byte {

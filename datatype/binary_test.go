@@ -12,10 +12,7 @@ import (
 	. "github.com/starling-mpi/starling/datatype"
 )
 
-var _ interface {
-	encoding.BinaryMarshaler
-	encoding.BinaryAppender
-} = (*Type)(nil)
+var _ encoding.BinaryMarshaler = (*Type)(nil)
 
 func marshal(t require.TestingT, typ *Type) []byte {
 	data, err := typ.MarshalBinary()
@@ -47,9 +44,7 @@ func TestBinaryFormKeepsLayoutAndSignature(t *testing.T) {
 }
 
 func TestBinaryFormIsStable(t *testing.T) {
-	data, err := Vector(1000, 1, 2, f64).AppendBinary([]byte{0xff})
-	require.NoError(t, err)
-	require.Equal(t, []byte{0xff, 1, 1, 1, 28, 3, 3, 0xd0, 0x0f, 0xcd, 0x0f, 2, 0}, data)
+	require.Equal(t, []byte{1, 1, 1, 28, 3, 3, 0xd0, 0x0f, 0xcd, 0x0f, 2, 0}, marshal(t, Vector(1000, 1, 2, f64)))
 }
 
 func TestDamagedBinaryForms(t *testing.T) {
