@@ -7,10 +7,6 @@ import (
 	"github.com/starling-mpi/starling/mpi"
 )
 
-// In each collective, dst may be longer than the result, and the rest of it is left alone. It may
-// overlap src. A PE's dst is written only while that PE is in the call, so none needs a barrier first.
-// They complete no other operation.
-
 // Broadcast copies the root's src to the start of dst on all PEs of the team, the root included. The
 // root is numbered within the team, and src has the same length on all.
 func Broadcast[T any](t *Team, dst, src Sym[T], root int) error {

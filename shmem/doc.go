@@ -11,6 +11,10 @@
 // NewMutex and Close are collectives of the world team. Errors are of type *mpi.Error, with package
 // mpi's classes.
 //
+// In [Broadcast], [Collect], [Alltoall] and [Reduce], dst may be longer than the result, and the rest of
+// it is left alone. It may overlap src. A PE's dst is written only while that PE is in the call, so none
+// needs a barrier first. They complete no other operation.
+//
 // Each PE's heap has 256 MiB unless the variable SHMEM_SYMMETRIC_SIZE says otherwise, and costs memory
 // only where it is touched. See docs/shmem.md.
 package shmem
