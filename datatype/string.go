@@ -60,7 +60,8 @@ func (r recipe) describeFields(s *strings.Builder) {
 func (r recipe) describeArgs(s *strings.Builder) {
 	switch r.by {
 	case indexed, hindexed:
-		describeLists(s, r.args[:len(r.args)/2], r.args[len(r.args)/2:])
+		counts, displs := r.blocks()
+		describeLists(s, counts, displs)
 	case subarray:
 		sizes, subsizes, starts, order := r.box()
 		describeLists(s, sizes, subsizes, starts)

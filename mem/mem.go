@@ -29,6 +29,7 @@ import (
 
 	"github.com/starling-mpi/starling/datatype"
 	"github.com/starling-mpi/starling/internal/inuse"
+	"github.com/starling-mpi/starling/internal/shm"
 )
 
 // A Region is memory from [Map]. The garbage collector does not free it; Unmap does. Its methods
@@ -62,7 +63,7 @@ func Map(p Params) (*Region, error) {
 func allocate(p Params) ([]byte, error) {
 	p.Address -= p.Address % uintptr(os.Getpagesize())
 	memory, err := mapPages(p)
-	if err == nil && p.Flags&Fixed != 0 && addressOf(memory) != p.Address {
+	if err == nil && p.Flags&Fixed != 0 && shm.Address(memory) != p.Address {
 		// The system took the address as a hint, and found it taken.
 		err = errors.Join(fs.ErrExist, unmapPages(memory))
 	}
@@ -82,10 +83,8 @@ func unmapPages(memory []byte) error {
 	return unix.MunmapPtr(unsafe.Pointer(unsafe.SliceData(memory)), uintptr(len(memory)))
 }
 
-func addressOf(memory []byte) uintptr { return uintptr(unsafe.Pointer(unsafe.SliceData(memory))) }
-
 // Address returns where r begins, or 0 if it is empty or unmapped.
-func (r *Region) Address() uintptr { return addressOf(r.Bytes()) }
+func (r *Region) Address() uintptr { return shm.Address(r.Bytes()) }
 
 // Bytes returns r's memory, as many bytes as were asked for, or nil after Unmap.
 func (r *Region) Bytes() []byte {
@@ -124,7 +123,7 @@ func (r *Region) Unmap() error {
 
 func (r *Region) giveBack() error {
 	if n := inuse.Windows(r.memory); n > 0 {
-		return fmt.Errorf("%w: free the windows on the Region at %#x first; there are %d", ErrInUse, addressOf(r.memory), n)
+		return fmt.Errorf("%w: free the windows on the Region at %#x first; there are %d", ErrInUse, shm.Address(r.memory), n)
 	}
 	if r.release != nil {
 		r.release()
@@ -132,10 +131,10 @@ func (r *Region) giveBack() error {
 	}
 	if n := inuse.Regions(r.memory); n > 0 {
 		return fmt.Errorf("%w: unmap the Regions that register the one at %#x first; there are %d",
-			ErrInUse, addressOf(r.memory), n)
+			ErrInUse, shm.Address(r.memory), n)
 	}
 	if err := unmapPages(r.memory); err != nil {
-		return fmt.Errorf("mem: unmapping %d bytes at %#x: %w", len(r.memory), addressOf(r.memory), err)
+		return fmt.Errorf("mem: unmapping %d bytes at %#x: %w", len(r.memory), shm.Address(r.memory), err)
 	}
 	return nil
 }
@@ -154,8 +153,8 @@ func Slice[T any](r *Region) ([]T, error) {
 		return nil, invalidf("the Region is not mapped")
 	case size == 0:
 		return nil, invalidf("%v has size 0", t)
-	case addressOf(memory)%align != 0:
-		return nil, invalidf("%v needs an address that is a multiple of %d, not %#x", t, align, addressOf(memory))
+	case shm.Address(memory)%align != 0:
+		return nil, invalidf("%v needs an address that is a multiple of %d, not %#x", t, align, shm.Address(memory))
 	case uintptr(len(memory)) < size:
 		return nil, nil
 	}

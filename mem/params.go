@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"os"
+
+	"github.com/starling-mpi/starling/internal/shm"
 )
 
 // Flags say how [Map] gets its memory.
@@ -75,8 +77,8 @@ func (p Params) checkRegistration() error {
 		return invalidf("nothing to register: give the slice as Memory, or set Allocate")
 	case p.Length != 0 && p.Length != len(p.Memory):
 		return invalidf("Length is %d, but Memory has %d bytes; leave out Length", p.Length, len(p.Memory))
-	case p.Address != 0 && p.Address != addressOf(p.Memory):
-		return invalidf("Address is %#x, but Memory is at %#x; leave out Address", p.Address, addressOf(p.Memory))
+	case p.Address != 0 && p.Address != shm.Address(p.Memory):
+		return invalidf("Address is %#x, but Memory is at %#x; leave out Address", p.Address, shm.Address(p.Memory))
 	}
 	return nil
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/starling-mpi/starling/internal/shm"
 	"github.com/starling-mpi/starling/mpi"
 )
 
@@ -11,7 +12,7 @@ import (
 // must be.
 const alignment = 64
 
-func aligned(size int) int { return (size + alignment - 1) &^ (alignment - 1) }
+func aligned(size int) int { return shm.RoundUp(size, alignment) }
 
 // A heap hands out the bytes of one PE's memory, first fit. Heaps that get the same calls give the same
 // offsets. It keeps its records elsewhere, so no write to the memory can damage them.

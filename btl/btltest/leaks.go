@@ -3,9 +3,10 @@ package btltest
 import (
 	"fmt"
 	"os"
-	"runtime"
 	"strings"
 	"time"
+
+	"github.com/starling-mpi/starling/internal/hang"
 )
 
 // An inventory is what the process holds at one moment.
@@ -23,13 +24,8 @@ func takeInventory() inventory {
 }
 
 func goroutines() map[string]string {
-	dump := make([]byte, 1<<18)
-	n := runtime.Stack(dump, true)
-	for ; n == len(dump); n = runtime.Stack(dump, true) {
-		dump = make([]byte, 4*n)
-	}
 	stacks := map[string]string{}
-	for stack := range strings.SplitSeq(string(dump[:n]), "\n\n") {
+	for stack := range strings.SplitSeq(hang.Stacks(), "\n\n") {
 		id, _, _ := strings.Cut(stack, " [")
 		stacks[id] = stack
 	}

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math/bits"
+	"slices"
 	"sync"
 
 	"github.com/starling-mpi/starling/coll"
@@ -20,6 +21,9 @@ type Messages struct {
 	spare [bits.UintSize]sync.Pool // of *[]byte, with 1<<i bytes
 }
 
+// NewMessages returns the checker of one rank in a job of the given size.
+func NewMessages(size int) *Messages { return &Messages{sentTo: make([]bool, size)} }
+
 // borrow returns memory for a message, until r completes.
 func (m *Messages) borrow(r *job.Request, size int) []byte {
 	class := bits.Len(uint(size - 1))
@@ -35,9 +39,6 @@ func (m *Messages) borrow(r *job.Request, size int) []byte {
 	})
 	return (*memory)[:size]
 }
-
-// NewMessages returns the checker of one rank in a job of the given size.
-func NewMessages(size int) *Messages { return &Messages{sentTo: make([]bool, size)} }
 
 // Wrap returns a context whose messages start with the shape of their data. That works on any
 // layer, at the price of a copy at each end.
@@ -110,7 +111,7 @@ func (c *context) stage(r *job.Request, dst datatype.Buffer, room int) datatype.
 func (m *Messages) Flush(world *coll.Comm) error {
 	engine := world.Env().Engine()
 	engine.Lock()
-	sentTo, heardFrom := append([]bool(nil), m.sentTo...), make([]bool, len(m.sentTo))
+	sentTo, heardFrom := slices.Clone(m.sentTo), make([]bool, len(m.sentTo))
 	engine.Unlock()
 	if err := world.Alltoall(datatype.Slice(heardFrom), datatype.Slice(sentTo)); err != nil {
 		return err

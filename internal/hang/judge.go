@@ -40,7 +40,7 @@ func (j *Judge) Hangs(states []State, atWork bool) bool {
 	needed := looksPerPatience
 	for _, s := range states {
 		activity += s.Activity
-		if !s.has(Blocked) {
+		if !s.blocked() {
 			needed = looksPerPatience * benefitOfDoubt
 		}
 	}

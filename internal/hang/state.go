@@ -42,18 +42,13 @@ func Notef(format string, args ...any) Line {
 	return Line{Kind: Note, Text: fmt.Sprintf(format, args...), Peer: NoRank}
 }
 
-func (s State) has(kind Kind) bool {
-	for _, line := range s.Lines {
-		if line.Kind == kind {
-			return true
-		}
-	}
-	return false
+func (s State) blocked() bool {
+	return slices.ContainsFunc(s.Lines, func(l Line) bool { return l.Kind == Blocked })
 }
 
 // BlockedFor reports whether the rank waits in a call, and has begun no such wait within d.
 func (s State) BlockedFor(d time.Duration) bool {
-	return s.has(Blocked) && !slices.ContainsFunc(s.Lines, func(l Line) bool { return l.Kind == Blocked && l.For < d })
+	return s.blocked() && !slices.ContainsFunc(s.Lines, func(l Line) bool { return l.Kind == Blocked && l.For < d })
 }
 
 // Encode returns the text that Decode reads: the activity, then a row of four fields for each Line.

@@ -4,7 +4,8 @@ package inuse
 
 import (
 	"sync"
-	"unsafe"
+
+	"github.com/starling-mpi/starling/internal/shm"
 )
 
 // The records belong to the process and not to a session, because the address space does. A window
@@ -60,6 +61,6 @@ func (t *table) overlapping(memory []byte) (count int) {
 }
 
 func span(memory []byte) (start, end uintptr) {
-	start = uintptr(unsafe.Pointer(unsafe.SliceData(memory)))
+	start = shm.Address(memory)
 	return start, start + uintptr(len(memory))
 }

@@ -90,8 +90,8 @@ func (r goroutineRank) run(t *testing.T, atEnd func(func())) {
 	})
 	returned := false
 	defer func() {
-		var abort *boot.AbortError
-		if _, cause := r.group.Failure(); errors.As(cause, &abort) && abort.Rank == r.rank {
+		_, cause := r.group.Failure()
+		if abort, ok := errors.AsType[*boot.AbortError](cause); ok && abort.Rank == r.rank {
 			defer t.Fatal(abort)
 		}
 		if t.Failed() || !returned && !t.Skipped() {
