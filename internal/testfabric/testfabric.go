@@ -36,11 +36,6 @@ func All() []Fabric {
 	}
 }
 
-// Of returns the fabrics of one PML.
-func Of(pml string) []Fabric {
-	return slices.DeleteFunc(All(), func(f Fabric) bool { return f.PML != pml })
-}
-
 // Named returns the fabrics with these names.
 func Named(names ...string) []Fabric {
 	found := slices.DeleteFunc(All(), func(f Fabric) bool { return !slices.Contains(names, f.Name) })

@@ -12,12 +12,12 @@ import (
 	"unicode/utf16"
 )
 
-// MaxSize is the length of the largest file that Read accepts: enough to name a million hosts.
-const MaxSize = 64 << 20
+// maxSize is the length of the largest file that Read accepts: enough to name a million hosts.
+const maxSize = 64 << 20
 
 const byteOrderMark = "\ufeff"
 
-// Read returns the text of the file at path, as Decode cleans it. Every error names the file.
+// Read returns the text of the file at path, as decode cleans it. Every error names the file.
 func Read(path string) (string, error) {
 	f, err := os.Open(path)
 	if err != nil {
@@ -25,23 +25,23 @@ func Read(path string) (string, error) {
 	}
 	defer f.Close()
 	// The size that Stat gives means nothing for a pipe or a device, so the read is what is limited.
-	data, err := io.ReadAll(io.LimitReader(f, MaxSize+1))
+	data, err := io.ReadAll(io.LimitReader(f, maxSize+1))
 	if err != nil {
 		return "", err
 	}
-	if len(data) > MaxSize {
-		return "", fmt.Errorf("%s: larger than the limit of %d MiB for a text file", path, MaxSize>>20)
+	if len(data) > maxSize {
+		return "", fmt.Errorf("%s: larger than the limit of %d MiB for a text file", path, maxSize>>20)
 	}
-	text, err := Decode(data)
+	text, err := decode(data)
 	if err != nil {
 		return "", fmt.Errorf("%s: %w", path, err)
 	}
 	return text, nil
 }
 
-// Decode turns UTF-8 or UTF-16 into UTF-8 with no byte-order mark, no non-breaking space, and \n
+// decode turns UTF-8 or UTF-16 into UTF-8 with no byte-order mark, no non-breaking space, and \n
 // alone between lines. A byte that is not UTF-8, such as a Latin-1 letter in a comment, becomes U+FFFD.
-func Decode(data []byte) (string, error) {
+func decode(data []byte) (string, error) {
 	text := string(data)
 	if order := utf16Order(data); order != nil {
 		if len(data)%2 != 0 {

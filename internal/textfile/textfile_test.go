@@ -45,7 +45,7 @@ func TestReadGivesTheSameTextHoweverItWasSaved(t *testing.T) {
 }
 
 func TestLatin1InACommentIsHarmless(t *testing.T) {
-	got, err := Decode([]byte("# caf\xe9\nnode"))
+	got, err := decode([]byte("# caf\xe9\nnode"))
 	require.NoError(t, err)
 	require.Equal(t, "# caf\ufffd\nnode", got)
 }
@@ -62,7 +62,7 @@ func TestReadRefusesWhatIsNotText(t *testing.T) {
 		_, err = Read(path)
 		require.ErrorContains(t, err, path+": "+want)
 	}
-	require.NoError(t, os.Truncate(path, MaxSize+1))
+	require.NoError(t, os.Truncate(path, maxSize+1))
 	_, err = Read(path)
 	require.ErrorContains(t, err, "limit of 64 MiB")
 }
@@ -72,13 +72,13 @@ func FuzzDecode(f *testing.F) {
 		f.Add([]byte(seed))
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
-		text, err := Decode(data)
+		text, err := decode(data)
 		if err != nil {
 			return
 		}
 		require.True(t, utf8.ValidString(text))
 		require.False(t, strings.ContainsAny(text, "\r\x00\ufeff"))
-		again, err := Decode([]byte(text))
+		again, err := decode([]byte(text))
 		require.NoError(t, err)
 		require.Equal(t, text, again)
 	})
