@@ -1,9 +1,11 @@
 package job
 
 import (
+	"errors"
 	"fmt"
 	"runtime"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"github.com/starling-mpi/starling/internal/cpu"
@@ -171,6 +173,9 @@ func (e *Engine) arm() bool {
 			continue
 		}
 		if err := e.background.watch(fd); err != nil {
+			if errors.Is(err, syscall.EMFILE) {
+				err = fmt.Errorf("%w, so raise ulimit -Hn", err)
+			}
 			e.Stop(fmt.Errorf("cannot wait for messages: %w", err))
 			return false
 		}

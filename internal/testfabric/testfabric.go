@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/starling-mpi/starling/internal/testenv"
 	"github.com/starling-mpi/starling/internal/ucp/ucptest"
 	"github.com/starling-mpi/starling/mpi"
 	"github.com/starling-mpi/starling/mpi/mpitest"
@@ -17,6 +18,7 @@ type Fabric struct {
 	Name      string
 	PML       string
 	Processes bool
+	Slow      bool             // left out of Usual
 	Params    []string         // name=value
 	Prepare   func(*testing.T) // may skip the test
 }
@@ -29,11 +31,16 @@ func All() []Fabric {
 		{Name: "vader-tiny", PML: "ob1", Params: []string{"btl=self,vader", "btl_vader_ring_size=4k"}},
 		{Name: "vader", PML: "ob1", Processes: true, Params: []string{"btl=self,vader"}},
 		{Name: "tcp", PML: "ob1", Processes: true, Params: []string{"btl=self,tcp"}},
-		{Name: "vader+tcp", PML: "ob1", Processes: true, Params: []string{"mpi_pretend_nodes=a,b,a"}},
+		{Name: "vader+tcp", PML: "ob1", Processes: true, Slow: true, Params: []string{"mpi_pretend_nodes=a,b,a"}},
 		{Name: "cm", PML: "cm", Processes: true, Params: []string{"mtl=psm2sim"}},
 		{Name: "ucx", PML: "ucx", Processes: true, Prepare: func(t *testing.T) { ucptest.Use(t, "sm") }},
-		{Name: "ucx-tcp", PML: "ucx", Processes: true, Prepare: func(t *testing.T) { ucptest.Use(t, "tcp") }},
+		{Name: "ucx-tcp", PML: "ucx", Processes: true, Slow: true, Prepare: func(t *testing.T) { ucptest.Use(t, "tcp") }},
 	}
+}
+
+// Usual leaves the slow ones of these fabrics to the long tests.
+func Usual(fabrics []Fabric) []Fabric {
+	return slices.DeleteFunc(fabrics, func(f Fabric) bool { return f.Slow && !testenv.Long() })
 }
 
 // Named returns the fabrics with these names.
@@ -45,10 +52,10 @@ func Named(names ...string) []Fabric {
 	return found
 }
 
-// Each runs a job on every fabric, each as a subtest.
+// Each runs a job on every usual fabric, each as a subtest.
 func Each(t *testing.T, ranks int, body func(*testing.T, *mpi.Comm), opts ...mpi.Option) {
 	t.Helper()
-	On(t, All(), ranks, body, opts...)
+	On(t, Usual(All()), ranks, body, opts...)
 }
 
 // On runs a job on the given fabrics, each as a subtest.

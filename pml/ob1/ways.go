@@ -55,7 +55,7 @@ func heatsPerWay(size int) int {
 }
 
 // start returns the way for a receive, from those allowed. A receive whose memory has just moved to
-// huge pages starts a new race.
+// huge pages ends the rest between two races.
 func (w *wayChooser) start(recv *receive, allowed btl.Way, sending, promoted bool) btl.Way {
 	c := &w.oneWay[bits.Len(uint(recv.size))]
 	if sending {

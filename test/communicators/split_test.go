@@ -229,13 +229,13 @@ func TestDupFromManyGoroutines(t *testing.T) {
 }
 
 func TestManyCommunicators(t *testing.T) {
-	fabrics := testfabric.Named("vader")
+	fabrics, inTurn, atOnce := testfabric.Named("vader"), 10_000, 2_000
 	if testenv.Long() && !testenv.Race {
-		fabrics = slices.DeleteFunc(testfabric.All(), func(f testfabric.Fabric) bool { return !f.Processes })
+		fabrics, inTurn, atOnce = testfabric.Named("vader", "tcp", "cm", "ucx"), 100_000, 70_000
 	}
 	testfabric.On(t, fabrics, 2, func(t *testing.T, world *mpi.Comm) {
 		before := testenv.LiveHeap()
-		for range 100_000 {
+		for range inTurn {
 			if c, err := world.Dup(); err != nil || c.Free() != nil {
 				t.Fatal(err)
 			}
@@ -244,7 +244,7 @@ func TestManyCommunicators(t *testing.T) {
 
 		// A PML may run out of contexts, but then in the same call on both ranks.
 		var alive []*mpi.Comm
-		for range 70_000 {
+		for range atOnce {
 			c, err := world.Dup()
 			if err != nil {
 				break
@@ -254,7 +254,7 @@ func TestManyCommunicators(t *testing.T) {
 		counts, err := mpi.AllgatherValue(world, len(alive))
 		require.NoError(t, err)
 		require.Equal(t, counts[0], counts[1])
-		require.Greater(t, len(alive), 65_000)
+		require.GreaterOrEqual(t, len(alive), min(atOnce, 65_000))
 		requireMembers(t, world, alive[len(alive)-1], []int{0, 1})
 	})
 }

@@ -26,6 +26,9 @@ func TestBlocks(t *testing.T) {
 	for _, p := range pages(t) {
 		t.Run(p.name, func(t *testing.T) {
 			t.Parallel()
+			if p.name != "README.md" && !testenv.Long() {
+				t.Skip("the other pages are left to the long tests")
+			}
 			term := newTerminal(t, env)
 			for _, b := range p.blocks {
 				t.Run(fmt.Sprint("line ", b.line), func(t *testing.T) { term.follow(t, b) })
@@ -89,12 +92,6 @@ func (term *terminal) follow(t *testing.T, b block) {
 		require.True(t, inSource(t, "test/outside/", b.page), "test/outside should run %s", b)
 	case linksPrograms.MatchString(b.text) && !testenv.Long():
 		t.Skip("linking programs is left to the long tests")
-	case b.page == "examples/README.md" && !testenv.Long():
-		t.Skip("the examples have tests of their own, so this is left to the long tests")
-	case strings.Contains(b.text, "--timeout") && len(term.unrun) > 0 && !testenv.Long():
-		term.run(t, "go list -export .") // compiles the program
-		term.unrun = nil
-		t.Skip("waiting for a hang is left to the long tests")
 	default:
 		for _, c := range b.commands() {
 			r := term.run(t, c.line)

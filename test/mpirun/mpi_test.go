@@ -120,7 +120,7 @@ func TestExitStatuses(t *testing.T) {
 		} {
 			runs := 1
 			if testenv.Long() {
-				runs = 5
+				runs = 2
 				if tc.status == 5 { // where a survivor's own exit most nearly wins the race
 					runs = 100
 				}

@@ -27,7 +27,7 @@ func withUCX() []testfabric.Fabric {
 
 // setups returns the fabrics that the suite runs on.
 func setups() []testfabric.Fabric {
-	return slices.Concat(testfabric.All(), []testfabric.Fabric{mixed}, withUCX())
+	return testfabric.Usual(slices.Concat(testfabric.All(), []testfabric.Fabric{mixed}, withUCX()))
 }
 
 // A kind is one of the two ways to make a window.

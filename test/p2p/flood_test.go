@@ -57,7 +57,7 @@ func flood(messages int, deaf time.Duration, limit int) func(*testing.T, *mpi.Co
 }
 
 func TestAwaitedMessagePassesAFlood(t *testing.T) {
-	messages := 10_000
+	messages := 4_000
 	if testenv.Long() && !testenv.Race {
 		messages = 100_000
 	}

@@ -8,12 +8,16 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/starling-mpi/starling/internal/testenv"
 	"github.com/starling-mpi/starling/internal/testfabric"
 	"github.com/starling-mpi/starling/mpi"
 )
 
 func TestOrderAcrossProtocols(t *testing.T) {
-	const messages = 70_000
+	messages := 7_000
+	if testenv.Long() && !testenv.Race {
+		messages = 70_000 // more than 16 bits can count
+	}
 	size := func(i int) int {
 		if i%1000 == 0 {
 			return large / 8

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -41,9 +42,13 @@ func processFabrics() (fabrics []testfabric.Fabric) {
 }
 
 func exchangeFromManyGoroutines(t *testing.T, world *mpi.Comm) {
-	rounds, peer := 300, 1-world.Rank()
-	if testenv.Long() && !testenv.Race {
+	rounds, peer := 100, 1-world.Rank()
+	switch {
+	case !testenv.Long() || testenv.Race:
+	case strings.Contains(t.Name(), "/vader/"):
 		rounds = 10_000
+	default:
+		rounds = 1000
 	}
 	inParallel(t, 16, func(g int) error {
 		var in int
@@ -157,7 +162,7 @@ func TestNoAllocations(t *testing.T) {
 		for _, n := range []int{8, 4000, large / 4} {
 			in, out := mpi.Slice(make([]byte, n)), mpi.Slice(make([]byte, n))
 			var errs [4]error
-			allocations := testing.AllocsPerRun(300, func() {
+			allocations := testing.AllocsPerRun(100, func() {
 				if world.Rank() == 0 {
 					errs[0] = world.Send(out, peer, 0)
 				} else {

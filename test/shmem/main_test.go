@@ -37,7 +37,7 @@ func setups() []testfabric.Fabric {
 	}
 	unbuffered := mixed
 	unbuffered.Name, unbuffered.Params = "mixed-unbuffered", append([]string{"pml_ob1_unexpected_limit=0"}, mixed.Params...)
-	return slices.Concat(testfabric.All(), []testfabric.Fabric{mixed, unbuffered}, apart, ucx)
+	return testfabric.Usual(slices.Concat(testfabric.All(), []testfabric.Fabric{mixed, unbuffered}, apart, ucx))
 }
 
 const heapSize = 4 << 20

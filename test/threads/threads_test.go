@@ -134,7 +134,7 @@ func TestOverSharedMemory(t *testing.T) { runAll(t, overSharedMemory) }
 func TestOnOneProcessor(t *testing.T) { runAll(t, overSharedMemory, "GOMAXPROCS=1") }
 
 func TestOnEachFabric(t *testing.T) {
-	for _, f := range testfabric.All() {
+	for _, f := range testfabric.Usual(testfabric.All()) {
 		if f.Processes {
 			t.Run(f.Name, func(t *testing.T) { runAll(t, f.Mpirun(t, 2)) })
 		}
