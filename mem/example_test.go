@@ -46,7 +46,7 @@ func ExampleMap_fixed() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	defer first.Unmap()
+	defer func() { _ = first.Unmap() }()
 
 	_, err = mem.Map(mem.Params{Address: first.Address(), Length: 1 << 16, Flags: mem.Allocate | mem.Fixed})
 	fmt.Println(errors.Is(err, mem.ErrInUse))

@@ -36,7 +36,7 @@ func ExampleComm_Dup() {
 		if err != nil {
 			return err
 		}
-		defer private.Free()
+		defer func() { _ = private.Free() }()
 		if world.Rank() == 0 {
 			return mpi.WaitAll(private.Isend(mpi.Slice([]byte("library")), 1, 0), world.Isend(mpi.Slice([]byte("caller")), 1, 0))
 		}

@@ -19,7 +19,7 @@ func records() [][2]record {
 func TestRecordsArriveWholeOrNotAtAll(t *testing.T) {
 	for _, pair := range records() {
 		data := encode(pair[0])
-		for size := range len(data) {
+		for size := range data {
 			require.Error(t, decode(data[:size], pair[1]))
 		}
 		require.Error(t, decode(append(data, 0), pair[1]))

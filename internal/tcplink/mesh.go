@@ -122,7 +122,8 @@ func (m *Mesh) Close() {
 func (m *Mesh) establish(peer int, conn *net.TCPConn) {
 	fd, err := detach(conn)
 	if err != nil {
-		m.source.post(func() { m.env.Fail(peer, fmt.Errorf("cannot keep the TCP connection: %w", err)) })
+		// Not a lost peer: the fault is this rank's own, and must be named before what the peer then sees.
+		m.source.post(func() { m.env.Engine().Stop(fmt.Errorf("cannot keep the TCP connection to rank %d: %w", peer, err)) })
 		return
 	}
 	m.logf("connected to rank %d at %v", peer, conn.RemoteAddr())

@@ -68,11 +68,11 @@ type Fine5 interface {
 	Fine()
 }`, parser.ParseComments)
 	require.NoError(t, err)
-	var names string
+	var names []string
 	for _, name := range undocumented(file) {
-		names += name.Name
+		names = append(names, name.Name)
 	}
-	require.Equal(t, "ABCDEF", names)
+	require.Equal(t, []string{"A", "B", "C", "D", "E", "F"}, names)
 }
 
 // undocumented returns the exported names that have no comment above or beside them. A group of

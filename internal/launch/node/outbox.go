@@ -32,7 +32,7 @@ func (o *outbox) writeNow(data []byte) int {
 	done := len(data)
 	if raw, err := o.socket.SyscallConn(); err == nil {
 		_ = raw.Control(func(fd uintptr) {
-			if n, err := syscall.Write(int(fd), data); err == nil || err == syscall.EAGAIN || err == syscall.EINTR { //nolint:errorlint // a bare Errno
+			if n, err := syscall.Write(int(fd), data); err == nil || err == syscall.EAGAIN || err == syscall.EINTR {
 				done = max(n, 0)
 			}
 		})
