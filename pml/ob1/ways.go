@@ -13,8 +13,7 @@ import (
 // the size, on what is in the caches and on whether senders are busy. So for each power of two it
 // holds a race now and then: each way moves a few messages, and the best time decides.
 type wayChooser struct {
-	// A rank that is sending too has senders that are receiving too, so that is another race.
-	oneWay, bothWays [bits.UintSize]sizeClass
+	classes [bits.UintSize]sizeClass
 
 	// Only a message that starts alone is timed. Those that join it go the same way.
 	inFlight int
@@ -57,13 +56,12 @@ func heatsPerWay(size int) int {
 // start returns the way for a receive, from those allowed. A receive whose memory has just moved to
 // huge pages ends the rest between two races.
 func (w *wayChooser) start(recv *receive, allowed btl.Way, sending, promoted bool) btl.Way {
-	c := &w.oneWay[bits.Len(uint(recv.size))]
-	if sending {
-		c = &w.bothWays[bits.Len(uint(recv.size))]
-		if allowed&btl.WayRead != 0 { // with both cores busy, a second copy gains little and can lose much
-			allowed &^= btl.WayPipelined
-		}
+	// In an exchange both cores are busy, so no way can share out the work. A race would only let each
+	// rank push its half onto the other.
+	if sending && allowed&btl.WayRead != 0 {
+		allowed = btl.WayRead
 	}
+	c := &w.classes[bits.Len(uint(recv.size))]
 	if promoted {
 		c.rested = c.rest
 	}

@@ -68,3 +68,13 @@ func TestChooserIsNotFooledByAColdRing(t *testing.T) {
 		require.Greater(t, inARow, 400)
 	})
 }
+
+func TestAnExchangeIsRead(t *testing.T) {
+	var chooser wayChooser
+	for range 20 {
+		recv := &receive{size: 1 << 20}
+		require.Equal(t, btl.WayRead, chooser.start(recv, allWays, true, false))
+		chooser.finish(recv)
+	}
+	require.Equal(t, btl.WaySplit, chooser.start(&receive{size: 1 << 20}, btl.WaySplit, true, false), "unless another way is forced")
+}
