@@ -168,11 +168,15 @@ func (m *Mesh) connect(ctx context.Context, target netip.AddrPort) (*net.TCPConn
 		defer afterRunningFor(m.config.Timeout, cancel)()
 	}
 	dialer := net.Dialer{Control: m.sizeBuffers, KeepAlive: -1}
-	conn, err := dialer.DialTCP(ctx, "tcp", netip.AddrPort{}, target)
-	if err != nil && ctx.Err() != nil {
+	// DialTCP would bind first, and so take a port of the host's 28,000 for each connection.
+	conn, err := dialer.DialContext(ctx, "tcp", target.String())
+	switch {
+	case err == nil:
+		return conn.(*net.TCPConn), nil
+	case ctx.Err() != nil:
 		return nil, fmt.Errorf("no answer in %v", m.config.Timeout)
 	}
-	return conn, err
+	return nil, err
 }
 
 // afterRunningFor is time.AfterFunc, but time in which this process is stopped hardly counts: a

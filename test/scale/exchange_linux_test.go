@@ -2,6 +2,7 @@ package scale_test
 
 import (
 	"fmt"
+	"os/exec"
 	"slices"
 	"strconv"
 	"strings"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/starling-mpi/starling/internal/testenv"
 	"github.com/starling-mpi/starling/internal/testjob"
 	"github.com/starling-mpi/starling/mpi"
 	"github.com/starling-mpi/starling/mpi/mpitest"
@@ -46,6 +48,17 @@ func TestFullExchangeWithFourDescriptorsARank(t *testing.T) {
 			requireChecked(t, ranks, exchange(t, ranks, under("-n", 4*ranks), "--merge-stderr-to-stdout", "--mca", "btl", btl))
 		})
 	}
+}
+
+// 256 ranks of a host make more connections than it has ports. This is the same in small.
+func TestTCPConnectionsSharePorts(t *testing.T) {
+	const ranks = 24
+	fewPorts := []string{"unshare", "--map-root-user", "--net", "sh", "-c",
+		`ip link set lo up && echo 40000 40149 >/proc/sys/net/ipv4/ip_local_port_range && exec "$@"`, "sh"}
+	if output, err := exec.Command(fewPorts[0], append(fewPorts[1:], "true")...).CombinedOutput(); err != nil {
+		testenv.Missing(t, fmt.Sprintf("cannot make a network namespace: %v: %s", err, output))
+	}
+	requireChecked(t, ranks, exchange(t, ranks, fewPorts, "--mca", "btl", "self,tcp"))
 }
 
 func TestRanksThatRunOutOfDescriptorsSaySo(t *testing.T) {
