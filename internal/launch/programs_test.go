@@ -18,6 +18,7 @@ import (
 
 	"github.com/starling-mpi/starling/internal/boot"
 	"github.com/starling-mpi/starling/internal/launch"
+	"github.com/starling-mpi/starling/internal/testenv"
 	"github.com/starling-mpi/starling/mca"
 )
 
@@ -32,6 +33,7 @@ func TestMain(m *testing.M) {
 		rankMain(args[1], os.Args[3:])
 		return
 	}
+	testenv.UndoNohup()
 	os.Exit(m.Run())
 }
 

@@ -3,6 +3,8 @@ package testenv
 
 import (
 	"os"
+	"os/signal"
+	"syscall"
 	"testing"
 )
 
@@ -17,4 +19,12 @@ func Missing(t testing.TB, reason string) {
 		t.Fatalf("STARLING_TEST_ALL is set, but this test cannot run: %s", reason)
 	}
 	t.Skip(reason)
+}
+
+// UndoNohup lets the processes that tests start get SIGHUP, even if the tests ignore it: a caught signal is
+// not inherited as ignored.
+func UndoNohup() {
+	if signal.Ignored(syscall.SIGHUP) {
+		signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP)
+	}
 }

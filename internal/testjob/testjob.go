@@ -16,11 +16,9 @@ package testjob
 import (
 	"fmt"
 	"os"
-	"os/signal"
 	"path"
 	"path/filepath"
 	"sync"
-	"syscall"
 	"testing"
 
 	"github.com/starling-mpi/starling/internal/mpirun/gobuild"
@@ -57,9 +55,7 @@ func Main(m *testing.M, programs map[string]func()) {
 
 func setUp(programs map[string]func()) (err error) {
 	suite.programs, suite.environ = programs, os.Environ()
-	if signal.Ignored(syscall.SIGHUP) { // as under nohup: a caught signal is not inherited as ignored
-		signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP)
-	}
+	testenv.UndoNohup()
 	self, err := os.Executable()
 	if err != nil {
 		return err

@@ -15,7 +15,7 @@ const header = `// What Starling's public packages export. Written by ".ci/api r
 
 // render returns the record of some packages.
 func render(packages []*types.Package) string {
-	record := header
+	sections := []string{header}
 	for _, pkg := range packages {
 		p := printer{pkg: pkg, imports: map[string]bool{}}
 		for _, name := range pkg.Scope().Names() {
@@ -23,14 +23,15 @@ func render(packages []*types.Package) string {
 				p.object(object)
 			}
 		}
-		source := fmt.Sprintf("package %s // import %q\n\n", pkg.Name(), pkg.Path())
+		var source strings.Builder
+		fmt.Fprintf(&source, "package %s // import %q\n\n", pkg.Name(), pkg.Path())
 		for _, imported := range slices.Sorted(maps.Keys(p.imports)) {
-			source += fmt.Sprintf("import %q\n", imported)
+			fmt.Fprintf(&source, "import %q\n", imported)
 		}
-		source += "\n" + p.text.String()
-		record += "\n" + strings.TrimSpace(strings.ReplaceAll(source, "\n\n\n", "\n\n")) + "\n"
+		fmt.Fprintf(&source, "\n%s", p.text.String())
+		sections = append(sections, strings.TrimSpace(strings.ReplaceAll(source.String(), "\n\n\n", "\n\n"))+"\n")
 	}
-	return record
+	return strings.Join(sections, "\n")
 }
 
 // A printer writes the declarations of one package.
