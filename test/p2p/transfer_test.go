@@ -147,10 +147,7 @@ func TestOver4GiB(t *testing.T) {
 		t.Skip("takes 8 GiB: set STARLING_TEST_LONG, without -race")
 	}
 	const size = 1<<32 + 4096
-	fabrics := slices.DeleteFunc(testfabric.All(), func(f testfabric.Fabric) bool {
-		return !slices.Contains([]string{"self", "vader", "tcp", "ucx"}, f.Name)
-	})
-	testfabric.On(t, fabrics, 2, func(t *testing.T, world *mpi.Comm) {
+	testfabric.On(t, testfabric.Named("vader", "tcp", "ucx"), 2, func(t *testing.T, world *mpi.Comm) {
 		if world.Rank() == 0 {
 			send(t, world, 0, size, 1, 0)
 			return
