@@ -85,6 +85,16 @@ func TestRankVariables(t *testing.T) {
 		run(t, job).lines())
 }
 
+func TestManyRanksOnACoreGetOneP(t *testing.T) {
+	ranks := 8*runtime.NumCPU() + 1
+	if ranks > 200 {
+		t.Skip("this machine has too many cores to crowd")
+	}
+	job := newJob(slices.Repeat(oneHost[:1], ranks), script(`echo $GOMAXPROCS`)...)
+	job.Environ = append(job.Environ, "GOMAXPROCS=")
+	require.Equal(t, slices.Repeat([]string{"1"}, ranks), run(t, job).lines())
+}
+
 func TestBinding(t *testing.T) {
 	if runtime.GOOS != "linux" {
 		t.Skip("only Linux binds")

@@ -87,11 +87,22 @@ func (p *program) environ(r stream.Rank, local int) []string {
 		entries = append(entries, rankVariables[i]+"="+strconv.Itoa(number))
 	}
 	if p.env["GOMAXPROCS"] == "" {
-		procs := runtime.GOMAXPROCS(0) // heeds a container's limit
-		if len(r.CPUs) > 0 {
-			procs = min(procs, len(r.CPUs))
-		}
-		entries = append(entries, "GOMAXPROCS="+strconv.Itoa(max(procs, 2))) // with one P, a busy goroutine delays messages by 10 ms
+		entries = append(entries, "GOMAXPROCS="+strconv.Itoa(processors(r, p.hostRanks)))
 	}
 	return entries
+}
+
+// processors returns the GOMAXPROCS of one of a host's ranks. With one P, a busy goroutine delays messages
+// by 10 ms. But a rank among many on a core waits longer than that for its turn, and is then better off
+// without the threads of a second P.
+func processors(r stream.Rank, ranks int) int {
+	const manyOnACore = 8
+	procs := runtime.GOMAXPROCS(0) // heeds a container's limit
+	if ranks > manyOnACore*runtime.NumCPU() {
+		return 1
+	}
+	if len(r.CPUs) > 0 {
+		procs = min(procs, len(r.CPUs))
+	}
+	return max(procs, 2)
 }

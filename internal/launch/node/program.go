@@ -34,11 +34,12 @@ type program struct {
 	argv      []string
 	env       environment
 	entries   []string // env.shared()
+	hostRanks int      // of all programs
 }
 
 func (n *node) prepare(spec *stream.Spec, index int) (*program, *refusal) {
 	app := spec.Apps[index]
-	p := &program{argv: app.Argv, env: appEnvironment(n.Environ, spec, index)}
+	p := &program{argv: app.Argv, env: appEnvironment(n.Environ, spec, index), hostRanks: len(spec.Ranks)}
 	var err error
 	if p.dir, err = workingDir(app.Dir, spec.Dir); err != nil {
 		return nil, &refusal{error: err, status: 1}
