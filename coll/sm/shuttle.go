@@ -13,6 +13,9 @@ const lanes = 2
 type shuttle struct {
 	slots []byte
 	held  [lanes]uint32 // where the slots start that this rank may write, or has last posted
+	// midway is set while slots change hands. If a trade ends there, as by a panic in an operation, the
+	// ranks may both hold one slot, so this one must never write again.
+	midway bool
 }
 
 func newShuttle(slots []byte, rank int) shuttle {
@@ -27,6 +30,9 @@ func newShuttle(slots []byte, rank int) shuttle {
 // holds the other's post number in, and posts what turn leaves there as number out. In the first turns
 // in is negative, and in the last out is posts or more.
 func (b *board) trade(posts int, turn func(slot []byte, in, out int)) error {
+	if b.shuttle.midway {
+		return errAbandoned
+	}
 	first, lag := b.now, min(posts, lanes)
 	for in := -lag; in < posts; in++ {
 		if in > 0 {
@@ -38,9 +44,7 @@ func (b *board) trade(posts int, turn func(slot []byte, in, out int)) error {
 			if err != nil {
 				return err
 			}
-			if c.offset == *held { // as after a panic in an operation
-				return errAbandoned
-			}
+			b.shuttle.midway = true
 			*held, b.settled = c.offset, first+step(max(in-lag+1, 0))
 		}
 		out := in + lag
@@ -52,5 +56,6 @@ func (b *board) trade(posts int, turn func(slot []byte, in, out int)) error {
 			b.announce(first+step(out), *held)
 		}
 	}
+	b.shuttle.midway = false
 	return nil
 }
