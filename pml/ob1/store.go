@@ -53,8 +53,8 @@ func (m *module) hold(from *peer, k key, payload []byte) *message {
 	msg.key, msg.order, msg.peer, msg.offered = k, m.order, from, false
 	msg.payload = append(msg.payload[:0], payload...)
 
-	// The last quarter is for what is already on its way.
-	if s.held += msg.cost(); s.held > s.limit/4*3 && !from.toldToPause {
+	// The other half is for what is already on its way, which in socket buffers can be megabytes a peer.
+	if s.held += msg.cost(); s.held > s.limit/2 && !from.toldToPause {
 		from.toldToPause = true
 		s.paused = append(s.paused, from)
 		from.sendControl(control{kind: kindPause})
@@ -90,7 +90,7 @@ func (m *module) release(msg *message) {
 		*spare = append(*spare, msg)
 		s.spareCost += msg.cost()
 	}
-	if len(s.paused) > 0 && s.held < s.limit/2 {
+	if len(s.paused) > 0 && s.held < s.limit/4 {
 		for _, p := range s.paused {
 			p.toldToPause = false
 			p.sendControl(control{kind: kindResume})
