@@ -9,6 +9,7 @@ import (
 	"github.com/starling-mpi/starling/internal/collqueue/lane"
 	"github.com/starling-mpi/starling/job"
 	"github.com/starling-mpi/starling/mca"
+	"github.com/starling-mpi/starling/pml"
 )
 
 var mismatchGrace = mca.Duration("coll_base_mismatch_grace", 5*time.Second,
@@ -98,7 +99,7 @@ func (c *Comm) finish(err error) error {
 // involves no other rank. Subsets of c that have two ranks in common must be used in the same order
 // on both. ranks must not change afterwards.
 func (c *Comm) Subset(ranks []int) *Comm {
-	sub := c.among(ranks, c.family, max(c.tag-1, lane.MinTag))
+	sub := c.among(ranks, c.family, max(c.tag-1<<pml.DigestBits, lane.MinTag))
 	if sub != nil {
 		c.subsets = append(c.subsets, sub)
 	}

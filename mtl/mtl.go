@@ -95,7 +95,12 @@ const (
 	AnyTag
 	// EveryTag matches negative tags too.
 	EveryTag
+	// AnyDigest matches every tag that differs only in its low DigestBits.
+	AnyDigest
 )
+
+// DigestBits is pml.DigestBits.
+const DigestBits = 15
 
 // A Mode holds the options of a send.
 type Mode uint8
@@ -109,7 +114,7 @@ const (
 
 // Limits describes a layer. The caller keeps within them.
 type Limits struct {
-	// MaxTag is the largest tag, at least 1<<23 - 1. The least is -2*MaxTag.
+	// MaxTag is the largest tag, at least 1<<23 - 1. The least is -2*MaxTag-2.
 	MaxTag int
 	// Contexts is how many contexts a rank may have in use at once. Their numbers may be any.
 	Contexts int

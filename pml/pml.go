@@ -62,7 +62,7 @@ type Drainer interface {
 // Limits describes a layer.
 type Limits struct {
 	// MaxTag is the largest tag, from 1<<23 - 1 to 1<<29 - 1. The layer also carries tags down to
-	// -2*MaxTag, which keep the library's own messages apart from the user's.
+	// -2*MaxTag-2, which keep the library's own messages apart from the user's. See CollectiveTag.
 	MaxTag int
 }
 

@@ -18,6 +18,7 @@ var checks = []check{
 	{name: "MessageOrder", run: checkMessageOrder},
 	{name: "ReceiveOrder", run: checkReceiveOrder},
 	{name: "Wildcards", run: checkWildcards},
+	{name: "Digest", run: checkDigest},
 	{name: "Contexts", run: checkContexts},
 	{name: "Sync", run: checkSync},
 	{name: "Claim", run: checkClaim},
@@ -39,7 +40,7 @@ func checkLimits(a, b, _ *rank) {
 	a.call(func() { l = a.module.Limits() })
 	a.require(l.MaxTag >= 1<<23-1 && l.Contexts >= 2 && l.MaxBytes >= large && l.WhyMaxBytes != "", "the limits %+v are too low or incomplete", l)
 	var sends []*operation
-	for _, tag := range []int{-2 * l.MaxTag, -l.MaxTag, -1, 0, l.MaxTag} {
+	for _, tag := range []int{-2*l.MaxTag - 2, -l.MaxTag, -1, 0, l.MaxTag} {
 		sends = append(sends, a.send(b, tag, small, 0))
 	}
 	for i := range sends {
@@ -96,6 +97,20 @@ func checkWildcards(a, b, c *rank) {
 	b.recv(envelope(c.id, anyone), mtl.AnyTag, small).gets(fromC)
 	b.recv(envelope(anyone, anyone), mtl.AnySource|mtl.AnyTag, small).gets(fromA)
 	b.recv(envelope(anyone, anyone), mtl.AnySource|mtl.EveryTag, small).gets(negative)
+}
+
+func checkDigest(a, b, _ *rank) {
+	const tag, next = -2 << mtl.DigestBits, -1 << mtl.DigestBits
+	for _, size := range sizeClasses {
+		posted := b.recv(envelope(a.id, tag+1), mtl.AnyDigest, size)
+		other, first, second := a.send(b, next, size, 0), a.send(b, next-1, size, 0), a.send(b, tag, size, 0)
+		posted.gets(first)
+		b.find(second, false)
+		found := b.probe(envelope(anyone, tag+5), mtl.AnySource|mtl.AnyDigest, true)
+		b.require(found != nil, "a probe does not ignore the digest")
+		found.recvClaimed(size).gets(second)
+		b.take(other)
+	}
 }
 
 func checkContexts(a, b, c *rank) {

@@ -48,6 +48,8 @@ func (b *broken) Recv(r *mtl.Request, ignore mtl.Wildcards) {
 	switch {
 	case b.flaw == "lets AnyTag take negative tags" && ignore&mtl.AnyTag != 0:
 		ignore |= mtl.EveryTag
+	case b.flaw == "matches digests":
+		ignore &^= mtl.AnyDigest
 	case b.flaw == "overruns":
 		r.Data = r.Data[:len(r.Data)+1]
 	case b.flaw == "has 16-bit contexts":
@@ -91,8 +93,9 @@ func TestFlawsAreFound(t *testing.T) {
 	}{
 		{"ignores Sync", "Sync", "done before it is received", time.Minute},
 		{"has 16-bit contexts", "Contexts", "want {Context:4294967295", time.Minute},
-		{"has 16-bit tags", "Limits", "Tag:1073741824", time.Minute},
+		{"has 16-bit tags", "Limits", "Tag:1073741823", time.Minute},
 		{"lets AnyTag take negative tags", "Wildcards", "Tag:-5", time.Minute},
+		{"matches digests", "Digest", "never done", hangs},
 		{"overruns", "Truncation", "overrun", time.Minute},
 		{"hides truncation", "Truncation", "of 0 bytes, want", time.Minute},
 		{"does not claim", "Claim", "of 0 bytes, want", time.Minute},

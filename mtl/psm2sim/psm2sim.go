@@ -37,7 +37,7 @@ func open(env job.Env, params *mca.Params) (mtl.Module, error) {
 	if err != nil {
 		return nil, err
 	}
-	limits := mtl.Limits{MaxTag: 1 << 30, Contexts: 1 << 16, MaxBytes: config.SizeLimit - 1, WhyMaxBytes: "PSM2's limit is 4 GiB"}
+	limits := mtl.Limits{MaxTag: 1<<30 - 1, Contexts: 1 << 16, MaxBytes: config.SizeLimit - 1, WhyMaxBytes: "PSM2's limit is 4 GiB"}
 	if config.SizeLimit != psm2.SizeLimit {
 		limits.WhyMaxBytes = fmt.Sprintf("%s is %d", sizeLimit.Name(), config.SizeLimit)
 	}

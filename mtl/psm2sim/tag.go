@@ -35,6 +35,8 @@ func matchOf(e mtl.Envelope, ignore mtl.Wildcards) psm2.Match {
 		m.Selector[tagWord] = 0
 	case ignore&mtl.AnyTag != 0:
 		m.Tag[tagWord], m.Selector[tagWord] = 0, signBit
+	case ignore&mtl.AnyDigest != 0:
+		m.Selector[tagWord] &^= 1<<mtl.DigestBits - 1
 	}
 	return m
 }

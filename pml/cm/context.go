@@ -53,6 +53,8 @@ func (c *context) seek(from, tag int) (op *operation, ignore mtl.Wildcards) {
 	}
 	if tag == pml.AnyTag {
 		tag, ignore = 0, ignore|mtl.AnyTag
+	} else if pml.IsCollectiveTag(tag) {
+		ignore |= mtl.AnyDigest
 	}
 	op = c.module.newOperation()
 	op.Envelope = mtl.Envelope{Context: c.id, Source: from, Tag: tag}

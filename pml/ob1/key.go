@@ -13,6 +13,14 @@ func keyOf(source, tag int) key { return key(uint32(source))<<32 | key(uint32(ta
 func (k key) source() int { return int(int32(k >> 32)) }
 func (k key) tag() int    { return int(int32(k)) }
 
+// withoutDigest returns the part of a key that is matched.
+func (k key) withoutDigest() key {
+	if uint32(k) >= 1<<32+pml.MinCollectiveTag {
+		return k &^ (1<<pml.DigestBits - 1)
+	}
+	return k
+}
+
 func (k key) status(bytes int) job.Status {
 	return job.Status{Source: k.source(), Tag: k.tag(), Bytes: bytes}
 }

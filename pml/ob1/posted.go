@@ -36,6 +36,7 @@ type tabled struct {
 func (p *posted) empty() bool { return len(p.front) == 0 && p.table.keys == 0 }
 
 func (p *posted) add(k key, r *job.Request, dst datatype.Buffer) {
+	k = k.withoutDigest()
 	if p.table.keys > 0 || len(p.front) > 0 && k != p.frontKey {
 		p.addToTable(k, r, dst)
 		return
@@ -73,6 +74,7 @@ func (p *posted) addToTable(k key, r *job.Request, dst datatype.Buffer) {
 
 // wants reports whether any receive matches a message.
 func (p *posted) wants(k key) bool {
+	k = k.withoutDigest()
 	return len(p.front) > 0 && p.frontKey.covers(k) || p.inTable(k) != nil
 }
 
@@ -90,6 +92,7 @@ func (p *posted) inTable(k key) *tabled {
 
 // take removes the oldest receive that matches a message. The request is nil if there is none.
 func (p *posted) take(k key) (r *job.Request, dst datatype.Buffer) {
+	k = k.withoutDigest()
 	if len(p.front) > 0 && (p.frontKey == k || p.frontKey.covers(k)) {
 		r, dst = p.front[p.first].request, p.front[p.first].dst
 		p.removeFromFront(p.first)

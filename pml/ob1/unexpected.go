@@ -24,7 +24,7 @@ func (u *unexpected) add(msg *message) {
 }
 
 func (u *unexpected) index(msg *message, p pattern) {
-	if k, ok := msg.key.under(p); ok {
+	if k, ok := msg.key.withoutDigest().under(p); ok {
 		u.table.push(k, &msg.entries[p])
 	}
 }
@@ -52,7 +52,7 @@ func (u *unexpected) lookUp(k key) *message {
 		}
 		u.indexed[p] = true
 	}
-	return u.table.oldest(k)
+	return u.table.oldest(k.withoutDigest())
 }
 
 // messages returns them all, oldest first.

@@ -77,9 +77,9 @@ func checkWildcards(c comm) {
 // No two tags are confused, and AnyTag matches none that is negative.
 func checkTagRange(c comm) {
 	maxTag := c.maxTag()
-	tags := []int{-2 * maxTag, -2*maxTag + 1, -maxTag - 2, -maxTag - 1, -maxTag, 0, maxTag}
+	tags := []int{-2*maxTag - 2, -2*maxTag - 1, pml.MinCollectiveTag - 1, pml.MinCollectiveTag, -1, 0, maxTag}
 	for bit := 1; bit < maxTag; bit *= 2 {
-		tags = append(tags, -bit, bit)
+		tags = append(tags, pml.MinCollectiveTag-1-bit, bit)
 	}
 	messages := make([]message, len(tags))
 	for i, tag := range tags {
@@ -100,6 +100,40 @@ func checkTagRange(c comm) {
 			}
 		}
 	})
+}
+
+// Of a collective's tag only the sequence is matched, and the Status has the digest that was sent.
+func checkDigest(c comm) {
+	const most = 1<<pml.DigestBits - 1
+	var messages []message
+	for i, sequence := range []uint8{0, 1, 2, 4, 8, 16, 32, 64, 128, 255} {
+		for j, digest := range []uint16{most, 0, 0x2aaa} {
+			messages = append(messages, message{0, pml.CollectiveTag(sequence, digest), sizeClasses[(i+j)%len(sizeClasses)], j})
+		}
+	}
+	c.bothOrders(func() []*job.Request { return c.sendAll(1, messages...) }, func() func() {
+		receives := make([]receive, len(messages))
+		for first := len(messages) - 3; first >= 0; first -= 3 {
+			for i := first; i < first+3; i++ {
+				receives[i] = c.recv(large, []int{0, pml.AnySource}[i%2], messages[first].tag&^most|0x1555)
+			}
+		}
+		return func() {
+			for i, m := range messages {
+				c.expect(receives[i], m)
+			}
+		}
+	})
+
+	m := message{0, pml.CollectiveTag(7, most), small, 0}
+	if c.me == 0 {
+		c.wait(c.send(m, 1, 0))
+		return
+	}
+	c.expectStatus(c.probe(0, pml.CollectiveTag(7, 0), false).Status, m.status())
+	c.expectNothing(0, pml.CollectiveTag(6, most), false)
+	c.expectNothing(0, pml.AnyTag, false)
+	c.expect(c.recvClaimed(c.probe(pml.AnySource, pml.CollectiveTag(7, 1), true), small), m)
 }
 
 func checkCancel(c comm) {

@@ -150,7 +150,7 @@ func (c comm) cancel(r receive) (canceled bool) {
 func (c comm) free() { c.locked(c.ctx.Free) }
 
 // markerTag is negative, so that no AnyTag takes a marker.
-const markerTag = -1000
+const markerTag = pml.MinCollectiveTag - 1000
 
 // catchUp is called by two ranks. It returns when what each had sent before has reached the other.
 func (c comm) catchUp(peer int) {

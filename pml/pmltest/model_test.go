@@ -144,7 +144,8 @@ func (c *modelContext) Send(r *job.Request, src datatype.Buffer, to, tag int, mo
 
 func (c *modelContext) matches(m modelMessage, from, tag int) bool {
 	anyTag := tag == pml.AnyTag && (m.Tag >= 0 || c.fault == "lets AnyTag match all")
-	return (from == m.Source || from == pml.AnySource) && (tag == m.Tag || anyTag)
+	sameSequence := pml.IsCollectiveTag(tag) && tag>>pml.DigestBits == m.Tag>>pml.DigestBits && c.fault != "matches digests"
+	return (from == m.Source || from == pml.AnySource) && (tag == m.Tag || anyTag || sameSequence)
 }
 
 func (c *modelContext) arrive(m modelMessage) {

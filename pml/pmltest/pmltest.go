@@ -4,8 +4,8 @@
 //
 //	func TestContract(t *testing.T) { pmltest.Run(t, "mylayer") }
 //
-// It covers matching order, wildcards, negative tags, sizes from nothing to megabytes, derived types,
-// synchronous sends, probes and claims, cancelling, truncation, contexts, sleeping and waking, many
+// It covers matching order, wildcards, negative tags, digests, sizes from nothing to megabytes, derived
+// types, synchronous sends, probes and claims, cancelling, truncation, contexts, sleeping and waking, many
 // goroutines, and closing. With STARLING_TEST_LONG set, it also sends a message of over 2 GiB.
 package pmltest
 
@@ -60,6 +60,7 @@ var checks = []check{
 	{name: "ReceiveOrder", run: onRanks(2, checkReceiveOrder)},
 	{name: "Wildcards", run: onRanks(3, checkWildcards)},
 	{name: "TagRange", run: onRanks(2, checkTagRange)},
+	{name: "Digest", run: onRanks(2, checkDigest)},
 	{name: "Cancel", run: onRanks(2, checkCancel)},
 
 	{name: "Probe", run: onRanks(2, checkProbe)},

@@ -25,6 +25,7 @@ func TestFaultsAreFound(t *testing.T) {
 		{"prefers exact receives", "ReceiveOrder", "in and around the buffer"},
 		{"lets AnyTag match all", "Probe", "the status is"},
 		{"has 24-bit tags", "TagRange", hang},
+		{"matches digests", "Digest", hang},
 		{"leaves canceled receives", "Cancel", "Cancel withdraws a receive that has been matched"},
 		{"acknowledges a claim", "ClaimSync", "completed before its receive"},
 		{"reports world ranks", "ContextsApart", "the status is"},

@@ -16,11 +16,12 @@ const (
 
 	maxContexts = 1 << contextBits
 	maxRanks    = 1 << sourceBits
-	maxTag      = 1<<23 - 1 // so that -2*maxTag fits too
+	maxTag      = 1<<23 - 1 // so that -2*maxTag-2 fits too
 
 	contextMask uint64 = maxContexts - 1
 	sourceMask  uint64 = (maxRanks - 1) << contextBits
 	signMask    uint64 = 1 << 63
+	digestMask  uint64 = (1<<pml.DigestBits - 1) << tagShift
 	tagMask            = ^(contextMask | sourceMask)
 )
 
@@ -40,6 +41,8 @@ func pattern(context uint32, from, tag int) (word, mask uint64) {
 	}
 	if tag == pml.AnyTag {
 		tag, mask = 0, mask&^tagMask|signMask // the sign still counts, to keep out negative tags
+	} else if pml.IsCollectiveTag(tag) {
+		mask &^= digestMask
 	}
 	return encode(context, from, tag), mask
 }

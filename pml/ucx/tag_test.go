@@ -18,7 +18,7 @@ func TestTagWordAtItsLimits(t *testing.T) {
 	var all []envelope
 	for _, context := range []uint32{0, 1, maxContexts - 1} {
 		for _, source := range []int{0, 1, maxRanks - 1} {
-			for _, tag := range []int{-2 * maxTag, -maxTag - 1, -1, 0, 1, maxTag} {
+			for _, tag := range []int{-2*maxTag - 2, -maxTag - 2, -maxTag - 1, -1<<15 - 1, -1 << 15, -1, 0, 1, maxTag} {
 				all = append(all, envelope{context, source, tag})
 			}
 		}
@@ -32,7 +32,7 @@ func TestTagWordAtItsLimits(t *testing.T) {
 			for _, from := range []int{posted.source, pml.AnySource} {
 				for _, tag := range []int{posted.tag, pml.AnyTag} {
 					want := posted.context == sent.context && (from == sent.source || from == pml.AnySource) &&
-						(tag == sent.tag || tag == pml.AnyTag && sent.tag >= 0)
+						(tag == sent.tag || tag == pml.AnyTag && sent.tag >= 0 || tag>>15 == -1 && sent.tag>>15 == -1)
 					if wanted, mask := pattern(posted.context, from, tag); ((wanted^word)&mask == 0) != want {
 						t.Fatalf("message %+v against context %d, source %d, tag %d: want %v", sent, posted.context, from, tag, want)
 					}

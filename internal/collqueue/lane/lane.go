@@ -5,7 +5,7 @@ package lane
 import "github.com/starling-mpi/starling/pml"
 
 // MinTag is the lowest tag that a Lane and its subsets use. They count down from -1.
-const MinTag = -1024
+const MinTag = pml.MinCollectiveTag
 
 // Components are one rank's open coll components. They are safe for concurrent use.
 type Components[C any] interface {

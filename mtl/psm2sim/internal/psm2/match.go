@@ -24,9 +24,9 @@ func (m Match) words() (key, mask word) {
 }
 
 const (
-	// maxIndexes is how many masks get a hash table of the unexpected messages. MPI needs five. Any
+	// maxIndexes is how many masks get a hash table of the unexpected messages. MPI needs seven. Any
 	// further ones search from the oldest message on.
-	maxIndexes = 6
+	maxIndexes = 7
 	// mainList is the one of a Request's links that serves whichever queue its state puts it in. The
 	// others belong to the indexes.
 	mainList = maxIndexes
