@@ -42,7 +42,8 @@ type Env interface {
 	// SharesLoopback reports whether rank is reached at 127.0.0.1. That holds within a node, and
 	// between pretend nodes.
 	SharesLoopback(rank int) bool
-	// Secret is 32 random bytes that only this job's ranks know.
+	// Secret is 32 random bytes that are given only to this job's ranks. Some launchers send them
+	// over the network in clear.
 	Secret() [32]byte
 
 	// Put publishes a value. It is for components that are being opened.

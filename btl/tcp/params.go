@@ -42,6 +42,7 @@ func configure(params *mca.Params) (tcplink.Config, error) {
 		Key:           "btl.tcp",
 		MaxFrame:      maxSendSize.In(params),
 		Timeout:       timeout.In(params),
+		Encrypt:       tcplink.Encrypt.In(params),
 		Interfaces:    tcplink.Filter{Entries: ifInclude.In(params), Name: ifInclude.Name()},
 		SendBuffer:    sendBuffer.In(params),
 		ReceiveBuffer: receiveBuffer.In(params),

@@ -1,8 +1,8 @@
 // Package tcp is the transport between nodes, over TCP.
 //
 // A rank listens only if its job needs TCP, and connects to a peer when it first sends there. Both
-// ends prove that they know the job's secret; what follows is not encrypted. Small frames share a
-// system call, and long messages go straight from and to the program's memory.
+// ends prove who they are, and between hosts what follows is encrypted. Small frames share a system
+// call, and in clear long messages go straight from and to the program's memory.
 package tcp
 
 import (

@@ -119,7 +119,7 @@ func TestInterfaceLists(t *testing.T) {
 func TestBadValues(t *testing.T) {
 	for _, setting := range []string{
 		"btl_tcp_if_include=10.0.0.0/33", "btl_tcp_if_exclude=10.0.0", "btl_tcp_port_min_v4=65536", "btl_tcp_port_range_v4=0",
-		"btl_tcp_max_send_size=127", "btl_tcp_max_send_size=17m", "btl_tcp_sndbuf=2g", "btl_tcp_timeout=1",
+		"btl_tcp_max_send_size=127", "btl_tcp_max_send_size=17m", "btl_tcp_sndbuf=2g", "btl_tcp_timeout=1", "btl_tcp_encrypt=maybe",
 	} {
 		name, _, _ := strings.Cut(setting, "=")
 		_, err := load(setting, nil)

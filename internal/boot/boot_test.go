@@ -114,7 +114,7 @@ func TestDoorAdmitsOnlyItsCaller(t *testing.T) {
 		require.NoError(t, err)
 		t.Cleanup(func() { listener.Close() })
 		admitted := make(chan net.Conn)
-		go d.admit(ctx, listener, admitted)
+		go d.admit(ctx, listener, nil, admitted)
 		return d, admitted
 	}
 	right, admitted := listen()
@@ -129,11 +129,11 @@ func TestDoorAdmitsOnlyItsCaller(t *testing.T) {
 	card, err := decodeDoor(right.encode())
 	require.NoError(t, err)
 	card.addresses = other.addresses
-	_, err = card.call(ctx, time.Minute)
+	_, err = card.call(ctx, nil, time.Minute)
 	require.ErrorContains(t, err, other.addresses[0]+": something else listens there")
 
 	card.addresses = append(card.addresses, right.addresses...)
-	caller, err := card.call(ctx, time.Minute)
+	caller, err := card.call(ctx, nil, time.Minute)
 	require.NoError(t, err)
 	_, _ = io.WriteString(caller, "hello")
 	caller.Close()

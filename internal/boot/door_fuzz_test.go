@@ -7,7 +7,7 @@ import (
 )
 
 func FuzzDoor(f *testing.F) {
-	f.Add([]byte("greeting password tcp 10.0.0.1:4000 [fd00::1]:4000"))
+	f.Add([]byte("greeting password 0a1b tcp 10.0.0.1:4000 [fd00::1]:4000"))
 	f.Add([]byte("greeting password"))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		if d, err := decodeDoor(data); err == nil {

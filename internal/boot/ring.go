@@ -1,9 +1,12 @@
 package boot
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"crypto/subtle"
+	"crypto/tls"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
@@ -12,6 +15,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/starling-mpi/starling/internal/tlspin"
 	"github.com/starling-mpi/starling/mca"
 )
 
@@ -31,22 +35,28 @@ const (
 
 // A door says how to reach a rank. The tokens are known only through the launcher and serve once:
 // the rank shows the first to whoever calls, and admits the caller that shows the second.
+//
+// The launcher may have sent the tokens over the network in clear. So between hosts they are shown
+// within TLS, where both ends have pinned the key in the other's door.
 type door struct {
 	greeting, password string
+	key                []byte // public; empty unless a neighbour is on another host
 	network            string
 	addresses          []string
 }
 
 func (d door) encode() []byte {
-	return []byte(strings.Join(append([]string{d.greeting, d.password, d.network}, d.addresses...), " "))
+	words := []string{d.greeting, d.password, hex.EncodeToString(d.key), d.network}
+	return []byte(strings.Join(append(words, d.addresses...), " "))
 }
 
 func decodeDoor(data []byte) (door, error) {
-	words := strings.Fields(string(data))
-	if len(words) < 4 {
-		return door{}, errors.New("the launcher damaged a lifeline's address")
+	if words := strings.Split(string(data), " "); len(words) >= 5 {
+		if key, err := hex.DecodeString(words[2]); err == nil {
+			return door{words[0], words[1], key, words[3], words[4:]}, nil
+		}
 	}
-	return door{words[0], words[1], words[2], words[3:]}, nil
+	return door{}, errors.New("the launcher damaged a lifeline's address")
 }
 
 // formRing connects a rank to the ranks before and after it.
@@ -57,29 +67,41 @@ func formRing(ctx context.Context, p *process, params *mca.Params) (previous, ne
 	if err != nil {
 		return nil, nil, err
 	}
-	var callerNetwork string
-	previous.host, callerNetwork, _ = strings.Cut(string(places[0]), "\n")
-	next.host, _, _ = strings.Cut(string(places[1]), "\n")
+	var previousNetwork, nextNetwork string
+	previous.host, previousNetwork, _ = strings.Cut(string(places[0]), "\n")
+	next.host, nextNetwork, _ = strings.Cut(string(places[1]), "\n")
 
-	listener, mine, err := openDoor(callerNetwork == p.network, params)
+	listener, mine, err := openDoor(previousNetwork == p.network, params)
 	if err != nil {
 		return nil, nil, fmt.Errorf("cannot listen for a lifeline: %w", err)
 	}
 	defer listener.Close()
+	var key *tlspin.Key
+	if previousNetwork != p.network || nextNetwork != p.network {
+		key = tlspin.NewKey()
+		mine.key = key.Public()
+	}
+	doors, err := p.trade(ctx, doorKey, mine.encode(), previous.rank, next.rank)
+	if err != nil {
+		return nil, nil, err
+	}
+	previousDoor, previousErr := decodeDoor(doors[0])
+	nextDoor, nextErr := decodeDoor(doors[1])
+	if err := cmp.Or(previousErr, nextErr); err != nil {
+		return nil, nil, err
+	}
+	pin := func(network string, d door) *tls.Config {
+		if network == p.network {
+			return nil
+		}
+		return key.Config(d.key)
+	}
+
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	admitted := make(chan net.Conn)
-	go mine.admit(ctx, listener, admitted)
-
-	doors, err := p.trade(ctx, doorKey, mine.encode(), next.rank)
-	if err != nil {
-		return nil, nil, err
-	}
-	theirs, err := decodeDoor(doors[0])
-	if err != nil {
-		return nil, nil, err
-	}
-	if next.Conn, err = theirs.call(ctx, lifelineLimit.In(params)); err != nil {
+	go mine.admit(ctx, listener, pin(previousNetwork, previousDoor), admitted)
+	if next.Conn, err = nextDoor.call(ctx, pin(nextNetwork, nextDoor), lifelineLimit.In(params)); err != nil {
 		return nil, nil, fmt.Errorf("cannot connect a lifeline to rank %d on %s (see %s and %s): %w",
 			next.rank, next.host, includeInterfaces.Name(), lifelinePorts.Name(), err)
 	}
@@ -107,6 +129,9 @@ func (p *process) trade(ctx context.Context, key string, value []byte, ranks ...
 
 // keepAlive has the kernels probe the link, so that a rank that is stopped or busy still answers.
 func keepAlive(conn net.Conn, limit time.Duration) error {
+	if encrypted, ok := conn.(*tls.Conn); ok {
+		conn = encrypted.NetConn()
+	}
 	tcp, ok := conn.(*net.TCPConn)
 	if !ok {
 		return nil
@@ -129,22 +154,23 @@ func openDoor(nearby bool, params *mca.Params) (listener net.Listener, d door, e
 	return listener, d, nil
 }
 
-// admit delivers the caller that knows the password. Others delay nobody, and are dropped.
-func (d door) admit(ctx context.Context, listener net.Listener, admitted chan<- net.Conn) {
+// admit delivers the caller that knows the password, and passes TLS if that is not nil. Others delay
+// nobody, and are dropped.
+func (d door) admit(ctx context.Context, listener net.Listener, secure *tls.Config, admitted chan<- net.Conn) {
 	for {
 		conn, err := listener.Accept()
 		if err != nil {
 			return
 		}
-		go func() {
-			_, _ = io.WriteString(conn, d.greeting) // if this fails, so does the read
-			offer(ctx, conn, expect(ctx, conn, d.password), admitted)
-		}()
+		if secure != nil {
+			conn = tls.Server(conn, secure)
+		}
+		go func() { offer(ctx, conn, exchange(ctx, conn, d.greeting, d.password), admitted) }()
 	}
 }
 
 // call tries all of the door's addresses at once, and keeps the first at which the right rank answers.
-func (d door) call(ctx context.Context, limit time.Duration) (net.Conn, error) {
+func (d door) call(ctx context.Context, secure *tls.Config, limit time.Duration) (net.Conn, error) {
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	answered, failed := make(chan net.Conn), make(chan string, len(d.addresses))
@@ -152,7 +178,10 @@ func (d door) call(ctx context.Context, limit time.Duration) (net.Conn, error) {
 		go func() {
 			conn, err := new(net.Dialer).DialContext(ctx, d.network, address)
 			if err == nil {
-				err = expect(ctx, conn, d.greeting)
+				if secure != nil {
+					conn = tls.Client(conn, secure)
+				}
+				err = exchange(ctx, conn, "", d.greeting)
 				offer(ctx, conn, err, answered)
 			}
 			if err != nil || ctx.Err() != nil {
@@ -174,9 +203,12 @@ func (d door) call(ctx context.Context, limit time.Duration) (net.Conn, error) {
 	return nil, errors.New(strings.Join(tried, "; "))
 }
 
-// expect reads a token, unless ctx ends first.
-func expect(ctx context.Context, conn net.Conn, token string) error {
+// exchange shows a token, which may be empty, and expects another, unless ctx ends first.
+func exchange(ctx context.Context, conn net.Conn, shown, token string) error {
 	defer context.AfterFunc(ctx, func() { conn.Close() })()
+	if _, err := io.WriteString(conn, shown); err != nil {
+		return err
+	}
 	got := make([]byte, len(token))
 	if _, err := io.ReadFull(conn, got); err != nil {
 		return err

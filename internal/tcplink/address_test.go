@@ -103,18 +103,19 @@ func FuzzFilter(f *testing.F) {
 
 func TestCard(t *testing.T) {
 	c := card{port: 0x1234, addresses: []netip.Addr{netip.MustParseAddr("10.0.0.2")}}
-	require.Equal(t, []byte{1, 0, 0x34, 0x12, 4, 10, 0, 0, 2}, c.encode())
+	require.Equal(t, []byte{2, 0, 0x34, 0x12, 4, 10, 0, 0, 2}, c.encode())
 
-	_, err := decodeCard([]byte{2, 0, 0, 0})
-	require.ErrorContains(t, err, "version 2")
-	_, err = decodeCard([]byte{1, 0, 0, 0, 4, 127, 0, 0, 1})
+	_, err := decodeCard([]byte{3, 0, 0, 0})
+	require.ErrorContains(t, err, "version 3")
+	_, err = decodeCard([]byte{2, 0, 0, 0, 4, 127, 0, 0, 1})
 	require.ErrorIs(t, err, errBadCard)
 }
 
 func FuzzCard(f *testing.F) {
 	f.Add(card{port: 1}.encode())
 	f.Add(card{port: 65535, addresses: offeredBy(newHost(addresses("a 10.0.0.1/8 b fd00::1/64"), Filter{}))}.encode())
-	f.Add([]byte{1, 0, 0, 0, 255, 1})
+	f.Add(card{key: make([]byte, 32)}.encode())
+	f.Add([]byte{2, 0, 0, 0, 255, 1})
 	f.Fuzz(func(t *testing.T, data []byte) {
 		if c, err := decodeCard(data); err == nil {
 			require.Equal(t, data, c.encode())

@@ -5,15 +5,19 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
+
+	"github.com/starling-mpi/starling/internal/tlspin"
 )
 
 // maxAddresses is how many addresses a rank offers at most.
 const maxAddresses = 64
 
-// A card is what a rank publishes: the version and the port in two bytes each, then each address
-// after a byte that gives its length. The loopback address goes without saying.
+// A card is what a rank publishes: the version and the port in two bytes each, then its public key,
+// if it has one, and each address, all after a byte that gives their length. The loopback address goes
+// without saying.
 type card struct {
 	port      uint16
+	key       []byte
 	addresses []netip.Addr
 }
 
@@ -22,6 +26,9 @@ var errBadCard = errors.New("its published TCP address is damaged")
 func (c card) encode() []byte {
 	data := binary.LittleEndian.AppendUint16(nil, wireVersion)
 	data = binary.LittleEndian.AppendUint16(data, c.port)
+	if c.key != nil {
+		data = append(append(data, byte(len(c.key))), c.key...)
+	}
 	for _, addr := range c.addresses {
 		data = append(data, byte(addr.BitLen()/8))
 		data = append(data, addr.AsSlice()...)
@@ -37,7 +44,11 @@ func decodeCard(data []byte) (card, error) {
 		return card{}, versionError(version)
 	}
 	c := card{port: binary.LittleEndian.Uint16(data[2:])}
-	for rest := data[4:]; len(rest) > 0; {
+	rest := data[4:]
+	if len(rest) > tlspin.PublicSize && rest[0] == tlspin.PublicSize {
+		c.key, rest = rest[1:1+tlspin.PublicSize], rest[1+tlspin.PublicSize:]
+	}
+	for len(rest) > 0 {
 		end := 1 + int(rest[0])
 		if end > len(rest) || len(c.addresses) == maxAddresses {
 			return card{}, errBadCard

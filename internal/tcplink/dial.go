@@ -27,6 +27,7 @@ var errHungUp = errors.New("hung up during the handshake")
 type dialing struct {
 	*Mesh
 	peer   int
+	key    []byte // the peer's public one
 	notice sync.Once
 }
 
@@ -35,9 +36,10 @@ func (m *Mesh) dial(peer int) error {
 	ctx, cancel := context.WithCancel(m.ctx)
 	defer cancel()
 	m.meetings.onConclusion(peer, cancel)
-	targets, err := m.lookUp(ctx, peer)
+	d := &dialing{Mesh: m, peer: peer}
+	targets, err := d.lookUp(ctx)
 	if err == nil {
-		err = (&dialing{Mesh: m, peer: peer}).tryAll(ctx, targets)
+		err = d.tryAll(ctx, targets)
 	}
 	if ctx.Err() != nil {
 		return nil
@@ -45,21 +47,22 @@ func (m *Mesh) dial(peer int) error {
 	return err
 }
 
-// lookUp returns where to find a peer, the best place first.
-func (m *Mesh) lookUp(ctx context.Context, peer int) ([]netip.AddrPort, error) {
-	c, err := m.fetchCard(ctx, peer)
+// lookUp learns the peer's key, and returns where to find the peer, the best place first.
+func (d *dialing) lookUp(ctx context.Context) ([]netip.AddrPort, error) {
+	c, err := d.fetchCard(ctx, d.peer)
+	d.key = c.key
 	switch {
 	case errors.Is(err, job.ErrNoKey):
 		return nil, errors.New("it does not listen for TCP; give all ranks the same list of transports")
 	case err != nil:
 		return nil, err
-	case m.env.SharesLoopback(peer):
+	case d.env.SharesLoopback(d.peer):
 		return []netip.AddrPort{netip.AddrPortFrom(loopback, c.port)}, nil
 	case len(c.addresses) == 0:
-		return nil, fmt.Errorf("%s has no network address but loopback", m.env.Host(peer))
+		return nil, fmt.Errorf("%s has no network address but loopback", d.env.Host(d.peer))
 	}
 	var targets []netip.AddrPort
-	for _, addr := range m.host.order(c.addresses) {
+	for _, addr := range d.host.order(c.addresses) {
 		targets = append(targets, netip.AddrPortFrom(addr, c.port))
 	}
 	return targets, nil
@@ -70,7 +73,9 @@ func (m *Mesh) fetchCard(ctx context.Context, peer int) (card, error) {
 	done := make(chan error, 1)
 	go func() { // Close does not wait for this one, as only the launcher can end a Get
 		var err error
-		data, err = m.env.Get(peer, m.config.Key)
+		if data, err = m.env.Get(peer, m.config.Key); err == nil && m.config.Vet != nil {
+			err = m.config.Vet(peer)
+		}
 		done <- err
 	}()
 	select {
@@ -154,10 +159,11 @@ func (d *dialing) call(ctx context.Context, target netip.AddrPort) error {
 		})
 	})()
 	d.tune(conn)
-	if err := d.self.introduce(conn, d.peer); err != nil {
+	c, err := d.introduce(conn, d.peer, d.key)
+	if err != nil {
 		return err
 	}
-	return d.conclude(conn, d.peer)
+	return d.conclude(c)
 }
 
 func (m *Mesh) connect(ctx context.Context, target netip.AddrPort) (*net.TCPConn, error) {

@@ -14,18 +14,22 @@ import (
 //
 //	dialer   → greeting: magic, version, its rank, the rank that it wants, a random challenge
 //	listener → greeting
-//	dialer   → proof: an HMAC of both greetings under the job's secret
-//	listener → proof, or zeros if the dialer's was wrong
+//	if the job encrypts any connection:
+//		both     → a TLS handshake, in which each accepts only the key that the other has published
+//		listener → one byte: the dialer is admitted
+//	otherwise:
+//		dialer   → proof: an HMAC of both greetings under the job's secret
+//		listener → proof, or zeros if the dialer's was wrong
 //	the lower rank → one byte: whether this is the connection that the pair keeps
 //
 // The listener shows nothing that depends on the secret until the dialer has proved itself.
 const (
 	magic        = "Starling"
-	wireVersion  = 1
+	wireVersion  = 2
 	greetingSize = len(magic) + 2 + 4 + 4 + 32
 
 	dialerRole, listenerRole = 'd', 'l'
-	keep, discard            = 'k', 'x'
+	admitted, keep, discard  = 'a', 'k', 'x'
 )
 
 var (
@@ -68,11 +72,16 @@ type identity struct {
 	purpose    string
 }
 
-func (id *identity) proof(role byte, dialer, listener *greeting) []byte {
+func (id *identity) isPeer(rank int) bool { return rank < id.size && rank != id.rank }
+
+// An opening is the two greetings of a connection.
+type opening struct{ dialer, listener greeting }
+
+func (id *identity) proof(role byte, o opening) []byte {
 	mac := hmac.New(sha256.New, id.secret[:])
 	mac.Write([]byte{role})
-	mac.Write(dialer[:])
-	mac.Write(listener[:])
+	mac.Write(o.dialer[:])
+	mac.Write(o.listener[:])
 	mac.Write([]byte(id.purpose))
 	return mac.Sum(nil)
 }
@@ -88,53 +97,66 @@ func checkProof(r io.Reader, want []byte) error {
 	return nil
 }
 
-// introduce is the dialer's half of the handshake.
-func (id *identity) introduce(conn io.ReadWriter, peer int) error {
-	ours := newGreeting(id.rank, peer)
-	if _, err := conn.Write(ours[:]); err != nil {
-		return err
+// greet exchanges greetings, as the dialer.
+func (id *identity) greet(conn io.ReadWriter, peer int) (o opening, err error) {
+	o.dialer = newGreeting(id.rank, peer)
+	if _, err := conn.Write(o.dialer[:]); err != nil {
+		return o, err
 	}
-	theirs, err := readGreeting(conn)
-	switch {
+	switch o.listener, err = readGreeting(conn); {
 	case err != nil:
-		return err
-	case theirs.version() != wireVersion:
-		return versionError(theirs.version())
-	case theirs.from() != peer || theirs.to() != id.rank:
-		return fmt.Errorf("some job's rank %d is there", theirs.from())
+	case o.listener.version() != wireVersion:
+		err = versionError(o.listener.version())
+	case o.listener.from() != peer || o.listener.to() != id.rank:
+		err = fmt.Errorf("some job's rank %d is there", o.listener.from())
 	}
-	if _, err := conn.Write(id.proof(dialerRole, &ours, &theirs)); err != nil {
+	return o, err
+}
+
+// answer exchanges greetings, as the listener.
+func (id *identity) answer(conn io.ReadWriter) (o opening, err error) {
+	if o.dialer, err = readGreeting(conn); err != nil {
+		return o, err
+	}
+	o.listener = newGreeting(id.rank, o.dialer.from())
+	switch _, err = conn.Write(o.listener[:]); { // even to the wrong dialer, which can then say why
+	case err != nil:
+	case o.dialer.version() != wireVersion:
+		err = versionError(o.dialer.version())
+	case o.dialer.to() != id.rank:
+		err = fmt.Errorf("it wants rank %d", o.dialer.to())
+	}
+	return o, err
+}
+
+// introduce is the dialer's half of the handshake by the job's secret.
+func (id *identity) introduce(conn io.ReadWriter, peer int) error {
+	o, err := id.greet(conn, peer)
+	if err != nil {
 		return err
 	}
-	return checkProof(conn, id.proof(listenerRole, &ours, &theirs))
+	if _, err := conn.Write(id.proof(dialerRole, o)); err != nil {
+		return err
+	}
+	return checkProof(conn, id.proof(listenerRole, o))
 }
 
 // challenge is the listener's half, but for the last write: it returns the proof that it owes.
 func (id *identity) challenge(conn io.ReadWriter) (peer int, proof []byte, err error) {
-	theirs, err := readGreeting(conn)
+	o, err := id.answer(conn)
 	if err != nil {
 		return 0, nil, err
 	}
-	peer = theirs.from()
-	ours := newGreeting(id.rank, peer)
-	if _, err := conn.Write(ours[:]); err != nil { // even to the wrong dialer, which can then say why
-		return 0, nil, err
-	}
-	switch {
-	case theirs.version() != wireVersion:
-		return 0, nil, versionError(theirs.version())
-	case theirs.to() != id.rank:
-		return 0, nil, fmt.Errorf("it wants rank %d", theirs.to())
-	}
-	err = checkProof(conn, id.proof(dialerRole, &theirs, &ours))
-	if err == nil && (peer >= id.size || peer == id.rank) {
+	peer = o.dialer.from()
+	err = checkProof(conn, id.proof(dialerRole, o))
+	if err == nil && !id.isPeer(peer) {
 		err = errOtherJob
 	}
 	if err != nil {
 		_, _ = conn.Write(make([]byte, sha256.Size)) // a courtesy
 		return 0, nil, err
 	}
-	return peer, id.proof(listenerRole, &theirs, &ours), nil
+	return peer, id.proof(listenerRole, o), nil
 }
 
 // settle decides whether an authenticated connection is the one that the pair keeps. The lower rank

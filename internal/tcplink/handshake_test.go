@@ -61,7 +61,7 @@ func TestHandshake(t *testing.T) {
 	require.NoError(t, dialerErr)
 	require.NoError(t, listenerErr)
 	require.Equal(t, 2, peer)
-	require.Equal(t, "Starling\x01\x00\x02\x00\x00\x00\x05\x00\x00\x00", string(h.fromDialer.written[:18]))
+	require.Equal(t, "Starling\x02\x00\x02\x00\x00\x00\x05\x00\x00\x00", string(h.fromDialer.written[:18]))
 	require.NotContains(t, string(slices.Concat(h.fromDialer.written, h.fromListener.written)), string(h.dialer.secret[:]))
 
 	t.Run("a recording of either side is worth nothing", func(t *testing.T) {
@@ -101,7 +101,7 @@ func TestHandshakeRefusals(t *testing.T) {
 		"another rank":        {func(h *handshake) { h.wanted = 6 }, "rank 5 is there"},
 		"a rank out of range": {func(h *handshake) { h.dialer.rank = 8 }, "another job"},
 		"the listener's rank": {func(h *handshake) { h.dialer.rank = 5 }, "another job"},
-		"another version":     {func(h *handshake) { h.fromListener.flipAt = len(magic) + 1 }, "version 257"},
+		"another version":     {func(h *handshake) { h.fromListener.flipAt = len(magic) + 1 }, "version 258"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			h := newHandshake()

@@ -1,6 +1,9 @@
 package tcplink
 
-import "fmt"
+import (
+	"encoding/binary"
+	"fmt"
+)
 
 // An inbox turns the bytes from one peer back into frames and bodies.
 type inbox struct {
@@ -44,7 +47,14 @@ func (in *inbox) dispatch(data []byte, peer int, s *source) (rest []byte, err er
 	for s.engine.Err() == nil {
 		r, used, err := nextRecord(data, s.buffers.maxFrame)
 		if used == 0 {
-			return data, err
+			if len(data) < lengthSize || binary.LittleEndian.Uint32(data) < paddingRequest {
+				return data, err
+			}
+			if l := s.links[peer]; l != nil && binary.LittleEndian.Uint32(data) == paddingRequest {
+				l.pad(padding)
+			}
+			data = data[lengthSize:]
+			continue
 		}
 		data = data[used:]
 		if r.body == 0 {

@@ -50,11 +50,12 @@ var streams = map[string][]string{
 	"\x02\x00\x00\x00hi\x01\x00\x00\x00!":                                   {"frame hi", "frame !"},
 	"\x01\x00\x00\x80h\x03\x00\x00\x00\x00\x00\x00\x00abc\x01\x00\x00\x00!": {"head h", "body abc", "frame !"},
 	"\x01\x00\x00\x00!\x05\x00\x00\x00cut":                                  {"frame !"},
-	"\x00\x00\x00\x00":                                                      {"it sent a frame of 0 bytes, where 1 to 200 are allowed"},
-	"\xc9\x00\x00\x00":                                                      {"it sent a frame of 201 bytes, where 1 to 200 are allowed"},
-	"\x01\x00\x00\x80h\x00\x00\x00\x00\x00\x00\x00\x00":                     {"it announced a body of 0 bytes"},
-	"\x01\x00\x00\x80h\x00\x00\x00\x00\x00\x00\x00\x80":                     {"it announced a body of 9223372036854775808 bytes"},
-	"\x01\x00\x00\x80h\x00\x00\x00\x00\x01\x00\x00\x00\x01\x00\x00\x00!":    {"head h", "it sent a body of 4294967296 bytes that nothing expects"},
+	"\xfe\xff\xff\xff\xff\xff\xff\xff\x01\x00\x00\x00!":                     {"frame !"},
+	"\x00\x00\x00\x00": {"it sent a frame of 0 bytes, where 1 to 200 are allowed"},
+	"\xc9\x00\x00\x00": {"it sent a frame of 201 bytes, where 1 to 200 are allowed"},
+	"\x01\x00\x00\x80h\x00\x00\x00\x00\x00\x00\x00\x00":                  {"it announced a body of 0 bytes"},
+	"\x01\x00\x00\x80h\x00\x00\x00\x00\x00\x00\x00\x80":                  {"it announced a body of 9223372036854775808 bytes"},
+	"\x01\x00\x00\x80h\x00\x00\x00\x00\x01\x00\x00\x00\x01\x00\x00\x00!": {"head h", "it sent a body of 4294967296 bytes that nothing expects"},
 }
 
 func TestRecords(t *testing.T) {

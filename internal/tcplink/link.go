@@ -22,8 +22,10 @@ var errClosedByPeer = errors.New("closed from the other end")
 type Link struct {
 	source *source
 	peer   int
-	fd     int    // -1 until there is a connection, and once it is lost
-	remote string // the peer's address, once there has been a connection
+	fd     int     // -1 until there is a connection, and once it is lost
+	remote string  // the peer's address, once there has been a connection
+	tunnel *tunnel // nil if frames go in clear
+	piece  int     // pieceSize or sealSize
 
 	out       []byte // committed records, or nil
 	sent      int    // how much of out the kernel has taken
@@ -91,11 +93,17 @@ func (l *Link) write() {
 	}
 	s := l.source
 	l.lastWrite, s.quietPolls = s.polls, 0
-	records, piece := l.out[l.sent:], l.body[:min(len(l.body), pieceSize)]
-	if len(records) > pieceSize {
-		records, piece = records[:pieceSize], nil
+	records, piece := l.out[l.sent:], l.body[:min(len(l.body), l.piece)]
+	if len(records) > l.piece {
+		records, piece = records[:l.piece], nil
 	}
-	n, err := send(l.fd, records, piece)
+	var n int
+	var err error
+	if l.tunnel == nil {
+		n, err = send(l.fd, records, piece)
+	} else {
+		n, err = l.tunnel.send(l.fd, records, piece, &s.buffers)
+	}
 	if err != nil && !isTransient(err) {
 		l.writeErr = err
 		return
@@ -159,6 +167,9 @@ func (l *Link) advance() {
 
 // read makes one system call, and reports whether anything came of it.
 func (l *Link) read() bool {
+	if l.tunnel != nil {
+		return l.readEncrypted()
+	}
 	n, err := receive(l.fd, l.inbox.room(&l.source.buffers))
 	if n == 0 && err == nil {
 		err = errClosedByPeer
@@ -171,8 +182,11 @@ func (l *Link) read() bool {
 	return n > 0 || err != nil
 }
 
-func (l *Link) attach(fd int, remote string) {
-	l.fd, l.remote = fd, remote
+func (l *Link) attach(fd int, remote string, t *tunnel) {
+	l.fd, l.remote, l.tunnel, l.piece = fd, remote, t, pieceSize
+	if t != nil {
+		l.piece = sealSize
+	}
 	l.source.sockets[fd] = l
 	if err := l.source.poller.add(fd); err != nil {
 		l.fail(err)

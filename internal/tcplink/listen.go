@@ -43,6 +43,9 @@ func (m *Mesh) listen() error {
 		return err
 	}
 	c := card{port: m.listener.Addr().(*net.TCPAddr).AddrPort().Port()}
+	if m.key != nil {
+		c.key = m.key.Public()
+	}
 	for _, a := range m.host.offered {
 		c.addresses = append(c.addresses, a.Addr())
 	}
@@ -125,7 +128,7 @@ func (m *Mesh) acceptAll() {
 func (m *Mesh) admit(conn *net.TCPConn, waiting *lobby) {
 	defer conn.Close()
 	defer context.AfterFunc(m.ctx, func() { conn.Close() })()
-	peer, proof, err := m.screen(conn)
+	c, last, err := m.screen(conn)
 	if !waiting.leave(conn) {
 		err = errors.New("too many connections were waiting")
 	}
@@ -134,31 +137,31 @@ func (m *Mesh) admit(conn *net.TCPConn, waiting *lobby) {
 	}
 	if err == nil {
 		m.tune(conn)
-		_, err = conn.Write(proof)
+		_, err = c.stream().Write(last)
 	}
 	if err == nil {
-		err = m.conclude(conn, peer)
+		err = m.conclude(c)
 	}
 	if err != nil {
 		m.logf("dropped a connection from %v: %v", conn.RemoteAddr(), rootCause(err))
 	}
 }
 
-func (m *Mesh) screen(conn *net.TCPConn) (peer int, proof []byte, err error) {
+func (m *Mesh) screen(conn *net.TCPConn) (c connection, last []byte, err error) {
 	if local := addrOf(conn.LocalAddr()); local != loopback && !includes(m.host.offered, local) {
-		return 0, nil, fmt.Errorf("it came to %v, which is not in use", local)
+		return c, nil, fmt.Errorf("it came to %v, which is not in use", local)
 	}
-	if err := conn.SetDeadline(time.Now().Add(m.config.Timeout / 4)); err != nil {
-		return 0, nil, err
+	if err := m.limitHandshake(conn); err != nil {
+		return c, nil, err
 	}
-	return m.self.challenge(conn)
+	return m.challenge(conn)
 }
 
 // conclude hands an authenticated connection to the engine, unless the pair keeps another.
-func (m *Mesh) conclude(conn *net.TCPConn, peer int) error {
-	kept, err := m.self.settle(conn, peer, m.meetings.claim)
+func (m *Mesh) conclude(c connection) error {
+	kept, err := m.self.settle(c.stream(), c.peer, m.meetings.claim)
 	if kept {
-		m.establish(peer, conn)
+		m.establish(c)
 	}
 	return err
 }

@@ -38,7 +38,9 @@ func (s *source) checkLiveness(timeout time.Duration) {
 	for _, l := range s.sockets {
 		if !s.env.SharesLoopback(l.peer) && l.pulse.stopped(segmentsReceived(l.fd)) {
 			l.fail(fmt.Errorf("nothing has come for %v, so its host or the network is down", timeout))
+			continue
 		}
+		l.askForPadding()
 	}
 }
 

@@ -1,5 +1,5 @@
 // Package tcplink joins the ranks of a job by authenticated TCP connections that carry frames. It is
-// the wire under btl/tcp, and keeps the contract of package btl.
+// the wire under btl/tcp, and keeps the contract of package btl. Between hosts the frames travel in TLS.
 //
 // Goroutines listen, dial and shake hands, using package net. A finished connection is then taken
 // out of Go's netpoller, which would wake a thread for every packet, and handed to the engine. From
@@ -13,13 +13,14 @@ import (
 	"sync"
 	"time"
 
+	"github.com/starling-mpi/starling/internal/tlspin"
 	"github.com/starling-mpi/starling/job"
 )
 
 // DefaultTimeout is a Config.Timeout that outlasts the hiccups of a working network.
 const DefaultTimeout = 20 * time.Second
 
-// Config describes a Mesh. All ranks must agree on Key, MaxFrame and Timeout.
+// Config describes a Mesh. All ranks must agree on Key, MaxFrame, Timeout and Encrypt.
 type Config struct {
 	// Key is where ranks put their addresses. It also keeps two meshes of one job apart.
 	Key string
@@ -27,12 +28,16 @@ type Config struct {
 	MaxFrame int
 	// Timeout is how long a host may be silent before it is given up. It is at least three seconds.
 	Timeout time.Duration
+	// Encrypt is a value of the parameter of that name. The zero value stands for its default.
+	Encrypt string
 	// Interfaces chooses the addresses that are given to other hosts.
 	Interfaces Filter
 	// Ports is where to listen. The zero value leaves that to the kernel.
 	Ports PortRange
 	// SendBuffer and ReceiveBuffer size the kernel's buffers. Zero lets them grow as needed.
 	SendBuffer, ReceiveBuffer int
+	// Vet, if not nil, may refuse a peer before it is dialled. It runs without the engine's lock.
+	Vet func(peer int) error
 	// Logf, if not nil, is told of addresses and connections, from any goroutine.
 	Logf func(format string, args ...any)
 }
@@ -51,7 +56,8 @@ type Mesh struct {
 	env    job.Env
 	config Config
 	self   identity
-	host   host // the zero value if all ranks share a loopback interface
+	key    *tlspin.Key // nil if no connection is encrypted
+	host   host        // the zero value if all ranks share a loopback interface
 
 	listener   net.Listener
 	ctx        context.Context // ends with Close
@@ -71,6 +77,7 @@ func Open(env job.Env, config Config) (*Mesh, error) {
 		return nil, err
 	}
 	m.ctx, m.cancel = context.WithCancel(context.Background())
+	m.makeKey()
 	if err := m.listen(); err != nil {
 		m.Close()
 		return nil, err
@@ -88,7 +95,7 @@ func (m *Mesh) Start(sink Sink) {
 	engine.Unlock()
 
 	m.goroutines.Go(m.acceptAll)
-	if len(m.host.all) > 0 {
+	if len(m.host.all) > 0 || m.key != nil {
 		m.goroutines.Go(m.scheduleChecks)
 	}
 }
@@ -119,19 +126,24 @@ func (m *Mesh) Close() {
 }
 
 // establish hands the one connection that a pair of ranks keeps to the engine.
-func (m *Mesh) establish(peer int, conn *net.TCPConn) {
-	fd, err := detach(conn)
+func (m *Mesh) establish(c connection) {
+	fd, err := detach(c.TCPConn)
 	if err != nil {
 		// Not a lost peer: the fault is this rank's own, and must be named before what the peer then sees.
-		m.source.post(func() { m.env.Engine().Stop(fmt.Errorf("cannot keep the TCP connection to rank %d: %w", peer, err)) })
+		m.source.post(func() { m.env.Engine().Stop(fmt.Errorf("cannot keep the TCP connection to rank %d: %w", c.peer, err)) })
 		return
 	}
-	m.logf("connected to rank %d at %v", peer, conn.RemoteAddr())
-	m.meetings.conclude(peer, fd)
-	remote := conn.RemoteAddr().String()
+	remote, manner := c.RemoteAddr().String(), "encrypted"
+	if m.encrypts(c.peer) {
+		c.tunnel.wire.Conn = nil
+	} else {
+		c.tunnel, manner = nil, "in clear"
+	}
+	m.logf("connected to rank %d at %s, %s", c.peer, remote, manner)
+	m.meetings.conclude(c.peer, fd)
 	m.source.post(func() {
-		link, _ := m.source.link(peer)
-		link.attach(fd, remote)
+		link, _ := m.source.link(c.peer)
+		link.attach(fd, remote, c.tunnel)
 	})
 }
 

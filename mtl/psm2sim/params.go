@@ -43,6 +43,7 @@ func configure(env job.Env, params *mca.Params) (config psm2.Config, err error) 
 		Latency:          latency.In(params),
 		Bandwidth:        bandwidth.In(params),
 		Interfaces:       tcplink.Filter{Entries: ifInclude.In(params), Name: ifInclude.Name()},
+		Encrypt:          tcplink.Encrypt.In(params),
 		Logf: func(format string, args ...any) {
 			mtl.Framework.Logf(params, logConnections, "psm2sim: "+format, args...)
 		},

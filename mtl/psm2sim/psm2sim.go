@@ -54,12 +54,6 @@ func (m *module) Start(sink mtl.Sink) error {
 func (m *module) Limits() mtl.Limits { return m.limits }
 
 func (m *module) Send(r *mtl.Request, peer int, mode mtl.Mode) {
-	to, err := m.endpoint.Connect(peer)
-	if err != nil {
-		m.env.Fail(peer, err)
-		m.sink.Done(r, fmt.Errorf("%w: %w", job.ErrPeerLost, err))
-		return
-	}
 	var flags psm2.Flags
 	if mode&mtl.Sync != 0 {
 		flags |= psm2.Sync
@@ -67,7 +61,7 @@ func (m *module) Send(r *mtl.Request, peer int, mode mtl.Mode) {
 	if mode&mtl.More != 0 {
 		flags |= psm2.More
 	}
-	started, err := m.endpoint.Isend(to, flags, tagOf(r.Envelope), r.Data, r)
+	started, err := m.endpoint.Isend(m.endpoint.Connect(peer), flags, tagOf(r.Envelope), r.Data, r)
 	m.follow(r, started, err)
 }
 

@@ -34,7 +34,7 @@ var layers = []struct {
 	{"transport", []string{"btl", "mtl", "internal/tcplink"}},
 	{"base", []string{"mca", "job", "datatype", "op", "mem", "internal/blame", "internal/hang", "internal/boot", "internal/catalog", "internal/cpu", "internal/hugepage", "internal/inuse",
 		"internal/mcatext", "internal/pmi", "internal/runs", "internal/session", "internal/shm", "internal/spelling", "internal/testenv", "internal/textfile",
-		"internal/typemap", "internal/version"}},
+		"internal/tlspin", "internal/typemap", "internal/version"}},
 }
 
 var frameworks = []string{"coll", "osc", "pml", "btl", "mtl"}

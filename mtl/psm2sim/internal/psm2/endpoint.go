@@ -58,7 +58,8 @@ type Config struct {
 	// Bandwidth is in bytes a second, each way. Zero is no limit.
 	Bandwidth int
 
-	// Interfaces and Logf are those of tcplink.Config.
+	// Encrypt, Interfaces and Logf are those of tcplink.Config.
+	Encrypt    string
 	Interfaces tcplink.Filter
 	Logf       func(format string, args ...any)
 }
@@ -99,6 +100,8 @@ func Open(env job.Env, config Config) (*Endpoint, error) {
 		MaxFrame:   headerSize + EagerBetweenNodes,
 		Timeout:    tcplink.DefaultTimeout,
 		Interfaces: config.Interfaces,
+		Encrypt:    config.Encrypt,
+		Vet:        e.checkKey,
 		Logf:       config.Logf,
 	})
 	if err != nil {
@@ -152,20 +155,17 @@ func (e *Endpoint) Start(onUnexpected func(Tag)) {
 	}
 }
 
-// Connect returns the address of a rank, which may be this one. It is cheap after the first time.
-func (e *Endpoint) Connect(rank int) (*Peer, error) {
-	p := e.peer(rank)
-	if !p.verified {
-		theirs, err := e.env.Get(rank, fingerprintKey)
-		if err != nil {
-			return nil, fmt.Errorf("PSM2 cannot connect: %w", err)
-		}
-		if !bytes.Equal(theirs, e.config.Key.fingerprint()) {
-			return nil, ErrWrongKey
-		}
-		p.verified = true
+// Connect returns the address of a rank, which may be this one. The connection is made when a packet
+// first goes there, and the job then fails with ErrWrongKey if the rank has another key.
+func (e *Endpoint) Connect(rank int) *Peer { return e.peer(rank) }
+
+// checkKey may wait for the launcher, so it runs without the engine's lock.
+func (e *Endpoint) checkKey(rank int) error {
+	theirs, err := e.env.Get(rank, fingerprintKey)
+	if err == nil && !bytes.Equal(theirs, e.config.Key.fingerprint()) {
+		return ErrWrongKey
 	}
-	return p, nil
+	return err
 }
 
 // Arm reports whether progress can wait until the engine is woken. If a delayed packet is all there

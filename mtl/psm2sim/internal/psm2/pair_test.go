@@ -76,15 +76,9 @@ func between(t *testing.T, sender, receiver func(side), opts ...mpi.Option) {
 
 func betweenWith(t *testing.T, change func(int, *psm2.Config), sender, receiver func(side), opts ...mpi.Option) {
 	inProcesses(t, change, func(s side) {
-		s.peer = s.connect(1 - s.world.Rank())
+		s.peer = s.Connect(1 - s.world.Rank())
 		[]func(side){sender, receiver}[s.world.Rank()](s)
 	}, opts...)
-}
-
-func (s side) connect(rank int) *psm2.Peer {
-	peer, err := s.Connect(rank)
-	s.NoError(err)
-	return peer
 }
 
 func unlocked(f func()) {

@@ -16,7 +16,6 @@ type link interface {
 // A Peer is the address of an endpoint.
 type Peer struct {
 	rank       int
-	verified   bool // it has this rank's job key
 	eagerLimit int
 
 	link    link        // nil until a packet goes there
@@ -37,7 +36,6 @@ func (e *Endpoint) peer(rank int) *Peer {
 	}
 	p := &Peer{
 		rank:       rank,
-		verified:   rank == e.env.Rank(),
 		eagerLimit: EagerBetweenNodes,
 		offered:    map[uint64]*Request{},
 		awaited:    map[uint64]*Request{},

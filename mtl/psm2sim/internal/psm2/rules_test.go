@@ -33,7 +33,7 @@ func TestReceiveNamesOnePeerOrAny(t *testing.T) {
 		s.barrier()
 		s.wait(s.send(2, 8, 0))
 	}, func(s side) {
-		self := s.connect(1)
+		self := s.Connect(1)
 		s.wait(s.started(s.Isend(self, 0, psm2.Tag{1}, payload(1, 8), nil)))
 		s.barrier()
 		s.Same(s.peer, s.gets(s.recv(psm2.Match{Peer: s.peer}, 8), 2, 8).Peer)
@@ -198,13 +198,6 @@ func TestTruncationCopiesWhatFits(t *testing.T) {
 			status := s.gets(receives[tag], uint32(tag), 10)
 			s.Equal([]int{length, sizes[tag] - 10}, []int{status.Length, status.Lost})
 		}
-	})
-}
-
-func TestWrongKeyFailsToConnect(t *testing.T) {
-	inProcesses(t, func(rank int, c *psm2.Config) { c.Key[15] ^= byte(rank) }, func(s side) {
-		_, err := s.Connect(1 - s.world.Rank())
-		s.ErrorIs(err, psm2.ErrWrongKey)
 	})
 }
 
