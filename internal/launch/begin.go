@@ -25,7 +25,7 @@ func (l *launcher) begin() {
 		orders, err = l.startOrders(placed)
 	}
 	if err == nil {
-		if err = l.sink.Expect(len(placed), l.job.Output.Dir); err != nil {
+		if err = l.sink.Expect(len(placed)); err != nil {
 			err = fmt.Errorf("cannot create the output files: %w", err)
 		}
 	}
@@ -129,10 +129,10 @@ func (l *launcher) commonSpec(nodes []int) stream.Spec {
 	spec := stream.Spec{
 		Size: len(nodes), Universe: cmp.Or(l.job.Universe, len(nodes)), Mapping: pmi.FormatMapping(nodes), Dir: dir,
 		// Where nothing tells the two apart, one pipe keeps a rank's stdout and stderr in order.
-		Merge: out.Merge || l.sink.Merged() && !out.Tag && out.Dir == "",
+		Merge: out.Merge || l.sink.Merged() && !out.Tag && out.Dir+out.File == "",
 	}
 	for _, app := range l.job.Apps {
-		spec.Apps = append(spec.Apps, stream.App{Argv: app.Argv, Dir: app.Dir, Path: app.Path, Env: app.Env})
+		spec.Apps = append(spec.Apps, stream.App{Argv: app.Argv, Dir: app.Dir, Path: app.Path, Env: app.Env, Edits: app.Edits})
 	}
 	return spec
 }

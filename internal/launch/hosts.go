@@ -169,6 +169,7 @@ func (l *launcher) heardOfRank(h *host, f frame.Frame) {
 		l.input.consumed(r.number, f.Num)
 	case stream.Started:
 		r.pid = f.Num
+		l.sink.Started(r.number, h.Name, r.pid)
 	case stream.Refused:
 		if f.Num == StatusNotFound {
 			text += "; after the options, name a built program, a Go file or a package's folder"

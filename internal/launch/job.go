@@ -5,7 +5,9 @@ import (
 	"os"
 	"time"
 
+	"github.com/starling-mpi/starling/internal/launch/output"
 	"github.com/starling-mpi/starling/internal/launch/plm"
+	"github.com/starling-mpi/starling/internal/launch/stream"
 	"github.com/starling-mpi/starling/mca"
 )
 
@@ -64,6 +66,8 @@ type App struct {
 	Path []string
 	Env  []string // NAME=value, given to the ranks on every host; the last of a name wins
 	Ship bool     // Argv[0] exists only here, as when mpirun built it: copy it to remote hosts
+
+	Edits []stream.EnvEdit // made after Env
 }
 
 // A Rank is one process of the job.
@@ -74,13 +78,7 @@ type Rank struct {
 }
 
 // Output says how the ranks' output is shown.
-type Output struct {
-	Tag       bool   // start each line with [1,RANK]<stdout>:
-	Timestamp bool   // start each line with the date and time
-	Merge     bool   // treat the ranks' stderr as stdout
-	Dir       string // also write Dir/1/rank.RANK/stdout and stderr
-	NoCopy    bool   // write only to Dir
-}
+type Output = output.Format
 
 // Exit statuses of the launcher's own making.
 const (

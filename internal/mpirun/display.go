@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/starling-mpi/starling/internal/launch"
 	"github.com/starling-mpi/starling/internal/mpirun/cmdline"
 	"github.com/starling-mpi/starling/internal/mpirun/hosts"
 	"github.com/starling-mpi/starling/internal/mpirun/placement"
@@ -23,6 +24,23 @@ func (d display) allocation() string {
 	var b strings.Builder
 	for host := range d.hosts {
 		fmt.Fprintln(&b, d.heading(host))
+	}
+	return b.String()
+}
+
+// processors lists the packages of the named hosts, or of all. A host that the job leaves unused may not have been asked.
+func (d display) processors(names []string) string {
+	var b strings.Builder
+	for host, h := range d.hosts {
+		if len(names) > 0 && !slices.ContainsFunc(names, func(name string) bool {
+			return strings.EqualFold(name, h.Name) || launch.IsLocal(name) && launch.IsLocal(h.Name)
+		}) {
+			continue
+		}
+		t := d.hardware[host].Topology
+		for _, pkg := range t.Split(topology.Package) {
+			fmt.Fprintf(&b, "host %s: %s\n", h.Name, describe(t, pkg.IDs()))
+		}
 	}
 	return b.String()
 }
@@ -61,9 +79,12 @@ func (d display) binding(r placement.Rank) string {
 	if r.CPUs == nil {
 		return "not bound"
 	}
-	t := d.hardware[r.Host].Topology
-	return fmt.Sprintf("bound to %s, %s (%s)", listed("package", touched(t, topology.Package, r.CPUs)),
-		listed("core", touched(t, topology.Core, r.CPUs)), listed("CPU", r.CPUs))
+	return "bound to " + describe(d.hardware[r.Host].Topology, r.CPUs)
+}
+
+func describe(t topology.Topology, cpus []int) string {
+	return fmt.Sprintf("%s, %s (%s)", listed("package", touched(t, topology.Package, cpus)),
+		listed("core", touched(t, topology.Core, cpus)), listed("CPU", cpus))
 }
 
 // touched returns the positions of the objects that hold any of some CPUs, which are ascending.

@@ -29,7 +29,10 @@ func (l *launcher) newJob(c *cmdline.Command, s settings) (*job, error) {
 	output := c.Output
 	output.Tag = output.Tag || tagOutput.In(s.params)
 	output.Timestamp = output.Timestamp || timestampOutput.In(s.params)
-	output.Dir = cmp.Or(output.Dir, outputFilename.In(s.params))
+	if output.File == "" {
+		output.Dir = cmp.Or(output.Dir, outputFilename.In(s.params))
+	}
+	output.NoCopy = output.NoCopy && output.Dir+output.File != "" // or the output would go nowhere
 	return &job{reportPID: c.ReportPID, Job: launch.Job{
 		Name:          l.name,
 		Apps:          apps,
@@ -59,12 +62,19 @@ func (l *launcher) timeout(c *cmdline.Command) (time.Duration, error) {
 }
 
 func (l *launcher) apps(c *cmdline.Command, s settings) ([]launch.App, error) {
-	shared := l.export(slices.Concat(s.exports, c.Segments[0].Exports))
+	shared := l.export(slices.Concat(s.exports, c.GlobalExports, c.Segments[0].Exports))
+	if c.ForwardEnv {
+		shared = slices.Concat(l.environ, shared)
+	}
 	common := slices.Clip(slices.Concat(shared, s.handOver))
 	variables := len(common)
 	apps := make([]launch.App, len(c.Segments))
 	for i, segment := range c.Segments {
-		app := launch.App{Argv: slices.Clone(segment.Argv), Path: segment.Path, Env: common}
+		app := launch.App{Argv: slices.Concat(c.ExecAgent, segment.Argv), Path: segment.Path, Env: common, Edits: c.Segments[0].Edits}
+		if i > 0 && len(segment.Edits) > 0 {
+			app.Edits = slices.Concat(app.Edits, segment.Edits)
+			variables += len(app.Edits)
+		}
 		if i > 0 && len(segment.Exports) > 0 {
 			app.Env = slices.Concat(shared, l.export(segment.Exports), s.handOver)
 			variables += len(app.Env)

@@ -81,7 +81,7 @@ func (l *launcher) prepare(args []string) (*job, error) {
 	if err != nil {
 		return nil, err
 	}
-	if command.DryRun {
+	if p.request.Rules.DryRun {
 		return nil, p.dryRun()
 	}
 	if err := p.attach(&job.Job); err != nil {

@@ -22,6 +22,8 @@ var (
 				Check(oneCharacter).Level(3)
 	defaultHostfile = mca.String("orte_default_hostfile", "", "the hostfile to use without --hostfile or an allocation").
 			Alias("prte_default_hostfile").Level(2)
+	allocators = mca.String("ras", "", "the batch systems whose allocation is used, of slurm, pbs, lsf and gridengine; or after ^ those that are ignored").Level(3)
+	mapper     = mca.String("rmaps", "", "seq makes that the default for --map-by").Level(3)
 )
 
 // These are defaults for the options of the same meaning.
@@ -51,6 +53,16 @@ func oneCharacter(s string) error {
 		return errors.New("it must be one character")
 	}
 	return nil
+}
+
+// selects reports whether a value of ras allows a batch system. Open MPI 4 calls PBS tm.
+func selects(list, system string) bool {
+	list = strings.ToLower(strings.TrimSpace(list))
+	named := slices.ContainsFunc(strings.Split(list, ","), func(name string) bool {
+		name = strings.Trim(name, " ^")
+		return name == system || name == "tm" && system == "pbs"
+	})
+	return list == "" || named != strings.HasPrefix(list, "^")
 }
 
 // Settings reach the ranks in a variable, and Linux starts no program with one of over 128 KiB.
@@ -127,6 +139,10 @@ func readTuneFile(tuning *cmdline.Tuning, path string) error {
 // defaultPlacement returns what the parameters say about placement.
 func defaultPlacement(params *mca.Params) (policy placement.Policy, rules placement.Rules, err error) {
 	rules.NoLocal, rules.Threads = noLocal.In(params), useThreads.In(params)
+	rules.ReportBindings = reportBindings.In(params)
+	if strings.EqualFold(mapper.In(params), "seq") {
+		policy.Map.By = placement.BySequence
+	}
 	switch {
 	case noOversubscribe.In(params):
 		rules.Oversubscribe = placement.Forbidden
@@ -139,8 +155,8 @@ func defaultPlacement(params *mca.Params) (policy placement.Policy, rules placem
 	}{
 		{mappingPolicy, func(s string) error { return policy.SetMapping(s, &rules) }},
 		{rankingPolicy, policy.SetRanking},
-		{bindingPolicy, policy.SetBinding},
-		{cpuList, func(s string) (err error) { rules.Cores, err = topology.ParseList(s); return err }},
+		{bindingPolicy, func(s string) error { return policy.SetBinding(s, &rules) }},
+		{cpuList, func(s string) (err error) { rules.Cores, err = topology.ParseSequence(s); return err }},
 	} {
 		if value := keyword.param.In(params); value != "" {
 			if err := keyword.set(value); err != nil {

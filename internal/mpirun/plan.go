@@ -128,13 +128,16 @@ func (p *planner) place(hardware []placement.Hardware) (placement.Plan, error) {
 			p.say("%s", notice)
 		}
 	}
+	if c.DisplayCPUs {
+		fmt.Fprint(p.stdout, d.processors(c.DisplayHosts))
+	}
 	if c.DisplayAllocation {
 		fmt.Fprint(p.stdout, d.allocation())
 	}
-	if c.DisplayMap || c.DryRun || displayMap.In(p.params) {
+	if c.DisplayMap || p.request.Rules.DryRun || displayMap.In(p.params) {
 		fmt.Fprint(p.stdout, d.jobMap())
 	}
-	if c.ReportBindings || reportBindings.In(p.params) {
+	if p.request.Rules.ReportBindings {
 		for rank := range plan.Ranks {
 			p.say("%s", d.bindingReport(rank))
 		}

@@ -34,7 +34,7 @@ func FuzzPlan(f *testing.F) {
 		for i := range c.Segments {
 			c.Segments[i].Hostfile = "" // no file of this machine is read
 		}
-		c.DryRun, c.ReportBindings, c.DisplayAllocation = true, true, true
+		c.Rules.DryRun, c.Rules.ReportBindings, c.DisplayAllocation = true, true, true
 		var out strings.Builder
 		l := &launcher{stdout: &out, stderr: io.Discard, survey: func() []byte { return hardware }, environ: environment{"LSB_MCPU_HOSTS=" + lsf}}
 		if nodes != "" {

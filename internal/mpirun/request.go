@@ -2,13 +2,14 @@ package mpirun
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/starling-mpi/starling/internal/launch"
 	"github.com/starling-mpi/starling/internal/mpirun/cmdline"
 	"github.com/starling-mpi/starling/internal/mpirun/hosts"
 	"github.com/starling-mpi/starling/internal/mpirun/placement"
-	"github.com/starling-mpi/starling/internal/textfile"
 	"github.com/starling-mpi/starling/mca"
 )
 
@@ -20,7 +21,7 @@ func (l *launcher) newRequest(c *cmdline.Command, params *mca.Params) (placement
 		return none, err
 	}
 	r := placement.Request{Rules: c.Rules.Or(rules)}
-	allocation, err := hosts.Allocation(l.environ.get)
+	allocation, err := hosts.Allocation(l.environ.get, func(system string) bool { return selects(allocators.In(params), system) })
 	if err != nil {
 		return none, err
 	}
@@ -34,17 +35,22 @@ func (l *launcher) newRequest(c *cmdline.Command, params *mca.Params) (placement
 	}
 	first := c.Segments[0].Policy.Or(defaults)
 	for _, s := range c.Segments {
-		r.Apps = append(r.Apps, placement.App{Count: s.Count, Policy: s.Policy.Or(first)})
-	}
-	if path := cmp.Or(c.Rankfile, rankfile.In(params)); path != "" {
-		if lists, err = followRankfile(&r, path, lists); err != nil {
-			return none, err
+		policy := s.Policy.Or(first)
+		if r.Rules.Ordered && r.Rules.Cores != nil {
+			policy.Width = cmp.Or(policy.Width, 1)
 		}
+		r.Apps = append(r.Apps, placement.App{Count: s.Count, Policy: policy})
+	}
+	if lists, err = followFile(&r, cmp.Or(c.Rankfile, mappingFile(r.Apps, placement.ByRankfile), rankfile.In(params)), lists); err != nil {
+		return none, err
+	}
+	if !c.Quiet {
+		l.noticeLists(lists)
 	}
 	if err := checkCounts(c.Segments, r.Apps); err != nil {
 		return none, err
 	}
-	if r.Pool, err = hosts.Combine(lists, allocation); err != nil {
+	if r.Pool, err = hosts.Combine(lists, allocation, launch.IsLocal); err != nil {
 		return none, err
 	}
 	for _, h := range r.Pool.Hosts {
@@ -75,25 +81,53 @@ func hostLists(segments []cmdline.Segment, fallback string) ([]hosts.Segment, er
 	return lists, nil
 }
 
-// followRankfile makes the file's hosts those of the job, taken in sequence by all programs. A
-// hostfile still says how to log in to them.
-func followRankfile(r *placement.Request, path string, lists []hosts.Segment) ([]hosts.Segment, error) {
-	text, err := textfile.Read(path)
-	if err != nil {
-		return nil, fmt.Errorf("rankfile: %w", err)
+func (l *launcher) noticeLists(lists []hosts.Segment) {
+	var notices []string
+	for _, s := range lists {
+		notices = append(append(notices, s.File.Notices...), s.Sequence.Notices...)
 	}
-	named, pins, err := placement.ParseRankfile(path, text)
+	for _, notice := range slices.Compact(notices) {
+		l.say("%s", notice)
+	}
+}
+
+// mappingFile returns the first file that the programs give to a mapper.
+func mappingFile(apps []placement.App, by placement.Mapper) string {
+	for _, app := range apps {
+		if m := app.Policy.Map; m.By == by && m.File != "" {
+			return m.File
+		}
+	}
+	return ""
+}
+
+// followFile makes the hosts of a rankfile, or else of seq's file, those of the job, taken in sequence by all
+// programs. A hostfile still says how to log in to them.
+func followFile(r *placement.Request, rankfile string, lists []hosts.Segment) ([]hosts.Segment, error) {
+	var sequence hosts.List
+	var err error
+	switch seq := mappingFile(r.Apps, placement.BySequence); {
+	case rankfile != "":
+		sequence, r.Pins, err = placement.ReadRankfile(rankfile)
+	case slices.ContainsFunc(r.Apps, func(app placement.App) bool { return app.Policy.Map.By == placement.ByRankfile }):
+		err = errors.New("mapping by rankfile needs a file: --map-by rankfile:file=FILE")
+	case seq != "":
+		sequence, err = hosts.ReadFile(seq)
+	default:
+		return lists, nil
+	}
 	if err != nil {
 		return nil, err
 	}
-	r.Pins = pins
 	for i := range r.Apps {
 		policy := &r.Apps[i].Policy
-		*policy = placement.Policy{Map: placement.Mapping{By: placement.BySequence}, Bind: policy.Bind}
+		if policy.Map.By, policy.Map.Per, policy.PerHost = placement.BySequence, 0, 0; rankfile != "" {
+			*policy = placement.Policy{Map: placement.Mapping{By: placement.BySequence}, Bind: policy.Bind}
+		}
 	}
-	pinned := make([]hosts.Segment, len(lists))
-	pinned[0] = hosts.Segment{File: lists[0].File, Named: named}
-	return pinned, nil
+	followed := make([]hosts.Segment, len(lists))
+	followed[0] = hosts.Segment{File: lists[0].File, Named: lists[0].Named, Sequence: sequence}
+	return followed, nil
 }
 
 // checkCounts refuses a program that would take every slot from those after it.

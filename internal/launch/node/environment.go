@@ -40,6 +40,9 @@ func appEnvironment(inherited []string, spec *stream.Spec, app int) environment 
 		return slices.Contains([]string{"PMI_PORT", "PMI_ID", "PMI_JOBID", "PMIX_NAMESPACE", frame.JoinedVar}, name)
 	})
 	e.add(spec.Apps[app].Env)
+	for _, edit := range spec.Apps[app].Edits {
+		edit.Apply(e)
+	}
 	if spec.Prefix != "" {
 		e.prepend("PATH", filepath.Join(spec.Prefix, "bin"))
 		e.prepend("LD_LIBRARY_PATH", filepath.Join(spec.Prefix, "lib"))

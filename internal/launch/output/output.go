@@ -13,8 +13,7 @@ import (
 // A Config says where output goes and how it looks.
 type Config struct {
 	Stdout, Stderr io.Writer
-	Tag, Timestamp bool
-	NoCopy         bool // ranks' output goes only to their files
+	Format
 
 	// These are called from other goroutines, and must not block.
 	Shown  func(source stream.Source, bytes int)
@@ -33,7 +32,7 @@ const launcher stream.Source = -1
 
 // New returns a sink, which runs until Close.
 func New(config Config) *Sink {
-	s := &Sink{files: &files{}}
+	s := &Sink{files: &files{labels: &labeller{Format: config.Format}}}
 	s.stdout = newPrinter(config.Stdout, config, s.files)
 	s.stderr = s.stdout
 	s.printing.Go(s.stdout.run)
@@ -58,15 +57,11 @@ func samePlace(a, b io.Writer) bool {
 // Merged reports whether stdout and stderr lead to one place, such as a terminal.
 func (s *Sink) Merged() bool { return s.stdout == s.stderr }
 
-// Expect prepares for the output of some ranks. If dir is not empty, each gets files below it.
-// It comes before the first Write.
-func (s *Sink) Expect(ranks int, dir string) error {
+// Expect prepares for the output of some ranks, and creates their files. It comes before the first Write.
+func (s *Sink) Expect(ranks int) error {
 	s.stdout.shared.Store(ranks > 1)
 	s.stderr.shared.Store(ranks > 1)
-	if dir == "" {
-		return nil
-	}
-	return s.files.create(dir, ranks)
+	return s.files.create(ranks)
 }
 
 // Write takes some of a source's output, and keeps data. Empty data ends the source.

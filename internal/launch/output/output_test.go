@@ -27,7 +27,7 @@ func newTerminal(config Config) *terminal {
 	config.Stdout, config.Stderr = (*screen)(term), (*screen)(term)
 	config.Shown = func(_ stream.Source, n int) { term.shown += n }
 	term.Sink = New(config)
-	_ = term.Expect(2, "")
+	_ = term.Expect(2)
 	return term
 }
 
@@ -84,7 +84,7 @@ func TestLineThatABufferCutWaitsForItsEnd(t *testing.T) {
 
 func TestPrefixes(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		term := newTerminal(Config{Tag: true, Timestamp: true})
+		term := newTerminal(Config{Format: Format{Tag: true, Timestamp: true}})
 		term.after(1, "a")
 		term.after(1, "b\n\n")
 		term.Write(stream.SourceOf(0, true), []byte("c\n"))
@@ -98,7 +98,7 @@ func TestPrefixes(t *testing.T) {
 func TestLinesSurviveAnyInterleaving(t *testing.T) {
 	rapid.Check(t, func(r *rapid.T) {
 		rapid.SyncTest(r, func(r *rapid.T) {
-			term, total := newTerminal(Config{Tag: true}), 0
+			term, total := newTerminal(Config{Format: Format{Tag: true}}), 0
 			want, got := map[string]string{}, map[string]string{}
 			write := func(rank int, text string) {
 				term.after(rank, text)

@@ -2,7 +2,6 @@ package output
 
 import (
 	"bytes"
-	"fmt"
 	"io"
 	"maps"
 	"slices"
@@ -93,6 +92,11 @@ func (p *printer) accept(next piece) {
 		p.Shown(next.source, len(next.data))
 		return
 	}
+	if p.Raw && !p.Tag && !p.Timestamp && next.source != launcher {
+		p.text = append(p.text, next.data...)
+		p.Shown(next.source, len(next.data))
+		return
+	}
 	b := p.sources[next.source]
 	if b == nil {
 		b = &backlog{source: next.source}
@@ -145,7 +149,7 @@ func (p *printer) serve(b *backlog) {
 	if p.open == nil {
 		p.waited = 0
 	}
-	prefix := p.prefix(b.source)
+	prefix := p.files.labels.prefix(b.source)
 	for line := range bytes.Lines(b.data[:count]) {
 		if p.open == nil {
 			p.text = append(p.text, prefix...)
@@ -162,14 +166,4 @@ func (p *printer) serve(b *backlog) {
 	if b.source != launcher {
 		p.Shown(b.source, count)
 	}
-}
-
-func (p *printer) prefix(source stream.Source) (prefix string) {
-	if p.Timestamp && source != launcher {
-		prefix = time.Now().Format("[" + time.ANSIC + "]")
-	}
-	if p.Tag && source != launcher {
-		prefix += fmt.Sprintf("[1,%d]<%s>:", source.Rank(), source.Name())
-	}
-	return prefix
 }

@@ -2,9 +2,6 @@
 package plm
 
 import (
-	"cmp"
-	"net"
-	"os"
 	"os/exec"
 	"slices"
 	"strings"
@@ -34,21 +31,6 @@ var Framework = mca.NewFramework[Factory]("plm", "how mpirun starts processes on
 // Open returns the best method that the parameters allow.
 func Open(params *mca.Params, environ []string) (mca.Opened[Method], error) {
 	return mca.OpenBest(Framework, params, func(c mca.Component[Factory]) (Method, error) { return c.Open(params, environ) })
-}
-
-// IsLocal reports whether a name or address is this machine's own. It asks no name server.
-func IsLocal(name string) bool {
-	own, _ := os.Hostname()
-	short := func(name string) string { first, _, _ := strings.Cut(name, "."); return first }
-	if ip := net.ParseIP(name); ip != nil {
-		addresses, _ := net.InterfaceAddrs()
-		return ip.Equal(net.IPv4(127, 0, 0, 1)) || slices.ContainsFunc(addresses, func(a net.Addr) bool {
-			block, ok := a.(*net.IPNet)
-			return ok && block.IP.Equal(ip)
-		})
-	}
-	name, own = strings.ToLower(name), strings.ToLower(cmp.Or(own, "localhost"))
-	return name == "localhost" || name == own || name == short(own) || short(name) == own
 }
 
 func getenv(environ []string, name string) string {

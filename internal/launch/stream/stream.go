@@ -83,6 +83,7 @@ type App struct {
 	Argv      []string
 	Dir       string
 	Path, Env []string
+	Edits     []EnvEdit
 }
 
 // A Rank is one process to start.

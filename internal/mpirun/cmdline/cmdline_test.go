@@ -35,6 +35,8 @@ func mustParse(t *testing.T, line string) *Command {
 func sampleValues(o *option) string {
 	special := map[string]string{
 		"map-by": "node", "rank-by": "node", "bind-to": "core", "display": "map", "output": "tag", "mca": "btl self", "app": "apps",
+		"prepend-env": "A b", "append-env": "A b", "genv": "A b", "fwd-environment": "", "help": "", "display-topo": "", "ppr": "2:node", "runtime-options": "timeout=2",
+		"forward-signals": "USR1", "with-ft": "no", "max-restarts": "0", "stream-buffering": "0",
 	}
 	if values, found := special[strings.Fields(o.names)[0]]; found || o.values == "" {
 		return values
@@ -63,7 +65,7 @@ func TestEveryNameInEveryForm(t *testing.T) {
 				switch {
 				case o.instead != "":
 					require.ErrorContains(t, err, name+" is not supported; ")
-				case o.set == nil:
+				case o.set == nil || slices.Contains(conditional, o):
 					require.Equal(t, plain, got, form)
 				default:
 					require.Equal(t, mustParse(t, "--"+names[0]+" "+values+program), got, form)
@@ -76,6 +78,7 @@ func TestEveryNameInEveryForm(t *testing.T) {
 
 func TestLinesThatMeanTheSame(t *testing.T) {
 	for line, same := range map[string]string{
+		"--use- --do --bys --pmix a b p":        "--use-hwthread-cpus --do-not-launch --byslot --mca a b p",
 		"--oversub p":                           "--oversubscribe p",
 		"--map-by :OVERSUBSCRIBE p":             "--oversubscribe p",
 		"--map-by node --oversubscribe p":       "--map-by NODE:oversubscribe p",
@@ -102,7 +105,7 @@ func TestLinesThatMeanTheSame(t *testing.T) {
 		"--tune a,b p":                          "--tune b --am a p",
 		"--allow-run-as-root -v --tmpdir /t p":  "p",
 		"-np 2 --help --no-such-option":         "-np 2 -h",
-		"--bind-to core:if-supported,ordered p": "--bind-to core --bind-to :if-supported p",
+		"--bind-to core:if-supported,ordered p": "--bind-to core:ordered --bind-to :if-supported p",
 	} {
 		require.Equal(t, mustParse(t, same), mustParse(t, line), line)
 	}
@@ -146,8 +149,8 @@ func TestBadLines(t *testing.T) {
 		"--wdir= p":             "empty",
 		"--tune , p":            "empty",
 		"--output dir p":        "empty",
-		"--output xml p":        `"xml" is not supported`,
-		"--display topo p":      `"topo" is not supported`,
+		"--output xml p":        "XML is not supported",
+		"--display top0 p":      "did you mean topo?",
 		"--stdin some p":        "give a rank, all or none",
 		"--timeout -1 p":        "not a time",
 		"--timeout soon p":      "not a time",
@@ -159,7 +162,7 @@ func TestBadLines(t *testing.T) {
 		"--map-by core:PE=0 p":  "from 1 to",
 		"--map-by core:fast p":  `unknown modifier "fast"`,
 		"--rank-by age p":       `unknown ranking "age"`,
-		"--bind-to cores p":     "did you mean core?",
+		"--bind-to coer p":      "did you mean core?",
 		"--cpu-set 3-1 p":       "a list looks like",
 		"-H a:b p":              "-H a:b: the slots",
 		"a : : b":               "part 2 of the command",

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/starling-mpi/starling/internal/launch"
+	"github.com/starling-mpi/starling/internal/launch/stream"
 	"github.com/starling-mpi/starling/internal/mcatext"
 	"github.com/starling-mpi/starling/internal/mpirun/hosts"
 	"github.com/starling-mpi/starling/internal/mpirun/placement"
@@ -23,6 +24,10 @@ type Command struct {
 	Params []mcatext.Setting // in the order given
 	Tune   []string          // files, the strongest last
 
+	ForwardEnv    bool     // give remote ranks the launcher's whole environment
+	GlobalExports []string // for all programs
+	ExecAgent     []string // words to put before each program
+
 	StdinTo     int // a rank, launch.StdinNone or launch.StdinAll
 	Output      launch.Output
 	Timeout     *time.Duration // nil if not given
@@ -32,9 +37,9 @@ type Command struct {
 	Prefix        string
 	PreloadBinary bool
 
-	DisplayMap, DisplayAllocation, ReportBindings bool
+	DisplayMap, DisplayAllocation, DisplayCPUs bool
+	DisplayHosts                               []string // whose CPUs to show; empty is all
 
-	DryRun    bool
 	Quiet     bool
 	ReportPID string // a file, - for stdout or + for stderr
 }
@@ -48,5 +53,6 @@ type Segment struct {
 	Dir      string
 	Path     []string
 	Exports  []string // NAME, NAME=value or PREFIX*
+	Edits    []stream.EnvEdit
 	Policy   placement.Policy
 }

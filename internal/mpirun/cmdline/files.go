@@ -3,6 +3,7 @@ package cmdline
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"unicode"
 
@@ -128,7 +129,7 @@ func (t *Tuning) parseItem(words []string, where string) (rest []string, err err
 	case (option == "-x" || option == "--x") && len(words) >= 2:
 		t.Exports = append(t.Exports, words[1])
 		return words[2:], CheckExport(words[1])
-	case (option == "-mca" || option == "--mca") && len(words) >= 3:
+	case slices.Contains(strings.Fields(mcaNames), strings.TrimLeft(option, "-")) && len(words) >= 3:
 		t.Params = append(t.Params, mcatext.Setting{Name: strings.ToLower(words[1]), Value: words[2], Source: where})
 		return words[3:], checkParamName(words[1])
 	}

@@ -41,6 +41,9 @@ func (o *option) usage() string {
 	if len(names) > 1 && len(names[1]) == 1 {
 		usage += ", " + dashed(names[1])
 	}
+	if o.optional() {
+		return usage
+	}
 	return usage + " " + o.values
 }
 
@@ -48,7 +51,9 @@ func (o *option) usage() string {
 func Accepted() (spellings []string) {
 	for _, o := range options {
 		for name := range strings.FieldsSeq(o.names) {
-			if o.instead == "" {
+			if o.optional() {
+				spellings = append(spellings, dashed(name))
+			} else if o.instead == "" {
 				spellings = append(spellings, dashed(name)+strings.Repeat(" VALUE", len(strings.Fields(o.values))))
 			}
 		}

@@ -1,11 +1,14 @@
 package cmdline
 
-import "slices"
+import (
+	"slices"
+	"strings"
+)
 
 // An option is one row of the table. One with neither set nor instead is accepted and means nothing.
 type option struct {
 	names   string // separated by spaces, without dashes
-	values  string // a word for each value that it takes
+	values  string // a word for each value that it takes; one in brackets may be left out
 	help    string // empty keeps it out of --help
 	set     func(p *parser, values []string) error
 	instead string // refuses the option, and says what to do
@@ -16,19 +19,27 @@ type group struct {
 	options []*option
 }
 
+const mcaNames = "mca gmca prtemca gprtemca pmixmca gpmixmca omca gomca"
+
 var groups = []group{
 	{"Programs", []*option{
 		{names: "np n c", values: "N", help: "start N ranks (default: one for each slot)", set: setCount},
 		{names: "x", values: "NAME[=VALUE]", help: "give the ranks an environment variable", set: addExport},
+		{names: "set-env", values: "NAME=VALUE", set: addExport},
+		{names: "genv", values: "NAME VALUE", set: addGlobalExport},
+		{names: "unset-env", values: "NAME", set: unsetVariable},
+		{names: "prepend-env prepend-envar", values: "NAME[:] VALUE", set: extendVariable(true)},
+		{names: "append-env append-envar", values: "NAME[:] VALUE", set: extendVariable(false)},
+		{names: "fwd-environment", values: "[BOOL]", set: runtimeOption("fwd-environment")},
 		{names: "wdir wd", values: "DIR", help: "run the ranks in DIR", set: text(func(p *parser) *string { return &p.Dir })},
 		{names: "path", values: "DIRS", help: "look for the program here before PATH", set: setPath},
 		{names: "app", values: "FILE", help: "read the programs from FILE, one a line", set: text(func(p *parser) *string { return &p.appFile })},
-		{names: "mca gmca prtemca gprtemca pmixmca gpmixmca omca gomca", values: "NAME VALUE", help: "set a parameter; mpiinfo lists them", set: addParam},
-		{names: "tune am", values: "FILES", help: "read parameters and -x options from files", set: addTune},
+		{names: mcaNames, values: "NAME VALUE", help: "set a parameter; mpiinfo lists them", set: addParam},
+		{names: "tune am amca", values: "FILES", help: "read parameters and -x options from files", set: addTune},
 	}},
 	{"Hosts", []*option{
 		{names: "host H hosts", values: "A:N,B:N", help: "use these hosts, with N slots each (default 1)", set: addHosts},
-		{names: "hostfile machinefile", values: "FILE", help: "read hosts from FILE: \"a slots=4\", \"a:4\" or \"a\"", set: text(func(p *parser) *string { return &p.Hostfile })},
+		{names: "hostfile machinefile f", values: "FILE", help: "read hosts from FILE: \"a slots=4\", \"a:4\" or \"a\"", set: text(func(p *parser) *string { return &p.Hostfile })},
 		{names: "default-hostfile", values: "FILE", set: param("orte_default_hostfile")},
 		{names: "oversubscribe", help: "allow more ranks than slots", set: as(setMapping, ":oversubscribe")},
 		{names: "nooversubscribe", help: "refuse them, even with no list of hosts", set: as(setMapping, ":nooversubscribe")},
@@ -37,18 +48,23 @@ var groups = []group{
 		{names: "prefix", values: "DIR", help: "find mpirun in DIR/bin on the hosts", set: text(func(p *parser) *string { return &p.Prefix })},
 	}},
 	{"Placement", []*option{
-		{names: "map-by", values: "HOW", help: "slot, node, seq, LEVEL or ppr:N:LEVEL; add :PE=n for n cores a rank", set: setMapping},
-		{names: "N npernode", values: "N", help: "start N ranks on each host", set: setPerHost},
-		{names: "rank-by", values: "HOW", help: "number the ranks by slot, node, fill, span or LEVEL", set: setRanking},
-		{names: "bind-to", values: "WHAT", help: "none or LEVEL (default: an even share of the host's cores)", set: setBinding},
-		{names: "cpu-set cpu-list", values: "LIST", help: "use only these cores of each host, such as 0-3,8", set: setCores},
+		{names: "map-by mapby", values: "HOW", help: "slot, node, seq, LEVEL or ppr:N:LEVEL; add :PE=n for n cores a rank", set: setMapping},
+		{names: "N npernode ppn", values: "N", help: "start N ranks on each host", set: setPerHost},
+		{names: "rank-by rankby", values: "HOW", help: "number the ranks by slot, node, fill, span or LEVEL", set: setRanking},
+		{names: "bind-to bindto", values: "WHAT", help: "none or LEVEL (default: an even share of the host's cores)", set: setBinding},
+		{names: "cpu-set cpu-list slot-list", values: "LIST", help: "use only these cores of each host, such as 0-3,8", set: setCores},
 		{names: "use-hwthread-cpus", help: "count hardware threads as cores", set: as(setMapping, ":hwtcpus")},
 		{names: "rankfile rf", values: "FILE", help: "place each rank as FILE says: \"rank 0=a slot=0-1\"", set: text(func(p *parser) *string { return &p.Rankfile })},
 		{names: "display-map display-devel-map", help: "show the hosts and their ranks", set: as(setDisplay, "map")},
 		{names: "report-bindings", help: "show each rank's cores", set: as(setDisplay, "bind")},
-		{names: "do-not-launch", help: "show the map and stop, contacting no host", set: flag(func(p *parser) *bool { return &p.DryRun })},
+		{names: "do-not-launch", help: "show the map and stop, contacting no host", set: flag(func(p *parser) *bool { return &p.Rules.DryRun })},
 		{names: "display-allocation display-devel-allocation", set: as(setDisplay, "allocation")},
 		{names: "display", values: "LIST", set: setDisplay},
+		{names: "display-topo", values: "[HOSTS]", set: func(p *parser, values []string) error {
+			return setDisplay(p, []string{"topo=" + strings.Join(values, "")})
+		}},
+		{names: "display-comm display-comm-finalize", set: as(param("btl_base_verbose"), "20")},
+		{names: "ppr", values: "N:LEVEL", set: setPerObject},
 		{names: "pernode", set: as(setPerHost, "1")},
 		{names: "npersocket", values: "N", set: setPerPackage},
 		{names: "cpus-per-proc cpus-per-rank", values: "N", set: setWidth},
@@ -67,13 +83,18 @@ var groups = []group{
 		{names: "merge-stderr-to-stdout", help: "send the ranks' stderr to stdout", set: as(setOutput, "merge")},
 		{names: "output-filename output-directory", values: "DIR", help: "also write DIR/1/rank.RANK/stdout; DIR:nocopy writes only there", set: setOutputDir},
 		{names: "output", values: "LIST", set: setOutput},
+		{names: "prepend-rank l", set: as(setOutput, "rank")},
+		{names: "stream-buffering", values: "0|1|2", set: setBuffering},
+		{names: "no-aggregate-help", set: as(setRuntimeOptions, "aggregate-help=false")},
+		{names: "runtime-options rtos", values: "LIST", set: setRuntimeOptions},
+		{names: "spawn-timeout", values: "SECONDS", set: setSpawnTimeout},
 		{names: "timeout", values: "SECONDS", help: "end the job after this time, with status 110", set: setTimeout},
 		{names: "report-state-on-timeout", help: "then show the state of each rank, even if none uses MPI", set: flag(func(p *parser) *bool { return &p.ReportState })},
 		{names: "get-stack-traces", help: "then show each rank's goroutines", set: flag(func(p *parser) *bool { return &p.StackTraces })},
 		{names: "report-pid", values: "FILE", set: text(func(p *parser) *string { return &p.ReportPID })},
 		{names: "quiet q", help: "hide notices about placement", set: flag(func(p *parser) *bool { return &p.Quiet })},
 		{names: "version V", help: "print the version", set: flag(func(p *parser) *bool { return &p.Version })},
-		{names: "help h", help: "print this", set: flag(func(p *parser) *bool { return &p.Help })},
+		{names: "help h", values: "[TOPIC]", help: "print this", set: flag(func(p *parser) *bool { return &p.Help })},
 	}},
 }
 
@@ -90,32 +111,46 @@ var meaningless = []*option{
 	{names: "leave-session-attached"},
 	{names: "debug-daemons"},
 	{names: "debug-daemons-file"},
-	{names: "debug-devel d"},
+	{names: "debug debug-devel debug-verbose d"},
 	{names: "show-progress"},
 	{names: "tmpdir", values: "DIR"},
+	{names: "parseable parsable p"},
+	{names: "report-child-jobs-separately"},
+	{names: "disable-recovery"},
+	{names: "pset", values: "NAME"},
+	{names: "memory-alloc-kinds", values: "LIST"},
+	{names: "gpu-support", values: "BOOL"},
+	{names: "initial-errhandler", values: "NAME"},
+	{names: "soft"},
+	{names: "arch", values: "NAME"},
+	{names: "file", values: "FILE"},
+	{names: "novm hetero-apps use-regexp enable-instant-on-support"},
+}
+
+// conditional options are accepted when they ask for what Starling does anyway.
+var conditional = []*option{
+	{names: "forward-signals", values: "LIST", set: checkSignals},
+	{names: "with-ft", values: "no", set: setFaultTolerance},
+	{names: "max-restarts", values: "0", set: runtimeOption("max-restarts")},
 }
 
 var refused = []*option{
-	{names: "xml xml-file", instead: "--tag-output marks each line with its rank"},
+	{names: "xml xml-file", instead: "there is no output in XML, but --tag-output marks each line with its rank"},
 	{names: "xterm", instead: "start xterm as the program: -np 2 xterm -e ./program"},
-	{names: "debug debugger tv stop-on-exec stop-in-init stop-in-app", instead: "start the debugger as the program, or use --timeout with --get-stack-traces"},
+	{names: "debugger tv stop-on-exec stop-in-init stop-in-app output-proctable", instead: "start the debugger as the program, or use --timeout with --get-stack-traces"},
 	{names: "preload-files", instead: "--preload-binary copies the program, which can embed its files"},
-	{names: "set-cwd-to-session-dir", instead: "name a directory with --wdir"},
-	{names: "launch-agent", instead: "--prefix says where mpirun is on the hosts"},
-	{names: "add-host add-hostfile", instead: "name all hosts with --host or --hostfile"},
-	{names: "slot-list", instead: "use --cpu-set or --rankfile"},
-	{names: "ppr", instead: "use --map-by ppr:N:LEVEL"},
-	{names: "display-topo", instead: "--display-map shows each rank's cores"},
-	{names: "enable-recovery continuous max-restarts with-ft", instead: "a failed rank ends the job"},
-	{names: "ompi-server report-uri dvm hnp", instead: "each job stands alone"},
-	{names: "runtime-options", instead: "use --timeout, --do-not-launch or --mca"},
-	{names: "forward-signals", instead: "USR1, USR2, ALRM, TSTP and CONT always reach the ranks"},
-	{names: "spawn-timeout", instead: "use --mca plm_base_start_timeout SECONDS"},
-	{names: "ppn", instead: "use -N"},
-	{names: "f", instead: "use --hostfile"},
-	{names: "env genv envlist genvlist set-env unset-env append-env prepend-env", instead: "use -x NAME=VALUE"},
-	{names: "l prepend-rank", instead: "use --tag-output"},
+	{names: "set-cwd-to-session-dir", instead: "a job has no session directory, so name one with --wdir"},
+	{names: "launch-agent", instead: "the daemon is mpirun itself, and --prefix says where that is on the hosts"},
+	{names: "add-host add-hostfile max-vm-size", instead: "no daemons outlast a job, so name just its hosts with --host or --hostfile"},
+	{names: "enable-recovery continuous", instead: "a failed rank ends the job"},
+	{names: "ompi-server report-uri report-events dvm hnp system-server singleton keepalive daemonize set-sid test-suicide", instead: "each job stands alone, with no server to connect to"},
+	{names: "index-argv-by-rank", instead: "each rank finds its number in OMPI_COMM_WORLD_RANK"},
+	{names: "env envlist genvlist", instead: "use -x NAME=VALUE"},
 }
+
+// notInVersion5 are names that leave an abbreviation to any option that Open MPI 5 knows.
+var notInVersion5 = strings.Fields(`pmix-prefix do-not-resolve ompi-server use-regexp hetero-apps enable-instant-on-support index-argv-by-rank
+	bysocket bind-to-none bind-to-socket display-devel-allocation genv genvlist env envlist ppn gprtemca gpmixmca`)
 
 var options = allOptions()
 
@@ -124,5 +159,5 @@ func allOptions() []*option {
 	for _, g := range groups {
 		all = append(all, g.options...)
 	}
-	return slices.Concat(all, meaningless, refused)
+	return slices.Concat(all, meaningless, conditional, refused)
 }

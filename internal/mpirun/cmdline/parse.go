@@ -107,6 +107,10 @@ func (p *parser) option(words []string) ([]string, error) {
 	}
 	missing := len(strings.Fields(o.values)) - len(values)
 	switch words = words[1:]; {
+	case o.names == "display-topo" && len(words) > 1 && !strings.ContainsRune(words[0], '/') && !strings.HasPrefix(words[0], "-"):
+		// Open MPI 5 takes a list of hosts here, and Open MPI 4 takes nothing.
+	case o.optional():
+		missing = 0
 	case missing < 0:
 		return nil, fmt.Errorf("%s takes no value", typed)
 	case missing > len(words):
@@ -124,7 +128,7 @@ func (p *parser) option(words []string) ([]string, error) {
 // find looks up an option by one of its names, or by the start of a name that no other shares.
 func find(typed string) (*option, error) {
 	name := strings.TrimPrefix(typed[1:], "-")
-	var matches []*option
+	var matches, preferred []*option
 	var meant, all []string
 	for _, o := range options {
 		names := strings.Fields(o.names)
@@ -133,8 +137,14 @@ func find(typed string) (*option, error) {
 		}
 		if i := slices.IndexFunc(names, func(n string) bool { return strings.HasPrefix(n, name) }); i >= 0 && len(name) > 1 {
 			matches, meant = append(matches, o), append(meant, dashed(names[i]))
+			if !slices.Contains(notInVersion5, names[i]) {
+				preferred = append(preferred, o)
+			}
 		}
 		all = append(all, names...)
+	}
+	if len(preferred) == 1 {
+		return preferred[0], nil
 	}
 	if len(matches) == 1 {
 		return matches[0], nil
@@ -158,3 +168,6 @@ func dashed(name string) string {
 	}
 	return "--" + name
 }
+
+// optional reports whether the option's value may be left out. If given, it follows an equals sign.
+func (o *option) optional() bool { return strings.HasPrefix(o.values, "[") }

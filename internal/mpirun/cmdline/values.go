@@ -1,15 +1,21 @@
 package cmdline
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/starling-mpi/starling/internal/launch"
+	"github.com/starling-mpi/starling/internal/launch/stream"
 	"github.com/starling-mpi/starling/internal/mcatext"
 	"github.com/starling-mpi/starling/internal/mpirun/hosts"
 	"github.com/starling-mpi/starling/internal/mpirun/placement"
@@ -64,6 +70,31 @@ func CheckExport(export string) error {
 	return nil
 }
 
+func addGlobalExport(p *parser, values []string) error {
+	p.GlobalExports = append(p.GlobalExports, values[0]+"="+values[1])
+	return CheckExport(values[0])
+}
+
+func unsetVariable(p *parser, values []string) error {
+	p.Edits = append(p.Edits, stream.EnvEdit{Name: values[0], Unset: true})
+	return CheckExport(values[0])
+}
+
+// extendVariable reads NAME[SEPARATOR] VALUE. The separator is a colon unless one is given.
+func extendVariable(atStart bool) setter {
+	return func(p *parser, values []string) error {
+		name, separator, _ := strings.Cut(values[0], "[")
+		edit := stream.EnvEdit{Name: name, Separator: cmp.Or(strings.TrimSuffix(separator, "]"), ":"), After: values[1]}
+		if atStart {
+			edit.Before, edit.After = edit.After, ""
+		}
+		if p.Edits = append(p.Edits, edit); strings.Contains(name, "=") {
+			return errors.New("the name and the value are two words, as in PATH[:] /opt/bin")
+		}
+		return CheckExport(name)
+	}
+}
+
 func setPath(p *parser, values []string) error {
 	p.Path = filepath.SplitList(values[0])
 	return nil
@@ -108,7 +139,7 @@ func addHosts(p *parser, values []string) error {
 
 func setMapping(p *parser, values []string) error { return p.Policy.SetMapping(values[0], &p.Rules) }
 func setRanking(p *parser, values []string) error { return p.Policy.SetRanking(values[0]) }
-func setBinding(p *parser, values []string) error { return p.Policy.SetBinding(values[0]) }
+func setBinding(p *parser, values []string) error { return p.Policy.SetBinding(values[0], &p.Rules) }
 
 func setPerHost(p *parser, values []string) (err error) {
 	p.Policy.PerHost, err = placement.ParseCount(values[0], 1)
@@ -122,6 +153,10 @@ func setPerPackage(p *parser, values []string) error {
 	return p.Policy.SetMapping("ppr:"+values[0]+":package", &p.Rules)
 }
 
+func setPerObject(p *parser, values []string) error {
+	return p.Policy.SetMapping("ppr:"+values[0], &p.Rules)
+}
+
 func setWidth(p *parser, values []string) (err error) {
 	p.Policy.Map.Width = 0
 	p.Policy.Width, err = placement.ParseCount(values[0], 1)
@@ -129,24 +164,8 @@ func setWidth(p *parser, values []string) (err error) {
 }
 
 func setCores(p *parser, values []string) (err error) {
-	p.Rules.Cores, err = topology.ParseList(values[0])
+	p.Rules.Cores, err = topology.ParseSequence(values[0])
 	return err
-}
-
-func setDisplay(p *parser, values []string) error {
-	for _, item := range list(values[0]) {
-		switch strings.ToLower(item) {
-		case "map", "map-devel":
-			p.DisplayMap = true
-		case "bind", "binding", "bindings":
-			p.ReportBindings = true
-		case "alloc", "allocation":
-			p.DisplayAllocation = true
-		default:
-			return fmt.Errorf("%q is not supported; the choices are map, bind and allocation", item)
-		}
-	}
-	return nil
 }
 
 func setStdin(p *parser, values []string) (err error) {
@@ -163,41 +182,35 @@ func setStdin(p *parser, values []string) (err error) {
 	return nil
 }
 
-func setOutput(p *parser, values []string) error {
-	for _, item := range list(values[0]) {
-		word, dir, _ := strings.Cut(item, "=")
-		switch strings.ToLower(word) {
-		case "tag":
-			p.Output.Tag = true
-		case "timestamp":
-			p.Output.Timestamp = true
-		case "merge", "merge-stderr-to-stdout":
-			p.Output.Merge = true
-		case "dir", "directory", "file", "filename":
-			if err := setOutputDir(p, []string{dir}); err != nil {
-				return err
-			}
-		default:
-			return fmt.Errorf("%q is not supported; the choices are tag, timestamp, merge and dir=DIR", item)
+// setBuffering serves --stream-buffering. A Go program has no buffers but those that it makes itself.
+func setBuffering(p *parser, values []string) error {
+	if !slices.Contains([]string{"0", "1", "2"}, values[0]) {
+		return errors.New("give 0 (none), 1 (lines) or 2 (full)")
+	}
+	p.Output.Raw = values[0] == "0"
+	return nil
+}
+
+// checkSignals accepts a list of signals that reach the ranks anyway.
+func checkSignals(_ *parser, values []string) error {
+	passed := []string{"USR1", "USR2", "ALRM", "TSTP", "CONT", "INT", "TERM", "HUP"}
+	for _, name := range list(values[0]) {
+		if number, err := strconv.Atoi(name); err == nil {
+			name = cmp.Or(unix.SignalName(syscall.Signal(number)), name)
+		}
+		if !slices.Contains(passed, strings.TrimPrefix(strings.ToUpper(name), "SIG")) {
+			return fmt.Errorf("choosing the signals to pass on is not supported; they are always %s", strings.Join(passed, ", "))
 		}
 	}
 	return nil
 }
 
-func setOutputDir(p *parser, values []string) error {
-	dir, noCopy := values[0], false
-	if i := strings.LastIndexByte(dir, ':'); i >= 0 {
-		switch qualifier := strings.ToLower(dir[i+1:]); {
-		case qualifier == "nocopy" || qualifier == "copy":
-			dir, noCopy = dir[:i], qualifier == "nocopy"
-		case strings.Contains(qualifier, "nojobid"):
-			return errors.New("nojobid is not supported; the files are DIR/1/rank.RANK/stdout and stderr")
-		}
+func setSpawnTimeout(p *parser, values []string) error {
+	limit, err := ParseTimeout(values[0])
+	if err != nil || limit == 0 {
+		return err
 	}
-	if p.Output.Dir, p.Output.NoCopy = dir, noCopy; dir == "" {
-		return errEmpty
-	}
-	return nil
+	return addParam(p, []string{"plm_base_start_timeout", limit.String()})
 }
 
 func setTimeout(p *parser, values []string) error {
@@ -206,8 +219,18 @@ func setTimeout(p *parser, values []string) error {
 	return err
 }
 
-// ParseTimeout reads seconds, or a time with units such as 10m. Zero is no limit.
+var clockTime = regexp.MustCompile(`^(?:(?:(\d{1,4}):)?(\d{1,5}):)?(\d{1,6}):(\d{1,6})$`)
+
+// ParseTimeout reads seconds, a time with units such as 10m, or [[DAYS:]HOURS:]MINUTES:SECONDS. Zero is no limit.
 func ParseTimeout(value string) (time.Duration, error) {
+	if match := clockTime.FindStringSubmatch(value); match != nil {
+		var limit time.Duration
+		for i, unit := range []time.Duration{24 * time.Hour, time.Hour, time.Minute, time.Second} {
+			n, _ := strconv.Atoi(match[i+1]) // a part that is left out is 0
+			limit += time.Duration(n) * unit
+		}
+		return limit, nil
+	}
 	withUnit := value
 	if _, err := strconv.ParseFloat(value, 64); err == nil {
 		withUnit += "s"

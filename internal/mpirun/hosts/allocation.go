@@ -10,16 +10,16 @@ import (
 )
 
 // Allocation returns the hosts that Slurm, PBS, LSF or Grid Engine has given to this batch job.
-// Outside one, the list is empty.
-func Allocation(getenv func(string) string) (List, error) {
+// Outside one, the list is empty. heeds is asked about each system, by Open MPI's name for it.
+func Allocation(getenv func(string) string, heeds func(system string) bool) (List, error) {
 	switch {
-	case cmp.Or(getenv("SLURM_JOB_ID"), getenv("SLURM_JOBID")) != "":
+	case cmp.Or(getenv("SLURM_JOB_ID"), getenv("SLURM_JOBID")) != "" && heeds("slurm"):
 		return slurm(getenv)
-	case getenv("PBS_NODEFILE") != "":
+	case getenv("PBS_NODEFILE") != "" && heeds("pbs"):
 		return nodeFile("PBS_NODEFILE", getenv, func(words []string) (string, string) { return words[0], "1" })
-	case getenv("PE_HOSTFILE") != "":
+	case getenv("PE_HOSTFILE") != "" && heeds("gridengine"):
 		return nodeFile("PE_HOSTFILE", getenv, nameAndCount)
-	case getenv("LSB_MCPU_HOSTS") != "":
+	case getenv("LSB_MCPU_HOSTS") != "" && heeds("lsf"):
 		return lsf(getenv("LSB_MCPU_HOSTS"))
 	}
 	return List{}, nil

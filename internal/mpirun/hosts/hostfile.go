@@ -3,6 +3,7 @@ package hosts
 import (
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -21,17 +22,25 @@ func ReadFile(path string) (List, error) {
 
 // ParseFile is ReadFile for text that has been read. name is for messages.
 func ParseFile(name, text string) (List, error) {
-	f := hostfile{slotsLine: map[string]int{}}
-	for line := range strings.Lines(text) {
+	f := hostfile{List: List{path: name}, slotsLine: map[string]int{}}
+	for line := range strings.Lines(Uncommented(text)) {
 		f.line++
 		if err := f.parseLine(line); err != nil {
 			return List{}, fmt.Errorf("%s:%d: %w", name, f.line, err)
 		}
 	}
-	if len(f.Hosts) == 0 {
+	if len(f.Hosts)+len(f.excluded) == 0 {
 		return List{}, fmt.Errorf("%s names no host; a line looks like \"nodeA slots=4\"", name)
 	}
 	return f.List, nil
+}
+
+var comment = regexp.MustCompile(`(?:#|//).*|(?s:/\*.*?\*/)`)
+
+// Uncommented returns the text of a hostfile or a rankfile without its #, // and /* */ comments. Each
+// line keeps its number.
+func Uncommented(text string) string {
+	return comment.ReplaceAllStringFunc(text, func(c string) string { return " " + strings.Repeat("\n", strings.Count(c, "\n")) })
 }
 
 type hostfile struct {
@@ -41,7 +50,6 @@ type hostfile struct {
 }
 
 func (f *hostfile) parseLine(line string) error {
-	line, _, _ = strings.Cut(line, "#")
 	words := strings.Fields(strings.ReplaceAll(line, "=", " = "))
 	if len(words) == 0 {
 		return nil
@@ -49,18 +57,24 @@ func (f *hostfile) parseLine(line string) error {
 	if len(words) > 1 && words[1] == "=" {
 		return fmt.Errorf("%q: a line starts with a host's name, as in \"nodeA slots=4\"", words[0]+"=")
 	}
+	if len(words) > 3 && strings.EqualFold(words[0], "rank") && words[2] == "=" {
+		return f.Add(words[3] + ":1") // each line of a rankfile is a slot
+	}
+	if words[0][0] == '^' {
+		return f.Add(words[0])
+	}
 	names, h, err := parseItem(words[0], slotPerCore)
 	if err != nil {
 		return err
 	}
-	given, err := parseSettings(words[1:])
+	given, err := f.parseSettings(words[1:])
 	if err != nil {
 		return err
 	}
 	if err := h.apply(given); err != nil {
 		return err
 	}
-	if _, stated := given["slots"]; stated {
+	if _, stated := given["slots"]; stated && names[0][0] != '+' {
 		if err := f.noteSlots(names); err != nil {
 			return err
 		}
@@ -99,14 +113,21 @@ var keywords = map[string]string{
 	"slots_max": "max_slots", "cpu_max": "max_slots", "count_max": "max_slots",
 	"user": "user", "username": "user", "user_name": "user",
 	"port": "port",
+	// The host knows its own hardware.
+	"boards": "boards", "sockets": "sockets", "sockets_per_board": "sockets", "cores": "cores", "cores_per_socket": "cores",
 }
 
 // parseSettings reads the words KEY = VALUE ... that follow a host's name.
-func parseSettings(words []string) (map[string]string, error) {
+func (f *hostfile) parseSettings(words []string) (map[string]string, error) {
 	given := map[string]string{}
-	for ; len(words) > 0; words = words[3:] {
-		if len(words) < 3 || words[1] != "=" {
-			return nil, fmt.Errorf("%q is not a setting such as slots=4; give each host a line of its own", words[0])
+	for len(words) > 0 {
+		if words[0] == "=" || len(words) == 2 && words[1] == "=" {
+			return nil, fmt.Errorf("%q is not a setting such as slots=4", strings.Join(words, ""))
+		}
+		if len(words) == 1 || words[1] != "=" {
+			f.ignore(words[0])
+			words = words[1:]
+			continue
 		}
 		word := strings.ReplaceAll(strings.ToLower(words[0]), "-", "_")
 		key, known := keywords[word]
@@ -119,9 +140,16 @@ func parseSettings(words []string) (map[string]string, error) {
 		if _, twice := given[key]; twice {
 			return nil, fmt.Errorf("%q is given twice; keep one", words[0])
 		}
-		given[key] = words[2]
+		given[key], words = words[2], words[3:]
 	}
 	return given, nil
+}
+
+// ignore passes over a loose word, as Open MPI does, and tells of the first.
+func (f *hostfile) ignore(word string) {
+	if f.Notices == nil {
+		f.Notices = []string{fmt.Sprintf("%s:%d: %.40q is ignored; a line has one host, and settings such as slots=4", f.path, f.line, word)}
+	}
 }
 
 func (h *Host) apply(given map[string]string) (err error) {

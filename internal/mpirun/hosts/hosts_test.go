@@ -69,7 +69,7 @@ func TestBadHostOption(t *testing.T) {
 		"-l@a":             "not a user name",
 		"a;b":              "not a host name",
 		"fe80::1%$(b)":     "not a whole number",
-		"+n0":              "relative and excluded hosts are not supported",
+		"+x0":              "a relative host is +nN",
 		"joe@a,jane@a":     "two users",
 		"n[1-99999999999]": "more than 131072 hosts",
 	} {
@@ -107,8 +107,7 @@ func TestBadHostfile(t *testing.T) {
 		"a:2 binding=user:0":      `f:1: unknown setting "binding"`,
 		"a slots=two":             `f:1: slots: "two" is not a whole number`,
 		"a slots=-1":              `f:1: slots: "-1"`,
-		"a slots=":                `f:1: "slots" is not a setting`,
-		"a 4":                     `f:1: "4" is not a setting`,
+		"a slots=":                `f:1: "slots=" is not a setting`,
 		"slots=4":                 `f:1: "slots=": a line starts with a host's name`,
 		"a slots=1\nA slots=2":    `f:2: "slots" of A was given on line 1`,
 		"a slots=1 cpu=2":         `f:1: "cpu" is given twice`,
@@ -197,7 +196,7 @@ func TestAllocation(t *testing.T) {
 			name, value, _ := strings.Cut(entry, "=")
 			env[name] = value
 		}
-		l, err := Allocation(func(name string) string { return env[name] })
+		l, err := Allocation(func(name string) string { return env[name] }, func(string) bool { return true })
 		if tc.wantErr != "" {
 			require.ErrorContains(t, err, tc.wantErr, tc.env)
 			continue
@@ -210,7 +209,7 @@ func TestAllocation(t *testing.T) {
 // requireSound checks what the launcher relies on in any list that was accepted.
 func requireSound(t *testing.T, l List) {
 	for _, h := range l.Hosts[max(len(l.Hosts)-20, 0):] { // a long range is all alike
-		require.Regexp(t, `^[\w.:][\w.:%-]*$`, h.Name)
+		require.Regexp(t, `^[\w.:+][\w.:%-]*$`, h.Name)
 		require.Regexp(t, `^([\w.][\w.-]*)?$`, h.User)
 		require.LessOrEqual(t, h.Slots.On(1), MaxSlots)
 		require.GreaterOrEqual(t, h.Slots.On(1), 0)
@@ -235,7 +234,7 @@ func FuzzNodeList(f *testing.F) {
 	f.Add("joe@a:2,b:*", "1")
 	f.Fuzz(func(t *testing.T, list, counts string) {
 		env := map[string]string{"SLURM_JOB_ID": "1", "SLURM_JOB_NODELIST": list, "SLURM_TASKS_PER_NODE": counts}
-		if l, err := Allocation(func(name string) string { return env[name] }); err == nil {
+		if l, err := Allocation(func(name string) string { return env[name] }, func(string) bool { return true }); err == nil {
 			requireSound(t, l)
 		}
 		if l := new(List); l.Add(list) == nil {

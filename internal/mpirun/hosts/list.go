@@ -38,16 +38,29 @@ type Host struct {
 
 	// implied is set when the host was named once and without a count, so that a wider list
 	// knows its slots better.
-	implied bool
+	implied  bool
+	relative relative // if Name starts with +
 }
+
+// A relative host is the nth of a wider list (+nN), or n of its hosts that nothing else names (+e:N; 0 is all).
+type relative struct {
+	empty bool
+	n     int
+}
+
+func (h Host) isRelative() bool { return strings.HasPrefix(h.Name, "+") }
 
 // A List holds hosts in the order of their first mention. The zero List is empty.
 type List struct {
 	Hosts []Host
 	// Order has the index in Hosts of every mention.
 	Order []int
+	// Notices say what was ignored, a line each.
+	Notices []string
 
-	index map[string]int
+	path     string   // of the file that it was read from
+	excluded []string // names written after ^
+	index    map[string]int
 }
 
 // find ignores case, as the name service does. Domains count: n.east and n.west are two hosts.
@@ -88,7 +101,7 @@ func (h Host) counted() Slots {
 // enter returns a host's index, appending the host if it is new. Of a known host it merges all
 // but the slots.
 func (l *List) enter(h Host) (i int, isNew bool, err error) {
-	if i, found := l.find(h.Name); found {
+	if i, found := l.find(h.Name); found && !h.relative.empty {
 		return i, false, l.Hosts[i].merge(h)
 	}
 	if len(l.Hosts) == MaxHosts {

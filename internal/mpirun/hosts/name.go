@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
+	"regexp"
 	"strconv"
 	"strings"
 )
@@ -16,15 +17,18 @@ func (l *List) Add(value string) error {
 		if item = strings.TrimSpace(item); item == "" {
 			continue
 		}
+		item, exclude := strings.CutPrefix(item, "^")
 		names, h, err := parseItem(item, oneSlot)
+		if err == nil && exclude {
+			err = l.exclude(names)
+		} else if err == nil {
+			err = l.mentionAll(names, h)
+		}
 		if err != nil {
 			return err
 		}
-		if err := l.mentionAll(names, h); err != nil {
-			return err
-		}
 	}
-	if len(l.Hosts) == 0 {
+	if len(l.Hosts)+len(l.excluded) == 0 {
 		return errors.New("it names no host; a list looks like a:4,b:2")
 	}
 	return nil
@@ -39,8 +43,27 @@ func (l *List) mentionAll(names []string, h Host) error {
 	return nil
 }
 
-// parseItem reads [USER@]NAMES[:COUNT]. It returns the names, and a Host that has all but a name.
+func (l *List) exclude(names []string) error {
+	if l.excluded = append(l.excluded, names...); len(l.excluded) > MaxHosts {
+		return fmt.Errorf("more than %d hosts are excluded, which is the limit", MaxHosts)
+	}
+	if strings.HasPrefix(names[0], "+") {
+		return fmt.Errorf("^%s: exclude a host by its name", names[0])
+	}
+	return nil
+}
+
+var (
+	nthHost    = regexp.MustCompile(`^\+[nN](\d{1,9})$`)
+	emptyHosts = regexp.MustCompile(`^\+[eE](?::(\d{1,9}))?$`)
+)
+
+// parseItem reads [USER@]NAMES[:COUNT], +nN[:COUNT] or +e[:HOSTS]. It returns the names, and a Host that has all but a name.
 func parseItem(item string, implied Slots) (names []string, h Host, err error) {
+	if match := emptyHosts.FindStringSubmatch(item); match != nil {
+		n, _ := strconv.Atoi(match[1])
+		return []string{item}, Host{Slots: implied, implied: true, relative: relative{empty: true, n: n}}, nil
+	}
 	if user, rest, found := strings.Cut(item, "@"); found {
 		if err := checkWord("user", user); err != nil {
 			return nil, h, err
@@ -54,12 +77,16 @@ func parseItem(item string, implied Slots) (names []string, h Host, err error) {
 	switch {
 	case !counted:
 		h.Slots, h.implied = implied, true
-	case count == "*":
+	case count == "*" || strings.EqualFold(count, "auto"):
 		h.Slots = slotPerCore
 	default:
 		if h.Slots.Fixed, err = parseNumber(count, 0, MaxSlots); err != nil {
 			return nil, h, fmt.Errorf("the slots of %q: %w", item, err)
 		}
+	}
+	if match := nthHost.FindStringSubmatch(pattern); match != nil {
+		h.relative.n, _ = strconv.Atoi(match[1])
+		return []string{pattern}, h, nil
 	}
 	if isAddress(pattern) {
 		return []string{strings.Trim(pattern, "[]")}, h, nil
@@ -87,7 +114,7 @@ func checkWord(kind, word string) error {
 	case len(word) > maxNameLength:
 		return fmt.Errorf("the %s name %.20q... is longer than %d characters", kind, word, maxNameLength)
 	case word[0] == '+' || word[0] == '^' || word[0] == '!':
-		return fmt.Errorf("%q: relative and excluded hosts are not supported; name the hosts to use", word)
+		return fmt.Errorf("%q: a relative host is +nN, +e or +e:N, and an excluded one is ^NAME", word)
 	case word[0] == '-' || strings.ContainsFunc(word, notInName):
 		return fmt.Errorf("%q is not a %s name, which has letters, digits, dots, underscores and inner hyphens", word, kind)
 	}

@@ -5,10 +5,12 @@ import (
 	"fmt"
 )
 
-// A Segment is what one program of a job says about hosts. Either list may be empty.
+// A Segment is what one program of a job says about hosts. Any list may be empty.
 type Segment struct {
 	File  List // from --hostfile
 	Named List // from --host
+	// Sequence, from a rankfile or the like, takes the place of Named, in which its relative hosts count.
+	Sequence List
 }
 
 // A Pool is all the hosts of a job.
@@ -32,18 +34,21 @@ type Share struct {
 // Combine works out a job's hosts. --host narrows a hostfile, which narrows the allocation: the
 // narrower list chooses the hosts, and the wider one gives the counts that it leaves out. The
 // first segment's hostfile serves segments without one, and a segment with no list at all may
-// use the hosts of the others.
-func Combine(segments []Segment, allocation List) (Pool, error) {
-	b := poolBuilder{granted: map[int]Slots{}}
-	common := within(segments[0].File, allocation)
+// use the hosts of the others. All the names for which isLocal is true are one host.
+func Combine(segments []Segment, allocation List, isLocal func(name string) bool) (Pool, error) {
 	if err := checkMentions(segments); err != nil {
 		return Pool{}, err
 	}
+	segments, allocation, err := resolveAll(segments, allocation, isLocal)
+	if err != nil {
+		return Pool{}, err
+	}
+	b := poolBuilder{granted: map[int]Slots{}}
+	common := within(segments[0].File, allocation)
 	files := map[*Host]List{} // segments often name the same file
 	shares := make([][]Share, len(segments))
 	var commonShares []Share
 	for i, s := range segments {
-		var err error
 		switch {
 		case i > 0 && len(s.File.Hosts) > 0:
 			file := &s.File.Hosts[0]

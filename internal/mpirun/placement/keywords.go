@@ -3,6 +3,7 @@ package placement
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -10,18 +11,28 @@ import (
 	"github.com/starling-mpi/starling/internal/spelling"
 )
 
+// levelWords, like the other lists of choices, is in the order in which Open MPI tries abbreviations.
 const levelWords = "hwthread, core, l1cache, l2cache, l3cache, numa, package, socket"
 
-func parseLevel(word string) (topology.Level, bool) {
-	for level := range topology.Host + 1 {
-		if word == level.String() {
-			return level, true
+// choose returns the keyword that a word stands for, among choices that include the levels.
+func choose(kind, word, choices string) (string, error) {
+	older := map[string]string{"board": "board", "skt": "socket", "numanode": "numa", "nm": "numa"}
+	if keyword, found := older[strings.ToLower(word)]; found {
+		return keyword, nil
+	}
+	return spelling.Keyword(kind, word, choices)
+}
+
+func levelOf(keyword string) topology.Level {
+	for level := range topology.Host {
+		if keyword == level.String() {
+			return level
 		}
 	}
-	if word == "board" {
-		return topology.Host, true
+	if keyword == "socket" {
+		return topology.Package
 	}
-	return topology.Package, word == "socket"
+	return topology.Host
 }
 
 // ParseCount reads a number of ranks or cores that is at least least.
@@ -33,55 +44,35 @@ func ParseCount(text string, least int) (int, error) {
 	return n, nil
 }
 
-// keywords splits "a:b,c" into its words, in lower case. The first is there even if it is empty.
-// A comma that a digit follows belongs to a list of cores.
+// keywords splits "a:b,c" into its words. The first is there even if it is empty. A comma belongs to
+// its word if that gives a file's name, or if a digit follows, as in a list of cores.
 func keywords(text string) (first string, rest []string) {
-	text = strings.ToLower(strings.TrimSpace(text))
+	text = strings.TrimSpace(text)
 	var words []string
 	start := 0
 	for i, c := range text {
-		if c == ':' || c == ',' && strings.IndexAny(text[i+1:min(i+2, len(text))], "0123456789") != 0 {
+		if c == ':' || c == ',' && !namesFile(text[start:i]) && strings.IndexAny(text[i+1:min(i+2, len(text))], "0123456789") != 0 {
 			words, start = append(words, text[start:i]), i+1
 		}
 	}
 	words = append(words, text[start:])
-	return words[0], words[1:]
+	return words[0], slices.DeleteFunc(words[1:], func(word string) bool { return word == "" })
 }
 
-func unknown(kind, word, choices string) error {
-	if near, found := spelling.Nearest(word, strings.Split(choices, ", ")); found {
-		return fmt.Errorf("unknown %s %q; did you mean %s?", kind, word, near)
-	}
-	return fmt.Errorf("unknown %s %q; the choices are %s", kind, word, choices)
+func namesFile(word string) bool {
+	key, _, found := strings.Cut(word[:min(len(word), len("file="))], "=")
+	return found && strings.HasPrefix("file", strings.ToLower(key))
 }
 
 // SetMapping reads the value of --map-by. Some of its modifiers are rules for the whole job.
 func (p *Policy) SetMapping(text string, rules *Rules) (err error) {
 	first, modifiers := keywords(text)
-	level, isLevel := parseLevel(first)
-	switch {
-	case first == "" && len(modifiers) > 0:
-	case first == "slot":
-		p.Map = Mapping{By: BySlot}
-	case first == "node":
-		p.Map = Mapping{By: ByNode}
-	case first == "seq":
-		p.Map = Mapping{By: BySequence}
-	case first == "ppr":
-		if p.Map, err = parsePerObject(modifiers); err != nil {
+	if strings.Contains(first, "=") {
+		modifiers = append([]string{first}, modifiers...)
+	} else if first != "" || len(modifiers) == 0 {
+		if modifiers, err = p.setMapper(first, modifiers); err != nil {
 			return err
 		}
-		p.PerHost, modifiers = 0, modifiers[2:]
-	case first == "rankfile":
-		return errors.New("give the file as --rankfile FILE")
-	case first == "dist":
-		return errors.New("mapping by distance from a device is not supported; use numa, or --cpu-set")
-	case strings.HasPrefix(first, "pe-list="):
-		modifiers = append(modifiers, first)
-	case isLevel:
-		p.Map = Mapping{By: ByObject, Level: level}
-	default:
-		return unknown("mapping", first, "slot, node, seq, ppr, "+levelWords)
 	}
 	for _, modifier := range modifiers {
 		if err := p.Map.modify(modifier, rules); err != nil {
@@ -89,6 +80,28 @@ func (p *Policy) SetMapping(text string, rules *Rules) (err error) {
 		}
 	}
 	return nil
+}
+
+// setMapper returns the words that the mapper leaves.
+func (p *Policy) setMapper(word string, rest []string) ([]string, error) {
+	keyword, err := choose("mapping", word, "slot, node, seq, rankfile, "+levelWords+", ppr, dist")
+	if err != nil {
+		return nil, err
+	}
+	switch by := map[string]Mapper{"slot": BySlot, "node": ByNode, "seq": BySequence, "rankfile": ByRankfile}[keyword]; {
+	case by != 0:
+		p.Map = Mapping{By: by}
+	case keyword == "dist":
+		return nil, errors.New("mapping by distance from a device is not supported; use numa, or --cpu-set")
+	case keyword == "ppr":
+		if p.Map, err = parsePerObject(rest); err != nil {
+			return nil, err
+		}
+		p.PerHost, rest = 0, rest[2:]
+	default:
+		p.Map = Mapping{By: ByObject, Level: levelOf(keyword)}
+	}
+	return rest, nil
 }
 
 func parsePerObject(words []string) (Mapping, error) {
@@ -99,20 +112,25 @@ func parsePerObject(words []string) (Mapping, error) {
 	if err != nil {
 		return Mapping{}, err
 	}
-	level, isLevel := parseLevel(words[1])
-	if !isLevel {
-		return Mapping{}, unknown("object", words[1], "node, "+levelWords)
-	}
-	return Mapping{By: ByObject, Level: level, Per: per}, nil
+	keyword, err := choose("object", words[1], "node, "+levelWords)
+	return Mapping{By: ByObject, Level: levelOf(keyword), Per: per}, err
 }
 
-func (m *Mapping) modify(modifier string, rules *Rules) (err error) {
+func (m *Mapping) modify(modifier string, rules *Rules) error {
 	word, value, _ := strings.Cut(modifier, "=")
-	switch word {
+	keyword, err := spelling.Keyword("modifier", word,
+		"span, oversubscribe, nooversubscribe, nolocal, ordered, pe, pe-list, inherit, noinherit, hwtcpus, corecpus, file, donotlaunch, donotresolve")
+	switch keyword {
 	case "pe":
 		m.Width, err = ParseCount(value, 1)
 	case "pe-list":
-		rules.Cores, err = topology.ParseList(value)
+		rules.Cores, err = topology.ParseSequence(value)
+	case "ordered":
+		rules.Ordered = true
+	case "file":
+		if m.File = value; value == "" {
+			err = errors.New("file needs a name, as in rankfile:file=ranks")
+		}
 	case "span":
 		m.Span = true
 	case "oversubscribe":
@@ -122,10 +140,10 @@ func (m *Mapping) modify(modifier string, rules *Rules) (err error) {
 	case "nolocal":
 		rules.NoLocal = true
 	case "hwtcpus", "corecpus":
-		rules.Threads = word == "hwtcpus"
-	case "inherit", "noinherit": // they concern jobs that this one spawns
-	default:
-		err = unknown("modifier", word, "pe, pe-list, span, oversubscribe, nooversubscribe, nolocal, hwtcpus, corecpus")
+		rules.Threads = keyword == "hwtcpus"
+	case "donotlaunch":
+		rules.DryRun = true
+	case "inherit", "noinherit", "donotresolve": // they concern spawned jobs, and Open MPI's name lookups
 	}
 	return err
 }
@@ -134,51 +152,54 @@ func (m *Mapping) modify(modifier string, rules *Rules) (err error) {
 func (p *Policy) SetRanking(text string) error {
 	orders := map[string]Order{"slot": HostByHost, "node": AcrossHosts, "fill": Fill, "span": Span}
 	first, modifiers := keywords(text)
-	p.Rank = Ranking{Order: orders[first]}
-	if p.Rank.Order == 0 {
-		level, isLevel := parseLevel(first)
-		if !isLevel {
-			return unknown("ranking", first, "slot, node, fill, span, "+levelWords)
-		}
-		p.Rank = Ranking{Order: AcrossObjects, Level: level, AtLevel: true}
+	keyword, err := choose("ranking", first, "slot, node, fill, span, "+levelWords)
+	if err != nil {
+		return err
+	}
+	if p.Rank = (Ranking{Order: orders[keyword]}); p.Rank.Order == 0 {
+		p.Rank = Ranking{Order: AcrossObjects, Level: levelOf(keyword), AtLevel: true}
 	}
 	for _, modifier := range modifiers {
-		if modifier != "fill" && modifier != "span" {
-			return unknown("modifier", modifier, "fill, span")
+		if keyword, err = spelling.Keyword("modifier", modifier, "fill, span"); err != nil {
+			return err
 		}
 		if p.Rank.AtLevel {
-			p.Rank.Order = orders[modifier]
+			p.Rank.Order = orders[keyword]
 		}
 	}
 	return nil
 }
 
-// SetBinding reads the value of --bind-to.
-func (p *Policy) SetBinding(text string) error {
+// SetBinding reads the value of --bind-to. Some of its modifiers are rules for the whole job.
+func (p *Policy) SetBinding(text string, rules *Rules) error {
 	first, modifiers := keywords(text)
-	level, isLevel := parseLevel(first)
-	switch {
-	case first == "" && len(modifiers) > 0:
-	case first == "none":
-		p.Bind = Binding{To: ToNothing}
-	case first == "cpu-list":
-		p.Bind = Binding{To: ToObject, Level: topology.Core}
-	case isLevel:
-		p.Bind = Binding{To: ToObject, Level: level}
-	default:
-		return unknown("binding", first, "none, "+levelWords)
+	if first != "" || len(modifiers) == 0 {
+		switch keyword, err := choose("binding", first, "none, "+levelWords+", cpu-list"); {
+		case err != nil:
+			return err
+		case keyword == "none":
+			p.Bind = Binding{To: ToNothing}
+		case keyword == "cpu-list":
+			p.Bind = Binding{To: ToObject, Level: topology.Core}
+		default:
+			p.Bind = Binding{To: ToObject, Level: levelOf(keyword)}
+		}
 	}
 	for _, modifier := range modifiers {
-		switch modifier {
-		case "overload-allowed", "overload":
+		keyword, err := spelling.Keyword("modifier", modifier, "overload-allowed, no-overload, if-supported, ordered, report")
+		switch keyword {
+		case "overload-allowed":
 			p.Bind.Overload = Allowed
 		case "no-overload":
 			p.Bind.Overload = Forbidden
 		case "if-supported":
 			p.Bind.IfSupported = true
-		case "ordered": // cores are always taken in order
+		case "ordered":
+			rules.Ordered = true
+		case "report":
+			rules.ReportBindings = true
 		default:
-			return unknown("modifier", modifier, "overload-allowed, no-overload, if-supported")
+			return err
 		}
 	}
 	return nil

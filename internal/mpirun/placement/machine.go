@@ -16,6 +16,7 @@ type machine struct {
 	confined bool                // cores is less than all
 	load     []int               // processes seated on each core
 	seated   int
+	promised int // cores that the mapper has counted for earlier programs
 	byLevel  map[topology.Level][]*object
 }
 
@@ -31,6 +32,10 @@ func (r Request) machines(hardware []Hardware) ([]*machine, error) {
 	unit := r.unit()
 	machines := make([]*machine, len(hardware))
 	shared := map[string]*machine{}
+	only := r.Rules.Cores
+	if !r.Rules.Ordered {
+		only = slices.Sorted(slices.Values(only))
+	}
 	for i, hw := range hardware {
 		if len(hw.Topology.CPUs) == 0 {
 			continue
@@ -39,7 +44,7 @@ func (r Request) machines(hardware []Hardware) ([]*machine, error) {
 		if machines[i] = shared[key]; machines[i] != nil {
 			continue
 		}
-		m, err := newMachine(hw.Topology, unit, r.Rules.Cores)
+		m, err := newMachine(hw.Topology, unit, only)
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", r.Pool.Hosts[i].Name, err)
 		}
@@ -74,9 +79,9 @@ func newMachine(t topology.Topology, unit topology.Level, only []int) (*machine,
 	return m, nil
 }
 
-// pick returns the cores at some ascending indexes.
+// pick returns the cores at some indexes.
 func pick[T any](cores []T, indexes []int) ([]T, error) {
-	if last := indexes[len(indexes)-1]; last >= len(cores) {
+	if last := slices.Max(indexes); last >= len(cores) {
 		return nil, fmt.Errorf("there is no core %d; the usable cores are numbered 0 to %d", last, len(cores)-1)
 	}
 	chosen := make([]T, len(indexes))
@@ -133,6 +138,14 @@ func (m *machine) cpus(cores []int) []int {
 	}
 	slices.Sort(ids)
 	return ids
+}
+
+// fits returns how many more processes can each have width cores within one object of a level.
+func (m *machine) fits(width int, level topology.Level) (n int) {
+	for _, o := range m.objects(level) {
+		n += len(o.cores) / width
+	}
+	return min(n, max(len(m.cores)-m.promised, 0)/width)
 }
 
 // emptiest returns the object whose turn it is to take a process of some width: the first with the

@@ -25,6 +25,7 @@ type mapper struct {
 type offer struct {
 	host  int
 	free  int // slots
+	fit   int // as many of those as there are cores for, if each process asks for its own
 	room  int // up to max_slots
 	taken int
 }
@@ -71,6 +72,11 @@ func (m *mapper) mapAll() ([][]*process, error) {
 		if err != nil {
 			return nil, m.inApp(i, err)
 		}
+		for _, o := range offers {
+			if m.cores(o.host) > 0 {
+				m.machines[o.host].promised += o.taken * max(app.Policy.width(), 1)
+			}
+		}
 	}
 	if m.Pool.Unstated && m.Rules.Oversubscribe == 0 && m.total > m.slots[0] {
 		m.notices = append(m.notices, fmt.Sprintf("%d ranks share %s (--oversubscribe hides this notice)",
@@ -100,14 +106,16 @@ func (m *mapper) offers(app int) []*offer {
 		if !m.usable(h) || share.Slots.On(1) == 0 {
 			continue
 		}
-		if width := m.Apps[app].Policy.width(); width > 0 && m.Apps[app].Count == 0 {
-			cores = max(cores/width, 1) // "one for each core" means one for each group of cores
-		}
-		offers = append(offers, &offer{
+		o := &offer{
 			host: h,
 			free: max(min(share.Slots.On(cores), m.slots[h]-m.used[h]), 0),
 			room: cmp.Or(m.Pool.Hosts[h].Max, MaxRanks) - m.used[h],
-		})
+		}
+		o.fit = o.free
+		if policy := m.Apps[app].Policy; policy.width() > 0 && cores > 0 {
+			o.fit = min(o.free, m.machines[h].fits(policy.width(), homeLevel(policy)))
+		}
+		offers = append(offers, o)
 	}
 	return offers
 }
@@ -121,15 +129,17 @@ func (m *mapper) share(app App, offers []*offer) error {
 	if app.Policy.SetsCount() {
 		return m.shareByQuota(app, offers)
 	}
-	free := func(o *offer) int { return o.free }
-	count := cmp.Or(app.Count, sum(offers, free))
+	fit, free := func(o *offer) int { return o.fit }, func(o *offer) int { return o.free }
+	// If no process fits, binding says why.
+	count := cmp.Or(app.Count, sum(offers, fit), min(sum(offers, free), 1))
 	if count == 0 {
 		return errors.New("no slot is left; give it a count with -n, and add slots or --oversubscribe")
 	}
 	if err := m.checkSize(count); err != nil {
 		return err
 	}
-	left := deal(count, offers, free, m.hand(app.Policy.Map))
+	left := deal(count, offers, fit, m.hand(app.Policy.Map))
+	left = deal(left, offers, free, func(*offer) int { return 1 })
 	if left > 0 && !m.mayOversubscribe() {
 		return fmt.Errorf("%s wanted, but the hosts have %s (%s); add hosts or slots, or --oversubscribe",
 			Quantity(count, "rank"), Quantity(count-left, "free slot"), m.describe(offers))
@@ -253,7 +263,7 @@ func (m *mapper) inSequence(app int, offers []*offer) ([]*process, error) {
 			return nil, fmt.Errorf("%s is named more often than its max_slots of %d allows", h.Name, h.Max)
 		}
 		p := &process{Rank: Rank{Host: o.host, App: app}, turn: o.taken}
-		if m.Pins != nil {
+		if m.Pins != nil && m.Pins[m.mention].text != "" {
 			p.pin = &m.Pins[m.mention]
 		}
 		processes = append(processes, p)

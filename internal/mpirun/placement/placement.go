@@ -121,7 +121,8 @@ func (r Request) countsCores() bool {
 	}
 	return slices.ContainsFunc(r.Apps, func(app App) bool {
 		m := app.Policy.Map
-		return m.level() != topology.Host && (m.Per > 0 || m.Span)
+		return m.level() != topology.Host && (m.Per > 0 || m.Span) ||
+			app.Policy.width() > 0 && !app.Policy.SetsCount() && m.By != BySequence
 	})
 }
 
@@ -130,6 +131,9 @@ func (r Request) usable(host int) bool {
 }
 
 func (p Policy) check() error {
+	if p.Map.File != "" && p.Map.By != BySequence {
+		return fmt.Errorf("file=%s belongs to another mapping; write --map-by rankfile:file=%[1]s or seq:file=%[1]s", p.Map.File)
+	}
 	if p.width() > 0 && p.Bind.To == ToObject && p.Bind.Level > topology.Core {
 		return fmt.Errorf("PE=%d binds to cores, but --bind-to asks for %s; drop one of them", p.width(), p.Bind.Level)
 	}

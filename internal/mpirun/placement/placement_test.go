@@ -34,12 +34,12 @@ func randomRequest(t *testing.T, rng *rand.Rand) (Request, []Hardware) {
 	require.NoError(t, p.SetMapping(oneOf(rng, "slot", "node", "core", "hwthread", "numa", "package:span", "ppr:2:package", "ppr:1:node", "seq")+
 		oneOf(rng, "", "", "", ":pe=2"), &r.Rules))
 	if binding := oneOf(rng, "", "", "none", "core", "hwthread", "l2cache", "package"); binding != "" {
-		require.NoError(t, p.SetBinding(binding))
+		require.NoError(t, p.SetBinding(binding, &r.Rules))
 	}
 	for range 1 + rng.IntN(2) {
 		r.Apps = append(r.Apps, App{Count: rng.IntN(7), Policy: p})
 	}
-	r.Pool, err = hosts.Combine(slices.Repeat([]hosts.Segment{{File: list}}, len(r.Apps)), hosts.List{})
+	r.Pool, err = hosts.Combine(slices.Repeat([]hosts.Segment{{File: list}}, len(r.Apps)), hosts.List{}, func(string) bool { return false })
 	require.NoError(t, err)
 	return r, hardware
 }
@@ -118,7 +118,7 @@ func FuzzRankfile(f *testing.F) {
 		if err != nil {
 			return
 		}
-		pool, err := hosts.Combine([]hosts.Segment{{Named: list}}, hosts.List{})
+		pool, err := hosts.Combine([]hosts.Segment{{Named: list}}, hosts.List{}, func(string) bool { return false })
 		require.NoError(t, err)
 		r := Request{Pool: pool, Local: make([]bool, len(pool.Hosts)), Pins: pins, Apps: []App{{Policy: Policy{Map: Mapping{By: BySequence}}}}}
 		if plan, err := Place(r, slices.Repeat([]Hardware{{Topology: topology.Uniform(2, 2, 1)}}, len(pool.Hosts))); err == nil {

@@ -20,6 +20,7 @@ type Policy struct {
 func (p Policy) Or(defaults Policy) Policy {
 	if p.Map.By == 0 {
 		defaults.Map.Width = cmp.Or(p.Map.Width, p.Width, defaults.Map.Width)
+		defaults.Map.File = cmp.Or(p.Map.File, defaults.Map.File)
 		p.Map = defaults.Map
 	}
 	if p.Map.Per == 0 {
@@ -42,6 +43,7 @@ type Mapping struct {
 	Per   int            // ppr: processes on each object
 	Width int            // PE: cores for each process
 	Span  bool           // balance over the objects of all hosts, instead of filling each host
+	File  string         // for BySequence, which can do without, and ByRankfile
 }
 
 // level is the kind of object that a process is mapped to.
@@ -61,6 +63,7 @@ const (
 	ByNode                       // one to each host in turn
 	ByObject                     // fill each host, taking its objects in turn
 	BySequence                   // one for each mention of a host
+	ByRankfile                   // as BySequence, with the cores of each
 )
 
 // A Ranking numbers the processes once they have their places.
@@ -114,12 +117,16 @@ type Rules struct {
 	NoLocal       bool  // no rank runs on the launcher's host
 	Threads       bool  // hardware threads count as cores
 	Cores         []int // if not nil, use only these cores of each host, counted from 0
+	Ordered       bool  // ranks take one of Cores each, in the order given
+
+	DryRun, ReportBindings bool // they change no plan, but may be written as modifiers
 }
 
 // Or returns r with the parts that it leaves open taken from defaults.
 func (r Rules) Or(defaults Rules) Rules {
 	r.Oversubscribe = cmp.Or(r.Oversubscribe, defaults.Oversubscribe)
 	r.NoLocal, r.Threads = r.NoLocal || defaults.NoLocal, r.Threads || defaults.Threads
+	r.Ordered, r.DryRun, r.ReportBindings = r.Ordered || defaults.Ordered, r.DryRun || defaults.DryRun, r.ReportBindings || defaults.ReportBindings
 	if r.Cores == nil {
 		r.Cores = defaults.Cores
 	}

@@ -3,18 +3,29 @@ package placement
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/starling-mpi/starling/internal/mpirun/hosts"
 	"github.com/starling-mpi/starling/internal/mpirun/topology"
+	"github.com/starling-mpi/starling/internal/textfile"
 )
 
-// A Pin is the cores that a rankfile gives to one rank: "1-2", "0:1,3" within package 0, "1:*",
-// or several of those with semicolons between them.
+// A Pin is the cores that a rankfile gives to one rank: "1-2", "0:1,3" within package 0, "1:*" or "P1" for
+// all of package 1, or several of those with semicolons between them.
 type Pin struct {
 	rank int
-	text string
+	text string // empty if the line names no cores
+}
+
+// ReadRankfile is ParseRankfile for the file at path.
+func ReadRankfile(path string) (hosts.List, []Pin, error) {
+	text, err := textfile.Read(path)
+	if err != nil {
+		return hosts.List{}, nil, fmt.Errorf("rankfile: %w", err)
+	}
+	return ParseRankfile(path, text)
 }
 
 // ParseRankfile reads lines such as "rank 0=nodeA slot=1:0-2". It returns a list that mentions each
@@ -26,9 +37,8 @@ func ParseRankfile(name, text string) (hosts.List, []Pin, error) {
 	}
 	entries := map[int]entry{}
 	number := 0
-	for line := range strings.Lines(text) {
+	for line := range strings.Lines(hosts.Uncommented(text)) {
 		number++
-		line, _, _ = strings.Cut(line, "#")
 		if strings.TrimSpace(line) == "" {
 			continue
 		}
@@ -49,7 +59,8 @@ func ParseRankfile(name, text string) (hosts.List, []Pin, error) {
 			return hosts.List{}, nil, fmt.Errorf("%s has no line for rank %d; one looks like \"rank %[2]d=nodeA slot=0-1\"", name, rank)
 		}
 		err := list.Add(e.host)
-		if err == nil && (len(list.Order) != rank+1 || list.Hosts[list.Order[rank]].Slots == hosts.Slots{}) {
+		if err == nil && (len(list.Order) != rank+1 || strings.HasPrefix(strings.ToLower(e.host), "+e") || strings.Contains(e.host, "^") ||
+			list.Hosts[list.Order[rank]].Slots == hosts.Slots{}) {
 			err = fmt.Errorf("%q is not one host", e.host)
 		}
 		if err != nil {
@@ -60,43 +71,59 @@ func ParseRankfile(name, text string) (hosts.List, []Pin, error) {
 	return list, pins, nil
 }
 
+var rankLine = regexp.MustCompile(`(?i)^\s*rank\s+(\S+?)\s*=\s*([^\s=]+)(?:\s+slots?\s*=\s*([^\s=]+))?\s*$`)
+
 func parseRankLine(line string) (rank int, host, slot string, err error) {
-	words := strings.Fields(strings.ReplaceAll(line, "=", " = "))
-	if len(words) != 7 || !strings.EqualFold(words[0], "rank") || words[2] != "=" || words[5] != "=" ||
-		!strings.EqualFold(strings.TrimRight(words[4], "sS"), "slot") {
+	match := rankLine.FindStringSubmatch(line)
+	if match == nil {
 		return 0, "", "", fmt.Errorf("%q does not have the form \"rank 0=nodeA slot=0-1\"", strings.TrimSpace(line))
 	}
-	if rank, err = ParseCount(words[1], 0); err != nil {
+	if rank, err = ParseCount(match[1], 0); err != nil {
 		return 0, "", "", err
 	}
-	for part := range strings.SplitSeq(words[6], ";") {
+	if match[3] != "" && len(pinParts(match[3])) == 0 {
+		return 0, "", "", fmt.Errorf("slot=%s names no core", match[3])
+	}
+	for _, part := range pinParts(match[3]) {
 		if _, _, err := parsePinPart(part); err != nil {
 			return 0, "", "", err
 		}
 	}
-	return rank, words[3], words[6], nil
+	return rank, match[2], match[3], nil
 }
 
-const wholeHost = -1
+// nextPackage finds the comma in "0:0-1,1:0-1".
+var nextPackage = regexp.MustCompile(`(:[^:;]*),([^:;,]+:)`)
 
-// parsePinPart reads [PACKAGE:]CORES. For * the cores are nil.
-func parsePinPart(part string) (pkg int, cores []int, err error) {
-	pkg = wholeHost
-	if first, rest, found := strings.Cut(part, ":"); found {
-		if pkg, err = ParseCount(first, 0); err != nil {
-			return 0, nil, err
+func pinParts(text string) []string {
+	for range 2 { // neighbouring matches overlap at a colon
+		text = nextPackage.ReplaceAllString(text, "$1;$2")
+	}
+	return strings.FieldsFunc(strings.ToLower(text), func(r rune) bool { return r == ';' })
+}
+
+// parsePinPart reads CORES, [p]PACKAGES:[c]CORES or pPACKAGES, where s is as good as p. Cores count within
+// each of the packages, or within the host if those are nil. Nil cores are all.
+func parsePinPart(part string) (packages, cores []int, err error) {
+	first, rest, found := strings.Cut(part, ":")
+	if numbers := strings.TrimLeft(first, "ps"); found || numbers != first {
+		if numbers != "*" || found {
+			packages, err = topology.ParseList(numbers)
 		}
-		part = rest
+		if err != nil || !found {
+			return packages, nil, err
+		}
+		part = strings.TrimPrefix(rest, "c")
 	}
 	if part != "*" {
 		cores, err = topology.ParseList(part)
 	}
-	return pkg, cores, err
+	return packages, cores, err
 }
 
 func (p *Pin) cores(m *machine) ([]int, error) {
 	var all []int
-	for part := range strings.SplitSeq(p.text, ";") {
+	for _, part := range pinParts(p.text) {
 		cores, err := pinnedCores(m, part)
 		if err != nil {
 			return nil, fmt.Errorf("rank %d, slot=%s: %w", p.rank, p.text, err)
@@ -108,19 +135,26 @@ func (p *Pin) cores(m *machine) ([]int, error) {
 	return all, nil
 }
 
-func pinnedCores(m *machine, part string) ([]int, error) {
-	pkg, indexes, err := parsePinPart(part)
+func pinnedCores(m *machine, part string) (all []int, err error) {
+	numbers, indexes, err := parsePinPart(part)
 	if err != nil {
 		return nil, err
 	}
-	within := m.objects(topology.Host)[0]
-	if packages := m.objects(topology.Package); pkg >= len(packages) {
-		return nil, errors.New("the host has only " + Quantity(len(packages), "package"))
-	} else if pkg != wholeHost {
-		within = packages[pkg]
+	within := m.objects(topology.Host)
+	if numbers != nil {
+		packages := m.objects(topology.Package)
+		if within, err = pick(packages, numbers); err != nil {
+			return nil, errors.New("the host has only " + Quantity(len(packages), "package"))
+		}
 	}
-	if indexes == nil {
-		return within.cores, nil
+	for _, o := range within {
+		cores := o.cores
+		if indexes != nil {
+			if cores, err = pick(cores, indexes); err != nil {
+				return nil, err
+			}
+		}
+		all = append(all, cores...)
 	}
-	return pick(within.cores, indexes)
+	return all, nil
 }

@@ -39,6 +39,24 @@ func ParseList(text string) ([]int, error) {
 	return ids, nil
 }
 
+// ParseSequence is ParseList, but keeps the numbers in the order of their first mention.
+func ParseSequence(text string) ([]int, error) {
+	var ids []int
+	seen := map[int]bool{}
+	for item := range strings.SplitSeq(text, ",") {
+		members, err := ParseList(item)
+		if err != nil {
+			return nil, err
+		}
+		for _, id := range members {
+			if !seen[id] {
+				ids, seen[id] = append(ids, id), true
+			}
+		}
+	}
+	return ids, nil
+}
+
 // FormatList writes ascending numbers in the form that ParseList reads.
 func FormatList(ids []int) string {
 	text, _ := runs.Format(ids, len(ids))
