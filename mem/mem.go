@@ -62,7 +62,11 @@ func Map(p Params) (*Region, error) {
 
 func allocate(p Params) ([]byte, error) {
 	p.Address -= p.Address % uintptr(os.Getpagesize())
-	memory, err := mapPages(p)
+	var memory []byte
+	err := shm.WithAddressSpace(p.Length, func() (err error) {
+		memory, err = mapPages(p)
+		return err
+	})
 	if err == nil && p.Flags&Fixed != 0 && shm.Address(memory) != p.Address {
 		// The system took the address as a hint, and found it taken.
 		err = errors.Join(fs.ErrExist, unmapPages(memory))

@@ -114,7 +114,7 @@ func (s *Session) startComponents() (err error) {
 	if err := s.env.Fence(); err != nil {
 		return err
 	}
-	s.engine.Start()
+	s.env.Start()
 	s.conn.Describe(s.describe)
 	return nil
 }

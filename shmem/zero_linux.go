@@ -2,9 +2,10 @@ package shmem
 
 import (
 	"slices"
-	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/starling-mpi/starling/internal/shm"
 )
 
 const pagesPerQuery = 4096
@@ -16,7 +17,7 @@ func zeroPages(memory []byte, page int) {
 	var states [pagesPerQuery]byte
 	for part := range slices.Chunk(memory, pagesPerQuery*page) {
 		states := states[:len(part)/page]
-		if !queryResidence(part, states) {
+		if !shm.QueryResidence(part, states) {
 			clearWritten(part)
 			continue
 		}
@@ -31,10 +32,4 @@ func zeroPages(memory []byte, page int) {
 			}
 		}
 	}
-}
-
-// queryResidence is mincore(2). Invariant: states has a byte for each page of memory.
-func queryResidence(memory, states []byte) bool {
-	_, _, errno := unix.Syscall(unix.SYS_MINCORE, uintptr(unsafe.Pointer(&memory[0])), uintptr(len(memory)), uintptr(unsafe.Pointer(&states[0])))
-	return errno == 0
 }

@@ -12,19 +12,20 @@ import (
 
 func TestZeroTouchesNoNewPage(t *testing.T) {
 	const size = 256 << 20
-	fd, err := shm.Create(size)
+	first, handle, err := shm.Create(size)
 	require.NoError(t, err)
-	defer unix.Close(fd)
+	first.Unmap()
+	defer handle.Close()
 	views := make([][]byte, 2) // of two PEs
 	for i := range views {
-		mapping, err := shm.Map(fd, size)
+		mapping, err := shm.Map(handle, size)
 		require.NoError(t, err)
 		defer mapping.Unmap()
 		views[i] = mapping.Bytes()
 	}
 	cost := func() int64 {
 		var stat unix.Stat_t
-		require.NoError(t, unix.Fstat(fd, &stat))
+		require.NoError(t, unix.Fstat(handle.FD, &stat))
 		return stat.Blocks
 	}
 

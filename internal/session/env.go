@@ -46,6 +46,7 @@ type Env struct {
 	addresses addressBook
 	mailbox   mailbox
 	node      *nodeLinks // nil unless other processes are on this node
+	started   atomic.Bool
 	leaving   atomic.Bool
 
 	sharedMu sync.Mutex
@@ -86,6 +87,12 @@ func (e *Env) crowding() job.Crowding {
 		return job.AmongProcesses
 	}
 	return job.Alone
+}
+
+// Start starts the engine, once all components have started.
+func (e *Env) Start() {
+	e.started.Store(true)
+	e.engine.Start()
 }
 
 // Rank implements job.Env.

@@ -12,8 +12,6 @@ import (
 	"sync"
 
 	"golang.org/x/sys/unix"
-
-	"github.com/starling-mpi/starling/internal/shm"
 )
 
 // nodeLinks are the sockets between the processes of a node, which carry doorbells and segments.
@@ -35,7 +33,7 @@ type link struct{ fd, pid int }
 // canShareMemory reports whether the kernel allows this process what nodeLinks need. A sandbox
 // may not, and each rank is then a node of its own.
 func canShareMemory() bool {
-	fd, err := shm.Create(0)
+	fd, err := unix.MemfdCreate("starling", unix.MFD_CLOEXEC)
 	if err != nil {
 		return false
 	}

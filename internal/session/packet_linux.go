@@ -3,6 +3,7 @@ package session
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"slices"
 
 	"golang.org/x/sys/unix"
@@ -13,14 +14,21 @@ import (
 // A packet on a node link is a doorbell, which is one byte, or a post.
 var doorbell = []byte{0}
 
-const maxPacket = 1024
+// A packet has room for a key and for the text of a failure.
+const (
+	maxFailure = 512
+	maxPacket  = maxKey + maxFailure + 256
+)
 
-// A post announces a segment, whose descriptor comes with it, or says why there is none.
+// A post announces a segment, or says why there is none. A memfd's descriptor comes with it.
 type post struct {
-	Owner   int
-	Key     string
-	Size    int
-	Failure string
+	Owner     int
+	Key       string
+	Size      int
+	Failure   string
+	SystemV   bool
+	ID        int
+	Namespace string
 }
 
 func (p *post) fields(w *wire) {
@@ -28,6 +36,9 @@ func (p *post) fields(w *wire) {
 	w.text(&p.Key)
 	w.number(&p.Size)
 	w.text(&p.Failure)
+	w.flag(&p.SystemV)
+	w.number(&p.ID)
+	w.text(&p.Namespace)
 }
 
 func (n *nodeLinks) ring(rank int) {
@@ -39,21 +50,18 @@ func (n *nodeLinks) ring(rank int) {
 
 // share makes a segment and posts it, or the failure to make it. With no ranks, n may be nil.
 func (n *nodeLinks) share(ranks []int, key string, size int) parcel {
-	var p parcel
+	mapping, handle, err := shm.Create(size)
+	defer handle.Close()
+	p := newParcel(mapping, err)
+	announcement := post{Key: key, Size: size, SystemV: handle.FD < 0, ID: handle.ID, Namespace: handle.Namespace}
 	var rights []byte
-	fd, err := shm.Create(size)
-	if err == nil {
-		defer unix.Close(fd)
-		p = mapParcel(fd, size)
-		rights = unix.UnixRights(fd)
-	} else {
-		p.err = err
+	if err != nil {
+		announcement.Failure = fmt.Sprintf("%.*s", maxFailure, err)
+	} else if handle.FD >= 0 {
+		rights = unix.UnixRights(handle.FD)
 	}
 	for _, rank := range ranks {
-		announcement := post{Owner: n.env.rank, Key: key, Size: size}
-		if p.err != nil {
-			announcement.Failure, rights = p.err.Error(), nil
-		}
+		announcement.Owner = n.env.rank
 		if err := n.post(rank, encode(&announcement), rights); err != nil {
 			p.discard()
 			n.env.Lock()
@@ -65,8 +73,7 @@ func (n *nodeLinks) share(ranks []int, key string, size int) parcel {
 	return p
 }
 
-func mapParcel(fd, size int) parcel {
-	mapping, err := shm.Map(fd, size)
+func newParcel(mapping *shm.Mapping, err error) parcel {
 	if err != nil {
 		return parcel{err: err}
 	}
@@ -79,11 +86,19 @@ func (n *nodeLinks) takePackets(fd uintptr) (ended bool) {
 	var packet [maxPacket]byte
 	var control [64]byte
 	for {
-		size, controlSize, _, _, err := unix.Recvmsg(int(fd), packet[:], control[:unix.CmsgSpace(4)], unix.MSG_CMSG_CLOEXEC)
+		var controlSize int
+		size, err := readPacket(func() (size int, err error) {
+			size, controlSize, _, _, err = unix.Recvmsg(int(fd), packet[:], control[:unix.CmsgSpace(4)], unix.MSG_CMSG_CLOEXEC)
+			return size, err
+		})
 		switch {
-		case errors.Is(err, unix.EINTR):
-		case err != nil || size == 0:
-			return !errors.Is(err, unix.EAGAIN)
+		case errors.Is(err, unix.EAGAIN):
+			return false
+		case err != nil: // somebody may wait for what is lost
+			n.fail(n.env.rank, fmt.Errorf("cannot read from a rank of this node: %w", err))
+			return true
+		case size == 0:
+			return true
 		case size == len(doorbell):
 			n.env.Wake()
 		default:
@@ -92,24 +107,41 @@ func (n *nodeLinks) takePackets(fd uintptr) (ended bool) {
 	}
 }
 
+// readPacket returns a size of 0 only after the last packet.
+//
+// Linux looks at the queue first and at the hang-up second, so a sender can slip both a packet and its
+// hang-up in between. Once the hang-up has been seen nothing more can come, so a second read is exact.
+func readPacket(read func() (int, error)) (size int, err error) {
+	for reads := 0; reads < 2 && size == 0 && err == nil; reads++ {
+		err = retryInterrupted(func() (err error) {
+			size, err = read()
+			return err
+		})
+	}
+	return size, err
+}
+
 func (n *nodeLinks) takePost(packet []byte, fds []int) {
 	for _, fd := range fds {
 		defer unix.Close(fd)
 	}
 	var announcement post
-	if decode(packet, &announcement) != nil {
+	if err := decode(packet, &announcement); err != nil {
+		n.fail(n.env.rank, fmt.Errorf("cannot read the announcement of shared memory: %w", err))
 		return
 	}
 	var p parcel
 	switch {
 	case announcement.Failure != "":
 		p.err = errors.New(announcement.Failure)
+	case announcement.SystemV:
+		p = newParcel(shm.Map(shm.Handle{FD: -1, ID: announcement.ID, Namespace: announcement.Namespace}, announcement.Size))
 	case len(fds) != 1:
 		p.err = errors.New("too many open files to take the memory's descriptor: raise ulimit -Hn")
 	default:
-		p = mapParcel(fds[0], announcement.Size)
+		p = newParcel(shm.Map(shm.Handle{FD: fds[0]}, announcement.Size))
 	}
-	n.env.mailbox.deliver(label{announcement.Owner, announcement.Key}, p)
+	n.env.deliver(label{announcement.Owner, announcement.Key}, p)
 }
 
 func descriptorsIn(control []byte) (fds []int) {

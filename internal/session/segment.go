@@ -1,11 +1,9 @@
 package session
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"os"
-	"sync"
 
 	"github.com/starling-mpi/starling/internal/shm"
 	"github.com/starling-mpi/starling/job"
@@ -13,6 +11,9 @@ import (
 
 // maxHeapSegment keeps an absurd size an error: Go's allocator would end the process instead.
 const maxHeapSegment = 64 << 30
+
+// maxKey is the longest key of a segment.
+const maxKey = 1024
 
 // Segment implements job.Env. The first rank makes the memory and posts it to the others.
 func (e *Env) Segment(ranks []int, key string, size int) (job.Segment, error) {
@@ -23,10 +24,12 @@ func (e *Env) Segment(ranks []int, key string, size int) (job.Segment, error) {
 	}
 	var p parcel
 	switch {
+	case len(key) > maxKey:
+		return nil, fmt.Errorf("the key of a segment has %d bytes, and the limit is %d", len(key), maxKey)
 	case size == 0:
 		return heapSegment{}, nil
 	case ranks[0] != e.rank:
-		p = e.mailbox.await(e.Context(), label{ranks[0], key})
+		p = e.awaitParcel(label{ranks[0], key})
 	case e.seat.siblings == nil && (e.node != nil || canShareMemory()):
 		p = e.node.share(ranks[1:], key, size)
 	default:
@@ -52,7 +55,7 @@ func (e *Env) shareHeap(ranks []int, key string, size int) parcel {
 		p = parcel{segment: heapSegment(shm.OnHeap(size))}
 	}
 	for _, rank := range ranks {
-		e.sibling(rank).mailbox.deliver(label{e.rank, key}, p)
+		e.sibling(rank).deliver(label{e.rank, key}, p)
 	}
 	return p
 }
@@ -80,72 +83,5 @@ func (e *Env) Ring(rank int) {
 		sibling.Wake()
 	} else if e.Node(rank) == e.Node(e.rank) {
 		e.node.ring(rank)
-	}
-}
-
-// A mailbox keeps the segments that have arrived until they are asked for.
-type mailbox struct {
-	mu    sync.Mutex
-	slots map[label]chan parcel
-}
-
-type label struct {
-	owner int
-	key   string
-}
-
-// A parcel is a segment, or the reason why there is none.
-type parcel struct {
-	segment job.Segment
-	err     error
-}
-
-func (m *mailbox) slot(l label) chan parcel {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if m.slots == nil {
-		m.slots = map[label]chan parcel{}
-	}
-	if m.slots[l] == nil {
-		m.slots[l] = make(chan parcel, 1)
-	}
-	return m.slots[l]
-}
-
-func (m *mailbox) deliver(l label, p parcel) {
-	select {
-	case m.slot(l) <- p:
-	default: // the owner has used a key twice
-		p.discard()
-	}
-}
-
-func (m *mailbox) await(ctx context.Context, l label) parcel {
-	select {
-	case p := <-m.slot(l):
-		m.mu.Lock()
-		defer m.mu.Unlock()
-		delete(m.slots, l)
-		return p
-	case <-ctx.Done():
-		return parcel{err: context.Cause(ctx)}
-	}
-}
-
-func (m *mailbox) close() {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	for _, slot := range m.slots {
-		select {
-		case p := <-slot:
-			p.discard()
-		default:
-		}
-	}
-}
-
-func (p parcel) discard() {
-	if p.segment != nil {
-		p.segment.Unmap()
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
@@ -176,4 +177,31 @@ func TestFailureEndsTheWaitForASegment(t *testing.T) {
 	_, err := envs[1].Segment([]int{0, 1}, "a", 1)
 	require.ErrorIs(t, err, job.ErrPeerLost)
 	require.ErrorContains(t, err, "rank 0 fell over")
+}
+
+func TestTheWaitForASegmentIsReported(t *testing.T) {
+	group := boot.NewGroup(2, io.Discard)
+	envs := join(t, InProcess(group.Conns()))
+	envs[1].Start()
+	waitOnRank0 := func(key string) <-chan error {
+		ended := make(chan error)
+		go func() {
+			_, err := envs[1].Segment([]int{0, 1}, key, 1)
+			ended <- err
+		}()
+		require.Eventually(t, func() (found bool) {
+			envs[1].Inspect(func(waits []job.Wait, _ uint64) {
+				found = len(waits) == 1 && waits[0].Call.Direction == job.FromPeer && waits[0].Call.Peer == 0
+			})
+			return found
+		}, time.Minute, time.Millisecond)
+		return ended
+	}
+	ended := waitOnRank0("a")
+	_, err := envs[0].Segment([]int{0, 1}, "a", 1)
+	require.NoError(t, errors.Join(err, <-ended))
+
+	ended = waitOnRank0("b")
+	group.Fail(0, errors.New("rank 0 fell over"))
+	require.ErrorIs(t, <-ended, job.ErrPeerLost)
 }

@@ -1,36 +1,104 @@
 package shm
 
 import (
+	"errors"
+	"fmt"
 	"os"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
 
-// Create returns a descriptor for size bytes of memory. It has no name in any file system, so
-// nothing can be left behind and no size limit of /dev/shm applies.
-func Create(size int) (fd int, err error) {
-	fd, err = unix.MemfdCreate("starling", unix.MFD_CLOEXEC)
-	if err != nil {
-		return -1, os.NewSyscallError("memfd_create", err)
+// A Handle lets another process of the node map the same memory.
+type Handle struct {
+	FD int // of a memfd, or -1 for System V memory
+	// System V memory has an id, which means something only in one IPC namespace.
+	ID        int
+	Namespace string
+}
+
+// Close lets go of the descriptor. Mappings stay.
+func (h Handle) Close() {
+	if h.FD >= 0 {
+		unix.Close(h.FD)
 	}
-	if err := unix.Ftruncate(fd, int64(size)); err != nil {
-		unix.Close(fd)
-		return -1, os.NewSyscallError("ftruncate", err)
+}
+
+// Create makes and maps size bytes of shared memory. It has no name in any file system, so nothing
+// can be left behind and no size limit of /dev/shm applies. The caller closes the Handle, even after an error.
+func Create(size int) (m *Mapping, h Handle, err error) {
+	h.FD = -1
+	if limit := rlimit(unix.RLIMIT_FSIZE); size > limit {
+		// A memfd counts as a file, and System V memory does not.
+		if h.ID, err = unix.SysvShmGet(unix.IPC_PRIVATE, size, 0o600|shmNoReserve); err != nil {
+			return nil, h, fmt.Errorf("%w; %s, which is %d bytes", os.NewSyscallError("shmget", err), systemVAdvice, limit)
+		}
+		// It then ends with its last mapping, and Linux lets others attach until that.
+		defer unix.SysvShmCtl(h.ID, unix.IPC_RMID, nil) //nolint:errcheck // its owner may always do this
+		h.Namespace = ipcNamespace()
+	} else if h.FD, err = unix.MemfdCreate("starling", unix.MFD_CLOEXEC); err != nil {
+		return nil, Handle{FD: -1}, os.NewSyscallError("memfd_create", err)
+	} else if err := unix.Ftruncate(h.FD, int64(size)); err != nil {
+		return nil, h, os.NewSyscallError("ftruncate", err)
 	}
-	return fd, nil
+	m, err = Map(h, size)
+	return m, h, err
+}
+
+const (
+	shmNoReserve = 0o10000
+	shmRemap     = 0o40000
+
+	systemVAdvice = "System V memory would not be needed with a higher ulimit -f"
+)
+
+func ipcNamespace() string {
+	name, _ := os.Readlink("/proc/self/ns/ipc") // a kernel without namespaces has none
+	return name
 }
 
 // A Mapping is this process's view of shared memory. Its bytes are nil once it has ended.
-type Mapping struct{ bytes []byte }
+type Mapping struct {
+	bytes  []byte
+	reused bool // it lies in a retired range, which has to stay addressable
+}
 
-// Map maps the memory of a descriptor, which may be closed afterwards.
-func Map(fd, size int) (*Mapping, error) {
-	p, err := unix.MmapPtr(fd, 0, nil, uintptr(size), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED|unix.MAP_NORESERVE)
+// Map maps the memory of a Handle, which may be closed afterwards.
+func Map(h Handle, size int) (*Mapping, error) {
+	if h.FD < 0 && h.Namespace != ipcNamespace() {
+		return nil, errors.New("the ranks are in different IPC namespaces; " + systemVAdvice)
+	}
+	place := retired.take(size)
+	m := &Mapping{reused: place != nil}
+	err := WithAddressSpace(size, func() (err error) {
+		m.bytes, err = h.mapAt(place, size)
+		place = nil // after a failure, the kernel may have unmapped it
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return m, nil
+}
+
+// mapAt maps over place, or anywhere if that is nil.
+func (h Handle) mapAt(place []byte, size int) ([]byte, error) {
+	flags, attachFlags := unix.MAP_SHARED|unix.MAP_NORESERVE, 0
+	if place != nil {
+		flags, attachFlags = flags|unix.MAP_FIXED, shmRemap
+	}
+	if h.FD < 0 {
+		bytes, err := unix.SysvShmAttach(h.ID, Address(place), attachFlags)
+		if err != nil {
+			return nil, fmt.Errorf("%w; %s", os.NewSyscallError("shmat", err), systemVAdvice)
+		}
+		return bytes, nil
+	}
+	p, err := unix.MmapPtr(h.FD, 0, unsafe.Pointer(unsafe.SliceData(place)), uintptr(size), unix.PROT_READ|unix.PROT_WRITE, flags)
 	if err != nil {
 		return nil, os.NewSyscallError("mmap", err)
 	}
-	return &Mapping{unsafe.Slice((*byte)(p), size)}, nil
+	return unsafe.Slice((*byte)(p), size), nil
 }
 
 // Bytes returns the memory.
@@ -38,8 +106,10 @@ func (m *Mapping) Bytes() []byte { return m.bytes }
 
 // Unmap ends the mapping.
 func (m *Mapping) Unmap() {
-	if m.bytes != nil {
-		_ = unix.MunmapPtr(unsafe.Pointer(&m.bytes[0]), uintptr(len(m.bytes))) // fails only for a bad range
+	if m.reused {
+		m.Retire()
+	} else if m.bytes != nil {
+		unmap(m.bytes)
 		m.bytes = nil
 	}
 }
@@ -47,9 +117,28 @@ func (m *Mapping) Unmap() {
 // Retire puts private pages in the mapping's place, so that a stale slice cannot fault.
 func (m *Mapping) Retire() {
 	if m.bytes != nil {
-		const flags = unix.MAP_FIXED | unix.MAP_PRIVATE | unix.MAP_ANONYMOUS | unix.MAP_NORESERVE
-		// If the kernel refuses, the shared pages stay, which is as safe.
-		_, _ = unix.MmapPtr(-1, 0, unsafe.Pointer(&m.bytes[0]), uintptr(len(m.bytes)), unix.PROT_READ|unix.PROT_WRITE, flags)
+		retired.add(unsafe.Slice(&m.bytes[0], RoundUp(len(m.bytes), os.Getpagesize())))
 		m.bytes = nil
 	}
+}
+
+func unmap(pages []byte) {
+	_ = unix.MunmapPtr(unsafe.Pointer(&pages[0]), uintptr(len(pages))) // fails only for a bad range
+}
+
+// blank replaces pages by untouched private ones. If the kernel refuses, the old ones stay, which is as safe.
+func blank(pages []byte) {
+	const flags = unix.MAP_FIXED | unix.MAP_PRIVATE | unix.MAP_ANONYMOUS | unix.MAP_NORESERVE
+	_, _ = unix.MmapPtr(-1, 0, unsafe.Pointer(&pages[0]), uintptr(len(pages)), unix.PROT_READ|unix.PROT_WRITE, flags)
+}
+
+// extend returns pages with the n bytes that follow them, which must be mapped.
+func extend(pages []byte, n int) []byte { return unsafe.Slice(&pages[0], len(pages)+n) }
+
+// QueryResidence is mincore(2): it sets the lowest bit of a state if that page is resident. There is
+// a state for each of the whole pages.
+func QueryResidence(pages, states []byte) (ok bool) {
+	_ = states[(len(pages)-1)/os.Getpagesize()]
+	_, _, errno := unix.Syscall(unix.SYS_MINCORE, uintptr(unsafe.Pointer(&pages[0])), uintptr(len(pages)), uintptr(unsafe.Pointer(&states[0])))
+	return errno == 0
 }

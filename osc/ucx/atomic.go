@@ -110,7 +110,7 @@ func (w *window) Atomic(a osc.Atomic, rank, offset int, when osc.Completion) (ui
 func (w *window) fetch(t *target, a osc.Atomic, offset int) (uint64, error) {
 	attempt := attempt{Atomic: a, offset: offset, previous: make([]byte, a.Width())}
 	for {
-		if err := w.wait(func(r *job.Request) error { return attempt.start(r, t) }); err != nil {
+		if err := w.wait(t, func(r *job.Request) error { return attempt.start(r, t) }); err != nil {
 			return 0, err
 		}
 		if attempt.succeeded() {
@@ -200,7 +200,7 @@ func (w *window) accumulateBySwapping(t *target, a osc.Atomic, operands []byte, 
 // try makes each attempt once, and clears the request of those that succeed.
 func (w *window) try(t *target, attempts []attempt) (err error) {
 	for i := range attempts {
-		if attempts[i].request, err = w.begin(func(r *job.Request) error { return attempts[i].start(r, t) }); err != nil {
+		if attempts[i].request, err = w.begin(t, func(r *job.Request) error { return attempts[i].start(r, t) }); err != nil {
 			return err
 		}
 	}

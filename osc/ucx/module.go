@@ -60,8 +60,8 @@ func (m *module) NewWindow(g osc.Group, spec osc.Spec) (osc.Window, error) {
 }
 
 // wait starts an operation and waits for it. It needs the engine's lock, and lets go of it meanwhile.
-func (m *module) wait(start func(*job.Request) error) error {
-	r, err := m.begin(start)
+func (m *module) wait(t *target, start func(*job.Request) error) error {
+	r, err := m.begin(t, start)
 	if err == nil {
 		_, err = m.engine.Wait(r)
 	}
@@ -69,12 +69,12 @@ func (m *module) wait(start func(*job.Request) error) error {
 }
 
 // begin starts an operation that the caller will wait for. It needs the engine's lock.
-func (m *module) begin(start func(*job.Request) error) (*job.Request, error) {
+func (m *module) begin(t *target, start func(*job.Request) error) (*job.Request, error) {
 	if err := m.engine.Err(); err != nil {
 		return nil, err
 	}
 	r := m.engine.NewRequest()
-	r.Call = job.Call{Name: "one-sided access"}
+	r.Call = job.Call{Name: "one-sided access", Direction: job.FromPeer, Peer: t.peer}
 	if err := start(r); err != nil {
 		m.engine.Discard(r)
 		return nil, err

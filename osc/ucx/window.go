@@ -92,7 +92,7 @@ func (w *window) flush(t *target) error {
 	if t.flushed == started {
 		return nil
 	}
-	err := w.wait(func(r *job.Request) error {
+	err := w.wait(t, func(r *job.Request) error {
 		w.worker.Flush(r, t.peer)
 		return nil
 	})
@@ -121,7 +121,7 @@ func (w *window) Put(src datatype.Buffer, to osc.Place) error {
 		return w.Window.Put(src, to)
 	}
 	return w.inPieces(data, to, func(t *target, piece []byte, offset int) error {
-		return w.wait(func(r *job.Request) error { return t.Put(r, piece, offset) })
+		return w.wait(t, func(r *job.Request) error { return t.Put(r, piece, offset) })
 	})
 }
 
@@ -161,7 +161,7 @@ func (w *window) FlushAll() error {
 	}
 	flushes := make([]flush, 0, 32)
 	for _, t := range w.pruneDirty() {
-		r, err := w.begin(func(r *job.Request) error {
+		r, err := w.begin(t, func(r *job.Request) error {
 			w.worker.Flush(r, t.peer)
 			return nil
 		})

@@ -21,22 +21,22 @@ import (
 
 const memoryCap = 512 << 20
 
-func TestMain(m *testing.M) {
-	testjob.Main(m, map[string]func(){
-		"plan": metered(func() int { return mpirun.Main("mpirun") }),
-		"init": metered(func() int {
-			s, err := mpi.Init()
-			if err == nil {
-				err = s.Finalize()
-			}
-			if err != nil {
-				fmt.Fprintln(os.Stderr, err)
-				return 1
-			}
-			return 0
-		}),
-	})
+var programs = map[string]func(){
+	"plan": metered(func() int { return mpirun.Main("mpirun") }),
+	"init": metered(func() int {
+		s, err := mpi.Init()
+		if err == nil {
+			err = s.Finalize()
+		}
+		if err != nil {
+			fmt.Fprintln(os.Stderr, err)
+			return 1
+		}
+		return 0
+	}),
 }
+
+func TestMain(m *testing.M) { testjob.Main(m, programs) }
 
 // metered runs a program under the cap on memory, and has it print last how much it has allocated.
 func metered(program func() int) func() {

@@ -89,7 +89,11 @@ func checkAffordable(size int) error {
 	if size < 1<<20 {
 		return nil
 	}
-	probe, err := unix.Mmap(-1, 0, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANON)
+	var probe []byte
+	err := shm.WithAddressSpace(size, func() (err error) {
+		probe, err = unix.Mmap(-1, 0, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANON)
+		return err
+	})
 	if err != nil {
 		return fmt.Errorf("the system grants no process so much: %w", err)
 	}

@@ -94,6 +94,16 @@ type nothingLent struct{ w *Window }
 
 func (c nothingLent) Holds() bool { return c.w.lent == 0 }
 
+// Explain names a rank that has yet to take what it asked for.
+func (c nothingLent) Explain() job.Call {
+	for _, s := range c.w.relay.sends {
+		if s.lender == c.w {
+			return s.request.Call
+		}
+	}
+	return job.Call{Name: "Free"}
+}
+
 // Memory implements osc.Window.
 func (w *Window) Memory(rank int) (bytes []byte, atomics bool) {
 	if p := w.parts[rank]; p != nil {
