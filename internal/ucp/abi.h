@@ -15,6 +15,7 @@ typedef void *ucs_status_ptr_t;
 typedef uint64_t ucp_tag_t;
 typedef uint64_t ucp_datatype_t;
 typedef unsigned ucp_atomic_op_t;
+typedef unsigned ucs_config_print_flags_t;
 typedef unsigned ucs_log_level_t;
 typedef unsigned ucs_log_func_rc_t;
 
@@ -42,7 +43,10 @@ enum {
 	UCS_LOG_FUNC_RC_STOP = 0,
 	UCS_LOG_FUNC_RC_CONTINUE = 1,
 
+	UCS_CONFIG_PRINT_CONFIG = 1 << 0,
+
 	UCP_PARAM_FIELD_FEATURES = 1 << 0,
+	UCP_PARAM_FIELD_TAG_SENDER_MASK = 1 << 4,
 	UCP_PARAM_FIELD_ESTIMATED_NUM_EPS = 1 << 6,
 	UCP_FEATURE_TAG = 1 << 0,
 	UCP_FEATURE_RMA = 1 << 1,

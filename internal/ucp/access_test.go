@@ -21,6 +21,7 @@ func attach(origin, target *testRank, memory []byte) (region *Region, remote *Re
 	var err error
 	target.locked(func() { region, err = target.Register(memory) })
 	require.NoError(target.t, err)
+	origin.await(func(r *job.Request) { origin.Connect(r, target.env.Rank()) })
 	origin.locked(func() { remote, err = origin.Attach(target.env.Rank(), region.Key()) })
 	require.NoError(origin.t, err)
 	return region, remote

@@ -24,6 +24,7 @@ func (w *Worker) publishAddress() {
 }
 
 // addressOf refuses a peer with another version of UCX: the two would connect, then hang or crash.
+// It may wait for the launcher, so it runs without the engine's lock.
 func (w *Worker) addressOf(peer int) ([]byte, error) {
 	value, err := w.env.Get(peer, addressKey)
 	if err != nil {
@@ -37,30 +38,19 @@ func (w *Worker) addressOf(peer int) ([]byte, error) {
 	return address, nil
 }
 
-// endpoint returns the endpoint for a peer, and makes it on first use.
-func (w *Worker) endpoint(peer int) (C.uintptr_t, error) {
-	if endpoint := w.endpoints[peer]; endpoint != 0 {
-		return endpoint, nil
-	}
-	return w.connect(peer)
-}
-
-func (w *Worker) connect(peer int) (C.uintptr_t, error) {
+// connect makes the endpoint for a peer.
+func (w *Worker) connect(peer int, address []byte) error {
 	if w.c.closing {
-		return 0, job.ErrClosed
-	}
-	address, err := w.addressOf(peer)
-	if err != nil {
-		return 0, err
+		return job.ErrClosed
 	}
 	var endpoint C.uintptr_t
 	if status := C.starling_connect(w.c, unsafe.Pointer(&address[0]), &endpoint); status != C.UCS_OK {
-		return 0, fmt.Errorf("UCX cannot reach %s%s: %w", w.describe(peer), selectionSettings(), w.explain(status))
+		return fmt.Errorf("UCX cannot reach %s%s: %w", w.describe(peer), selectionSettings(), w.advise(w.explain(status)))
 	}
 	w.showWarnings()
 	w.logf(2, "connected to %s", w.describe(peer))
 	w.endpoints[peer] = endpoint
-	return endpoint, nil
+	return nil
 }
 
 func (w *Worker) describe(peer int) string {

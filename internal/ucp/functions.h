@@ -5,6 +5,10 @@
 	F(const char *, ucs_status_string, (ucs_status_t)) \
 	F(void, ucs_log_push_handler, (ucs_log_func_t)) \
 	F(void, ucp_get_version, (unsigned *, unsigned *, unsigned *)) \
+	F(ucs_status_t, ucp_config_read, (const char *, const char *, ucp_config_t **)) \
+	F(void, ucp_config_print, (const ucp_config_t *, FILE *, const char *, ucs_config_print_flags_t)) \
+	F(ucs_status_t, ucp_config_modify, (ucp_config_t *, const char *, const char *)) \
+	F(void, ucp_config_release, (ucp_config_t *)) \
 	F(ucs_status_t, ucp_init_version, (unsigned, unsigned, const ucp_params_t *, const ucp_config_t *, ucp_context_h *)) \
 	F(void, ucp_context_print_info, (ucp_context_h, FILE *)) \
 	F(void, ucp_cleanup, (ucp_context_h)) \

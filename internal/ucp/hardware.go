@@ -8,6 +8,7 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/starling-mpi/starling/mca"
@@ -98,21 +99,73 @@ func (h hardware) checkNamedDevices(list string, resources []resource) error {
 	if list == "all" || strings.HasPrefix(list, "^") {
 		return nil
 	}
-	for device := range strings.SplitSeq(list, ",") {
-		inUse := slices.ContainsFunc(resources, func(r resource) bool { return r.device == device })
-		if device != "" && !inUse && !h.has(device) {
-			return fmt.Errorf("UCX_NET_DEVICES=%s names %s, and this host has no such device", list, device)
+	devices := h.devices()
+	for _, r := range resources {
+		devices = append(devices, r.device)
+	}
+	for entry := range strings.SplitSeq(list, ",") {
+		if entry != "" && !slices.ContainsFunc(devices, func(device string) bool { return standsFor(entry, device) }) {
+			return fmt.Errorf("UCX_NET_DEVICES=%s names %s, and this host has no such device", list, entry)
 		}
 	}
 	return nil
 }
 
-// has reports whether the kernel knows a network interface, or an adapter's port such as mlx5_0:1.
-func (h hardware) has(device string) bool {
-	entry := filepath.Join(h.classes, "net", device)
-	if adapter, port, ok := strings.Cut(device, ":"); ok {
-		entry = filepath.Join(h.classes, "infiniband", adapter, "ports", port)
+// spellOut replaces the entries in a value of UCX_NET_DEVICES with the devices that they stand for.
+// UCX knows an adapter without a port only from 1.21 on, and a range only from 1.22 on.
+func (h hardware) spellOut(list string) string {
+	entries, isExclusion := strings.CutPrefix(list, "^")
+	devices := h.devices()
+	var names []string
+	for entry := range strings.SplitSeq(entries, ",") {
+		meant := slices.DeleteFunc(slices.Clone(devices), func(device string) bool { return !standsFor(entry, device) })
+		if len(meant) == 0 {
+			meant = []string{entry}
+		}
+		for _, name := range meant {
+			if !slices.Contains(names, name) {
+				names = append(names, name)
+			}
+		}
 	}
-	_, err := os.Stat(entry)
-	return err == nil
+	if isExclusion {
+		return "^" + strings.Join(names, ",")
+	}
+	return strings.Join(names, ",")
+}
+
+// devices returns the kernel's network interfaces, and its adapters' ports in the form mlx5_0:1.
+func (h hardware) devices() (names []string) {
+	interfaces, _ := os.ReadDir(filepath.Join(h.classes, "net"))
+	for _, entry := range interfaces {
+		names = append(names, entry.Name())
+	}
+	adapters, _ := os.ReadDir(filepath.Join(h.classes, "infiniband"))
+	for _, adapter := range adapters {
+		ports, _ := os.ReadDir(filepath.Join(h.classes, "infiniband", adapter.Name(), "ports"))
+		for _, port := range ports {
+			names = append(names, adapter.Name()+":"+port.Name())
+		}
+	}
+	return names
+}
+
+// standsFor reports whether an entry of UCX_NET_DEVICES means a device. It may leave out the port, and
+// may hold one range of numbers, as in mlx5_[0-3]:1.
+func standsFor(entry, device string) bool {
+	adapter, _, _ := strings.Cut(device, ":")
+	return inRange(entry, device) || inRange(entry, adapter)
+}
+
+func inRange(entry, name string) bool {
+	before, rest, _ := strings.Cut(entry, "[")
+	bounds, after, isRange := strings.Cut(rest, "]")
+	if !isRange {
+		return entry == name
+	}
+	from, to, _ := strings.Cut(bounds, "-")
+	first, errFirst := strconv.Atoi(from)
+	last, errLast := strconv.Atoi(to)
+	n, _ := strconv.Atoi(strings.TrimSuffix(strings.TrimPrefix(name, before), after))
+	return errFirst == nil && errLast == nil && first <= n && n <= last && name == before+strconv.Itoa(n)+after
 }

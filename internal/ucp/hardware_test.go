@@ -93,10 +93,23 @@ func TestBadPatternIsRefused(t *testing.T) {
 
 func TestNamedDevicesMustExist(t *testing.T) {
 	host := pretendHost(t, "mlx5_0=mlx5_core", "")
-	for _, list := range []string{"", "all", "^eth9", "lo", "mlx5_0:1,lo", "gni0"} {
+	for _, list := range []string{"", "all", "^eth9", "lo", "mlx5_0:1,lo", "gni0", "mlx5_0", "mlx5_[0-1]:1", "mlx5_[0-1]"} {
 		assert.NoError(t, host.checkNamedDevices(list, []resource{{"ugni", "gni0"}}), list)
 	}
-	for list, missing := range map[string]string{"eth9": "eth9", "lo,mlx5_1:1": "mlx5_1:1", "mlx5_0:2": "mlx5_0:2", "mlx5_0": "mlx5_0"} {
+	for list, missing := range map[string]string{"eth9": "eth9", "lo,mlx5_1:1": "mlx5_1:1", "mlx5_0:2": "mlx5_0:2", "mlx5_[1-2]:1": "mlx5_[1-2]:1"} {
 		assert.ErrorContains(t, host.checkNamedDevices(list, nil), "names "+missing+", and this host has no such device")
+	}
+}
+
+func TestDevicesAreSpeltOutForAnyUCX(t *testing.T) {
+	host := pretendHost(t, "mlx5_0=mlx5_core mlx5_1=mlx5_core mlx5_10=mlx5_core", "")
+	for list, want := range map[string]string{
+		"": "", "all": "all", "gni0,lo": "gni0,lo", "mlx5_[1-0]": "mlx5_[1-0]", "mlx5_[0-]": "mlx5_[0-]",
+		"mlx5_1":                "mlx5_1:1",
+		"mlx5_[0-1]:1":          "mlx5_0:1,mlx5_1:1",
+		"mlx5_0:[1-2],mlx5_0":   "mlx5_0:1",
+		"^lo,mlx5_[1-99999999]": "^lo,mlx5_1:1,mlx5_10:1",
+	} {
+		assert.Equal(t, want, host.spellOut(list), list)
 	}
 }

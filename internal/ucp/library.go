@@ -26,6 +26,7 @@ const apiMajor, apiMinor = 1, 13
 type library struct {
 	path    string
 	version string
+	minor   int
 }
 
 // loaded mirrors the dynamic linker's state: a process has at most one UCX, and never unloads it.
@@ -107,19 +108,6 @@ func prepareEnvironment() error {
 	)
 }
 
-// withoutTCPPuts makes the workers that are opened before undo move data over TCP as messages.
-//
-// When a send finds that its peer has hung up, UCX forgets the puts that await an acknowledgement. If
-// one is among the bytes that it has already read, a build with assertions, such as Debian's, aborts
-// the process. The variable is not left set, since a worker without TCP would warn that it is unused.
-func withoutTCPPuts() (undo func()) {
-	const name = "UCX_TCP_PUT_ENABLE"
-	if _, set := os.LookupEnv(name); set || os.Setenv(name, "n") != nil {
-		return func() {}
-	}
-	return func() { os.Unsetenv(name) }
-}
-
 func dlopen(path string) (unsafe.Pointer, error) {
 	name := C.CString(path)
 	defer C.free(unsafe.Pointer(name))
@@ -150,7 +138,7 @@ func bind(handle unsafe.Pointer, folder string) (library, error) {
 			}
 		}
 	}
-	return library{path, version}, nil
+	return library{path, version, int(v[1])}, nil
 }
 
 // origin returns the file that a symbol comes from, or "".

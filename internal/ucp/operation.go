@@ -44,16 +44,15 @@ func (w *Worker) newOperation(r *job.Request, kind C.kind_t, peer int) *operatio
 	return op
 }
 
-// operationTo returns an operation on a peer's endpoint. If there can be none, it fails r and
-// returns nil.
+// operationTo returns an operation on a peer's endpoint, whose target is 0 if that has yet to be
+// made. Once the Worker is closing, it fails r and returns nil.
 func (w *Worker) operationTo(r *job.Request, kind C.kind_t, peer int) *operation {
-	endpoint, err := w.endpoint(peer)
-	if err != nil || w.c.closing {
-		complete(r, w.lose(peer, err))
+	if w.c.closing {
+		complete(r, job.ErrClosed)
 		return nil
 	}
 	op := w.newOperation(r, kind, peer)
-	op.c.target = endpoint
+	op.c.target = w.endpoints[peer]
 	return op
 }
 

@@ -13,6 +13,8 @@ import (
 	"math"
 	"runtime"
 	"unsafe"
+
+	"github.com/starling-mpi/starling/job"
 )
 
 // A Region is memory of this rank that peers may access. Most transports need this rank's engine to
@@ -74,7 +76,7 @@ type Remote struct {
 	key     C.uintptr_t // 0 if empty or closed
 }
 
-// Attach connects to the Region that has this key on a peer.
+// Attach connects to the Region that has this key on a peer. Connect must have completed for that.
 func (w *Worker) Attach(peer int, key []byte) (*Remote, error) {
 	address, length, packed, err := parseKey(key)
 	if err != nil {
@@ -84,9 +86,9 @@ func (w *Worker) Attach(peer int, key []byte) (*Remote, error) {
 	if length == 0 {
 		return remote, nil
 	}
-	endpoint, err := w.endpoint(peer)
-	if err != nil {
-		return nil, err
+	endpoint := w.endpoints[peer]
+	if endpoint == 0 {
+		return nil, job.ErrClosed
 	}
 	var unpacked C.uintptr_t
 	if status := C.starling_unpack_key(w.c, endpoint, unsafe.Pointer(&packed[0]), &unpacked); status != C.UCS_OK {

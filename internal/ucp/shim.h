@@ -44,6 +44,7 @@ typedef struct {
 } list_t;
 
 typedef struct {
+	ucp_config_t *config;
 	ucp_context_h context;
 	ucp_worker_h worker;
 	ucp_datatype_t scattered; // data that Go packs and unpacks on demand
@@ -60,7 +61,10 @@ typedef struct {
 	transcript_t transcript;
 } worker_t;
 
-ucs_status_t starling_open_context(worker_t *w, unsigned major, unsigned minor, size_t ranks);
+ucs_status_t starling_read_config(worker_t *w);
+char *starling_describe_config(worker_t *w); // the caller frees it
+ucs_status_t starling_set(worker_t *w, const char *name, const char *value);
+ucs_status_t starling_open_context(worker_t *w, unsigned major, unsigned minor, size_t ranks, uint64_t sender_mask);
 char *starling_describe_context(worker_t *w); // the caller frees it
 ucs_status_t starling_open_worker(worker_t *w);
 ucs_status_t starling_connect(worker_t *w, const void *address, uintptr_t *endpoint);

@@ -48,6 +48,11 @@ func (w *Worker) Send(r *job.Request, src datatype.Buffer, peer int, tag uint64,
 	}
 	op.c.tag = C.ucp_tag_t(tag)
 	op.readFrom(src)
+	if op.c.target == 0 {
+		l := w.lookUp(peer)
+		l.sends = append(l.sends, op)
+		return
+	}
 
 	if w.burst.peer != peer {
 		w.burst = burst{peer: peer}

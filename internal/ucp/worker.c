@@ -2,14 +2,40 @@
 
 #include "shim.h"
 
-ucs_status_t starling_open_context(worker_t *w, unsigned major, unsigned minor, size_t ranks) {
+ucs_status_t starling_read_config(worker_t *w) {
+	starling_transcript = &w->transcript;
+	ucs_status_t status = starling_ucx.ucp_config_read(NULL, NULL, &w->config);
+	starling_transcript = NULL;
+	return status;
+}
+
+char *starling_describe_config(worker_t *w) {
+	char *text = NULL;
+	size_t length;
+	FILE *stream = open_memstream(&text, &length);
+	if (stream != NULL) {
+		starling_ucx.ucp_config_print(w->config, stream, NULL, UCS_CONFIG_PRINT_CONFIG);
+		fclose(stream);
+	}
+	return text;
+}
+
+ucs_status_t starling_set(worker_t *w, const char *name, const char *value) {
+	starling_transcript = &w->transcript;
+	ucs_status_t status = starling_ucx.ucp_config_modify(w->config, name, value);
+	starling_transcript = NULL;
+	return status;
+}
+
+ucs_status_t starling_open_context(worker_t *w, unsigned major, unsigned minor, size_t ranks, uint64_t sender_mask) {
 	ucp_params_t params = {
-		.field_mask = UCP_PARAM_FIELD_FEATURES | UCP_PARAM_FIELD_ESTIMATED_NUM_EPS,
+		.field_mask = UCP_PARAM_FIELD_FEATURES | UCP_PARAM_FIELD_TAG_SENDER_MASK | UCP_PARAM_FIELD_ESTIMATED_NUM_EPS,
 		.features = UCP_FEATURE_TAG | UCP_FEATURE_RMA | UCP_FEATURE_AMO32 | UCP_FEATURE_AMO64 | UCP_FEATURE_WAKEUP,
+		.tag_sender_mask = sender_mask,
 		.estimated_num_eps = ranks,
 	};
 	starling_transcript = &w->transcript;
-	ucs_status_t status = starling_ucx.ucp_init_version(major, minor, &params, NULL, &w->context);
+	ucs_status_t status = starling_ucx.ucp_init_version(major, minor, &params, w->config, &w->context);
 	starling_transcript = NULL;
 	return status;
 }
@@ -96,6 +122,9 @@ void starling_close(worker_t *w) {
 	}
 	if (w->context != NULL) {
 		starling_ucx.ucp_cleanup(w->context);
+	}
+	if (w->config != NULL) {
+		starling_ucx.ucp_config_release(w->config);
 	}
 	starling_transcript = NULL;
 }

@@ -27,12 +27,14 @@ type Worker struct {
 	env    job.Env
 	params *mca.Params
 	library
-	resources []resource
+	resources   []resource
+	tcpWithheld bool // the user has neither named UCX's TCP transport nor ruled it out
 
 	started   bool
 	maySpin   bool
 	events    uint64
 	endpoints []C.uintptr_t // 0 until first used
+	lookups   lookups
 
 	operations []*operation // all, by index
 	idle       []*operation
@@ -51,7 +53,7 @@ type workerKey struct{}
 // Open returns the rank's Worker, and publishes its address if it is new. Unless the user requires
 // UCX, Open declines hosts without the hardware for it, and every error wraps mca.ErrUnavailable.
 func Open(env job.Env, params *mca.Params, required bool) (*Worker, error) {
-	host := hardware{"/sys/class", params}
+	host := hardware{sysClasses, params}
 	vet := func([]resource) error { return nil }
 	if !required {
 		if err := host.checkPromising(); err != nil {
@@ -82,6 +84,7 @@ func newWorker(env job.Env, host hardware, vet func([]resource) error) (*Worker,
 		library:   lib,
 		maySpin:   env.Engine().Crowding() == job.Alone,
 		endpoints: make([]C.uintptr_t, env.Size()),
+		lookups:   lookups{byPeer: map[int]*lookup{}},
 		regions:   map[*Region]struct{}{},
 		remotes:   map[*Remote]struct{}{},
 	}
@@ -96,10 +99,10 @@ func newWorker(env job.Env, host hardware, vet func([]resource) error) (*Worker,
 }
 
 func (w *Worker) open(host hardware, vet func([]resource) error) error {
-	loaded.Lock() // UCX reads the environment, which withoutTCPPuts changes
+	loaded.Lock() // UCX reads the environment, which setFor changes
 	defer loaded.Unlock()
-	if status := C.starling_open_context(w.c, apiMajor, apiMinor, C.size_t(w.env.Size())); status != C.UCS_OK {
-		return fmt.Errorf("UCX %s cannot start%s: %w", w.version, selectionSettings(), w.explain(status))
+	if err := w.openContext(host); err != nil {
+		return fmt.Errorf("UCX %s cannot start%s: %w", w.version, selectionSettings(), err)
 	}
 	description := C.starling_describe_context(w.c)
 	defer C.free(unsafe.Pointer(description))
@@ -117,6 +120,26 @@ func (w *Worker) open(host hardware, vet func([]resource) error) error {
 		return fmt.Errorf("UCX %s cannot make a worker%s: %w", w.version, selectionSettings(), w.explain(status))
 	}
 	return nil
+}
+
+func (w *Worker) openContext(host hardware) error {
+	if err := w.configure(host); err != nil {
+		return err
+	}
+	defer w.withoutAdapterCache()()
+	status := C.starling_open_context(w.c, apiMajor, apiMinor, C.size_t(w.env.Size()), C.uint64_t(SenderMask))
+	if status != C.UCS_OK {
+		return w.advise(w.explain(status))
+	}
+	return nil
+}
+
+// advise adds to an error that the lack of TCP may have caused.
+func (w *Worker) advise(err error) error {
+	if w.tcpWithheld {
+		return fmt.Errorf("%w; %s", err, tcpAdvice)
+	}
+	return err
 }
 
 // uses reports whether UCX has one of these transports.
@@ -144,7 +167,11 @@ func (w *Worker) Start() error {
 		return err
 	}
 	// Some lists of transports fail only at the first connection.
-	if _, err := w.endpoint(w.env.Rank()); err != nil {
+	address, err := w.addressOf(w.env.Rank())
+	if err == nil {
+		err = w.connect(w.env.Rank(), address)
+	}
+	if err != nil {
 		return err
 	}
 	w.started = true
@@ -162,7 +189,11 @@ func (w *Worker) Poll() int {
 		tries = triesWhileReceiving
 	}
 	w.burst.length = 0
-	events := int(C.starling_progress(w.handle(), tries))
+	events := 0
+	if len(w.lookups.byPeer) > 0 {
+		events = w.finishLookups()
+	}
+	events += int(C.starling_progress(w.handle(), tries))
 	w.events += uint64(events)
 	return events + w.deliver()
 }
@@ -178,5 +209,5 @@ func (w *Worker) Arm() (fd int, idle bool) {
 	} else if status != C.UCS_OK {
 		w.env.Engine().Stop(fmt.Errorf("UCX cannot wait for messages: %w", w.explain(status)))
 	}
-	return int(w.c.wake_fd), status == C.UCS_OK && w.c.queued.first == nil && w.c.finished.first == nil
+	return int(w.c.wake_fd), status == C.UCS_OK && w.c.queued.first == nil && w.c.finished.first == nil && !w.lookups.anyAnswered()
 }

@@ -3,6 +3,7 @@
 package ucp
 
 import (
+	"os"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -37,6 +38,60 @@ func TestEndpointsAreMadeOnFirstUse(t *testing.T) {
 	require.Contains(t, ranks[0].log.String(), "connected to rank 2")
 	require.NotContains(t, ranks[0].log.String(), "connected to rank 1")
 	require.NotContains(t, ranks[1].log.String(), "connected to rank")
+}
+
+// A slowLauncher answers no Get until its channel is closed.
+type slowLauncher struct {
+	job.Env
+	answer chan struct{}
+}
+
+func (s slowLauncher) Get(rank int, key string) ([]byte, error) {
+	<-s.answer
+	return s.Env.Get(rank, key)
+}
+
+func TestSlowLauncherHoldsUpOnlyItsPeer(t *testing.T) {
+	onEachTransport(t, func(t *testing.T, a, b *testRank) {
+		launcher := slowLauncher{a.env, make(chan struct{})}
+		var last *job.Request
+		a.locked(func() {
+			a.Worker.env = launcher
+			for length := range 10 {
+				a.Send(nil, datatype.Slice(make([]byte, length)), 1, 7, pml.More)
+			}
+			last = a.env.NewRequest()
+			a.Send(last, datatype.Slice(make([]byte, 10)), 1, 7, pml.Sync)
+		})
+		a.await(a.FlushAll) // which needs the lock, and a poll
+		close(launcher.answer)
+
+		for length := 0; length <= 10; {
+			b.locked(func() {
+				b.env.Try()
+				if m, envelope, found := b.Claim(7, 0xff); found {
+					require.Equal(t, length, envelope.Length, "the order has changed")
+					b.RecvClaimed(nil, datatype.Slice(make([]byte, length)), m, nil)
+					length++
+				}
+			})
+		}
+		a.locked(func() {
+			_, err := a.env.Wait(last)
+			require.NoError(t, err)
+		})
+	})
+}
+
+func TestAdapterCacheIsOffWhereUCXHasOne(t *testing.T) {
+	const name = "UCX_IB_REG_METHODS"
+	t.Setenv(name, "rcache")
+	for minor, want := range map[int]string{13: "direct", 15: "direct", 16: "rcache"} {
+		undo := library{minor: minor}.withoutAdapterCache()
+		require.Equal(t, want, os.Getenv(name))
+		undo()
+		require.Equal(t, "rcache", os.Getenv(name))
+	}
 }
 
 func TestDiscardReleasesSendersAndLeavesNothing(t *testing.T) {

@@ -60,17 +60,24 @@ func (w *window) Memory(rank int) (bytes []byte, atomics bool) {
 	return bytes, false
 }
 
-// target needs the engine's lock.
+// target needs the engine's lock, which it gives up for a while on a rank's first use.
 func (w *window) target(rank int) (*target, error) {
 	if t, err := w.targets[rank], w.engine.Err(); t != nil || err != nil {
 		return t, err
 	}
-	remote, err := w.worker.Attach(w.world[rank], w.keys[rank])
-	if err != nil {
+	t := &target{peer: w.world[rank]}
+	err := w.wait(t, func(r *job.Request) error {
+		w.worker.Connect(r, t.peer)
+		return nil
+	})
+	if other := w.targets[rank]; other != nil || err != nil { // another goroutine may have been quicker
+		return other, err
+	}
+	if t.Remote, err = w.worker.Attach(t.peer, w.keys[rank]); err != nil {
 		return nil, err
 	}
-	w.targets[rank] = &target{Remote: remote, peer: w.world[rank]}
-	return w.targets[rank], nil
+	w.targets[rank] = t
+	return t, nil
 }
 
 // admit counts an operation that the caller starts next, and that only a flush completes.

@@ -7,8 +7,11 @@
 package ucx
 
 import (
+	"errors"
 	"slices"
 
+	"github.com/starling-mpi/starling/internal/ucp"
+	"github.com/starling-mpi/starling/job"
 	"github.com/starling-mpi/starling/mca"
 	"github.com/starling-mpi/starling/pml"
 )
@@ -16,7 +19,15 @@ import (
 const name = "ucx"
 
 func init() {
-	pml.Register(pml.Component{Name: name, Priority: 51, Help: "messages through the UCX library, for InfiniBand and RoCE", Open: open})
+	pml.Register(pml.Component{Name: name, Priority: 51, Help: "messages through the UCX library, for InfiniBand and RoCE", Open: openOrExplain})
+}
+
+func openOrExplain(env job.Env, params *mca.Params) (pml.Module, error) {
+	module, err := open(env, params)
+	if errors.Is(err, mca.ErrUnavailable) {
+		ucp.NoticeUnused(env, err)
+	}
+	return module, err
 }
 
 // required reports whether the user insists on UCX. A list that also names other layers only states

@@ -32,6 +32,11 @@ type outcome struct {
 
 // runJob runs a program with one rank for each list of environment variables.
 func runJob(t *testing.T, program string, environments ...[]string) outcome {
+	return runWrapped(t, nil, program, environments...)
+}
+
+// runWrapped is runJob with a command that starts each rank.
+func runWrapped(t *testing.T, wrapper []string, program string, environments ...[]string) outcome {
 	binary, err := os.Executable()
 	require.NoError(t, err)
 	var stdout, stderr strings.Builder
@@ -39,7 +44,7 @@ func runJob(t *testing.T, program string, environments ...[]string) outcome {
 	job.Environ = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "OMPI_MCA_") })
 	for i, environment := range environments {
 		environment = slices.Concat(environment, []string{programVariable + "=" + program, "GORACE=atexit_sleep_ms=0"})
-		job.Apps = append(job.Apps, launch.App{Argv: []string{binary}, Env: environment})
+		job.Apps = append(job.Apps, launch.App{Argv: append(slices.Clip(wrapper), binary), Env: environment})
 		job.Ranks = append(job.Ranks, launch.Rank{App: i})
 	}
 	status := launch.Run(t.Context(), job)

@@ -26,6 +26,7 @@ var programs = map[string]func(*mpi.Comm) error{
 	"signals": signals,
 	"idle":    idle,
 	"stale":   stale,
+	"ports":   ports,
 	"die":     die,
 }
 

@@ -7,6 +7,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/starling-mpi/starling/internal/ucp"
 	"github.com/starling-mpi/starling/pml"
 )
 
@@ -40,4 +41,8 @@ func TestTagWordAtItsLimits(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestUCXKnowsWhichBitsNameTheSender(t *testing.T) {
+	require.Equal(t, sourceMask|contextMask, ucp.SenderMask)
 }

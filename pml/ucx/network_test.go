@@ -1,0 +1,95 @@
+//go:build cgo && linux
+
+package ucx_test
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/unix"
+
+	"github.com/starling-mpi/starling/internal/testenv"
+	"github.com/starling-mpi/starling/internal/ucp/ucptest"
+	"github.com/starling-mpi/starling/mpi"
+)
+
+// ports prints a line for each TCP socket on which the rank listens, after it has used UCX.
+func ports(world *mpi.Comm) error {
+	err := ring(world)
+	for fd := range 1024 {
+		protocol, _ := unix.GetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_PROTOCOL)
+		if listens, _ := unix.GetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_ACCEPTCONN); listens == 1 && protocol == unix.IPPROTO_TCP {
+			fmt.Println("listening")
+		}
+	}
+	return err
+}
+
+func onEachVersion(t *testing.T, body func(t *testing.T, prefix string)) {
+	ucptest.Use(t, "")
+	require.NoError(t, os.Unsetenv("UCX_TLS"))
+	t.Run("system", func(t *testing.T) { body(t, "OMPI_MCA_pml_ucx_prefix=") })
+	t.Run("other", func(t *testing.T) { body(t, "OMPI_MCA_pml_ucx_prefix="+ucptest.OtherPrefix(t)) })
+}
+
+func TestNoTCPPortUnlessNamed(t *testing.T) {
+	configured := t.TempDir()
+	require.NoError(t, os.WriteFile(filepath.Join(configured, "ucx.conf"), []byte("UCX_TLS=tcp,sm\n"), 0o600))
+	onEachVersion(t, func(t *testing.T, prefix string) {
+		for setting, listens := range map[string]bool{
+			"UNSET=1": false, "UCX_TLS=all": false, "UCX_TLS=^sysv": false, "UCX_TLS=^tcp": false,
+			"UCX_TLS=sm,tcp": true, "UCX_CONFIG_DIR=" + configured: true,
+		} {
+			o := runJob(t, "ports", ranks(2, forced, prefix, setting)...)
+			require.Zero(t, o.status, o.stderr)
+			assert.Equal(t, listens, strings.Contains(o.stdout, "listening"), setting)
+		}
+		o := runJob(t, "ports", ranks(2, forced, prefix, "UCX_TLS=^sm")...)
+		require.Equal(t, 1, o.status)
+		require.Contains(t, o.stderr, "is off unless UCX_TLS names it")
+	})
+}
+
+// withAdapters returns a wrapper whose command sees the RDMA adapters mlx5_0 and mlx5_1, which UCX cannot open.
+func withAdapters(t *testing.T) []string {
+	wrapper := []string{"unshare", "--mount", "sh", "-ec", `mount -t tmpfs tmpfs /sys/class; cd /sys/class
+		mkdir -p net/lo infiniband/mlx5_0/ports/1 infiniband/mlx5_1/ports/1; cd /; exec "$0"`}
+	if output, err := exec.Command(wrapper[0], append(wrapper[1:], "true")...).CombinedOutput(); err != nil {
+		testenv.Missing(t, fmt.Sprintf("cannot make a mount namespace: %v: %s", err, output))
+	}
+	return wrapper
+}
+
+func TestOneNoticeSaysWhyAnAdapterIsNotUsed(t *testing.T) {
+	ucptest.Use(t, "sm,self")
+	wrapper := withAdapters(t)
+	for setting, why := range map[string]string{
+		"UNSET=1":                        "none of UCX's transports",
+		"OMPI_MCA_pml_ucx_prefix=/proc":  "there is no libucp.so.0",
+		"OMPI_MCA_pml_ucx_devices=bnxt*": "matches pml_ucx_devices = bnxt*",
+	} {
+		o := runWrapped(t, wrapper, "ring", ranks(3, setting)...)
+		require.Zero(t, o.status, o.stderr)
+		require.Equal(t, 1, strings.Count(o.stderr, "\n"), o.stderr)
+		require.Contains(t, o.stderr, "there is an RDMA adapter, but UCX is not used")
+		require.Contains(t, o.stderr, why)
+	}
+	runWrapped(t, wrapper, "ring", ranks(2, "OMPI_MCA_pml=ob1")...).quiet(t)
+}
+
+func TestAdaptersMayBeNamedWithoutAPortOrByARange(t *testing.T) {
+	wrapper := withAdapters(t)
+	onEachVersion(t, func(t *testing.T, prefix string) {
+		for list, port := range map[string]string{"mlx5_0": "'mlx5_0:1'", "mlx5_[0-1]:1": "'mlx5_1:1'"} {
+			o := runWrapped(t, wrapper, "ring", ranks(1, forced, prefix, "UCX_NET_DEVICES="+list)...)
+			require.Zero(t, o.status, o.stderr)
+			require.Contains(t, o.stderr, port, "UCX names the ports that it was given and cannot open")
+		}
+	})
+}
