@@ -5,19 +5,11 @@ import "unsafe"
 // The loops in this file check nothing: their callers pass only bytes that lie inside a Buffer or
 // a packed slice. They load and store at any alignment, as amd64 and arm64 allow.
 
-// maxCopy bounds one call of copy, which the garbage collector cannot interrupt. It also stays
-// below the size at which copy bypasses the cache, where the next reader wants the data.
-const maxCopy = 256 << 10
-
 // run moves one run of len(part) bytes.
 func (dir direction) run(mem unsafe.Pointer, part []byte) {
 	dst, src := part, unsafe.Slice((*byte)(mem), len(part))
 	if dir == unpacking {
 		dst, src = src, dst
-	}
-	for len(src) > maxCopy {
-		copy(dst, src[:maxCopy])
-		dst, src = dst[maxCopy:], src[maxCopy:]
 	}
 	copy(dst, src)
 }
@@ -50,12 +42,8 @@ func (dir direction) strided(mem, packed unsafe.Pointer, width int, g grid) {
 		movePairs[uint64](dst, src, dstStride, srcStride, g.count, width)
 	case width <= 32:
 		movePairs[[16]byte](dst, src, dstStride, srcStride, g.count, width)
-	case width <= maxCopy:
-		moveRuns(dst, src, dstStride, srcStride, g.count, width)
 	default:
-		for i := range g.count {
-			dir.run(unsafe.Add(mem, i*g.memStride), unsafe.Slice((*byte)(unsafe.Add(packed, i*g.packedStride)), width))
-		}
+		moveRuns(dst, src, dstStride, srcStride, g.count, width)
 	}
 }
 

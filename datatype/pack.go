@@ -1,6 +1,6 @@
 package datatype
 
-import "slices"
+import "github.com/starling-mpi/starling/internal/cpu"
 
 // Pack appends src's packed stream, which may be up to 1 TiB long, to dst. On an error it returns
 // dst as it was.
@@ -12,7 +12,7 @@ func Pack(dst []byte, src Buffer) ([]byte, error) {
 	if size > maxPacked {
 		return dst, invalidf("Pack: %d bytes are more than the limit of %d; use PackAt for a part at a time", size, maxPacked)
 	}
-	dst = slices.Grow(dst, size)[:start+size]
+	dst = cpu.GrowPreemptible(dst, size)[:start+size]
 	src.PackAt(dst[start:], 0)
 	return dst, nil
 }

@@ -3,6 +3,8 @@ package datatype
 import (
 	"sort"
 	"unsafe"
+
+	"github.com/starling-mpi/starling/internal/cpu"
 )
 
 // This file walks a layout beside a part of its packed stream. Throughout, mem is the first byte
@@ -33,6 +35,8 @@ func (b Buffer) move(dir direction, part []byte, skip int) int {
 	}
 	part = part[:min(len(part), size-skip)]
 	switch t := b.typ; {
+	case len(part) > cpu.MaxStretch:
+		b.moveLong(dir, part, skip)
 	case b.length >= 0:
 		dir.run(unsafe.Add(b.first, skip), part)
 	case b.count == 1:
@@ -41,6 +45,14 @@ func (b Buffer) move(dir direction, part []byte, skip int) int {
 		dir.loop(t.layout, t.size, t.extent, b.first, part, skip)
 	}
 	return len(part)
+}
+
+// moveLong cuts the part, so that no loop below has to think of the scheduler.
+func (b Buffer) moveLong(dir direction, part []byte, skip int) {
+	for done := 0; done < len(part); done += cpu.MaxStretch {
+		b.move(dir, part[done:min(done+cpu.MaxStretch, len(part))], skip+done)
+		cpu.PreemptionPoint()
+	}
 }
 
 func (dir direction) node(n *node, mem unsafe.Pointer, part []byte, skip int) {

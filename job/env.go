@@ -86,6 +86,6 @@ type Segment interface {
 	// Unmap ends the mapping. Its bytes must not be touched again.
 	Unmap()
 	// Retire is Unmap for memory that the user has seen: the bytes stay addressable, but are no
-	// longer shared and mean nothing.
+	// longer shared and mean nothing. After a quarantine, a later Segment may take their place.
 	Retire()
 }

@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
 
 	"github.com/starling-mpi/starling/datatype"
+	"github.com/starling-mpi/starling/internal/cpu"
 	"github.com/starling-mpi/starling/job"
 )
 
@@ -98,7 +98,7 @@ func appendMessage[T any](name string, dst []T, m *Message) ([]T, Status, error)
 	if err != nil {
 		return dst, Status{}, m.comm.session.callError(name, err)
 	}
-	grown := slices.Grow(dst, n)[:len(dst)+n]
+	grown := cpu.GrowPreemptible(dst, n)[:len(dst)+n]
 	c, r := m.start(name, Slice(grown[len(dst):]))
 	status, err := c.waitAndUnlock(r)
 	if err != nil {

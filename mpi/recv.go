@@ -2,10 +2,10 @@ package mpi
 
 import (
 	"cmp"
-	"slices"
 	"sync"
 
 	"github.com/starling-mpi/starling/datatype"
+	"github.com/starling-mpi/starling/internal/cpu"
 	"github.com/starling-mpi/starling/job"
 )
 
@@ -122,7 +122,7 @@ func (c *Comm) Sendrecv(dst Buffer, from, recvTag int, src Buffer, to, sendTag i
 // stage returns n bytes to receive into, for a buffer that is still being sent.
 func (s *Session) stage(n int) *[]byte {
 	b := pooled[[]byte](&s.staging)
-	*b = slices.Grow((*b)[:0], n)[:n]
+	*b = cpu.GrowPreemptible((*b)[:0], n)[:n]
 	return b
 }
 

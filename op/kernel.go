@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/starling-mpi/starling/datatype"
+	"github.com/starling-mpi/starling/internal/cpu"
 )
 
 // A Kernel is an operation bound to one kind of element. It is a small value, safe for concurrent
@@ -27,10 +28,6 @@ type loops struct {
 	// word, if not nil, gives scalar's bits for a single operand of 8 bytes.
 	word func(a, b uint64) uint64
 }
-
-// maxStretch bounds the bytes in one call of code that the scheduler cannot preempt, so that a large
-// reduction does not hold up the collector.
-const maxStretch = 256 << 10
 
 // For binds o to the elements of t. The error wraps [ErrInvalid] if o does not apply to them, and is t's
 // own if t is invalid. Every usable operation applies to a type that holds no data.
@@ -98,8 +95,11 @@ func (k Kernel) Combine(dst, a, b []byte) {
 
 func (l *loops) combineWide(s span) {
 	body := s.n &^ (l.width - 1)
-	for done := 0; done < body; done += maxStretch {
-		l.vector(s.sub(done, min(body-done, maxStretch)))
+	for done := 0; done < body; done += cpu.MaxStretch {
+		if done > 0 {
+			cpu.PreemptionPoint()
+		}
+		l.vector(s.sub(done, min(body-done, cpu.MaxStretch)))
 	}
 	if body < s.n {
 		l.scalar(s.sub(body, s.n-body))

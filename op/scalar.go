@@ -1,5 +1,7 @@
 package op
 
+import "github.com/starling-mpi/starling/internal/cpu"
+
 // The scalar loops define each built-in operation. They serve short buffers, the tails of long ones
 // and processors without vector loops. Each is spelled out because the compiler does not inline a
 // function that is passed to a shared loop.
@@ -147,8 +149,5 @@ func bitXor[T unsigned](s span) {
 func replace[T any](s span) {
 	checkWhole(s.n, sizeOf[T]())
 	dst, _, b := operands[byte](s)
-	for len(dst) > 0 {
-		n := copy(dst[:min(len(dst), maxStretch)], b)
-		dst, b = dst[n:], b[n:]
-	}
+	cpu.CopyPreemptible(dst, b)
 }

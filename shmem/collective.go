@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/starling-mpi/starling/internal/cpu"
+	"github.com/starling-mpi/starling/internal/window"
 	"github.com/starling-mpi/starling/mpi"
 )
 
@@ -24,7 +26,7 @@ func Broadcast[T any](t *Team, dst, src Sym[T], root int) error {
 		if err := t.comm.Bcast(mpi.Slice(from), root); err != nil {
 			return err
 		}
-		copy(to, from)
+		cpu.CopyPreemptible(window.Bytes(to), window.Bytes(from))
 		return nil
 	})
 }

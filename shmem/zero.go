@@ -5,6 +5,7 @@ import (
 	"os"
 	"slices"
 
+	"github.com/starling-mpi/starling/internal/cpu"
 	"github.com/starling-mpi/starling/internal/shm"
 )
 
@@ -25,5 +26,6 @@ func clearWritten(memory []byte) {
 		if !bytes.Equal(piece, zeros[:len(piece)]) {
 			clear(piece)
 		}
+		cpu.PreemptionPoint()
 	}
 }

@@ -3,6 +3,8 @@ package self
 import (
 	"errors"
 	"sync"
+
+	"github.com/starling-mpi/starling/internal/cpu"
 )
 
 // exposures is the memory that a rank has opened to its siblings. An address is just a number.
@@ -55,7 +57,7 @@ func (e *endpoint) Read(dst []byte, address uint64, offset int) error {
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	src, err := x.at(address, offset, len(dst))
-	copy(dst, src)
+	cpu.CopyPreemptible(dst, src)
 	return err
 }
 
@@ -64,6 +66,6 @@ func (e *endpoint) Write(address uint64, offset int, src []byte) error {
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	dst, err := x.at(address, offset, len(src))
-	copy(dst, src)
+	cpu.CopyPreemptible(dst, src)
 	return err
 }

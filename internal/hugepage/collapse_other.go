@@ -2,4 +2,4 @@
 
 package hugepage
 
-func newCollapser() func(frame uintptr) bool { return nil }
+func collapse(uintptr) bool { return false }

@@ -1,8 +1,12 @@
 // Package hugepage asks the kernel to back much-used message buffers with huge pages. A copy between
 // processes spends half its time pinning small pages, and next to none on huge ones.
+//
+// A promotion takes milliseconds. So the caller, who holds the engine's lock, only counts traffic, and a
+// goroutine that lives while frames are due does the rest.
 package hugepage
 
 import (
+	"sync"
 	"time"
 
 	"github.com/starling-mpi/starling/internal/shm"
@@ -10,7 +14,7 @@ import (
 )
 
 var enabled = mca.Bool("pml_base_huge_pages", true,
-	"move much-used buffers to huge pages, which makes copies between processes twice as fast and can make up to 4m more of each resident")
+	"move much-used buffers to huge pages, which makes copies between processes twice as fast")
 
 const (
 	frameSize = 2 << 20
@@ -22,15 +26,23 @@ const (
 	trafficAfterRefusal = 16 * frameSize
 	trafficAfterSuccess = 512 * frameSize
 
-	// These bound the delay of one message. A slow answer means that the kernel had to make room.
-	promotionsPerUse = 16
-	tooSlow          = 50 * time.Millisecond
+	// A thread that started at once could take the core from the caller, who still has the lock.
+	startDelay = time.Millisecond
+	// A slow answer means that the kernel had to make room.
+	tooSlow = 50 * time.Millisecond
 )
 
 // A Promoter counts the traffic through each aligned 2 MiB frame of memory. The zero value does nothing.
-type Promoter struct {
-	traffic map[uintptr]int // in bytes; set back after each attempt
+type Promoter struct{ *promoter }
+
+type promoter struct {
 	promote func(frame uintptr) bool
+
+	mu       sync.Mutex      // never held during a promotion
+	traffic  map[uintptr]int // in bytes; set back at each attempt; nil once the kernel has been too slow
+	due      []uintptr       // the goroutine lives while there are any
+	queued   map[uintptr]bool
+	promoted bool // since the last Use
 }
 
 // NewPromoter returns a Promoter that heeds the system's setting for transparent huge pages.
@@ -38,30 +50,54 @@ func NewPromoter(params *mca.Params) Promoter {
 	if !enabled.In(params) {
 		return Promoter{}
 	}
-	return Promoter{map[uintptr]int{}, newCollapser()}
+	return newPromoter(collapse)
 }
 
-// Use notes that memory is about to be sent or received, and reports whether any of it has just been
-// promoted. Its content and address do not change, but the rest of the frames that it lies in may become
-// resident.
-func (p *Promoter) Use(memory []byte) (promoted bool) {
+func newPromoter(promote func(frame uintptr) bool) Promoter {
+	return Promoter{&promoter{promote: promote, traffic: map[uintptr]int{}, queued: map[uintptr]bool{}}}
+}
+
+// Use notes that memory is about to be sent or received, and reports whether any frame has been promoted
+// since the last call. A promotion changes no content or address, and makes no untouched page resident.
+func (p Promoter) Use(memory []byte) (promoted bool) {
+	if p.promoter == nil {
+		return false
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
 	start := shm.Address(memory)
-	end, budget := start+uintptr(len(memory)), promotionsPerUse
-	due := frameSize * min(max(len(memory)/frameSize, fewestUses), mostUses)
-	for frame := start &^ (frameSize - 1); frame < end && budget > 0 && p.promote != nil; frame += frameSize {
+	end := start + uintptr(len(memory))
+	threshold := frameSize * min(max(len(memory)/frameSize, fewestUses), mostUses)
+	for frame := start &^ (frameSize - 1); frame < end && p.traffic != nil; frame += frameSize {
 		p.traffic[frame] += int(min(end, frame+frameSize) - max(start, frame))
-		if p.traffic[frame] < due {
+		if p.traffic[frame] < threshold || p.queued[frame] {
 			continue
 		}
-		budget--
-		began := time.Now()
-		p.traffic[frame] = due - trafficAfterRefusal
-		if p.promote(frame) {
-			p.traffic[frame], promoted = due-trafficAfterSuccess, true
-		}
-		if time.Since(began) > tooSlow {
-			p.promote = nil
+		p.traffic[frame], p.queued[frame] = threshold-trafficAfterRefusal, true
+		if p.due = append(p.due, frame); len(p.due) == 1 {
+			time.AfterFunc(startDelay, p.promoteDue)
 		}
 	}
+	promoted, p.promoted = p.promoted, false
 	return promoted
+}
+
+func (p *promoter) promoteDue() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for ; len(p.due) > 0; p.due = p.due[1:] {
+		frame, began := p.due[0], time.Now()
+		p.mu.Unlock()
+		promoted := p.promote(frame)
+		p.mu.Lock()
+		if time.Since(began) > tooSlow {
+			p.traffic, p.due = nil, nil
+			return
+		}
+		delete(p.queued, frame)
+		if promoted {
+			p.traffic[frame] -= trafficAfterSuccess - trafficAfterRefusal
+			p.promoted = true
+		}
+	}
 }

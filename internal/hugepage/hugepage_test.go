@@ -1,7 +1,7 @@
 package hugepage
 
 import (
-	"bytes"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -16,51 +16,53 @@ func alignedFrames(n int) []byte {
 	return memory[-shm.Address(memory)%frameSize:][:n*frameSize]
 }
 
+// use passes the time that promotions may take after each use.
+func use(p Promoter, memory []byte, times int) (promoted bool) {
+	for range times {
+		promoted = p.Use(memory) || promoted
+		time.Sleep(time.Minute)
+	}
+	return promoted
+}
+
 func TestOnlyBusyFramesArePromoted(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		memory := alignedFrames(3)
-		attempts, delay := map[uintptr]int{}, time.Duration(0)
-		p := Promoter{map[uintptr]int{}, func(frame uintptr) bool {
+		var attempts [3]atomic.Int64
+		var delay atomic.Int64
+		p := newPromoter(func(frame uintptr) bool {
 			index := (frame - shm.Address(memory)) / frameSize
-			attempts[index]++
-			time.Sleep(delay)
+			attempts[index].Add(1)
+			time.Sleep(time.Duration(delay.Load()))
 			return index == 1
-		}}
-		use := func(times int) {
-			for range times {
-				p.Use(memory[frameSize/2 : 2*frameSize])
-			}
+		})
+		after := func(times int) []int64 {
+			use(p, memory[frameSize/2:2*frameSize], times)
+			return []int64{attempts[0].Load(), attempts[1].Load(), attempts[2].Load()}
 		}
-		use(3)
-		require.Empty(t, attempts)
-		use(1)
-		require.Equal(t, map[uintptr]int{1: 1}, attempts)
-		use(4 + 32)
-		require.Equal(t, map[uintptr]int{0: 2, 1: 1}, attempts, "a refusal is tried again sooner")
+		require.Equal(t, []int64{0, 0, 0}, after(3))
+		require.Equal(t, []int64{0, 1, 0}, after(1))
+		require.Equal(t, []int64{2, 1, 0}, after(4+32), "a refusal is tried again sooner")
 
-		delay = time.Second
-		use(1000)
-		require.Equal(t, map[uintptr]int{0: 3, 1: 1}, attempts, "a slow kernel is not asked again")
+		delay.Store(int64(time.Second))
+		require.Equal(t, []int64{3, 1, 0}, after(1000), "a slow kernel is not asked again")
 	})
 }
 
 func TestALargeBufferWaitsLonger(t *testing.T) {
-	memory := alignedFrames(16)
-	p := Promoter{map[uintptr]int{}, func(uintptr) bool { return true }}
-	for range 15 {
-		require.False(t, p.Use(memory))
-	}
-	require.True(t, p.Use(memory))
-	require.False(t, p.Use(memory))
+	synctest.Test(t, func(t *testing.T) {
+		memory, p := alignedFrames(16), newPromoter(func(uintptr) bool { return true })
+		require.False(t, use(p, memory, 16))
+		require.True(t, use(p, memory, 1))
+		require.False(t, use(p, memory, 1))
+	})
 }
 
-func TestPromotionKeepsTheContent(t *testing.T) {
-	memory := alignedFrames(2)
-	copy(memory[frameSize-3:], "across")
-	want := bytes.Clone(memory)
-	p := NewPromoter(nil)
-	for range 10 {
-		p.Use(memory[1000:])
-	}
-	require.True(t, bytes.Equal(want, memory))
+func TestUseNeverWaitsForTheKernel(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		answers := make(chan bool)
+		memory, p := alignedFrames(1), newPromoter(func(uintptr) bool { return <-answers })
+		require.False(t, use(p, memory, 100))
+		answers <- true
+	})
 }

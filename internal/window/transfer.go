@@ -5,18 +5,15 @@ import (
 	"math/bits"
 
 	"github.com/starling-mpi/starling/datatype"
-	"github.com/starling-mpi/starling/internal/shm"
+	"github.com/starling-mpi/starling/internal/cpu"
 	"github.com/starling-mpi/starling/osc"
 )
-
-// maxStretch bounds one copy, which the scheduler cannot preempt.
-const maxStretch = 256 << 10
 
 // Put copies src to a rank's memory. It has finished with src when it returns, and completes by the
 // next flush.
 func (w *Window) Put(src []byte, rank, offset int) error {
-	if memory, ok := w.direct(rank, offset, len(src)); ok {
-		move(memory, src)
+	if memory, ok := w.direct(rank, offset, len(src)); ok && len(src) <= cpu.MaxStretch {
+		copy(memory, src)
 		return nil
 	}
 	return w.put(datatype.Slice(src), osc.Place{Rank: rank, Offset: offset})
@@ -24,14 +21,15 @@ func (w *Window) Put(src []byte, rank, offset int) error {
 
 // Get fills dst from a rank's memory, by the next flush.
 func (w *Window) Get(dst []byte, rank, offset int) error {
-	if memory, ok := w.direct(rank, offset, len(dst)); ok {
-		move(dst, memory)
+	if memory, ok := w.direct(rank, offset, len(dst)); ok && len(dst) <= cpu.MaxStretch {
+		copy(dst, memory)
 		return w.Err() // a Free meanwhile has made the memory meaningless
 	}
 	return w.get(datatype.Slice(dst), osc.Place{Rank: rank, Offset: offset})
 }
 
-// direct returns a run of a rank's memory, if that may be used without entering.
+// direct returns a run of a rank's memory, if that may be used without entering. A long copy enters all the
+// same, since it could outlast the quarantine of a freed window's addresses.
 func (w *Window) direct(rank, offset, length int) ([]byte, bool) {
 	if !w.has(rank) || !w.allocated || w.closed.Load() != nil {
 		return nil, false
@@ -42,31 +40,6 @@ func (w *Window) direct(rank, offset, length int) ([]byte, bool) {
 	}
 	return memory[offset : offset+length], true
 }
-
-// move is copy, between slices of one length.
-func move(dst, src []byte) {
-	if len(src) <= maxStretch {
-		copy(dst, src)
-	} else {
-		moveLong(dst, src)
-	}
-}
-
-func moveLong(dst, src []byte) {
-	backwards := shm.Address(dst)-shm.Address(src) < uintptr(len(src)) // dst starts inside src
-	for done := 0; done < len(src); done += maxStretch {
-		n, start := min(maxStretch, len(src)-done), done
-		if backwards {
-			start = len(src) - done - n
-		}
-		moveStretch(dst[start:start+n], src[start:])
-	}
-}
-
-// moveStretch is a call, and so a point at which the goroutine can be preempted.
-//
-//go:noinline
-func moveStretch(dst, src []byte) { copy(dst, src) }
 
 // PutView is Put from any buffer to count elements of t, whose displacement 0 is at offset.
 func (w *Window) PutView(src datatype.Buffer, rank, offset, count int, t *datatype.Type) error {
@@ -123,7 +96,7 @@ func lay(memory []byte, place osc.Place, size int) datatype.Buffer {
 func copyBuffer(dst, src datatype.Buffer) error {
 	to, dense := dst.Bytes()
 	if from, ok := src.Bytes(); ok && dense {
-		move(to, from)
+		cpu.CopyPreemptible(to, from)
 		return nil
 	}
 	if datatype.Overlap(dst, src) {

@@ -2,9 +2,9 @@ package cm
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/starling-mpi/starling/datatype"
+	"github.com/starling-mpi/starling/internal/cpu"
 	"github.com/starling-mpi/starling/job"
 	"github.com/starling-mpi/starling/mtl"
 	"github.com/starling-mpi/starling/pml"
@@ -61,7 +61,7 @@ func (m *module) refuses(r *job.Request, b datatype.Buffer) bool {
 
 func (m *module) stage(op *operation, size int) {
 	op.staged = m.staging.Get().(*[]byte)
-	*op.staged = slices.Grow((*op.staged)[:0], size)
+	*op.staged = cpu.GrowPreemptible((*op.staged)[:0], size)
 	op.Data = (*op.staged)[:size]
 }
 

@@ -1,6 +1,10 @@
 package psm2
 
-import "fmt"
+import (
+	"fmt"
+
+	"github.com/starling-mpi/starling/internal/cpu"
+)
 
 func (e *Endpoint) startSend(r *Request, flags Flags) {
 	to := r.status.Peer
@@ -113,17 +117,9 @@ func (e *Endpoint) loopBack(p *packet) {
 	case bulk:
 		p.request = p.peer.awaited[p.id]
 		delete(p.peer.awaited, p.id)
-		copyInPieces(p.request.data, send.data)
+		cpu.CopyPreemptible(p.request.data, send.data)
 		e.complete(send)
 	default:
 	}
 	e.inbox.push(p)
-}
-
-// copyInPieces fills dst. One long copy could not be preempted, and would hold up the collector.
-func copyInPieces(dst, src []byte) {
-	const piece = 256 << 10
-	for done := 0; done < len(dst); done += piece {
-		copy(dst[done:min(done+piece, len(dst))], src[done:])
-	}
 }

@@ -1,0 +1,38 @@
+package cpu
+
+import (
+	"bytes"
+	"math/rand/v2"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+func random(n int) []byte {
+	b := make([]byte, n)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(b) // which never fails
+	return b
+}
+
+func TestCopyPreemptibleIsCopy(t *testing.T) {
+	offsets := []int{0, 1, MaxStretch, 3*MaxStretch + 5, 4 * MaxStretch}
+	for _, to := range offsets {
+		for _, from := range offsets {
+			got, want := random(4*MaxStretch), random(4*MaxStretch)
+			CopyPreemptible(got[to:], got[from:])
+			copy(want[to:], want[from:])
+			require.True(t, bytes.Equal(want, got), "from %d to %d", from, to)
+		}
+	}
+}
+
+func TestGrowPreemptibleKeepsTheContent(t *testing.T) {
+	for _, length := range []int{0, 3, 2*MaxStretch + 1} {
+		for _, n := range []int{0, 1, MaxStretch + 1} {
+			s := random(length)
+			grown := GrowPreemptible(s, n)
+			require.True(t, bytes.Equal(s, grown))
+			require.GreaterOrEqual(t, cap(grown), length+n)
+		}
+	}
+}
