@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/starling-mpi/starling/internal/boot"
 	"github.com/starling-mpi/starling/internal/cpu"
 	"github.com/starling-mpi/starling/internal/version"
 	"github.com/starling-mpi/starling/mca"
@@ -24,7 +25,9 @@ type card struct {
 	Host    string
 	Network string
 	Node    string
+	Kernel  string
 	CPUs    []int
+	Quotas  []cpu.Quota
 }
 
 func (c *card) fields(w *wire) {
@@ -32,7 +35,12 @@ func (c *card) fields(w *wire) {
 	w.text(&c.Host)
 	w.text(&c.Network)
 	w.text(&c.Node)
+	w.text(&c.Kernel)
 	list(w, &c.CPUs, w.number)
+	list(w, &c.Quotas, func(q *cpu.Quota) {
+		w.number(&q.Cgroup)
+		w.number(&q.MilliCPUs)
+	})
 }
 
 // A roster is what rank 0 makes of all the cards.
@@ -45,7 +53,7 @@ type roster struct {
 type node struct {
 	Host    string
 	Network int
-	Crowded bool // its machine has more ranks than processors for them
+	Crowded bool // its ranks have less than a processor each
 }
 
 func (r *roster) fields(w *wire) {
@@ -74,6 +82,9 @@ func (e *Env) meet(params *mca.Params) error {
 	conn := e.seat.Conn
 	mine := card{Version: version.Number, Host: conn.Host(), Network: conn.Network(), CPUs: cpu.Allowed()}
 	mine.Node = conn.Node() + ", user " + strconv.Itoa(os.Geteuid())
+	if e.seat.siblings == nil && conn.Size() > 1 {
+		mine.Kernel, mine.Quotas = boot.Kernel(), cpu.Quotas()
+	}
 	if e.seat.siblings == nil && !canShareMemory() {
 		mine.Node += fmt.Sprintf(", rank %d", e.rank)
 	}
@@ -95,36 +106,22 @@ func (e *Env) meet(params *mca.Params) error {
 }
 
 func newRoster(cards []card) (r roster, err error) {
-	type machine struct {
-		number, ranks int
-		cpus          map[int]bool
-	}
-	machines := map[string]*machine{}
-	nodes := map[string]int{}
+	networks, nodes := map[string]int{}, map[string]int{}
 	for rank, c := range cards {
 		if c.Version != cards[0].Version {
 			return r, fmt.Errorf("rank 0 was built with Starling %s and rank %d with %s: build all programs of a job with one version",
 				cards[0].Version, rank, c.Version)
 		}
-		m := machines[c.Network]
-		if m == nil {
-			m = &machine{number: len(machines), cpus: map[int]bool{}}
-			machines[c.Network] = m
-		}
-		m.ranks++
-		for _, cpu := range c.CPUs {
-			m.cpus[cpu] = true
+		if _, known := networks[c.Network]; !known {
+			networks[c.Network] = len(networks)
 		}
 		if _, known := nodes[c.Node]; !known {
 			nodes[c.Node] = len(r.Nodes)
-			r.Nodes = append(r.Nodes, node{Host: c.Host, Network: m.number})
+			r.Nodes = append(r.Nodes, node{Host: c.Host, Network: networks[c.Network]})
 		}
 		r.NodeOf = append(r.NodeOf, nodes[c.Node])
 	}
-	for rank, c := range cards {
-		m := machines[c.Network]
-		r.Nodes[r.NodeOf[rank]].Crowded = m.ranks > len(m.cpus)
-	}
+	r.markCrowded(cards)
 	rand.Read(r.Secret[:])
 	return r, nil
 }

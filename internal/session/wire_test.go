@@ -4,12 +4,14 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/starling-mpi/starling/internal/cpu"
 )
 
 // records returns one of each kind that is filled in, and a blank one of the same kind.
 func records() [][2]record {
 	return [][2]record{
-		{&card{"1.2", "host", "net", "node", []int{0, 8191}}, new(card)},
+		{&card{"1.2", "host", "net", "node", "kernel", []int{0, 8191}, []cpu.Quota{{Cgroup: 9, MilliCPUs: 1500}}}, new(card)},
 		{&roster{[32]byte{31: 7}, []int{1, 0, 1}, []node{{"a", 0, true}, {"b", 300, false}}}, new(roster)},
 		{&choices{[32]byte{1}, table{"btl": "self,tcp", "": "\x00\xff"}}, new(choices)},
 		{&verdict{"yes", "no"}, new(verdict)},
