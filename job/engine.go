@@ -48,8 +48,9 @@ type Engine struct {
 
 	sources    []Source
 	conditions []condition
-	spare      *Request              // the first of a list
-	signalled  map[*Request]struct{} // those whose Done channel is open
+	spare      *Request           // The released requests form a list.
+	signalled  map[*Request]watch // These have an open Done channel.
+	activity   uint64             // It counts completions and the sources' events.
 
 	waiting
 	crowding   Crowding
@@ -62,7 +63,7 @@ type Engine struct {
 
 // NewEngine returns an engine that is not yet running. Components get theirs from Env.
 func NewEngine(crowding Crowding) *Engine {
-	e := &Engine{crowding: crowding, signalled: map[*Request]struct{}{}}
+	e := &Engine{crowding: crowding, signalled: map[*Request]watch{}}
 	e.ctx, e.cancel = context.WithCancelCause(context.Background())
 	e.background.wake = make(chan struct{}, 1)
 	return e
@@ -126,6 +127,7 @@ func (e *Engine) poll() (events int) {
 		}
 		events += s.Poll()
 	}
+	e.activity += uint64(events)
 	if len(e.conditions) > 0 {
 		events += e.checkConditions()
 	}

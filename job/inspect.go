@@ -1,19 +1,33 @@
 package job
 
 import (
+	"cmp"
+	"context"
+	"runtime"
 	"slices"
 	"time"
 )
 
-// A Wait is an operation that a goroutine is blocked on.
+// A Wait is a goroutine that is blocked, or an operation with an open Done channel.
 type Wait struct {
-	Call Call // what is waited for
+	// Awaited holds the operations, of which any one ends the wait.
+	Awaited []Awaited
 	// For is at least how long. Waits are timed from when the engine first has nothing to do.
 	For time.Duration
-	// OneOfMany says that another operation would end the wait too.
-	OneOfMany bool
-	// Watched says that the operation has a Done channel, on which somebody may be blocked.
+	// Watched says that there is only a Done channel, on which somebody may be blocked.
 	Watched bool
+	// Context ends the wait too. It is never nil.
+	Context context.Context
+	// Stack holds the program counters of the call. A blocked goroutine has none before Locate.
+	Stack []uintptr
+}
+
+// An Awaited is an operation that somebody waits for.
+type Awaited struct {
+	Call    Call
+	Request *Request
+	// Posted says that a component holds the Request, as none does for a Condition.
+	Posted bool
 }
 
 // An Explainer is a Condition that can say what it waits for, in the report on a job that hangs.
@@ -23,49 +37,118 @@ type Explainer interface {
 	Explain() Call
 }
 
-// Inspect calls f with the lock held, the waits under way, and a number that changes whenever an
-// operation ends. It takes the lock itself, and lets a sleeping engine sleep, so f must give the
-// components no work.
-func (e *Engine) Inspect(f func(waits []Wait, activity uint64)) {
+// A watch says when and where a Done channel was made.
+type watch struct {
+	since time.Duration
+	stack []uintptr
+}
+
+// An Inspection is a look at an engine, and lasts as long as the call of Inspect that has made it.
+type Inspection struct {
+	// Activity grows whenever an operation ends or bytes move.
+	Activity uint64
+	// Waiting says that there is a Wait, and Longest how long the oldest of them has lasted.
+	Waiting bool
+	Longest time.Duration
+
+	engine *Engine
+}
+
+// Inspect calls f with the lock held, and allocates nothing. It takes the lock itself, and lets a sleeping
+// engine sleep, so f must call Wake if it gives the components work.
+func (e *Engine) Inspect(f func(Inspection)) {
 	e.queueForLock()
 	defer e.Unlock()
-	var activity uint64
-	var awaited []*Request
-	choices := map[*waiter]int{}
-	for _, r := range e.requests {
-		activity += r.generation
-		if len(r.waiters) > 0 || r.signal != nil {
-			awaited = append(awaited, r)
+	seen, now := Inspection{Activity: e.activity, engine: e}, uptime()
+	for _, w := range e.waiters {
+		if w.blocked() {
+			w.since = cmp.Or(w.since, now)
+			seen.Waiting, seen.Longest = true, max(seen.Longest, now-w.since)
 		}
-		for _, w := range r.waiters {
-			choices[w]++
+	}
+	for _, w := range e.signalled {
+		seen.Waiting, seen.Longest = true, max(seen.Longest, now-w.since)
+	}
+	f(seen)
+}
+
+// Waits returns the waits under way.
+func (seen Inspection) Waits() (waits []Wait) {
+	e := seen.engine
+	explained := make(map[*Request]Call, len(e.conditions))
+	for _, c := range e.conditions {
+		explained[c.request] = c.explain()
+	}
+	describe := func(wait Wait, requests ...*Request) Wait {
+		if wait.Context = requests[0].ctx; wait.Context == nil {
+			wait.Context = context.Background()
 		}
+		for _, r := range requests {
+			call, isCondition := explained[r]
+			if !isCondition {
+				call = r.Call
+			}
+			wait.Awaited = append(wait.Awaited, Awaited{Call: call, Request: r, Posted: !isCondition && (r.signal == nil || r.ctx == nil)})
+		}
+		return wait
 	}
 
 	now := uptime()
-	waits := make([]Wait, len(awaited))
-	for i, r := range awaited {
-		waits[i] = Wait{Call: e.purpose(r), For: now - r.watchedSince, Watched: true}
-		if len(r.waiters) > 0 {
-			w := r.waiters[0]
-			if w.since == 0 {
-				w.since = now
-			}
-			waits[i].For, waits[i].OneOfMany, waits[i].Watched = now-w.since, choices[w] > 1, false
+	for _, w := range e.waiters {
+		if w.blocked() {
+			waits = append(waits, describe(Wait{For: now - w.since, Stack: w.stack}, w.requests...))
 		}
 	}
-	f(waits, activity)
+	for r, w := range e.signalled {
+		if len(r.waiters) == 0 {
+			waits = append(waits, describe(Wait{For: now - w.since, Watched: r.ctx == nil, Stack: w.stack}, r))
+		}
+	}
+	return waits
 }
 
-func (e *Engine) purpose(r *Request) Call {
-	i := slices.IndexFunc(e.conditions, func(c condition) bool { return c.request == r })
-	if i < 0 {
-		return r.Call
-	}
-	if c, ok := e.conditions[i].Condition.(Explainer); ok {
-		return c.Explain()
+func (c condition) explain() Call {
+	if explainer, ok := c.Condition.(Explainer); ok {
+		return explainer.Explain()
 	}
 	return Call{}
+}
+
+func (w *waiter) blocked() bool { return len(w.requests) > 0 && !w.ready }
+
+// Locate has each blocked goroutine note its stack, which only it can do. So a wait pays nothing until
+// somebody asks. Locate takes the lock itself.
+func (e *Engine) Locate() {
+	e.Lock()
+	defer e.Unlock()
+	unlocated := func(w *waiter) bool { return w.blocked() && w.stack == nil }
+	e.locating++
+	for _, w := range e.waiters {
+		if w.parked && unlocated(w) {
+			e.unpark(w)
+		}
+	}
+	for e.err == nil && slices.ContainsFunc(e.waiters, unlocated) {
+		e.yieldLock()
+	}
+	e.locating--
+}
+
+// A collective waits deep in its algorithm, while Done is a call or two from the user's.
+const (
+	waitDepth  = 64
+	watchDepth = 8
+)
+
+func (w *waiter) locate() {
+	if w.stack == nil {
+		w.stack = callers(waitDepth)
+	}
+}
+
+func callers(depth int) []uintptr {
+	stack := make([]uintptr, depth)
+	return stack[:runtime.Callers(3, stack)]
 }
 
 var processStart = time.Now()

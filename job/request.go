@@ -1,6 +1,6 @@
 package job
 
-import "time"
+import "context"
 
 // Status describes a message that was received or probed.
 type Status struct {
@@ -42,22 +42,31 @@ type Request struct {
 	engine     *Engine
 	generation uint64
 	nextSpare  *Request
-	completed  bool
-	followed   bool // someone may have to hear of the completion: by waiters, signal or then
+	completion uint64 // The engine's activity when the Request completed, or 0 until then.
+	followed   bool   // Someone may have to hear of the completion: by waiters, signal or then.
+	abandoned  bool   // A component may still point at the Request, so it is not used again.
 	err        error
 	waiters    []*waiter
-	signal     chan struct{} // made by Engine.Done
-
-	then         func(error) error
-	watchedSince time.Duration // when signal was made
+	signal     chan struct{} // Engine.Done makes it.
+	then       func(error) error
+	ctx        context.Context // It may end the wait for the Request.
 }
 
 // Complete ends the operation. The component must not use the Request afterwards.
 func (r *Request) Complete(err error) {
-	r.completed = true
+	r.engine.activity++
+	r.completion = r.engine.activity
 	if err != nil || r.followed {
 		r.tell(err)
 	}
+}
+
+// Abandon completes an operation with an error in its component's place. The caller must know that
+// the component will never touch the operation's memory again.
+func (r *Request) Abandon(err error) {
+	r.engine.dropCondition(r)
+	r.abandoned = true
+	r.Complete(err)
 }
 
 func (r *Request) tell(err error) {
@@ -90,17 +99,21 @@ func (r *Request) Then(f func(error) error) {
 }
 
 // Completed reports whether Complete has been called.
-func (r *Request) Completed() bool { return r.completed }
+func (r *Request) Completed() bool { return r.completion != 0 }
+
+// CompletedBefore reports whether r has completed, and another Request of its engine did so later or not yet.
+func (r *Request) CompletedBefore(other *Request) bool {
+	return r.Completed() && (!other.Completed() || r.completion < other.completion)
+}
 
 // Generation changes each time that the Request is released, so that a stale handle can tell.
 func (r *Request) Generation() uint64 { return r.generation }
 
-// NewRequest returns a blank Request. It needs the lock.
+// NewRequest returns a blank Request, which the collector frees if it is never released. It needs the lock.
 func (e *Engine) NewRequest() *Request {
 	r := e.spare
 	if r == nil {
-		r = &Request{engine: e}
-		e.requests = append(e.requests, r)
+		return &Request{engine: e}
 	}
 	e.spare = r.nextSpare
 	return r
@@ -113,12 +126,15 @@ func (e *Engine) Discard(r *Request) { _, _ = e.Release(r) }
 // any Request. It needs the lock.
 func (e *Engine) Release(r *Request) (Status, error) {
 	r.generation++
-	if !r.completed && e.err != nil {
+	if !r.Completed() && e.err != nil {
 		return Status{}, e.err // a component may still point at r, so it is not used again
 	}
 	status, err := r.Status, r.err
-	r.Status, r.completed = Status{}, false
+	r.Status, r.completion = Status{}, 0
 	if err != nil {
+		if r.abandoned {
+			return status, err
+		}
 		r.err = nil
 	}
 	r.nextSpare, e.spare = e.spare, r
@@ -132,20 +148,27 @@ func (e *Engine) Done(r *Request) <-chan struct{} {
 		return r.signal
 	}
 	signal := make(chan struct{})
-	if r.completed || e.err != nil {
+	if r.Completed() || e.err != nil {
 		close(signal)
 		return signal
 	}
-	r.signal, r.followed, r.watchedSince = signal, true, uptime()
-	e.signalled[r] = struct{}{}
+	r.signal, r.followed = signal, true
+	e.signalled[r] = watch{since: uptime(), stack: callers(watchDepth)}
 	if e.poller == nil {
 		e.background.takeOver()
 	}
 	return signal
 }
 
+// Attend is Done for a goroutine that waits by its own means, until ctx ends at the latest. Inspect
+// shows it as blocked on r, which it must complete in the end. It needs the lock.
+func (e *Engine) Attend(ctx context.Context, r *Request) <-chan struct{} {
+	r.ctx = ctx
+	return e.Done(r)
+}
+
 func (e *Engine) closeSignal(r *Request) {
 	close(r.signal)
-	r.signal = nil
+	r.signal, r.ctx = nil, nil
 	delete(e.signalled, r)
 }

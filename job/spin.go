@@ -39,6 +39,9 @@ func (e *Engine) pollUntilReady(w *waiter) bool {
 	e.patience.company = max(e.patience.company-1, 0)
 	var idle idleness
 	for {
+		if e.locating > 0 {
+			w.locate()
+		}
 		if e.spin(w) {
 			idle = idleness{}
 		} else {

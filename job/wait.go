@@ -11,8 +11,12 @@ type waiter struct {
 	ready      bool // one of its requests has completed
 	parked     bool
 	wake       chan struct{}
-	since      time.Duration // 0 until it is timed
-	prev, next *waiter       // among the parked
+	prev, next *waiter // among the parked
+
+	// These are for Inspect.
+	requests []*Request
+	since    time.Duration // It is 0 until the wait is timed.
+	stack    []uintptr     // It is nil until the wait is located.
 }
 
 // waiting is the engine's record of who waits.
@@ -28,7 +32,8 @@ type waiting struct {
 
 	waitsUntilPoll int
 
-	requests []*Request // all that were ever made, for Inspect
+	waiters  []*waiter // These are all that were ever made, for Inspect.
+	locating int       // While this is not 0, each waiter notes its stack.
 }
 
 // A rank whose sends all complete at once must still hear from its peers, who may want it to slow
@@ -38,7 +43,7 @@ const waitsPerPoll = 64
 // Wait waits for r, releases it and returns its outcome. It needs the lock, and lets go of it
 // meanwhile.
 func (e *Engine) Wait(r *Request) (Status, error) {
-	if !r.completed {
+	if !r.Completed() {
 		e.Await(r)
 	}
 	status, err := e.Release(r)
@@ -55,9 +60,13 @@ func (e *Engine) Await(requests ...*Request) {
 	w := e.newWaiter()
 	for _, r := range requests {
 		r.waiters, r.followed = append(r.waiters, w), true
+		w.requests = append(w.requests, r)
 	}
 
 	for !w.ready && e.err == nil {
+		if e.locating > 0 {
+			w.locate()
+		}
 		if e.waking > 0 { // they have work to do, and the last of them will see to the polling
 			e.noteCompany()
 		} else if e.poller == nil {
@@ -73,19 +82,40 @@ func (e *Engine) Await(requests ...*Request) {
 		e.appointSuccessor()
 	}
 
-	for _, r := range requests {
+	for i, r := range requests {
+		w.requests[i] = nil
 		if len(r.waiters) > 0 {
 			r.waiters = slices.DeleteFunc(r.waiters, func(other *waiter) bool { return other == w })
 		}
 	}
-	w.ready, w.since = false, 0
+	w.ready, w.since, w.requests, w.stack = false, 0, w.requests[:0], nil
 	e.spareWaiters = append(e.spareWaiters, w)
+}
+
+// AwaitContext is Await for one request. If ctx ends first it calls withdraw, with the lock held, which
+// should complete r.
+func (e *Engine) AwaitContext(ctx context.Context, r *Request, withdraw func(*Request)) {
+	if ctx.Done() != nil {
+		generation := r.generation
+		defer context.AfterFunc(ctx, func() {
+			e.Lock()
+			defer e.Unlock()
+			if r.generation == generation && !r.Completed() && e.err == nil {
+				withdraw(r)
+			}
+		})()
+	}
+	r.ctx = ctx
+	e.Await(r)
+	r.ctx = nil
 }
 
 func (e *Engine) newWaiter() *waiter {
 	last := len(e.spareWaiters) - 1
 	if last < 0 {
-		return &waiter{wake: make(chan struct{}, 1)}
+		w := &waiter{wake: make(chan struct{}, 1)}
+		e.waiters = append(e.waiters, w)
+		return w
 	}
 	w := e.spareWaiters[last]
 	e.spareWaiters = e.spareWaiters[:last]
@@ -141,56 +171,4 @@ func (l *waiterList) remove(w *waiter) {
 	} else {
 		w.next.prev = w.prev
 	}
-}
-
-// A Condition is something to wait for that no component completes, such as a flag in shared memory.
-type Condition interface {
-	// Holds is called with the lock held, by whichever goroutine polls, until it is true.
-	Holds() bool
-}
-
-type condition struct {
-	Condition
-	request *Request
-}
-
-// Until waits for c to hold, for ctx to end or for the engine to stop. It needs the lock, and lets
-// go of it meanwhile.
-//
-// The engine checks c after each poll and after arming its sources. So whoever makes c true must
-// either be a Source of this engine, or wake the engine if one of them is armed.
-func (e *Engine) Until(ctx context.Context, c Condition) error {
-	if e.err != nil || c.Holds() {
-		return e.err
-	}
-	r := e.NewRequest()
-	e.conditions = append(e.conditions, condition{c, r})
-	if ctx.Done() != nil {
-		generation := r.generation
-		defer context.AfterFunc(ctx, func() { e.abandonCondition(r, generation, ctx.Err()) })()
-	}
-	_, err := e.Wait(r)
-	return err
-}
-
-func (e *Engine) abandonCondition(r *Request, generation uint64, err error) {
-	e.Lock()
-	defer e.Unlock()
-	if r.generation == generation && !r.completed {
-		e.conditions = slices.DeleteFunc(e.conditions, func(c condition) bool { return c.request == r })
-		r.Complete(err)
-	}
-}
-
-func (e *Engine) checkConditions() (met int) {
-	for i := 0; i < len(e.conditions) && e.err == nil; {
-		if c := e.conditions[i]; c.Holds() {
-			e.conditions = slices.Delete(e.conditions, i, i+1)
-			c.request.Complete(nil)
-			met++
-		} else {
-			i++
-		}
-	}
-	return met
 }

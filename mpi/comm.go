@@ -71,7 +71,6 @@ func (s *Session) newComm(origin string, context pml.Context, rank int, world []
 	c := &Comm{session: s, engine: s.engine, context: context, rank: rank, world: world}
 	c.label, c.bare, c.origin, c.firstID, c.blameHandle = context.ID()+1, context, origin, ids[0], s.blame
 	s.engine.Lock()
-	s.comms[c.label] = c
 	if s.engine.Err() == nil {
 		context.Bind(rank, world, ids)
 		c.maxTag = s.pml.Limits().MaxTag
@@ -80,6 +79,9 @@ func (s *Session) newComm(origin string, context pml.Context, rank int, world []
 	c.queue = s.collectives.NewQueue(context, rank, world)
 	c.instrument()
 	c.shortcut, _ = c.context.(pml.Shortcut)
+	s.engine.Lock()
+	defer s.engine.Unlock()
+	s.comms[c.label] = c // The watchdog may look at it from now on.
 	return c
 }
 

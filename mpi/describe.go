@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"time"
 
 	"github.com/starling-mpi/starling/internal/check"
 	"github.com/starling-mpi/starling/internal/hang"
@@ -19,20 +18,24 @@ const maxFacts = 64
 // describe is this rank's part of the report on a job that hangs.
 func (s *Session) describe() string {
 	var state hang.State
-	s.engine.Inspect(func(waits []job.Wait, activity uint64) {
-		state.Activity = activity
+	s.engine.Locate()
+	s.engine.Inspect(func(seen job.Inspection) {
+		state.Activity, state.Quiet = seen.Activity, s.watchdog.quietFor(seen.Activity)
 		if err := s.engine.Err(); err != nil {
 			state.Lines = append(state.Lines, hang.Notef("has left the job: %v", err))
 			return
 		}
-		if since := s.leftAt.Load(); since != nil {
-			waits = append(waits, job.Wait{Call: job.Call{Name: "Finalize"}, For: time.Since(*since)})
-		}
-		state.Lines = s.waitLines(waits)
+		waits := seen.Waits()
+		state.AtWork = slices.ContainsFunc(waits, hasDeadline)
+		state.Lines = s.waitLines(s.watchdog.withFinalize(waits))
 		for _, text := range s.unmatched(false) {
 			state.Lines = append(state.Lines, hang.Notef("no receive matches %s", text))
 		}
 	})
+	// Ranks that share a process leave the census to whoever runs them.
+	if !state.AtWork && s.engine.Crowding() != job.AmongGoroutines {
+		state.AtWork = hang.Census() == hang.Working
+	}
 	return state.Encode()
 }
 
@@ -41,22 +44,22 @@ func (s *Session) waitLines(waits []job.Wait) (lines []hang.Line) {
 		return []hang.Line{hang.Notef("waits in no MPI call")}
 	}
 	for _, w := range waits {
-		line := hang.Line{Kind: hang.Blocked, Text: "waits in " + s.nameCall(w.Call), Peer: hang.NoRank, For: w.For}
-		switch {
-		case w.Watched && w.Call.Context == 0: // the library's own, as it looks at memory from time to time
-			line.Kind = hang.Watched
-		case w.Watched:
-			line.Kind, line.Text = hang.Watched, "has a Done channel for "+s.nameCall(w.Call)
-		case w.OneOfMany:
-			line.Text = "waits in WaitAny for " + s.nameCall(w.Call)
+		line, verb := hang.Line{Kind: hang.Blocked, For: w.For, Site: hang.Site(w.Stack)}, "waits in "
+		if w.Watched {
+			line.Kind, verb = hang.Watched, "has a Done channel for "
+		} else if len(w.Awaited) > 1 {
+			verb = "waits in WaitAny for "
 		}
-		if c := s.comms[w.Call.Context]; c != nil && w.Call.Direction != job.NoPeer && c.has(w.Call.Peer) && !w.OneOfMany {
-			line.Peer = c.world[w.Call.Peer]
+		for _, a := range w.Awaited {
+			line.Text, line.Peer = verb+s.nameCall(a.Call), hang.NoRank
+			if c := s.comms[a.Call.Context]; c != nil && a.Call.Direction != job.NoPeer && c.has(a.Call.Peer) && len(w.Awaited) == 1 {
+				line.Peer = c.world[a.Call.Peer]
+			}
+			lines = append(lines, line)
 		}
-		lines = append(lines, line)
 	}
 	slices.SortFunc(lines, func(a, b hang.Line) int {
-		return cmp.Or(cmp.Compare(b.Kind, a.Kind), cmp.Compare(a.Text, b.Text), cmp.Compare(b.For, a.For))
+		return cmp.Or(cmp.Compare(b.Kind, a.Kind), cmp.Compare(a.Text, b.Text), cmp.Compare(a.Site, b.Site), cmp.Compare(b.For, a.For))
 	})
 	if more := len(lines) - maxFacts; more > 0 {
 		lines = append(lines[:maxFacts], hang.Notef("has %d more waits", more))
@@ -68,15 +71,19 @@ func (s *Session) waitLines(waits []job.Wait) (lines []hang.Line) {
 func (s *Session) nameCall(call job.Call) string {
 	name := cmp.Or(call.Name, "the library")
 	switch c := s.comms[call.Context]; {
-	case call.Context == 0 && call.Direction != job.NoPeer:
+	case call.Context == 0 && call.Direction != job.NoPeer && call.Peer != AnySource:
 		return fmt.Sprintf("%s on a window of rank %d", name, call.Peer)
 	case call.Context == 0 || c == s.farewell:
 		return name
-	case call.Direction == job.NoPeer || call.Tag < 0 && call.Tag != AnyTag: // a step of a collective
+	case call.Direction == job.NoPeer || isCollectiveStep(call):
 		return name + " on " + c.name()
 	default:
 		return name + route(call) + ", on " + c.name() + c.aboutMember(call.Peer)
 	}
+}
+
+func isCollectiveStep(call job.Call) bool {
+	return call.Direction != job.NoPeer && call.Tag < 0 && call.Tag != AnyTag
 }
 
 // name is the same on all members. c is nil if it has been freed.

@@ -32,7 +32,8 @@ var (
 	// ErrMismatch means that ranks disagree, about a collective or a parameter. With mpi_check it also
 	// covers the element types of a message, and what is left undone at Finalize.
 	ErrMismatch = job.ErrMismatch
-	// ErrPeerLost means that a rank has died or cannot be reached. The job is over.
+	// ErrPeerLost means that a rank has died or cannot be reached, and the job is over. It also ends a
+	// wait that only a rank which has called Finalize could have met; the job then goes on.
 	ErrPeerLost = job.ErrPeerLost
 	// ErrClosed is a use after Free or Finalize.
 	ErrClosed = job.ErrClosed
@@ -106,7 +107,8 @@ func (s *Session) report(err *Error) error {
 	}
 	err.Rank = s.env.Rank()
 	requested := errors.Is(err, ErrCanceled) || errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded)
-	if errorsAreFatal.In(s.params) && !requested {
+	// A call that gave up has failed the job already, and must return to show why.
+	if errorsAreFatal.In(s.params) && !requested && !errors.Is(err, errGaveUp) {
 		s.conn.Abort(1, err.withoutRank())
 	}
 	return err

@@ -10,6 +10,7 @@ import (
 	"github.com/starling-mpi/starling/internal/boot"
 	"github.com/starling-mpi/starling/internal/check"
 	"github.com/starling-mpi/starling/internal/collqueue"
+	"github.com/starling-mpi/starling/internal/hang"
 	"github.com/starling-mpi/starling/internal/session"
 	"github.com/starling-mpi/starling/internal/trace"
 	"github.com/starling-mpi/starling/internal/window"
@@ -18,6 +19,12 @@ import (
 )
 
 // The steps of Init, in their order.
+
+// joinAsLibrary marks the goroutines that components start, so that none is taken for the program's.
+func (s *Session) joinAsLibrary(opts []Option) (err error) {
+	hang.AsLibrary(func() { err = s.join(opts) })
+	return err
+}
 
 func (s *Session) join(opts []Option) (err error) {
 	var seat session.Seat
@@ -115,6 +122,7 @@ func (s *Session) startComponents() (err error) {
 		return err
 	}
 	s.env.Start()
+	s.watchdog = startWatchdog(s)
 	s.conn.Describe(s.describe)
 	return nil
 }

@@ -3,10 +3,10 @@ package mpi
 import (
 	"errors"
 	"os"
-	"time"
 
 	"github.com/starling-mpi/starling/coll"
 	"github.com/starling-mpi/starling/internal/collqueue"
+	"github.com/starling-mpi/starling/internal/hang"
 	"github.com/starling-mpi/starling/job"
 	"github.com/starling-mpi/starling/pml"
 )
@@ -14,17 +14,17 @@ import (
 // The steps of Finalize, in their order.
 
 // leave returns when no rank needs this one any more.
-func (s *Session) leave() error {
+func (s *Session) leave(state hang.PanicState) error {
 	if err := s.windows.Quiesce(); err != nil {
 		return err
 	}
+	s.watchdog.beginFinalize(state)
 	_, drains := s.pml.(pml.Drainer)
 	if drains || s.windows.Drains() || s.audit != nil || s.recorder != nil || !s.env.MayLeaveFirst() {
 		if err := s.windUp(); err != nil {
 			return err
 		}
 	}
-	s.leftAt.Store(new(time.Now()))
 	return s.env.Leave()
 }
 
@@ -33,6 +33,7 @@ func (s *Session) windUp() error {
 	if err := s.farewell.queue.Run(&collqueue.Call{Kind: coll.Barrier, Name: "Finalize"}); err != nil {
 		return err
 	}
+	s.watchdog.retire()
 	if err := s.takeStock(); err != nil {
 		return err
 	}
@@ -79,6 +80,9 @@ func (s *Session) close(finalized bool) error {
 	}
 	if s.env != nil {
 		s.env.Stop()
+		if s.watchdog != nil {
+			<-s.watchdog.exited
+		}
 		if s.collectives != nil {
 			s.collectives.Close()
 		}

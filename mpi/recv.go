@@ -105,7 +105,6 @@ func (c *Comm) Sendrecv(dst Buffer, from, recvTag int, src Buffer, to, sendTag i
 		c.startRecv(recv, Slice(*staging))
 		recv.Call.Unit = elementSize(dst)
 	}
-	// A send fails only with the engine, and then so does the receive unless it was quicker.
 	sendCall := send.Call
 	_, sendErr = c.engine.Wait(send)
 	status, err := c.waitAndUnlock(recv)

@@ -187,8 +187,9 @@ func WaitAll(reqs ...Request) error {
 	return errors.Join(errs...)
 }
 
-// WaitAny waits for one of the requests, consumes it and returns its index. It skips those that are
-// zero or consumed, and returns Undefined when none is left.
+// WaitAny waits for one of the requests, consumes it and returns its index. Of several that are complete
+// it takes the one that completed first, so a loop starves none. It skips those that are zero or
+// consumed, and returns Undefined when none is left.
 func WaitAny(reqs ...Request) (int, Status, error) {
 	var engine *job.Engine
 	for i, r := range reqs {
@@ -216,22 +217,26 @@ func waitAny(engine *job.Engine, reqs []Request) (int, Status, error) {
 	pending := make([]*job.Request, 0, 32)
 	var session *Session
 	for {
+		first := Undefined
 		for i, r := range reqs {
 			switch {
 			case r.request == nil || r.comm.engine != engine || r.consumed():
 			case r.pending():
 				pending, session = append(pending, r.request), r.comm.session
-			case r.abandoned() && !r.await():
-			default:
-				status, err := r.comm.waitAndUnlock(r.request)
-				return i, status, err
+			case first == Undefined || r.request.CompletedBefore(reqs[first].request):
+				first = i
 			}
 		}
-		if len(pending) == 0 {
+		switch {
+		case first == Undefined && len(pending) == 0:
 			engine.Unlock()
 			return Undefined, Status{}, nil
+		case first == Undefined:
+			session.await(pending...)
+		case reqs[first].await():
+			status, err := reqs[first].comm.waitAndUnlock(reqs[first].request)
+			return first, status, err
 		}
-		session.await(pending...)
 		pending = pending[:0]
 	}
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/starling-mpi/starling/internal/testenv"
 	"github.com/starling-mpi/starling/mpi"
 	"github.com/starling-mpi/starling/mpi/mpitest"
 )
@@ -97,4 +98,49 @@ func TestWaitAny(t *testing.T) {
 		require.NoError(t, err)
 		require.Equal(t, mpi.Undefined, i)
 	})
+}
+
+func TestWaitAnyStarvesNoClient(t *testing.T) {
+	mpitest.Run(t, 4, func(t *testing.T, world *mpi.Comm) {
+		const each = 50
+		for i := 0; i < each+1 && world.Rank() > 0; i++ {
+			require.NoError(t, world.Send(mpi.Buffer{}, 0, 0))
+		}
+		if world.Rank() > 0 {
+			require.NoError(t, world.Send(mpi.Buffer{}, 0, 1))
+			return
+		}
+		requests := make([]mpi.Request, 3)
+		for _, client := range []int{2, 0, 1} {
+			_, err := world.Recv(mpi.Buffer{}, client+1, 1) // All its messages are here by now.
+			require.NoError(t, err)
+			requests[client] = world.Irecv(mpi.Buffer{}, client+1, 0)
+		}
+		for turn := range 3 * each {
+			client, _, err := mpi.WaitAny(requests...)
+			require.NoError(t, err)
+			require.Equal(t, (turn+2)%3, client)
+			requests[client] = world.Irecv(mpi.Buffer{}, client+1, 0)
+		}
+		require.NoError(t, mpi.WaitAll(requests...))
+	})
+}
+
+func TestDroppedRequestsAreCollected(t *testing.T) {
+	mpitest.Run(t, 1, func(t *testing.T, world *mpi.Comm) {
+		const rounds = 30_000
+		before := testenv.LiveHeap()
+		for range rounds {
+			tested, watched := world.Irecv(mpi.Buffer{}, 0, 0), world.Irecv(mpi.Buffer{}, 0, 0)
+			done := watched.Done()
+			world.Isend(mpi.Buffer{}, 0, 0)
+			world.Issend(mpi.Buffer{}, 0, 0)
+			barrier := world.Ibarrier()
+			for !tested.Test() || !barrier.Test() {
+				continue
+			}
+			<-done
+		}
+		require.Less(t, testenv.LiveHeap()-before, 10*rounds, "bytes that stay")
+	}, mpi.WithParam("mpi_check", "0"))
 }

@@ -7,11 +7,11 @@ import (
 	"os"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/starling-mpi/starling/internal/blame"
 	"github.com/starling-mpi/starling/internal/boot"
 	"github.com/starling-mpi/starling/internal/collqueue"
+	"github.com/starling-mpi/starling/internal/hang"
 	"github.com/starling-mpi/starling/internal/session"
 	"github.com/starling-mpi/starling/internal/trace"
 	"github.com/starling-mpi/starling/internal/window"
@@ -36,9 +36,9 @@ type Session struct {
 	comms     map[uint32]*Comm // those not freed, by label; guarded by the engine's lock
 	blame     blame.Handle
 	finalized atomic.Bool
-	leftAt    atomic.Pointer[time.Time] // when Finalize began to wait at the launcher's fence
-	staging   sync.Pool                 // of *[]byte, for Sendrecv
-	probes    sync.Pool                 // of *probe
+	watchdog  *watchdog // It is nil until Init has succeeded.
+	staging   sync.Pool // of *[]byte, for Sendrecv
+	probes    sync.Pool // of *probe
 
 	audit      *audit          // nil without mpi_check
 	recorder   *trace.Recorder // nil without mpi_trace
@@ -67,7 +67,7 @@ type seater interface{ Seat() session.Seat }
 // A program started without a launcher is a job of one rank.
 func Main(body func(ctx context.Context, world *Comm) error, opts ...Option) {
 	s := new(Session)
-	if err := s.join(opts); err != nil {
+	if err := s.joinAsLibrary(opts); err != nil {
 		s.abort(&Error{Call: "Init", Rank: Undefined, Peer: Undefined, Err: err})
 	}
 	if body == nil {
@@ -76,7 +76,7 @@ func Main(body func(ctx context.Context, world *Comm) error, opts ...Option) {
 	if err := body(s.engine.Context(), s.world); err != nil {
 		s.abort(err)
 	}
-	if err := s.leave(); err != nil {
+	if err := s.leave(hang.NoPanic); err != nil {
 		s.abort(s.callError("Finalize", err))
 	}
 	if err := errors.Join(s.close(true), s.leftUndone); err != nil {
@@ -91,6 +91,9 @@ func (s *Session) abort(err error) {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}
+	if errors.Is(err, errGaveUp) { // Another rank may have the real cause.
+		s.conn.Lost(boot.NoRank, err)
+	}
 	why := err.Error()
 	if e, ok := err.(*Error); ok { //nolint:errorlint // a wrapper's words must stay
 		why = e.withoutRank()
@@ -101,7 +104,7 @@ func (s *Session) abort(err error) {
 // Init joins the job. It and Finalize are Main's two halves, for programs that own their main loop.
 func Init(opts ...Option) (*Session, error) {
 	s := new(Session)
-	if err := s.join(opts); err != nil {
+	if err := s.joinAsLibrary(opts); err != nil {
 		err = s.callError("Init", err)
 		_ = s.close(false) // which can only repeat err
 		return nil, err
@@ -115,6 +118,8 @@ func (s *Session) World() *Comm { return s.world }
 // Finalize leaves the job, when all ranks have called it. Operations that are unfinished then fail
 // with ErrClosed, and no goroutine or descriptor of the Session remains. With mpi_check, they and
 // any messages that were never received are listed in an ErrMismatch.
+//
+// It is safe under defer. Rather than hide a panic, or wait in a deadlock, it fails the job and returns.
 func (s *Session) Finalize() error {
 	if s == nil {
 		return nil
@@ -122,7 +127,14 @@ func (s *Session) Finalize() error {
 	if s.finalized.Swap(true) {
 		return s.callError("Finalize", ErrClosed)
 	}
-	err := s.callError("Finalize", s.leave())
+	state, grace := hang.Panicking(), panicGrace
+	if state == hang.Unrecovered {
+		grace = shortPanicGrace
+	}
+	end := s.watchdog.release("Finalize", state, grace)
+	err := s.leave(state)
+	end()
+	err = s.callError("Finalize", err)
 	if late := errors.Join(s.close(err == nil), s.leftUndone); err == nil && late != nil {
 		return s.lateError(late)
 	}

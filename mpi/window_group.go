@@ -7,6 +7,7 @@ import (
 
 	"github.com/starling-mpi/starling/coll"
 	"github.com/starling-mpi/starling/internal/collqueue"
+	"github.com/starling-mpi/starling/internal/hang"
 )
 
 // A windowGroup is a window's own copy of its communicator. It implements window.Group.
@@ -47,6 +48,10 @@ func newWindowGroup(c *Comm, call string) (*windowGroup, error) {
 func (g *windowGroup) Rank() int         { return g.comm.rank }
 func (g *windowGroup) WorldRanks() []int { return g.comm.world }
 func (g *windowGroup) Free()             { g.comm.release() }
+
+func (g *windowGroup) Releasing(call string) (end func()) {
+	return g.comm.session.watchdog.release(call, hang.Panicking(), panicGrace)
+}
 
 func (g *windowGroup) Barrier(call string) error {
 	return g.comm.queue.Run(&collqueue.Call{Kind: coll.Barrier, Name: call})

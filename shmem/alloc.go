@@ -94,6 +94,7 @@ func (s Sym[T]) Free() error {
 	if s.block == nil {
 		return nil
 	}
+	defer s.block.window.Releasing("Free")()
 	return s.block.fail("Free", s.block.free(s.length))
 }
 

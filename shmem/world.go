@@ -127,6 +127,7 @@ func (w *World) Close() error {
 	if d == nil {
 		return nil
 	}
+	defer d.window.Releasing("Close")()
 	return d.fail("Close", d.close())
 }
 

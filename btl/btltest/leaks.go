@@ -3,10 +3,9 @@ package btltest
 import (
 	"fmt"
 	"os"
+	"runtime/pprof"
 	"strings"
 	"time"
-
-	"github.com/starling-mpi/starling/internal/hang"
 )
 
 // An inventory is what the process holds at one moment.
@@ -25,7 +24,9 @@ func takeInventory() inventory {
 
 func goroutines() map[string]string {
 	stacks := map[string]string{}
-	for stack := range strings.SplitSeq(hang.Stacks(), "\n\n") {
+	var dump strings.Builder
+	_ = pprof.Lookup("goroutine").WriteTo(&dump, 2) // A Builder never fails.
+	for stack := range strings.SplitSeq(dump.String(), "\n\n") {
 		id, _, _ := strings.Cut(stack, " [")
 		stacks[id] = stack
 	}

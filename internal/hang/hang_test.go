@@ -44,7 +44,8 @@ func TestJudge(t *testing.T) {
 	looksToVerdict := func(state func(look int) hang.State, atWork bool) int {
 		judge := hang.Judge{Patience: time.Second}
 		for look := 1; look < 100; look++ {
-			if judge.Hangs([]hang.State{waitsFor(1, 0), state(look)}, atWork) {
+			other := state(look)
+			if other.AtWork = atWork; judge.Hangs([]hang.State{waitsFor(1, 0), other}) {
 				return look
 			}
 		}
@@ -52,7 +53,7 @@ func TestJudge(t *testing.T) {
 	}
 	blocked := func(int) hang.State { return waitsFor(0, 0) }
 	require.Equal(t, 4, looksToVerdict(blocked, false))
-	require.Equal(t, 24, looksToVerdict(func(int) hang.State { return hang.State{} }, false), "in no call")
+	require.Equal(t, 24, looksToVerdict(func(int) hang.State { return hang.State{Lines: []hang.Line{hang.Notef("computes")}} }, false), "in no call")
 	require.Zero(t, looksToVerdict(blocked, true))
 	require.Zero(t, looksToVerdict(func(look int) hang.State {
 		return hang.State{Activity: uint64(look), Lines: blocked(0).Lines}
@@ -61,7 +62,7 @@ func TestJudge(t *testing.T) {
 
 func FuzzDecode(f *testing.F) {
 	f.Add(waitsFor(0, time.Second).Encode())
-	f.Add("7\n2\t99\t-1\ta\tb\nplain words\n\t\t\t")
+	f.Add("7 1 true\n2 99 -1 \"a\" \"b\"\nplain words\n\t\t\t")
 	f.Fuzz(func(t *testing.T, text string) {
 		state := hang.Decode(text)
 		require.Equal(t, state, hang.Decode(state.Encode()))

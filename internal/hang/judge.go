@@ -1,9 +1,6 @@
 package hang
 
 import (
-	"runtime"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/starling-mpi/starling/mca"
@@ -31,15 +28,14 @@ type Judge struct {
 // Interval is the time between two looks.
 func (j *Judge) Interval() time.Duration { return j.Patience / looksPerPatience }
 
-// Suspects reports whether the next look needs to know of goroutines at work, which is dear to learn.
-func (j *Judge) Suspects() bool { return j.still > 0 }
-
-// Hangs takes a look at the ranks that are still in the job.
-func (j *Judge) Hangs(states []State, atWork bool) bool {
+// Hangs takes a look at the ranks that are still in the job. One that gives no account of itself
+// counts as at work.
+func (j *Judge) Hangs(states []State) bool {
 	var activity uint64
+	atWork := false
 	needed := looksPerPatience
 	for _, s := range states {
-		activity += s.Activity
+		activity, atWork = activity+s.Activity, atWork || s.AtWork || len(s.Lines) == 0
 		if !s.blocked() {
 			needed = looksPerPatience * benefitOfDoubt
 		}
@@ -50,47 +46,4 @@ func (j *Judge) Hangs(states []State, atWork bool) bool {
 	}
 	j.still++
 	return j.still >= needed
-}
-
-// Stacks returns a dump of all goroutines.
-func Stacks() string {
-	for size := 64 << 10; ; size *= 4 {
-		dump := make([]byte, size)
-		if n := runtime.Stack(dump, true); n < size {
-			return string(dump[:n])
-		}
-	}
-}
-
-// AtWork reports whether a dump has a goroutine of the user's that needs no other in order to go on:
-// one that runs, sleeps or waits for the operating system.
-func AtWork(dump string) bool {
-	for goroutine := range strings.SplitSeq(dump, "\n\n") {
-		heading, frames, _ := strings.Cut(goroutine, "\n")
-		_, status, ok := strings.Cut(heading, " [")
-		if ok && !hasPrefix(status, "chan ", "select", "sync.", "semacquire", "coroutine") && !serves(frames) {
-			return true
-		}
-	}
-	return false
-}
-
-// serves reports whether a goroutine is one of those that Starling or Go keep in the background.
-func serves(frames string) bool {
-	frames, _, _ = strings.Cut(frames, "created by ")
-	for _, frame := range slices.Backward(strings.Split(frames, "\n")) {
-		if frame == "" || hasPrefix(frame, "\t", "sync.", "runtime.") {
-			continue
-		}
-		entry, ours := strings.CutPrefix(frame, "github.com/starling-mpi/starling/")
-		if !ours {
-			return hasPrefix(entry, "os/signal.")
-		}
-		return !strings.Contains(entry, "_test.") && hasPrefix(entry, "job.", "internal/", "btl/", "mtl/", "mpi/mpitest.(*watch)")
-	}
-	return true
-}
-
-func hasPrefix(s string, prefixes ...string) bool {
-	return slices.ContainsFunc(prefixes, func(p string) bool { return strings.HasPrefix(s, p) })
 }

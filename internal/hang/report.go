@@ -69,19 +69,23 @@ func Report(ranks []Rank) string {
 }
 
 func (l Line) show() string {
-	if l.Kind == Note {
-		return l.Text
+	text := l.Text
+	if l.Kind != Note {
+		text += fmt.Sprintf(", for %v", l.For.Round(100*time.Millisecond))
 	}
-	return fmt.Sprintf("%s, for %v", l.Text, l.For.Round(100*time.Millisecond))
+	if l.Site != "" {
+		text += ", at " + l.Site
+	}
+	return strings.ReplaceAll(text, "\n", " ")
 }
 
 func fold(ranks []Rank) (groups []*group) {
 	byState := map[string]*group{}
 	for number, r := range ranks {
-		lines := slices.CompactFunc(slices.Clone(r.Lines), func(a, b Line) bool { return a.Text == b.Text })
+		lines := slices.CompactFunc(slices.Clone(r.Lines), func(a, b Line) bool { return a.Text == b.Text && a.Site == b.Site })
 		texts := []string{r.Status}
 		for _, l := range lines {
-			texts = append(texts, l.Text)
+			texts = append(texts, l.Text, l.Site)
 		}
 		state := strings.Join(texts, "\n")
 		g := byState[state]

@@ -5,7 +5,6 @@ package hang
 import (
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 )
@@ -15,7 +14,9 @@ const NoRank = -1
 
 // A State is a rank's account of itself.
 type State struct {
-	Activity uint64 // changes whenever an operation ends
+	Activity uint64        // It changes whenever an operation ends or bytes move.
+	Quiet    time.Duration // It has not changed for at least this long.
+	AtWork   bool          // A goroutine of the program can go on by itself, or a wait has a deadline.
 	Lines    []Line
 }
 
@@ -25,6 +26,7 @@ type Line struct {
 	Text string
 	Peer int // in the world
 	For  time.Duration
+	Site string // It is the program's file and line, if they are known.
 }
 
 // A Kind says what a Line tells of.
@@ -46,39 +48,39 @@ func (s State) blocked() bool {
 	return slices.ContainsFunc(s.Lines, func(l Line) bool { return l.Kind == Blocked })
 }
 
-// BlockedFor reports whether the rank waits in a call, and has begun no such wait within d.
-func (s State) BlockedFor(d time.Duration) bool {
-	return s.blocked() && !slices.ContainsFunc(s.Lines, func(l Line) bool { return l.Kind == Blocked && l.For < d })
+// StalledFor reports whether the rank has waited for d, with nothing at work and nothing moving.
+func (s State) StalledFor(d time.Duration) bool {
+	waits := slices.ContainsFunc(s.Lines, func(l Line) bool { return l.Kind != Note })
+	recent := slices.ContainsFunc(s.Lines, func(l Line) bool { return l.Kind != Note && l.For < d })
+	return waits && !recent && !s.AtWork && s.Quiet >= d
 }
 
-// Encode returns the text that Decode reads: the activity, then a row of four fields for each Line.
+const (
+	stateFormat = "%d %d %t\n"
+	lineFormat  = "%d %d %d %q %q\n"
+)
+
+// Encode returns the text that Decode reads: a row for the State, and then one for each Line.
 func (s State) Encode() string {
-	var text strings.Builder
-	fmt.Fprintln(&text, s.Activity)
+	text := fmt.Appendf(nil, stateFormat, s.Activity, s.Quiet, s.AtWork)
 	for _, l := range s.Lines {
-		fmt.Fprintf(&text, "%d\t%d\t%d\t%s\n", l.Kind, l.Peer, l.For, strings.ReplaceAll(l.Text, "\n", " "))
+		text = fmt.Appendf(text, lineFormat, l.Kind, l.Peer, l.For, l.Text, l.Site)
 	}
-	return text.String()
+	return string(text)
 }
 
 // Decode undoes Encode. A row of any other form becomes a Note.
 func Decode(text string) (s State) {
 	for row := range strings.Lines(text) {
-		row = strings.TrimSuffix(row, "\n")
-		if activity, err := strconv.ParseUint(row, 10, 64); err == nil {
-			s.Activity = activity
+		var l Line
+		var head State
+		if _, err := fmt.Sscanf(row, lineFormat, &l.Kind, &l.Peer, &l.For, &l.Text, &l.Site); err == nil {
+			s.Lines = append(s.Lines, l)
+		} else if _, err := fmt.Sscanf(row, stateFormat, &head.Activity, &head.Quiet, &head.AtWork); err == nil {
+			s.Activity, s.Quiet, s.AtWork = head.Activity, head.Quiet, head.AtWork
 		} else {
-			s.Lines = append(s.Lines, decodeLine(row))
+			s.Lines = append(s.Lines, Notef("%s", strings.TrimSuffix(row, "\n")))
 		}
 	}
 	return s
-}
-
-func decodeLine(row string) (l Line) {
-	fields := strings.SplitN(row, "\t", 4)
-	if _, err := fmt.Sscanf(row, "%d\t%d\t%d", &l.Kind, &l.Peer, &l.For); err != nil || len(fields) < 4 {
-		return Notef("%s", row)
-	}
-	l.Text = fields[3]
-	return l
 }

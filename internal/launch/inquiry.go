@@ -106,8 +106,8 @@ func (l *launcher) watchForHang(judge *hang.Judge) {
 		if l.ending {
 			return
 		}
-		l.ask(judge.Suspects(), func(q *inquiry) {
-			if !l.ending && judge.Hangs(l.evidence(q)) {
+		l.ask(l.job.StackTraces, func(q *inquiry) {
+			if !l.ending && judge.Hangs(l.states(q)) {
 				l.showReport(q, l.job.StackTraces)
 				l.interrupt(StatusTimeout, "the ranks hang")
 			} else {
@@ -117,13 +117,12 @@ func (l *launcher) watchForHang(judge *hang.Judge) {
 	})
 }
 
-// evidence takes a rank that gives no account of itself to be at work.
-func (l *launcher) evidence(q *inquiry) (states []hang.State, atWork bool) {
+// states returns the accounts of the ranks that have not ended.
+func (l *launcher) states(q *inquiry) (states []hang.State) {
 	for _, r := range l.ranks {
-		if state := q.ranks[r.number].State; !r.ended {
-			states = append(states, state)
-			atWork = atWork || len(state.Lines) == 0 || hang.AtWork(q.stacks[r.number])
+		if !r.ended {
+			states = append(states, q.ranks[r.number].State)
 		}
 	}
-	return states, atWork
+	return states
 }

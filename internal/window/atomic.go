@@ -1,6 +1,7 @@
 package window
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"reflect"
@@ -12,6 +13,7 @@ import (
 	"github.com/starling-mpi/starling/job"
 	"github.com/starling-mpi/starling/op"
 	"github.com/starling-mpi/starling/osc"
+	"github.com/starling-mpi/starling/pml"
 )
 
 var sum, _ = op.Sum.Code()
@@ -154,25 +156,32 @@ func (w *Window) Await(ctx context.Context, ready func() bool) error {
 }
 
 // awaitAsleep leaves polling to the engine's background goroutine, which answers other ranks at once.
-// The request that asks for that also shows the wait in the report on a job that hangs.
-func (w *Window) awaitAsleep(ctx context.Context, ready func() bool) error {
+// The request that asks for that also shows the wait to whoever looks for hangs, who may fail it.
+func (w *Window) awaitAsleep(ctx context.Context, ready func() bool) (err error) {
 	w.engine.Lock()
-	never := w.engine.NewRequest()
-	never.Call = job.Call{Name: "WaitUntil"}
-	w.engine.Done(never)
+	r := w.engine.NewRequest()
+	r.Call = job.Call{Name: "WaitUntil", Direction: job.FromPeer, Peer: pml.AnySource}
+	failed := w.engine.Attend(ctx, r)
 	w.engine.Unlock()
 	defer func() {
 		w.engine.Lock()
 		defer w.engine.Unlock()
-		never.Complete(nil)
-		w.engine.Discard(never)
+		if !r.Completed() {
+			r.Complete(nil)
+		}
+		_, failure := w.engine.Release(r)
+		err = cmp.Or(err, failure)
 	}()
 
 	for sleep := firstSleep; w.Err() == nil && !ready(); sleep = min(2*sleep, longestSleep) {
-		if err := ctx.Err(); err != nil {
-			return err
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-failed:
+			return w.Err()
+		default:
+			time.Sleep(sleep)
 		}
-		time.Sleep(sleep)
 	}
 	return w.Err()
 }

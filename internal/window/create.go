@@ -13,6 +13,8 @@ import (
 type Group interface {
 	osc.Group
 	Barrier(call string) error
+	// Releasing marks a call that only releases, and so may give up, until end is called.
+	Releasing(call string) (end func())
 	// Free ends the space. It involves no other rank.
 	Free()
 	// BadRank returns the error for a rank outside the group.

@@ -157,6 +157,7 @@ func (w *Window) Free() error {
 	if err := w.Err(); err != nil {
 		return err // the session frees what is left
 	}
+	defer w.Releasing("Free")()
 	err := w.shut(errFreed)
 	if err == nil {
 		err = w.settle()
@@ -169,6 +170,10 @@ func (w *Window) Free() error {
 	}
 	return w.release()
 }
+
+// Releasing marks a collective call that only releases the window or a part of it, until end is called.
+// Such a call is likely deferred, so it fails the job rather than hide a panic or an error for ever.
+func (w *Window) Releasing(call string) (end func()) { return w.group.Releasing(call) }
 
 // shut refuses new calls, and gives up the locks that calls in progress may be waiting for.
 func (w *Window) shut(why error) error {

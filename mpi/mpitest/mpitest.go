@@ -32,7 +32,7 @@ func Run(t *testing.T, ranks int, body func(t *testing.T, world *mpi.Comm), opts
 	opts = withDefaults(opts)
 	w := &watch{t: t, group: group, judge: hang.Judge{Patience: patience(opts)}, limit: timeLimit(t), ended: make(chan struct{})}
 	var running, watching sync.WaitGroup
-	watching.Go(w.run)
+	watching.Go(func() { hang.AsLibrary(w.run) })
 	defer watching.Wait()
 	defer close(w.ended)
 	for rank, seat := range session.InProcess(group.Conns()) {

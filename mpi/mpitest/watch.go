@@ -47,7 +47,9 @@ func (w *watch) run() {
 			w.fail("go test's time is nearly up")
 			return
 		case <-looks:
-			if atWork := w.judge.Suspects() && hang.AtWork(hang.Stacks()); w.judge.Hangs(w.states(), atWork) {
+			states := w.states()
+			states[0].AtWork = states[0].AtWork || hang.Census() == hang.Working // The ranks share their goroutines.
+			if w.judge.Hangs(states) {
 				w.fail("the ranks hang")
 				return
 			}

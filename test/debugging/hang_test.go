@@ -20,6 +20,7 @@ func TestMain(m *testing.M) {
 	programs := map[string]func(){}
 	for name, body := range map[string]func(context.Context, *mpi.Comm) error{
 		"deadlock": deadlock, "everyWait": everyWait, "oneSided": oneSided, "badGob": badGob, "untidy": untidy, "traced": traced,
+		"healthy": healthy, "unblocked": unblocked,
 	} {
 		programs[name] = func() { mpi.Main(body) }
 	}
@@ -55,13 +56,13 @@ func TestDeadlockOnQuit(t *testing.T) {
 	r := quit(t, 3, testjob.Program(t, "deadlock")).Exits(131)
 	require.Regexp(t, `^mpirun: the state of each rank:
   rank 0 on localhost \(pid \d+\): running
-    waits in Recv from 1, tag 7, on the world, for [1-9][\d.]*m?s
+    waits in Recv from 1, tag 7, on the world, for [1-9][\d.]*m?s, at \S+/hang_test.go:43
     no receive matches 2 messages of 8 bytes from 1, tag 8, on the world
     no receive matches a message of 0 bytes from 2, tag 9, on the world
   rank 1 on localhost \(pid \d+\): running
-    waits in Recv from 2, tag 7, on the world, for \S+
+    waits in Recv from 2, tag 7, on the world, for \S+, at \S+/hang_test.go:43
   rank 2 on localhost \(pid \d+\): running
-    waits in Ssend to 0, tag 9, on the world, for \S+
+    waits in Ssend to 0, tag 9, on the world, for \S+, at \S+/hang_test.go:41
   rank 0 waits for 1, which waits for 2, which waits for 0
 `, r.Stderr)
 }
@@ -74,7 +75,9 @@ func TestDeadlockOnTimeout(t *testing.T) {
 
 func everyWait(ctx context.Context, world *mpi.Comm) (err error) {
 	reversed, _ := world.Split(0, -world.Rank())
-	window, _ := mpi.AllocWindow[int](world, 1)
+	// Rank 8 finalizes, which would fail a wait for it.
+	others, _ := world.Create([]int{0, 1, 2, 3, 4, 5, 6, 7}, 1)
+	window, _ := mpi.AllocWindow[int](others, 1)
 	if world.Rank() == 0 {
 		_ = window.Lock(1)
 	}
@@ -84,9 +87,9 @@ func everyWait(ctx context.Context, world *mpi.Comm) (err error) {
 	case 0:
 		<-ctx.Done()
 	case 1, 2:
-		err = world.Barrier()
+		err = others.Barrier()
 	case 3:
-		_, err = reversed.Probe(ctx, 0, mpi.AnyTag)
+		_, err = reversed.Probe(ctx, 1, mpi.AnyTag)
 	case 4:
 		<-world.Irecv(mpi.Buffer{}, mpi.AnySource, 4).Done()
 	case 5:
@@ -105,16 +108,17 @@ func TestEveryKindOfWait(t *testing.T) {
 		r := quit(t, 9, "--mca", "coll", coll, testjob.Program(t, "everyWait")).Exits(131)
 		for _, want := range []string{
 			`rank 0 .*\n    waits in no MPI call\n`,
-			`ranks 1-2 on localhost: running\n    waits in Barrier on the world, for`,
-			`rank 3 .*\n    waits in Probe from 0, tag AnyTag, on communicator 8.\d+ \(from Split, size 9\), whose 0 is rank 8, for`,
+			`ranks 1-2 on localhost: running\n    waits in Barrier on communicator 0.\d+ \(from Create, size 8\), for`,
+			`rank 3 .*\n    waits in Probe from 1, tag AnyTag, on communicator 8.\d+ \(from Split, size 9\), whose 1 is rank 7, for`,
 			`rank 4 .*\n    has a Done channel for Irecv from AnySource, tag 4, on the world, for`,
 			`rank 5 .*\n    waits in WaitAny for Irecv from 5, tag 1, .*\n    waits in WaitAny for Irecv from 5, tag 2, `,
 			`rank 6 .*\n    waits in Lock on a window of rank 1, for`,
-			`rank 7 .*\n    waits in Fence on communicator 0.\d+ \(from AllocWindow, size 9\), for`,
+			`rank 7 .*\n    waits in Fence on communicator 0.\d+ \(from AllocWindow, size 8\), for`,
 			`rank 8 .*\n    waits in Finalize, for`,
 		} {
 			require.Regexp(t, want, r.Stderr)
 		}
+		require.NotRegexp(t, `, for [^,\n]+\n`, r.Stderr, "each wait has the program's line")
 		require.NotContains(t, r.Stderr, "waits for itself", "WaitAny has no one peer")
 	}
 }

@@ -28,6 +28,15 @@ func TestMain(m *testing.M) {
 		"doomed":    doomed,
 		"stalling":  inMain(stalling),
 		"bigWindow": inMain(bigWindow),
+
+		"waitsForTheDeparted": inMain(waitsForTheDeparted),
+		"legalDeparture":      inMain(legalDeparture),
+		"servesInFinalize":    inMain(servesInFinalize),
+		"deferred":            deferred,
+		"recovers":            recovers,
+		"slowToRelease":       slowToRelease,
+		"orphaned":            inMain(orphaned),
+
 		"hello": inMain(func(_ context.Context, world *mpi.Comm) error {
 			fmt.Println(world.Rank(), "of", world.Size())
 			return nil

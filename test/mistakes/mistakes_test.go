@@ -40,6 +40,8 @@ func TestMessages(t *testing.T) {
 		{"mpirun -np 2 ./maps", 1, "the element has type map[int]int", "send it with package mpigob"},
 		{"mpirun -np 2 ./pointers", 1, "particle.Name has type string", "send it with package mpigob"},
 
+		{"mpirun -np 2 ./wrong-tag", 1, "rank 0 has called Finalize", "a message with tag 7 is there, and a Recv needs a send with its tag"},
+		{"mpirun -np 2 ./root-only-reduce", 1, "rank 1 has called Finalize", "a collective needs every rank to call it"},
 		{"mpirun -np 2 ./no-finalize", 1, "exited without calling Finalize", "call it before the program ends, or use mpi.Main"},
 		{"mpirun -np 2 ./after-finalize", 1, "Barrier: already closed: Finalize has been called", "make it the last MPI call"},
 		{"mpirun -np 2 ./init-twice", 1, "has joined its job before", "keep the first session"},
@@ -67,9 +69,7 @@ func TestHangsAreExplained(t *testing.T) {
 	for _, tc := range []struct{ program, happened, todo string }{
 		{"recv-first", "rank 0 waits for 1, which waits for 0", "should use Sendrecv"},
 		{"send-first", "waits in Send to 1, tag 0", "A large Send waits for its Recv"},
-		{"wrong-tag", "no receive matches a message of 8 bytes from 0, tag 7", "A Recv needs a send with its tag"},
 		{"root-only-bcast", "waits in Recv from 0", "a collective needs every rank to call it"},
-		{"root-only-reduce", "waits in AllreduceValue", "a collective needs every rank to call it"},
 	} {
 		t.Run(tc.program, func(t *testing.T) {
 			t.Parallel()
@@ -78,7 +78,7 @@ func TestHangsAreExplained(t *testing.T) {
 			job := c.Start(t)
 			said := job.Await(tc.todo, 1)
 			require.Contains(t, said, tc.happened)
-			require.Contains(t, said, "the job seems to hang; Ctrl-C ends it")
+			require.Contains(t, said, "the job seems to hang")
 			t.Log(said)
 
 			job.Signal(syscall.SIGINT)

@@ -42,7 +42,7 @@ var programs = map[string]func(){
 	}),
 	"root-only-bcast": job(func(world *mpi.Comm) error {
 		if world.Rank() == 0 {
-			return world.Bcast(mpi.Slice([]int{1}), 0)
+			return errors.Join(world.Bcast(mpi.Slice([]int{1}), 0), recv(world, make([]int, 1), 1))
 		}
 		return recv(world, make([]int, 1), 0)
 	}),

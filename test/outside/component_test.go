@@ -1,9 +1,11 @@
 package outside_test
 
 import (
+	"os"
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -36,4 +38,32 @@ func TestOutsideTransportRunsAJob(t *testing.T) {
 	r := testjob.Mpirun(t, "-np", "3", "--mca", "btl", "self,unix", "--mca", "btl_base_verbose", "10", ring).OK()
 	require.Equal(t, []string{"rank 0 heard from rank 2", "rank 1 heard from rank 0", "rank 2 heard from rank 1"}, r.Lines())
 	require.Regexp(t, `rank 1 on \S+ is reached by unix`, r.Stderr)
+}
+
+const deadlockedRing = `package main
+
+import (
+	"context"
+
+	_ "example.com/unixbtl"
+	"github.com/starling-mpi/starling/mpi"
+)
+
+func main() {
+	mpi.Main(func(_ context.Context, world *mpi.Comm) error {
+		return world.Ssend(mpi.Buffer{}, 1-world.Rank(), 0)
+	})
+}
+`
+
+func TestAnOutsideTransportsGoroutinesHideNoHang(t *testing.T) {
+	t.Parallel()
+	source, ring := filepath.Join(t.TempDir(), "main.go"), filepath.Join(t.TempDir(), "ring")
+	require.NoError(t, os.WriteFile(source, []byte(deadlockedRing), 0o600))
+	goInExample(t, "build", "-o", ring, source)
+	j := testjob.Command{Args: []string{"sh", "-c", `exec "$@" 2>&1`, "sh", testjob.Build(t, "cmd/mpirun"),
+		"-np", "2", "--mca", "btl", "self,unix", "--mca", "mpi_hang_notice", "50ms", ring}}.Start(t)
+	require.Contains(t, j.Await("the job seems to hang", 1), "main.go:12\n")
+	j.Signal(syscall.SIGINT)
+	j.Wait()
 }

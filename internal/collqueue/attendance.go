@@ -1,0 +1,13 @@
+package collqueue
+
+// Idle reports whether no call has yet to end. It may be called with the engine's lock held.
+func (q *Queue) Idle() bool { return q.served.Load() == q.issued.Load() }
+
+// Unattended reports whether there are calls, and no caller is blocked in the queue for any of them.
+// It may be called with the engine's lock held.
+func (q *Queue) Unattended() bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	served := q.served.Load()
+	return q.draining && q.issued.Load()-served <= uint64(len(q.backlog))+1
+}

@@ -1,0 +1,291 @@
+package mpi
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"runtime"
+	"slices"
+	"time"
+
+	"github.com/starling-mpi/starling/internal/hang"
+	"github.com/starling-mpi/starling/job"
+)
+
+// A rank in Finalize is not dead: it serves its windows and finishes what it has started. But it starts
+// nothing new, so a wait for that can never end. A rank that waits long for a peer subscribes to it, and
+// the peer answers once it is in Finalize. So no rank hears from a peer that it has never waited for.
+
+// A departure says what a rank in Finalize will do no more. It only ever gains bits.
+type departure uint8
+
+const (
+	noMessages departure = 1 << iota
+	noCollectives
+	inPanic
+)
+
+// A sendID names a send in terms that its receiver understands.
+type sendID struct {
+	Comm        commID
+	Source, Tag int32
+}
+
+// A commID is the same on all members: the world rank of the first, and the id of its context.
+type commID struct{ First, Context uint32 }
+
+func (c *Comm) id() commID { return commID{uint32(c.world[0]), c.firstID} }
+
+type departures struct {
+	// These are about this rank.
+	finalizing  *job.Wait // It is nil before Finalize.
+	began       time.Time
+	panicState  hang.PanicState
+	served      bool // Another goroutine has waited for messages during Finalize.
+	own         departure
+	refused     map[sendID]bool
+	subscribers map[int]departure // Each has been told this much.
+
+	// These are about the peers that this rank has subscribed to.
+	hasLostWaits bool // Some have failed, so later ones need not be long first.
+	peers        map[int]departure
+	questions    map[*job.Request]*question
+}
+
+// A question has asked a peer whether it will receive a send.
+type question struct {
+	generation uint64 // It is that of the send's request.
+	peer       int
+	send       sendID
+	refused    bool
+}
+
+// beginFinalize takes the engine's lock.
+func (w *watchdog) beginFinalize(state hang.PanicState) {
+	stack := make([]uintptr, 16)
+	wait := &job.Wait{Awaited: []job.Awaited{{Call: job.Call{Name: "Finalize"}}}, Context: context.Background(), Stack: stack[:runtime.Callers(1, stack)]}
+	w.engine.Lock()
+	defer w.engine.Unlock()
+	w.finalizing, w.began, w.panicState = wait, time.Now(), state
+}
+
+// withFinalize puts one wait for all of Finalize, whose last fence the engine knows nothing of, in the place
+// of its steps.
+func (w *watchdog) withFinalize(waits []job.Wait) []job.Wait {
+	if w.finalizing == nil {
+		return waits
+	}
+	w.finalizing.For = time.Since(w.began)
+	waits = slices.DeleteFunc(waits, func(wait job.Wait) bool { return wait.Awaited[0].Call.Context == w.session.farewell.label })
+	return append(waits, *w.finalizing)
+}
+
+// announceDeparture tells the subscribers what has changed. A rank that is sure to be panicking keeps
+// silent, as it is about to fail the job, and their errors must not come first.
+func (w *watchdog) announceDeparture(waits []job.Wait) {
+	if w.finalizing == nil || !isLong(*w.finalizing) || w.panicState == hang.Unrecovered {
+		return
+	}
+	var messages, collectives bool
+	for _, wait := range waits[:len(waits)-1] {
+		if call := wait.Awaited[0].Call; isCollectiveStep(call) {
+			collectives = true
+		} else if call.Direction != job.NoPeer {
+			messages = true
+		}
+	}
+	for _, c := range w.session.comms {
+		collectives = collectives || c != w.session.farewell && !c.queue.Idle()
+	}
+	// A goroutine that serves other ranks may go on during Finalize, and be between two of its calls.
+	w.served = w.served || messages
+	if len(w.subscribers) == 0 {
+		return
+	}
+	if w.own&noMessages == 0 && !messages && (!w.served && time.Since(w.quietSince) >= longWait || w.allInCalls()) {
+		w.own |= noMessages
+	}
+	if !collectives {
+		w.own |= noCollectives
+	}
+	if w.panicState != hang.NoPanic {
+		w.own |= inPanic
+	}
+	for peer, told := range w.subscribers {
+		if told != w.own {
+			w.subscribers[peer] = w.own
+			w.send(peer, note{Kind: departed, Departure: w.own})
+		}
+	}
+}
+
+func (w *watchdog) readDepartureNote(from int, n note) {
+	switch n.Kind {
+	case subscribe:
+		put(&w.subscribers, from, 0)
+	case departed:
+		put(&w.peers, from, n.Departure)
+	case isReceived:
+		if w.refuse(n.Send) {
+			w.send(from, note{Kind: notReceived, Send: n.Send})
+		}
+	case notReceived:
+		for _, q := range w.questions {
+			q.refused = q.refused || q.peer == from && q.send == n.Send
+		}
+	}
+}
+
+// refuse reports whether a send is unmatched. It claims the message, so that nothing can read the
+// sender's buffer once that is in use again.
+func (w *watchdog) refuse(send sendID) bool {
+	for _, c := range w.session.comms {
+		if c.id() == send.Comm && w.engine.Err() == nil {
+			for c.bare.Probe(w.engine.NewRequest(), int(send.Source), int(send.Tag), true) {
+				put(&w.refused, send, true)
+			}
+		}
+	}
+	return w.refused[send]
+}
+
+// failLostWaits fails each blocked call whose operations all need a rank that has departed.
+func (w *watchdog) failLostWaits(waits []job.Wait) (failed bool) {
+	type lostStep struct {
+		request *job.Request
+		cause   error
+	}
+	steps := map[uint32]lostStep{}
+	for _, wait := range waits {
+		if a := wait.Awaited[0]; isCollectiveStep(a.Call) {
+			if cause := w.whyLost(wait, a, waits); cause != nil {
+				steps[a.Call.Context] = lostStep{a.Request, cause}
+			}
+		}
+	}
+	awaited := map[uint32]bool{} // A goroutine is blocked on a non-blocking collective of these.
+	for _, wait := range waits {
+		if wait.Watched || isCollectiveStep(wait.Awaited[0].Call) {
+			continue
+		}
+		causes := make([]error, len(wait.Awaited))
+		for i, a := range wait.Awaited {
+			if causes[i] = w.whyLost(wait, a, waits); a.Call.Direction == job.NoPeer {
+				causes[i] = steps[a.Call.Context].cause
+			}
+		}
+		if slices.Contains(causes, nil) {
+			continue
+		}
+		for i, a := range wait.Awaited {
+			if a.Call.Direction == job.NoPeer {
+				awaited[a.Call.Context] = true
+			} else if w.failMessage(a, causes[i]) {
+				failed = true
+			}
+		}
+	}
+	for label, step := range steps {
+		if awaited[label] || !w.session.comms[label].queue.Unattended() {
+			step.request.Abandon(fmt.Errorf("%w; a collective needs every rank to call it", step.cause))
+			failed = true
+		}
+	}
+	return failed
+}
+
+// failMessage leaves a receive alone if a message has matched it.
+func (w *watchdog) failMessage(a job.Awaited, cause error) bool {
+	if a.Request.Completed() || w.engine.Err() != nil {
+		return false
+	}
+	switch c, other := w.session.comms[a.Call.Context], w.engine.NewRequest(); {
+	case a.Call.Direction == job.ToPeer:
+		delete(w.questions, a.Request)
+	case a.Posted && !c.context.Cancel(a.Request):
+		return false
+	case c != nil && c.context.Probe(other, a.Call.Peer, AnyTag, false):
+		cause = fmt.Errorf("%w; a message with tag %d is there, and a Recv needs a send with its tag", cause, other.Tag)
+	}
+	a.Request.Abandon(cause)
+	return true
+}
+
+// whyLost returns an error if only ranks that have departed could end a call. It asks them if need be.
+func (w *watchdog) whyLost(wait job.Wait, a job.Awaited, all []job.Wait) error {
+	call := a.Call
+	c := w.session.comms[call.Context]
+	if call.Context == 0 && call.Peer == AnySource { // Any rank may store what WaitUntil waits for.
+		c = w.session.world
+	}
+	if c == nil || call.Direction == job.NoPeer || hasDeadline(wait) {
+		return nil
+	}
+	var cause error
+	switch {
+	case call.Peer == AnySource:
+		cause = w.whyAllLost(wait, c)
+	case isCollectiveStep(call):
+		return w.whyPeerLost(wait, c.world[call.Peer], noCollectives)
+	case c.has(call.Peer):
+		cause = w.whyPeerLost(wait, c.world[call.Peer], noMessages)
+	}
+	// Another goroutine of this rank could send to AnySource, or cancel the context.
+	ends := wait.Context.Done()
+	endsHere := call.Peer == AnySource || ends != nil && ends != w.engine.Context().Done()
+	if cause == nil || endsHere && !w.stuck(all) || call.Direction == job.ToPeer && !w.isRefused(c, a) {
+		return nil
+	}
+	return cause
+}
+
+func (w *watchdog) whyPeerLost(wait job.Wait, peer int, needed departure) error {
+	known, subscribed := w.peers[peer]
+	switch {
+	case !subscribed && isLong(wait) && peer != w.session.env.Rank():
+		put(&w.peers, peer, 0)
+		w.send(peer, note{Kind: subscribe})
+	case known&needed != 0 && known&inPanic != 0:
+		return fmt.Errorf("%w: rank %d has called Finalize during a panic", ErrPeerLost, peer)
+	case known&needed != 0:
+		return fmt.Errorf("%w: rank %d has called Finalize, so this wait can never end", ErrPeerLost, peer)
+	}
+	return nil
+}
+
+// whyAllLost subscribes to one member after the other, as the first that stays settles the matter.
+func (w *watchdog) whyAllLost(wait job.Wait, c *Comm) (cause error) {
+	for rank, peer := range c.world {
+		if rank == c.rank {
+			continue
+		}
+		lost := w.whyPeerLost(wait, peer, noMessages)
+		if lost == nil {
+			return nil
+		}
+		cause = cmp.Or(cause, lost)
+	}
+	if len(c.world) > 2 {
+		return fmt.Errorf("%w: all other ranks have called Finalize, so this wait can never end", ErrPeerLost)
+	}
+	return cause
+}
+
+// isRefused asks the receiver, since a receive that it posted before Finalize may yet take the message.
+func (w *watchdog) isRefused(c *Comm, send job.Awaited) bool {
+	q := w.questions[send.Request]
+	if q == nil || q.generation != send.Request.Generation() {
+		q = &question{generation: send.Request.Generation(), peer: c.world[send.Call.Peer], send: sendID{c.id(), int32(c.rank), int32(send.Call.Tag)}}
+		put(&w.questions, send.Request, q)
+		w.send(q.peer, note{Kind: isReceived, Send: q.send})
+	}
+	return q.refused
+}
+
+// put makes the map at its first use, as most jobs have none.
+func put[K comparable, V any](m *map[K]V, key K, value V) {
+	if *m == nil {
+		*m = map[K]V{}
+	}
+	(*m)[key] = value
+}

@@ -1,0 +1,158 @@
+package mpi
+
+import (
+	"slices"
+	"time"
+
+	"github.com/starling-mpi/starling/internal/hang"
+	"github.com/starling-mpi/starling/job"
+)
+
+const (
+	// A wait is long once it has lasted this long, and nothing is done for one that is not.
+	longWait = 200 * time.Millisecond
+	// Each look comes after twice the time of the last, within these bounds.
+	soonestLook = time.Millisecond
+	latestLook  = longWait
+	idleLook    = time.Second // It takes the place of latestLook while nothing waits.
+	// No timer can be seen, so a rank counts as stuck only after this long.
+	patience    = 4 * time.Second
+	censusEvery = time.Second
+	// Looks and censuses hold up the program, so among many goroutines they get rarer, to take only this share of its time.
+	timeShare = 100
+)
+
+// A watchdog ends waits that nothing else can: those for a rank that has called Finalize (departure.go),
+// and calls that only release, in a deadlock or a panic (release.go). It looks at the engine's waits a few
+// times a second, so the calls themselves pay nothing. Watchdogs talk to each other through the
+// messaging layer (notes.go), and so work under every launcher.
+//
+// The engine's lock guards it.
+type watchdog struct {
+	session *Session
+	engine  *job.Engine
+	wake    chan struct{}
+	exited  chan struct{}
+	retired bool // All ranks are in Finalize, so no more notes may be sent.
+
+	activity   uint64 // It is the engine's, at the last look.
+	quietSince time.Time
+
+	census census
+
+	notes
+	departures
+	releases
+}
+
+func startWatchdog(s *Session) *watchdog {
+	w := &watchdog{session: s, engine: s.engine, wake: make(chan struct{}, 1), exited: make(chan struct{}), quietSince: time.Now()}
+	go w.run()
+	return w
+}
+
+func (w *watchdog) run() {
+	defer close(w.exited)
+	interval, cost := latestLook, time.Duration(0)
+	for timer := time.NewTimer(interval); ; timer.Reset(max(interval, min(cost*timeShare, patience))) {
+		select {
+		case <-w.engine.Context().Done():
+			timer.Stop()
+			return
+		case <-w.wake:
+		case <-timer.C:
+		}
+		w.engine.Inspect(func(seen job.Inspection) {
+			defer func(began time.Time) { cost = time.Since(began) }(time.Now())
+			switch {
+			case w.look(seen):
+				interval = soonestLook // The next wait of a WaitAll or a collective is likely lost too.
+			case seen.Waiting || w.finalizing != nil:
+				interval = min(2*interval, latestLook)
+			default:
+				interval = min(2*interval, idleLook)
+			}
+		})
+		w.census.takeIfWanted()
+	}
+}
+
+// look reports whether it has failed a wait.
+func (w *watchdog) look(seen job.Inspection) (failed bool) {
+	if w.retired || w.engine.Err() != nil {
+		return false
+	}
+	if w.quietFor(seen.Activity) == 0 {
+		w.quietSince = time.Now()
+	}
+	if w.activity = seen.Activity; time.Since(w.lastNote) >= longWait {
+		w.recentNotes = 0
+	}
+	w.readNotes()
+	var waits []job.Wait // A busy rank lists none, so that it allocates nothing.
+	if seen.Longest >= longWait || w.finalizing != nil || w.hasLostWaits {
+		waits = w.withFinalize(seen.Waits())
+	}
+	if slices.ContainsFunc(waits, isLong) {
+		w.listen()
+	}
+	w.announceDeparture(waits)
+	failed = w.failLostWaits(waits)
+	w.hasLostWaits = w.hasLostWaits || failed
+	w.watchForDeadlock(waits)
+	return failed
+}
+
+// quietFor returns how long no operation has ended and no bytes have moved, the watchdogs' own aside.
+func (w *watchdog) quietFor(activity uint64) time.Duration {
+	if activity-w.activity > w.recentNotes*eventsPerNote {
+		return 0
+	}
+	return time.Since(w.quietSince)
+}
+
+// stuck reports whether nothing on this rank can end one of its waits, as far as can be seen.
+func (w *watchdog) stuck(waits []job.Wait) bool {
+	mayEnd := func(wait job.Wait) bool { return wait.For < patience || hasDeadline(wait) }
+	return len(waits) > 0 && time.Since(w.quietSince) >= patience && !slices.ContainsFunc(waits, mayEnd) && w.allInCalls()
+}
+
+// allInCalls reports whether a recent census found each goroutine of the program blocked in the library.
+// It asks for the next one, which is too slow to take under the lock.
+func (w *watchdog) allInCalls() bool {
+	age := time.Since(w.census.taken)
+	w.census.wanted = age >= w.census.every
+	return w.census.found == hang.InCall && age < 2*w.census.every
+}
+
+// A census belongs to the watchdog's goroutine.
+type census struct {
+	wanted bool
+	found  hang.Occupation
+	taken  time.Time
+	every  time.Duration
+}
+
+func (c *census) takeIfWanted() {
+	if c.wanted {
+		began := time.Now()
+		found := hang.Census()
+		*c = census{found: found, taken: began, every: max(censusEvery, timeShare*time.Since(began))}
+	}
+}
+
+// retire ends the watchdog's part in the job, before the messaging layer's last exchange. It takes the
+// engine's lock.
+func (w *watchdog) retire() {
+	w.engine.Lock()
+	defer w.engine.Unlock()
+	w.retired = true
+	w.stopListening()
+}
+
+func isLong(wait job.Wait) bool { return wait.For >= longWait && !wait.Watched }
+
+func hasDeadline(wait job.Wait) bool {
+	_, ok := wait.Context.Deadline()
+	return ok
+}
