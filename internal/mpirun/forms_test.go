@@ -31,6 +31,16 @@ func TestRanksWithSeveralCores(t *testing.T) {
 	})
 }
 
+func TestQuotaBoundsOnlyTheDefaultCount(t *testing.T) {
+	check(t, hostOnly, []example{
+		{line: "p", quota: 2, want: "localhost localhost"},
+		{line: "--hostfile f p", file: "a\nb:3", quota: 2, want: "a a b b b"},
+		{line: "--hostfile f --map-by :PE=2 p", file: "a\nb", quota: 3, want: "a b"},
+		{line: "--hostfile f -n 1 p : q", file: "a", quota: 3, want: "a a a"},
+		{line: "--hostfile f -n 4 p", file: "a\nb", quota: 2, want: "a a a a"},
+	})
+}
+
 func TestNamesOfThisMachineAreOneHost(t *testing.T) {
 	own, err := os.Hostname()
 	require.NoError(t, err)
@@ -75,6 +85,7 @@ func TestFormsOfPlacement(t *testing.T) {
 	check(t, hostAndCPUs, []example{
 		{line: "--map-by rankfile:file=f p", file: ranks, want: "b:1 a:2"},
 		{line: "--mapby RANK:oversubscribe:F=f:hwtcpus p", file: ranks, want: "b:1 a:2"},
+		{line: "-n 2 -rf f p", file: ranks + "\nrank 7=c slot=0", want: "b:1 a:2"},
 		{line: "--map-by rankfile --rankfile f p", file: ranks, want: "b:1 a:2"},
 		{line: "PRTE_MCA_rmaps_default_mapping_policy=rankfile:file=f p", file: ranks, want: "b:1 a:2"},
 		{line: "-H a,b -rf f p", file: "rank 0=+n1 slot=P1 // all\n/* a\nb */\nrank 1=+n0 slot=S1:C1", want: "b:4-7 a:5"},

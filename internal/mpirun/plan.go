@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"runtime"
 	"slices"
 	"strings"
 
@@ -18,8 +19,16 @@ import (
 func survey() []byte {
 	// Pretend hosts, containers and network namespaces on one kernel have the same boot id.
 	boot, _ := os.ReadFile("/proc/sys/kernel/random/boot_id")
-	report, _ := json.Marshal(placement.Hardware{Topology: topology.Discover(), Machine: strings.TrimSpace(string(boot))})
+	report, _ := json.Marshal(placement.Hardware{Topology: topology.Discover(), Machine: strings.TrimSpace(string(boot)), Quota: quota()})
 	return report
+}
+
+// quota returns the cgroup's CPU limit, which the Go runtime has read unless it was told a number. It is 0 or at least 2.
+func quota() int {
+	if procs := runtime.GOMAXPROCS(0); os.Getenv("GOMAXPROCS") == "" && procs < runtime.NumCPU() {
+		return procs
+	}
+	return 0
 }
 
 // A planner places a job's ranks once the hosts have described themselves.

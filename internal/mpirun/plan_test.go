@@ -19,6 +19,7 @@ type example struct {
 	line     string // words before the first option are the environment
 	file     string // the text of the file f
 	topology topology.Topology
+	quota    int
 	want     string
 	notice   string
 }
@@ -30,7 +31,7 @@ func (e example) prepare(t *testing.T, extra ...string) (j *job, stdout, stderr 
 	if e.topology.CPUs == nil {
 		e.topology = topology.Uniform(2, 4, 1)
 	}
-	report, err := json.Marshal(placement.Hardware{Topology: e.topology, Machine: "here"})
+	report, err := json.Marshal(placement.Hardware{Topology: e.topology, Machine: "here", Quota: e.quota})
 	require.NoError(t, err)
 	var out, errs strings.Builder
 	l := &launcher{name: "mpirun", environ: environment{"STARLING_SYSCONFDIR=."}, stdout: &out, stderr: &errs, survey: func() []byte { return report }}

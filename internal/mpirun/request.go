@@ -108,7 +108,7 @@ func followFile(r *placement.Request, rankfile string, lists []hosts.Segment) ([
 	var err error
 	switch seq := mappingFile(r.Apps, placement.BySequence); {
 	case rankfile != "":
-		sequence, r.Pins, err = placement.ReadRankfile(rankfile)
+		sequence, r.Pins, err = placement.ReadRankfile(rankfile, r.Size())
 	case slices.ContainsFunc(r.Apps, func(app placement.App) bool { return app.Policy.Map.By == placement.ByRankfile }):
 		err = errors.New("mapping by rankfile needs a file: --map-by rankfile:file=FILE")
 	case seq != "":

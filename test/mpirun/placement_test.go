@@ -71,6 +71,14 @@ func TestUnevenHosts(t *testing.T) {
 	require.Regexp(t, "host nodeB: 1 slot, 1 rank\n  rank 31: .*\n31\n$", r.Stdout)
 }
 
+func TestNamesOfThisMachineNeedNoLogin(t *testing.T) {
+	t.Parallel()
+	own, err := os.Hostname()
+	require.NoError(t, err)
+	r := layout{"--mca", "plm_rsh_agent", "false", "-H", "127.0.1.1,localhost," + own}.run(t, shell("echo $R $OMPI_COMM_WORLD_LOCAL_SIZE")...)
+	require.Equal(t, []string{"0 3", "1 3", "2 3"}, r.OK().Lines())
+}
+
 func TestAllocationSuppliesTheHosts(t *testing.T) {
 	t.Parallel()
 	for _, env := range [][]string{

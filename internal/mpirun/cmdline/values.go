@@ -176,7 +176,7 @@ func setStdin(p *parser, values []string) (err error) {
 		p.StdinTo = launch.StdinNone
 	default:
 		if p.StdinTo, err = placement.ParseCount(values[0], 0); err != nil {
-			return errors.New("give a rank, all or none")
+			return errors.New("give a rank, all or none; input to a list of ranks is not supported")
 		}
 	}
 	return nil

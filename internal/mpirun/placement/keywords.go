@@ -61,7 +61,7 @@ func keywords(text string) (first string, rest []string) {
 
 func namesFile(word string) bool {
 	key, _, found := strings.Cut(word[:min(len(word), len("file="))], "=")
-	return found && strings.HasPrefix("file", strings.ToLower(key))
+	return found && strings.EqualFold(key, "file"[:len(key)])
 }
 
 // SetMapping reads the value of --map-by. Some of its modifiers are rules for the whole job.

@@ -15,6 +15,7 @@ type machine struct {
 	cores    []topology.Topology // those that the job may use
 	confined bool                // cores is less than all
 	load     []int               // processes seated on each core
+	quota    int                 // as in Hardware
 	seated   int
 	promised int // cores that the mapper has counted for earlier programs
 	byLevel  map[topology.Level][]*object
@@ -48,6 +49,7 @@ func (r Request) machines(hardware []Hardware) ([]*machine, error) {
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", r.Pool.Hosts[i].Name, err)
 		}
+		m.quota = hw.Quota
 		if machines[i] = m; hw.Machine != "" {
 			shared[key] = m
 		}

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/starling-mpi/starling/internal/mpirun/hosts"
 	"github.com/starling-mpi/starling/internal/mpirun/topology"
 )
 
@@ -25,7 +26,7 @@ type mapper struct {
 type offer struct {
 	host  int
 	free  int // slots
-	fit   int // as many of those as there are cores for, if each process asks for its own
+	fit   int // as many of those as there are processors for
 	room  int // up to max_slots
 	taken int
 }
@@ -111,13 +112,26 @@ func (m *mapper) offers(app int) []*offer {
 			free: max(min(share.Slots.On(cores), m.slots[h]-m.used[h]), 0),
 			room: cmp.Or(m.Pool.Hosts[h].Max, MaxRanks) - m.used[h],
 		}
-		o.fit = o.free
-		if policy := m.Apps[app].Policy; policy.width() > 0 && cores > 0 {
-			o.fit = min(o.free, m.machines[h].fits(policy.width(), homeLevel(policy)))
-		}
+		o.fit = min(o.free, m.fit(m.Apps[app], share))
 		offers = append(offers, o)
 	}
 	return offers
+}
+
+// fit returns how many of a program's processes a host has processors for. A quota counts only where
+// nobody gave a number.
+func (m *mapper) fit(app App, share hosts.Share) int {
+	if m.cores(share.Host) == 0 {
+		return MaxRanks
+	}
+	n, machine, width := MaxRanks, m.machines[share.Host], app.Policy.width()
+	if width > 0 {
+		n = machine.fits(width, homeLevel(app.Policy))
+	}
+	if machine.quota > 0 && app.Count == 0 && share.Slots.Fixed == 0 {
+		n = min(n, max((machine.quota-machine.promised)/max(width, 1), 1))
+	}
+	return n
 }
 
 func (m *mapper) mayOversubscribe() bool {

@@ -35,6 +35,8 @@ type Hardware struct {
 	// Machine is equal for hosts that run on the same processors, as pretend hosts do. Such hosts
 	// share out their cores together. It may be empty.
 	Machine string
+	// Quota is how many CPUs' worth of time a container allows, or 0 if that is no limit.
+	Quota int
 }
 
 // A Plan is where each rank runs.
@@ -100,16 +102,22 @@ func Needed(r Request) (needed []int, size int, err error) {
 		}
 		return indexesWhere(m.used, func(_, used int) bool { return used > 0 }), m.total, nil
 	}
-	if !slices.ContainsFunc(r.Apps, func(app App) bool { return app.Count == 0 }) {
-		for _, app := range r.Apps {
-			size += app.Count
-		}
-	}
 	needed = indexesWhere(r.Pool.Hosts, func(i int, _ hosts.Host) bool { return r.usable(i) })
 	if len(needed) == 0 {
 		return nil, 0, r.noHosts()
 	}
-	return needed, size, nil
+	return needed, r.Size(), nil
+}
+
+// Size returns the number of ranks, or 0 unless each program has a count.
+func (r Request) Size() (size int) {
+	for _, app := range r.Apps {
+		if app.Count == 0 {
+			return 0
+		}
+		size += app.Count
+	}
+	return size
 }
 
 // countsCores reports whether the number of ranks on a host can depend on its hardware.

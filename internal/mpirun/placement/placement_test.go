@@ -114,7 +114,7 @@ func requireRankingMovesNothing(t *testing.T, r Request, plan Plan, hardware []H
 func FuzzRankfile(f *testing.F) {
 	f.Add("rank 1=a slot=1:0-1;0:*\n# note\nrank 0=b slot=3\n")
 	f.Fuzz(func(t *testing.T, text string) {
-		list, pins, err := ParseRankfile("f", text)
+		list, pins, err := ParseRankfile("f", text, 0)
 		if err != nil {
 			return
 		}

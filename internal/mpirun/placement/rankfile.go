@@ -1,6 +1,7 @@
 package placement
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
@@ -20,17 +21,17 @@ type Pin struct {
 }
 
 // ReadRankfile is ParseRankfile for the file at path.
-func ReadRankfile(path string) (hosts.List, []Pin, error) {
+func ReadRankfile(path string, size int) (hosts.List, []Pin, error) {
 	text, err := textfile.Read(path)
 	if err != nil {
 		return hosts.List{}, nil, fmt.Errorf("rankfile: %w", err)
 	}
-	return ParseRankfile(path, text)
+	return ParseRankfile(path, text, size)
 }
 
 // ParseRankfile reads lines such as "rank 0=nodeA slot=1:0-2". It returns a list that mentions each
-// rank's host in turn, and the ranks' cores. name is for messages.
-func ParseRankfile(name, text string) (hosts.List, []Pin, error) {
+// rank's host in turn, and the ranks' cores. name is for messages. If size is not 0, later ranks are left out.
+func ParseRankfile(name, text string, size int) (hosts.List, []Pin, error) {
 	type entry struct {
 		line       int
 		host, slot string
@@ -53,7 +54,7 @@ func ParseRankfile(name, text string) (hosts.List, []Pin, error) {
 	}
 	var list hosts.List
 	var pins []Pin
-	for rank := range max(len(entries), 1) {
+	for rank := range cmp.Or(size, len(entries), 1) {
 		e, found := entries[rank]
 		if !found {
 			return hosts.List{}, nil, fmt.Errorf("%s has no line for rank %d; one looks like \"rank %[2]d=nodeA slot=0-1\"", name, rank)
