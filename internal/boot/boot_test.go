@@ -32,6 +32,16 @@ func TestLaunchersThatAreNotSpoken(t *testing.T) {
 		"OMPI_COMM_WORLD_SIZE=4 PMIX_RANK=0":       "Open MPI's mpirun",
 		"OMPI_COMM_WORLD_SIZE=4 STARLING_HOST=a":   "PMI_FD is missing",
 		"SLURM_STEP_NUM_TASKS=2":                   "srun --mpi=pmi2",
+		"PMI_RANK=0 PMI_SIZE=2":                    "no PMI_FD or PMI_PORT: use Starling's mpirun",
+		"PMI_RANK=0 PMI_SIZE=1 PALS_RANKID=0":      "",
+		"PALS_RANKID=0":                            "PALS",
+		"ALPS_APP_PE=0":                            "aprun",
+		"FLUX_TASK_RANK=0 FLUX_JOB_SIZE=2":         "pmi=simple",
+		"MV2_COMM_WORLD_SIZE=2":                    "mpirun_rsh",
+		"JSM_NAMESPACE_SIZE=2":                     "jsrun",
+		"MP_PROCS=4":                               "", // a batch script has it
+		"MP_PROCS=4 MP_CHILD=0":                    "poe",
+		"SLURM_STEP_NUM_TASKS=1 PMIX_RANK=3":       "PMIx launcher",
 		"PMIX_RANK=0":                              "PMIx launcher",
 	} {
 		conn, err := Connect(strings.Fields(environ), nil)

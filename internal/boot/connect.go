@@ -6,10 +6,10 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/starling-mpi/starling/internal/boot/frame"
@@ -64,37 +64,20 @@ func (e environment) number(name string) int {
 	return n
 }
 
-// refuseUnspoken keeps N processes that were meant as one job from running as N jobs.
-// SLURM_NTASKS says nothing here: a batch script has it too.
-func refuseUnspoken(env environment) error {
-	ompi, slurm := env.number("OMPI_COMM_WORLD_SIZE"), env.number("SLURM_STEP_NUM_TASKS")
-	var problem string
-	switch {
-	case ompi > 1 && env.get(frame.HostVar) != "":
-		problem = "PMI_FD is missing from the environment that mpirun set: let the wrapper pass it on"
-	case ompi > 1:
-		problem = fmt.Sprintf("started as one of %d ranks by Open MPI's mpirun: use Starling's mpirun", ompi)
-	case slurm > 1:
-		problem = fmt.Sprintf("started as one of %d tasks by srun without PMI: use srun --mpi=pmi2, or mpirun", slurm)
-	case env.get("PMIX_RANK") != "" && ompi < 0 && slurm < 0:
-		problem = "started by a PMIx launcher: use Starling's mpirun, srun --mpi=pmi2 or MPICH's mpiexec"
-	default:
-		return nil
-	}
-	return fmt.Errorf("%s (to run each process as a job of its own, set OMPI_MCA_%s=1)", problem, runAlone.Name())
-}
-
 func join(env environment, params *mca.Params) (Conn, error) {
-	for _, name := range []string{"PMI_FD", "PMI_PORT", "PMI_ID", "PMI_RANK", "PMI_SIZE", frame.ControlVar} {
+	for _, name := range []string{"PMI_FD", "PMI_PORT", "PMI_ID", "PMI_RANK", "PMI_SIZE", frame.ControlVar, frame.RejoinVar} {
 		_ = os.Unsetenv(name) // fails only for a malformed name
 	}
 	_ = os.Setenv(frame.JoinedVar, strconv.Itoa(os.Getpid()))
 
+	ensureTwoPs(env)
+
 	p := &process{hooks: newHooks(), place: locate(env)}
-	if err := p.reach(env, startLimit.In(params)); err != nil {
+	control, err := p.reach(env, startLimit.In(params))
+	if err != nil {
 		return nil, err
 	}
-	conn, err := p.start(env, params)
+	conn, err := p.start(control, env, params)
 	if err != nil {
 		p.client.Close()
 		return nil, err
@@ -102,39 +85,51 @@ func join(env environment, params *mca.Params) (Conn, error) {
 	return conn, nil
 }
 
-// reach opens the connection to the launcher and learns the rank and size.
-func (p *process) reach(env environment, limit time.Duration) error {
+// ensureTwoPs gives a second P to a rank that its launcher has bound to one CPU. With one, a rank that
+// computes answers its peers only when the scheduler preempts it.
+func ensureTwoPs(env environment) {
+	if env.get("GOMAXPROCS") == "" && runtime.NumCPU() == 1 && runtime.GOMAXPROCS(0) == 1 {
+		runtime.GOMAXPROCS(2)
+	}
+}
+
+// reach opens the connection to the launcher and learns the rank and size. Under mpirun it also
+// returns the socket for frames.
+func (p *process) reach(env environment, limit time.Duration) (control *os.File, err error) {
 	if env.get("PMI_FD") != "" {
-		socket, err := inherit(env, "PMI_FD")
+		sockets, err := launcherSockets(env)
 		if err != nil {
-			return err
+			return nil, err
 		}
-		p.client, p.ancestor = pmi.NewClient(socket), creator(env.number("PMI_FD"))
+		p.ancestor, p.client = creator(sockets[0]), pmi.NewClient(os.NewFile(uintptr(sockets[0]), "PMI"))
 		p.rank, p.size = env.number("PMI_RANK"), env.number("PMI_SIZE")
-		return nil
+		if len(sockets) > 1 {
+			control = os.NewFile(uintptr(sockets[1]), "mpirun")
+		}
+		return control, nil
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), limit)
 	defer cancel()
 	socket, err := new(net.Dialer).DialContext(ctx, "tcp", env.get("PMI_PORT"))
 	if err != nil {
-		return fmt.Errorf("cannot reach the launcher at PMI_PORT: %w", err)
+		return nil, fmt.Errorf("cannot reach the launcher at PMI_PORT: %w", err)
 	}
 	p.client, p.ancestor = pmi.NewClient(socket), os.Getppid()
 	if p.rank, p.size, err = p.client.Introduce(ctx, env.number("PMI_ID")); err != nil {
 		socket.Close()
-		return fmt.Errorf("cannot join the job at PMI_PORT=%s: %w", env.get("PMI_PORT"), err)
+		return nil, fmt.Errorf("cannot join the job at PMI_PORT=%s: %w", env.get("PMI_PORT"), err)
 	}
-	return nil
+	return nil, nil
 }
 
 const oneProgram = "it serves one MPI program a rank, so start each program with a command of its own"
 
-func (p *process) start(env environment, params *mca.Params) (Conn, error) {
+func (p *process) start(control *os.File, env environment, params *mca.Params) (Conn, error) {
 	if p.rank < 0 || p.rank >= p.size {
 		return nil, fmt.Errorf("the launcher calls this process rank %d of %d: check PMI_RANK and PMI_SIZE", p.rank, p.size)
 	}
-	if env.get(frame.ControlVar) != "" {
-		return supervise(p, env)
+	if control != nil {
+		return supervise(p, control, env)
 	}
 	if err := p.client.Init(context.Background()); errors.Is(err, pmi.ErrHungUp) {
 		return nil, fmt.Errorf("%w: %s", err, oneProgram)
@@ -145,18 +140,4 @@ func (p *process) start(env environment, params *mca.Params) (Conn, error) {
 	node, _ := pmi.NodeOf(mapping, p.rank)
 	p.node = p.network + "/" + strconv.Itoa(node)
 	return guard(p, params), nil
-}
-
-// inherit takes over the socket whose descriptor a variable names.
-func inherit(env environment, name string) (*os.File, error) {
-	fd := env.number(name)
-	if _, err := syscall.GetsockoptInt(fd, syscall.SOL_SOCKET, syscall.SO_TYPE); err != nil {
-		return nil, fmt.Errorf("%s=%s is not the launcher's socket (%w): a wrapper must leave inherited descriptors open",
-			name, env.get(name), err)
-	}
-	syscall.CloseOnExec(fd)
-	if err := syscall.SetNonblock(fd, true); err != nil {
-		return nil, fmt.Errorf("%s: %w", name, err)
-	}
-	return os.NewFile(uintptr(fd), name), nil
 }

@@ -36,6 +36,9 @@ type guarded struct {
 	noticed        once
 
 	closed, lost atomic.Bool
+	grace        time.Duration
+	gaveUp       chan struct{} // takes word that the program has called Abort
+	saving       atomic.Bool   // some rank may be saving its work
 	ending       sync.Once
 }
 
@@ -48,7 +51,7 @@ type lifeline struct {
 
 // guard forms the ring, or aborts the job.
 func guard(p *process, params *mca.Params) *guarded {
-	g := &guarded{process: p}
+	g := &guarded{process: p, grace: Grace.In(params), gaveUp: make(chan struct{}, 1)}
 	if p.size == 1 || !useLifelines.In(params) {
 		return g
 	}
@@ -78,14 +81,15 @@ func (g *guarded) listen(l *lifeline) {
 	for {
 		f, err := frame.Read(l)
 		switch {
-		case err != nil && !g.closed.Load():
+		case err != nil && !g.closed.Load() && g.failed.Err() == nil:
 			g.mourn(l)
 			return
 		case err != nil, f.Kind == frame.Goodbye:
 			return
 		case f.Kind == frame.Failed:
 			g.end(f.Rank, frame.AbortStatus(f.Num), string(f.Data))
-			return
+		case f.Kind == frame.Saving:
+			g.announceSaving()
 		case f.Kind == frame.Notice:
 			g.Notice(string(f.Data))
 		}
@@ -115,16 +119,11 @@ func (l *lifeline) send(f frame.Frame) {
 // end spreads the word of a failure and has the job aborted shortly. Only its first call counts.
 func (g *guarded) end(rank, status int, text string) {
 	g.ending.Do(func() {
-		time.AfterFunc(abortPause, func() {
-			if g.client.Abort(status) == nil {
-				time.Sleep(killWait)
-			}
-			os.Exit(status)
-		})
 		word := frame.Text(frame.Failed, rank, status, text)
 		g.previous.send(word)
 		g.next.send(word)
 		go g.fail(rank, errors.New(text))
+		g.exitSoon(status)
 	})
 }
 
@@ -167,6 +166,7 @@ func (g *guarded) accuse(rank, status int, text string) {
 
 func (g *guarded) Abort(status int, why string) {
 	status = frame.AbortStatus(status)
+	handOver(g.gaveUp, struct{}{})
 	if !g.lost.Load() || g.closed.Load() {
 		text := fmt.Sprintf("rank %d on %s aborted the job with status %d", g.rank, g.host, status)
 		if why != "" {

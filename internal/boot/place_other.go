@@ -3,6 +3,7 @@
 package boot
 
 import (
+	"errors"
 	"net"
 	"os"
 )
@@ -10,3 +11,5 @@ import (
 func creator(int) int { return os.Getppid() }
 
 func listenNearby() (net.Listener, error) { return net.Listen("tcp", "127.0.0.1:0") }
+
+func copyFromWrapper(environment, []int) ([]int, error) { return nil, errors.ErrUnsupported }

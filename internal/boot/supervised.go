@@ -39,16 +39,12 @@ type supervised struct {
 	deaf    chan struct{}    // closed when no more frames can come
 }
 
-func supervise(p *process, env environment) (Conn, error) {
-	control, err := inherit(env, frame.ControlVar)
-	if err != nil {
-		return nil, err
-	}
+func supervise(p *process, control *os.File, env environment) (Conn, error) {
 	p.node = p.network + "/" + env.get(frame.NodeVar)
 	s := &supervised{process: p, control: control,
 		brought: make(chan [][]byte, 1), passes: make(chan frame.Frame, 1), deaf: make(chan struct{})}
 	s.initPMI = sync.OnceValue(func() error { return p.client.Init(context.Background()) })
-	if s.send(frame.Joined, 0, "") != nil {
+	if s.send(frame.Joined, os.Getpid(), "") != nil {
 		control.Close()
 		return nil, fmt.Errorf("mpirun has closed its connection: %s", oneProgram)
 	}

@@ -14,6 +14,7 @@ import (
 
 // An agent is the local process that stands for a daemon: ssh, srun or the daemon itself.
 type agent struct {
+	name          string
 	cmd           *exec.Cmd
 	stdin, stdout *os.File
 	stderr        tail
@@ -21,7 +22,12 @@ type agent struct {
 }
 
 func startAgent(cmd *exec.Cmd) (*agent, error) {
-	a := &agent{cmd: cmd, exited: make(chan struct{})}
+	a := &agent{name: filepath.Base(cmd.Path), cmd: cmd, exited: make(chan struct{})}
+	if a.name == "ssh" {
+		// A batch system signals all processes of a job, and ranks that save their work need the link.
+		shield := []string{"sh", "-c", `trap '' HUP INT TERM USR1 USR2; exec "$0" "$@"`, cmd.Path}
+		cmd.Path, cmd.Args = "/bin/sh", append(shield, cmd.Args[1:]...)
+	}
 	theirStdin, stdin, errIn := os.Pipe()
 	stdout, theirStdout, errOut := os.Pipe()
 	defer theirStdin.Close()
@@ -79,11 +85,10 @@ func (a *agent) kill() {
 
 // explain adds the agent's own words to an error on its stream.
 func (a *agent) explain(err error, patience time.Duration) error {
-	name := filepath.Base(a.cmd.Path)
 	if streamEnded(err) {
-		err = fmt.Errorf("%s closed its output", name)
+		err = fmt.Errorf("%s closed its output", a.name)
 		if a.await(patience) {
-			err = fmt.Errorf("%s ended (%v)", name, a.cmd.ProcessState)
+			err = fmt.Errorf("%s ended (%v)", a.name, a.cmd.ProcessState)
 		}
 	}
 	if words := a.stderr.String(); words != "" {

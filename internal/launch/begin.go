@@ -37,7 +37,7 @@ func (l *launcher) begin() {
 	for number, p := range placed {
 		r := &rank{number: number, host: l.hosts[p.Host]}
 		l.ranks, r.host.ranks = append(l.ranks, r), append(r.host.ranks, r)
-		if l.job.readsStdin(number) {
+		if l.job.readsStdin(number) && !l.inheritsStdin(number, p) {
 			readers = append(readers, number)
 		}
 	}
@@ -83,16 +83,14 @@ func (j *Job) checkRanks(ranks []Rank) error {
 	return nil
 }
 
-func (j *Job) readsStdin(rank int) bool {
-	return j.Stdin != nil && (j.StdinTo == rank || j.StdinTo == StdinAll)
-}
-
 // startOrders returns, for each host, the frames that start its ranks.
 func (l *launcher) startOrders(placed []Rank) ([][]frame.Frame, error) {
 	shares, nodes := make([][]stream.Rank, len(l.hosts)), make([]int, len(placed))
 	for number, p := range placed {
 		nodes[number] = p.Host
-		shares[p.Host] = append(shares[p.Host], stream.Rank{Rank: number, App: p.App, CPUs: p.CPUs, Stdin: l.job.readsStdin(number)})
+		inherits := l.inheritsStdin(number, p)
+		shares[p.Host] = append(shares[p.Host], stream.Rank{
+			Rank: number, App: p.App, CPUs: p.CPUs, Stdin: l.job.readsStdin(number) && !inherits, InheritsStdin: inherits})
 	}
 	common := l.commonSpec(nodes)
 	programs := map[int][]frame.Frame{}

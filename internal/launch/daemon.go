@@ -8,6 +8,8 @@ import (
 	"syscall"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/starling-mpi/starling/internal/boot/frame"
 	"github.com/starling-mpi/starling/internal/launch/node"
 	"github.com/starling-mpi/starling/internal/launch/stream"
@@ -29,8 +31,8 @@ func Daemon(args []string, survey func() []byte) int {
 	}
 	// A batch system sends its warnings to ranks and daemons alike. Ignoring them would be inherited.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE, syscall.SIGUSR1, syscall.SIGUSR2, syscall.SIGALRM)
-	fatal := make(chan os.Signal, 1)
-	signal.Notify(fatal, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
+	stops := make(chan os.Signal, 1)
+	signal.Notify(stops, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
 	if stream.Greet(os.Stdout) != nil {
 		return StatusFailed
 	}
@@ -39,15 +41,17 @@ func Daemon(args []string, survey func() []byte) int {
 	ended := make(chan error, 2)
 	go func() { ended <- stream.Receive(bufio.NewReader(os.Stdin), orders.Put, limit) }()
 	go func() { ended <- stream.Send(os.Stdout, reports, limit) }()
-	status := 0
 	go func() {
-		select {
-		case <-ended:
-		case sig := <-fatal:
-			status = 128 + int(sig.(syscall.Signal))
+		for {
+			select {
+			case <-ended:
+				orders.Close()
+				return
+			case sig := <-stops:
+				reports.Put(frame.Text(stream.Signalled, 0, 0, unix.SignalName(sig.(syscall.Signal))))
+			}
 		}
-		orders.Close()
 	}()
-	node.Serve(node.Config{Environ: os.Environ(), Survey: survey, Orders: orders, Report: reports.Put})
-	return status
+	node.Serve(node.Config{Environ: os.Environ(), Dedicated: true, Survey: survey, Orders: orders, Report: reports.Put})
+	return 0
 }

@@ -112,7 +112,7 @@ func TestTimeout(t *testing.T) {
 	job.Timeout, job.ReportState, job.Params = time.Second, true, params("odls_base_sigkill_timeout", "0.1")
 	got := run(t, job)
 	require.Equal(t, launch.StatusTimeout, got.status)
-	require.Regexp(t, `ranks 0-1 on localhost: running, has not called Init\nmpirun: .* time limit of 1s\n$`, got.stderr)
+	require.Regexp(t, `ranks 0-1 on localhost: running, has not called Init\nmpirun: killed .*\nmpirun: .* time limit of 1s\n$`, got.stderr)
 }
 
 type writerFunc func([]byte) (int, error)
@@ -148,7 +148,7 @@ func TestNothingOutlivesTheLauncher(t *testing.T) {
 	cases := map[string]func(*testing.T){}
 	for sig, status := range map[syscall.Signal]int{syscall.SIGINT: 130, syscall.SIGTERM: 143, syscall.SIGHUP: 129, syscall.SIGKILL: -1} {
 		cases[sig.String()] = func(t *testing.T) {
-			l := startLauncher(t, manyHosts, script(`trap '' TERM; sleep 60 & echo $$ $! $PPID; wait`))
+			l := startLauncher(t, manyHosts, script(`trap '' TERM; sleep 60 & echo $$ $! $PPID; wait`), "OMPI_MCA_odls_base_sigkill_timeout=0.2")
 			require.NoError(t, l.Process.Signal(sig))
 			require.Equal(t, status, l.finish(t).status)
 		}

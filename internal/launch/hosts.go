@@ -15,12 +15,13 @@ import (
 // A host is the launcher's record of a node.
 type host struct {
 	Host
-	local  bool
-	orders *stream.Queue[frame.Frame]
-	hangUp context.CancelFunc // tells whoever runs the daemon that it is no longer wanted
-	survey []byte
-	ranks  []*rank
-	done   bool
+	local   bool
+	orders  *stream.Queue[frame.Frame]
+	hangUp  context.CancelFunc // tells whoever runs the daemon that it is no longer wanted
+	survey  []byte
+	ranks   []*rank
+	orphans bool // it waits for processes that its ranks have left behind
+	done    bool
 }
 
 // release ends the host's node, and any ranks that it still has.
@@ -83,7 +84,8 @@ func (l *launcher) startNode(h *host, starter *starter) {
 	report := func(f frame.Frame) { l.post(func() { l.heard(h, f) }) }
 	if h.local {
 		l.tasks.Go(func() {
-			node.Serve(node.Config{Environ: l.environ, Survey: l.job.Survey, Orders: h.orders, Report: report})
+			node.Serve(node.Config{Environ: l.environ, Stdin: l.job.inheritable(), Dedicated: l.job.Dedicated,
+				Survey: l.job.Survey, Orders: h.orders, Report: report})
 		})
 		return
 	}
@@ -131,7 +133,7 @@ func (l *launcher) heard(h *host, f frame.Frame) {
 	case stream.Hello:
 		plm.Framework.Logf(l.job.Params, 10, "%s is ready", h.Name)
 		h.survey = f.Data
-		if l.silent--; l.silent == 0 {
+		if l.silent--; l.silent == 0 && !l.ending {
 			l.begin()
 		}
 	case stream.Put:
@@ -145,6 +147,10 @@ func (l *launcher) heard(h *host, f frame.Frame) {
 		h.orders.Put(frame.Text(stream.Value, 0, 0, entry))
 	case stream.Signal:
 		l.signalDelivered(string(f.Data))
+	case stream.Signalled:
+		l.daemonSignalled(h, string(f.Data))
+	case stream.Orphans:
+		h.orphans = true
 	case stream.Done:
 		l.dismiss(h)
 	default:
@@ -185,6 +191,8 @@ func (l *launcher) heardOfRank(h *host, f frame.Frame) {
 		r.finalized = true
 	case stream.Exited:
 		l.exited(r, f.Num, text)
+	case stream.ProgramEnded:
+		l.programEnded(r, f.Num)
 	case frame.Abort:
 		l.aborted(r, f.Num, text)
 	case frame.Lost:

@@ -17,10 +17,40 @@ import (
 const (
 	inputChunk = 64 << 10
 	// Input is read while the quickest rank has less than inputWindow waiting for it and the slowest
-	// less than inputBacklog. So a rank that reads late does not hold up one that it waits for.
-	inputWindow  = 256 << 10
-	inputBacklog = 256 << 20
+	// less than inputLimit. So a rank that reads late does not hold up one that it waits for.
+	inputWindow = 256 << 10
 )
+
+func (j *Job) readsStdin(rank int) bool {
+	return j.Stdin != nil && (j.StdinTo == rank || j.StdinTo == StdinAll)
+}
+
+// inheritable returns Stdin if a rank can read it directly. It cannot read a terminal, because its
+// process group is in the background.
+func (j *Job) inheritable() *os.File {
+	if file, ok := j.Stdin.(*os.File); ok {
+		if info, err := file.Stat(); err == nil && info.Mode()&os.ModeCharDevice == 0 {
+			return file
+		}
+	}
+	return nil
+}
+
+// prompts tells which ranks read an input that may depend on their output: not a file, nor /dev/null.
+func (j *Job) prompts() func(rank int) bool {
+	if file, ok := j.Stdin.(*os.File); ok {
+		info, err := file.Stat()
+		if null, _ := os.Stat(os.DevNull); err != nil || info.Mode().IsRegular() || os.SameFile(info, null) {
+			return nil
+		}
+	}
+	return j.readsStdin
+}
+
+// inheritsStdin reports whether a rank gets Stdin itself, so that what it does not read stays there.
+func (l *launcher) inheritsStdin(rank int, p Rank) bool {
+	return l.job.StdinTo == rank && l.hosts[p.Host].local && l.job.inheritable() != nil
+}
 
 // input paces the reading of stdin. A nil *input has no readers.
 type input struct {
@@ -28,6 +58,8 @@ type input struct {
 	wanted  chan struct{}
 	stopped chan struct{}
 	reading bool
+	limit   int
+	atLimit func(slowest int) // nil once it has been called
 }
 
 func (l *launcher) startInput(readers []int) {
@@ -35,6 +67,11 @@ func (l *launcher) startInput(readers []int) {
 		return
 	}
 	in := &input{unread: map[int]int{}, wanted: make(chan struct{}, 1), stopped: make(chan struct{})}
+	in.limit = inputLimit.In(l.job.Params)
+	in.atLimit = func(slowest int) {
+		l.sink.Say(fmt.Sprintf("%sstdin waits for rank %d, which has %d bytes left to read, the limit of %s; "+
+			"have it read or close its input, or name one rank with --stdin", l.voice(), slowest, in.unread[slowest], inputLimit.Name()))
+	}
 	hosts := map[*host]bool{}
 	for _, number := range readers {
 		in.unread[number], hosts[l.ranks[number].host] = 0, true
@@ -128,13 +165,20 @@ func (in *input) pace() {
 	if in.reading {
 		return
 	}
-	least, most := inputWindow, 0
-	for _, unread := range in.unread {
-		least, most = min(least, unread), max(most, unread)
+	least, most, slowest := inputWindow, 0, 0
+	for number, unread := range in.unread {
+		if least = min(least, unread); unread > most {
+			most, slowest = unread, number
+		}
 	}
-	if least < inputWindow && most < inputBacklog {
+	switch {
+	case least == inputWindow:
+	case most < in.limit:
 		in.reading = true
 		in.wanted <- struct{}{}
+	case least == 0 && in.atLimit != nil:
+		in.atLimit(slowest)
+		in.atLimit = nil
 	}
 }
 

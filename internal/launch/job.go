@@ -35,6 +35,9 @@ type Job struct {
 	Prefix        string // Starling's folder on remote hosts, with mpirun in its bin
 	PreloadBinary bool   // copy mpirun and the programs to remote hosts
 
+	// Dedicated means that this process starts nothing but this job.
+	Dedicated bool
+
 	Stdin   io.Reader // nil is empty
 	StdinTo int       // a rank, StdinNone or StdinAll
 	Stdout  io.Writer // nil discards
@@ -46,7 +49,7 @@ type Job struct {
 	ReportState bool          // on timeout, list the state of each rank even if none has called Init
 	StackTraces bool          // on timeout, show each rank's goroutines
 
-	// Signals carries those of Handled that the launcher receives. It may be nil.
+	// Signals is the channel from CatchSignals. It may be nil.
 	Signals <-chan os.Signal
 }
 

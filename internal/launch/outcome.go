@@ -1,6 +1,7 @@
 package launch
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
@@ -33,8 +34,9 @@ type outcome struct {
 
 	warned      bool // the ranks have been told of a failure
 	ending      bool // the cause is fixed, and the ranks are being ended
-	terminating bool // they have been sent SIGTERM
-	interrupted bool
+	terminating bool // they have been sent a signal to end
+	killed      bool // and then SIGKILL
+	interrupted bool // the job is being ended from outside
 	abandoned   bool // nothing more is waited for
 }
 
@@ -60,11 +62,13 @@ func (l *launcher) blame(c *cause) {
 	switch {
 	case l.ending && !l.terminating && c.rank == l.suspected && !c.rank.bystander:
 		l.causes[len(l.causes)-1], l.suspected = c, nil // late, but still the first cause
+	case l.interrupted && !c.rank.bystander && !l.warned: // it may have failed to save its work
+		l.causes = append(l.causes, c)
+		l.warnRanks(c.rank, c.text)
 	case l.ending:
 	case !c.rank.bystander:
 		l.fail(c)
-	case l.warned && c.gist != "": // an abort over a failure that was tolerated
-		l.fail(&cause{status: c.status})
+	case l.warned: // it follows from a failure that was tolerated
 	case l.suspicion == nil:
 		l.raise(c)
 	case l.suspicion.rank == nil:
@@ -90,14 +94,18 @@ func (l *launcher) lostPeer(r *rank, peer int, why string) {
 	// Peers may leave. But a rank at the last fence only waits, while one that lives may need its message.
 	l.after(causeWait, func() {
 		if r.waiting && r.fence == frame.LastFence && (lost == nil || !lost.ended) {
-			l.fail(&cause{status: StatusFailed, text: text})
+			l.suspicion = cmp.Or(l.suspicion, &cause{status: StatusFailed, text: text})
+			l.settle()
 		}
 	})
 }
 
 // suspect notes a sign that r has failed, or some rank if r is nil.
 func (l *launcher) suspect(r *rank, text string) {
-	if l.suspicion == nil && !l.ending {
+	if l.interrupted {
+		l.after(causeWait, func() { l.warnRanks(r, text) })
+	}
+	if l.suspicion == nil && !l.ending && !l.warned {
 		l.suspected = r
 		l.raise(&cause{status: StatusFailed, text: text})
 	}
@@ -110,8 +118,13 @@ func (l *launcher) raise(suspicion *cause) {
 
 // settle makes do with the suspicion, if there is one.
 func (l *launcher) settle() {
-	if l.suspicion != nil {
+	switch {
+	case l.suspicion == nil:
+	case abortOnStatus.In(l.job.Params):
 		l.end(l.suspicion, l.suspected)
+	default:
+		l.tolerate(l.suspicion)
+		l.warnRanks(l.suspected, l.suspicion.text)
 	}
 }
 
@@ -129,11 +142,11 @@ func (l *launcher) end(c *cause, culprit *rank) {
 	}
 	l.ending, l.causes = true, append(l.causes, c)
 	if l.ranks == nil {
-		l.terminate()
+		l.terminate(syscall.SIGTERM)
 		return
 	}
 	l.warnRanks(culprit, c.text)
-	l.after(survivorGrace, l.terminate)
+	l.after(survivorGrace, func() { l.terminate(syscall.SIGTERM) })
 }
 
 // warnRanks tells all ranks but the culprit that the job has failed, so that none waits in vain.
@@ -181,7 +194,7 @@ func (l *launcher) outputFailed(err error) {
 	}
 	if !l.ending {
 		l.ending, l.causes = true, append(l.causes, c)
-		l.terminate()
+		l.terminate(syscall.SIGTERM)
 	}
 }
 

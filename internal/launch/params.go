@@ -13,8 +13,8 @@ var (
 		"end the job when a rank exits with a status other than 0").Alias("prte_abort_on_non_zero_status").Level(3)
 	allowUnfinalized = mca.Bool("orte_allowed_exit_without_sync", false,
 		"let a rank exit with status 0 without calling Init or Finalize").Alias("prte_allowed_exit_without_sync").Level(3)
-	killDelay = mca.Duration("odls_base_sigkill_timeout", 700*time.Millisecond,
-		"how long ranks have between SIGTERM and SIGKILL").Range(0, 24*time.Hour).Level(3)
+	inputLimit = mca.Size("iof_base_stdin_limit", 4<<30,
+		"with --stdin all, how far one rank may read ahead of another; the gap is kept in a temporary file").Range(inputWindow, 1<<50).Level(3)
 	hangNotice = mca.Duration("mpi_hang_notice", 5*time.Second,
 		"when mpirun first looks whether all ranks wait, and reports it if so; each later look takes twice as long; 0 is never").Range(0, 24*time.Hour).Level(2)
 
@@ -25,12 +25,19 @@ var (
 		"how long the link to a host may be silent before the job is ended").Range(100*time.Millisecond, 24*time.Hour).Level(3)
 )
 
-// The steps by which a job ends. With killDelay, the first two come to less than two seconds.
+// The steps by which a job ends. Ranks that catch no signal are gone within two seconds.
 const (
 	// causeWait is how long the launcher waits for the first cause when a rank has lost a peer.
 	causeWait = 700 * time.Millisecond
 	// survivorGrace is how long ranks have between hearing of a failure and SIGTERM.
 	survivorGrace = 500 * time.Millisecond
+	// signalDelay is how long the launcher holds a signal back. Commands such as timeout send theirs
+	// twice, and that is no second Ctrl-C.
+	signalDelay = 50 * time.Millisecond
+	// slurmSignalDelay takes its place where Slurm's own signal may be on its way to the ranks.
+	slurmSignalDelay = 400 * time.Millisecond
+	// waitNotice is how long ranks may take to end before the launcher says that it waits for them.
+	waitNotice = time.Second
 	// lastWait bounds each wait for what should take no time: a killed rank, a daemon's exit.
 	lastWait = 2 * time.Second
 	// childLinger is how long the children of ranks that succeeded may go on writing.

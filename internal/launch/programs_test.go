@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"os/signal"
 	"slices"
 	"strconv"
 	"strings"
@@ -38,12 +37,11 @@ func TestMain(m *testing.M) {
 }
 
 func launcherMain(hosts, argv []string) int {
-	signals := make(chan os.Signal, 16)
-	signal.Notify(signals, launch.Handled()...)
+	signals, _ := launch.CatchSignals()
 	job := newJob(hosts, argv...)
 	job.Params = must(mca.Load(mca.Sources{Environ: os.Environ()}))
 	job.Stdout, job.Stderr, job.Signals = os.Stdout, os.Stderr, signals
-	job.PreloadBinary = os.Getenv("PRELOAD") != ""
+	job.PreloadBinary, job.Dedicated = os.Getenv("PRELOAD") != "", true
 	return launch.Run(context.Background(), job)
 }
 

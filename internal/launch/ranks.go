@@ -4,8 +4,10 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"syscall"
 
 	"github.com/starling-mpi/starling/internal/boot/frame"
+	"github.com/starling-mpi/starling/internal/launch/node"
 	"github.com/starling-mpi/starling/internal/launch/stream"
 )
 
@@ -50,27 +52,58 @@ func rankList(ranks []*rank) string {
 func (l *launcher) exited(r *rank, status int, signal string) {
 	r.status = status
 	c := &cause{status: status, rank: r, text: fmt.Sprintf("%v exited with status %d", r, status)}
+	if signal != "" {
+		c.text = fmt.Sprintf("%v (pid %d) was killed by signal %d (%s)", r, r.pid, status-128, signal)
+	} else if status == 0 && r.joined {
+		c.status, c.text = StatusFailed, fmt.Sprintf("%v exited without calling Finalize; call it before the program ends, or use mpi.Main, which does", r)
+	}
 	switch {
 	case r.aborted:
-	case signal != "":
-		c.text = fmt.Sprintf("%v (pid %d) was killed by signal %d (%s)", r, r.pid, status-128, signal)
-		l.blame(c)
-	case status != 0 && r.finalized:
+	case l.interrupted:
+		l.endedWhileStopping(r, c)
+	case status != 0 && r.finalized && signal == "":
 		l.tolerate(c)
-	case status != 0 && !abortOnStatus.In(l.job.Params):
-		l.tolerate(c)
-		l.missing(r, c.text)
 	case status != 0:
-		l.blame(c)
+		l.rankFailed(c)
 	case r.finalized:
 	case allowUnfinalized.In(l.job.Params):
 		l.excuse(r)
 	case r.joined:
-		l.blame(&cause{status: StatusFailed, rank: r, text: fmt.Sprintf("%v exited without calling Finalize; call it before the program ends, or use mpi.Main, which does", r)})
+		l.rankFailed(c)
 	default:
 		l.missing(r, "")
 	}
 	l.ended(r)
+}
+
+// rankFailed ends the job for a rank's end, unless the user wants the others to go on.
+func (l *launcher) rankFailed(c *cause) {
+	if abortOnStatus.In(l.job.Params) || c.rank.bystander && !l.warned {
+		l.blame(c)
+		return
+	}
+	l.tolerate(c)
+	if !c.rank.finalized {
+		l.missing(c.rank, c.text)
+	}
+}
+
+// endedWhileStopping sees to it that ranks which save their work do not wait for one that has ended.
+// An end that the signal does not explain is shown, since that rank may have failed to save.
+func (l *launcher) endedWhileStopping(r *rank, c *cause) {
+	if r.status != 0 && !node.IsStop(syscall.Signal(r.status-128)) && !l.killed {
+		l.blame(c)
+	}
+	if !r.finalized {
+		l.warnRanks(r, fmt.Sprintf("%v ended with status %d while the job was stopping", r, r.status))
+	}
+}
+
+// programEnded acts on the end of an MPI program whose wrapper may go on.
+func (l *launcher) programEnded(r *rank, pid int) {
+	if r.inJob() && !r.aborted && !r.bystander && !allowUnfinalized.In(l.job.Params) {
+		l.suspect(r, fmt.Sprintf("the program of %v (pid %d) ended without calling Finalize", r, pid))
+	}
 }
 
 // missing sees to it that no rank waits for one whose end does not in itself end the job.
@@ -95,8 +128,10 @@ func (l *launcher) ended(r *rank) {
 	}
 	l.settle()
 	linger := childLinger
-	if l.ending {
+	if l.terminating {
+		linger /= 4
+	} else if l.ending {
 		linger = 0
 	}
-	l.broadcast(frame.Frame{Kind: stream.Finish, Num: int(linger.Milliseconds())})
+	l.broadcast(frame.Frame{Kind: stream.Finish, Rank: l.status(), Num: int(linger.Milliseconds())})
 }

@@ -66,8 +66,8 @@ func Run(ctx context.Context, job *Job) int {
 	}
 	l.sink = output.New(output.Config{
 		Stdout: cmp.Or(job.Stdout, io.Discard), Stderr: cmp.Or(job.Stderr, io.Discard),
-		Format: job.Output,
-		Shown:  l.credit, Broken: func(err error) { l.post(func() { l.outputFailed(err) }) },
+		Format:  job.Output,
+		Prompts: job.prompts(), Shown: l.credit, Broken: func(err error) { l.post(func() { l.outputFailed(err) }) },
 	})
 	defer context.AfterFunc(ctx, func() {
 		l.post(func() { l.interrupt(StatusFailed, fmt.Sprintf("the job was cancelled: %v", context.Cause(ctx))) })

@@ -6,32 +6,49 @@ import (
 	"os/signal"
 	"slices"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/starling-mpi/starling/internal/boot/frame"
+	"github.com/starling-mpi/starling/internal/launch/node"
 	"github.com/starling-mpi/starling/internal/launch/stream"
 )
 
-// Handled lists the signals that a launcher should catch and pass to Job.Signals. Catching SIGPIPE
-// turns a closed stdout into an error that can be acted on.
-func Handled() []os.Signal {
-	signals := []os.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGQUIT, syscall.SIGPIPE,
-		syscall.SIGUSR1, syscall.SIGUSR2, syscall.SIGALRM, syscall.SIGTSTP, syscall.SIGCONT}
+// CatchSignals returns the channel for Job.Signals, and a function to call before the launcher exits.
+// If there was a Ctrl-C, that ends the process by it, since only then does a shell stop its script.
+func CatchSignals() (signals <-chan os.Signal, reraise func()) {
+	// The first process of a container cannot be killed by a signal of its own.
+	mortal := !signal.Ignored(syscall.SIGINT) && os.Getpid() != 1
+	all, interrupts := make(chan os.Signal, 16), make(chan os.Signal, 1)
+	signal.Notify(interrupts, syscall.SIGINT)
+	// Catching SIGPIPE turns a closed stdout into an error that can be acted on.
+	signal.Notify(all, syscall.SIGINT, syscall.SIGTERM, syscall.SIGQUIT, syscall.SIGPIPE,
+		syscall.SIGUSR1, syscall.SIGUSR2, syscall.SIGALRM, syscall.SIGTSTP, syscall.SIGCONT)
 	if !signal.Ignored(syscall.SIGHUP) { // catching it would undo nohup
-		signals = append(signals, syscall.SIGHUP)
+		signal.Notify(all, syscall.SIGHUP)
 	}
-	return signals
+	return all, func() {
+		if mortal && len(interrupts) > 0 {
+			signal.Reset(syscall.SIGINT)
+			_ = syscall.Kill(os.Getpid(), syscall.SIGINT) // a process may always signal itself
+			time.Sleep(lastWait)                          // another thread may take it
+		}
+	}
+}
+
+func endedBy(sig syscall.Signal) (status int, text string) {
+	return 128 + int(sig), fmt.Sprintf("the job was ended by signal %d (%s)", sig, unix.SignalName(sig))
 }
 
 func (l *launcher) signalled(sig syscall.Signal) {
-	status, text := 128+int(sig), fmt.Sprintf("the job was ended by signal %d (%s)", sig, unix.SignalName(sig))
+	status, text := endedBy(sig)
 	switch sig {
 	case syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP:
-		if l.interrupted && sig == syscall.SIGINT {
-			l.kill()
+		if l.terminating && sig == syscall.SIGINT {
+			l.kill("at Ctrl-C")
 		}
-		l.interrupt(status, text)
+		l.stop(sig, status, text)
 	case syscall.SIGQUIT:
 		l.inquire(status, text, true, l.job.StackTraces)
 	case syscall.SIGUSR1, syscall.SIGUSR2, syscall.SIGALRM:
@@ -44,6 +61,14 @@ func (l *launcher) signalled(sig syscall.Signal) {
 		l.broadcast(frame.Frame{Kind: stream.Pause})
 		l.signalRanks(sig)
 		l.suspending = 0
+	}
+}
+
+// daemonSignalled takes a daemon's signal for the job's, as a batch system sends it to them all.
+func (l *launcher) daemonSignalled(h *host, name string) {
+	if sig := unix.SignalNum(name); node.IsStop(sig) {
+		status, text := endedBy(sig)
+		l.stop(sig, status, text+" on "+h.Name)
 	}
 }
 
@@ -66,53 +91,4 @@ func (l *launcher) timedOut() {
 	text := fmt.Sprintf("the job was ended at its time limit of %v", l.job.Timeout)
 	wanted := l.job.ReportState || l.job.StackTraces || slices.ContainsFunc(l.ranks, (*rank).inJob)
 	l.inquire(StatusTimeout, text, wanted, l.job.StackTraces)
-}
-
-// interrupt ends the job from outside.
-func (l *launcher) interrupt(status int, text string) {
-	l.noteInterruption(status, text)
-	l.interrupted = true
-	l.terminate()
-	// Nobody may be reading the output, and whoever interrupts wants an end.
-	l.after(killDelay.In(l.job.Params)+lastWait, func() { l.abandoned = true })
-}
-
-func (l *launcher) noteInterruption(status int, text string) {
-	if !l.ending {
-		l.ending, l.suspected = true, nil
-		l.causes = append(l.causes, &cause{status: status, text: text, interruption: true})
-	}
-}
-
-// terminate asks the ranks to end, and kills them if they do not.
-func (l *launcher) terminate() {
-	if l.terminating {
-		return
-	}
-	l.terminating = true
-	if l.ranks == nil {
-		l.dismissAll()
-		return
-	}
-	l.signalRanks(syscall.SIGCONT)
-	l.signalRanks(syscall.SIGTERM)
-	l.after(killDelay.In(l.job.Params), l.kill)
-}
-
-func (l *launcher) kill() {
-	l.signalRanks(syscall.SIGKILL)
-	l.after(lastWait, func() {
-		for _, r := range l.ranks {
-			if !r.ended {
-				l.sink.Say(fmt.Sprintf("%sgave up waiting for %v (pid %d) to end", l.voice(), r, r.pid))
-				l.dismiss(r.host)
-			}
-		}
-	})
-}
-
-func (l *launcher) dismissAll() {
-	for _, h := range l.hosts {
-		l.dismiss(h)
-	}
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/starling-mpi/starling/internal/launch"
+	"github.com/starling-mpi/starling/internal/testenv"
 )
 
 func noise(size int) []byte {
@@ -49,6 +50,35 @@ func TestStdinThatIsNotRead(t *testing.T) {
 	job = newJob([]string{"a"}, "sleep", "0.1")
 	job.Stdin = endless
 	require.Equal(t, result{}, run(t, job))
+}
+
+func TestStdinThatOneRankReadsLate(t *testing.T) {
+	size := int64(20 << 20) // more than is kept in memory
+	if testenv.Long() {
+		size = 300 << 20
+	}
+	source := func() io.Reader { return io.LimitReader(rand.NewChaCha8([32]byte{}), size) }
+	late := func() (job *launch.Job, done string) {
+		done = filepath.Join(t.TempDir(), "done")
+		job = newJob([]string{"a", "a"}, "sh", "-c", `until [ $PMI_RANK = 0 -o -e "$1" ]; do sleep 0.02; done; "$0" rank digest; touch "$1"`, self, done)
+		job.Stdin, job.StdinTo = source(), launch.StdinAll
+		return job, done
+	}
+	sum := sha256.New()
+	want := strings.Repeat(fmt.Sprintf("%d %x\n", must(io.Copy(sum, source())), sum.Sum(nil)), 2)
+	job, _ := late()
+	require.Equal(t, result{stdout: want}, run(t, job))
+
+	job, _ = late()
+	job.Environ = append(job.Environ, "TMPDIR=/absent")
+	require.Regexp(t, "rank 1 on a: cannot keep the input .* set TMPDIR", run(t, job).stderr)
+
+	job, done := late()
+	var said buffer
+	job.Params, job.Timeout = params("iof_base_stdin_limit", "1m"), patience
+	job.Stderr = writerFunc(func(p []byte) (int, error) { check(os.WriteFile(done, nil, 0o600)); return said.Write(p) })
+	require.Zero(t, launch.Run(t.Context(), job))
+	require.Regexp(t, "^mpirun: stdin waits for rank 1, .* iof_base_stdin_limit; .*\n$", said.String())
 }
 
 func TestOneRanksOutputIsUnchanged(t *testing.T) {

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"os/signal"
 	"strings"
 
 	"github.com/starling-mpi/starling/internal/launch"
@@ -43,9 +42,9 @@ func (l *launcher) run(args []string) int {
 	if job == nil {
 		return 0
 	}
-	signals := make(chan os.Signal, 16)
-	signal.Notify(signals, launch.Handled()...)
-	job.Signals, job.Stdin = signals, os.Stdin
+	signals, reraise := launch.CatchSignals()
+	defer reraise()
+	job.Signals, job.Stdin, job.Dedicated = signals, os.Stdin, true
 	if err := l.reportPID(job.reportPID); err != nil {
 		l.say("--report-pid: %v", err)
 		return launch.StatusFailed

@@ -159,7 +159,7 @@ func (c *cluster) requireClean(t *testing.T) {
 	t.Helper()
 	for _, m := range []*machine{c.head, c.hosts[0], c.hosts[1]} {
 		require.Eventually(t, func() bool {
-			return len(m.processes("mpirun", "checked", "failing", "ssh", "srun")) == 0
+			return len(m.processes("mpirun", "checked", "failing", "saving", "ssh", "srun")) == 0
 		}, patience, 10*time.Millisecond, "processes are left on %s", m.name)
 		require.Empty(t, must(os.ReadDir(fmt.Sprintf("/proc/%d/root/dev/shm", m.pid))))
 	}
@@ -191,14 +191,16 @@ func (c *cluster) startSSH(t *testing.T) string {
 	return ssh
 }
 
-func (c *cluster) startSlurm(t *testing.T) {
+// startSlurm gives each host the hardware that a line of slurm.conf describes.
+func (c *cluster) startSlurm(t *testing.T, hardware string, settings ...string) {
 	socket := c.dir + "/munge.socket"
 	config := []string{"ClusterName=test", "SlurmctldHost=head(" + c.head.address + ")", "SlurmUser=root",
 		"AuthInfo=socket=" + socket, "StateSaveLocation=/run/state", "SlurmdSpoolDir=/run/spool",
 		"ProctrackType=proctrack/linuxproc", "SlurmdParameters=config_overrides", "SelectType=select/cons_tres",
 		"SelectTypeParameters=CR_CPU", "SchedulerParameters=sched_min_interval=0,batch_sched_delay=0"}
+	config = append(config, settings...)
 	for _, m := range c.hosts {
-		config = append(config, "NodeName="+m.name+" NodeAddr="+m.address+" CPUs=8")
+		config = append(config, "NodeName="+m.name+" NodeAddr="+m.address+" "+hardware)
 	}
 	c.write(t, "cgroup.conf", "CgroupPlugin=cgroup/v1")
 	c.env = []string{"SLURM_CONF=" + c.write(t, "slurm.conf", append(config, "PartitionName=p Nodes=h[1-2] Default=YES State=UP")...)}

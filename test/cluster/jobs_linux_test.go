@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -67,6 +68,11 @@ func TestSSH(t *testing.T) {
 		require.Equal(t, 4, strings.Count(r.Stdout, "sum 10, eth0 4 MiB"), r)
 		c.requireClean(t)
 	})
+	t.Run("ranks save when all on the head get TERM", func(t *testing.T) {
+		job := l.saving(t, "signal")
+		c.head.sh(t, "kill -TERM "+strings.Join(c.head.processes("ssh", "mpirun"), " "))
+		require.Equal(t, 4, strings.Count(job.Wait().Exits(143).Stdout, "saved 4\n"))
+	})
 	t.Run("login fails", func(t *testing.T) {
 		hostfile := c.write(t, "hosts", "h1", "h2 port=23")
 		c.onHead(mpirun, "--hostfile", hostfile, "true").Run(t).Exits(1, "cannot start mpirun on h2", "Connection refused")
@@ -77,7 +83,7 @@ func TestSSH(t *testing.T) {
 
 func TestSlurmAllocation(t *testing.T) {
 	c := newCluster(t, slurmTools...)
-	c.startSlurm(t)
+	c.startSlurm(t, "CPUs=8")
 	mpirun := testjob.Build(t, "cmd/mpirun")
 	allocation := []string{"--nodes=2", "--ntasks-per-node=2", "--quiet"}
 	t.Run("batch script", func(t *testing.T) {
@@ -92,7 +98,7 @@ func TestSlurmAllocation(t *testing.T) {
 	t.Run("cut link", l.cutLinkUnderMpirun)
 }
 
-var slurmTools = []string{"munged", "mungekey", "slurmctld", "slurmd", "sinfo", "srun", "salloc", "sbatch"}
+var slurmTools = []string{"munged", "mungekey", "slurmctld", "slurmd", "sinfo", "srun", "salloc", "sbatch", "scancel", "squeue", "scontrol"}
 
 func testMpirun(t *testing.T, l launcher) {
 	t.Run("checked job", l.checkedJob)
@@ -113,6 +119,7 @@ func testMpirun(t *testing.T, l launcher) {
 			require.Equal(t, 1, strings.Count(r.Stderr, "mpirun:"), r)
 		})
 	}
+	t.Run("survivors save", l.survivorsSave)
 	t.Run("daemon dies", func(t *testing.T) {
 		job := l.waiting(t)
 		l.hosts[1].kill(t, "mpirun")
@@ -138,7 +145,7 @@ func (l launcher) cutLinkUnderMpirun(t *testing.T) {
 
 func TestSrun(t *testing.T) {
 	c := newCluster(t, slurmTools...)
-	c.startSlurm(t)
+	c.startSlurm(t, "CPUs=8")
 	plain := launcher{c, []string{"srun", "--nodes=2", "--ntasks-per-node=2"}}
 	t.Run("without PMI", func(t *testing.T) {
 		r := plain.with("--mpi=none").command(t, "checked").Run(t).Exits(1, "use srun --mpi=pmi2")
@@ -184,6 +191,14 @@ func testForeign(t *testing.T, l launcher, program string) {
 			require.Contains(t, r.Stderr, message)
 		})
 	}
+	t.Run("survivors save", l.survivorsSave)
+	t.Run("a wrapper closes the descriptors", func(t *testing.T) {
+		if scope, _ := os.ReadFile("/proc/sys/kernel/yama/ptrace_scope"); strings.HasPrefix(string(scope), "3") {
+			t.Skip("no process may trace another")
+		}
+		r := l.with("bash", "-c", `(exec {PMI_FD}>&-; exec "$0"); exit $?`).command(t, "checked").Run(t).OK()
+		require.Equal(t, 4, strings.Count(r.Stdout, "sum 10,"), r)
+	})
 	t.Run("all of a host's ranks die", func(t *testing.T) {
 		job := l.waiting(t)
 		l.hosts[1].kill(t, "failing")

@@ -15,7 +15,7 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	testjob.Main(m, map[string]func(){"checked": func() { mpi.Main(checked) }, "failing": failing})
+	testjob.Main(m, map[string]func(){"checked": func() { mpi.Main(checked) }, "failing": failing, "saving": func() { mpi.Main(saving) }})
 }
 
 func must[T any](value T, err error) T {

@@ -65,20 +65,21 @@ func TestSignalsThatEndTheJob(t *testing.T) {
 		for _, s := range []syscall.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGKILL} {
 			j := startReady(t, on, shell("sleep 600 & echo ready; wait")...) // children end too
 			j.Signal(s)
-			require.Equal(t, s == syscall.SIGKILL, j.Wait().Exits(128+int(s)).Killed)
+			// A shell ends its loop only if the command has died of the Ctrl-C.
+			require.Equal(t, s == syscall.SIGKILL || s == syscall.SIGINT, j.Wait().Exits(128+int(s)).Killed)
 		}
 	})
 }
 
 func TestOtherSignalsArePassedOn(t *testing.T) {
 	everywhere(t, func(t *testing.T, on layout) {
-		j := startReady(t, on, testjob.Program(t, "listen"))
+		j := startReady(t, on, "--mca", "odls_base_sigkill_timeout", "0.2", testjob.Program(t, "listen"))
 		for _, s := range []syscall.Signal{syscall.SIGUSR1, syscall.SIGUSR2, syscall.SIGALRM} {
 			j.Signal(s)
 			j.Await(got(s), 4)
 		}
 		j.Signal(syscall.SIGTERM) // which these ranks outlast, until they are killed
-		j.Wait().Exits(128 + int(syscall.SIGTERM))
+		j.Wait().Exits(128+int(syscall.SIGTERM), "killed ranks 0-3 after 200ms")
 	})
 }
 
@@ -86,9 +87,9 @@ func TestSecondInterruptKillsAtOnce(t *testing.T) {
 	everywhere(t, func(t *testing.T, on layout) {
 		j := startReady(t, on, "--mca", "odls_base_sigkill_timeout", "3600", testjob.Program(t, "listen"))
 		j.Signal(syscall.SIGINT)
-		j.Await(got(syscall.SIGTERM), 4)
+		j.Await(got(syscall.SIGINT), 4)
 		j.Signal(syscall.SIGINT)
-		require.NotContains(t, j.Wait().Exits(130).Stdout, got(syscall.SIGINT))
+		require.NotContains(t, j.Wait().Exits(130, "killed ranks 0-3 at Ctrl-C").Stdout, got(syscall.SIGTERM))
 	})
 }
 

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
+	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -24,6 +25,10 @@ func TestMain(m *testing.M) {
 		"sum":       sum,
 		"wait":      waitForever,
 		"misbehave": misbehave,
+		"save":      save,
+		"parent":    parent,
+		"wrap":      wrap,
+		"procs":     printProcs,
 	})
 }
 
@@ -53,6 +58,15 @@ func (l layout) command(args ...string) testjob.Command {
 func (l layout) run(t *testing.T, args ...string) testjob.Result {
 	t.Helper()
 	return l.command(args...).Run(t)
+}
+
+// atOnce runs cases that mostly sleep, for which go test's limit of one a core is too low.
+func atOnce(t *testing.T, cases map[string]func(*testing.T)) {
+	var running sync.WaitGroup
+	for name, test := range cases {
+		running.Go(func() { t.Run(name, test) })
+	}
+	running.Wait()
 }
 
 // shell returns options and then a script as the program. In the script, $R is the rank.

@@ -95,10 +95,8 @@ func TestLinesNeverMix(t *testing.T) {
 	everywhere(t, func(t *testing.T, on layout) {
 		written := map[byte]int{}
 		for _, line := range on.run(t, testjob.Program(t, "pieces")).OK().Lines() {
-			if line != "" { // on a busy machine a line may be taken for a prompt, and be shown in parts
-				require.Equal(t, strings.Repeat(line[:1], len(line)), line)
-				written[line[0]] += len(line)
-			}
+			require.Equal(t, strings.Repeat(line[:1], piecesPerLine), line)
+			written[line[0]] += len(line)
 		}
 		const each = piecesPerLine * linesPerRank
 		require.Equal(t, map[byte]int{'0': each, '1': each, '2': each, '3': each}, written)
@@ -118,4 +116,13 @@ func TestPromptShowsBeforeItsAnswer(t *testing.T) {
 		fmt.Fprintln(keyboard, "world")
 		require.Equal(t, "name? hello world\n", j.Wait().OK().Stdout)
 	})
+}
+
+func TestInputThatIsNotReadStays(t *testing.T) {
+	t.Parallel()
+	const loop = `while read -r line; do "$0" -q -np 2 sh -c '[ $PMI_RANK = 1 ] || { read -r next; echo $0 $next; }' $line; done`
+	for _, script := range []string{"cat lines | " + loop, loop + " <lines"} {
+		c := testjob.Command{Args: []string{"sh", "-c", script, testjob.Build(t, "cmd/mpirun")}, Dir: folder(t, "lines", "1\n2\n3\n4\n")}
+		require.Equal(t, "1 2\n3 4\n", c.Run(t).OK().Stdout)
+	}
 }

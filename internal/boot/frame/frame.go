@@ -27,9 +27,10 @@ const (
 	Report                  // from a rank: its state, a zero byte and its goroutines
 	Failed                  // to a rank: the job has failed through Rank, with status Num, because of Data
 	Query                   // to a rank: send a Report, with goroutines if Num is 1
+	Saving                  // between ranks: the job has failed, but one of them may be saving its work
 	Goodbye                 // between ranks: the sender has finalized
 
-	Joined     // from a rank: it has called Init
+	Joined     // from a rank: it has called Init, in process Num
 	Arrive     // from a rank: it waits for the others at a fence of the kind Num, and brings Data
 	Brought    // to rank 0: Rank brought Data to a Conference; one comes for each rank, in order
 	Conclusion // from rank 0: Data ends the Conference
@@ -53,6 +54,7 @@ const (
 	ControlVar = "STARLING_CONTROL_FD" // the rank's descriptor for frames
 	HostVar    = "STARLING_HOST"       // the host's name as the user wrote it
 	NodeVar    = "STARLING_NODE"       // the host's number in the job
+	RejoinVar  = "STARLING_REJOIN"     // where a rank that has lost its descriptors gets new ones
 	JoinedVar  = "STARLING_JOINED"     // the process that took the launcher's descriptors
 )
 

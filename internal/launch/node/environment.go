@@ -109,3 +109,8 @@ func processors(r stream.Rank, ranks int) int {
 	}
 	return max(procs, 2)
 }
+
+// UnderSlurm reports whether a process with this environment may be part of a Slurm job.
+func UnderSlurm(environ []string) bool {
+	return slices.ContainsFunc(environ, func(entry string) bool { return strings.HasPrefix(entry, "SLURM_JOB_ID=") })
+}

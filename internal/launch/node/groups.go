@@ -2,42 +2,55 @@ package node
 
 import (
 	"fmt"
+	"maps"
 	"os"
+	"slices"
 	"sync"
 	"syscall"
+
+	"golang.org/x/sys/unix"
 )
 
-// guardScript outlives a launcher that is killed outright, and kills the process groups that it
-// was last told of. A shell starts in a millisecond and is on every host, whatever program is
-// launching. Without one, the kernel still kills the ranks, but not their children.
-const guardScript = `trap '' HUP INT TERM
+// guardScript outlives a launcher that is killed outright. It kills the process groups that it was
+// last told of, and then the processes that carry the mark, again in case they were forking. A shell
+// starts in a millisecond and is on every host, whatever program is launching. Without one, the
+// kernel still kills the ranks, but not their children.
+const guardScript = `trap '' HUP INT TERM USR1 USR2 ALRM
 groups=
 while read -r change group; do
 	eval "live$group=$change"
 	[ "$change" = 1 ] && groups="$groups $group"
 done
 for group in $groups; do eval "[ \$live$group = 1 ]" && kill -s KILL -- "-$group"; done
+for round in 1 2 3; do
+	for file in $(printf '%s\n' /proc/[0-9]*/limits | xargs grep -ls "^Max file locks  *$2 "); do
+		file=${file#/proc/}
+		kill -s KILL "${file%/limits}"
+	done
+done
 [ -z "$1" ] || rm -rf -- "$1"`
 
-// groups holds the process groups of a host's ranks. Each rank leads one, which its children
-// inherit. A group is forgotten once it is empty, because its number can then be reused.
-// A nil *groups is empty.
+// groups holds the processes of a host's ranks. Each rank leads a process group, which its children
+// inherit, and those that leave it are known by the mark. A group is forgotten once it is empty,
+// because its number can then be reused. A nil *groups is empty.
 type groups struct {
-	mu       sync.Mutex
-	live     map[int]bool
+	mark     mark
 	guard    *os.File // its stdin; nil if there is no guard
 	guardPID int
+
+	mu   sync.Mutex
+	live map[int]bool
 }
 
 // guardGroups starts the guard, which also removes scratch, unless that is empty.
 func guardGroups(scratch string) *groups {
-	g := &groups{live: map[int]bool{}}
+	g := &groups{live: map[int]bool{}, mark: newMark()}
 	var ends plumbing
 	defer closeAll(&ends.theirs)
 	pipe, stdin := ends.pipeTo()
 	null := ends.nothing()
 	if ends.err == nil {
-		g.guardPID, ends.err = syscall.ForkExec("/bin/sh", []string{"sh", "-c", guardScript, "mpirun-guard", scratch},
+		g.guardPID, ends.err = syscall.ForkExec("/bin/sh", []string{"sh", "-c", guardScript, "guard", scratch, fmt.Sprint(g.mark)},
 			&syscall.ProcAttr{Env: []string{"PATH=/usr/bin:/bin:" + os.Getenv("PATH")}, Dir: "/",
 				Files: []uintptr{stdin, null, null}, Sys: &syscall.SysProcAttr{Setpgid: true}})
 	}
@@ -49,15 +62,12 @@ func guardGroups(scratch string) *groups {
 	return g
 }
 
-func (g *groups) add(group int) {
+func (g *groups) add(leader int) {
+	g.mark.put(leader)
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.addLocked(group)
-}
-
-func (g *groups) addLocked(group int) {
-	g.live[group] = true
-	fmt.Fprintln(g.guard, 1, group)
+	g.live[leader] = true
+	fmt.Fprintln(g.guard, 1, leader)
 }
 
 func (g *groups) forgetIfEmpty(group int) bool {
@@ -71,38 +81,49 @@ func (g *groups) forgetIfEmpty(group int) bool {
 	return true
 }
 
-func (g *groups) signal(sig syscall.Signal) {
+// members lists the ranks and all that they have started, as far as the system tells.
+func (g *groups) members() []int {
+	g.mu.Lock()
+	leaders := slices.Collect(maps.Keys(g.live))
+	g.mu.Unlock()
+	return withDescendants(append(leaders, g.mark.bearers()...)...)
+}
+
+// signal sends sig once to each process but the spared ones, and reports whether it found any outside
+// the groups. To spare a leader is to leave its group to be signalled one by one.
+func (g *groups) signal(sig syscall.Signal, spared func(pid int) bool) (strays bool) {
 	if g == nil {
-		return
+		return false
 	}
+	members := g.members() // before any is orphaned
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	for group := range g.live {
-		_ = syscall.Kill(-group, sig) // fails if the group has just emptied
+		if !spared(group) {
+			_ = syscall.Kill(-group, sig) // fails if the group has just emptied
+		}
 	}
+	for _, pid := range members {
+		if group, err := syscall.Getpgid(pid); err == nil && !spared(pid) && (!g.live[group] || spared(group)) {
+			strays = syscall.Kill(pid, sig) == nil || strays
+		}
+	}
+	return strays
 }
 
-// adoptStrays adds the groups that the ranks' descendants have founded, as timeout and setsid do.
-// It is for the moment before they are killed.
-func (g *groups) adoptStrays() {
-	if g == nil {
-		return
-	}
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	var family []int
-	for leader := range g.live {
-		family = append(family, children(leader)...)
-	}
-	for i := 0; i < len(family); i++ {
-		pid := family[i]
-		if g.live[pid] {
-			continue // its children are listed already
-		}
-		if group, err := syscall.Getpgid(pid); err == nil && group == pid {
-			g.addLocked(group)
-		}
-		family = append(family, children(pid)...)
+func nobody(int) bool { return false }
+
+// detached reports whether a process has a session of its own, as a daemon does.
+func detached(pid int) bool {
+	theirs, err := unix.Getsid(pid)
+	ours, _ := unix.Getsid(0) // cannot fail for the caller
+	return err == nil && theirs != ours
+}
+
+// kill looks again while it finds processes outside the groups, which may have been forking.
+func (g *groups) kill(spared func(pid int) bool) {
+	for round := 0; round < 3 && g.signal(syscall.SIGKILL, spared); round++ {
+		continue
 	}
 }
 

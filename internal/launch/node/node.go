@@ -4,23 +4,31 @@ package node
 
 import (
 	"fmt"
+	"net"
+	"os"
 	"runtime"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/starling-mpi/starling/internal/boot/frame"
+	"github.com/starling-mpi/starling/internal/launch/spool"
 	"github.com/starling-mpi/starling/internal/launch/stream"
 )
 
 // A Config is what a host brings to a job.
 type Config struct {
 	Environ []string // that ranks inherit
-	Survey  func() []byte
-	Orders  *stream.Queue[frame.Frame] // closing it ends the ranks at once
-	Report  func(frame.Frame)          // must not block
+	Stdin   *os.File // for the rank that inherits it; may be nil
+	// Dedicated means that this process starts nothing but this job, so the node may change what its
+	// children inherit.
+	Dedicated bool
+	Survey    func() []byte
+	Orders    *stream.Queue[frame.Frame] // closing it ends the ranks at once
+	Report    func(frame.Frame)          // must not block
 }
 
 type node struct {
@@ -31,6 +39,16 @@ type node struct {
 	ranks   map[int]*rank
 	frugal  bool // descriptors are scarce
 
+	spool spool.Spool // holds input for ranks that read it late
+
+	listener *net.UnixListener // for programs whose wrappers have closed their sockets; may be nil
+	address  string
+
+	sentinel          *sentinel
+	stopping          chan struct{}  // closed when the ranks have been asked to end
+	stopSignal        syscall.Signal // by which
+	killed, succeeded atomic.Bool
+
 	quit    chan struct{} // closed when the orders end
 	running sync.WaitGroup
 	writing sync.WaitGroup // the readers of output
@@ -39,7 +57,7 @@ type node struct {
 
 // Serve follows orders until they end. By then the ranks and their children have been killed.
 func Serve(config Config) {
-	n := &node{Config: config, ranks: map[int]*rank{}, quit: make(chan struct{})}
+	n := &node{Config: config, ranks: map[int]*rank{}, quit: make(chan struct{}), stopping: make(chan struct{})}
 	n.Report = func(f frame.Frame) {
 		select {
 		case <-n.quit: // a rank that is killed now is not the cause of anything
@@ -64,11 +82,15 @@ func Serve(config Config) {
 			n.obey(order)
 		}
 		close(n.quit)
+		if n.listener != nil {
+			n.listener.Close()
+		}
 		n.sweep()
 		n.running.Wait()
 		n.writing.Wait()
 		n.tasks.Wait()
 		n.groups.close()
+		n.sentinel.close()
 		n.shipped.remove()
 	}()
 	<-done
@@ -84,7 +106,7 @@ func (n *node) obey(f frame.Frame) {
 		n.store.learn(string(f.Data))
 	case stream.Agenda:
 		if r := n.ranks[0]; r != nil {
-			r.outbox.send(f.Data)
+			r.send(f.Data)
 		}
 	case frame.Release:
 		n.store.release(true, f.Data)
@@ -94,15 +116,14 @@ func (n *node) obey(f frame.Frame) {
 			r.credit(source, f.Num)
 		}
 	case stream.Input:
-		for _, r := range n.ranks {
-			r.feed(f.Data)
-		}
+		n.feed(f.Data)
 	case stream.Signal:
 		n.signal(unix.SignalNum(string(f.Data)))
 		n.Report(f)
 	case frame.Failed, frame.Query:
 		n.tell(f)
 	case stream.Finish:
+		n.succeeded.Store(f.Rank == 0)
 		n.tasks.Go(func() { n.finish(time.Duration(f.Num) * time.Millisecond) })
 	}
 }
@@ -110,21 +131,19 @@ func (n *node) obey(f frame.Frame) {
 // tell passes a frame to the ranks. The rank that a failure is blamed on is not told, so that
 // whatever it does next is its own doing.
 func (n *node) tell(f frame.Frame) {
+	data := f.Append(nil)
 	for _, r := range n.ranks {
-		if f.Kind != frame.Failed || f.Rank != r.Rank.Rank {
-			r.outbox.send(f.Append(nil))
+		if f.Kind == frame.Failed {
+			if f.Rank == r.Rank.Rank {
+				continue
+			}
+			r.failure.Store(&data)
 		}
+		r.send(data)
 	}
 	if f.Kind == frame.Failed {
 		n.store.release(false, nil)
 	}
-}
-
-func (n *node) signal(sig syscall.Signal) {
-	if sig == syscall.SIGTERM || sig == syscall.SIGKILL {
-		n.groups.adoptStrays()
-	}
-	n.groups.signal(sig)
 }
 
 func (n *node) begin(data []byte) {
@@ -135,7 +154,13 @@ func (n *node) begin(data []byte) {
 	}
 	n.store.begin(spec.Mapping)
 	n.groups = guardGroups(n.shipped.dir)
+	if UnderSlurm(n.Environ) {
+		n.sentinel = startSentinel()
+	}
 	started, refusal := n.startAll(spec)
+	if n.listener != nil {
+		n.tasks.Go(n.admit)
+	}
 	if refusal == nil {
 		return
 	}
@@ -148,6 +173,7 @@ func (n *node) begin(data []byte) {
 // finish gives children that still hold a rank's output some time to write it, such as a gzip
 // that the output is piped through.
 func (n *node) finish(linger time.Duration) {
+	n.awaitOrphans()
 	written := make(chan struct{})
 	go func() { n.writing.Wait(); close(written) }()
 	select {
@@ -160,9 +186,14 @@ func (n *node) finish(linger time.Duration) {
 	n.Report(frame.Frame{Kind: stream.Done})
 }
 
-// sweep kills what is left, and makes the readers stop at what has been written.
+// sweep kills what is left, and makes the readers stop at what has been written. A job that has
+// succeeded may have been meant to start a daemon.
 func (n *node) sweep() {
-	n.signal(syscall.SIGKILL)
+	if n.succeeded.Load() {
+		n.groups.kill(detached)
+	} else {
+		n.groups.kill(nobody)
+	}
 	for _, r := range n.ranks {
 		r.stopStreams()
 	}

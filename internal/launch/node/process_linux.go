@@ -2,12 +2,8 @@ package node
 
 import (
 	"errors"
-	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
-	"strconv"
-	"strings"
 	"syscall"
 	"time"
 
@@ -92,17 +88,3 @@ func (b *binder) bind(cpus []int) error {
 }
 
 func (b *binder) restore() { _ = b.bind(nil) } // if it fails, the thread merely stays bound
-
-func children(pid int) []int {
-	lists, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/children", pid))
-	var pids []int
-	for _, list := range lists {
-		text, _ := os.ReadFile(list) // a thread that has just ended has none
-		for word := range strings.FieldsSeq(string(text)) {
-			if child, err := strconv.Atoi(word); err == nil {
-				pids = append(pids, child)
-			}
-		}
-	}
-	return pids
-}

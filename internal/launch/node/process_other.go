@@ -22,7 +22,8 @@ func (*binder) bind(cpus []int) error {
 
 func (*binder) restore() {}
 
-func children(int) []int { return nil }
+func (*node) listen() string { return "" }
+func (*node) admit()         {}
 
 func awaitEnd(int)           {}
 func reserveDescriptors(int) {}

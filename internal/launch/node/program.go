@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/starling-mpi/starling/internal/boot/frame"
 	"github.com/starling-mpi/starling/internal/launch/stream"
 )
 
@@ -45,6 +46,7 @@ func (n *node) prepare(spec *stream.Spec, index int) (*program, *refusal) {
 		return nil, &refusal{error: err, status: 1}
 	}
 	p.env["PWD"] = p.dir
+	p.env[frame.RejoinVar] = n.address
 	p.entries = p.env.shared()
 	if p.file, err = n.shipped.program(index, app.Argv[0]); err != nil {
 		return nil, &refusal{error: fmt.Errorf("cannot store a copy of %s: %w", app.Argv[0], err), status: 1}

@@ -1,12 +1,10 @@
 package node
 
 import (
-	"bufio"
 	"bytes"
 	"errors"
 	"io"
 	"os"
-	"sync"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -23,6 +21,8 @@ const (
 	// maxLeftover is more than a pipe or socket holds. It ends the reading of one that some
 	// detached process keeps filling.
 	maxLeftover = 16 << 20
+	// signalSkew is how long mpirun may take to act on a signal that a batch system sends to all processes.
+	signalSkew = time.Second
 )
 
 // A rank is a running process, and our ends of its descriptors.
@@ -30,11 +30,19 @@ type rank struct {
 	stream.Rank
 	node *node
 
-	pmi, control *os.File
-	outbox       outbox // writes to control
-	stdin        *os.File
-	input        *stream.Queue[[]byte]
-	outlets      []*outlet
+	pid    int
+	exited chan struct{} // closed when that process has ended
+
+	server     pmi.Server
+	connection atomic.Pointer[connection]
+	claimed    atomic.Bool // a program has the connection, and no other may have a new one
+	joined     atomic.Pointer[joined]
+	failure    atomic.Pointer[[]byte] // the Failed frame that it was sent
+
+	stdin   *os.File
+	input   *stream.Queue[chunk]
+	unread  atomic.Int64 // bytes in input
+	outlets []*outlet
 }
 
 // An outlet carries a rank's stdout or stderr.
@@ -50,7 +58,7 @@ func (r *rank) report(kind frame.Kind, num int, data []byte) {
 }
 
 // attend looks after the process until it ends.
-func (r *rank) attend(pid, pidFD int, server pmi.Server) {
+func (r *rank) attend(pidFD int) {
 	n := r.node
 	for _, out := range r.outlets {
 		n.writing.Go(func() { out.forward(n) })
@@ -58,32 +66,40 @@ func (r *rank) attend(pid, pidFD int, server pmi.Server) {
 	if r.input != nil {
 		n.tasks.Go(r.supply)
 	}
-	var talking sync.WaitGroup
-	talking.Go(r.relay)
-	talking.Go(func() {
-		defer r.pmi.Close()
-		if err := server.Serve(&remainder{file: r.pmi}, r.pmi); err != nil {
-			r.report(stream.Refused, 1, []byte(err.Error()))
-		}
-	})
+	r.serve(r.connection.Load())
 	n.running.Go(func() {
 		awaitEnd(pidFD)
-		status, signal := await(pid)
-		// What the rank said comes before its exit, even if a child still holds the sockets.
-		stopReading(r.pmi)
-		stopReading(r.control)
-		talking.Wait()
-		gone := n.groups.forgetIfEmpty(pid)
+		status, signal := await(r.pid)
+		close(r.exited)
+		r.outliveWrapper(status)
+		r.connection.Load().drain() // what the rank said comes before its exit
+		gone := n.groups.forgetIfEmpty(r.pid)
 		r.report(stream.Exited, status, []byte(signal))
-		for !gone {
-			select {
-			case <-n.quit:
-				return
-			case <-time.After(100 * time.Millisecond):
-				gone = n.groups.forgetIfEmpty(pid)
-			}
+		for !gone && n.sleep(2*pollInterval) {
+			gone = n.groups.forgetIfEmpty(r.pid)
 		}
 	})
+}
+
+// outliveWrapper waits for a program that saves its work, after the request to stop has ended its wrapper.
+func (r *rank) outliveWrapper(status int) {
+	p := r.running()
+	if p == nil {
+		return
+	}
+	if IsStop(syscall.Signal(status - 128)) {
+		select {
+		case <-r.node.stopping:
+		case <-p.ended:
+		case <-time.After(signalSkew):
+		}
+	}
+	if closed(r.node.stopping) {
+		select {
+		case <-p.ended:
+		case <-r.node.quit:
+		}
+	}
 }
 
 // await returns a process's status as a shell gives it, and the signal that ended it, if any.
@@ -104,52 +120,6 @@ func await(pid int) (status int, signal string) {
 		signal = name + ", " + signal
 	}
 	return 128 + int(wait.Signal()), signal
-}
-
-// relay passes on what the rank tells mpirun.
-func (r *rank) relay() {
-	defer r.control.Close()
-	for control := bufio.NewReaderSize(&remainder{file: r.control}, frame.ReadAhead); ; {
-		f, err := frame.Read(control)
-		switch f.Rank = r.Rank.Rank; {
-		case err != nil:
-			return
-		case f.Kind == frame.Arrive:
-			r.node.store.barrier(f, r.answerArrival)
-		case f.Kind < frame.FirstDaemonKind:
-			r.node.Report(f)
-		}
-	}
-}
-
-func (r *rank) answerArrival(passed bool, conclusion []byte) {
-	f := frame.Frame{Kind: frame.Refusal}
-	if passed {
-		f = frame.Frame{Kind: frame.Release, Data: conclusion}
-	}
-	r.outbox.send(f.Append(nil))
-}
-
-func (r *rank) feed(data []byte) {
-	switch {
-	case r.input == nil:
-	case len(data) == 0:
-		r.input.Close()
-	default:
-		r.input.Put(data)
-	}
-}
-
-func (r *rank) supply() {
-	defer r.stdin.Close()
-	for data := range r.input.All {
-		if _, err := r.stdin.Write(data); err != nil {
-			r.input.Close()
-			r.report(stream.Consumed, -1, nil)
-			return
-		}
-		r.report(stream.Consumed, len(data), nil)
-	}
 }
 
 func (out *outlet) forward(n *node) {

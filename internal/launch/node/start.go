@@ -14,6 +14,7 @@ import (
 
 // startAll starts the host's ranks, and says how many it did. It checks every program first.
 func (n *node) startAll(spec *stream.Spec) (int, *refusal) {
+	n.address = n.listen()
 	programs := make([]*program, len(spec.Apps))
 	for _, r := range spec.Ranks {
 		if programs[r.App] == nil {
@@ -29,6 +30,9 @@ func (n *node) startAll(spec *stream.Spec) (int, *refusal) {
 	}
 	if len(spec.Ranks) > runtime.NumCPU() {
 		loosenTimers()
+	}
+	if n.Dedicated { // so that a rank has the mark before it can fork
+		defer n.groups.mark.put(0).put(0)
 	}
 	var binder binder
 	defer binder.restore()
@@ -46,7 +50,7 @@ func (n *node) startAll(spec *stream.Spec) (int, *refusal) {
 }
 
 func (n *node) start(spec *stream.Spec, local int, p *program) error {
-	r := &rank{Rank: spec.Ranks[local], node: n}
+	r := &rank{Rank: spec.Ranks[local], node: n, exited: make(chan struct{})}
 	var ends plumbing
 	files := r.connect(&ends, spec.Merge)
 	defer closeAll(&ends.theirs)
@@ -67,7 +71,9 @@ func (n *node) start(spec *stream.Spec, local int, p *program) error {
 	n.groups.add(pid)
 	n.ranks[r.Rank.Rank] = r
 	n.Report(frame.Frame{Kind: stream.Started, Rank: r.Rank.Rank, Num: pid})
-	r.attend(pid, pidFD, pmi.Server{Space: "starling", App: r.App, Universe: spec.Universe, Backend: backend{n.store, r.Rank.Rank}})
+	r.server = pmi.Server{Space: "starling", App: r.App, Universe: spec.Universe, Backend: backend{n.store, r.Rank.Rank}}
+	r.pid = pid
+	r.attend(pidFD)
 	return nil
 }
 
@@ -77,10 +83,13 @@ func (r *rank) connect(ends *plumbing, merge bool) []uintptr {
 	for i := range files {
 		files[i] = ^uintptr(0) // closed
 	}
-	if r.Stdin {
+	switch {
+	case r.Stdin:
 		r.stdin, files[0] = ends.pipeTo()
-		r.input = stream.NewQueue[[]byte]()
-	} else {
+		r.input = stream.NewQueue[chunk]()
+	case r.InheritsStdin && r.node.Stdin != nil:
+		files[0] = r.node.Stdin.Fd()
+	default:
 		files[0] = ends.nothing()
 	}
 	for fd := 1; fd <= 2; fd++ {
@@ -92,9 +101,9 @@ func (r *rank) connect(ends *plumbing, merge bool) []uintptr {
 		out.pipe, files[fd] = ends.pipeFrom()
 		r.outlets = append(r.outlets, out)
 	}
-	r.pmi, files[pmiFD] = ends.socket()
-	r.control, files[controlFD] = ends.socket()
-	r.outbox.socket = r.control
+	var c *connection
+	c, files[pmiFD], files[controlFD] = newConnection(ends)
+	r.connection.Store(c)
 	return files
 }
 

@@ -16,8 +16,9 @@ type Config struct {
 	Format
 
 	// These are called from other goroutines, and must not block.
-	Shown  func(source stream.Source, bytes int)
-	Broken func(err error) // a write has failed; later ones to that place are dropped
+	Prompts func(rank int) bool // whether somebody may be waiting to answer it; may be nil
+	Shown   func(source stream.Source, bytes int)
+	Broken  func(err error) // a write has failed; later ones to that place are dropped
 }
 
 // A Sink takes the output of a job. Its methods do not block.

@@ -2,6 +2,10 @@ package output
 
 import (
 	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -23,8 +27,20 @@ type terminal struct {
 }
 
 func newTerminal(config Config) *terminal {
+	return newPlace(config, func(s *screen) io.Writer { return device{s} })
+}
+
+func newPipe(config Config) *terminal {
+	return newPlace(config, func(s *screen) io.Writer { return s })
+}
+
+type device struct{ *screen }
+
+func (device) Stat() (fs.FileInfo, error) { return os.Stat(os.DevNull) }
+
+func newPlace(config Config, kind func(*screen) io.Writer) *terminal {
 	term := &terminal{}
-	config.Stdout, config.Stderr = (*screen)(term), (*screen)(term)
+	config.Stdout, config.Stderr = kind((*screen)(term)), kind((*screen)(term))
 	config.Shown = func(_ stream.Source, n int) { term.shown += n }
 	term.Sink = New(config)
 	_ = term.Expect(2)
@@ -119,5 +135,57 @@ func TestLinesSurviveAnyInterleaving(t *testing.T) {
 			require.Equal(r, want, got)
 			require.Equal(r, total, term.shown)
 		})
+	})
+}
+
+func TestPipeGetsWholeLinesAndNoByteMore(t *testing.T) {
+	rapid.Check(t, func(r *rapid.T) {
+		rapid.SyncTest(r, func(r *rapid.T) {
+			pipe := newPipe(Config{Prompts: func(rank int) bool { return rank == 0 }})
+			var written [3]strings.Builder
+			write := func(rank int, text string) {
+				pipe.Write(stream.SourceOf(rank, false), []byte(text))
+				written[rank].WriteString(text)
+				time.Sleep(2 * patience)
+			}
+			for range rapid.IntRange(0, 20).Draw(r, "writes") {
+				rank := rapid.IntRange(0, 2).Draw(r, "rank")
+				length := rapid.SampledFrom([]int{1, 2, 3, bufferSize - 2, maxHeld/2 + 1}).Draw(r, "length")
+				write(rank, strings.Repeat(fmt.Sprint(rank), length)+rapid.SampledFrom([]string{"", "", "\n", "\n."}).Draw(r, "end"))
+			}
+			var want []string
+			for rank := range written {
+				write(rank, "\n")
+				want = slices.AppendSeq(want, strings.Lines(written[rank].String()))
+			}
+			<-pipe.Close("")
+			slices.Sort(want)
+			require.True(r, slices.Equal(want, slices.Sorted(strings.Lines(pipe.settled()))))
+		})
+	})
+}
+
+func TestUnfinishedLinesInAPipe(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		pipe := newPipe(Config{})
+		pipe.after(0, "a")
+		pipe.after(0, "") // its end
+		require.Equal(t, "x\n", pipe.after(1, "x\ny"), "a whole line waits for no other")
+		<-pipe.Close("")
+		require.Equal(t, "x\nay", pipe.settled())
+	})
+}
+
+func TestOutputBehindAPromptIsNeitherHeldUpNorInMemory(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		pipe, lines := newPipe(Config{Prompts: func(int) bool { return true }}), strings.Repeat("123456\n", 5000)
+		pipe.after(0, "name? ")
+		for range 100 {
+			require.Equal(t, "name? ", pipe.after(1, lines))
+			require.LessOrEqual(t, len(pipe.stdout.sources[stream.SourceOf(1, false)].data), maxHeld)
+		}
+		require.Equal(t, len("name? ")+100*len(lines), pipe.shown)
+		require.True(t, pipe.after(0, "Ada\n") == "name? Ada\n"+strings.Repeat(lines, 100))
+		<-pipe.Close("")
 	})
 }

@@ -45,8 +45,11 @@ func TestCommands(t *testing.T) {
 		require.Regexp(t, want, got)
 	}
 
-	_, cmd, _ := commandFor(host, "SLURM_JOB_ID=1", "SLURM_EXACT=1", "SLURM_CPU_BIND_TYPE=mask")
-	require.Equal(t, []string{"SLURM_JOB_ID=1"}, cmd.Env)
+	kept := []string{"SLURM_JOB_ID=1", "SLURM_CONF=c", "SLURM_ARRAY_TASK_ID=3", "SLURM_GPUS_ON_NODE=2", "HINT=x"}
+	line, cmd, _ := commandFor(host, append(strings.Fields("SLURM_EXACT=1 SLURM_CPU_BIND_TYPE=mask SLURM_HINT=nomultithread "+
+		"SLURM_THREADS_PER_CORE=1 SLURM_NTASKS_PER_CORE=1 SLURM_NTASKS_PER_GPU=2 SLURM_GPUS=8 SRUN_CPUS_PER_TASK=2"), kept...)...)
+	require.Equal(t, kept, cmd.Env)
+	require.Contains(t, line, "|--cpu-bind=none|")
 	_, _, err := commandFor(Host{Name: "-oProxyCommand=x"})
 	require.ErrorContains(t, err, "not a host's name")
 	_, _, err = commandFor(host, "OMPI_MCA_plm_rsh_agent=absent")

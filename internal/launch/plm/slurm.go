@@ -30,17 +30,26 @@ func openSlurm(params *mca.Params, environ []string) (Method, error) {
 	extra, err := splitWords(srunArgs.In(params))
 	// The daemon is one task that needs all of the job's CPUs on its node, beside any other step.
 	own := []string{srun, "--nodes=1", "--ntasks=1", "--ntasks-per-node=1", "--mpi=none", "--overlap",
-		"--export=ALL", "--unbuffered", "--job-name=mpirun"}
+		"--cpu-bind=none", "--export=ALL", "--unbuffered", "--job-name=mpirun"}
 	return slurm{append(own, extra...), slices.DeleteFunc(slices.Clone(environ), shapesStep)}, err
 }
 
-// shapesStep reports whether a variable would make srun narrow the daemon's CPUs or alter its stream.
+// stepVariables holds the starts of the names that srun takes for options, after SLURM_ or SRUN_. They
+// describe the user's tasks. For the daemon's step they would narrow its CPUs, memory or GPUs,
+// contradict its one task on one node, or alter its command, its streams or its end.
+var stepVariables = strings.Fields(`
+	CPU_BIND CPUS_PER_ HINT THREADS_PER_CORE NCORES_PER_ NSOCKETS_PER_ CORE_SPEC THREAD_SPEC EXACT EXCLUSIVE OVERCOMMIT
+	NTASKS NPROCS DISTRIBUTION DIST_ HOSTFILE ARBITRARY_NODELIST SPREAD_ SEGMENT_SIZE CONSOLIDATE_SEGMENTS CONSTRAINT
+	MEM_BIND MEM_PER_ GPUS= GPUS_PER_ GPU_BIND GRES STEP_GRES TRES_ CLUSTERS IMMEDIATE DEPENDENCY RESV_PORTS
+	LABELIO STDINMODE STDOUTMODE STDERRMODE INPUT OUTPUT ERROR
+	BCAST SEND_LIBS SRUN_MULTI TEST_EXEC REMOTE_CWD WORKING_DIR TIMELIMIT SIGNAL WAIT KILL_BAD_EXIT`)
+
 func shapesStep(entry string) bool {
-	return slices.ContainsFunc([]string{
-		"SLURM_EXACT=", "SLURM_EXCLUSIVE=", "SRUN_CPUS_PER_TASK=", "SLURM_CPUS_PER_TASK=", "SLURM_TRES_PER_TASK=",
-		"SLURM_CPU_BIND", "SLURM_DISTRIBUTION=", "SLURM_HOSTFILE=", "SLURM_LABELIO=", "SLURM_STDINMODE=",
-		"SLURM_STDOUTMODE=", "SLURM_STDERRMODE=", "SRUN_INPUT=", "SRUN_OUTPUT=", "SRUN_ERROR=",
-	}, func(prefix string) bool { return strings.HasPrefix(entry, prefix) })
+	name, ok := strings.CutPrefix(entry, "SLURM_")
+	if !ok {
+		name, ok = strings.CutPrefix(entry, "SRUN_")
+	}
+	return ok && slices.ContainsFunc(stepVariables, func(start string) bool { return strings.HasPrefix(name, start) })
 }
 
 // Command uses one step a node, because a single step would merge the daemons' streams.

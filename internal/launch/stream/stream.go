@@ -18,21 +18,24 @@ const (
 	Input                                 // Data is for the ranks that read stdin; none ends it
 	Credit                                // Num bytes of source Rank have been shown
 	Signal                                // send all ranks the signal named in Data, and echo this
-	Finish                                // all ranks have ended; give their children Num milliseconds
+	Finish                                // all ranks have ended, with status Rank; give their children Num milliseconds
 	Pause                                 // expect no heartbeat while Num is 1
 	Beat                                  // in both directions: the link is alive
 
 	// What a host sends, besides the kinds that come from ranks.
 
-	Hello    // Data is the host's survey
-	Started  // Rank is process Num
-	Refused  // Rank cannot run: end the job with status Num, because of Data
-	Put      // Data is key=value
-	Get      // Data is a key
-	Output   // source Rank wrote Data; none ends it
-	Consumed // Rank took Num bytes of input, or takes no more if Num is negative
-	Exited   // Rank ended with status Num, by the signal named in Data if any
-	Done     // nothing is left on this host
+	Hello        // Data is the host's survey
+	Started      // Rank is process Num
+	Refused      // Rank cannot run: end the job with status Num, because of Data
+	Put          // Data is key=value
+	Get          // Data is a key
+	Output       // source Rank wrote Data; none ends it
+	Consumed     // Rank took Num bytes of input, or takes no more if Num is negative
+	Exited       // Rank ended with status Num, by the signal named in Data if any
+	ProgramEnded // process Num, which called Init under the wrapper of Rank, has ended
+	Orphans      // the ranks have ended, but processes that they started catch the signal to stop
+	Signalled    // the daemon itself got the signal named in Data
+	Done         // nothing is left on this host
 )
 
 // Window is how much of one source's output may be on its way. Beyond it the rank's writes block,
@@ -88,9 +91,10 @@ type App struct {
 
 // A Rank is one process to start.
 type Rank struct {
-	Rank, App int
-	CPUs      []int
-	Stdin     bool
+	Rank, App     int
+	CPUs          []int
+	Stdin         bool // it gets Input
+	InheritsStdin bool // it gets the launcher's own
 }
 
 // Encode returns the Data of Begin. Unlike JSON, gob keeps arguments that are not UTF-8.
