@@ -179,7 +179,7 @@ func (g *guarded) Abort(status int, why string) {
 	}
 }
 
-func (g *guarded) Close(finalized bool) (err error) {
+func (g *guarded) Close(finalized bool) error {
 	if !finalized && !g.closed.Load() && (g.lost.Load() || g.failed.Err() != nil) {
 		time.Sleep(causeWait + 2*abortPause) // were all to exit 0 before the abort, so would the launcher
 	}
@@ -194,11 +194,12 @@ func (g *guarded) Close(finalized bool) (err error) {
 		g.next.Close()
 		g.readers.Wait()
 	}
-	if finalized {
-		err = g.client.Finalize()
+	if !finalized { // Hydra kills all ranks as soon as one hangs up, and this one has yet to show its panic or error.
+		time.AfterFunc(killWait, func() { g.client.Close() })
+		return nil
 	}
-	g.client.Close()
-	return err
+	defer g.client.Close()
+	return g.client.Finalize()
 }
 
 // sayGoodbye lets the notices of higher ranks pass through first.
