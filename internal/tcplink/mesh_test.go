@@ -130,6 +130,16 @@ func ballastOf(count int) (frames [][]byte) {
 	return frames
 }
 
+// Events are how the hang report knows that bytes move.
+func TestLivenessCheckIsNoEvent(t *testing.T) {
+	r := startJob(t, 2, testConfig)[0]
+	r.engine.Lock()
+	defer r.engine.Unlock()
+	r.checkNow()
+	require.Zero(t, r.mesh.source.Poll())
+	require.Empty(t, r.mesh.source.mail)
+}
+
 func TestListensOnLoopbackAloneWithinAHost(t *testing.T) {
 	r := openJob(t, 2, testConfig)[0]
 	require.Equal(t, loopback, addrOf(r.mesh.listener.Addr()))

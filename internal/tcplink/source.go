@@ -77,7 +77,8 @@ func (s *source) post(f func()) {
 	s.engine.Wake()
 }
 
-func (s *source) readMail() (events int) {
+// readMail counts as no event, or the periodic checks would make a job that hangs look busy.
+func (s *source) readMail() {
 	s.mailMu.Lock()
 	mail := s.mail
 	s.mail = nil
@@ -86,13 +87,12 @@ func (s *source) readMail() (events int) {
 	for _, f := range mail {
 		f()
 	}
-	return len(mail)
 }
 
 // Poll implements job.Source.
 func (s *source) Poll() (events int) {
 	if s.hasMail.Load() {
-		events = s.readMail()
+		s.readMail()
 	}
 	if len(s.sockets) > 0 && s.worthLooking() {
 		events += s.look()

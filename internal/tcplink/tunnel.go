@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"slices"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -68,7 +69,7 @@ func (w *wire) awaitRecord() ([]byte, error) {
 	}
 	// The handshake's records are short, so even a peer that is stopped has sent all of one or none.
 	defer afterRunningFor(w.timeout, func() { w.Close() })()
-	record := append(header, make([]byte, tlsLength(header))...)
+	record := slices.Concat(header, make([]byte, tlsLength(header)))
 	_, err := io.ReadFull(w.Conn, record[tlsHeaderSize:])
 	return record, err
 }
@@ -167,11 +168,12 @@ func (l *Link) decrypt(record []byte) error {
 	}
 }
 
+// askForPadding has the peer send enough to fill any record, if one is incomplete.
+//
 // If a record's length is raised on its way, the receiver waits for bytes that were never sent, and
-// cannot tell that from a sender that was stopped in mid-record. So it asks for enough padding to fill
-// any record. A stopped peer stays silent, and after a change TLS gets to check the record and fails.
-// The request is padded too, in case the other direction is in the same state.
-
+// cannot tell that from a sender that was stopped in mid-record. A stopped peer leaves the request
+// unanswered, whereas after a change TLS gets to check the record and fails. The request is padded
+// too, in case the other direction is in the same state.
 func (l *Link) askForPadding() {
 	if l.tunnel != nil && l.tunnel.partial != nil {
 		l.pad(paddingRequest)

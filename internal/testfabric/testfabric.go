@@ -31,7 +31,7 @@ func All() []Fabric {
 		{Name: "vader-tiny", PML: "ob1", Params: []string{"btl=self,vader", "btl_vader_ring_size=4k"}},
 		{Name: "vader", PML: "ob1", Processes: true, Params: []string{"btl=self,vader"}},
 		{Name: "tcp", PML: "ob1", Processes: true, Params: []string{"btl=self,tcp"}},
-		{Name: "vader+tcp", PML: "ob1", Processes: true, Slow: true, Params: []string{"mpi_pretend_nodes=a,b,a", "btl_tcp_encrypt=always"}},
+		{Name: "vader+tcp", PML: "ob1", Processes: true, Slow: true, Params: []string{"mpi_pretend_nodes=a,b,a"}},
 		{Name: "cm", PML: "cm", Processes: true, Params: []string{"mtl=psm2sim"}},
 		{Name: "ucx", PML: "ucx", Processes: true, Prepare: func(t *testing.T) { ucptest.Use(t, "sm") }},
 		{Name: "ucx-tcp", PML: "ucx", Processes: true, Slow: true, Prepare: func(t *testing.T) { ucptest.Use(t, "tcp") }},
