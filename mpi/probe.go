@@ -3,10 +3,12 @@ package mpi
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/starling-mpi/starling/datatype"
 	"github.com/starling-mpi/starling/job"
+	"github.com/starling-mpi/starling/pml"
 )
 
 // Probe waits for a message that Recv would match, and leaves it to be received. Another goroutine
@@ -41,7 +43,7 @@ func (c *Comm) Improbe(from, tag int) (*Message, error) {
 	return new(m), nil
 }
 
-// A probe is the job.Condition that a matching message has arrived.
+// A probe looks for a matching message. It is also the job.Condition that there is one.
 type probe struct {
 	name     string
 	claim    bool
@@ -50,11 +52,16 @@ type probe struct {
 	comm    *Comm
 	request *job.Request
 	err     error
+
+	onArrival func(error) error // its method arrived, which would cost an allocation each time
 }
 
 func (c *Comm) awaitMessage(ctx context.Context, want probe, from, tag int) (Message, error) {
 	p := pooled[probe](&c.session.probes) // the engine keeps a pointer, which would cost an allocation
 	defer c.session.probes.Put(p)
+	if want.onArrival = p.onArrival; want.onArrival == nil {
+		want.onArrival = p.arrived
+	}
 	*p = want
 	p.start(c, from, tag)
 	if ctx == nil {
@@ -74,7 +81,46 @@ func (p *probe) await(ctx context.Context) error {
 	if recorder := p.comm.session.recorder; recorder != nil {
 		defer recorder.Span("Probe", recorder.Now())
 	}
-	return p.comm.engine.Until(ctx, p)
+	c, call := p.comm, p.request.Call
+	watcher, ok := c.bare.(pml.Watcher) // the wrappers have their say when Holds probes
+	if !ok {
+		return c.engine.Until(ctx, p)
+	}
+	if p.Holds() {
+		return nil
+	}
+	r := c.newRequest(call.Name, job.FromPeer, call.Peer, call.Tag)
+	r.Then(p.onArrival)
+	watcher.Watch(r, call.Peer, call.Tag)
+	if ctx.Done() != nil {
+		generation := r.Generation()
+		defer context.AfterFunc(ctx, func() { c.withdrawProbe(r, generation) })()
+	}
+	_, err := c.engine.Wait(r)
+	if errors.Is(err, job.ErrCanceled) {
+		return cmp.Or(ctx.Err(), err)
+	}
+	return err
+}
+
+// arrived probes within the poll that has brought the message, so that a message which is claimed
+// wakes one goroutine only.
+func (p *probe) arrived(err error) error {
+	if err == nil {
+		p.Holds()
+	} else if errors.Is(err, job.ErrClosed) {
+		p.err = p.comm.usable()
+	}
+	return err
+}
+
+// withdrawProbe takes the engine's lock.
+func (c *Comm) withdrawProbe(r *job.Request, generation uint64) {
+	c.engine.Lock()
+	defer c.engine.Unlock()
+	if r.Generation() == generation && !r.Completed() && c.engine.Err() == nil {
+		c.context.Cancel(r)
+	}
 }
 
 func (c *Comm) lookForMessage(p probe, from, tag int) (Message, bool, error) {

@@ -89,7 +89,8 @@ type Context interface {
 	// and its context has ids[i]. The slices are not changed afterwards.
 	Bind(rank int, world []int, ids []uint32)
 
-	// Send completes once src may be reused, and no sooner than mode allows.
+	// Send completes once src may be reused, and no sooner than mode allows. The built-in layers also
+	// wait for the receive when the receiver has reached pml_base_unexpected_limit.
 	Send(r *job.Request, src datatype.Buffer, to, tag int, mode Mode)
 	// Recv completes with Truncated if the message is longer than dst. The Status then has its
 	// source and tag, and dst's size. Nothing outside dst is written, and the sender succeeds.
@@ -119,6 +120,18 @@ type Shortcut interface {
 	// TryRecv reports whether it has done all that Recv would, with no error, for a source and a tag
 	// that are no wildcards. It may look for the message as many times as it is told.
 	TryRecv(dst datatype.Buffer, from, tag, looks int) (bytes int, ok bool)
+}
+
+// A Watcher is a Context in which probes can wait, at no cost to the messages that they do not match.
+// In any other, each probe that waits is tried after each poll.
+type Watcher interface {
+	Context
+	// Watch has r wait for a message that Probe has just failed to find. A message that no posted
+	// receive takes completes the requests that it matches, oldest first, until it has been claimed.
+	// To that end, a function given to r.Then may call Probe, with another Request, and finds it.
+	//
+	// Cancel withdraws r as it does a Recv, and Free completes it with job.ErrClosed.
+	Watch(r *job.Request, from, tag int)
 }
 
 // A Lister is a Context that can show its unexpected messages, for the report on a job that hangs.

@@ -83,6 +83,12 @@ func (w *Worker) Recv(r *job.Request, dst datatype.Buffer, tag, mask uint64, rec
 	}
 }
 
+// Listen is Recv with an exact tag, for the one receive that is always posted and that nobody awaits.
+func (w *Worker) Listen(r *job.Request, dst datatype.Buffer, tag uint64, receiver Receiver) {
+	w.listeners = 1
+	w.Recv(r, dst, tag, ^uint64(0), receiver)
+}
+
 // Cancel withdraws the Recv of r, if nothing has matched it.
 func (w *Worker) Cancel(r *job.Request) bool {
 	if r.Handle >= uint64(len(w.operations)) {
@@ -121,18 +127,6 @@ func (w *Worker) RecvClaimed(r *job.Request, dst datatype.Buffer, m Message, rec
 	w.receives++
 	op.writeTo(dst)
 	w.start(op)
-}
-
-// Discard drops the waiting messages that match, and returns their number. Their senders succeed.
-func (w *Worker) Discard(tag, mask uint64) (count int) {
-	for ; !w.c.closing; count++ {
-		m, _, found := w.Claim(tag, mask)
-		if !found {
-			break
-		}
-		w.RecvClaimed(nil, datatype.Buffer{}, m, nil)
-	}
-	return count
 }
 
 func envelope(info C.ucp_tag_recv_info_t) Envelope {

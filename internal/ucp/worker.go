@@ -40,6 +40,7 @@ type Worker struct {
 	idle       []*operation
 	queued     int // the length of c.queued, unless that is empty
 	receives   int // in flight
+	listeners  int // of those receives
 	burst      burst
 
 	regions map[*Region]struct{}
@@ -185,7 +186,7 @@ const triesWhileReceiving = 16
 // Poll implements job.Source.
 func (w *Worker) Poll() int {
 	var tries C.uint = 1
-	if w.receives > 0 && w.maySpin {
+	if w.receives > w.listeners && w.maySpin {
 		tries = triesWhileReceiving
 	}
 	w.burst.length = 0

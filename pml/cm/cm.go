@@ -1,8 +1,8 @@
 // Package cm is the messaging layer for fabrics that match messages themselves (package mtl).
 // Importing it registers the component; package mpi does. It runs only when the parameter pml names it.
 //
-// It does no matching. It numbers the contexts, packs what is not contiguous, and keeps the program
-// within the fabric's limits.
+// It numbers the contexts, packs what is not contiguous, and keeps the program
+// within the fabric's limits and the limit on unexpected messages.
 package cm
 
 import (
@@ -16,6 +16,7 @@ import (
 	"github.com/starling-mpi/starling/mca"
 	"github.com/starling-mpi/starling/mtl"
 	"github.com/starling-mpi/starling/pml"
+	"github.com/starling-mpi/starling/pml/internal/offload"
 )
 
 const howToSelect = "for the simulated PSM2 fabric, use --mca pml cm --mca mtl psm2sim"
@@ -27,16 +28,21 @@ func init() {
 
 type module struct {
 	engine  *job.Engine
+	rank    int // in the world
 	mtl     mtl.Module
 	mtlName string
 	limits  mtl.Limits
 
 	contexts map[uint32]*context
 	nextID   uint32
-	stale    []uint32 // freed contexts for which the MTL may hold messages
+	noticed  []uint32 // contexts that are freed or watched, and for which the MTL may hold messages
+
+	gate               *offload.Gate
+	incoming, outgoing offload.Signal // here, so that packing them allocates nothing
+	listening          bool           // a receive for a signal is posted
 
 	operations []*operation // by their handles
-	idle       []*operation
+	spare      []*operation
 	staging    sync.Pool // of *[]byte
 }
 
@@ -54,14 +60,17 @@ func open(env job.Env, params *mca.Params) (pml.Module, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &module{
+	m := &module{
 		engine:   env.Engine(),
+		rank:     env.Rank(),
 		mtl:      opened.Module,
 		mtlName:  opened.Name,
 		limits:   opened.Module.Limits(),
 		contexts: map[uint32]*context{},
 		staging:  sync.Pool{New: func() any { return new([]byte) }},
-	}, nil
+	}
+	m.gate = offload.NewGate(env, params, m)
+	return m, nil
 }
 
 func (m *module) Start() error {

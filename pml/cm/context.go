@@ -5,6 +5,8 @@ import (
 	"github.com/starling-mpi/starling/job"
 	"github.com/starling-mpi/starling/mtl"
 	"github.com/starling-mpi/starling/pml"
+	"github.com/starling-mpi/starling/pml/internal/match"
+	"github.com/starling-mpi/starling/pml/internal/offload"
 )
 
 // A context implements pml.Context.
@@ -12,9 +14,9 @@ type context struct {
 	module *module
 	id     uint32
 
-	rank    int
-	world   []int
+	members offload.Members
 	peerIDs []uint32
+	stash   offload.Stash
 
 	posted int // receives that may still match, and so keep the id in use
 	freed  bool
@@ -22,8 +24,8 @@ type context struct {
 
 func (c *context) ID() uint32 { return c.id }
 
-func (c *context) Bind(rank int, world []int, ids []uint32) {
-	c.rank, c.world, c.peerIDs = rank, world, ids
+func (c *context) Bind(_ int, world []int, ids []uint32) {
+	c.members.World, c.peerIDs = world, ids
 }
 
 func (c *context) Send(r *job.Request, src datatype.Buffer, to, tag int, mode pml.Mode) {
@@ -31,22 +33,13 @@ func (c *context) Send(r *job.Request, src datatype.Buffer, to, tag int, mode pm
 	if m.refuses(r, src) {
 		return
 	}
-	op := m.newOperation()
-	op.user, op.Envelope = r, mtl.Envelope{Context: c.peerIDs[to], Source: c.rank, Tag: tag}
-	m.setSource(op, src)
-
-	var how mtl.Mode
-	if mode&pml.Sync != 0 {
-		how |= mtl.Sync
+	s := offload.Send{Request: r, Src: src, Peer: c.members.World[to], Context: c.peerIDs[to], Tag: tag, Mode: mode}
+	if m.gate.Admit(&s) {
+		m.Transmit(s)
 	}
-	if mode&pml.More != 0 {
-		how |= mtl.More
-		m.engine.PollSoon()
-	}
-	m.mtl.Send(&op.Request, c.world[to], how)
 }
 
-// seek returns an operation that looks for a message.
+// seek returns an operation that looks for a message from a rank of the world.
 func (c *context) seek(from, tag int) (op *operation, ignore mtl.Wildcards) {
 	if from == pml.AnySource {
 		from, ignore = 0, mtl.AnySource
@@ -66,25 +59,40 @@ func (c *context) Recv(r *job.Request, dst datatype.Buffer, from, tag int) {
 	if m.refuses(r, dst) {
 		return
 	}
-	op, ignore := c.seek(from, tag)
-	op.user, op.postedIn, r.Handle = r, c, op.handle
+	source := c.members.Source(from)
+	if message, found := c.stash.Find(source, tag, true); found {
+		r.Handle = message.Handle
+		c.RecvClaimed(r, dst)
+		return
+	}
+	op, ignore := c.seek(source, tag)
+	op.user, op.context, op.posted, r.Handle = r, c, true, op.handle
 	c.posted++
 	m.setDestination(op, dst, dst.Size())
 	m.mtl.Recv(&op.Request, ignore)
 }
 
 func (c *context) Probe(r *job.Request, from, tag int, claim bool) bool {
-	op, ignore := c.seek(from, tag)
-	found := c.module.mtl.Probe(&op.Request, ignore, claim)
-	if found {
-		r.Status = job.Status{Source: op.Source, Tag: op.Tag, Bytes: op.Length}
+	source := c.members.Source(from)
+	message, found := c.stash.Find(source, tag, claim)
+	if !found {
+		op, ignore := c.seek(source, tag)
+		found = c.module.mtl.Probe(&op.Request, ignore, claim)
+		message = op.claim()
+		if !found || !claim {
+			c.module.release(op)
+		}
 	}
-	if found && claim {
-		r.Handle = op.handle
-	} else {
-		c.module.release(op)
+	if found {
+		r.Status, r.Handle = message.Status, message.Handle
+		r.Source = c.members.Rank(r.Source)
 	}
 	return found
+}
+
+// Watch makes the context a pml.Watcher.
+func (c *context) Watch(r *job.Request, from, tag int) {
+	c.stash.Probes.Add(match.KeyOf(c.members.Source(from), tag), r)
 }
 
 // RecvClaimed offers the MTL no more of dst than the message needs. Refusing a buffer for its size
@@ -92,18 +100,21 @@ func (c *context) Probe(r *job.Request, from, tag int, claim bool) bool {
 func (c *context) RecvClaimed(r *job.Request, dst datatype.Buffer) {
 	m := c.module
 	op := m.operations[r.Handle]
-	op.user = r
+	op.user, op.context = r, c
 	m.setDestination(op, dst, min(dst.Size(), op.Length))
 	m.mtl.RecvClaimed(&op.Request)
 }
 
 func (c *context) Cancel(r *job.Request) bool {
 	m := c.module
+	if c.stash.Probes.Cancel(r) {
+		return true
+	}
 	if r.Handle >= uint64(len(m.operations)) {
 		return false
 	}
 	op := m.operations[r.Handle]
-	if op.user != r || op.postedIn != c || !m.mtl.Cancel(&op.Request) {
+	if op.user != r || !op.posted || !m.mtl.Cancel(&op.Request) {
 		return false
 	}
 	m.Done(&op.Request, job.ErrCanceled)
@@ -112,7 +123,8 @@ func (c *context) Cancel(r *job.Request) bool {
 
 func (c *context) Free() {
 	c.freed = true
-	c.module.markStale(c.id)
+	c.stash.Close(c.module.drop)
+	c.module.notice(c.id)
 	c.releaseIfUnused()
 }
 

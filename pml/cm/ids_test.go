@@ -23,6 +23,6 @@ func TestIDsOutlastSixteenBitsAndSkipThoseInUse(t *testing.T) {
 
 	m.nextID = math.MaxUint16
 	require.Equal(t, []uint32{math.MaxUint16, math.MaxUint16 + 1}, []uint32{take(), take()})
-	m.nextID = math.MaxUint32
-	require.Equal(t, []uint32{math.MaxUint32, 2}, []uint32{take(), take()})
+	m.nextID = math.MaxUint32 - 1
+	require.Equal(t, []uint32{math.MaxUint32 - 1, 2}, []uint32{take(), take()})
 }

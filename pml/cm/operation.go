@@ -17,18 +17,20 @@ const packPiece = 256 << 10
 type operation struct {
 	mtl.Request
 	handle uint64
-	user   *job.Request // nil for a message that is being dropped
+	user   *job.Request // nil for a signal, and for a message that is being dropped
 
-	receiving bool
-	postedIn  *context        // of a receive that was not claimed first
+	signal    bool            // it receives one
+	receiving bool            // any other message
+	context   *context        // of a receive
+	posted    bool            // the receive was not claimed first
 	dst       datatype.Buffer // of a receive that is staged
 	staged    *[]byte         // holds Data, if the user's buffer is not contiguous
 }
 
 func (m *module) newOperation() *operation {
-	if n := len(m.idle); n > 0 {
-		op := m.idle[n-1]
-		m.idle = m.idle[:n-1]
+	if n := len(m.spare); n > 0 {
+		op := m.spare[n-1]
+		m.spare = m.spare[:n-1]
 		return op
 	}
 	op := &operation{handle: uint64(len(m.operations))}
@@ -41,12 +43,12 @@ func (m *module) release(op *operation) {
 	if op.staged != nil {
 		m.staging.Put(op.staged)
 	}
-	if c := op.postedIn; c != nil {
+	if c := op.context; op.posted {
 		c.posted--
 		c.releaseIfUnused()
 	}
 	*op = operation{Request: mtl.Request{Owner: op}, handle: op.handle}
-	m.idle = append(m.idle, op)
+	m.spare = append(m.spare, op)
 }
 
 // refuses fails r if its buffer is too long for the MTL.
@@ -90,8 +92,14 @@ func (m *module) setDestination(op *operation, dst datatype.Buffer, size int) {
 // Done implements mtl.Sink.
 func (m *module) Done(done *mtl.Request, err error) {
 	op := done.Owner.(*operation)
+	if op.signal && err == nil {
+		m.takeSignal(op)
+	}
 	if op.receiving && err == nil {
-		err = op.finishReceive()
+		m.gate.Release(op.Source, op.Length)
+		if op.user != nil {
+			err = op.finishReceive()
+		}
 	}
 	if op.user != nil {
 		op.user.Complete(err)
@@ -104,7 +112,7 @@ func (op *operation) finishReceive() error {
 	for at := 0; op.staged != nil && at < n; at += packPiece {
 		op.dst.UnpackAt(op.Data[at:min(at+packPiece, n)], at)
 	}
-	op.user.Status = job.Status{Source: op.Source, Tag: op.Tag, Bytes: n}
+	op.user.Status = job.Status{Source: op.context.members.Rank(op.Source), Tag: op.Tag, Bytes: n}
 	if n < op.Length {
 		return pml.Truncated(op.Length, n)
 	}

@@ -4,12 +4,14 @@ import (
 	"github.com/starling-mpi/starling/datatype"
 	"github.com/starling-mpi/starling/job"
 	"github.com/starling-mpi/starling/pml"
+	"github.com/starling-mpi/starling/pml/internal/match"
 )
 
 // A context implements pml.Context.
 type context struct {
 	posted     posted
-	unexpected unexpected
+	unexpected match.Unexpected[stored]
+	probes     match.Probes
 
 	m     *module
 	id    uint32
@@ -44,18 +46,21 @@ func (c *context) Bind(rank int, world []int, ids []uint32) {
 }
 
 func (c *context) Probe(r *job.Request, from, tag int, claim bool) bool {
-	msg := c.unexpected.find(keyOf(from, tag))
+	msg := c.unexpected.Find(match.KeyOf(from, tag))
 	if msg == nil {
 		return false
 	}
-	r.Status = msg.status()
+	r.Status = statusOf(msg)
 	if claim {
-		c.unexpected.remove(msg)
-		c.m.claimed[msg.order] = msg
-		r.Handle = msg.order
+		c.unexpected.Remove(msg)
+		c.m.claims++
+		c.m.claimed[c.m.claims], r.Handle = msg, c.m.claims
 	}
 	return true
 }
+
+// Watch makes the context a pml.Watcher.
+func (c *context) Watch(r *job.Request, from, tag int) { c.probes.Add(match.KeyOf(from, tag), r) }
 
 func (c *context) RecvClaimed(r *job.Request, dst datatype.Buffer) {
 	msg := c.m.claimed[r.Handle]
@@ -65,7 +70,7 @@ func (c *context) RecvClaimed(r *job.Request, dst datatype.Buffer) {
 
 func (c *context) Cancel(r *job.Request) bool {
 	if !c.posted.withdraw(r) {
-		return false
+		return c.probes.Cancel(r)
 	}
 	c.endIfDone()
 	r.Complete(job.ErrCanceled)
@@ -74,17 +79,18 @@ func (c *context) Cancel(r *job.Request) bool {
 
 // Unmatched makes the context a pml.Lister.
 func (c *context) Unmatched(visit func(job.Status)) {
-	for _, msg := range c.unexpected.messages() {
-		visit(msg.status())
+	for _, msg := range c.unexpected.Messages() {
+		visit(statusOf(msg))
 	}
 }
 
 func (c *context) Free() {
 	c.freed = true
-	for _, msg := range c.unexpected.messages() {
-		c.unexpected.remove(msg)
-		if msg.offered {
-			msg.peer.decline(msg.offer)
+	c.probes.Close()
+	for _, msg := range c.unexpected.Messages() {
+		c.unexpected.Remove(msg)
+		if msg.Body.offered {
+			msg.Body.peer.decline(msg.Body.offer)
 		}
 		c.m.release(msg)
 	}

@@ -10,11 +10,12 @@ import (
 	"github.com/starling-mpi/starling/datatype"
 	"github.com/starling-mpi/starling/job"
 	"github.com/starling-mpi/starling/pml"
+	"github.com/starling-mpi/starling/pml/internal/match"
 )
 
-func matches(receive, message key) bool {
-	return (receive.source() == pml.AnySource || receive.source() == message.source()) &&
-		(receive.tag() == pml.AnyTag && message.tag() >= 0 || receive.tag() == message.tag())
+func matches(receive, message match.Key) bool {
+	return (receive.Source() == pml.AnySource || receive.Source() == message.Source()) &&
+		(receive.Tag() == pml.AnyTag && message.Tag() >= 0 || receive.Tag() == message.Tag())
 }
 
 // takeFirst removes and returns the first item that fits, or nil.
@@ -29,7 +30,7 @@ func takeFirst[T any](list *[]*T, fits func(*T) bool) *T {
 }
 
 type modelReceive struct {
-	key     key
+	key     match.Key
 	request *job.Request
 	dst     datatype.Buffer
 }
@@ -43,8 +44,7 @@ func TestMatcherAgreesWithTwoLists(t *testing.T) {
 			sources, tags, wildPercent = 1, 1, 0
 		}
 		var receives posted
-		var messages unexpected
-		var spare store
+		var messages match.Unexpected[stored]
 		var posted []*modelReceive
 		var unexpected []*message
 
@@ -52,7 +52,7 @@ func TestMatcherAgreesWithTwoLists(t *testing.T) {
 			source, tag := random.IntN(sources), random.IntN(tags)-1
 			switch action := random.IntN(20); {
 			case action < 9:
-				k := keyOf(source, tag)
+				k := match.KeyOf(source, tag)
 				want := takeFirst(&posted, func(r *modelReceive) bool { return matches(r.key, k) })
 				require.Equal(t, want != nil, receives.wants(k), "seed %d, step %d", seed, order)
 				request, dst := receives.take(k)
@@ -62,9 +62,8 @@ func TestMatcherAgreesWithTwoLists(t *testing.T) {
 					continue
 				}
 				require.Nil(t, request, "seed %d, step %d", seed, order)
-				msg := spare.take(0)
-				msg.key, msg.order = k, order
-				messages.add(msg)
+				msg := &message{Key: k}
+				messages.Add(msg)
 				unexpected = append(unexpected, msg)
 			case action < 19:
 				if random.IntN(100) < wildPercent {
@@ -73,11 +72,11 @@ func TestMatcherAgreesWithTwoLists(t *testing.T) {
 				if random.IntN(100) < wildPercent {
 					tag = pml.AnyTag
 				}
-				k := keyOf(source, tag)
-				want := takeFirst(&unexpected, func(msg *message) bool { return matches(k, msg.key) })
-				require.True(t, want == messages.find(k), "seed %d, step %d", seed, order)
+				k := match.KeyOf(source, tag)
+				want := takeFirst(&unexpected, func(msg *message) bool { return matches(k, msg.Key) })
+				require.True(t, want == messages.Find(k), "seed %d, step %d", seed, order)
 				if want != nil {
-					messages.remove(want)
+					messages.Remove(want)
 					continue
 				}
 				r := &modelReceive{k, new(job.Request), datatype.Ptr(new(int))}
@@ -88,30 +87,8 @@ func TestMatcherAgreesWithTwoLists(t *testing.T) {
 				require.True(t, receives.withdraw(takeFirst(&posted, func(r *modelReceive) bool { return r == victim }).request))
 			}
 		}
-		require.True(t, slices.Equal(unexpected, messages.messages()), "seed %d", seed)
+		require.True(t, slices.Equal(unexpected, messages.Messages()), "seed %d", seed)
 		require.Equal(t, len(posted) == 0, receives.empty())
-	}
-}
-
-func TestTableSpreadsUsualKeys(t *testing.T) {
-	for name, keyAt := range map[string]func(int) key{
-		"tags":         func(i int) key { return keyOf(0, i) },
-		"strided tags": func(i int) key { return keyOf(0, i<<12) },
-		"sources":      func(i int) key { return keyOf(i, 7) },
-		"both":         func(i int) key { return keyOf(i%300, i/300) },
-	} {
-		const keys = 100_000
-		var tab table[int]
-		for i := range keys {
-			tab.push(keyAt(i), new(entry[int]))
-		}
-		steps := 0
-		for i := range keys {
-			for e := tab.buckets[tab.bucket(keyAt(i))]; e.key != keyAt(i); e = e.nextKey {
-				steps++
-			}
-		}
-		require.Less(t, steps, keys, name)
 	}
 }
 

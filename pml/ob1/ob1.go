@@ -4,6 +4,9 @@
 // A small message is eager: it leaves at once, and the receiver keeps it until a receive matches.
 // A large or synchronous one is a rendezvous: only an offer leaves, and the receiver, once it has
 // matched that, says how the data is to move. wire.go lists the frames.
+//
+// An eager message takes credit (package credit). One that lacks it waits in its peer's backlog for the
+// receiver's answer, and becomes a rendezvous if that is a refusal.
 package ob1
 
 import (
@@ -12,13 +15,12 @@ import (
 
 	"github.com/starling-mpi/starling/btl"
 	"github.com/starling-mpi/starling/internal/hugepage"
+	"github.com/starling-mpi/starling/internal/sizeclass"
 	"github.com/starling-mpi/starling/job"
 	"github.com/starling-mpi/starling/mca"
 	"github.com/starling-mpi/starling/pml"
+	"github.com/starling-mpi/starling/pml/internal/credit"
 )
-
-var unexpectedLimit = mca.Size("pml_ob1_unexpected_limit", 256<<20,
-	"memory for messages that arrive before their receive; near it, senders wait for receives, and with 0 they always do")
 
 func init() {
 	pml.Register(pml.Component{Name: "ob1", Priority: 20, Help: "matches messages itself, over the btl transports", Open: open})
@@ -39,12 +41,15 @@ type module struct {
 	sends    pool[send]
 	receives pool[receive]
 	pieces   pool[piece]
-	store    store
+	spare    sizeclass.Pool[*message]
 	promoter hugepage.Promoter
-	claimed  map[uint64]*message // by order of arrival
+	claimed  map[uint64]*message // by handle
 	copies   queue[piece]        // to be read from or written to peers' memory
 	polled   bool                // the module is a Source, as it need not be until there are copies
-	order    uint64              // numbers unexpected messages
+	claims   uint64              // the last handle
+
+	ledger   *credit.Ledger
+	buffered bool // the limit on unexpected messages is not 0
 }
 
 type transport struct {
@@ -69,6 +74,7 @@ func open(env job.Env, params *mca.Params) (pml.Module, error) {
 }
 
 func newModule(env job.Env, params *mca.Params) *module {
+	limit := credit.Limit.In(params)
 	return &module{
 		env:      env,
 		engine:   env.Engine(),
@@ -76,7 +82,8 @@ func newModule(env job.Env, params *mca.Params) *module {
 		peers:    make([]*peer, env.Size()),
 		contexts: map[uint32]*context{},
 		claimed:  map[uint64]*message{},
-		store:    store{limit: unexpectedLimit.In(params)},
+		ledger:   credit.NewLedger(limit, env.Size()),
+		buffered: limit > 0,
 	}
 }
 

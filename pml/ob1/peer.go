@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/starling-mpi/starling/btl"
+	"github.com/starling-mpi/starling/pml/internal/credit"
 )
 
 // A peer is another rank, or this one, and what waits to go there.
@@ -20,11 +21,12 @@ type peer struct {
 	copier    btl.Copier   // likewise
 	limits    btl.Limits
 
-	eager       int  // the largest eager message now; -1 while the peer wants none
-	toldToPause bool // by us
+	eager   int // the largest eager message, or -1
+	credit  credit.Account
+	refused bool // the backlog need not wait for credit
 
-	// What found the endpoint full, in the order of precedence. Small messages may thus pass the
-	// data of a large one, but never its offer.
+	// What found the endpoint full or lacks credit, in the order of precedence. Small messages may thus
+	// pass the data of a large one, but never its offer.
 	controls  []control
 	backlog   queue[send]
 	outflow   queue[piece]
@@ -44,6 +46,7 @@ func (m *module) peer(rank int) *peer {
 func (m *module) connect(rank int) *peer {
 	p := &peer{m: m, rank: rank, endpoint: noRoute{}, eager: -1}
 	m.peers[rank] = p
+	m.ledger.Open(&p.credit, p)
 	var tried []string
 	for _, t := range m.transports {
 		endpoint, limits, ok := t.module.Connect(rank)
@@ -56,7 +59,9 @@ func (m *module) connect(rank int) *peer {
 		p.streamer, _ = endpoint.(btl.Streamer)
 		p.peeker, _ = endpoint.(btl.Peeker)
 		p.copier, _ = endpoint.(btl.Copier)
-		p.allowEager()
+		if m.buffered {
+			p.eager = min(limits.Eager, limits.MaxFrame-offerSize)
+		}
 		return p
 	}
 	m.env.Fail(rank, fmt.Errorf("unreachable from rank %d on %s by btl %s: add a transport that reaches it, such as tcp, to --mca btl",
@@ -71,10 +76,15 @@ type noRoute struct{}
 func (noRoute) Reserve(int) []byte { return nil }
 func (noRoute) Commit(bool)        {}
 
-func (p *peer) allowEager() {
-	if p.m.store.limit > 0 {
-		p.eager = min(p.limits.Eager, p.limits.MaxFrame-offerSize)
-	}
+// Signal implements credit.Peer.
+func (p *peer) Signal(s credit.Signal, amount int) {
+	p.sendControl(control{kind: kindCredit, send: uint64(s), address: uint64(amount)})
+}
+
+// Resume implements credit.Peer.
+func (p *peer) Resume(refused bool) {
+	p.refused = refused
+	p.flush()
 }
 
 // sendControl sends c now or when there is room.
@@ -110,6 +120,9 @@ func (p *peer) flush() {
 	}
 	for p.backlog.first != nil {
 		s := p.backlog.first.item
+		if p.awaitsCredit(s) {
+			break
+		}
 		announced, finished := p.announce(s, s.node.next != nil)
 		if !announced {
 			return
@@ -119,6 +132,7 @@ func (p *peer) flush() {
 			p.m.finishSend(s)
 		}
 	}
+	p.refused = false
 	p.sendOutflow()
 }
 

@@ -5,6 +5,7 @@ import (
 
 	"github.com/starling-mpi/starling/datatype"
 	"github.com/starling-mpi/starling/job"
+	"github.com/starling-mpi/starling/pml/internal/match"
 )
 
 // posted is one side of matching: the receives that no message has matched, in MPI's order.
@@ -13,9 +14,9 @@ type posted struct {
 	// front[first:], but for gaps that Cancel has left. There is never a gap at first.
 	front    []posting
 	first    int
-	frontKey key
+	frontKey match.Key
 
-	table     table[tabled]
+	table     match.Table[tabled]
 	tabled    pool[tabled]
 	wildcards int    // receives in the table that have any
 	order     uint64 // numbers those in the table
@@ -28,16 +29,16 @@ type posting struct {
 }
 
 type tabled struct {
-	entry entry[tabled]
+	entry match.Entry[tabled]
 	posting
 	order uint64
 }
 
-func (p *posted) empty() bool { return len(p.front) == 0 && p.table.keys == 0 }
+func (p *posted) empty() bool { return len(p.front) == 0 && p.table.Empty() }
 
-func (p *posted) add(k key, r *job.Request, dst datatype.Buffer) {
-	k = k.withoutDigest()
-	if p.table.keys > 0 || len(p.front) > 0 && k != p.frontKey {
+func (p *posted) add(k match.Key, r *job.Request, dst datatype.Buffer) {
+	k = k.WithoutDigest()
+	if !p.table.Empty() || len(p.front) > 0 && k != p.frontKey {
 		p.addToTable(k, r, dst)
 		return
 	}
@@ -62,27 +63,27 @@ func (p *posted) makeRoom() {
 	p.front, p.first = slices.Grow(kept, len(kept)+1), 0
 }
 
-func (p *posted) addToTable(k key, r *job.Request, dst datatype.Buffer) {
+func (p *posted) addToTable(k match.Key, r *job.Request, dst datatype.Buffer) {
 	t, id := p.tabled.get()
 	p.order++
-	t.entry.item, t.request, t.dst, t.order, r.Handle = t, r, dst, p.order, id
-	p.table.push(k, &t.entry)
-	if k.pattern() != exact {
+	t.entry.Item, t.request, t.dst, t.order, r.Handle = t, r, dst, p.order, id
+	p.table.Push(k, &t.entry)
+	if k.Pattern() != match.Exact {
 		p.wildcards++
 	}
 }
 
 // wants reports whether any receive matches a message.
-func (p *posted) wants(k key) bool {
-	k = k.withoutDigest()
-	return len(p.front) > 0 && p.frontKey.covers(k) || p.inTable(k) != nil
+func (p *posted) wants(k match.Key) bool {
+	k = k.WithoutDigest()
+	return len(p.front) > 0 && p.frontKey.Covers(k) || p.inTable(k) != nil
 }
 
-func (p *posted) inTable(k key) *tabled {
-	oldest := p.table.oldest(k)
-	for pattern := exact + 1; p.wildcards > 0 && pattern < patterns; pattern++ {
-		if wild, ok := k.under(pattern); ok {
-			if t := p.table.oldest(wild); t != nil && (oldest == nil || t.order < oldest.order) {
+func (p *posted) inTable(k match.Key) *tabled {
+	oldest := p.table.Oldest(k)
+	for pattern := match.Exact + 1; p.wildcards > 0 && pattern < match.Patterns; pattern++ {
+		if wild, ok := k.Under(pattern); ok {
+			if t := p.table.Oldest(wild); t != nil && (oldest == nil || t.order < oldest.order) {
 				oldest = t
 			}
 		}
@@ -91,9 +92,9 @@ func (p *posted) inTable(k key) *tabled {
 }
 
 // take removes the oldest receive that matches a message. The request is nil if there is none.
-func (p *posted) take(k key) (r *job.Request, dst datatype.Buffer) {
-	k = k.withoutDigest()
-	if len(p.front) > 0 && (p.frontKey == k || p.frontKey.covers(k)) {
+func (p *posted) take(k match.Key) (r *job.Request, dst datatype.Buffer) {
+	k = k.WithoutDigest()
+	if len(p.front) > 0 && (p.frontKey == k || p.frontKey.Covers(k)) {
 		r, dst = p.front[p.first].request, p.front[p.first].dst
 		p.removeFromFront(p.first)
 	} else if t := p.inTable(k); t != nil {
@@ -128,10 +129,10 @@ func (p *posted) removeFromFront(i int) {
 }
 
 func (p *posted) removeFromTable(t *tabled) {
-	if t.entry.key.pattern() != exact {
+	if t.entry.Key().Pattern() != match.Exact {
 		p.wildcards--
 	}
-	p.table.remove(&t.entry)
+	p.table.Remove(&t.entry)
 	p.tabled.put(t.request.Handle)
 	t.posting = posting{}
 }

@@ -4,12 +4,14 @@ import (
 	"github.com/starling-mpi/starling/datatype"
 	"github.com/starling-mpi/starling/job"
 	"github.com/starling-mpi/starling/pml"
+	"github.com/starling-mpi/starling/pml/internal/credit"
+	"github.com/starling-mpi/starling/pml/internal/match"
 )
 
 func (c *context) Recv(r *job.Request, dst datatype.Buffer, from, tag int) {
-	k := keyOf(from, tag)
-	if msg := c.unexpected.find(k); msg != nil {
-		c.unexpected.remove(msg)
+	k := match.KeyOf(from, tag)
+	if msg := c.unexpected.Find(k); msg != nil {
+		c.unexpected.Remove(msg)
 		c.m.receiveStored(r, dst, msg)
 		return
 	}
@@ -19,8 +21,8 @@ func (c *context) Recv(r *job.Request, dst datatype.Buffer, from, tag int) {
 // TryRecv implements pml.Shortcut. It takes the source's next frame straight from the transport, if
 // that is an eager message which this very receive would match.
 func (c *context) TryRecv(dst datatype.Buffer, from, tag, looks int) (bytes int, ok bool) {
-	p, k := c.m.peers[c.world[from]], keyOf(from, tag)
-	if p == nil || p.peeker == nil || !c.posted.empty() && c.posted.wants(k) || c.unexpected.find(k) != nil {
+	p, k := c.m.peers[c.world[from]], match.KeyOf(from, tag)
+	if p == nil || p.peeker == nil || !c.posted.empty() && c.posted.wants(k) || c.unexpected.Find(k) != nil {
 		return 0, false
 	}
 	frame := p.peeker.Peek(looks)
@@ -37,35 +39,37 @@ func (c *context) TryRecv(dst datatype.Buffer, from, tag, looks int) (bytes int,
 		dst.UnpackAt(payload, 0)
 	}
 	p.peeker.Consume()
+	p.credit.Release(cost(len(payload)))
 	return len(payload), true
 }
 
 // Deliver implements btl.Sink.
 func (m *module) Deliver(rank int, frame []byte) {
+	p := m.peer(rank)
 	if len(frame) < envelopeSize || kind(frame[0]) != kindEager {
-		if p := m.peer(rank); !p.takeOther(frame) {
+		if !p.takeOther(frame) {
 			p.brokeProtocol(frame)
 		}
 		return
 	}
-	e := readEnvelope(frame)
-	c := m.context(e.context)
-	if c == nil {
-		return
+	e, payload := readEnvelope(frame), frame[envelopeSize:]
+	if c := m.context(e.context); c != nil {
+		if r, dst := c.posted.take(e.key); r != nil {
+			c.endIfDone()
+			receiveWhole(r, dst, e.key, payload)
+		} else if e.key.Pattern() != match.Exact {
+			p.brokeProtocol(frame)
+		} else if !c.freed {
+			c.hold(p, e.key, payload, nil)
+			return
+		}
 	}
-	if r, dst := c.posted.take(e.key); r != nil {
-		c.endIfDone()
-		receiveWhole(r, dst, e.key, frame[envelopeSize:])
-	} else if e.key.pattern() != exact {
-		m.peer(rank).brokeProtocol(frame)
-	} else if !c.freed {
-		c.unexpected.add(m.hold(m.peer(rank), e.key, frame[envelopeSize:]))
-	}
+	p.credit.Release(cost(len(payload)))
 }
 
 // receiveWhole completes a receive whose message is all here.
-func receiveWhole(r *job.Request, dst datatype.Buffer, k key, payload []byte) {
-	r.Status = k.status(len(payload))
+func receiveWhole(r *job.Request, dst datatype.Buffer, k match.Key, payload []byte) {
+	r.Status = k.Status(len(payload))
 	if len(payload) > dst.Size() {
 		truncate(r, len(payload), dst)
 		return
@@ -102,10 +106,8 @@ func (p *peer) takeOther(frame []byte) bool {
 			return false
 		}
 		p.m.arrived(recv, c.span.size())
-	case kindPause:
-		p.eager = -1
-	case kindResume:
-		p.allowEager()
+	case kindCredit:
+		return p.credit.Handle(credit.Signal(c.send), int(c.address))
 	default:
 		return false
 	}
@@ -113,33 +115,37 @@ func (p *peer) takeOther(frame []byte) bool {
 }
 
 func (p *peer) takeOffer(e envelope, o offer, enclosed []byte) bool {
-	if o.size < 0 || len(enclosed) > 0 && len(enclosed) != o.size || e.key.pattern() != exact {
+	if o.size < 0 || len(enclosed) > 0 && len(enclosed) != o.size || e.key.Pattern() != match.Exact {
 		return false
 	}
+	var r *job.Request
+	var dst datatype.Buffer
 	c := p.m.context(e.context)
 	if c != nil {
-		if r, dst := c.posted.take(e.key); r != nil {
-			c.endIfDone()
-			p.accept(r, dst, e.key, o, enclosed)
-			return true
-		}
+		r, dst = c.posted.take(e.key)
 	}
-	if c == nil || c.freed {
+	switch {
+	case r != nil:
+		c.endIfDone()
+		p.accept(r, dst, e.key, o, enclosed)
+	case c == nil || c.freed:
 		p.decline(o)
+	default:
+		c.hold(p, e.key, enclosed, &o)
 		return true
 	}
-	msg := p.m.hold(p, e.key, enclosed)
-	msg.offered, msg.offer = true, o
-	c.unexpected.add(msg)
+	if len(enclosed) > 0 {
+		p.credit.Release(cost(len(enclosed)))
+	}
 	return true
 }
 
 // receiveStored receives a message that came before its receive.
 func (m *module) receiveStored(r *job.Request, dst datatype.Buffer, msg *message) {
-	if msg.offered {
-		msg.peer.accept(r, dst, msg.key, msg.offer, msg.payload)
+	if msg.Body.offered {
+		msg.Body.peer.accept(r, dst, msg.Key, msg.Body.offer, msg.Body.payload)
 	} else {
-		receiveWhole(r, dst, msg.key, msg.payload)
+		receiveWhole(r, dst, msg.Key, msg.Body.payload)
 	}
 	m.release(msg)
 }

@@ -4,6 +4,7 @@ import (
 	"github.com/starling-mpi/starling/btl"
 	"github.com/starling-mpi/starling/datatype"
 	"github.com/starling-mpi/starling/job"
+	"github.com/starling-mpi/starling/pml/internal/match"
 )
 
 // A receive has matched an offer, and waits for the data.
@@ -24,8 +25,8 @@ func (p *peer) decline(o offer) {
 }
 
 // accept answers an offer that a receive has matched.
-func (p *peer) accept(r *job.Request, dst datatype.Buffer, k key, o offer, enclosed []byte) {
-	r.Status = k.status(o.size)
+func (p *peer) accept(r *job.Request, dst datatype.Buffer, k match.Key, o offer, enclosed []byte) {
+	r.Status = k.Status(o.size)
 	switch {
 	case len(enclosed) == o.size:
 		p.decline(o)

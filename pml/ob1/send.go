@@ -5,6 +5,7 @@ import (
 	"github.com/starling-mpi/starling/datatype"
 	"github.com/starling-mpi/starling/job"
 	"github.com/starling-mpi/starling/pml"
+	"github.com/starling-mpi/starling/pml/internal/match"
 )
 
 // Send begins with the quick way, for the callers that have not tried it: collectives and wrappers.
@@ -26,11 +27,15 @@ func (c *context) TrySend(src datatype.Buffer, to, tag int, mode pml.Mode) bool 
 }
 
 func (c *context) envelope(to, tag int) envelope {
-	return envelope{context: c.ids[to], key: keyOf(c.rank, tag)}
+	return envelope{context: c.ids[to], key: match.KeyOf(c.rank, tag)}
 }
 
-// sendEager reports whether there was room for the message.
+// sendEager reports whether there was credit and room for the message.
 func (p *peer) sendEager(e envelope, src datatype.Buffer, more bool) bool {
+	charge := cost(src.Size())
+	if !p.credit.Covers(charge) {
+		return false
+	}
 	if more {
 		p.m.engine.PollSoon()
 	}
@@ -38,6 +43,7 @@ func (p *peer) sendEager(e envelope, src datatype.Buffer, more bool) bool {
 	if frame == nil {
 		return false
 	}
+	p.credit.Spend(charge)
 	e.put(frame, kindEager)
 	if bytes, ok := src.Bytes(); ok {
 		copy(frame[envelopeSize:], bytes)
@@ -67,7 +73,7 @@ func (p *peer) startSend(r *job.Request, e envelope, src datatype.Buffer, mode p
 	p.m.engine.PollSoon()
 	s, id := p.m.sends.get()
 	*s = send{node: node[send]{item: s}, id: id, request: r, peer: p, envelope: e, src: src, sync: mode&pml.Sync != 0}
-	if p.backlog.first == nil {
+	if p.backlog.first == nil && !p.awaitsCredit(s) {
 		if announced, finished := p.announce(s, mode&pml.More != 0); announced {
 			if finished {
 				p.m.finishSend(s)
@@ -78,16 +84,27 @@ func (p *peer) startSend(r *job.Request, e envelope, src datatype.Buffer, mode p
 	p.backlog.push(&s.node)
 }
 
+// awaitsCredit reports whether s would be eager but for its credit, and asks for that.
+func (p *peer) awaitsCredit(s *send) bool {
+	size := s.src.Size()
+	if size > p.eager || s.sync || p.refused || p.credit.Covers(cost(size)) {
+		return false
+	}
+	p.credit.Ask(cost(size))
+	return true
+}
+
 // announce sends the frame that the message is matched by, if there is room. The protocol is chosen
-// only now, so that a backlog heeds a pause.
+// only now, by the credit that there is.
 func (p *peer) announce(s *send, more bool) (announced, finished bool) {
 	size := s.src.Size()
-	if size <= p.eager && !s.sync {
+	fits := size <= p.eager && p.credit.Covers(cost(size))
+	if fits && !s.sync {
 		sent := p.sendEager(s.envelope, s.src, more)
 		return sent, sent
 	}
 	enclosed := 0
-	if size <= p.eager {
+	if fits {
 		enclosed = size
 	}
 	frame := p.endpoint.Reserve(offerSize + enclosed)
@@ -95,6 +112,7 @@ func (p *peer) announce(s *send, more bool) (announced, finished bool) {
 		return false, false
 	}
 	if enclosed > 0 {
+		p.credit.Spend(cost(size))
 		s.src.PackAt(frame[offerSize:], 0)
 	} else if bytes, ok := s.src.Bytes(); ok && size > 0 && p.canCopy() {
 		p.m.promoter.Use(bytes)

@@ -1,6 +1,10 @@
 package ob1
 
-import "encoding/binary"
+import (
+	"encoding/binary"
+
+	"github.com/starling-mpi/starling/pml/internal/match"
+)
 
 // A frame is a run of little-endian 64-bit words and then, for some kinds, payload. The low byte of
 // the first word is its kind.
@@ -18,8 +22,9 @@ const (
 	kindStream // the same, or streamed: the receive's memory is contiguous
 	kindPush   // write this span to the address
 	kindTaken  // this span is no longer needed
-	kindPause  // send no more eager messages
-	kindResume
+
+	// From either.
+	kindCredit // control: send is a credit.Signal, and address its amount
 )
 
 const (
@@ -36,7 +41,7 @@ func putWord(frame []byte, i int, v uint64) { binary.LittleEndian.PutUint64(fram
 // An envelope is what a message is matched by.
 type envelope struct {
 	context uint32 // the receiver's id
-	key     key
+	key     match.Key
 }
 
 func (e envelope) put(frame []byte, k kind) {
@@ -45,7 +50,7 @@ func (e envelope) put(frame []byte, k kind) {
 }
 
 func readEnvelope(frame []byte) envelope {
-	return envelope{key: key(word(frame, 1)), context: uint32(word(frame, 0) >> 32)}
+	return envelope{key: match.Key(word(frame, 1)), context: uint32(word(frame, 0) >> 32)}
 }
 
 // An offer announces a message whose sender waits to hear from the receiver.

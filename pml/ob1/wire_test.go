@@ -13,6 +13,8 @@ import (
 	"github.com/starling-mpi/starling/internal/session"
 	"github.com/starling-mpi/starling/job"
 	"github.com/starling-mpi/starling/pml"
+	"github.com/starling-mpi/starling/pml/internal/credit"
+	"github.com/starling-mpi/starling/pml/internal/match"
 )
 
 // drain is a transport that takes every frame and delivers none.
@@ -46,7 +48,7 @@ func deliverToBusyRank(t *testing.T, frames ...[]byte) error {
 	memory := make([]byte, guard+size+guard)
 	dst := datatype.Slice(memory[guard:][:size])
 	c.Recv(m.engine.NewRequest(), dst, 0, 1)
-	m.Deliver(0, frameOf(offerSize, func(f []byte) { envelope{key: keyOf(0, 1)}.put(f, kindOffer); offer{size: size}.put(f) }))
+	m.Deliver(0, frameOf(offerSize, func(f []byte) { envelope{key: match.KeyOf(0, 1)}.put(f, kindOffer); offer{size: size}.put(f) }))
 	c.Recv(m.engine.NewRequest(), dst, pml.AnySource, 2)
 	c.Send(m.engine.NewRequest(), datatype.Slice(make([]byte, size)), 0, 3, 0)
 
@@ -70,23 +72,26 @@ func dataFrame(receive uint64, offset int) []byte {
 
 var (
 	goodFrames = [][]byte{
-		frameOf(envelopeSize+4, func(f []byte) { envelope{key: keyOf(0, 2)}.put(f, kindEager) }),
-		frameOf(offerSize, func(f []byte) { envelope{key: keyOf(0, 9)}.put(f, kindOffer); offer{size: 50, address: 1}.put(f) }),
+		frameOf(envelopeSize+4, func(f []byte) { envelope{key: match.KeyOf(0, 2)}.put(f, kindEager) }),
+		frameOf(offerSize, func(f []byte) { envelope{key: match.KeyOf(0, 9)}.put(f, kindOffer); offer{size: 50, address: 1}.put(f) }),
 		controlFrame(control{kind: kindSend, span: span{0, 200}}),
 		controlFrame(control{kind: kindTaken, span: span{0, 200}}),
-		controlFrame(control{kind: kindPause}),
+		controlFrame(control{kind: kindCredit, send: uint64(credit.Ask), address: 100}),
 		dataFrame(0, 150),
 	}
 	badFrames = [][]byte{
 		{},
 		{byte(kindEager)},
 		make([]byte, controlSize),
-		frameOf(envelopeSize, func(f []byte) { envelope{key: keyOf(0, pml.AnyTag)}.put(f, kindEager) }),
-		frameOf(offerSize, func(f []byte) { envelope{key: keyOf(0, 9)}.put(f, kindOffer); offer{size: -1}.put(f) }),
+		frameOf(envelopeSize, func(f []byte) { envelope{key: match.KeyOf(0, pml.AnyTag)}.put(f, kindEager) }),
+		frameOf(offerSize, func(f []byte) { envelope{key: match.KeyOf(0, 9)}.put(f, kindOffer); offer{size: -1}.put(f) }),
 		controlFrame(control{kind: kindSend, send: 1, span: span{0, 200}}),
 		controlFrame(control{kind: kindSend, span: span{0, 201}}),
 		controlFrame(control{kind: kindPush, span: span{0, 200}, address: 1}),
 		controlFrame(control{kind: kindPushed, span: span{0, 200}}),
+		controlFrame(control{kind: kindCredit}),
+		controlFrame(control{kind: kindCredit, send: uint64(credit.Return), address: 100}),
+		controlFrame(control{kind: kindCredit, send: uint64(credit.Grant), address: 1 << 63}),
 		dataFrame(0, 151),
 		dataFrame(0, -1),
 		dataFrame(1, 0),

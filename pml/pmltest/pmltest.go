@@ -66,6 +66,7 @@ var checks = []check{
 	{name: "Probe", run: onRanks(2, checkProbe)},
 	{name: "Claim", run: onRanks(2, checkClaim)},
 	{name: "ClaimSync", run: onRanks(2, checkClaimSync)},
+	{name: "Watch", run: onRanks(2, checkWatch)},
 
 	{name: "ContextIDs", run: onRanks(1, checkContextIDs)},
 	{name: "ContextsApart", run: onRanks(3, checkContextsApart)},

@@ -10,17 +10,18 @@ import (
 	"github.com/starling-mpi/starling/internal/ucp"
 	"github.com/starling-mpi/starling/job"
 	"github.com/starling-mpi/starling/pml"
+	"github.com/starling-mpi/starling/pml/internal/match"
+	"github.com/starling-mpi/starling/pml/internal/offload"
 )
-
-const minPromoted = 64 << 10
 
 type context struct {
 	module *module
 	id     uint32
 
-	rank    int
-	world   []int
+	members offload.Members
 	peerIDs []uint32
+	stash   offload.Stash
+	watched bool // it is in module.watched
 
 	// The id stays taken while a receive may still match, or a claimed message be received.
 	receives int
@@ -29,57 +30,80 @@ type context struct {
 
 func (c *context) ID() uint32 { return c.id }
 
-func (c *context) Bind(rank int, world []int, ids []uint32) {
-	c.rank, c.world, c.peerIDs = rank, world, ids
-}
+func (c *context) Bind(_ int, world []int, ids []uint32) { c.members.World, c.peerIDs = world, ids }
 
 func (c *context) Send(r *job.Request, src datatype.Buffer, to, tag int, mode pml.Mode) {
-	// Within a node, UCX's receiver copies a long message out of this process.
-	if bytes, ok := src.Bytes(); ok && len(bytes) >= minPromoted && c.module.env.Node(c.world[to]) == c.module.env.Node(c.world[c.rank]) {
-		c.module.promoter.Use(bytes)
+	s := offload.Send{Request: r, Src: src, Peer: c.members.World[to], Context: c.peerIDs[to], Tag: tag, Mode: mode}
+	if c.module.gate.Admit(&s) {
+		c.module.Transmit(s)
 	}
-	c.module.worker.Send(r, src, c.world[to], encode(c.peerIDs[to], c.rank, tag), mode)
 }
 
 func (c *context) Recv(r *job.Request, dst datatype.Buffer, from, tag int) {
-	word, mask := pattern(c.id, from, tag)
+	source := c.members.Source(from)
 	c.receives++
+	if message, found := c.stash.Find(source, tag, true); found {
+		c.module.worker.RecvClaimed(r, dst, ucp.Message(message.Handle), c)
+		return
+	}
+	word, mask := pattern(c.id, source, tag)
 	c.module.worker.Recv(r, dst, word, mask, c)
 }
 
 func (c *context) Probe(r *job.Request, from, tag int, claim bool) bool {
-	if !claim {
-		envelope, found := c.module.worker.Probe(pattern(c.id, from, tag))
-		if found {
-			r.Status = status(envelope)
+	source := c.members.Source(from)
+	message, found := c.stash.Find(source, tag, claim)
+	if !found {
+		var handle ucp.Message
+		var envelope ucp.Envelope
+		if claim {
+			handle, envelope, found = c.module.worker.Claim(pattern(c.id, source, tag))
+		} else {
+			envelope, found = c.module.worker.Probe(pattern(c.id, source, tag))
 		}
-		return found
+		message = claimOf(handle, envelope)
 	}
-	message, envelope, found := c.module.worker.Claim(pattern(c.id, from, tag))
-	if found {
-		r.Status, r.Handle = status(envelope), uint64(message)
+	if !found {
+		return false
+	}
+	r.Status, r.Handle = message.Status, message.Handle
+	r.Source = c.members.Rank(r.Source)
+	if claim {
 		c.receives++
 	}
-	return found
+	return true
+}
+
+// Watch makes the context a pml.Watcher.
+func (c *context) Watch(r *job.Request, from, tag int) {
+	c.stash.Probes.Add(match.KeyOf(c.members.Source(from), tag), r)
+	if !c.watched {
+		c.watched = true
+		c.module.watched = append(c.module.watched, c)
+	}
 }
 
 func (c *context) RecvClaimed(r *job.Request, dst datatype.Buffer) {
 	c.module.worker.RecvClaimed(r, dst, ucp.Message(r.Handle), c)
 }
 
-func (c *context) Cancel(r *job.Request) bool { return c.module.worker.Cancel(r) }
+func (c *context) Cancel(r *job.Request) bool {
+	return c.stash.Probes.Cancel(r) || c.module.worker.Cancel(r)
+}
 
 // Received implements ucp.Receiver.
 func (c *context) Received(r *job.Request, message ucp.Envelope, room int, err error) {
+	source, tag := decode(message.Tag)
 	switch {
 	case err == nil:
-		r.Status = status(message)
+		c.module.gate.Release(source, message.Length)
+		r.Status = job.Status{Source: c.members.Rank(source), Tag: tag, Bytes: message.Length}
 		if message.Length > room {
 			r.Bytes, err = room, pml.Truncated(message.Length, room)
 		}
 	case !errors.Is(err, job.ErrCanceled) && !errors.Is(err, job.ErrClosed):
-		if source, _ := decode(message.Tag); source < len(c.world) {
-			c.module.env.Fail(c.world[source], err)
+		if source < c.module.env.Size() {
+			c.module.env.Fail(source, err)
 		}
 		err = fmt.Errorf("%w: %w", job.ErrPeerLost, err)
 	}
@@ -88,13 +112,11 @@ func (c *context) Received(r *job.Request, message ucp.Envelope, room int, err e
 	c.releaseIfDone()
 }
 
-func status(message ucp.Envelope) job.Status {
-	source, tag := decode(message.Tag)
-	return job.Status{Source: source, Tag: tag, Bytes: message.Length}
-}
-
 func (c *context) Free() {
 	c.freed = true
+	delete(c.module.contexts, c.id)
+	c.module.ids.close(c.id)
+	c.stash.Close(c.module.drop)
 	c.releaseIfDone()
 }
 

@@ -21,3 +21,13 @@ func TestContract(t *testing.T) {
 		})
 	}
 }
+
+func TestContractWithLittleRoomForUnexpectedMessages(t *testing.T) {
+	t.Setenv("STARLING_TEST_LONG", "") // the limit makes no difference to a huge message
+	for _, limit := range []string{"0", "20k"} {
+		t.Run(limit, func(t *testing.T) {
+			ucptest.Use(t, "sm")
+			pmltest.Run(t, name, mca.Setting{Name: "pml_ucx_prefix", Value: *prefix}, mca.Setting{Name: "pml_base_unexpected_limit", Value: limit})
+		})
+	}
+}

@@ -11,7 +11,7 @@ import (
 // A sweep may scan all waiting messages, so a busy rank makes one only this often.
 const pollsPerSweep = 1 << 16
 
-// A queue holds the messages that no receive has taken. A ucp.Worker is one.
+// A queue holds the messages that no receive has taken. The module is one.
 type queue interface {
 	Probe(tag, mask uint64) (ucp.Envelope, bool)
 	Discard(tag, mask uint64) int
@@ -21,10 +21,11 @@ type queue interface {
 // contextIDs hands out the ids of contexts, and drops the messages for those that were freed.
 //
 // UCX knows nothing of contexts. It would keep such a message for ever, and its sender might wait
-// as long. So contextIDs is a job.Source, which sweeps the queue before the rank sleeps.
+// as long. So the queue is swept from time to time, and before the rank sleeps.
 type contextIDs struct {
 	queue  queue
-	live   map[uint32]struct{}
+	live   map[uint32]bool // the ids that are taken, and whether their contexts still want messages
+	open   int             // how many do
 	next   uint32
 	issued uint32 // the ids below this have been used
 
@@ -34,8 +35,8 @@ type contextIDs struct {
 }
 
 func (c *contextIDs) take() (uint32, error) {
-	if len(c.live) == maxContexts {
-		return 0, fmt.Errorf("all %d communication contexts of pml/ucx are in use; free some communicators or windows", maxContexts)
+	if len(c.live) == maxContexts-1 {
+		return 0, fmt.Errorf("all %d communication contexts of pml/ucx are in use; free some communicators or windows", maxContexts-1)
 	}
 	for c.isLive(c.next) {
 		c.next = (c.next + 1) % maxContexts
@@ -46,18 +47,23 @@ func (c *contextIDs) take() (uint32, error) {
 		c.queue.Discard(uint64(id), contextMask)
 	}
 	c.issued = max(c.issued, id+1)
-	c.live[id] = struct{}{}
+	c.live[id] = true
+	c.open++
 	return id, nil
 }
 
-func (c *contextIDs) release(id uint32) {
-	delete(c.live, id)
-	c.released = true
+// close has an id's unexpected messages dropped from now on.
+func (c *contextIDs) close(id uint32) {
+	c.live[id], c.released = false, true
+	c.open--
 }
+
+// release lets an id that was closed be taken again.
+func (c *contextIDs) release(id uint32) { delete(c.live, id) }
 
 func (c *contextIDs) isLive(id uint32) bool {
 	_, live := c.live[id]
-	return live
+	return live || id == signalContext
 }
 
 func (c *contextIDs) Poll() int {
@@ -67,11 +73,9 @@ func (c *contextIDs) Poll() int {
 	return c.sweep()
 }
 
-func (c *contextIDs) Arm() (fd int, idle bool) { return -1, c.sweep() == 0 }
-
 // sweep drops the messages for freed contexts, and returns their number.
 func (c *contextIDs) sweep() int {
-	noneFreed, nothingNew := len(c.live) == int(c.issued), !c.released && c.sweptEvents == c.queue.Events()
+	noneFreed, nothingNew := c.open == int(c.issued), !c.released && c.sweptEvents == c.queue.Events()
 	if noneFreed || nothingNew {
 		return 0
 	}
@@ -91,7 +95,7 @@ func (c *contextIDs) sweepRange(first, count uint32) (dropped int) {
 			return dropped
 		}
 		id := uint32(oldest.Tag & contextMask)
-		if c.isLive(id) {
+		if c.live[id] || id == signalContext {
 			break
 		}
 		n := c.queue.Discard(uint64(id), contextMask)

@@ -42,7 +42,7 @@ func (q *listQueue) Events() uint64 { return q.events }
 
 func newIDs(t *testing.T, taken int) (*contextIDs, *listQueue) {
 	q := &listQueue{}
-	ids := &contextIDs{queue: q, live: map[uint32]struct{}{}}
+	ids := &contextIDs{queue: q, live: map[uint32]bool{}}
 	for want := range uint32(taken) {
 		if id, err := ids.take(); id != want || err != nil {
 			t.Fatalf("got id %d and error %v, want %d", id, err, want)
@@ -52,14 +52,16 @@ func newIDs(t *testing.T, taken int) (*contextIDs, *listQueue) {
 }
 
 func TestIDsWrapAroundAndRunOut(t *testing.T) {
-	ids, q := newIDs(t, maxContexts)
+	ids, q := newIDs(t, maxContexts-1)
 	_, err := ids.take()
-	require.ErrorContains(t, err, "all 524288 communication contexts of pml/ucx are in use")
+	require.ErrorContains(t, err, "all 524287 communication contexts of pml/ucx are in use")
 
-	ids.release(maxContexts - 1)
-	ids.release(7)
+	for _, id := range []uint32{maxContexts - 2, 7} {
+		ids.close(id)
+		ids.release(id)
+	}
 	q.arrive(7)
-	for _, want := range []uint32{7, maxContexts - 1} {
+	for _, want := range []uint32{7, maxContexts - 2} {
 		id, err := ids.take()
 		require.NoError(t, err)
 		require.Equal(t, want, id)
@@ -72,13 +74,15 @@ func TestSweepDropsExactlyTheMessagesOfFreedContexts(t *testing.T) {
 	ids, q := newIDs(t, contexts)
 	random := rand.New(rand.NewPCG(5, 6))
 	for _, freed := range random.Perm(contexts) {
-		ids.release(uint32(freed))
+		if ids.close(uint32(freed)); freed%2 == 0 { // the others still have receives
+			ids.release(uint32(freed))
+		}
 		for range random.IntN(20) {
 			q.arrive(random.Uint32N(contexts))
 		}
-		want := slices.DeleteFunc(slices.Clone(q.tags), func(tag uint64) bool { return !ids.isLive(uint32(tag & contextMask)) })
+		want := slices.DeleteFunc(slices.Clone(q.tags), func(tag uint64) bool { return !ids.live[uint32(tag&contextMask)] })
 		nothingStale := len(want) == len(q.tags)
-		_, idle := ids.Arm()
+		idle := ids.sweep() == 0
 		require.Equal(t, want, q.tags)
 		require.Equal(t, nothingStale, idle)
 	}
@@ -87,16 +91,16 @@ func TestSweepDropsExactlyTheMessagesOfFreedContexts(t *testing.T) {
 func TestSweepProbesOnlyWhenSomethingMayBeStale(t *testing.T) {
 	ids, q := newIDs(t, 2)
 	q.arrive(1)
-	ids.Arm()
+	ids.sweep()
 	require.Zero(t, q.probes, "no context has been freed")
 
-	ids.release(1)
+	ids.close(1)
 	for range pollsPerSweep { // a rank that never sleeps
 		ids.Poll()
 	}
 	require.Empty(t, q.tags)
 
 	q.probes = 0
-	ids.Arm()
+	ids.sweep()
 	require.Zero(t, q.probes, "nothing has arrived")
 }

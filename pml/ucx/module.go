@@ -10,12 +10,19 @@ import (
 	"github.com/starling-mpi/starling/job"
 	"github.com/starling-mpi/starling/mca"
 	"github.com/starling-mpi/starling/pml"
+	"github.com/starling-mpi/starling/pml/internal/offload"
 )
 
 type module struct {
 	env      job.Env
 	worker   *ucp.Worker
+	rank     int
 	ids      contextIDs
+	contexts map[uint32]*context // those that are not freed
+	watched  []*context          // those in which probes may wait
+	gate     *offload.Gate
+	signals  signals
+	draining bool
 	promoter hugepage.Promoter
 }
 
@@ -31,14 +38,18 @@ func open(env job.Env, params *mca.Params) (pml.Module, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &module{env, worker, contextIDs{queue: worker, live: map[uint32]struct{}{}}, hugepage.NewPromoter(params)}, nil
+	m := &module{env: env, worker: worker, rank: env.Rank(), contexts: map[uint32]*context{}, promoter: hugepage.NewPromoter(params)}
+	m.ids = contextIDs{queue: m, live: map[uint32]bool{}}
+	m.gate = offload.NewGate(env, params, m)
+	m.signals.gate = m.gate
+	return m, nil
 }
 
 func (m *module) Start() error {
 	if err := m.worker.Start(); err != nil {
 		return err
 	}
-	m.env.Engine().Register(&m.ids)
+	m.env.Engine().Register(m)
 	return nil
 }
 
@@ -49,10 +60,34 @@ func (m *module) NewContext() (pml.Context, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &context{module: m, id: id}, nil
+	m.contexts[id] = &context{module: m, id: id}
+	return m.contexts[id], nil
 }
 
-func (m *module) Drain(r *job.Request) { m.worker.Drain(r) }
+// Poll implements job.Source.
+func (m *module) Poll() int { return m.advance() + m.ids.Poll() }
+
+// Arm implements job.Source. What it finds to do may give UCX work, so the engine must poll again.
+func (m *module) Arm() (fd int, idle bool) { return -1, m.ids.sweep()+m.advance() == 0 }
+
+func (m *module) advance() (events int) {
+	if len(m.watched) > 0 {
+		events = m.stashArrivals()
+	}
+	if !m.signals.listening {
+		m.listen()
+		events++
+	}
+	if !m.gate.Idle() {
+		events += m.gate.Poll()
+	}
+	return events
+}
+
+func (m *module) Drain(r *job.Request) {
+	m.draining = true
+	m.worker.Drain(r)
+}
 
 // Close has nothing to free: the worker is the Env's, since osc/ucx may share it.
 func (m *module) Close() error { return nil }

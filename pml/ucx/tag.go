@@ -7,16 +7,17 @@ import "github.com/starling-mpi/starling/pml"
 // UCX matches on one 64-bit word, under a mask. From the top, it holds:
 //
 //	25 bits  the tag, signed
-//	20 bits  the sender's rank in the communicator
+//	20 bits  the sender's rank in the world
 //	19 bits  the id of the receiver's context
 const (
 	contextBits = 19
 	sourceBits  = 20
 	tagShift    = contextBits + sourceBits
 
-	maxContexts = 1 << contextBits
-	maxRanks    = 1 << sourceBits
-	maxTag      = 1<<23 - 1 // so that -2*maxTag-2 fits too
+	maxContexts   = 1 << contextBits
+	signalContext = maxContexts - 1 // carries the signals about credit
+	maxRanks      = 1 << sourceBits
+	maxTag        = 1<<23 - 1 // so that -2*maxTag-2 fits too
 
 	contextMask uint64 = maxContexts - 1
 	sourceMask  uint64 = (maxRanks - 1) << contextBits

@@ -33,7 +33,7 @@ var layers = []struct {
 	{"messaging", []string{"pml", "internal/ucp"}},
 	{"transport", []string{"btl", "mtl", "internal/tcplink"}},
 	{"base", []string{"mca", "job", "datatype", "op", "mem", "internal/blame", "internal/hang", "internal/boot", "internal/catalog", "internal/cpu", "internal/hugepage", "internal/inuse",
-		"internal/mcatext", "internal/pmi", "internal/runs", "internal/session", "internal/shm", "internal/spelling", "internal/testenv", "internal/textfile",
+		"internal/mcatext", "internal/pmi", "internal/runs", "internal/session", "internal/shm", "internal/sizeclass", "internal/spelling", "internal/testenv", "internal/textfile",
 		"internal/tlspin", "internal/typemap", "internal/version"}},
 }
 

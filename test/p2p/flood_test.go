@@ -13,7 +13,11 @@ import (
 
 // Three ranks flood a fourth, which at first only probes for something else.
 func TestFloodStaysWithinTheLimit(t *testing.T) {
-	testfabric.On(t, testfabric.Named("self", "vader", "tcp"), 4, flood(40_000, 300*time.Millisecond, 64<<20),
+	fabrics := testfabric.Named("self", "vader", "tcp")
+	if testenv.Long() {
+		fabrics = append(fabrics, testfabric.Named("cm")...)
+	}
+	testfabric.On(t, fabrics, 4, flood(40_000, 300*time.Millisecond, 64<<20),
 		mpi.WithParam("pml_ob1_unexpected_limit", "64m"))
 }
 

@@ -1,30 +1,36 @@
-package ob1
+package match
 
-// A table holds a queue for each key in use. It is a hash table of its own, as inserting in a Go map
+// A Table holds a queue for each key in use. It is a hash table of its own, as inserting in a Go map
 // and deleting from it would take as long as the rest of a small message's journey.
-type table[T any] struct {
-	buckets []*entry[T] // a power of two, no fewer than keys; each chains the oldest entries of its keys
+type Table[T any] struct {
+	buckets []*Entry[T] // a power of two, no fewer than keys; each chains the oldest entries of its keys
 	keys    int
 }
 
-// An entry links its item into a table. Items embed their entries, so that allocates nothing.
-type entry[T any] struct {
-	key          key
-	nextKey      *entry[T] // in the bucket, if this is the oldest of its key
-	older, newer *entry[T] // in a circle
-	item         *T
+// An Entry links its item into a table. Items embed their entries, so that allocates nothing.
+type Entry[T any] struct {
+	key          Key
+	nextKey      *Entry[T] // in the bucket, if this is the oldest of its key
+	older, newer *Entry[T] // in a circle
+	Item         *T
 }
+
+// Key returns what the entry was last pushed under.
+func (e *Entry[T]) Key() Key { return e.key }
+
+// Empty reports whether there is no entry.
+func (t *Table[T]) Empty() bool { return t.keys == 0 }
 
 // bucket keeps consecutive tags side by side, which spares a program that has thousands of them in use
 // a cache miss for each.
-func (t *table[T]) bucket(k key) int {
+func (t *Table[T]) bucket(k Key) int {
 	const goldenRatio = 0x9e3779b97f4a7c15
 	h := uint64(k>>8) * goldenRatio
 	return int(uint64(k)+h>>32^h>>48) & (len(t.buckets) - 1)
 }
 
 // link returns what points to the oldest entry of k, or the nil where that belongs.
-func (t *table[T]) link(k key) **entry[T] {
+func (t *Table[T]) link(k Key) **Entry[T] {
 	link := &t.buckets[t.bucket(k)]
 	for *link != nil && (*link).key != k {
 		link = &(*link).nextKey
@@ -32,18 +38,19 @@ func (t *table[T]) link(k key) **entry[T] {
 	return link
 }
 
-// oldest returns the first item under k, or nil.
-func (t *table[T]) oldest(k key) *T {
+// Oldest returns the first item under k, or nil.
+func (t *Table[T]) Oldest(k Key) *T {
 	if t.keys == 0 {
 		return nil
 	}
 	if e := *t.link(k); e != nil {
-		return e.item
+		return e.Item
 	}
 	return nil
 }
 
-func (t *table[T]) push(k key, e *entry[T]) {
+// Push adds e, as the newest under k.
+func (t *Table[T]) Push(k Key, e *Entry[T]) {
 	if t.keys == len(t.buckets) {
 		t.grow()
 	}
@@ -58,9 +65,9 @@ func (t *table[T]) push(k key, e *entry[T]) {
 	t.keys++
 }
 
-func (t *table[T]) grow() {
+func (t *Table[T]) grow() {
 	old := t.buckets
-	t.buckets = make([]*entry[T], max(2*len(old), 8))
+	t.buckets = make([]*Entry[T], max(2*len(old), 8))
 	for _, e := range old {
 		for e != nil {
 			bucket := &t.buckets[t.bucket(e.key)]
@@ -71,7 +78,8 @@ func (t *table[T]) grow() {
 	}
 }
 
-func (t *table[T]) remove(e *entry[T]) {
+// Remove removes an entry that is here.
+func (t *Table[T]) Remove(e *Entry[T]) {
 	if link := t.link(e.key); e.newer == e {
 		*link = e.nextKey
 		t.keys--
@@ -85,7 +93,7 @@ func (t *table[T]) remove(e *entry[T]) {
 }
 
 // all yields every entry, in no order.
-func (t *table[T]) all(yield func(*entry[T]) bool) {
+func (t *Table[T]) all(yield func(*Entry[T]) bool) {
 	for _, oldest := range t.buckets {
 		for ; oldest != nil; oldest = oldest.nextKey {
 			for e, more := oldest, true; more; e, more = e.newer, e.newer != oldest {

@@ -1,0 +1,61 @@
+package cm
+
+import (
+	"github.com/starling-mpi/starling/datatype"
+	"github.com/starling-mpi/starling/internal/sizeclass"
+	"github.com/starling-mpi/starling/mtl"
+	"github.com/starling-mpi/starling/pml"
+	"github.com/starling-mpi/starling/pml/internal/offload"
+)
+
+// The exported methods here make the module an offload.Fabric.
+
+// Cost allows for the MTL's records of a message, and for most of its place in a stash.
+func (*module) Cost(size int) int { return 704 + sizeclass.Round(size) }
+
+func (m *module) Transmit(s offload.Send) {
+	op := m.newOperation()
+	op.user, op.Envelope = s.Request, mtl.Envelope{Context: s.Context, Source: m.rank, Tag: s.Tag}
+	m.setSource(op, s.Src)
+
+	var how mtl.Mode
+	if s.Mode&pml.Sync != 0 {
+		how |= mtl.Sync
+	}
+	if s.Mode&pml.More != 0 {
+		how |= mtl.More
+		m.engine.PollSoon()
+	}
+	m.mtl.Send(&op.Request, s.Peer, how)
+}
+
+func (m *module) Signal(peer int, s offload.Signal) {
+	m.outgoing = s
+	op := m.newSignal()
+	datatype.Ptr(&m.outgoing).PackAt(op.Data, 0)
+	m.mtl.Send(&op.Request, peer, 0)
+}
+
+func (m *module) DropStale() { m.claimNoticed() }
+
+// listen receives the signals that have arrived, and leaves a receive posted for the next.
+func (m *module) listen() {
+	for !m.listening && m.engine.Err() == nil {
+		op := m.newSignal()
+		op.signal, m.listening = true, true
+		m.mtl.Recv(&op.Request, 0)
+	}
+}
+
+func (m *module) newSignal() *operation {
+	op := m.newOperation()
+	op.Context = signalContext
+	m.stage(op, datatype.Of[offload.Signal]().Size())
+	return op
+}
+
+func (m *module) takeSignal(op *operation) {
+	datatype.Ptr(&m.incoming).UnpackAt(op.Data, 0)
+	m.gate.Signaled(m.incoming)
+	m.listening = false
+}

@@ -1,0 +1,104 @@
+// Package offload holds what the layers share that leave matching to a fabric, which knows nothing of
+// credit and has no probe that waits.
+package offload
+
+import (
+	"cmp"
+	"slices"
+	"sync"
+
+	"github.com/starling-mpi/starling/job"
+	"github.com/starling-mpi/starling/pml"
+	"github.com/starling-mpi/starling/pml/internal/match"
+)
+
+// Members translates between a context's ranks and the world's. A message names its source by the
+// latter, so that its credit can be released even when its context is gone.
+type Members struct {
+	World   []int
+	byWorld []int32 // the ranks, sorted by World; made when first needed
+}
+
+// Source returns what a receive from this rank matches.
+func (m *Members) Source(from int) int {
+	if from == pml.AnySource {
+		return from
+	}
+	return m.World[from]
+}
+
+// Rank returns the member that is this rank of the world.
+func (m *Members) Rank(source int) int {
+	if source < len(m.World) && m.World[source] == source {
+		return source
+	}
+	return m.search(source)
+}
+
+func (m *Members) search(source int) int {
+	if m.byWorld == nil {
+		m.byWorld = make([]int32, len(m.World))
+		for i := range m.byWorld {
+			m.byWorld[i] = int32(i)
+		}
+		slices.SortFunc(m.byWorld, func(a, b int32) int { return cmp.Compare(m.World[a], m.World[b]) })
+	}
+	i, _ := slices.BinarySearchFunc(m.byWorld, source, func(rank int32, source int) int { return cmp.Compare(m.World[rank], source) })
+	return int(m.byWorld[min(i, len(m.World)-1)])
+}
+
+// A Claim is a message that the fabric has taken out of matching.
+type Claim struct {
+	job.Status        // whose Source is a rank of the world
+	Handle     uint64 // the layer's own
+}
+
+// A Stash lets a context's probes wait. A fabric can only be asked about one pattern at a time, so
+// while any probe waits, the layer claims the messages that no receive takes, oldest first, and puts
+// them here. They are older than any that the fabric has, so receives and probes look here first.
+type Stash struct {
+	Probes   match.Probes
+	messages match.Unexpected[claimed]
+}
+
+type claimed struct {
+	bytes  int
+	handle uint64
+}
+
+var spareMessages = sync.Pool{New: func() any { return new(match.Message[claimed]) }}
+
+// Add adds a message, and completes the probes that wait for it.
+func (s *Stash) Add(c Claim) {
+	msg := spareMessages.Get().(*match.Message[claimed])
+	msg.Key, msg.Body = match.KeyOf(c.Source, c.Tag), claimed{c.Bytes, c.Handle}
+	s.messages.Add(msg)
+	s.messages.Announce(msg.Key, &s.Probes)
+}
+
+// Find returns the oldest message that matches, and with take removes it.
+func (s *Stash) Find(source, tag int, take bool) (Claim, bool) {
+	msg := s.messages.Find(match.KeyOf(source, tag))
+	if msg == nil {
+		return Claim{}, false
+	}
+	c := claimOf(msg)
+	if take {
+		s.messages.Remove(msg)
+		spareMessages.Put(msg)
+	}
+	return c, true
+}
+
+func claimOf(msg *match.Message[claimed]) Claim {
+	return Claim{msg.Key.Status(msg.Body.bytes), msg.Body.handle}
+}
+
+// Close fails the probes, and hands over the messages.
+func (s *Stash) Close(drop func(Claim)) {
+	s.Probes.Close()
+	for _, msg := range s.messages.Messages() {
+		s.messages.Remove(msg)
+		drop(claimOf(msg))
+	}
+}

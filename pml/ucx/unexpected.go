@@ -1,0 +1,71 @@
+//go:build cgo && linux
+
+package ucx
+
+import (
+	"github.com/starling-mpi/starling/datatype"
+	"github.com/starling-mpi/starling/internal/ucp"
+	"github.com/starling-mpi/starling/job"
+	"github.com/starling-mpi/starling/pml/internal/offload"
+)
+
+// maxArrivals bounds the work of one poll.
+const maxArrivals = 256
+
+// stashArrivals claims UCX's unexpected messages while any probe waits. It takes those of all contexts,
+// as UCX would otherwise scan the rest at each poll.
+func (m *module) stashArrivals() (count int) {
+	for ; count < maxArrivals && !m.draining && m.probesWait(); count++ {
+		handle, envelope, found := m.worker.Claim(0, 0)
+		if !found {
+			break
+		}
+		id := uint32(envelope.Tag & contextMask)
+		if c := m.contexts[id]; c != nil {
+			c.stash.Add(claimOf(handle, envelope))
+		} else if id == signalContext {
+			m.worker.RecvClaimed(nil, datatype.Ptr(&m.signals.incoming), handle, &m.signals)
+		} else {
+			m.drop(claimOf(handle, envelope))
+		}
+	}
+	return count
+}
+
+func (m *module) probesWait() bool {
+	for last := len(m.watched) - 1; last >= 0; last-- {
+		c := m.watched[last]
+		if !c.stash.Probes.Empty() {
+			return true
+		}
+		c.watched, m.watched[last], m.watched = false, nil, m.watched[:last]
+	}
+	return false
+}
+
+func claimOf(handle ucp.Message, envelope ucp.Envelope) offload.Claim {
+	source, tag := decode(envelope.Tag)
+	return offload.Claim{Status: job.Status{Source: source, Tag: tag, Bytes: envelope.Length}, Handle: uint64(handle)}
+}
+
+// drop receives a message into nothing, so that its sender succeeds.
+func (m *module) drop(message offload.Claim) {
+	m.gate.Release(message.Source, message.Bytes)
+	m.worker.RecvClaimed(nil, datatype.Buffer{}, ucp.Message(message.Handle), nil)
+}
+
+// The rest makes the module a queue.
+
+func (m *module) Probe(tag, mask uint64) (ucp.Envelope, bool) { return m.worker.Probe(tag, mask) }
+func (m *module) Events() uint64                              { return m.worker.Events() }
+
+func (m *module) Discard(tag, mask uint64) (count int) {
+	for ; !m.draining; count++ {
+		handle, envelope, found := m.worker.Claim(tag, mask)
+		if !found {
+			break
+		}
+		m.drop(claimOf(handle, envelope))
+	}
+	return count
+}

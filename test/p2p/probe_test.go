@@ -1,0 +1,122 @@
+package p2p_test
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/starling-mpi/starling/internal/testfabric"
+	"github.com/starling-mpi/starling/job"
+	"github.com/starling-mpi/starling/mca"
+	"github.com/starling-mpi/starling/mpi"
+	"github.com/starling-mpi/starling/mpi/mpitest"
+	"github.com/starling-mpi/starling/pml"
+)
+
+// The layer "counted" is ob1, and counts how often that is probed.
+type (
+	countedModule  struct{ pml.Module }
+	countedContext struct{ pml.Watcher }
+)
+
+var (
+	probes   atomic.Int64
+	watching sync.WaitGroup
+)
+
+func init() {
+	pml.Register(pml.Component{Name: "counted", OnlyByName: true, Open: func(env job.Env, params *mca.Params) (pml.Module, error) {
+		layer, _ := pml.Framework.Lookup("ob1")
+		inner, err := layer.Open(env, params)
+		return countedModule{inner}, err
+	}})
+}
+
+func (m countedModule) NewContext() (pml.Context, error) {
+	inner, err := m.Module.NewContext()
+	return countedContext{inner.(pml.Watcher)}, err
+}
+
+func (c countedContext) Probe(r *job.Request, from, tag int, claim bool) bool {
+	probes.Add(1)
+	return c.Watcher.Probe(r, from, tag, claim)
+}
+
+func (c countedContext) Watch(r *job.Request, from, tag int) {
+	c.Watcher.Watch(r, from, tag)
+	watching.Done()
+}
+
+// Half of the goroutines wait for a tag of their own, and the others all for the same one.
+func TestWaitingProbesCostOtherMessagesNothing(t *testing.T) {
+	const goroutines = 200
+	for _, checked := range []string{"false", "true"} {
+		mpitest.Run(t, 1, func(t *testing.T, world *mpi.Comm) {
+			tagOf := func(i int) int { return 1 + i%2*i }
+			var sum atomic.Int64
+			var all sync.WaitGroup
+			watching.Add(goroutines)
+			for i := range goroutines {
+				all.Go(func() {
+					got, _, err := mpi.RecvAppend[int64](world, nil, mpi.AnySource, tagOf(i))
+					if err != nil || len(got) != 1 || tagOf(int(got[0])) != tagOf(i) {
+						t.Errorf("goroutine %d: got %v, %v", i, got, err)
+						return
+					}
+					sum.Add(got[0])
+				})
+			}
+			watching.Wait()
+			probes.Store(0)
+			for range 100 {
+				require.NoError(t, world.Send(mpi.Buffer{}, 0, 0))
+				_, err := world.Recv(mpi.Buffer{}, 0, 0)
+				require.NoError(t, err)
+			}
+			require.Zero(t, probes.Load())
+
+			for i := range goroutines {
+				require.NoError(t, world.Ssend(mpi.Ptr(new(int64(i))), 0, tagOf(i)))
+			}
+			all.Wait()
+			require.EqualValues(t, goroutines*(goroutines-1)/2, sum.Load())
+			require.EqualValues(t, 2*goroutines, probes.Load(), "one to see the size, and one to claim")
+		}, mpi.WithParam("pml", "counted"), mpi.WithParam("mpi_check", checked))
+	}
+}
+
+// While a probe waits, the layers that leave matching to a fabric take its messages over. They must
+// stay in order, and their credit must keep moving.
+func TestFloodPassesAWaitingProbe(t *testing.T) {
+	const count = 2000
+	testfabric.Each(t, 2, func(t *testing.T, world *mpi.Comm) {
+		if world.Rank() == 1 {
+			for i := range count {
+				send(t, world, i, 8+i%3*500, 0, i%5)
+			}
+			return
+		}
+		ctx, cancel := context.WithCancel(t.Context())
+		ended := make(chan error)
+		go func() {
+			_, err := world.Mprobe(ctx, mpi.AnySource, 9)
+			ended <- err
+		}()
+		for i := range count {
+			if i == count*3/4 {
+				cancel()
+				require.ErrorIs(t, <-ended, context.Canceled)
+			}
+			if i%2 == 0 {
+				status, err := world.Probe(t.Context(), mpi.AnySource, mpi.AnyTag)
+				require.NoError(t, err)
+				require.Equal(t, i%5, status.Tag)
+			}
+			expect(t, world, i, 8+i%3*500, 1, i%5)
+		}
+		cancel()
+	}, withLimit(128<<10))
+}
