@@ -9,6 +9,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
+
+	"github.com/starling-mpi/starling/internal/testenv"
 )
 
 func TestOneEmptyReadIsNotTheEnd(t *testing.T) {
@@ -25,7 +27,10 @@ func TestOneEmptyReadIsNotTheEnd(t *testing.T) {
 
 // The reader spins, so that it is inside the kernel when the packet and the hang-up come.
 func TestAPacketBeforeAHangUpIsNotLost(t *testing.T) {
-	const rounds = 5000
+	if !testenv.Long() {
+		t.Skip("it spins; set STARLING_TEST_LONG")
+	}
+	const rounds = 50_000
 	var sending atomic.Int32
 	go func() {
 		for range rounds {

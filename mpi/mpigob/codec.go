@@ -3,6 +3,7 @@ package mpigob
 import (
 	"bytes"
 	"encoding/gob"
+	"errors"
 	"fmt"
 	"reflect"
 
@@ -11,27 +12,51 @@ import (
 )
 
 // An encoding starts with one of these. An empty one stands for a value that could not be encoded,
-// so that a collective can still run its course.
+// so that a collective can still run its course. The gob stream comes next, and the tallies last.
 const (
-	markNil   = 'n' // a nil pointer or interface, which gob refuses
-	markValue = 'v'
+	markNil      = 'n' // a nil pointer or interface, which gob refuses
+	markValue    = 'v'
+	markRepaired = 'r' // a repair follows the value
 )
+
+// recovering turns a panic into an error, so that a collective goes on. Gob and reflection panic at some
+// bad input, and so may the methods of a type that encodes itself.
+func recovering(f func() error) (err error) {
+	defer func() {
+		if problem := recover(); problem != nil {
+			err = fmt.Errorf("%v", problem)
+		}
+	}()
+	return f()
+}
 
 func encode[T any](v T) (data []byte, err error) {
 	value := reflect.ValueOf(&v).Elem()
 	if kind := value.Kind(); (kind == reflect.Pointer || kind == reflect.Interface) && value.IsNil() {
 		return []byte{markNil}, nil
 	}
-	defer func() {
-		if problem := recover(); problem != nil { // gob's answer to some nil pointers further in
-			data, err = nil, fmt.Errorf("cannot encode a %T: %v", v, problem)
-		}
-	}()
-	out := bytes.NewBuffer([]byte{markValue})
-	if err := gob.NewEncoder(out).Encode(&v); err != nil {
+	err = recovering(func() (err error) {
+		data, err = encodeValue(value)
+		return err
+	})
+	if err != nil {
 		return nil, fmt.Errorf("cannot encode a %T: %w", v, err)
 	}
-	return out.Bytes(), nil
+	return data, nil
+}
+
+func encodeValue(value reflect.Value) ([]byte, error) {
+	tallies, repair, err := surveyValue(value, false)
+	if err != nil {
+		return nil, err
+	}
+	out := bytes.NewBuffer([]byte{markValue})
+	encoder := gob.NewEncoder(out)
+	if err = encoder.EncodeValue(value.Addr()); err == nil && repair != nil {
+		out.Bytes()[0] = markRepaired
+		err = encoder.Encode(repair)
+	}
+	return tallies.appendTo(out.Bytes()), err
 }
 
 func decode[T any](data []byte, from int) (v T, err error) {
@@ -40,14 +65,36 @@ func decode[T any](data []byte, from int) (v T, err error) {
 		return v, fmt.Errorf("rank %d sent no value: it could not encode one, or did not use mpigob", from)
 	case len(data) == 1 && data[0] == markNil:
 		return v, nil
-	case data[0] != markValue:
+	case data[0] != markValue && data[0] != markRepaired:
 		return v, fmt.Errorf("the message of rank %d was not sent by mpigob", from)
 	}
-	if err := gob.NewDecoder(bytes.NewReader(data[1:])).Decode(&v); err != nil {
+	if err := recovering(func() error { return decodeValue(data, reflect.ValueOf(&v).Elem()) }); err != nil {
 		var zero T
 		return zero, fmt.Errorf("cannot decode the value of rank %d as a %v: %w", from, reflect.TypeFor[T](), err)
 	}
 	return v, nil
+}
+
+func decodeValue(data []byte, value reflect.Value) error {
+	in := bytes.NewBuffer(data[1:]) // from which gob reads no more than it needs
+	decoder := gob.NewDecoder(in)
+	if err := decoder.DecodeValue(value.Addr()); err != nil {
+		return err
+	}
+	if data[0] == markRepaired {
+		var r repair
+		if err := decoder.Decode(&r); err != nil {
+			return err
+		}
+		if err := r.apply(value); err != nil {
+			return err
+		}
+	}
+	tallies, _, err := surveyValue(value, true)
+	if err != nil {
+		return err
+	}
+	return tallies.compare(in.Bytes())
 }
 
 func decodeAll[T any](parts [][]byte) (values []T, err error) {
@@ -69,7 +116,9 @@ func failure[H interface {
 	if cause == nil {
 		return nil
 	}
-	call, cause = "mpigob."+call, fmt.Errorf("%w: %w", mpi.ErrBuffer, cause)
+	if call = "mpigob." + call; !errors.Is(cause, mpi.ErrMismatch) {
+		cause = fmt.Errorf("%w: %w", mpi.ErrBuffer, cause)
+	}
 	if on != nil {
 		if err := blame.Error(on, call, cause); err != nil {
 			return err

@@ -13,7 +13,9 @@ func FuzzDecode(f *testing.F) {
 	}
 	whole, err := encode(value{"a", []int{1, 2}})
 	require.NoError(f, err)
-	for _, seed := range [][]byte{whole, whole[:len(whole)-2], {markNil}, {}} {
+	repaired, err := encode(value{"a", []int{}})
+	require.NoError(f, err)
+	for _, seed := range [][]byte{whole, repaired, whole[:len(whole)-2], {markNil}, {}} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {

@@ -2,13 +2,15 @@
 // the lower-case calls of mpi4py do. That is much slower than a Buffer, so it suits tasks, results
 // and settings rather than bulk data.
 //
-// Gob's rules apply: only exported fields travel, the concrete type in an interface must be
-// registered, and a value must have no cycle. A value that cannot be encoded or decoded is an
-// mpi.ErrBuffer. In a collective, all ranks that would have received it get an error too.
+// A value arrives whole, or the error is an mpi.ErrBuffer that names the field. These cannot be sent: an
+// unexported field, a func or a channel that is set, a cycle, a nil pointer other than a field, and a type in
+// an interface that is not registered with gob. A type with GobEncode or MarshalBinary is trusted to
+// encode itself. Two pointers to one variable arrive as pointers to two.
+//
+// A collective fails on all ranks or on none, and so returns on no rank before all have called it.
 package mpigob
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 
@@ -52,85 +54,101 @@ func Bcast[T any](c *mpi.Comm, v T, root int) (T, error) {
 	if c.Rank() == root {
 		data, encodeErr = encode(v)
 	}
-	size := len(data)
-	if err := c.Bcast(mpi.Ptr(&size), root); err != nil {
+	h := headerOf(data)
+	err := c.Bcast(mpi.Ptr(&h), root)
+	if err != nil {
 		return zero, err
 	}
-	data = slices.Grow(data, size-len(data))[:size]
+	if c.Rank() != root {
+		if data, err = h.allocate(root); err != nil {
+			return zero, failure(c, "Bcast", err)
+		}
+	}
 	if err := c.Bcast(mpi.Slice(data), root); err != nil {
 		return zero, err
 	}
-	if c.Rank() == root {
-		return v, failure(c, "Bcast", encodeErr)
+	if c.Rank() != root {
+		v, err = decode[T](data, root)
 	}
-	v, err := decode[T](data, root)
-	return v, failure(c, "Bcast", err)
+	return orZero(v, agree(c, "Bcast", encodeErr, err))
+}
+
+func orZero[T any](v T, err error) (result T, _ error) {
+	if err == nil {
+		result = v
+	}
+	return result, err
 }
 
 // Gather returns the v of every rank on the root, in order, and nil elsewhere.
 func Gather[T any](c *mpi.Comm, v T, root int) ([]T, error) {
 	data, encodeErr := encode(v)
-	var sizes []int
+	var headers []header
 	if c.Rank() == root {
-		sizes = make([]int, c.Size())
+		headers = make([]header, c.Size())
 	}
-	if err := c.Gather(mpi.Slice(sizes), mpi.Ptr(new(len(data))), root); err != nil {
+	if err := c.Gather(mpi.Slice(headers), mpi.Ptr(new(headerOf(data))), root); err != nil {
 		return nil, err
 	}
-	parts, buffers := allocate(sizes)
+	parts, buffers, err := allocateAll(headers)
+	if err != nil {
+		return nil, failure(c, "Gather", err)
+	}
 	if err := c.Gatherv(buffers, mpi.Slice(data), root); err != nil {
 		return nil, err
 	}
 	values, err := decodeAll[T](parts)
-	return values, failure(c, "Gather", cmp.Or(encodeErr, err))
+	return orZero(values, agree(c, "Gather", encodeErr, err))
 }
 
 // Allgather returns the v of every rank, in order.
 func Allgather[T any](c *mpi.Comm, v T) ([]T, error) {
 	data, encodeErr := encode(v)
-	sizes, err := mpi.AllgatherValue(c, len(data))
+	headers, err := mpi.AllgatherValue(c, headerOf(data))
 	if err != nil {
 		return nil, err
 	}
-	parts, buffers := allocate(sizes)
+	parts, buffers, err := allocateAll(headers)
+	if err != nil {
+		return nil, failure(c, "Allgather", err)
+	}
 	if err := c.Allgatherv(buffers, mpi.Slice(data)); err != nil {
 		return nil, err
 	}
 	values, err := decodeAll[T](parts)
-	return values, failure(c, "Allgather", cmp.Or(encodeErr, err))
+	return orZero(values, agree(c, "Allgather", encodeErr, err))
 }
 
 // Scatter returns the root's vs[i] on rank i. Only the root uses vs, which has a value for each rank.
 func Scatter[T any](c *mpi.Comm, vs []T, root int) (v T, err error) {
-	var sizes []int
+	var headers []header
 	var buffers []mpi.Buffer
 	var encodeErr error
 	if c.Rank() == root {
-		sizes, buffers = make([]int, c.Size()), make([]mpi.Buffer, c.Size())
+		headers, buffers = slices.Repeat([]header{headerOf(nil)}, c.Size()), make([]mpi.Buffer, c.Size())
 		if len(vs) != c.Size() {
 			vs, encodeErr = nil, fmt.Errorf("there are %d values for %d ranks", len(vs), c.Size())
 		}
 		for i, v := range vs {
 			data, err := encode(v)
-			sizes[i], buffers[i], encodeErr = len(data), mpi.Slice(data), cmp.Or(encodeErr, err)
+			if err != nil {
+				encodeErr = fmt.Errorf("for rank %d: %w", i, err)
+				break
+			}
+			headers[i], buffers[i] = headerOf(data), mpi.Slice(data)
 		}
 	}
-	var size int
-	if err := c.Scatter(mpi.Ptr(&size), mpi.Slice(sizes), root); err != nil {
+	var h header
+	if err := c.Scatter(mpi.Ptr(&h), mpi.Slice(headers), root); err != nil {
 		return v, err
 	}
-	data := make([]byte, size)
+	data, err := h.allocate(root)
+	if err != nil {
+		return v, failure(c, "Scatter", err)
+	}
 	if err := c.Scatterv(mpi.Slice(data), buffers, root); err != nil {
 		return v, err
 	}
 	v, err = decode[T](data, root)
-	return v, failure(c, "Scatter", cmp.Or(encodeErr, err))
-}
-
-func allocate(sizes []int) (parts [][]byte, buffers []mpi.Buffer) {
-	for _, size := range sizes {
-		parts = append(parts, make([]byte, size))
-		buffers = append(buffers, mpi.Slice(parts[len(parts)-1]))
-	}
-	return parts, buffers
+	return orZero(v, agree(c, "Scatter", encodeErr, err))
 }

@@ -1,0 +1,265 @@
+package mpigob_test
+
+import (
+	"encoding/gob"
+	"errors"
+	"fmt"
+	"math"
+	"math/big"
+	"reflect"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/starling-mpi/starling/internal/testenv"
+	"github.com/starling-mpi/starling/mpi"
+	"github.com/starling-mpi/starling/mpi/mpigob"
+	"github.com/starling-mpi/starling/mpi/mpitest"
+)
+
+type (
+	box[T any] struct {
+		Name string
+		In   T
+	}
+	secretive struct {
+		Name   string
+		hidden int
+		cache  []int
+		scale  float64
+	}
+	secretKey struct{ Shown, hidden int }
+	inner     struct{ Promoted int }
+	embeds    struct {
+		inner
+		Name string
+	}
+	stamped struct {
+		time.Time
+		Note string
+	}
+	// A sealed embeds an encoder, but has its own.
+	sealed[T any] struct {
+		time.Time
+		text string
+	}
+	touchy     struct{ Panics bool }
+	list       struct{ Next *list }
+	registered struct{ Rate *float64 }
+	unknown    struct{ N int }
+)
+
+func (s sealed[T]) GobEncode() ([]byte, error) { return []byte(s.text), nil }
+
+func (s *sealed[T]) GobDecode(data []byte) error {
+	s.text = string(data)
+	return nil
+}
+
+func (t touchy) MarshalBinary() ([]byte, error) { return fmt.Append(nil, t.Panics), nil }
+
+func (*touchy) UnmarshalBinary(data []byte) error {
+	if string(data) == "true" {
+		panic("touched")
+	}
+	return nil
+}
+
+func init() { gob.Register(registered{}) }
+
+var minusZero = math.Copysign(0, -1)
+
+func in[T any](v T) box[T] { return box[T]{"box", v} }
+
+// convert sends a value to this rank, and receives it as an R.
+func convert[R, T any](c *mpi.Comm, v T) (R, error) {
+	sent := make(chan error, 1)
+	go func() {
+		err := mpigob.Send(c, v, 0, 0)
+		if err != nil {
+			err = errors.Join(err, c.Send(mpi.Buffer{}, 0, 0))
+		}
+		sent <- err
+	}()
+	got, _, err := mpigob.Recv[R](c, 0, 0)
+	return got, errors.Join(<-sent, err)
+}
+
+func whole[T any](t *testing.T, c *mpi.Comm, v T) T {
+	t.Helper()
+	got, err := convert[T](c, v)
+	require.NoError(t, err)
+	require.True(t, reflect.DeepEqual(v, got), "%#v arrived as %#v", v, got)
+	return got
+}
+
+func refused[T any](t *testing.T, c *mpi.Comm, v T, want string) {
+	t.Helper()
+	err := mpigob.Send(c, v, 0, 0)
+	require.ErrorIs(t, err, mpi.ErrBuffer)
+	require.ErrorContains(t, err, want)
+}
+
+func chain(n int) (l *list) {
+	for range n {
+		l = &list{l}
+	}
+	return l
+}
+
+func TestValuesArriveWhole(t *testing.T) {
+	mpitest.Run(t, 1, func(t *testing.T, c *mpi.Comm) {
+		whole(t, c, in(new(0)))
+		whole(t, c, in(new(new(""))))
+		whole(t, c, in((*int)(nil)))
+		whole(t, c, in(new([]int(nil))))
+		whole(t, c, in(new([]int{})))
+		whole(t, c, in(new(map[int]int(nil))))
+		whole(t, c, in(new(any(nil))))
+		whole(t, c, in(new([2]int{})))
+		whole(t, c, in(&inner{}))
+		whole(t, c, in(new(time.Time{})))
+		whole(t, c, []byte{})
+		whole(t, c, map[int]int(nil))
+		whole(t, c, in([][]int{nil, {}, {0}}))
+		whole(t, c, in([]map[int]int{nil, {}}))
+		whole(t, c, in(map[int]int{}))
+		whole(t, c, [2]box[*bool]{1: in(new(false))})
+		whole(t, c, map[string]*box[*int]{"": new(in(new(0))), "b": new(in(new(1)))})
+		whole(t, c, map[any]registered{1: {new(0.0)}, "1": {}})
+		whole(t, c, map[inner][]int{{1}: {}, {}: nil})
+		whole(t, c, []any{nil, 0, registered{new(0.0)}, []string{}})
+		whole(t, c, secretive{Name: "zero otherwise"})
+		whole(t, c, in((func())(nil)))
+		whole(t, c, in(time.Unix(5, 6).UTC()))
+		whole(t, c, in(big.NewInt(-7)))
+		whole(t, c, stamped{Time: time.Unix(5, 6).UTC()})
+		whole(t, c, in(sealed[int]{text: "kept"}))
+		whole(t, c, chain(5000))
+		shared := &inner{1}
+		whole(t, c, []*inner{shared, shared})
+
+		require.True(t, math.Signbit(whole(t, c, in(minusZero)).In))
+		require.True(t, math.Signbit(float64(*whole(t, c, in(new(float32(minusZero)))).In)))
+		require.True(t, math.Signbit(whole(t, c, []float64{minusZero})[0]))
+		z := whole(t, c, map[int]box[complex128]{3: in(complex(0, minusZero))})[3].In
+		require.Equal(t, []bool{false, true}, []bool{math.Signbit(real(z)), math.Signbit(imag(z))})
+
+		nan, err := convert[box[float32]](c, in(float32(math.NaN())))
+		require.NoError(t, err)
+		require.True(t, math.IsNaN(float64(nan.In)))
+		_, err = convert[secretive](c, secretive{cache: []int{}})
+		require.NoError(t, err)
+		_, err = convert[map[*int][]int](c, map[*int][]int{new(1): {}})
+		require.NoError(t, err)
+	})
+}
+
+func TestLossesNameTheField(t *testing.T) {
+	mpitest.Run(t, 1, func(t *testing.T, c *mpi.Comm) {
+		refused(t, c, secretive{hidden: 1}, "v.hidden is set but unexported")
+		refused(t, c, secretive{scale: minusZero}, "v.scale is set")
+		refused(t, c, in(map[string][]*secretive{"k": {{}, {cache: []int{0}}}}), `v.In["k"][1].cache is set`)
+		refused(t, c, [1]any{secretive{hidden: 1}}, "v[0].hidden is set")
+		refused(t, c, map[secretKey]int{{hidden: 1}: 1}, "v[key].hidden is set")
+		refused(t, c, embeds{inner: inner{1}}, "v.inner is set")
+		refused(t, c, in(stamped{Note: "lost"}), "v.In.Note would be dropped")
+		refused(t, c, struct{ *stamped }{&stamped{Note: "lost"}}, "v.stamped.Note would be dropped")
+		refused(t, c, in(func() {}), "v.In is a func()")
+		refused(t, c, in(new(make(chan int))), "v.In is a chan int")
+		refused(t, c, in([]*int{nil}), "v.In[0] is a nil pointer")
+		refused(t, c, in(any((*inner)(nil))), "v.In is a nil pointer")
+		refused(t, c, in(new((*int)(nil))), "v.In points to a nil pointer")
+		refused(t, c, in(any(unknown{})), "v.In holds a mpigob_test.unknown: gob: type not registered")
+		refused(t, c, in(any(&registered{})), "would arrive as a mpigob_test.registered")
+		refused(t, c, in(any(new(1))), "v.In holds a *int, which would arrive as a int")
+		refused(t, c, map[box[float64]]int{in(minusZero): 1}, "v[key].In is -0")
+		refused(t, c, map[float64]registered{math.NaN(): {new(0.0)}}, "v[...].Rate is -0 or points to a zero")
+
+		ring, slice, table := chain(2), []any{nil}, map[int]any{}
+		ring.Next.Next, slice[0], table[4] = ring, slice, table
+		refused(t, c, ring, "v.Next.Next leads back")
+		refused(t, c, slice, "v[0] leads back")
+		refused(t, c, table, "v[4] leads back")
+	})
+}
+
+func TestAnotherTypeReceives(t *testing.T) {
+	type narrow struct {
+		Name *string
+		Rate float32
+		inner
+	}
+	type wide struct {
+		Name            string
+		Rate            float64
+		Promoted, Extra int
+		Empty           []int
+	}
+	mpitest.Run(t, 1, func(t *testing.T, c *mpi.Comm) {
+		got, err := convert[narrow](c, wide{"a", 0.5, 3, 0, []int{}})
+		require.NoError(t, err)
+		require.Equal(t, narrow{new("a"), 0.5, inner{3}}, got)
+		_, err = convert[[]narrow](c, []wide{{}, {Extra: 1}})
+		require.ErrorContains(t, err, "the field Extra was set")
+		_, err = convert[narrow](c, wide{Rate: 0.1})
+		require.ErrorContains(t, err, "the field Rate would be rounded")
+	})
+}
+
+func TestCollectivesFailOnAllRanks(t *testing.T) {
+	mpitest.Run(t, 3, func(t *testing.T, c *mpi.Comm) {
+		unsendable := []secretive{{}, {}, {hidden: 1}}
+		unreadable := []touchy{{}, {}, {Panics: true}}
+		for want, errs := range []struct {
+			text string
+			errs []error
+		}{{"v.hidden", collectiveErrors(c, unsendable)}, {"touched", collectiveErrors(c, unreadable)}} {
+			for call, err := range errs.errs {
+				require.ErrorIs(t, err, mpi.ErrBuffer, "case %d, call %d", want, call)
+				require.ErrorContains(t, err, errs.text)
+			}
+		}
+	})
+}
+
+// collectiveErrors makes each call with values of which only the last is bad.
+func collectiveErrors[T any](c *mpi.Comm, values []T) []error {
+	_, bcast := mpigob.Bcast(c, values[c.Rank()], 2)
+	_, gather := mpigob.Gather(c, values[c.Rank()], 0)
+	_, allgather := mpigob.Allgather(c, values[c.Rank()])
+	_, scatter := mpigob.Scatter(c, values, 0)
+	return []error{bcast, gather, allgather, scatter}
+}
+
+func TestForeignSizesAreNotTrusted(t *testing.T) {
+	mpitest.Run(t, 2, func(t *testing.T, c *mpi.Comm) {
+		for _, size := range []int{-1, 5, 1 << 60} {
+			mine, all := mpi.Slice([]int{size, size}), mpi.Slice([]int{size, size, size, size})
+			if c.Rank() == 0 {
+				require.NoError(t, errors.Join(c.Bcast(mine, 0), c.Scatter(mine, all, 0), c.Gather(mpi.Buffer{}, mine, 1), c.Allgather(all, mine)))
+				continue
+			}
+			_, bcast := mpigob.Bcast(c, "", 0)
+			_, scatter := mpigob.Scatter[string](c, nil, 0)
+			_, gather := mpigob.Gather(c, "", 1)
+			_, allgather := mpigob.Allgather(c, "")
+			for _, err := range []error{bcast, scatter, gather, allgather} {
+				require.ErrorIs(t, err, mpi.ErrMismatch)
+				require.ErrorContains(t, err, "rank 0 is not in this call of mpigob")
+			}
+		}
+	})
+}
+
+func TestDeepValuesDoNotOverflowTheStack(t *testing.T) {
+	if !testenv.Long() {
+		t.Skip("it takes much memory; set STARLING_TEST_LONG")
+	}
+	mpitest.Run(t, 1, func(t *testing.T, c *mpi.Comm) {
+		_, err := convert[*list](c, chain(199_000))
+		require.NoError(t, err)
+		refused(t, c, chain(5_000_000), ".Next(...).Next")
+	})
+}
