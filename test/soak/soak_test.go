@@ -59,6 +59,7 @@ var shakyFabrics = []testfabric.Fabric{
 	{Name: "shaky-vader-tiny", PML: "ob1", Params: []string{"btl=shaky_vader", "btl_vader_ring_size=4k", "pml_ob1_unexpected_limit=16k"}},
 	{Name: "shaky-vader", PML: "ob1", Processes: true, Params: []string{"btl=shaky_vader"}},
 	{Name: "shaky-tcp", PML: "ob1", Params: []string{"btl=shaky_tcp", "mpi_pretend_nodes=a,b,a"}},
+	{Name: "shaky-tls", PML: "ob1", Params: []string{"btl=shaky_tcp", "mpi_pretend_nodes=a,b,a", "btl_tcp_encrypt=always"}},
 }
 
 func TestSoak(t *testing.T) {
