@@ -191,10 +191,24 @@ func TestScratchIsNotKeptForGood(t *testing.T) {
 	})
 }
 
-func TestPanicLeavesQueueUsable(t *testing.T) {
-	s := script{scan: func(*coll.Comm) error { panic(errors.ErrUnsupported) }}
+// The panic comes while a subset has a receive open, which must not outlive the call.
+func TestPanicWithdrawsOpenTransfers(t *testing.T) {
+	s := script{scan: func(c *coll.Comm) error {
+		sub := c.Subset([]int{0, 1})
+		if c.Rank() == 0 {
+			sub.Irecv(datatype.Ptr(new(int)), 1)
+			sub.Isend(datatype.Slice(make([]byte, 1<<20)), 1)
+			sub.Start()
+			panic(errors.ErrUnsupported)
+		}
+		return nil
+	}}
 	s.run(t, 2, func(t *testing.T, world *mpi.Comm) {
-		require.Panics(t, func() { _ = play(world) })
-		require.NoError(t, world.Barrier())
+		if world.Rank() == 0 {
+			require.PanicsWithValue(t, errors.ErrUnsupported, func() { _ = play(world) })
+		} else {
+			require.NoError(t, play(world))
+		}
+		require.ErrorIs(t, world.Barrier(), mpi.ErrRevoked)
 	})
 }

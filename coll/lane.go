@@ -1,41 +1,34 @@
 package coll
 
 import (
-	"time"
-
 	"github.com/starling-mpi/starling/internal/collqueue/lane"
+	"github.com/starling-mpi/starling/internal/revoke"
 	"github.com/starling-mpi/starling/job"
-	"github.com/starling-mpi/starling/pml"
 )
 
 // A family is what a communicator shares with its subsets, on which one collective runs at a time.
 type family struct {
 	selector *selector
 	engine   *job.Engine
-	space    *space
-	running  *string // the name of the collective
-	err      error
-	watchdog *time.Timer
-	held     []*scratch
-}
+	state    *revoke.State // The engine's lock guards it.
 
-// A space is a matching context. The engine's lock guards it.
-type space struct {
-	pml.Context
-	freed bool
+	// These belong to the collective that is running.
+	running   *lane.Operation
+	err       error
+	abandoned bool
+	held      []*scratch
+	awaited   revocable
 }
 
 // An ancestor is the lane.Lane of a communicator: its own Comm, and all that its subsets share.
 type ancestor struct {
 	comm   Comm
 	family family
-	space  space
 }
 
-func (s *selector) NewLane(context pml.Context, rank int, world []int, running *string) lane.Lane[*Comm] {
-	a := &ancestor{space: space{Context: context}}
-	a.family = family{selector: s, engine: s.env.Engine(), space: &a.space, running: running}
-	a.comm = Comm{family: &a.family, rank: rank, world: world, tag: -1}
+func (s *selector) NewLane(state *revoke.State, rank int, world []int, running *lane.Operation) lane.Lane[*Comm] {
+	a := &ancestor{family: family{selector: s, engine: s.env.Engine(), state: state, running: running}}
+	a.comm = Comm{family: &a.family, rank: rank, world: world}
 	return a
 }
 
@@ -48,8 +41,16 @@ func (a *ancestor) Finish(err error) error {
 	return a.comm.finish(err)
 }
 
+func (a *ancestor) Abandon(cause error) {
+	a.family.engine.Lock()
+	a.comm.abandon(cause)
+	a.family.engine.Unlock()
+	_ = a.comm.finish(nil) // The caller has the cause.
+}
+
 func (a *ancestor) Aside(name string, ranks []int, tag int, f func(*Comm) error) error {
-	c := a.comm.among(ranks, &family{selector: a.family.selector, engine: a.family.engine, space: &a.space, running: &name}, tag)
+	c := a.comm.among(ranks, &family{selector: a.family.selector, engine: a.family.engine, state: a.family.state,
+		running: &lane.Operation{Name: name, Number: revoke.Now, Tag: tag}})
 	c.transient = true
 	defer c.freeContexts()
 	return c.finish(f(c))
@@ -60,8 +61,5 @@ func (a *ancestor) Free() {
 	engine := a.family.engine
 	engine.Lock()
 	defer engine.Unlock()
-	a.space.freed = true
-	if engine.Err() == nil {
-		a.space.Free()
-	}
+	a.family.state.Free()
 }

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 	"sync/atomic"
-	"time"
 
 	"github.com/starling-mpi/starling/internal/collqueue/lane"
 	"github.com/starling-mpi/starling/job"
@@ -25,7 +24,6 @@ type selector struct {
 	modules   []mca.Opened[Module]
 	observers []Observer
 	watched   bool // somebody wants to know which algorithms run
-	grace     time.Duration
 
 	pool scratchPool
 	keys atomic.Uint64 // how many this rank has given out
@@ -40,7 +38,7 @@ func Open(env job.Env, params *mca.Params) (lane.Components[*Comm], error) {
 	if !slices.ContainsFunc(modules, func(m mca.Opened[Module]) bool { return m.Name == complete }) {
 		return nil, errors.New("coll: the " + complete + " component is not linked into this program")
 	}
-	s := &selector{env: env, params: params, modules: modules, grace: mismatchGrace.In(params)}
+	s := &selector{env: env, params: params, modules: modules}
 	for _, m := range modules {
 		if o, ok := m.Module.(Observer); ok {
 			s.observers = append(s.observers, o)

@@ -38,19 +38,6 @@ func runSessions(t *testing.T, ranks int, body func(*mpi.Session), opts ...mpi.O
 	running.Wait()
 }
 
-// Rank 1 expects more segments than the root sends, so it cannot finish the call.
-func TestMismatchThatCannotFinishFailsTheJob(t *testing.T) {
-	runSessions(t, 2, func(s *mpi.Session) {
-		world := s.World()
-		err := world.Bcast(mpi.Slice(make([]byte, []int{128, 1000}[world.Rank()])), 0)
-		if world.Rank() == 1 {
-			assert.ErrorIs(t, err, mpi.ErrMismatch)
-		}
-		assert.Error(t, s.Finalize())
-	}, mpi.WithParam("coll_tuned_bcast_algorithm", "pipeline"), mpi.WithParam("coll_tuned_bcast_algorithm_segmentsize", "64"),
-		mpi.WithParam("coll_base_mismatch_grace", "10ms"))
-}
-
 func TestFinalizeEndsQueuedCalls(t *testing.T) {
 	runSessions(t, 2, func(s *mpi.Session) {
 		var requests []mpi.Request

@@ -1,11 +1,13 @@
 package coll
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/starling-mpi/starling/datatype"
+	"github.com/starling-mpi/starling/internal/collqueue/lane"
 	"github.com/starling-mpi/starling/job"
 )
 
@@ -48,8 +50,8 @@ func (c *Comm) Exchange(dst datatype.Buffer, from int, src datatype.Buffer, to i
 // Start starts what has been posted, for an algorithm that has local work to do before it waits.
 func (c *Comm) Start() {
 	c.engine.Lock()
+	defer c.engine.Unlock()
 	c.start()
-	c.engine.Unlock()
 }
 
 // WaitAll starts what has been posted, and waits for all of it.
@@ -63,11 +65,11 @@ func (c *Comm) WaitAll() {
 func (c *Comm) Wait(t Transfer) {
 	n := max(int(t-c.finished)+1, 0)
 	c.engine.Lock()
+	defer c.engine.Unlock() // A panic takes the lock again, to abandon the collective.
 	c.start()
 	for i := range c.transfers[:n] {
 		c.complete(&c.transfers[i])
 	}
-	c.engine.Unlock()
 	c.transfers = slices.Delete(c.transfers, 0, n) // and lets go of the user's memory
 	c.started -= n
 	c.finished += Transfer(n)
@@ -75,51 +77,65 @@ func (c *Comm) Wait(t Transfer) {
 
 // start needs the engine's lock.
 func (c *Comm) start() {
+	context := c.state.Context
 	for ; c.started < len(c.transfers); c.started++ {
+		if c.engine.Err() != nil || c.state.Freed() {
+			c.abandon(cmp.Or(c.state.Err(), c.engine.Err(), job.ErrClosed))
+			continue
+		}
 		t := &c.transfers[c.started]
-		if err := c.engine.Err(); err != nil {
-			c.Fail(err)
-			continue
-		}
-		if c.space.freed {
-			c.Fail(job.ErrClosed)
-			continue
-		}
 		t.request = c.engine.NewRequest()
 		switch {
 		case t.receive:
-			c.space.Recv(t.request, t.buf, c.peer(t.peer), c.tag)
+			context.Recv(t.request, t.buf, c.peer(t.peer), c.running.Tag)
 		case c.err == nil:
-			c.space.Send(t.request, t.buf, c.peer(t.peer), c.tag, 0)
+			context.Send(t.request, t.buf, c.peer(t.peer), c.running.Tag, 0)
 		default:
-			c.space.Send(t.request, datatype.Buffer{}, c.peer(t.peer), c.tag, 0)
+			context.Send(t.request, datatype.Buffer{}, c.peer(t.peer), c.tagWith(lane.FailedDigest), 0)
 		}
 	}
 }
 
 // complete needs the engine's lock.
 func (c *Comm) complete(t *transfer) {
-	if t.request == nil {
+	r := t.request
+	if r == nil {
 		return
 	}
-	if !t.request.Completed() {
-		t.request.Call = c.WaitingFor(t.peer)
+	t.request = nil
+	if !r.Completed() {
+		if r.Call = c.WaitingFor(t.peer); !t.receive {
+			r.Call.Direction = job.ToPeer
+		}
+		if c.state.Err() != nil {
+			c.state.Withdraw(r)
+		}
 	}
-	status, err := c.engine.Wait(t.request)
-	if err != nil || t.receive && status.Bytes != t.buf.Size() {
-		c.Fail(transferError(c.peer(t.peer), status.Bytes, t.buf.Size(), err))
+	status, err := c.engine.Wait(r)
+	switch {
+	case err != nil && !errors.Is(err, job.ErrTruncated):
+		c.abandon(err)
+	case err != nil || t.receive && (status.Bytes != t.buf.Size() || status.Tag != c.running.Tag):
+		c.mismatch(t.peer, status.Tag, messageSize(status, err), sizeError(c.peer(t.peer), status.Bytes, t.buf.Size(), err), false)
 	}
 }
 
-func transferError(peer, got, want int, err error) error {
-	switch {
-	case errors.Is(err, job.ErrTruncated):
-		return fmt.Errorf("%w about sizes: from rank %d: %w", job.ErrMismatch, peer, err)
-	case err != nil:
-		return err
-	case got == 0:
-		return fmt.Errorf("%w about sizes: expected %d bytes from rank %d, which has none or has met a mismatch itself",
-			job.ErrMismatch, want, peer)
+// messageSize returns the length of a message as it was sent.
+func messageSize(status job.Status, err error) int {
+	var truncated interface{ MessageSize() int }
+	if errors.As(err, &truncated) {
+		return truncated.MessageSize()
 	}
-	return fmt.Errorf("%w about sizes: expected %d bytes from rank %d, got %d", job.ErrMismatch, want, peer, got)
+	return status.Bytes
+}
+
+// sizeError returns nil if a message had the size that was expected.
+func sizeError(peer, got, want int, truncated error) error {
+	switch {
+	case truncated != nil:
+		return fmt.Errorf("%w about sizes: from rank %d: %w", job.ErrMismatch, peer, truncated)
+	case got != want:
+		return fmt.Errorf("%w about sizes: expected %d bytes from rank %d, got %d", job.ErrMismatch, want, peer, got)
+	}
+	return nil
 }

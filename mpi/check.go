@@ -13,6 +13,9 @@ func (c *Comm) usable() error {
 	if c.freed {
 		return errFreed
 	}
+	if c.revoked != nil {
+		return c.revoked
+	}
 	return c.engine.Err()
 }
 

@@ -6,6 +6,7 @@ import (
 	"github.com/starling-mpi/starling/internal/blame"
 	"github.com/starling-mpi/starling/internal/check"
 	"github.com/starling-mpi/starling/internal/collqueue"
+	"github.com/starling-mpi/starling/internal/revoke"
 	"github.com/starling-mpi/starling/job"
 	"github.com/starling-mpi/starling/pml"
 )
@@ -30,45 +31,54 @@ type Comm struct {
 	context  pml.Context
 	shortcut pml.Shortcut // the context again, or nil
 	queue    *collqueue.Queue
+	state    *revoke.State
 
-	rank   int
-	world  []int // each member's rank in the job
-	maxTag int
-	freed  bool   // guarded by the engine's lock
-	label  uint32 // as in job.Call.Context
+	rank    int
+	world   []int // each member's rank in the job
+	maxTag  int
+	revoked error  // guarded by the engine's lock
+	freed   bool   // guarded by the engine's lock
+	label   uint32 // as in job.Call.Context
 
 	bare    pml.Context // the layer's own, which context may wrap
 	audit   *audit      // the session's
 	origin  string      // the call that made it
 	firstID uint32      // of rank 0's context
 	blameHandle
+
+	sendResult func(error) error // It is state.SendResult, bound once so that a send allocates nothing.
 }
 
 type blameHandle = blame.Handle
 
 // newContext takes the engine's lock.
-func (s *Session) newContext() (pml.Context, error) {
+func (s *Session) newContext() (*revoke.State, error) {
 	s.engine.Lock()
 	defer s.engine.Unlock()
 	if err := s.engine.Err(); err != nil {
 		return nil, err
 	}
-	return s.pml.NewContext()
+	context, err := s.pml.NewContext()
+	if err != nil {
+		return nil, err
+	}
+	return s.notifier.Add(context), nil
 }
 
 // freeContext frees a context that has no communicator, if it is not nil. It takes the engine's lock.
-func (s *Session) freeContext(context pml.Context) {
+func (s *Session) freeContext(state *revoke.State) {
 	s.engine.Lock()
 	defer s.engine.Unlock()
-	if context != nil && s.engine.Err() == nil {
-		context.Free()
+	if state != nil {
+		state.Free()
 	}
 }
 
 // newComm makes a communicator of a context whose members have told each other their ids. It takes
 // the engine's lock.
-func (s *Session) newComm(origin string, context pml.Context, rank int, world []int, ids []uint32) *Comm {
-	c := &Comm{session: s, engine: s.engine, context: context, rank: rank, world: world}
+func (s *Session) newComm(origin string, state *revoke.State, rank int, world []int, ids []uint32) *Comm {
+	context := state.Context
+	c := &Comm{session: s, engine: s.engine, context: context, state: state, rank: rank, world: world}
 	c.label, c.bare, c.origin, c.firstID, c.blameHandle = context.ID()+1, context, origin, ids[0], s.blame
 	s.engine.Lock()
 	if s.engine.Err() == nil {
@@ -76,13 +86,23 @@ func (s *Session) newComm(origin string, context pml.Context, rank int, world []
 		c.maxTag = s.pml.Limits().MaxTag
 	}
 	s.engine.Unlock()
-	c.queue = s.collectives.NewQueue(context, rank, world)
+	c.queue = s.collectives.NewQueue(state, rank, world)
 	c.instrument()
 	c.shortcut, _ = c.context.(pml.Shortcut)
 	s.engine.Lock()
 	defer s.engine.Unlock()
 	s.comms[c.label] = c // The watchdog may look at it from now on.
+	state.OnRevoke, c.sendResult = c.onRevoke, state.SendResult
+	state.Bind(rank, world, ids, c.queue)
 	return c
+}
+
+// onRevoke sends all later calls through the checks that fail them. It needs the engine's lock.
+func (c *Comm) onRevoke() {
+	c.revoked, c.shortcut = c.state.Err(), nil
+	if c.session.comms[c.label] == c {
+		delete(c.session.comms, c.label)
+	}
 }
 
 // instrument puts the aids to debugging that are on in the way of c's calls.

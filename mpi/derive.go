@@ -45,9 +45,9 @@ func (c *Comm) derive(d derivation) (*Comm, error) {
 }
 
 func (s *Session) vote(parent *coll.Comm, d derivation) (*Comm, error) {
-	context, err := s.newContext()
+	state, err := s.newContext()
 	if err == nil {
-		d.mine.Context = context.ID()
+		d.mine.Context = state.Context.ID()
 	}
 	objection := cmp.Or(d.objection, err)
 	if objection != nil {
@@ -60,7 +60,7 @@ func (s *Session) vote(parent *coll.Comm, d derivation) (*Comm, error) {
 		err = d.check(ballots)
 	}
 	if err != nil || d.mine.Color == Undefined {
-		s.freeContext(context)
+		s.freeContext(state)
 		return nil, err
 	}
 
@@ -78,7 +78,7 @@ func (s *Session) vote(parent *coll.Comm, d derivation) (*Comm, error) {
 	if slices.Equal(world, parent.WorldRanks()) {
 		world = parent.WorldRanks() // one list for all the duplicates
 	}
-	return s.newComm(d.name, context, slices.Index(members, parent.Rank()), world, ids), nil
+	return s.newComm(d.name, state, slices.Index(members, parent.Rank()), world, ids), nil
 }
 
 func firstObjection(ballots []ballot) error {

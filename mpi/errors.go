@@ -7,6 +7,7 @@ import (
 	"strconv"
 
 	"github.com/starling-mpi/starling/datatype"
+	"github.com/starling-mpi/starling/internal/revoke"
 	"github.com/starling-mpi/starling/job"
 	"github.com/starling-mpi/starling/mca"
 	"github.com/starling-mpi/starling/op"
@@ -32,6 +33,9 @@ var (
 	// ErrMismatch means that ranks disagree, about a collective or a parameter. With mpi_check it also
 	// covers the element types of a message, and what is left undone at Finalize.
 	ErrMismatch = job.ErrMismatch
+	// ErrRevoked means that a rank has left a collective half done, as when its Op panics. All calls on
+	// that communicator but Free fail from then on, and name the first cause. Others are not affected.
+	ErrRevoked = revoke.ErrRevoked
 	// ErrPeerLost means that a rank has died or cannot be reached, and the job is over. It also ends a
 	// wait that only a rank which has called Finalize could have met; the job then goes on.
 	ErrPeerLost = job.ErrPeerLost

@@ -11,6 +11,7 @@ import (
 	"github.com/starling-mpi/starling/internal/check"
 	"github.com/starling-mpi/starling/internal/collqueue"
 	"github.com/starling-mpi/starling/internal/hang"
+	"github.com/starling-mpi/starling/internal/revoke"
 	"github.com/starling-mpi/starling/internal/session"
 	"github.com/starling-mpi/starling/internal/trace"
 	"github.com/starling-mpi/starling/internal/window"
@@ -90,7 +91,7 @@ func (s *Session) openComponents() error {
 	if err != nil {
 		return err
 	}
-	s.pml = layer.Module
+	s.pml, s.notifier = layer.Module, revoke.NewNotifier(s.engine, s.params)
 	if s.collectives, err = collqueue.Open(s.env, s.params); err != nil {
 		return err
 	}
@@ -114,6 +115,9 @@ func (s *Session) startComponents() (err error) {
 	if s.farewell, err = s.newWorld(); err != nil {
 		return err
 	}
+	s.engine.Lock()
+	s.notifier.Listen(s.farewell.state)
+	s.engine.Unlock()
 	if err := s.windows.Start(s.pml); err != nil {
 		return err
 	}
@@ -129,7 +133,7 @@ func (s *Session) startComponents() (err error) {
 
 // newWorld makes a communicator without an exchange of ids, which are the same on all ranks so far.
 func (s *Session) newWorld() (*Comm, error) {
-	context, err := s.newContext()
+	state, err := s.newContext()
 	if err != nil {
 		return nil, err
 	}
@@ -137,5 +141,5 @@ func (s *Session) newWorld() (*Comm, error) {
 	for rank := range world {
 		world[rank] = rank
 	}
-	return s.newComm("Init", context, s.env.Rank(), world, slices.Repeat([]uint32{context.ID()}, len(world))), nil
+	return s.newComm("Init", state, s.env.Rank(), world, slices.Repeat([]uint32{state.Context.ID()}, len(world))), nil
 }

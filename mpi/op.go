@@ -35,5 +35,7 @@ type Loc[T any] = op.Loc[T]
 // NewOp makes an Op from an associative function; a comes from the lower ranks. If the order does
 // not matter, the Op's Commutative method allows faster algorithms.
 //
-// combine may run on another goroutine, and must not call this package.
+// combine may run on another goroutine, and must not call this package. If it panics, the communicator is
+// revoked; see [ErrRevoked]. A blocking call then panics too, and a non-blocking one fails with the panic's
+// value and stack.
 func NewOp[T any](combine func(a, b T) T) Op { return op.NewOp(combine) }

@@ -64,7 +64,12 @@ func (r Request) lock() bool {
 
 // These need the engine's lock.
 func (r Request) consumed() bool { return r.request.Generation() != r.generation }
+
+// pending first fails a receive that can no longer be matched, as its communicator has been revoked.
 func (r Request) pending() bool {
+	if r.comm.revoked != nil && !r.consumed() && !r.request.Completed() {
+		r.comm.state.Withdraw(r.request)
+	}
 	return !r.consumed() && !r.request.Completed() && r.comm.engine.Err() == nil
 }
 

@@ -67,4 +67,7 @@ func (c *Comm) startSend(r *job.Request, src Buffer, mode pml.Mode) {
 		return
 	}
 	c.context.Send(r, src, r.Call.Peer, r.Call.Tag, mode)
+	if !r.Completed() {
+		r.Then(c.sendResult)
+	}
 }

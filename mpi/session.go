@@ -12,6 +12,7 @@ import (
 	"github.com/starling-mpi/starling/internal/boot"
 	"github.com/starling-mpi/starling/internal/collqueue"
 	"github.com/starling-mpi/starling/internal/hang"
+	"github.com/starling-mpi/starling/internal/revoke"
 	"github.com/starling-mpi/starling/internal/session"
 	"github.com/starling-mpi/starling/internal/trace"
 	"github.com/starling-mpi/starling/internal/window"
@@ -29,6 +30,7 @@ type Session struct {
 
 	pml         pml.Module
 	collectives *collqueue.Set
+	notifier    *revoke.Notifier
 	windows     *window.Manager
 
 	world     *Comm

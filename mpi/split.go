@@ -88,15 +88,18 @@ func (c *Comm) Translate(rank int, to *Comm) int {
 }
 
 // Free ends this rank's use of the communicator, without waiting for the others. Operations in
-// flight still complete, and messages that no receive has been posted for are dropped.
+// flight still complete, and messages that no receive has been posted for are dropped. It also frees
+// a communicator that has been revoked.
 func (c *Comm) Free() error {
 	if c == nil || c.queue == nil {
 		return nil
 	}
 	c.engine.Lock()
-	err := c.usable()
+	err := c.engine.Err()
 	if c == c.session.world {
 		err = fmt.Errorf("%w: the world lasts until Finalize", ErrArg)
+	} else if c.freed {
+		err = errFreed
 	}
 	c.freed = c.freed || err == nil
 	c.engine.Unlock()

@@ -20,10 +20,10 @@ func newWindowGroup(c *Comm, call string) (*windowGroup, error) {
 	if err := c.checkUsable(); err != nil {
 		return nil, err
 	}
-	context, failure := c.session.newContext()
+	state, failure := c.session.newContext()
 	id := int64(-1)
 	if failure == nil {
-		id = int64(context.ID())
+		id = int64(state.Context.ID())
 	}
 	all := make([]int64, len(c.world))
 	err := c.queue.Do(call, func(c *coll.Comm) error { return c.Allgather(Slice(all), Ptr(&id)) })
@@ -37,7 +37,7 @@ func newWindowGroup(c *Comm, call string) (*windowGroup, error) {
 	if failure != nil {
 		return nil, failure
 	}
-	g := &windowGroup{c.session.newComm(call, context, c.rank, c.world, ids), call}
+	g := &windowGroup{c.session.newComm(call, state, c.rank, c.world, ids), call}
 	if err != nil {
 		g.Free()
 		return nil, err

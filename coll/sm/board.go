@@ -30,22 +30,27 @@ func (s step) cell() int { return int((uint32(s>>32)*7 + uint32(s)) % depth) }
 type signature struct {
 	size int64
 	root int32
-	kind coll.Kind
+	call int32 // It has the collective's tag above the kind, which may be that of a part of the collective.
 }
 
 // everyone is the root of a collective that has none.
 const everyone = -1
 
-func sign(kind coll.Kind, size, root int) signature { return signature{int64(size), int32(root), kind} }
+func (m *communicator) sign(kind coll.Kind, size, root int) signature {
+	return signature{int64(size), int32(root), int32(m.c.Tag()<<8 | int(kind))}
+}
+
+func (s signature) kind() coll.Kind { return coll.Kind(s.call) }
+func (s signature) tag() int        { return int(s.call >> 8) }
 
 func (s signature) String() string {
 	switch {
-	case s.kind == coll.Barrier:
-		return s.kind.String()
+	case s.kind() == coll.Barrier:
+		return s.kind().String()
 	case s.root == everyone:
-		return fmt.Sprintf("%v of %d bytes", s.kind, s.size)
+		return fmt.Sprintf("%v of %d bytes", s.kind(), s.size)
 	}
-	return fmt.Sprintf("%v of %d bytes with root %d", s.kind, s.size, s.root)
+	return fmt.Sprintf("%v of %d bytes with root %d", s.kind(), s.size, s.root)
 }
 
 // A board is one rank's view of a communicator's segment.
@@ -163,7 +168,7 @@ func (b *board) post(data []byte) error {
 	}
 	room, err := b.reserve(len(data))
 	if err == nil {
-		copy(room, data)
+		cpu.CopyPreemptible(room, data)
 		b.publish()
 	}
 	return err
@@ -196,7 +201,11 @@ func (b *board) cellOf(rank int) (*cell, error) {
 }
 
 func (b *board) mismatch(rank int, theirs signature) error {
-	return fmt.Errorf("%w: rank %d of the job has called %v, and this rank %v", job.ErrMismatch, b.world[rank], theirs, b.call)
+	var sizes error
+	if theirs.size != b.call.size || theirs.root != b.call.root || theirs.kind() != b.call.kind() {
+		sizes = fmt.Errorf("%w: rank %d of the job has called %v, and this rank %v", job.ErrMismatch, b.world[rank], theirs, b.call)
+	}
+	return b.comm.Mismatch(rank, theirs.tag(), int(theirs.size), sizes)
 }
 
 // heardFromAll notes that every rank has posted in this step, and so has done with those before.
@@ -205,10 +214,10 @@ func (b *board) heardFromAll() { b.settled = b.now }
 // advance moves on to the call's next step.
 func (b *board) advance() { b.moveTo(b.now + 1) }
 
-// leave moves on to the next call, whether or not this one was completed. A rank whose job has failed
-// stays where it is, or those that have yet to hear of the failure would take it for a mismatch.
+// leave moves on to the next call, whether or not this one was completed. A rank whose job or communicator
+// has failed stays where it is, or those that have yet to hear of that would take it for a mismatch.
 func (b *board) leave() {
-	if !b.stopped.Load() {
+	if !b.stopped.Load() && !b.comm.Abandoned() {
 		b.moveTo(b.now.nextCall())
 	}
 }

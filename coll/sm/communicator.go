@@ -56,7 +56,7 @@ func (m *communicator) countDown() error {
 		return coll.ErrSkip
 	}
 	key, err := m.c.NewKey()
-	if err != nil {
+	if err != nil && m.c.Rank() != 0 { // Ranks that have got the key wait for rank 0's segment.
 		return err
 	}
 	if err := m.mapBoard(key); err != nil {
@@ -90,8 +90,8 @@ func (m *communicator) onAllRanks(holds bool) bool {
 		vote[0] = 1
 	}
 	least, _ := op.Min.For(datatype.Of[byte]()) // which applies
-	m.reduceByMessages(vote, vote, least, everyone)
-	return m.c.Err() == nil && vote[0] == 1
+	err := m.c.SetUp(func() { m.reduceByMessages(vote, vote, least, everyone) })
+	return err == nil && vote[0] == 1
 }
 
 func (m *communicator) Free() {

@@ -4,6 +4,7 @@ import (
 	"math/bits"
 	"slices"
 
+	"github.com/starling-mpi/starling/internal/cpu"
 	"github.com/starling-mpi/starling/op"
 )
 
@@ -32,7 +33,7 @@ func (m *communicator) folderFor(k op.Kernel, count, size int) *folder {
 func (f *folder) fold(dst []byte) {
 	switch {
 	case len(f.operands) == 1:
-		copy(dst, f.operands[0])
+		cpu.CopyPreemptible(dst, f.operands[0])
 	case len(dst) > 0:
 		f.subtree(dst, f.operands, f.spare)
 	}

@@ -8,7 +8,7 @@ import (
 // Barrier is a reduction of nothing.
 func (m *communicator) Barrier() error {
 	a := m.plan.barrier()
-	if err := m.begin(sign(coll.Barrier, 0, everyone), a); err != nil {
+	if err := m.begin(m.sign(coll.Barrier, 0, everyone), a); err != nil {
 		return err
 	}
 	b := m.board
@@ -31,7 +31,7 @@ func (m *communicator) Barrier() error {
 // Bcast has the root post one piece after another, as far ahead of its readers as its cells allow.
 func (m *communicator) Bcast(buf datatype.Buffer, root int) error {
 	size := buf.Size()
-	if err := m.begin(sign(coll.Bcast, size, root), m.plan.bcast(size)); err != nil {
+	if err := m.begin(m.sign(coll.Bcast, size, root), m.plan.bcast(size)); err != nil {
 		return err
 	}
 	b := m.board
@@ -71,7 +71,7 @@ func (b *board) bcastShort(data []byte, root int) error {
 func (m *communicator) Allgather(dst, src datatype.Buffer) error {
 	block := src.Size()
 	a := m.plan.allgather(block)
-	if err := m.begin(sign(coll.Allgather, block, everyone), a); err != nil {
+	if err := m.begin(m.sign(coll.Allgather, block, everyone), a); err != nil {
 		return err
 	}
 	b := m.board
@@ -128,7 +128,7 @@ func (m *communicator) Alltoall(dst, src datatype.Buffer) error {
 	ranks := m.plan.ranks
 	block := src.Size() / ranks
 	a := m.plan.alltoall(block)
-	if err := m.begin(sign(coll.Alltoall, block, everyone), a); err != nil {
+	if err := m.begin(m.sign(coll.Alltoall, block, everyone), a); err != nil {
 		return err
 	}
 	b := m.board

@@ -3,6 +3,7 @@ package sm
 import (
 	"github.com/starling-mpi/starling/coll/internal/stream"
 	"github.com/starling-mpi/starling/datatype"
+	"github.com/starling-mpi/starling/internal/cpu"
 	"github.com/starling-mpi/starling/internal/shm"
 	"github.com/starling-mpi/starling/op"
 )
@@ -29,7 +30,7 @@ func (m *communicator) allreduceSwapped(dst, src []byte, k op.Kernel) error {
 		if in >= 0 {
 			b.combine(k, pieces.At(in).Of(dst), pieces.At(in).Of(src), slot)
 		}
-		copy(slot, pieces.At(out).Of(src))
+		cpu.CopyPreemptible(slot, pieces.At(out).Of(src))
 	})
 }
 
@@ -45,13 +46,13 @@ func (m *communicator) allreduceHalves(dst, src []byte, k op.Kernel) error {
 		if out%perRound >= lanes {
 			own := shareOf(b.rank, in)
 			b.combine(k, own.Of(dst), own.Of(src), slot)
-			copy(slot, own.Of(dst))
+			cpu.CopyPreemptible(slot, own.Of(dst))
 			return
 		}
 		if in >= 0 {
-			copy(shareOf(1-b.rank, in).Of(dst), slot)
+			cpu.CopyPreemptible(shareOf(1-b.rank, in).Of(dst), slot)
 		}
-		copy(slot, shareOf(1-b.rank, out).Of(src))
+		cpu.CopyPreemptible(slot, shareOf(1-b.rank, out).Of(src))
 	})
 }
 

@@ -21,7 +21,7 @@ func (m *communicator) Reduce(dst, src []byte, k op.Kernel, root int) error {
 
 func (m *communicator) reduce(kind coll.Kind, dst, src []byte, k op.Kernel, root int) error {
 	a := m.plan.reduction(len(src), k.Unit(), root)
-	if err := m.begin(sign(kind, len(src), root), a); err != nil {
+	if err := m.begin(m.sign(kind, len(src), root), a); err != nil {
 		// Another component would round differently from the board, unless there are just two operands.
 		if m.board == nil && a != declined && m.plan.ranks > 2 && errors.Is(err, coll.ErrSkip) {
 			m.c.Announce("messages")
@@ -30,7 +30,13 @@ func (m *communicator) reduce(kind coll.Kind, dst, src []byte, k op.Kernel, root
 		}
 		return err
 	}
-	defer m.board.leave()
+	// If the operation panics this rank stays where it is, until the others hear why.
+	err := m.reduceOnBoard(a, dst, src, k, root)
+	m.board.leave()
+	return err
+}
+
+func (m *communicator) reduceOnBoard(a algorithm, dst, src []byte, k op.Kernel, root int) error {
 	switch a {
 	case pair:
 		return m.reducePair(dst, src, k, root)

@@ -1,9 +1,5 @@
 package sm
 
-import "errors"
-
-var errAbandoned = errors.New("a rank has abandoned an earlier collective on this communicator half-way")
-
 // lanes is how many posts each of two ranks has under way, so that neither waits for the other's last.
 const lanes = 2
 
@@ -13,9 +9,6 @@ const lanes = 2
 type shuttle struct {
 	slots []byte
 	held  [lanes]uint32 // where the slots start that this rank may write, or has last posted
-	// midway is set while slots change hands. If a trade ends there, as by a panic in an operation, the
-	// ranks may both hold one slot, so this one must never write again.
-	midway bool
 }
 
 func newShuttle(slots []byte, rank int) shuttle {
@@ -29,10 +22,10 @@ func newShuttle(slots []byte, rank int) shuttle {
 // trade has both ranks make a number of posts, of up to a fragment each. It calls turn with a slot that
 // holds the other's post number in, and posts what turn leaves there as number out. In the first turns
 // in is negative, and in the last out is posts or more.
+//
+// If a trade ends after its first read, both ranks may hold one slot. Only a failure that revokes the
+// communicator ends it there, so no other trade follows.
 func (b *board) trade(posts int, turn func(slot []byte, in, out int)) error {
-	if b.shuttle.midway {
-		return errAbandoned
-	}
 	first, lag := b.now, min(posts, lanes)
 	for in := -lag; in < posts; in++ {
 		if in > 0 {
@@ -44,7 +37,6 @@ func (b *board) trade(posts int, turn func(slot []byte, in, out int)) error {
 			if err != nil {
 				return err
 			}
-			b.shuttle.midway = true
 			*held, b.settled = c.offset, first+step(max(in-lag+1, 0))
 		}
 		out := in + lag
@@ -56,6 +48,5 @@ func (b *board) trade(posts int, turn func(slot []byte, in, out int)) error {
 			b.announce(first+step(out), *held)
 		}
 	}
-	b.shuttle.midway = false
 	return nil
 }

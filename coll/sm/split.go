@@ -2,6 +2,7 @@ package sm
 
 import (
 	"github.com/starling-mpi/starling/coll/internal/stream"
+	"github.com/starling-mpi/starling/internal/cpu"
 	"github.com/starling-mpi/starling/op"
 )
 
@@ -55,7 +56,7 @@ func (b *board) postShares(src []byte, shares stream.Parts, piece int, result []
 		if rank != b.rank {
 			share = shares.At(piece*ranks + rank).Of(src)
 		}
-		copy(inPost(shares, rank, len(share)).Of(room), share)
+		cpu.CopyPreemptible(inPost(shares, rank, len(share)).Of(room), share)
 	}
 	b.publish()
 	return nil
@@ -71,7 +72,7 @@ func (b *board) readResults(dst []byte, shares stream.Parts, piece int) error {
 			return err
 		}
 		share := shares.At(piece*ranks + from).Of(dst)
-		copy(share, inPost(shares, from, len(share)).Of(post))
+		cpu.CopyPreemptible(share, inPost(shares, from, len(share)).Of(post))
 	}
 	return nil
 }

@@ -1,7 +1,6 @@
 package sm
 
 import (
-	"context"
 	"fmt"
 	"math/bits"
 	"slices"
@@ -106,7 +105,7 @@ func (b *board) await(rank int, s step, c *cell) error {
 	b.awaited = awaited{desk: &b.desks[rank], step: s, cell: c, waiter: b.rank, comm: b.comm, rank: rank}
 	b.sleepers.add(engine, &b.awaited)
 	defer b.sleepers.remove(&b.awaited)
-	return engine.Until(context.Background(), &b.awaited)
+	return b.comm.Until(&b.awaited)
 }
 
 // wakeSleepers follows every store that a rank may be waiting for. A sleeper knocks before its last

@@ -4,6 +4,7 @@ import (
 	"cmp"
 
 	"github.com/starling-mpi/starling/datatype"
+	"github.com/starling-mpi/starling/internal/cpu"
 )
 
 type alltoallAlgorithm = algorithm[func(c *call, dst, src blocks)]
@@ -95,12 +96,14 @@ func alltoallBruck(c *call, dst, src blocks) {
 	for d := 1; d < c.Size(); d *= 2 {
 		n := 0
 		for i := d; i < c.Size(); i = (i + 1) | d {
-			n += copy(out[n:], slot(i))
+			cpu.CopyPreemptible(out[n:], slot(i))
+			n += size
 		}
 		c.Exchange(raw(in[:n]), c.left(d), raw(out[:n]), c.right(d))
 		n = 0
 		for i := d; i < c.Size(); i = (i + 1) | d {
-			n += copy(slot(i), in[n:])
+			cpu.CopyPreemptible(slot(i), in[n:])
+			n += size
 		}
 	}
 	for i := range c.Size() {

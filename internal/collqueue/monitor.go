@@ -1,6 +1,10 @@
 package collqueue
 
-import "github.com/starling-mpi/starling/coll"
+import (
+	"github.com/starling-mpi/starling/coll"
+	"github.com/starling-mpi/starling/internal/collqueue/lane"
+	"github.com/starling-mpi/starling/pml"
+)
 
 // A Monitor is told of each call on a Queue, in the call's turn.
 type Monitor interface {
@@ -14,7 +18,10 @@ type Monitor interface {
 // AddMonitor must come before the queue's first call.
 func (q *Queue) AddMonitor(m Monitor) { q.monitors = append(q.monitors, m) }
 
+// before gives the monitors a digest that is the same on ranks that disagree about the call.
 func (q *Queue) before(call *Call) error {
+	defer func(tag int) { q.running.Tag = tag }(q.running.Tag)
+	q.running.Tag = pml.CollectiveTag(uint8(q.running.Number), lane.MonitorDigest)
 	for _, m := range q.monitors {
 		if err := m.Before(q.comm, *call); err != nil {
 			return err
@@ -25,6 +32,6 @@ func (q *Queue) before(call *Call) error {
 
 func (q *Queue) after() {
 	for _, m := range q.monitors {
-		m.After(q.running)
+		m.After(q.running.Name)
 	}
 }

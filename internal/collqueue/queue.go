@@ -1,12 +1,16 @@
 package collqueue
 
 import (
+	"errors"
+	"fmt"
+	"runtime/debug"
 	"slices"
 	"sync"
 	"sync/atomic"
 
 	"github.com/starling-mpi/starling/coll"
 	"github.com/starling-mpi/starling/internal/collqueue/lane"
+	"github.com/starling-mpi/starling/internal/revoke"
 	"github.com/starling-mpi/starling/job"
 	"github.com/starling-mpi/starling/pml"
 )
@@ -18,15 +22,18 @@ import (
 // one goroutine, which ends when none is left. The methods are safe for concurrent use, and must be
 // called without the engine's lock.
 type Queue struct {
-	// Each call takes a ticket. One that finds the queue empty costs two atomic additions.
+	// Each call takes a ticket. One that finds the queue empty costs two atomic additions. While the engine
+	// runs only collectives take one before Free, so all ranks number their collectives alike by it.
 	issued, served atomic.Uint64
 
-	set  *Set
-	lane lane.Lane[*coll.Comm]
+	set   *Set
+	state *revoke.State
+	lane  lane.Lane[*coll.Comm]
 
 	// These belong to the call whose turn it is.
 	comm     *coll.Comm
-	running  string
+	running  lane.Operation
+	digester digester
 	stage    stage
 	released bool
 	monitors []Monitor
@@ -48,9 +55,10 @@ type task struct {
 
 // NewQueue returns the queue of a communicator whose context has been bound to these ranks. It
 // involves no other rank and no component. The queue owns the context, and frees it.
-func (s *Set) NewQueue(context pml.Context, rank int, world []int) *Queue {
-	q := &Queue{set: s}
-	q.lane = s.components.NewLane(context, rank, world, &q.running)
+func (s *Set) NewQueue(state *revoke.State, rank int, world []int) *Queue {
+	q := &Queue{set: s, state: state, digester: digester{ranks: len(world)}}
+	q.running.Comparer = &q.digester
+	q.lane = s.components.NewLane(state, rank, world, &q.running)
 	q.comm = q.lane.Comm()
 	q.turn.L = &q.mu
 	s.mu.Lock()
@@ -58,6 +66,9 @@ func (s *Set) NewQueue(context pml.Context, rank int, world []int) *Queue {
 	s.queues[q] = struct{}{}
 	return q
 }
+
+// Counts implements revoke.Progress.
+func (q *Queue) Counts() (called, ended uint64) { return q.issued.Load(), q.served.Load() }
 
 // Run runs a collective and returns its error. It keeps no pointer to call.
 func (q *Queue) Run(call *Call) error { return q.serve(q.takeTicket(), call, nil) }
@@ -84,7 +95,7 @@ func (q *Queue) Go(r *job.Request, name string, f func(*coll.Comm) error) {
 // Aside runs f at once, outside the order of the queue, on a Comm whose rank i is the communicator's
 // ranks[i]. Just those ranks call it, with a tag from 0 up that nothing else uses meanwhile.
 func (q *Queue) Aside(name string, ranks []int, tag int, f func(*coll.Comm) error) error {
-	return q.lane.Aside(name, ranks, lane.MinTag-1-tag, f)
+	return q.lane.Aside(name, ranks, pml.MinCollectiveTag-1-tag, f)
 }
 
 // Free frees the communicator once the calls made so far have ended. It does not wait for
@@ -109,12 +120,47 @@ func (q *Queue) serve(ticket uint64, call *Call, custom func(*coll.Comm) error) 
 	if q.served.Load() != ticket {
 		q.await(ticket)
 	}
-	defer q.leave() // even if a user's operation panics
+	returned := false
+	defer func() {
+		if returned {
+			q.leave()
+			return
+		}
+		// The panic is recovered only to name it. Raised again from here, it keeps its stack.
+		value := recover()
+		q.lane.Abandon(unwindError(value))
+		q.leave()
+		if value != nil {
+			panic(value)
+		}
+	}()
+	err := q.run(ticket+1, call, custom)
+	returned = true
+	return err
+}
+
+const goexit = "the operation has called runtime.Goexit"
+
+var errGoexit = fmt.Errorf("%w: %s", revoke.ErrRevoked, goexit)
+
+// unwindError says why a call has not returned, given what recover has.
+func unwindError(value any) error {
+	if value == nil {
+		return errors.New(goexit)
+	}
+	return fmt.Errorf("panic: %v", value)
+}
+
+// run needs the turn.
+func (q *Queue) run(number uint64, call *Call, custom func(*coll.Comm) error) error {
 	if q.released {
 		return job.ErrClosed
 	}
-	q.running = call.Name
-	var err error
+	err := q.state.Admit(number)
+	if err != nil {
+		return err
+	}
+	q.running.Name, q.running.Number, q.running.Tag = call.Name, number, q.digester.begin(number, call)
 	if q.monitors != nil {
 		defer q.after()
 		err = q.before(call)
@@ -164,15 +210,22 @@ func (q *Queue) enqueue(t task) {
 }
 
 func (q *Queue) drain() {
-	defer q.set.countDrainers(-1)
-	for {
+	drained := false
+	defer func() {
+		if drained {
+			q.set.countDrainers(-1)
+		} else { // An operation has called runtime.Goexit.
+			go q.drain()
+		}
+	}()
+	for !drained {
 		q.mu.Lock()
-		if len(q.backlog) == 0 {
+		if drained = len(q.backlog) == 0; drained {
 			q.draining = false
 			q.mu.Unlock()
-			return
+		} else {
+			q.performNextAndUnlock()
 		}
-		q.performNextAndUnlock()
 	}
 }
 
@@ -207,10 +260,17 @@ func (q *Queue) perform(t *task) {
 		q.leave()
 		return
 	}
-	err := q.serve(t.ticket, &t.call, t.custom)
-	q.set.engine.Lock()
-	defer q.set.engine.Unlock()
-	t.request.Complete(err)
+	err := errGoexit // It stays if serve neither returns nor panics.
+	defer func() {
+		// No caller could recover a panic on this goroutine, so it becomes the request's error.
+		if value := recover(); value != nil {
+			err = fmt.Errorf("%w: %w\n\n%s", revoke.ErrRevoked, unwindError(value), debug.Stack())
+		}
+		q.set.engine.Lock()
+		defer q.set.engine.Unlock()
+		t.request.Complete(err)
+	}()
+	err = q.serve(t.ticket, &t.call, t.custom)
 }
 
 // release frees the communicator. It needs the turn.

@@ -102,7 +102,7 @@ func TestSMSeesOtherDisagreements(t *testing.T) {
 		first, word := world.Rank() == 0, mpi.Slice(make([]int64, 1))
 		require.NoError(t, world.Barrier())
 		if first {
-			require.ErrorContains(t, world.Barrier(), "rank 1 of the job has called Allreduce of 8 bytes, and this rank Barrier")
+			require.ErrorContains(t, world.Barrier(), "rank 1 calls Allreduce by Sum on int64, but rank 0 calls Barrier")
 		} else {
 			require.ErrorIs(t, world.Allreduce(word, word, mpi.Sum), mpi.ErrMismatch)
 		}
@@ -115,19 +115,6 @@ func TestSMSeesOtherDisagreements(t *testing.T) {
 		sum, err := mpi.AllreduceValue(world, 1+world.Rank(), mpi.Sum)
 		require.NoError(t, err)
 		require.Equal(t, 3, sum)
-	})
-}
-
-// After a panic on one of two ranks, they no longer agree on who may write where.
-func TestSMRefusesToTradeAfterAPanic(t *testing.T) {
-	onBoard("").with("coll_sm_fragment_size", "64").launch(t, 2, func(t *testing.T, world *mpi.Comm, _ *witness) {
-		buf := mpi.Slice(make([]int64, 64))
-		if world.Rank() == 0 {
-			require.Panics(t, func() { _ = world.Allreduce(buf, buf, mpi.NewOp(func(_, _ int64) int64 { panic("no sum") })) })
-		} else {
-			require.ErrorIs(t, world.Allreduce(buf, buf, mpi.Sum), mpi.ErrMismatch)
-		}
-		require.ErrorContains(t, world.Allreduce(buf, buf, mpi.Sum), "abandoned an earlier collective")
 	})
 }
 

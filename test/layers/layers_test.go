@@ -28,7 +28,7 @@ var layers = []struct {
 	{"programs", []string{"cmd", "examples", "bench", "test", "internal/mpirun", "internal/mpiinfo", "internal/mpibench",
 		"internal/inprocess", "internal/testfabric", "internal/testjob"}},
 	{"user API", []string{"shmem", "mpi", "internal/launch"}},
-	{"collectives", []string{"coll", "internal/check", "internal/collqueue", "internal/trace"}},
+	{"collectives", []string{"coll", "internal/check", "internal/collqueue", "internal/revoke", "internal/trace"}},
 	{"one-sided", []string{"osc", "internal/window"}},
 	{"messaging", []string{"pml", "internal/ucp"}},
 	{"transport", []string{"btl", "mtl", "internal/tcplink"}},

@@ -1,0 +1,105 @@
+package revoke
+
+import (
+	"bytes"
+	"time"
+
+	"github.com/starling-mpi/starling/datatype"
+	"github.com/starling-mpi/starling/job"
+	"github.com/starling-mpi/starling/mca"
+	"github.com/starling-mpi/starling/pml"
+)
+
+var gracePeriod = mca.Duration("coll_base_mismatch_grace", 5*time.Second,
+	"how long ranks that disagree in a collective have to finish it, before its communicator is revoked").Level(9)
+
+// noticeTag matches exactly, and is next to the tag of the watchdog's notes.
+const noticeTag = pml.MinCollectiveTag - 2
+
+// A notice is the message that tells a rank of a failed collective. It is also that error.
+type notice struct {
+	Number     uint64 // of the collective
+	Context    uint32 // the receiver's
+	Revokes    bool
+	IsMismatch bool
+	IsPeerLost bool
+	Text       [497]byte
+}
+
+func (n *notice) Error() string { return string(bytes.TrimRight(n.Text[:], "\x00")) }
+
+func (n *notice) Is(class error) bool {
+	return n.IsMismatch && class == job.ErrMismatch || n.IsPeerLost && class == job.ErrPeerLost
+}
+
+// A Notifier sends and receives the notices of all of a rank's communicators. It keeps one receive
+// posted, and is a job.Source only while it has a notice to act on, so a healthy job pays nothing.
+type Notifier struct {
+	engine  *job.Engine
+	grace   time.Duration
+	states  map[uint32]*State // It has those not freed, by the id of their context.
+	carrier *State
+	receive *job.Request
+	inbox   notice
+	arrived bool // The inbox holds a notice that Poll has yet to act on.
+}
+
+// NewNotifier returns the Notifier of a rank. It needs no lock.
+func NewNotifier(engine *job.Engine, params *mca.Params) *Notifier {
+	return &Notifier{engine: engine, grace: gracePeriod.In(params), states: map[uint32]*State{}}
+}
+
+// Add takes over a new context. It must come before any other rank learns the context's id.
+func (n *Notifier) Add(context pml.Context) *State {
+	s := &State{Context: context, notifier: n}
+	n.states[context.ID()] = s
+	return s
+}
+
+// Listen has notices travel on a communicator of the whole world, which is not the program's.
+func (n *Notifier) Listen(carrier *State) {
+	n.carrier = carrier
+	if !n.works() {
+		return
+	}
+	n.receive = n.engine.NewRequest()
+	n.receive.Call = job.Call{}
+	n.receive.Then(func(err error) error {
+		if err == nil { // The layer is in the middle of a delivery, and must not be called until Poll.
+			n.arrived = true
+			n.engine.Register(n)
+			n.engine.Wake()
+		}
+		return err
+	})
+	carrier.Context.Recv(n.receive, datatype.Ptr(&n.inbox), pml.AnySource, noticeTag)
+}
+
+func (n *Notifier) works() bool { return n.carrier != nil && !n.carrier.freed && n.engine.Err() == nil }
+
+// Poll acts on the notices that have arrived.
+func (n *Notifier) Poll() (events int) {
+	for ; n.arrived; events++ {
+		n.engine.Unregister(n)
+		n.engine.Discard(n.receive)
+		n.arrived = false
+		if s := n.states[n.inbox.Context]; s != nil {
+			s.hear(n.inbox)
+		}
+		n.Listen(n.carrier)
+	}
+	return events
+}
+
+// Arm keeps the engine awake for Poll.
+func (*Notifier) Arm() (fd int, idle bool) { return -1, false }
+
+// tell sends a notice to the other ranks of a communicator, and does not wait for that.
+func (n *Notifier) tell(s *State, what notice) {
+	for rank, id := range s.ids {
+		if rank != s.rank && n.works() {
+			what.Context = id
+			n.carrier.Context.Send(n.engine.NewRequest(), datatype.Ptr(new(what)), s.world[rank], noticeTag, 0)
+		}
+	}
+}
