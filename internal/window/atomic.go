@@ -23,17 +23,17 @@ func Operation(kind reflect.Kind, o op.Op, operand uint64) (osc.Atomic, error) {
 	if o == op.Sum { // which applies to every number
 		return osc.Atomic{Kind: kind, Code: sum, Operand: operand}, nil
 	}
-	code, _, err := bind(o, osc.Number(kind))
+	code, err := bind(o, osc.Number(kind))
 	return osc.Atomic{Kind: kind, Code: code, Operand: operand}, err
 }
 
-func bind(o op.Op, t *datatype.Type) (code uint8, kernel op.Kernel, err error) {
-	kernel, err = o.For(t)
+func bind(o op.Op, t *datatype.Type) (code uint8, err error) {
+	_, err = o.For(t)
 	code, builtIn := o.Code()
 	if err == nil && !builtIn {
 		err = fmt.Errorf("%w: a window takes only built-in operations, since another rank cannot call %v; use Lock, Get and Put", op.ErrInvalid, o)
 	}
-	return code, kernel, err
+	return code, err
 }
 
 // Atomic performs an operation on the number at offset, which is aligned for it. Its Kind is one of
@@ -95,9 +95,6 @@ func (w *Window) giveWay() {
 	w.engine.Try()
 }
 
-// maxMixedElement bounds the elements that cannot be cut, because their parts differ in size.
-const maxMixedElement = 16 << 10
-
 // Accumulate combines the elements of a Go slice, src, into those at offset, each atomically. It has
 // finished with src when it returns, and completes by the next flush.
 func (w *Window) Accumulate(src datatype.Buffer, rank, offset int, o op.Op) error {
@@ -106,13 +103,8 @@ func (w *Window) Accumulate(src datatype.Buffer, rank, offset int, o op.Op) erro
 	}
 	defer w.leave()
 	t := src.Type()
-	_, kernel, err := bind(o, t)
-	if err != nil {
+	if _, err := bind(o, t); err != nil {
 		return err
-	}
-	if t.Size() > maxMixedElement && t.Kind() == reflect.Struct && kernel.Unit() == 1 {
-		return fmt.Errorf("%w: %v has %d bytes, and an element of mixed kinds is atomic only up to %d; use Lock and Put",
-			op.ErrInvalid, t, t.Size(), maxMixedElement)
 	}
 	_, extent := t.Extent()
 	if err := w.checkRun(rank, offset, src.Count()*extent); err != nil || src.Size() == 0 {

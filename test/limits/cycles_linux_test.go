@@ -52,10 +52,10 @@ func cycle(world *mpi.Comm, n int) error {
 func cycleAndMeasure(_ context.Context, world *mpi.Comm) error {
 	gauges := []struct {
 		name  string
-		slack int // for what the runtime makes when it likes, such as threads
+		slack int // for what comes and goes, such as threads and a transport's buffers
 		read  func() int
 	}{
-		{"bytes of heap", 64 << 10, testenv.LiveHeap},
+		{"bytes of heap", 256 << 10, testenv.LiveHeap},
 		{"bytes of address space", 512 << 20, addressSpace},
 		{"goroutines", 8, runtime.NumGoroutine},
 		{"descriptors", 8, func() int { fds, _ := os.ReadDir("/proc/self/fd"); return len(fds) }},

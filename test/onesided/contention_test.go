@@ -228,3 +228,31 @@ func checkSignals(k kind) {
 	same(k, pattern((me+ranks-1)%ranks, n), w.Local()[1:], "the data before a signal")
 	k.ok(w.Free())
 }
+
+// The element fits no message of osc/pt2pt. In the first round only the rank that uses TCP replaces it.
+func TestALongElementIsReplacedWhole(t *testing.T) {
+	type long struct {
+		Marks [100_000]int32
+		Last  int8
+	}
+	mixed.Run(t, 3, func(t *testing.T, world *mpi.Comm) {
+		k := kind{t, world, true}
+		w, mine := open[long](k, 2), make([]long, 2)
+		for i := range mine {
+			copy(mine[i].Marks[:], slices.Repeat([]int32{int32(world.Rank() + 1)}, len(mine[i].Marks)))
+			mine[i].Last = int8(world.Rank() + 1)
+		}
+		for round := range 10 {
+			if round > 0 || world.Rank() == 2 {
+				k.ok(w.Accumulate(mine, 0, 0, mpi.Replace))
+			}
+			k.ok(w.Fence())
+			for i := 0; i < 2 && world.Rank() == 0; i++ {
+				got := &w.Local()[i]
+				require.NotZero(t, got.Last)
+				same(k, slices.Repeat([]int32{int32(got.Last)}, len(got.Marks)), got.Marks[:], "the element")
+			}
+			k.ok(w.Fence())
+		}
+	})
+}

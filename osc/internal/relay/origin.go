@@ -2,6 +2,7 @@ package relay
 
 import (
 	"github.com/starling-mpi/starling/datatype"
+	"github.com/starling-mpi/starling/internal/cpu"
 	"github.com/starling-mpi/starling/job"
 	"github.com/starling-mpi/starling/op"
 	"github.com/starling-mpi/starling/osc"
@@ -102,10 +103,7 @@ func (w *Window) Accumulate(src datatype.Buffer, rank, offset int, o op.Op) erro
 	if !HoldsWords(src) {
 		k, to.Type, to.Count = kindElements, t, src.Count()
 	}
-	step := maxInline / t.Size() * t.Size()
-	if step == 0 { // an element that long is atomic only operand by operand
-		step = maxInline / kernel.Unit() * kernel.Unit()
-	}
+	step := max(maxInline/t.Size(), 1) * t.Size() // whole elements, since each is atomic
 	if target := w.parts[rank]; target != nil {
 		if k == kindElements {
 			return w.relay.accumulateElements(target, src, offset, step, kernel)
@@ -123,9 +121,20 @@ func (w *Window) Accumulate(src datatype.Buffer, rank, offset int, o op.Op) erro
 			return err
 		}
 		h.number, h.code = t.Kind(), code
+		if h.length > maxInline {
+			p.sendElement(src, start, h.length)
+			h.length = 0
+		}
 		src.PackAt(p.request(&h), start)
 	}
 	return nil
+}
+
+// sendElement sends a long element ahead of its record. It never waits, so no other record comes between.
+func (p *peer) sendElement(src datatype.Buffer, start, size int) {
+	for done := 0; done < size; done += maxInline {
+		src.PackAt(p.request(&record{kind: kindElementPart, length: min(maxInline, size-done)}), start+done)
+	}
 }
 
 // HoldsWords reports whether each element of a slice's Buffer is one word.
@@ -136,11 +145,12 @@ func HoldsWords(b datatype.Buffer) bool {
 }
 
 func (r *Relay) accumulateElements(target *part, src datatype.Buffer, offset, step int, kernel op.Kernel) error {
-	packed, _ := r.operands.Get().(*[maxInline]byte)
-	if packed == nil {
-		packed = new([maxInline]byte)
+	pooled, _ := r.operands.Get().(*[maxInline]byte)
+	if pooled == nil {
+		pooled = new([maxInline]byte)
 	}
-	defer r.operands.Put(packed)
+	defer r.operands.Put(pooled)
+	packed := cpu.GrowPreemptible(pooled[:0], step)
 	place := datatype.View(target.memory, offset, src.Count(), src.Type())
 	for start := 0; start < src.Size(); start += step {
 		operands := packed[:src.PackAt(packed[:step], start)]

@@ -34,6 +34,8 @@ type peer struct {
 	lastSlot  int
 	heldTypes [typeSlots]*datatype.Type
 	typeParts []byte
+
+	elementParts []byte
 }
 
 // A question is a request that the peer will answer.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/starling-mpi/starling/datatype"
+	"github.com/starling-mpi/starling/internal/cpu"
 	"github.com/starling-mpi/starling/internal/shm"
 	"github.com/starling-mpi/starling/op"
 	"github.com/starling-mpi/starling/osc"
@@ -20,6 +21,9 @@ func (p *peer) handle(h *record, payload []byte) error {
 		return p.takeAnswer(h, payload)
 	case kindTypePart, kindType:
 		return p.takeType(h, payload)
+	case kindElementPart:
+		p.elementParts = append(cpu.GrowPreemptible(p.elementParts, len(payload)), payload...)
+		return nil
 	case kindGranted:
 		return p.relay.takeGrant(h.operand)
 	}
@@ -28,8 +32,17 @@ func (p *peer) handle(h *record, payload []byte) error {
 		return fmt.Errorf("there is no window %d", h.window)
 	}
 	switch h.kind {
-	case kindPut, kindGet, kindWords, kindElements:
+	case kindPut, kindGet, kindWords:
 		return p.transfer(w, h, payload)
+	case kindElements:
+		if p.elementParts != nil {
+			h.length, payload = len(p.elementParts), p.elementParts
+		}
+		err := p.transfer(w, h, payload)
+		if !errors.Is(err, errGuarded) {
+			p.elementParts = nil
+		}
+		return err
 	case kindUpdate, kindFetch:
 		return p.applyAtomic(w.own, h)
 	case kindLock, kindUnlock, kindLockIsFree:

@@ -33,20 +33,21 @@ type kind uint8
 // The kinds of record, and the fields that each uses. A "place" is window and offset, with slot, count
 // and start if it has a datatype.
 const (
-	kindPut        kind = iota + 1 // place, payload
-	kindGet                        // place, length; answered with the data
-	kindWords                      // place, number, code, payload: an accumulation of words
-	kindElements                   // place, code, payload: an accumulation of anything else
-	kindUpdate                     // place, number, code, operand
-	kindFetch                      // the same, and expected; answered with the previous value
-	kindSync                       // answered, with nothing
-	kindAnswer                     // payload or operand, for the oldest unanswered request
-	kindTypePart                   // payload: a part of a datatype's binary form
-	kindType                       // slot, payload: the last part
-	kindLock                       // window, exclusive, operand: a ticket
-	kindGranted                    // operand: the ticket
-	kindUnlock                     // window, exclusive
-	kindLockIsFree                 // window: a rank that maps it has unlocked it, and saw waiters
+	kindPut         kind = iota + 1 // place, payload
+	kindGet                         // place, length; answered with the data
+	kindWords                       // place, number, code, payload: an accumulation of words
+	kindElements                    // place, code, payload: an accumulation of anything else
+	kindUpdate                      // place, number, code, operand
+	kindFetch                       // the same, and expected; answered with the previous value
+	kindSync                        // answered, with nothing
+	kindAnswer                      // payload or operand, for the oldest unanswered request
+	kindTypePart                    // payload: a part of a datatype's binary form
+	kindType                        // slot, payload: the last part
+	kindLock                        // window, exclusive, operand: a ticket
+	kindGranted                     // operand: the ticket
+	kindUnlock                      // window, exclusive
+	kindLockIsFree                  // window: a rank that maps it has unlocked it, and saw waiters
+	kindElementPart                 // payload: a part of an element that fits no record; it stands in for the next payload of kindElements
 )
 
 // A record is a header. On the wire it is little-endian, with count and start sharing their places
