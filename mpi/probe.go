@@ -53,15 +53,18 @@ type probe struct {
 	request *job.Request
 	err     error
 
-	onArrival func(error) error // its method arrived, which would cost an allocation each time
+	// These are its methods arrived and cancel, which would cost an allocation each time.
+	onArrival func(error) error
+	withdraw  func(*job.Request)
 }
 
 func (c *Comm) awaitMessage(ctx context.Context, want probe, from, tag int) (Message, error) {
 	p := pooled[probe](&c.session.probes) // the engine keeps a pointer, which would cost an allocation
 	defer c.session.probes.Put(p)
-	if want.onArrival = p.onArrival; want.onArrival == nil {
-		want.onArrival = p.arrived
+	if p.onArrival == nil {
+		p.onArrival, p.withdraw = p.arrived, p.cancel
 	}
+	want.onArrival, want.withdraw = p.onArrival, p.withdraw
 	*p = want
 	p.start(c, from, tag)
 	if ctx == nil {
@@ -92,10 +95,7 @@ func (p *probe) await(ctx context.Context) error {
 	r := c.newRequest(call.Name, job.FromPeer, call.Peer, call.Tag)
 	r.Then(p.onArrival)
 	watcher.Watch(r, call.Peer, call.Tag)
-	if ctx.Done() != nil {
-		generation := r.Generation()
-		defer context.AfterFunc(ctx, func() { c.withdrawProbe(r, generation) })()
-	}
+	c.engine.AwaitContext(ctx, r, p.withdraw)
 	_, err := c.engine.Wait(r)
 	if errors.Is(err, job.ErrCanceled) {
 		return cmp.Or(ctx.Err(), err)
@@ -114,14 +114,7 @@ func (p *probe) arrived(err error) error {
 	return err
 }
 
-// withdrawProbe takes the engine's lock.
-func (c *Comm) withdrawProbe(r *job.Request, generation uint64) {
-	c.engine.Lock()
-	defer c.engine.Unlock()
-	if r.Generation() == generation && !r.Completed() && c.engine.Err() == nil {
-		c.context.Cancel(r)
-	}
-}
+func (p *probe) cancel(r *job.Request) { p.comm.context.Cancel(r) }
 
 func (c *Comm) lookForMessage(p probe, from, tag int) (Message, bool, error) {
 	p.start(c, from, tag)

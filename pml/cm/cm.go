@@ -43,7 +43,9 @@ type module struct {
 
 	operations []*operation // by their handles
 	spare      []*operation
-	staging    sync.Pool // of *[]byte
+	staging    sync.Pool    // of *[]byte
+	packing    []*operation // sends, of which the first is being packed and the others keep their order
+	unpacking  []*operation
 }
 
 func open(env job.Env, params *mca.Params) (pml.Module, error) {

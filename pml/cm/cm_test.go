@@ -100,3 +100,29 @@ func TestContiguousMessagesAllocateNothing(t *testing.T) {
 		}
 	})
 }
+
+// A short message that is sent while a long one is still being packed stays behind it.
+func TestPackingKeepsTheOrder(t *testing.T) {
+	fabric.Run(t, 2, func(t *testing.T, world *mpi.Comm) {
+		const n = 1 << 18
+		memory := make([]int, 2*n)
+		evens := datatype.View(memory, 0, 1, datatype.Vector(n, 1, 2, datatype.Of[int]()))
+		if world.Rank() == 0 {
+			for i := range memory {
+				memory[i] = i
+			}
+			require.NoError(t, mpi.WaitAll(world.Isend(evens, 1, 0), world.Isend(mpi.Buffer{}, 1, 0)))
+			return
+		}
+		for _, want := range []int{evens.Size(), 0} {
+			status, err := world.Recv(evens, 0, 0)
+			require.NoError(t, err)
+			require.Equal(t, want, status.Bytes)
+		}
+		for i, got := range memory {
+			if want := i * (1 - i%2); got != want {
+				t.Fatalf("element %d is %d, want %d", i, got, want)
+			}
+		}
+	})
+}

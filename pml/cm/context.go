@@ -68,7 +68,8 @@ func (c *context) Recv(r *job.Request, dst datatype.Buffer, from, tag int) {
 	op, ignore := c.seek(source, tag)
 	op.user, op.context, op.posted, r.Handle = r, c, true, op.handle
 	c.posted++
-	m.setDestination(op, dst, dst.Size())
+	op.receiving = true
+	m.setBuffer(op, dst, dst.Size())
 	m.mtl.Recv(&op.Request, ignore)
 }
 
@@ -100,8 +101,8 @@ func (c *context) Watch(r *job.Request, from, tag int) {
 func (c *context) RecvClaimed(r *job.Request, dst datatype.Buffer) {
 	m := c.module
 	op := m.operations[r.Handle]
-	op.user, op.context = r, c
-	m.setDestination(op, dst, min(dst.Size(), op.Length))
+	op.user, op.context, op.receiving = r, c, true
+	m.setBuffer(op, dst, min(dst.Size(), op.Length))
 	m.mtl.RecvClaimed(&op.Request)
 }
 
@@ -114,7 +115,7 @@ func (c *context) Cancel(r *job.Request) bool {
 		return false
 	}
 	op := m.operations[r.Handle]
-	if op.user != r || !op.posted || !m.mtl.Cancel(&op.Request) {
+	if op.user != r || !op.posted || op.converted > 0 || !m.mtl.Cancel(&op.Request) {
 		return false
 	}
 	m.Done(&op.Request, job.ErrCanceled)

@@ -16,17 +16,19 @@ func (*module) Cost(size int) int { return 704 + sizeclass.Round(size) }
 func (m *module) Transmit(s offload.Send) {
 	op := m.newOperation()
 	op.user, op.Envelope = s.Request, mtl.Envelope{Context: s.Context, Source: m.rank, Tag: s.Tag}
-	m.setSource(op, s.Src)
-
-	var how mtl.Mode
-	if s.Mode&pml.Sync != 0 {
-		how |= mtl.Sync
+	m.setBuffer(op, s.Src, s.Src.Size())
+	if op.peer = s.Peer; s.Mode&pml.Sync != 0 {
+		op.mode |= mtl.Sync
 	}
 	if s.Mode&pml.More != 0 {
-		how |= mtl.More
+		op.mode |= mtl.More
 		m.engine.PollSoon()
 	}
-	m.mtl.Send(&op.Request, s.Peer, how)
+	if len(m.packing) == 0 && op.ready() {
+		m.mtl.Send(&op.Request, op.peer, op.mode)
+	} else {
+		m.packing = append(m.packing, op)
+	}
 }
 
 func (m *module) Signal(peer int, s offload.Signal) {

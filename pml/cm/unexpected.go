@@ -25,13 +25,15 @@ func (m *module) Poll() (events int) {
 		return 0
 	}
 	m.listen()
-	return m.claimNoticed() + m.gate.Poll()
+	return m.claimNoticed() + m.gate.Poll() + m.advanceStaging()
 }
 
 // Arm implements job.Source.
 func (m *module) Arm() (fd int, idle bool) { return -1, m.idle() }
 
-func (m *module) idle() bool { return m.listening && len(m.noticed) == 0 && m.gate.Idle() }
+func (m *module) idle() bool {
+	return m.listening && len(m.noticed)+len(m.packing)+len(m.unpacking) == 0 && m.gate.Idle()
+}
 
 // claimNoticed stashes the messages of contexts in which probes wait. It drops those of freed contexts,
 // which the MTL would keep for ever, while their senders might wait as long.

@@ -88,7 +88,10 @@ func (c *context) RecvClaimed(r *job.Request, dst datatype.Buffer) {
 }
 
 func (c *context) Cancel(r *job.Request) bool {
-	return c.stash.Probes.Cancel(r) || c.module.worker.Cancel(r)
+	for !c.stash.Probes.Empty() && c.module.stashArrivals() > 0 {
+		continue // a probe whose message has arrived must not be canceled
+	}
+	return !r.Completed() && (c.stash.Probes.Cancel(r) || c.module.worker.Cancel(r))
 }
 
 // Received implements ucp.Receiver.

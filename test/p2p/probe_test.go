@@ -2,6 +2,7 @@ package p2p_test
 
 import (
 	"context"
+	"errors"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -18,11 +19,15 @@ import (
 
 // The layer "counted" is ob1, and counts how often that is probed.
 type (
-	countedModule  struct{ pml.Module }
+	countedModule struct {
+		pml.Module
+		watches bool
+	}
 	countedContext struct{ pml.Watcher }
 )
 
 var (
+	watches  = mca.Bool("pml_counted_watches", true, "be a pml.Watcher")
 	probes   atomic.Int64
 	watching sync.WaitGroup
 )
@@ -31,12 +36,15 @@ func init() {
 	pml.Register(pml.Component{Name: "counted", OnlyByName: true, Open: func(env job.Env, params *mca.Params) (pml.Module, error) {
 		layer, _ := pml.Framework.Lookup("ob1")
 		inner, err := layer.Open(env, params)
-		return countedModule{inner}, err
+		return countedModule{inner, watches.In(params)}, err
 	}})
 }
 
 func (m countedModule) NewContext() (pml.Context, error) {
 	inner, err := m.Module.NewContext()
+	if !m.watches {
+		return struct{ pml.Context }{inner}, err
+	}
 	return countedContext{inner.(pml.Watcher)}, err
 }
 
@@ -119,4 +127,29 @@ func TestFloodPassesAWaitingProbe(t *testing.T) {
 		}
 		cancel()
 	}, withLimit(128<<10))
+}
+
+func TestFreeEndsAWaitingProbe(t *testing.T) {
+	mpitest.Run(t, 1, func(t *testing.T, world *mpi.Comm) {
+		c, err := world.Dup()
+		require.NoError(t, err)
+		watching.Add(1)
+		go func() {
+			watching.Wait()
+			if err := c.Free(); err != nil {
+				t.Error(err)
+			}
+		}()
+		_, err = c.Probe(t.Context(), 0, 0)
+		require.ErrorIs(t, err, mpi.ErrClosed)
+	}, mpi.WithParam("pml", "counted"))
+}
+
+func TestProbeWaitsOnALayerThatCannotWatch(t *testing.T) {
+	mpitest.Run(t, 1, func(t *testing.T, world *mpi.Comm) {
+		sent := world.Isend(mpi.Slice([]int{7}), 0, 0) // only a poll brings it
+		got, _, err := mpi.RecvAppend[int](world, nil, 0, 0)
+		require.NoError(t, errors.Join(err, mpi.WaitAll(sent)))
+		require.Equal(t, []int{7}, got)
+	}, mpi.WithParam("pml", "counted"), mpi.WithParam("pml_counted_watches", "false"))
 }
