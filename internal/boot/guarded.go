@@ -194,7 +194,7 @@ func (g *guarded) Close(finalized bool) error {
 		g.next.Close()
 		g.readers.Wait()
 	}
-	if !finalized { // Hydra kills all ranks as soon as one hangs up, and this one has yet to show its panic or error.
+	if !finalized && !g.saving.Load() { // Hydra kills all ranks as soon as one hangs up, and this one has yet to show its panic or error.
 		time.AfterFunc(killWait, func() { g.client.Close() })
 		return nil
 	}

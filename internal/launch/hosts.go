@@ -198,7 +198,7 @@ func (l *launcher) heardOfRank(h *host, f frame.Frame) {
 	case frame.Lost:
 		l.lostPeer(r, f.Num, text)
 	case frame.Left:
-		l.suspect(r, fmt.Sprintf("%v left the job without finalizing", r))
+		l.left(r, fmt.Sprintf("%v left the job without finalizing", r))
 	case frame.Notice:
 		l.noticed(text)
 	case frame.Report:

@@ -32,6 +32,8 @@ type outcome struct {
 	suspicion *cause
 	suspected *rank // whose own failure would explain the suspicion
 
+	shown int // lines of lastWords
+
 	warned      bool // the ranks have been told of a failure
 	ending      bool // the cause is fixed, and the ranks are being ended
 	terminating bool // they have been sent a signal to end
@@ -102,12 +104,21 @@ func (l *launcher) lostPeer(r *rank, peer int, why string) {
 
 // suspect notes a sign that r has failed, or some rank if r is nil.
 func (l *launcher) suspect(r *rank, text string) {
-	if l.interrupted {
-		l.after(causeWait, func() { l.warnRanks(r, text) })
-	}
 	if l.suspicion == nil && !l.ending && !l.warned {
 		l.suspected = r
 		l.raise(&cause{status: StatusFailed, text: text})
+	}
+}
+
+// left notes that r's program has left the job without finalizing. Its exit will tell more, but until
+// then this is a better cause than what its peers make of it.
+func (l *launcher) left(r *rank, text string) {
+	if l.interrupted {
+		l.after(causeWait, func() { l.warnRanks(r, text) })
+	}
+	l.suspect(r, text)
+	if s := l.suspicion; s != nil && !l.ending && !r.bystander && (s.rank == nil || s.rank.bystander) {
+		l.suspicion, l.suspected = &cause{status: StatusFailed, rank: r, text: text}, r
 	}
 }
 
@@ -193,7 +204,7 @@ func (l *launcher) outputFailed(err error) {
 		c = &cause{status: 128 + int(syscall.SIGPIPE)}
 	}
 	if !l.ending {
-		l.ending, l.causes = true, append(l.causes, c)
+		l.ending, l.interrupted, l.causes = true, true, append(l.causes, c)
 		l.terminate(syscall.SIGTERM)
 	}
 }

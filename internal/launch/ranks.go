@@ -102,7 +102,7 @@ func (l *launcher) endedWhileStopping(r *rank, c *cause) {
 // programEnded acts on the end of an MPI program whose wrapper may go on.
 func (l *launcher) programEnded(r *rank, pid int) {
 	if r.inJob() && !r.aborted && !r.bystander && !allowUnfinalized.In(l.job.Params) {
-		l.suspect(r, fmt.Sprintf("the program of %v (pid %d) ended without calling Finalize", r, pid))
+		l.left(r, fmt.Sprintf("the program of %v (pid %d) ended without calling Finalize", r, pid))
 	}
 }
 

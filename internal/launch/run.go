@@ -135,7 +135,7 @@ func (l *launcher) close() {
 
 	l.showNotices()
 	words := l.lastWords()
-	written := l.sink.Close(strings.Join(words, "\n"))
+	written := l.sink.Close(strings.Join(words[l.shown:], "\n"))
 	for !l.abandoned && !l.step(written) {
 		continue
 	}

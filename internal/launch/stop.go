@@ -19,9 +19,6 @@ func (l *launcher) interrupt(status int, text string) { l.stop(syscall.SIGTERM, 
 // stop ends the job from outside, by sending sig to the ranks.
 func (l *launcher) stop(sig syscall.Signal, status int, text string) {
 	l.noteInterruption(status, text)
-	if l.interrupted {
-		return
-	}
 	l.interrupted = true
 	delay := signalDelay
 	if node.UnderSlurm(l.environ) {
@@ -70,7 +67,9 @@ func (l *launcher) terminate(sig syscall.Signal) {
 	grace := boot.Grace.In(l.job.Params)
 	l.after(waitNotice, func() {
 		if left := l.stillRunning(); left != "" && !l.killed {
-			l.sink.Say(fmt.Sprintf("%swaiting up to %v for %s to end; Ctrl-C kills at once", l.voice(), grace, left))
+			words := l.lastWords() // the reason comes first
+			l.shown = len(words)
+			l.sink.Say(strings.Join(append(words, fmt.Sprintf("%swaiting up to %v for %s to end; Ctrl-C kills at once", l.voice(), grace, left)), "\n"))
 		}
 	})
 	l.after(grace, func() { l.kill(fmt.Sprintf("after %v (%s)", grace, boot.Grace.Name())) })

@@ -22,9 +22,9 @@ import (
 )
 
 // saving takes two seconds to save once it gets TERM. With the argument "signal" the ranks save together.
-// With "abort", rank 2 fails and rank 1 catches nothing. A further argument is a folder to save in.
+// With "abort" or "kill", rank 2 fails so, and rank 1 catches nothing. A further argument is a folder to save in.
 func saving(_ context.Context, world *mpi.Comm) error {
-	me, together := world.Rank(), os.Args[1] != "abort"
+	me, together := world.Rank(), os.Args[1] == "signal"
 	told, stop := context.Background(), func() {}
 	if together || me != 1 {
 		told, stop = signal.NotifyContext(told, syscall.SIGTERM)
@@ -35,7 +35,10 @@ func saving(_ context.Context, world *mpi.Comm) error {
 		return err
 	}
 	if !together && me == 2 {
-		world.Abort(7)
+		if os.Args[1] == "abort" {
+			world.Abort(7)
+		}
+		_ = syscall.Kill(os.Getpid(), syscall.SIGKILL)
 	}
 	select {
 	case <-told.Done():
@@ -60,10 +63,15 @@ func (l launcher) saving(t *testing.T, how string) *testjob.Job {
 }
 
 func (l launcher) survivorsSave(t *testing.T) {
-	r := l.saving(t, "abort").Wait()
-	require.NotZero(t, r.Status, r)
-	require.Contains(t, r.Stderr, "rank 2 on h2 aborted the job with status 7")
-	require.Equal(t, 2, strings.Count(r.Stdout, "saved 1\n"), r)
+	for _, how := range []string{"abort", "kill"} {
+		if how == "kill" && l.args[0] == "mpiexec.hydra" {
+			continue // Hydra itself kills the rest
+		}
+		r := l.saving(t, how).Wait()
+		require.NotZero(t, r.Status, r)
+		require.Contains(t, r.Stderr, "rank 2 on h2 ")
+		require.Equal(t, 2, strings.Count(r.Stdout, "saved 1\n"), r)
+	}
 }
 
 // batch submits a script for two ranks on each host, which runs saving by launcher, and waits until they are up.

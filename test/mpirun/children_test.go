@@ -113,8 +113,8 @@ func TestOnlyARanksDescendantCanJoinForIt(t *testing.T) {
 func TestWrapperThatOutlivesItsProgram(t *testing.T) {
 	needLinux(t)
 	t.Parallel()
-	r := oneMachine.run(t, append(shell(`"$0" 2 exit 5; sleep 600`), testjob.Program(t, "misbehave"))...)
-	r.Exits(1, "the program of rank 2 on localhost", "without calling Finalize")
+	r := twoHosts.run(t, append(shell(`"$0" 2 exit 5; sleep 600`), testjob.Program(t, "misbehave"))...)
+	r.Exits(1, "the program of rank 2 on b", "without calling Finalize")
 }
 
 func printProcs() {

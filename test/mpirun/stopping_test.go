@@ -116,7 +116,9 @@ func TestRanksHaveTimeToSave(t *testing.T) {
 			require.Regexp(t, "rank 2 .*the disk is full", r.Stderr)
 		},
 		"after a death": func(t *testing.T) {
-			saved(t, twoHosts.run(t, saver(syscall.SIGTERM, "die")...).Exits(137, "rank 2 on b"), 3, 1)
+			r := twoHosts.run(t, saver(syscall.SIGTERM, "die")...).Exits(137)
+			saved(t, r, 3, 1)
+			require.Regexp(t, "^mpirun: rank 2 on b .*\nmpirun: waiting .* ranks 0-1,3 .*\n$", r.Stderr)
 		},
 	}
 	for deed, status := range map[string]int{"die": 137, "exit": 5} {

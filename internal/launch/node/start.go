@@ -32,7 +32,9 @@ func (n *node) startAll(spec *stream.Spec) (int, *refusal) {
 		loosenTimers()
 	}
 	if n.Dedicated { // so that a rank has the mark before it can fork
-		defer n.groups.mark.put(0).put(0)
+		const self = 0
+		own := n.groups.mark.put(self)
+		defer own.put(self)
 	}
 	var binder binder
 	defer binder.restore()
