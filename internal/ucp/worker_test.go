@@ -94,7 +94,7 @@ func TestAdapterCacheIsOffWhereUCXHasOne(t *testing.T) {
 	}
 }
 
-func TestDiscardReleasesSendersAndLeavesNothing(t *testing.T) {
+func TestReceivingIntoNothingReleasesTheSender(t *testing.T) {
 	onEachTransport(t, func(t *testing.T, a, b *testRank) {
 		for _, size := range []int{0, 20_000, 1 << 20} {
 			var sent *job.Request
@@ -102,10 +102,13 @@ func TestDiscardReleasesSendersAndLeavesNothing(t *testing.T) {
 				sent = a.env.NewRequest()
 				a.Send(sent, datatype.Slice(make([]byte, size)), 1, 7, pml.Sync)
 			})
-			for dropped := 0; dropped == 0; {
+			for dropped := false; !dropped; {
 				b.locked(func() {
 					b.env.Try()
-					dropped = b.Discard(7, 0xff)
+					var m Message
+					if m, _, dropped = b.Claim(7, 0xff); dropped {
+						b.RecvClaimed(nil, datatype.Buffer{}, m, nil)
+					}
 				})
 			}
 			a.locked(func() {
