@@ -77,6 +77,10 @@ func checkFaultsRevoke(t *testing.T, world *mpi.Comm) {
 
 func TestFaultyOperationRevokes(t *testing.T) { inEveryWay(t, []int{2, 4}, checkFaultsRevoke) }
 
+func TestFaultyOperationRevokesUnderCheck(t *testing.T) {
+	setup{}.with("mpi_check", "1").launch(t, 3, func(t *testing.T, world *mpi.Comm, _ *witness) { checkFaultsRevoke(t, world) })
+}
+
 func TestFaultyOperationRevokesOnEveryFabric(t *testing.T) { testfabric.Each(t, 3, checkFaultsRevoke) }
 
 func TestRevocationEndsPendingCalls(t *testing.T) {
