@@ -75,6 +75,8 @@ func (s *Session) nameCall(call job.Call) string {
 		return fmt.Sprintf("%s on a window of rank %d", name, call.Peer)
 	case call.Context == 0 || c == s.farewell:
 		return name
+	case c != nil && call.Direction != job.NoPeer && pml.IsCollectiveTag(call.Tag):
+		return name + " on " + c.name() + c.queue.AboutRoot()
 	case call.Direction == job.NoPeer || isCollectiveStep(call):
 		return name + " on " + c.name()
 	default:

@@ -1,5 +1,7 @@
 package collqueue
 
+import "fmt"
+
 // Idle reports whether no call has yet to end. It may be called with the engine's lock held.
 func (q *Queue) Idle() bool { return q.served.Load() == q.issued.Load() }
 
@@ -10,4 +12,14 @@ func (q *Queue) Unattended() bool {
 	defer q.mu.Unlock()
 	served := q.served.Load()
 	return q.draining && q.issued.Load()-served <= uint64(len(q.backlog))+1
+}
+
+// AboutRoot names the root of a collective that is waiting, if it has one, for the report on a job that hangs.
+// Ranks that differ in it may never read each other's messages. It needs the engine's lock, which keeps
+// the collective in its wait.
+func (q *Queue) AboutRoot() string {
+	if own := q.digester.own; hasRoot(own.kind) {
+		return fmt.Sprintf(", with root %d", own.root)
+	}
+	return ""
 }

@@ -68,7 +68,7 @@ func hasRoot(kind coll.Kind) bool {
 	return kind >= coll.Bcast && kind <= coll.Scatterv || kind == coll.Reduce
 }
 
-func (s summary) code() uint64 {
+func (s *summary) code() uint64 {
 	index := int(s.kind)
 	if reduces(s.kind) {
 		index = kinds + (int(s.kind-coll.Reduce)*operations+int(s.operation))*elements + int(s.element)
@@ -144,33 +144,47 @@ type digester struct {
 	rest  uint64 // It hashes what a summary has no room for, and is 0 for most short calls.
 }
 
-// begin returns the tag of a call.
+// begin returns the tag of a call. It writes field by field, as a summary that is built on the stack and
+// copied would stall the processor.
 func (d *digester) begin(number uint64, call *Call) int {
-	own, size, rest := summary{root: call.Root, kind: call.Kind}, 0, uint64(0)
+	own := &d.own
+	own.root, own.kind, own.operation, own.element = call.Root, call.Kind, 0, 0
+	d.wraps, d.rest = number>>8, 0
+	size := 0
 	switch call.Kind {
-	case Custom:
-		own.kind = customKind(call.Name)
+	case coll.Barrier:
+	case coll.Reduce, coll.Allreduce, coll.ReduceScatter, coll.Scan, coll.Exscan:
+		own.operation, _ = call.Op.Code()
+		if size = call.Src.Size(); size > 0 {
+			if own.element = uint8(min(call.Src.Type().Kind(), mixed)); own.element == uint8(mixed) || call.Counts != nil {
+				d.rest = hashOperands(call)
+			}
+		}
 	case coll.Bcast, coll.Scatter:
 		size = call.Dst.Size()
 	case coll.Gather, coll.Allgather, coll.Alltoall:
 		size = call.Src.Size()
-	case coll.Reduce, coll.Allreduce, coll.ReduceScatter, coll.Scan, coll.Exscan:
-		own.operation, _ = call.Op.Code()
-		if size = call.Src.Size(); size == 0 {
-			break
-		}
-		if own.element = uint8(min(call.Src.Type().Kind(), mixed)); own.element == uint8(mixed) {
-			rest = call.Src.Signature() % modulus
-		}
-		for rank, count := range call.Counts { // Equal counts add nothing, as they are the same as none.
-			rest += uint64(rank*rank+1) * uint64(max(count-call.Counts[0], call.Counts[0]-count)*call.Src.Type().Size()) % modulus
-		}
+	case Custom:
+		own.kind = customKind(call.Name)
 	}
 	if size > maxUndigestedSize {
-		rest += uint64(size)
+		d.rest += uint64(size)
 	}
-	d.own, d.wraps, d.rest = own, number>>8, rest
-	return pml.CollectiveTag(uint8(number), uint16((own.code()+d.wraps*wrapWeight+rest*restWeight)%modulus))
+	return pml.CollectiveTag(uint8(number), uint16((own.code()+d.wraps*wrapWeight+d.rest*restWeight)%modulus))
+}
+
+// hashOperands hashes a sequence of mixed kinds, and how ReduceScatter deals. Equal counts add nothing,
+// as they are the same as none.
+func hashOperands(call *Call) (hash uint64) {
+	elements := call.Src.Type()
+	if elements.Kind() >= mixed {
+		hash = call.Src.Signature() % modulus
+	}
+	for rank, count := range call.Counts {
+		excess := (count - call.Counts[0]) * elements.Size()
+		hash += uint64(rank*rank+1) * uint64(excess%modulus+modulus) % modulus
+	}
+	return hash
 }
 
 // Compare implements lane.Comparer. A digest has too few bits to be undone in general, so Compare names

@@ -124,19 +124,42 @@ func (q *Queue) serve(ticket uint64, call *Call, custom func(*coll.Comm) error) 
 	defer func() {
 		if returned {
 			q.leave()
-			return
-		}
-		// The panic is recovered only to name it. Raised again from here, it keeps its stack.
-		value := recover()
-		q.lane.Abandon(unwindError(value))
-		q.leave()
-		if value != nil {
-			panic(value)
+		} else { // The panic is recovered only to name it. Raised again before this returns, it keeps its stack.
+			q.unwind(recover())
 		}
 	}()
-	err := q.run(ticket+1, call, custom)
+	err := job.ErrClosed
+	if !q.released {
+		err = q.state.Admit(ticket + 1)
+	}
+	if err == nil {
+		q.running.Name, q.running.Number, q.running.Tag = call.Name, ticket+1, q.digester.begin(ticket+1, call)
+		if q.monitors != nil {
+			defer q.after()
+			err = q.before(call)
+		}
+		switch {
+		case err != nil:
+		case custom != nil:
+			err = custom(q.comm)
+		case call.Kind == coll.Barrier: // which has no buffers to stage
+			err = q.comm.Barrier()
+		default:
+			err = q.stage.run(q.comm, call)
+		}
+		err = q.lane.Finish(err)
+	}
 	returned = true
 	return err
+}
+
+// unwind ends the turn of a call that has panicked with a value, or has called runtime.Goexit.
+func (q *Queue) unwind(value any) {
+	q.lane.Abandon(unwindError(value))
+	q.leave()
+	if value != nil {
+		panic(value)
+	}
 }
 
 const goexit = "the operation has called runtime.Goexit"
@@ -149,32 +172,6 @@ func unwindError(value any) error {
 		return errors.New(goexit)
 	}
 	return fmt.Errorf("panic: %v", value)
-}
-
-// run needs the turn.
-func (q *Queue) run(number uint64, call *Call, custom func(*coll.Comm) error) error {
-	if q.released {
-		return job.ErrClosed
-	}
-	err := q.state.Admit(number)
-	if err != nil {
-		return err
-	}
-	q.running.Name, q.running.Number, q.running.Tag = call.Name, number, q.digester.begin(number, call)
-	if q.monitors != nil {
-		defer q.after()
-		err = q.before(call)
-	}
-	switch {
-	case err != nil:
-	case custom != nil:
-		err = custom(q.comm)
-	case call.Kind == coll.Barrier: // which has no buffers to stage
-		err = q.comm.Barrier()
-	default:
-		err = q.stage.run(q.comm, call)
-	}
-	return q.lane.Finish(err)
 }
 
 func (q *Queue) takeTicket() uint64 { return q.issued.Add(1) - 1 }

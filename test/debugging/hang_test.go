@@ -20,7 +20,7 @@ func TestMain(m *testing.M) {
 	programs := map[string]func(){}
 	for name, body := range map[string]func(context.Context, *mpi.Comm) error{
 		"deadlock": deadlock, "everyWait": everyWait, "oneSided": oneSided, "badGob": badGob, "untidy": untidy, "traced": traced,
-		"healthy": healthy, "unblocked": unblocked,
+		"healthy": healthy, "unblocked": unblocked, "otherRoots": otherRoots,
 	} {
 		programs[name] = func() { mpi.Main(body) }
 	}
@@ -177,4 +177,15 @@ func TestGobErrorsAreLikeOthers(t *testing.T) {
 	program := testjob.Program(t, "badGob")
 	require.Contains(t, testjob.Mpirun(t, "-np", "1", program).OK().Stdout, "mpi: rank 0: mpigob.Decode: ")
 	testjob.Mpirun(t, "-np", "1", "--mca", "mpi_errors_are_fatal", "1", program).Exits(1, "mpigob.Decode: ")
+}
+
+func otherRoots(_ context.Context, world *mpi.Comm) error {
+	announce()
+	return world.Bcast(mpi.Ptr(new(int)), 1-world.Rank())
+}
+
+// Neither rank sends, so only the report can show that they disagree.
+func TestReportNamesTheRoots(t *testing.T) {
+	t.Parallel()
+	quit(t, 2, testjob.Program(t, "otherRoots")).Exits(131, "waits in Bcast on the world, with root 1", "waits in Bcast on the world, with root 0")
 }
