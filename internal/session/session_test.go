@@ -190,8 +190,10 @@ func TestTheWaitForASegmentIsReported(t *testing.T) {
 			ended <- err
 		}()
 		require.Eventually(t, func() (found bool) {
-			envs[1].Inspect(func(waits []job.Wait, _ uint64) {
-				found = len(waits) == 1 && waits[0].Call.Direction == job.FromPeer && waits[0].Call.Peer == 0
+			envs[1].Inspect(func(in job.Inspection) {
+				for _, w := range in.Waits() {
+					found = w.Awaited[0].Call.Direction == job.FromPeer && w.Awaited[0].Call.Peer == 0
+				}
 			})
 			return found
 		}, time.Minute, time.Millisecond)
