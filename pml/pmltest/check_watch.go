@@ -16,7 +16,7 @@ func (c comm) watch(from, tag int, claim bool) (w watch) {
 		w.probed = c.engine.NewRequest()
 		r.Then(func(err error) error {
 			if err == nil && !c.ctx.Probe(w.probed, from, tag, claim) {
-				return errors.New("Watch has completed, but Probe finds nothing")
+				return errors.New("a Watch has completed, but Probe finds nothing")
 			}
 			return err
 		})

@@ -3,6 +3,8 @@
 package ucx
 
 import (
+	"slices"
+
 	"github.com/starling-mpi/starling/datatype"
 	"github.com/starling-mpi/starling/internal/ucp"
 	"github.com/starling-mpi/starling/job"
@@ -33,8 +35,7 @@ func (m *module) stashArrivals() (count int) {
 }
 
 func (m *module) probesWait() bool {
-	for last := len(m.watched) - 1; last >= 0; last-- {
-		c := m.watched[last]
+	for last, c := range slices.Backward(m.watched) {
 		if !c.stash.Probes.Empty() {
 			return true
 		}
