@@ -12,6 +12,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/starling-mpi/starling/internal/testenv"
 	"github.com/starling-mpi/starling/internal/tlspin"
 )
 
@@ -120,6 +121,9 @@ func TestSmallFramesShareARecord(t *testing.T) {
 }
 
 func TestEncryptedLinkAllocatesOnlyWithinTLS(t *testing.T) {
+	if testenv.Race {
+		t.Skip("the race detector allocates, and empties pools")
+	}
 	ranks := startJob(t, 2, encrypting(encryptAlways))
 	ranks[0].send(1, []byte("hello"))
 	next(t, ranks[1].events)

@@ -116,9 +116,10 @@ func converse(a, b *agent) {
 	require.Equal(a.t, "from 1: pong", a.next())
 }
 
+// connectedHosts offer one address each, as on a busy machine a second can overtake the first.
 func connectedHosts(t *testing.T) (a, b *agent) {
 	a, b = twoHosts(t)
-	introduce(a, b, "")
+	introduce(a, b, "10.0.0.0/24")
 	converse(a, b)
 	return a, b
 }
@@ -136,15 +137,15 @@ func TestBetweenHosts(t *testing.T) {
 	run := func(name string, f func(t *testing.T)) { cases.Go(func() { t.Run(name, f) }) }
 
 	for _, tc := range []struct{ interfaces, offers, uses string }{
-		{"", "[172.17.0.1 10.0.0.2 fd00::2]", "10.0.0.2:5000"},
-		{"fd00::/64", "[fd00::2]", "[fd00::2]:5000"},
+		{"", "[172.17.0.1 10.0.0.2 fd00::2]", `(10.0.0.2|\[fd00::2\]):5000`},
+		{"fd00::/64", "[fd00::2]", `\[fd00::2\]:5000`},
 		{"^docker0 ::/0", "[10.0.0.2]", "10.0.0.2:5000"},
 	} {
 		run("interfaces "+tc.interfaces, func(t *testing.T) {
 			a, b := twoHosts(t)
 			require.Equal(t, tc.offers, introduce(a, b, tc.interfaces))
 			converse(a, b)
-			require.Equal(t, tc.uses+" blocked=false", a.ask("state"))
+			require.Regexp(t, "^"+tc.uses+" blocked=false$", a.ask("state"))
 		})
 	}
 	run("a choice that matches nothing", func(t *testing.T) {
