@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"runtime"
 	"slices"
 	"time"
@@ -41,7 +42,7 @@ type departures struct {
 	finalizing  *job.Wait // It is nil before Finalize.
 	began       time.Time
 	panicState  hang.PanicState
-	served      bool // Another goroutine has waited for messages during Finalize.
+	served      bool // Another goroutine has waited for messages during Finalize, or may have.
 	own         departure
 	refused     map[sendID]bool
 	subscribers map[int]departure // Each has been told this much.
@@ -50,6 +51,7 @@ type departures struct {
 	hasLostWaits bool // Some have failed, so later ones need not be long first.
 	peers        map[int]departure
 	questions    map[*job.Request]*question
+	freed        map[uint32]*Comm // These have been freed, but have a request that is still asked after.
 }
 
 // A question has asked a peer whether it will receive a send.
@@ -91,18 +93,17 @@ func (w *watchdog) announceDeparture(waits []job.Wait) {
 		if call := wait.Awaited[0].Call; isCollectiveStep(call) {
 			collectives = true
 		} else if call.Direction != job.NoPeer {
-			messages = true
+			// A goroutine that serves other ranks may go on during Finalize. A Done channel may be its, or nobody's.
+			w.served, messages = true, messages || !wait.Watched
 		}
 	}
 	for _, c := range w.session.comms {
 		collectives = collectives || c != w.session.farewell && !c.queue.Idle()
 	}
-	// A goroutine that serves other ranks may go on during Finalize, and be between two of its calls.
-	w.served = w.served || messages
 	if len(w.subscribers) == 0 {
 		return
 	}
-	if w.own&noMessages == 0 && !messages && (!w.served && time.Since(w.quietSince) >= longWait || w.allInCalls()) {
+	if w.own&noMessages == 0 && !messages && !w.mayBeBetweenCalls() {
 		w.own |= noMessages
 	}
 	if !collectives {
@@ -117,6 +118,36 @@ func (w *watchdog) announceDeparture(waits []job.Wait) {
 			w.send(peer, note{Kind: departed, Departure: w.own})
 		}
 	}
+}
+
+// mayBeBetweenCalls reports whether a goroutine that is in no call now is likely to make another.
+func (w *watchdog) mayBeBetweenCalls() bool {
+	if w.served { // Any event since the census may have ended the call that it found the goroutine in.
+		return !w.allInCalls() || w.census.activity != w.activity
+	}
+	return time.Since(w.quietSince) < longWait && !w.allInCalls()
+}
+
+// comm returns the communicator of a call, or nil if it has none or that has been revoked.
+func (w *watchdog) comm(label uint32) *Comm {
+	if c := cmp.Or(w.session.comms[label], w.freed[label]); c != nil && c.revoked == nil {
+		return c
+	}
+	return nil
+}
+
+// forgetFreed keeps the freed communicators that somebody waits on, or is about to.
+func (w *watchdog) forgetFreed(waits []job.Wait) {
+	if len(w.freed) == 0 {
+		return
+	}
+	awaited := map[uint32]bool{}
+	for _, wait := range waits {
+		for _, a := range wait.Awaited {
+			awaited[a.Call.Context] = true
+		}
+	}
+	maps.DeleteFunc(w.freed, func(label uint32, c *Comm) bool { return !awaited[label] && c.queue.Idle() })
 }
 
 func (w *watchdog) readDepartureNote(from int, n note) {
@@ -152,14 +183,14 @@ func (w *watchdog) refuse(send sendID) bool {
 // failLostWaits fails each blocked call whose operations all need a rank that has departed.
 func (w *watchdog) failLostWaits(waits []job.Wait) (failed bool) {
 	type lostStep struct {
-		request *job.Request
-		cause   error
+		job.Awaited
+		cause error
 	}
 	steps := map[uint32]lostStep{}
 	for _, wait := range waits {
 		if a := wait.Awaited[0]; isCollectiveStep(a.Call) {
 			if cause := w.whyLost(wait, a, waits); cause != nil {
-				steps[a.Call.Context] = lostStep{a.Request, cause}
+				steps[a.Call.Context] = lostStep{a, fmt.Errorf("%w; a collective needs every rank to call it", cause)}
 			}
 		}
 	}
@@ -180,31 +211,31 @@ func (w *watchdog) failLostWaits(waits []job.Wait) (failed bool) {
 		for i, a := range wait.Awaited {
 			if a.Call.Direction == job.NoPeer {
 				awaited[a.Call.Context] = true
-			} else if w.failMessage(a, causes[i]) {
+			} else if w.fail(a, causes[i]) {
 				failed = true
 			}
 		}
 	}
 	for label, step := range steps {
-		if awaited[label] || !w.session.comms[label].queue.Unattended() {
-			step.request.Abandon(fmt.Errorf("%w; a collective needs every rank to call it", step.cause))
+		if (awaited[label] || !w.comm(label).queue.Unattended()) && w.fail(step.Awaited, step.cause) {
 			failed = true
 		}
 	}
 	return failed
 }
 
-// failMessage leaves a receive alone if a message has matched it.
-func (w *watchdog) failMessage(a job.Awaited, cause error) bool {
+// fail leaves a receive alone if a message has matched it, and otherwise withdraws it, so that nothing
+// writes to its buffer later.
+func (w *watchdog) fail(a job.Awaited, cause error) bool {
 	if a.Request.Completed() || w.engine.Err() != nil {
 		return false
 	}
-	switch c, other := w.session.comms[a.Call.Context], w.engine.NewRequest(); {
+	switch c, other := w.comm(a.Call.Context), w.engine.NewRequest(); {
 	case a.Call.Direction == job.ToPeer:
 		delete(w.questions, a.Request)
 	case a.Posted && !c.context.Cancel(a.Request):
 		return false
-	case c != nil && c.context.Probe(other, a.Call.Peer, AnyTag, false):
+	case c != nil && !c.freed && !isCollectiveStep(a.Call) && c.context.Probe(other, a.Call.Peer, AnyTag, false):
 		cause = fmt.Errorf("%w; a message with tag %d is there, and a Recv needs a send with its tag", cause, other.Tag)
 	}
 	a.Request.Abandon(cause)
@@ -214,7 +245,7 @@ func (w *watchdog) failMessage(a job.Awaited, cause error) bool {
 // whyLost returns an error if only ranks that have departed could end a call. It asks them if need be.
 func (w *watchdog) whyLost(wait job.Wait, a job.Awaited, all []job.Wait) error {
 	call := a.Call
-	c := w.session.comms[call.Context]
+	c := w.comm(call.Context)
 	if call.Context == 0 && call.Peer == AnySource { // Any rank may store what WaitUntil waits for.
 		c = w.session.world
 	}

@@ -67,10 +67,15 @@ func (r Request) consumed() bool { return r.request.Generation() != r.generation
 
 // pending first fails a receive that can no longer be matched, as its communicator has been revoked.
 func (r Request) pending() bool {
-	if r.comm.revoked != nil && !r.consumed() && !r.request.Completed() {
-		r.comm.state.Withdraw(r.request)
+	switch c := r.comm; {
+	case r.consumed() || r.request.Completed():
+		return false
+	case c.revoked != nil:
+		c.state.Withdraw(r.request)
+	case c.freed: // The session has let go of it, but the watchdog needs its members if a wait follows.
+		put(&c.session.watchdog.freed, c.label, c)
 	}
-	return !r.consumed() && !r.request.Completed() && r.comm.engine.Err() == nil
+	return !r.request.Completed() && r.comm.engine.Err() == nil
 }
 
 // await returns false if another goroutine has consumed r. It needs the engine's lock.

@@ -53,8 +53,8 @@ func startWatchdog(s *Session) *watchdog {
 
 func (w *watchdog) run() {
 	defer close(w.exited)
-	interval, cost := latestLook, time.Duration(0)
-	for timer := time.NewTimer(interval); ; timer.Reset(max(interval, min(cost*timeShare, patience))) {
+	interval, looks := latestLook, pacer{}
+	for timer := time.NewTimer(interval); ; timer.Reset(max(interval, min(looks.pause, patience))) {
 		select {
 		case <-w.engine.Context().Done():
 			timer.Stop()
@@ -63,7 +63,7 @@ func (w *watchdog) run() {
 		case <-timer.C:
 		}
 		w.engine.Inspect(func(seen job.Inspection) {
-			defer func(began time.Time) { cost = time.Since(began) }(time.Now())
+			defer looks.ran(time.Now())
 			switch {
 			case w.look(seen):
 				interval = soonestLook // The next wait of a WaitAll or a collective is likely lost too.
@@ -73,7 +73,7 @@ func (w *watchdog) run() {
 				interval = min(2*interval, idleLook)
 			}
 		})
-		w.census.takeIfWanted()
+		w.census.takeIfWanted(w.activity)
 	}
 }
 
@@ -90,12 +90,13 @@ func (w *watchdog) look(seen job.Inspection) (failed bool) {
 	}
 	w.readNotes()
 	var waits []job.Wait // A busy rank lists none, so that it allocates nothing.
-	if seen.Longest >= longWait || w.finalizing != nil || w.hasLostWaits {
+	if seen.Longest >= longWait || w.finalizing != nil || w.hasLostWaits || len(w.freed) > 0 {
 		waits = w.withFinalize(seen.Waits())
 	}
 	if slices.ContainsFunc(waits, isLong) {
 		w.listen()
 	}
+	w.forgetFreed(waits)
 	w.announceDeparture(waits)
 	failed = w.failLostWaits(waits)
 	w.hasLostWaits = w.hasLostWaits || failed
@@ -120,25 +121,35 @@ func (w *watchdog) stuck(waits []job.Wait) bool {
 // allInCalls reports whether a recent census found each goroutine of the program blocked in the library.
 // It asks for the next one, which is too slow to take under the lock.
 func (w *watchdog) allInCalls() bool {
-	age := time.Since(w.census.taken)
-	w.census.wanted = age >= w.census.every
-	return w.census.found == hang.InCall && age < 2*w.census.every
+	age, every := time.Since(w.census.taken), max(censusEvery, w.census.pause)
+	w.census.wanted = age >= every
+	return w.census.found == hang.InCall && age < 2*every
 }
 
 // A census belongs to the watchdog's goroutine.
 type census struct {
-	wanted bool
-	found  hang.Occupation
-	taken  time.Time
-	every  time.Duration
+	wanted   bool
+	found    hang.Occupation
+	taken    time.Time
+	activity uint64 // It is the engine's, from before the census.
+	pacer
 }
 
-func (c *census) takeIfWanted() {
+func (c *census) takeIfWanted(activity uint64) {
 	if c.wanted {
-		began := time.Now()
-		found := hang.Census()
-		*c = census{found: found, taken: began, every: max(censusEvery, timeShare*time.Since(began))}
+		c.wanted, c.taken, c.activity = false, time.Now(), activity
+		c.found = hang.Census()
+		c.ran(c.taken)
 	}
+}
+
+// A pacer keeps a recurring task within timeShare. It goes by the quicker of the last two runs, since on a
+// busy machine any one of them may have lost the processor.
+type pacer struct{ last, pause time.Duration }
+
+func (p *pacer) ran(began time.Time) {
+	took := time.Since(began)
+	p.last, p.pause = took, timeShare*min(took, p.last)
 }
 
 // retire ends the watchdog's part in the job, before the messaging layer's last exchange. It takes the

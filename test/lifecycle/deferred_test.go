@@ -147,6 +147,8 @@ func TestAFailureUnderDeferIsShown(t *testing.T) {
 	for _, wait := range []string{"AnySource", "WaitUntil", "Probe"} {
 		job("3", []string{"orphaned", wait}, func(r testjob.Result) { r.Exits(1, wait, "called Finalize") })
 	}
+	job("2", []string{"servesAfterAPause"}, func(r testjob.Result) { r.OK() })
+	job("2", []string{"leavesADoneChannel"}, func(r testjob.Result) { r.Exits(1, "rank 1 has called Finalize") })
 	for _, check := range checks {
 		check()
 	}

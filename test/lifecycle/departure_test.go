@@ -50,14 +50,22 @@ var lostWaits = map[string]func(ctx context.Context, c *mpi.Comm) error{
 		_, _, err := mpi.WaitAny(c.Irecv(mpi.Buffer{}, 1, 0), c.Ibarrier())
 		return err
 	},
-	"Barrier":  func(_ context.Context, c *mpi.Comm) error { return c.Barrier() },
-	"Ibarrier": func(_ context.Context, c *mpi.Comm) error { return errOf(c.Ibarrier().Wait()) },
+	"FreedIrecv":    func(_ context.Context, c *mpi.Comm) error { return freeAndWait(c, c.Irecv(mpi.Buffer{}, 1, 0)) },
+	"FreedIssend":   func(_ context.Context, c *mpi.Comm) error { return freeAndWait(c, c.Issend(mpi.Buffer{}, 1, 0)) },
+	"FreedIbarrier": func(_ context.Context, c *mpi.Comm) error { return freeAndWait(c, c.Ibarrier()) },
+	"Barrier":       func(_ context.Context, c *mpi.Comm) error { return c.Barrier() },
+	"Ibarrier":      func(_ context.Context, c *mpi.Comm) error { return errOf(c.Ibarrier().Wait()) },
 	"Allreduce": func(_ context.Context, c *mpi.Comm) error {
 		return c.Allreduce(mpi.Slice(make([]int, 1<<18)), mpi.Slice(make([]int, 1<<18)), mpi.Sum)
 	},
 	"Dup":    func(_ context.Context, c *mpi.Comm) error { return errOf(c.Dup()) },
 	"Create": func(_ context.Context, c *mpi.Comm) error { return errOf(c.Create([]int{0, 1}, 0)) },
 	"Window": func(_ context.Context, c *mpi.Comm) error { return errOf(mpi.AllocWindow[int](c, 1)) },
+}
+
+func freeAndWait(c *mpi.Comm, r mpi.Request) error {
+	must(c.Free())
+	return errOf(r.Wait())
 }
 
 func waitsForTheDeparted(ctx context.Context, world *mpi.Comm) error {
@@ -154,6 +162,32 @@ func servesInFinalize(_ context.Context, world *mpi.Comm) error {
 	}
 	time.Sleep(5 * longWait)
 	return errOf(world.Sendrecv(mpi.Buffer{}, 0, 0, mpi.Buffer{}, 0, 0))
+}
+
+// servesAfterAPause has its goroutine wait for so long that the rank is found stuck, just before it gets work.
+func servesAfterAPause() {
+	s := value(mpi.Init())
+	defer func() { must(s.Finalize()) }()
+	world := s.World()
+	if world.Rank() == 0 {
+		go func() {
+			must(errOf(world.Recv(mpi.Buffer{}, 1, 0)))
+			time.Sleep(8 * longWait)
+			must(world.Send(mpi.Buffer{}, 1, 0))
+		}()
+		return
+	}
+	time.Sleep(5500 * time.Millisecond)
+	must(errOf(world.Sendrecv(mpi.Buffer{}, 0, 0, mpi.Buffer{}, 0, 0)))
+}
+
+// leavesADoneChannel has rank 1 leave as it would after a select that has timed out.
+func leavesADoneChannel(_ context.Context, world *mpi.Comm) error {
+	if world.Rank() == 1 {
+		world.Irecv(mpi.Buffer{}, 0, 0).Done()
+		return nil
+	}
+	return errOf(world.Recv(mpi.Buffer{}, 1, 0))
 }
 
 func TestARankThatFinalizesEarly(t *testing.T) {

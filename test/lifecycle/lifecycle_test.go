@@ -32,6 +32,8 @@ func TestMain(m *testing.M) {
 		"waitsForTheDeparted": inMain(waitsForTheDeparted),
 		"legalDeparture":      inMain(legalDeparture),
 		"servesInFinalize":    inMain(servesInFinalize),
+		"servesAfterAPause":   servesAfterAPause,
+		"leavesADoneChannel":  inMain(leavesADoneChannel),
 		"deferred":            deferred,
 		"recovers":            recovers,
 		"slowToRelease":       slowToRelease,
