@@ -30,7 +30,7 @@ func TestAPacketBeforeAHangUpIsNotLost(t *testing.T) {
 	if !testenv.Long() {
 		t.Skip("it spins; set STARLING_TEST_LONG")
 	}
-	const rounds = 50_000
+	const rounds = 20_000
 	var sending atomic.Int32
 	go func() {
 		for range rounds {

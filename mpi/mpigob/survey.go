@@ -224,8 +224,8 @@ func holdsNothing(v reflect.Value) bool {
 	case reflect.Complex64, reflect.Complex128:
 		return math.Float64bits(real(v.Complex()))|math.Float64bits(imag(v.Complex())) == 0
 	case reflect.Struct:
-		for i := range v.NumField() {
-			if !holdsNothing(v.Field(i)) {
+		for _, field := range v.Fields() {
+			if !holdsNothing(field) {
 				return false
 			}
 		}
