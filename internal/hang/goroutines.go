@@ -89,7 +89,9 @@ func isLibrary(f runtime.Frame) bool {
 // Site returns the file and line from which the program called the library, if a stack shows them.
 func Site(stack []uintptr) string {
 	frames := framesOf(stack)
-	i := slices.IndexFunc(frames, func(f runtime.Frame) bool { return !isLibrary(f) && !isPlumbing(f) })
+	i := slices.IndexFunc(frames, func(f runtime.Frame) bool {
+		return !isLibrary(f) && !isPlumbing(f) && !hasPrefix(f.Function, "testing.") // t.Fatal runs deferred calls.
+	})
 	if i < 0 {
 		return ""
 	}

@@ -2,6 +2,7 @@ package hang_test
 
 import (
 	"os"
+	"runtime"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -36,4 +37,11 @@ func TestPanicking(t *testing.T) {
 		require.Equal(t, "on purpose", recover())
 	}()
 	panic("on purpose")
+}
+
+// t.Fatal runs deferred calls in the same way.
+func TestACallThatPackageTestingMakesIsShownInTheTest(t *testing.T) {
+	stack := make([]uintptr, 16)
+	testing.AllocsPerRun(1, func() { stack = stack[:runtime.Callers(2, stack)] })
+	require.Contains(t, hang.Site(stack), "goroutines_test.go:")
 }
