@@ -20,6 +20,8 @@ import (
 var errCause = errors.New("the real cause")
 
 // deferred fails on rank 1, as "deferred HOW CALL" says, under a deferred call that waits for all ranks.
+//
+//nolint:errcheck // A plain defer is what is tested.
 func deferred() {
 	how, call := os.Args[1], os.Args[2]
 	body := func(_ context.Context, world *mpi.Comm) error {
