@@ -104,6 +104,14 @@ func TestRanksHaveTimeToSave(t *testing.T) {
 		"under a wrapper that dies": func(t *testing.T) {
 			saved(t, signalled(t, twoHosts, syscall.SIGTERM, append(shell(`"$0" "$@" | cat`), saver(syscall.SIGTERM, "")...)...), 4, 4)
 		},
+		"INT under Python": func(t *testing.T) {
+			python, err := exec.LookPath("python3")
+			if err != nil {
+				testenv.Missing(t, err.Error())
+			}
+			wrapper := []string{python, "-c", "import subprocess, sys, time; subprocess.run(sys.argv[1:]); time.sleep(600)"}
+			saved(t, signalled(t, twoHosts, syscall.SIGINT, append(wrapper, saver(syscall.SIGINT, "")...)...), 4, 4)
+		},
 		"without MPI, under a wrapper that dies": func(t *testing.T) {
 			r := signalled(t, twoHosts, syscall.SIGTERM, shell(`(trap 'sleep 1.5; echo saved 1; exit' TERM; echo ready; while :; do sleep 0.1; done); :`)...)
 			saved(t, r, 4, 1)

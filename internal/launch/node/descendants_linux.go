@@ -15,11 +15,42 @@ import (
 // A mark tells a job's processes from all others. It is a random soft limit on file locks, which
 // Linux keeps but does not enforce. A child inherits it, whatever becomes of its parent, its group
 // and its environment. Unlike a variable, it is not passed on to a batch job that a rank submits.
+//
+// Its last seven digits are 0, unless the job was started within another. Then they are the launcher's
+// pid, and the rest is the outer job's, which so finds the processes of a launcher that it has killed.
 type mark uint64
 
-func newMark() mark { return mark(1<<62 | rand.Uint64()>>2) }
+const (
+	firstMark, endOfMarks mark = 4e18, 9e18
+	innerMarks            mark = 1e7 // more than any pid
+)
 
-// put marks a process, or this one if pid is 0, and returns the mark that it had. Under a finite hard
+// newMark is told whether this process runs only one job, so that its pid stands for that.
+func newMark(dedicated bool) mark {
+	if own := markOf(self); dedicated && firstMark <= own && own < endOfMarks {
+		return own.outermost() + mark(os.Getpid())
+	}
+	return (firstMark + rand.N(endOfMarks-firstMark)).outermost()
+}
+
+func (m mark) outermost() mark { return m - m%innerMarks }
+
+// pattern is a regular expression for the marks of the job's processes.
+func (m mark) pattern() string {
+	if m == m.outermost() {
+		return fmt.Sprintf(`%d[0-9]\{7\}`, m/innerMarks)
+	}
+	return fmt.Sprint(m)
+}
+
+// markOf returns 0 for a process that has ended, or is another user's.
+func markOf(pid int) mark {
+	var limit unix.Rlimit
+	_ = unix.Prlimit(pid, unix.RLIMIT_LOCKS, nil, &limit)
+	return mark(limit.Cur)
+}
+
+// put marks a process, and returns the mark that it had. Under a finite hard
 // limit it fails, and an orphan that has left its group is then not found.
 func (m mark) put(pid int) (old mark) {
 	var limit unix.Rlimit
@@ -37,12 +68,12 @@ func (m mark) bearers() (pids []int) {
 	}
 	defer proc.Close()
 	names, _ := proc.Readdirnames(0) // what was read is still of use
-	self := os.Getpid()
+	launcher := os.Getpid()
 	for _, name := range names {
-		var limit unix.Rlimit
-		if pid, err := strconv.Atoi(name); err == nil && pid != self &&
-			unix.Prlimit(pid, unix.RLIMIT_LOCKS, nil, &limit) == nil && mark(limit.Cur) == m {
-			pids = append(pids, pid)
+		if pid, err := strconv.Atoi(name); err == nil && pid != launcher {
+			if theirs := markOf(pid); theirs == m || theirs.outermost() == m {
+				pids = append(pids, pid)
+			}
 		}
 	}
 	return pids
@@ -98,6 +129,11 @@ func inSignalSet(pid int, set string, sig syscall.Signal) bool {
 // handles is true of every Go program, even one whose handler will end it.
 func handles(pid int, sig syscall.Signal) bool { return inSignalSet(pid, "SigCgt", sig) }
 func ignores(pid int, sig syscall.Signal) bool { return inSignalSet(pid, "SigIgn", sig) }
+
+func isPython(pid int) bool {
+	program, _ := os.Readlink(fmt.Sprintf("/proc/%d/exe", pid))
+	return strings.HasPrefix(filepath.Base(program), "python")
+}
 
 // watch returns a descriptor for awaitEnd, or -1.
 func watch(pid int) int {

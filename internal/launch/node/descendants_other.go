@@ -8,9 +8,10 @@ import "syscall"
 
 type mark uint64
 
-func newMark() mark         { return 0 }
-func (mark) put(int) mark   { return 0 }
-func (mark) bearers() []int { return nil }
+func newMark(bool) mark      { return 0 }
+func (mark) pattern() string { return "none" }
+func (mark) put(int) mark    { return 0 }
+func (mark) bearers() []int  { return nil }
 
 func withDescendants(pids ...int) []int { return pids }
 
@@ -24,4 +25,5 @@ func parent(pid int) int {
 
 func handles(int, syscall.Signal) bool { return false }
 func ignores(int, syscall.Signal) bool { return false }
+func isPython(int) bool                { return false }
 func watch(int) int                    { return -1 }

@@ -30,6 +30,9 @@ for round in 1 2 3; do
 done
 [ -z "$1" ] || rm -rf -- "$1"`
 
+// self stands for this process where a mark is read or put.
+const self = 0
+
 // groups holds the processes of a host's ranks. Each rank leads a process group, which its children
 // inherit, and those that leave it are known by the mark. A group is forgotten once it is empty,
 // because its number can then be reused. A nil *groups is empty.
@@ -43,14 +46,14 @@ type groups struct {
 }
 
 // guardGroups starts the guard, which also removes scratch, unless that is empty.
-func guardGroups(scratch string) *groups {
-	g := &groups{live: map[int]bool{}, mark: newMark()}
+func guardGroups(m mark, scratch string) *groups {
+	g := &groups{live: map[int]bool{}, mark: m}
 	var ends plumbing
 	defer closeAll(&ends.theirs)
 	pipe, stdin := ends.pipeTo()
 	null := ends.nothing()
 	if ends.err == nil {
-		g.guardPID, ends.err = syscall.ForkExec("/bin/sh", []string{"sh", "-c", guardScript, "guard", scratch, fmt.Sprint(g.mark)},
+		g.guardPID, ends.err = syscall.ForkExec("/bin/sh", []string{"sh", "-c", guardScript, "guard", scratch, m.pattern()},
 			&syscall.ProcAttr{Env: []string{"PATH=/usr/bin:/bin:" + os.Getenv("PATH")}, Dir: "/",
 				Files: []uintptr{stdin, null, null}, Sys: &syscall.SysProcAttr{Setpgid: true}})
 	}

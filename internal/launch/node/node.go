@@ -153,7 +153,7 @@ func (n *node) begin(data []byte) {
 		return
 	}
 	n.store.begin(spec.Mapping)
-	n.groups = guardGroups(n.shipped.dir)
+	n.groups = guardGroups(newMark(n.Dedicated), n.shipped.dir)
 	if UnderSlurm(n.Environ) {
 		n.sentinel = startSentinel()
 	}

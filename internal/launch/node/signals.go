@@ -81,27 +81,34 @@ func (n *node) stop(sig syscall.Signal) {
 		}
 		wrappers := r.wrappers(p.pid)
 		helpers := slices.DeleteFunc(all, func(pid int) bool { return pid == p.pid || slices.Contains(wrappers, pid) })
-		send(sig, wrappers...) // first, so that none goes on to its next command
+		for _, pid := range wrappers { // first, so that none goes on to its next command
+			if sig == syscall.SIGINT && isPython(pid) {
+				n.tasks.Go(func() { n.stopAfter(p, 0, pid) }) // its subprocess.run would kill the program
+			} else {
+				send(sig, pid)
+			}
+		}
 		if sig == syscall.SIGINT && len(wrappers) > 0 && ignores(p.pid, sig) {
 			send(syscall.SIGTERM, p.pid) // a shell has its background commands ignore SIGINT
 		} else {
 			send(sig, p.pid)
 		}
 		if len(helpers) > 0 {
-			n.tasks.Go(func() { n.stopHelpers(p, helpers) })
+			n.tasks.Go(func() { n.stopAfter(p, helperDelay, helpers...) })
 		}
 	}
 	n.groups.signal(sig, func(pid int) bool { return spared[pid] })
 }
 
-func (n *node) stopHelpers(p *joined, helpers []int) {
+// stopAfter signals some processes when a program has been gone for a delay.
+func (n *node) stopAfter(p *joined, delay time.Duration, pids ...int) {
 	select {
 	case <-p.ended:
 	case <-n.quit:
 	}
-	if n.sleep(helperDelay) {
+	if n.sleep(delay) {
 		members := n.groups.members() // the number of one that has ended may be another's by now
-		send(n.stopSignal, slices.DeleteFunc(helpers, func(pid int) bool { return !slices.Contains(members, pid) })...)
+		send(n.stopSignal, slices.DeleteFunc(pids, func(pid int) bool { return !slices.Contains(members, pid) })...)
 	}
 }
 

@@ -32,7 +32,6 @@ func (n *node) startAll(spec *stream.Spec) (int, *refusal) {
 		loosenTimers()
 	}
 	if n.Dedicated { // so that a rank has the mark before it can fork
-		const self = 0
 		own := n.groups.mark.put(self)
 		defer own.put(self)
 	}
