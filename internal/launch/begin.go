@@ -72,8 +72,8 @@ func (j *Job) checkRanks(ranks []Rank) error {
 	if len(ranks) == 0 {
 		return errors.New("the job has no ranks")
 	}
-	if j.StdinTo >= len(ranks) {
-		return fmt.Errorf("cannot send stdin to rank %d: the job has %d ranks", j.StdinTo, len(ranks))
+	if last := slices.Max(j.stdinTo()); last >= len(ranks) {
+		return fmt.Errorf("cannot send stdin to rank %d: the job has %d ranks", last, len(ranks))
 	}
 	for i, r := range ranks {
 		if r.Host < 0 || r.Host >= len(j.Hosts) || r.App < 0 || r.App >= len(j.Apps) || len(j.Apps[r.App].Argv) == 0 {
@@ -130,7 +130,7 @@ func (l *launcher) commonSpec(nodes []int) stream.Spec {
 		Merge: out.Merge || l.sink.Merged() && !out.Tag && out.Dir+out.File == "",
 	}
 	for _, app := range l.job.Apps {
-		spec.Apps = append(spec.Apps, stream.App{Argv: app.Argv, Dir: app.Dir, Path: app.Path, Env: app.Env, Edits: app.Edits})
+		spec.Apps = append(spec.Apps, stream.App{Argv: app.Argv, Agent: app.Agent, Dir: app.Dir, Path: app.Path, Env: app.Env, Edits: app.Edits})
 	}
 	return spec
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"syscall"
 	"time"
 
@@ -21,8 +22,15 @@ const (
 	inputWindow = 256 << 10
 )
 
+func (j *Job) stdinTo() []int {
+	if len(j.StdinTo) == 0 {
+		return []int{0}
+	}
+	return j.StdinTo
+}
+
 func (j *Job) readsStdin(rank int) bool {
-	return j.Stdin != nil && (j.StdinTo == rank || j.StdinTo == StdinAll)
+	return j.Stdin != nil && (slices.Contains(j.stdinTo(), rank) || j.stdinTo()[0] == StdinAll)
 }
 
 // inheritable returns Stdin if a rank can read it directly. It cannot read a terminal, because its
@@ -49,7 +57,7 @@ func (j *Job) prompts() func(rank int) bool {
 
 // inheritsStdin reports whether a rank gets Stdin itself, so that what it does not read stays there.
 func (l *launcher) inheritsStdin(rank int, p Rank) bool {
-	return l.job.StdinTo == rank && l.hosts[p.Host].local && l.job.inheritable() != nil
+	return slices.Equal(l.job.stdinTo(), []int{rank}) && l.hosts[p.Host].local && l.job.inheritable() != nil
 }
 
 // input paces the reading of stdin. A nil *input has no readers.

@@ -39,7 +39,7 @@ type Job struct {
 	Dedicated bool
 
 	Stdin   io.Reader // nil is empty
-	StdinTo int       // a rank, StdinNone or StdinAll
+	StdinTo []int     // ranks, or one of StdinNone and StdinAll; empty is rank 0
 	Stdout  io.Writer // nil discards
 	Stderr  io.Writer // nil discards; also takes the launcher's own messages
 	Output  Output
@@ -71,6 +71,7 @@ type App struct {
 	Ship bool     // Argv[0] exists only here, as when mpirun built it: copy it to remote hosts
 
 	Edits []stream.EnvEdit // made after Env
+	Agent []string         // a command to run in its place, which is given the program's file and arguments
 }
 
 // A Rank is one process of the job.

@@ -31,7 +31,7 @@ func TestStdin(t *testing.T) {
 	all, none := fmt.Sprintf("%d %x", len(data), sha256.Sum256(data)), fmt.Sprintf("0 %x", sha256.Sum256(nil))
 	for to, readers := range map[int][]int{0: {0}, 3: {3}, launch.StdinNone: {}, launch.StdinAll: {0, 1, 2, 3}} {
 		job := newJob(manyHosts, program("digest")...)
-		job.Stdin, job.StdinTo, job.Output.Tag = bytes.NewReader(data), to, true
+		job.Stdin, job.StdinTo, job.Output.Tag = bytes.NewReader(data), []int{to}, true
 		var want []string
 		for rank := range manyHosts {
 			want = append(want, fmt.Sprintf("[1,%d]<stdout>:%s", rank, map[bool]string{true: all, false: none}[slices.Contains(readers, rank)]))
@@ -43,7 +43,7 @@ func TestStdin(t *testing.T) {
 func TestStdinThatIsNotRead(t *testing.T) {
 	done := filepath.Join(t.TempDir(), "done")
 	job := newJob(oneHost[:2], script(`if [ $PMI_RANK = 0 ]; then wc -c; touch `+done+`; else until [ -e `+done+` ]; do sleep 0.02; done; fi`)...)
-	job.Stdin, job.StdinTo = bytes.NewReader(noise(2<<20)), launch.StdinAll
+	job.Stdin, job.StdinTo = bytes.NewReader(noise(2<<20)), []int{launch.StdinAll}
 	require.Equal(t, "2097152", strings.TrimSpace(run(t, job).stdout))
 
 	endless := &io.LimitedReader{R: rand.NewChaCha8([32]byte{}), N: 1 << 40}
@@ -61,7 +61,7 @@ func TestStdinThatOneRankReadsLate(t *testing.T) {
 	late := func() (job *launch.Job, done string) {
 		done = filepath.Join(t.TempDir(), "done")
 		job = newJob([]string{"a", "a"}, "sh", "-c", `until [ $PMI_RANK = 0 -o -e "$1" ]; do sleep 0.02; done; "$0" rank digest; touch "$1"`, self, done)
-		job.Stdin, job.StdinTo = source(), launch.StdinAll
+		job.Stdin, job.StdinTo = source(), []int{launch.StdinAll}
 		return job, done
 	}
 	sum := sha256.New()

@@ -90,6 +90,10 @@ func TestFormsOfPlacement(t *testing.T) {
 		{line: "PRTE_MCA_rmaps_default_mapping_policy=rankfile:file=f p", file: ranks, want: "b:1 a:2"},
 		{line: "-H a,b -rf f p", file: "rank 0=+n1 slot=P1 // all\n/* a\nb */\nrank 1=+n0 slot=S1:C1", want: "b:4-7 a:5"},
 		{line: "-rf f p", file: "rank 0=a slot=0:0-1,1:0-1\nrank 1=a slot=0:0,1,3\nrank 2=b slot=p0,1\nrank 3=c", want: "a:0-1,4-5 a:0-1,3 b:0-7 c:0-7"},
+		{line: "-rf f p", file: "rank 0=a slot=1\r\nrank 1=a slot=2 the master \r\n", want: "a:1 a:2", notice: `f:2: "the master" is ignored`},
+		{line: "--mca rmaps_rank_file_physical 1 -rf f p", file: ranks, want: "b:1 a:2", notice: "rmaps_rank_file_physical is ignored"},
+		{line: "OMPI_MCA_rmaps_rank_file_physical=1 --mca rmaps_rank_file_physical 0 -rf f p", file: ranks, want: "b:1 a:2"},
+		{line: "PRTE_MCA_prte_set_default_slots=2 -H a p", want: "a:0-7", notice: "prte_set_default_slots is ignored; give slots=N"},
 		{line: "-H a:4 --map-by pe-list=5,1:ordered p", want: "a:5 a:1"},
 		{line: "-H a:4 -n 2 --cpu-list 5,1,2 --bind-to cpu-list:ordered p", want: "a:5 a:1"},
 		{line: "-H a:2,b:2 --map-by n --bindto cores p", want: "a:0 b:0 a:1 b:1"},
@@ -143,7 +147,7 @@ func TestRuntimeOptions(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, 26*time.Hour+3*time.Minute+4*time.Second, j.Timeout)
 	require.True(t, j.StackTraces && j.ReportState)
-	require.Equal(t, []string{"nice", "p", "x"}, j.Apps[0].Argv)
+	require.Equal(t, []string{"nice"}, j.Apps[0].Agent)
 	require.Contains(t, j.Apps[0].Env, "A=1")
 	require.Contains(t, strings.Join(j.Apps[0].Env, " "), "orte_abort_on_non_zero_status")
 
@@ -174,6 +178,7 @@ func TestRefusedForms(t *testing.T) {
 		{line: fiveNodes + "-H n1,+e:5 p", want: "too few unused hosts left: 4"},
 		{line: "-H a,^a p", want: "every host is excluded"},
 		{line: "-rf f p", file: "rank 0=+e slot=0", want: "not one host"},
+		{line: "-rf f p", file: "rank 0=a slot=0 rank 1=a slot=1", want: "does not have the form"},
 		{line: "--rtos recoverable p", want: "recovery from a failure is not supported"},
 		{line: "--with-ft ulfm p", want: "recovery from a failure is not supported"},
 		{line: "--rtos stop-in-init p", want: "attaching a debugger is not supported"},

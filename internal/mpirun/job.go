@@ -70,7 +70,7 @@ func (l *launcher) apps(c *cmdline.Command, s settings) ([]launch.App, error) {
 	variables := len(common)
 	apps := make([]launch.App, len(c.Segments))
 	for i, segment := range c.Segments {
-		app := launch.App{Argv: slices.Concat(c.ExecAgent, segment.Argv), Path: segment.Path, Env: common, Edits: c.Segments[0].Edits}
+		app := launch.App{Argv: slices.Clone(segment.Argv), Agent: c.ExecAgent, Path: segment.Path, Env: common, Edits: c.Segments[0].Edits}
 		if i > 0 && len(segment.Edits) > 0 {
 			app.Edits = slices.Concat(app.Edits, segment.Edits)
 			variables += len(app.Edits)

@@ -93,6 +93,9 @@ func (l *launcher) loadSettings(c *cmdline.Command) (settings, error) {
 			l.say("%s", warning)
 		}
 	}
+	if !c.Quiet {
+		l.noticeIgnored(slices.Concat(tuning.Params, mcatext.Environment(l.environ).Settings(), c.Params))
+	}
 	for item := range strings.SplitSeq(envList.In(s.params), envListDelimiter.In(s.params)) {
 		if item = strings.TrimLeft(item, " \t"); item == "" {
 			continue

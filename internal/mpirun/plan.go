@@ -58,8 +58,10 @@ func (l *launcher) newPlanner(c *cmdline.Command, params *mca.Params) (*planner,
 }
 
 func (p *planner) checkStdin(size int) error {
-	if p.command.StdinTo >= size {
-		return fmt.Errorf("--stdin %d: the job's ranks are 0 to %d", p.command.StdinTo, size-1)
+	for _, rank := range p.command.StdinTo {
+		if rank >= size {
+			return fmt.Errorf("--stdin %d: the job's ranks are 0 to %d", rank, size-1)
+		}
 	}
 	return nil
 }

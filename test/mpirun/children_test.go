@@ -79,6 +79,23 @@ func TestChildrenEndWithTheJob(t *testing.T) {
 	})
 }
 
+func TestJobsWithinAJob(t *testing.T) {
+	needLinux(t)
+	t.Parallel()
+	// The first job leaves a daemon. The second fails, and must end only its own processes.
+	const jobs = `pid=$("$0" -np 1 sh -c 'setsid sleep 60 >&- 2>&- & echo $!; until read -r _ name _ </proc/$!/stat && [ $name = "(sleep)" ]; do :; done')
+		"$0" -np 1 false; echo $pid ready; sleep 60`
+	for _, sig := range []syscall.Signal{syscall.SIGTERM, syscall.SIGKILL} {
+		j := oneMachine.command(append(shell(jobs, "-np", "1"), testjob.Build(t, "cmd/mpirun"))...).Start(t)
+		pid, err := strconv.Atoi(strings.Fields(j.Await("ready\n", 1))[0])
+		require.NoError(t, err)
+		require.True(t, alive(pid))
+		j.Signal(sig)
+		j.Wait().Exits(128 + int(sig))
+		require.Eventually(t, func() bool { return !alive(pid) }, 20*time.Second, 5*time.Millisecond, sig)
+	}
+}
+
 // wrap runs its arguments without the descriptors that it has inherited, as Python's subprocess does.
 func wrap() {
 	for fd := 3; fd < 64; fd++ {
@@ -97,6 +114,14 @@ func TestWrapperThatClosesDescriptors(t *testing.T) {
 		wrap, sum := testjob.Program(t, "wrap"), testjob.Program(t, "sum")
 		require.Equal(t, []string{"0 6 []", "1 6 []", "2 6 []", "3 6 []"}, on.run(t, wrap, sum).OK().Lines())
 		on.run(t, append(shell(`"$0" && "$0"`, "-np", "1", wrap), sum)...).Exits(1, "one MPI program a rank")
+	})
+}
+
+func TestExecAgentIsGivenTheProgramsFile(t *testing.T) {
+	everywhere(t, func(t *testing.T, on layout) {
+		dir := folder(t, "mine", "#!/bin/sh\necho $A $1\n")
+		r := on.run(t, "--rtos", "exec-agent=env A=1", "--wdir", dir, "-np", "1", "mine", "2")
+		require.Equal(t, "1 2\n", r.OK().Stdout)
 	})
 }
 

@@ -23,6 +23,7 @@ func TestStdin(t *testing.T) {
 		for option, want := range map[string][]string{
 			"-q":           {"0:text", "1:", "2:", "3:"},
 			"--stdin=3":    {"0:", "1:", "2:", "3:text"},
+			"--stdin=2,0":  {"0:text", "1:", "2:text", "3:"},
 			"--stdin=none": {"0:", "1:", "2:", "3:"},
 			"--stdin=all":  {"0:text", "1:text", "2:text", "3:text"},
 		} {

@@ -51,10 +51,16 @@ func (n *node) prepare(spec *stream.Spec, index int) (*program, *refusal) {
 	if p.file, err = n.shipped.program(index, app.Argv[0]); err != nil {
 		return nil, &refusal{error: fmt.Errorf("cannot store a copy of %s: %w", app.Argv[0], err), status: 1}
 	}
+	search := slices.Concat(app.Path, filepath.SplitList(p.env["PATH"]))
 	if p.file == "" {
-		if p.file, err = Find(app.Argv[0], p.dir, slices.Concat(app.Path, filepath.SplitList(p.env["PATH"]))); err != nil {
-			return nil, cannotRun(err)
-		}
+		p.file, err = Find(app.Argv[0], p.dir, search)
+	}
+	if err == nil && len(app.Agent) > 0 {
+		p.argv = slices.Concat(app.Agent, []string{p.file}, app.Argv[1:])
+		p.file, err = Find(app.Agent[0], p.dir, search)
+	}
+	if err != nil {
+		return nil, cannotRun(err)
 	}
 	return p, nil
 }

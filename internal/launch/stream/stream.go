@@ -83,10 +83,10 @@ type Spec struct {
 
 // An App is a program with its surroundings.
 type App struct {
-	Argv      []string
-	Dir       string
-	Path, Env []string
-	Edits     []EnvEdit
+	Argv, Agent []string
+	Dir         string
+	Path, Env   []string
+	Edits       []EnvEdit
 }
 
 // A Rank is one process to start.

@@ -102,6 +102,8 @@ func TestLinesThatMeanTheSame(t *testing.T) {
 		"--display map,bind,allocation p":       "--display-map --report-bindings --display-allocation p",
 		"--timeout 90 p":                        "--timeout 1m30s p",
 		"--default-hostfile f p":                "--mca orte_default_hostfile f p",
+		"--tune= p":                             "p",
+		"--stdin 3,0,3 p":                       "--stdin 0,3 p",
 		"--tune a,b p":                          "--tune b --am a p",
 		"--allow-run-as-root -v --tmpdir /t p":  "p",
 		"-np 2 --help --no-such-option":         "-np 2 -h",
@@ -120,7 +122,7 @@ func TestValues(t *testing.T) {
 			{Argv: []string{"-odd"}, Count: 3, Exports: []string{"C"}},
 		},
 		Params:  []mcatext.Setting{{Name: "a", Value: "1"}, {Name: "a", Value: "2"}},
-		StdinTo: launch.StdinAll, Output: launch.Output{Dir: "o", NoCopy: true}, Timeout: new(1500 * time.Millisecond),
+		StdinTo: []int{launch.StdinAll}, Output: launch.Output{Dir: "o", NoCopy: true}, Timeout: new(1500 * time.Millisecond),
 		Prefix: "/p", PreloadBinary: true, StackTraces: true,
 	}, c)
 }
@@ -147,7 +149,6 @@ func TestBadLines(t *testing.T) {
 		"-x =1 p":               "not a variable's name",
 		"-x -np 2 p":            "not a variable's name",
 		"--wdir= p":             "empty",
-		"--tune , p":            "empty",
 		"--output dir p":        "empty",
 		"--output xml p":        "XML is not supported",
 		"--display top0 p":      "did you mean topo?",

@@ -28,7 +28,7 @@ type Command struct {
 	GlobalExports []string // for all programs
 	ExecAgent     []string // words to put before each program
 
-	StdinTo     int // a rank, launch.StdinNone or launch.StdinAll
+	StdinTo     []int // as in launch.Job
 	Output      launch.Output
 	Timeout     *time.Duration // nil if not given
 	ReportState bool

@@ -114,9 +114,6 @@ func checkParamName(name string) error {
 
 func addTune(p *parser, values []string) error {
 	files := list(values[0])
-	if len(files) == 0 {
-		return errEmpty
-	}
 	slices.Reverse(files) // within one option, the left file wins
 	p.Tune = append(p.Tune, files...)
 	return nil
@@ -168,16 +165,23 @@ func setCores(p *parser, values []string) (err error) {
 	return err
 }
 
-func setStdin(p *parser, values []string) (err error) {
+func setStdin(p *parser, values []string) error {
 	switch strings.ToLower(values[0]) {
 	case "all":
-		p.StdinTo = launch.StdinAll
+		p.StdinTo = []int{launch.StdinAll}
 	case "none":
-		p.StdinTo = launch.StdinNone
+		p.StdinTo = []int{launch.StdinNone}
 	default:
-		if p.StdinTo, err = placement.ParseCount(values[0], 0); err != nil {
-			return errors.New("give a rank, all or none; input to a list of ranks is not supported")
+		p.StdinTo = nil
+		for word := range strings.SplitSeq(values[0], ",") {
+			rank, err := placement.ParseCount(word, 0)
+			if err != nil {
+				return errors.New("give a rank, all or none, or a list such as 0,3")
+			}
+			p.StdinTo = append(p.StdinTo, rank)
 		}
+		slices.Sort(p.StdinTo)
+		p.StdinTo = slices.Compact(p.StdinTo)
 	}
 	return nil
 }

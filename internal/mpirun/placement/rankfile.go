@@ -36,6 +36,7 @@ func ParseRankfile(name, text string, size int) (hosts.List, []Pin, error) {
 		line       int
 		host, slot string
 	}
+	var list hosts.List
 	entries := map[int]entry{}
 	number := 0
 	for line := range strings.Lines(hosts.Uncommented(text)) {
@@ -43,7 +44,10 @@ func ParseRankfile(name, text string, size int) (hosts.List, []Pin, error) {
 		if strings.TrimSpace(line) == "" {
 			continue
 		}
-		rank, host, slot, err := parseRankLine(line)
+		rank, host, slot, loose, err := parseRankLine(line)
+		if loose != "" && list.Notices == nil { // Open MPI passes over them
+			list.Notices = []string{fmt.Sprintf("%s:%d: %.40q is ignored; a list of cores has no spaces, and a comment starts with #", name, number, loose)}
+		}
 		if earlier, twice := entries[rank]; err == nil && twice {
 			err = fmt.Errorf("rank %d was placed on line %d already", rank, earlier.line)
 		}
@@ -52,7 +56,6 @@ func ParseRankfile(name, text string, size int) (hosts.List, []Pin, error) {
 		}
 		entries[rank] = entry{number, host, slot}
 	}
-	var list hosts.List
 	var pins []Pin
 	for rank := range cmp.Or(size, len(entries), 1) {
 		e, found := entries[rank]
@@ -72,25 +75,25 @@ func ParseRankfile(name, text string, size int) (hosts.List, []Pin, error) {
 	return list, pins, nil
 }
 
-var rankLine = regexp.MustCompile(`(?i)^\s*rank\s+(\S+?)\s*=\s*([^\s=]+)(?:\s+slots?\s*=\s*([^\s=]+))?\s*$`)
+var rankLine = regexp.MustCompile(`(?i)^\s*rank\s+(\S+?)\s*=\s*([^\s=]+)(?:\s+slots?\s*=\s*([^\s=]+)(?:\s+([^\s=][^=]*?))?)?\s*$`)
 
-func parseRankLine(line string) (rank int, host, slot string, err error) {
+func parseRankLine(line string) (rank int, host, slot, loose string, err error) {
 	match := rankLine.FindStringSubmatch(line)
 	if match == nil {
-		return 0, "", "", fmt.Errorf("%q does not have the form \"rank 0=nodeA slot=0-1\"", strings.TrimSpace(line))
+		return 0, "", "", "", fmt.Errorf("%q does not have the form \"rank 0=nodeA slot=0-1\"", strings.TrimSpace(line))
 	}
 	if rank, err = ParseCount(match[1], 0); err != nil {
-		return 0, "", "", err
+		return 0, "", "", "", err
 	}
 	if match[3] != "" && len(pinParts(match[3])) == 0 {
-		return 0, "", "", fmt.Errorf("slot=%s names no core", match[3])
+		return 0, "", "", "", fmt.Errorf("slot=%s names no core", match[3])
 	}
 	for _, part := range pinParts(match[3]) {
 		if _, _, err := parsePinPart(part); err != nil {
-			return 0, "", "", err
+			return 0, "", "", "", err
 		}
 	}
-	return rank, match[2], match[3], nil
+	return rank, match[2], match[3], match[4], nil
 }
 
 // nextPackage finds the comma in "0:0-1,1:0-1".
