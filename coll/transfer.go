@@ -107,9 +107,7 @@ func (c *Comm) complete(t *transfer) {
 		if r.Call = c.WaitingFor(t.peer); !t.receive {
 			r.Call.Direction = job.ToPeer
 		}
-		if c.state.Err() != nil {
-			c.state.Withdraw(r)
-		}
+		c.state.Withdraw(r)
 	}
 	status, err := c.engine.Wait(r)
 	switch {

@@ -34,6 +34,7 @@ func (s *Session) windUp() error {
 		return err
 	}
 	s.watchdog.retire()
+	s.notifier.Retire()
 	if err := s.takeStock(); err != nil {
 		return err
 	}

@@ -107,6 +107,9 @@ func (c *Comm) Sendrecv(dst Buffer, from, recvTag int, src Buffer, to, sendTag i
 	}
 	sendCall := send.Call
 	_, sendErr = c.engine.Wait(send)
+	if c.revoked != nil {
+		c.state.Withdraw(recv)
+	}
 	status, err := c.waitAndUnlock(recv)
 	if err == nil && sendErr != nil {
 		return status, c.session.newError(sendCall, sendErr)

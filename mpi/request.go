@@ -152,6 +152,9 @@ func (r Request) Done() <-chan struct{} {
 		return done
 	}
 	defer r.comm.engine.Unlock()
+	if r.comm.revoked != nil {
+		r.comm.state.Withdraw(r.request)
+	}
 	return r.comm.engine.Done(r.request)
 }
 

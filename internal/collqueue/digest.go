@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/starling-mpi/starling/coll"
+	"github.com/starling-mpi/starling/datatype"
 	"github.com/starling-mpi/starling/internal/collqueue/lane"
 	"github.com/starling-mpi/starling/op"
 	"github.com/starling-mpi/starling/pml"
@@ -164,6 +165,8 @@ func (d *digester) begin(number uint64, call *Call) int {
 		size = call.Dst.Size()
 	case coll.Gather, coll.Allgather, coll.Alltoall:
 		size = call.Src.Size()
+	case coll.Allgatherv: // Parts travel in bundles, whose sizes can agree where theirs do not.
+		d.rest = hashSizes(call.Dsts)
 	case Custom:
 		own.kind = customKind(call.Name)
 	}
@@ -185,6 +188,13 @@ func hashOperands(call *Call) (hash uint64) {
 		hash += uint64(rank*rank+1) * uint64(excess%modulus+modulus) % modulus
 	}
 	return hash
+}
+
+func hashSizes(parts []datatype.Buffer) (hash uint64) {
+	for _, part := range parts {
+		hash = hash*31 + uint64(part.Size())
+	}
+	return hash % modulus
 }
 
 // Compare implements lane.Comparer. A digest has too few bits to be undone in general, so Compare names

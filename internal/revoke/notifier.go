@@ -16,14 +16,24 @@ var gracePeriod = mca.Duration("coll_base_mismatch_grace", 5*time.Second,
 // noticeTag matches exactly, and is next to the tag of the watchdog's notes.
 const noticeTag = pml.MinCollectiveTag - 2
 
+type noticeKind uint8
+
+const (
+	mismatch        noticeKind = iota
+	revocation                 // Each rank answers it.
+	acknowledgement            // This is that answer.
+	allInformed                // All ranks have answered.
+)
+
 // A notice is the message that tells a rank of a failed collective. It is also that error.
 type notice struct {
 	Number     uint64 // of the collective
 	Context    uint32 // the receiver's
-	Revokes    bool
+	ReplyTo    uint32 // the sender's context
+	Kind       noticeKind
 	IsMismatch bool
 	IsPeerLost bool
-	Text       [497]byte
+	Text       [493]byte
 }
 
 func (n *notice) Error() string { return string(bytes.TrimRight(n.Text[:], "\x00")) }
@@ -37,11 +47,12 @@ func (n *notice) Is(class error) bool {
 type Notifier struct {
 	engine  *job.Engine
 	grace   time.Duration
-	states  map[uint32]*State // It has those not freed, by the id of their context.
+	states  map[uint32]*State // It has those whose context is not freed, by its id.
 	carrier *State
 	receive *job.Request
 	inbox   notice
 	arrived bool // The inbox holds a notice that Poll has yet to act on.
+	retired bool
 }
 
 // NewNotifier returns the Notifier of a rank. It needs no lock.
@@ -75,14 +86,30 @@ func (n *Notifier) Listen(carrier *State) {
 	carrier.Context.Recv(n.receive, datatype.Ptr(&n.inbox), pml.AnySource, noticeTag)
 }
 
-func (n *Notifier) works() bool { return n.carrier != nil && !n.carrier.freed && n.engine.Err() == nil }
+// Retire ends the notices, once all ranks are in Finalize and before the messaging layer's last exchange.
+// It takes the engine's lock.
+func (n *Notifier) Retire() {
+	n.engine.Lock()
+	defer n.engine.Unlock()
+	n.retired = true
+	for _, s := range n.states {
+		s.allowDrop()
+	}
+}
+
+func (n *Notifier) works() bool {
+	return n.carrier != nil && !n.carrier.freed && !n.retired && n.engine.Err() == nil
+}
 
 // Poll acts on the notices that have arrived.
 func (n *Notifier) Poll() (events int) {
 	for ; n.arrived; events++ {
 		n.engine.Unregister(n)
-		n.engine.Discard(n.receive)
+		status, _ := n.engine.Release(n.receive) // It has succeeded.
 		n.arrived = false
+		if n.inbox.Kind == revocation {
+			n.send(status.Source, notice{Kind: acknowledgement, Context: n.inbox.ReplyTo})
+		}
 		if s := n.states[n.inbox.Context]; s != nil {
 			s.hear(n.inbox)
 		}
@@ -97,9 +124,15 @@ func (*Notifier) Arm() (fd int, idle bool) { return -1, false }
 // tell sends a notice to the other ranks of a communicator, and does not wait for that.
 func (n *Notifier) tell(s *State, what notice) {
 	for rank, id := range s.ids {
-		if rank != s.rank && n.works() {
-			what.Context = id
-			n.carrier.Context.Send(n.engine.NewRequest(), datatype.Ptr(new(what)), s.world[rank], noticeTag, 0)
+		if rank != s.rank {
+			what.Context, what.ReplyTo = id, s.Context.ID()
+			n.send(s.world[rank], what)
 		}
+	}
+}
+
+func (n *Notifier) send(to int, what notice) {
+	if n.works() {
+		n.carrier.Context.Send(n.engine.NewRequest(), datatype.Ptr(&what), to, noticeTag, 0)
 	}
 }

@@ -1,8 +1,9 @@
 // Package revoke keeps the failures whose scope is one communicator, and tells them to its other ranks.
 //
 // A communicator is revoked when a rank leaves one of its collectives half done. From then on its calls
-// fail with the first cause. Its matching context is freed at once, which drops what it is sent, so
-// that no sender waits for it.
+// fail with the first cause. Its matching context is freed, which drops what it is sent, so that no sender
+// waits for it. A sender cannot tell a drop from a receive, so that is put off until all ranks have
+// acknowledged the revocation, or until the grace period ends.
 //
 // Collectives are numbered from 1, alike on all ranks. A rank sends two kinds of notice about one:
 //
@@ -55,6 +56,9 @@ type State struct {
 	mismatch *notice     // This is the first notice about the latest collective that had a mismatch.
 	due      *notice     // This is the revocation with the lowest number.
 	hasDue   atomic.Bool // It spares a collective the lock.
+
+	unanswered int  // So many acknowledgements of this rank's revocations are yet to come.
+	mayDrop    bool // No rank will take a dropped message for one that was received.
 }
 
 // Bind names the members, as [pml.Context] has been told them.
@@ -72,12 +76,24 @@ func (s *State) Err() error { return s.err }
 // Freed reports whether the context may be given no more work.
 func (s *State) Freed() bool { return s.freed }
 
-// Free frees the context, unless that has been done.
+// Free frees the context, unless that has been done. After a revocation it may do so later.
 func (s *State) Free() {
-	if s.freed {
+	s.freed = true
+	if s.due == nil || s.mayDrop {
+		s.freeContext()
+	}
+}
+
+func (s *State) allowDrop() {
+	if s.mayDrop = true; s.freed {
+		s.freeContext()
+	}
+}
+
+func (s *State) freeContext() {
+	if s.notifier.states[s.Context.ID()] != s {
 		return
 	}
-	s.freed = true
 	delete(s.notifier.states, s.Context.ID())
 	if s.notifier.engine.Err() == nil {
 		s.Context.Free()
@@ -113,10 +129,18 @@ func (s *State) revoke(n notice) {
 	if s.freed {
 		return
 	}
-	if n.Revokes = true; s.setDue(n) {
+	if n.Kind = revocation; s.setDue(n) {
 		s.notifier.tell(s, n)
+		s.countUnanswered(len(s.ids) - 1)
 	}
 	s.takeEffect()
+}
+
+func (s *State) countUnanswered(change int) {
+	if s.unanswered += change; s.unanswered == 0 {
+		s.notifier.tell(s, notice{Kind: allInformed})
+		s.allowDrop()
+	}
 }
 
 // NoteMismatch tells all ranks that this one goes on with a collective in which it has met an error.
@@ -146,10 +170,14 @@ func (s *State) newNotice(number uint64, call string, cause error) notice {
 
 func (s *State) hear(n notice) {
 	switch {
-	case s.freed:
 	case s.progress == nil:
 		s.early = append(s.early, n)
-	case !n.Revokes:
+	case n.Kind == acknowledgement:
+		s.countUnanswered(-1)
+	case n.Kind == allInformed:
+		s.allowDrop()
+	case s.freed:
+	case n.Kind == mismatch:
 		if s.mismatch == nil || s.mismatch.Number < n.Number {
 			s.mismatch = &n
 		}
@@ -171,6 +199,9 @@ func (s *State) hear(n notice) {
 func (s *State) setDue(n notice) bool {
 	if s.due != nil && s.due.Number <= n.Number {
 		return false
+	}
+	if s.due == nil {
+		s.afterGrace(s.allowDrop)
 	}
 	s.due = &n
 	s.hasDue.Store(true)
@@ -197,7 +228,7 @@ func (s *State) takeEffect() {
 		s.OnRevoke()
 	}
 	for _, r := range engine.AwaitedRequests() {
-		if r.Call.Context == s.Context.ID()+1 && !r.Completed() {
+		if r.Call.Context == s.Context.ID()+1 {
 			s.Withdraw(r)
 		}
 	}
@@ -210,19 +241,17 @@ func revoked(cause *notice) error { return fmt.Errorf("%w: %w", ErrRevoked, caus
 // SendResult is for [job.Request.Then]. A send also completes when a rank that has revoked the
 // communicator drops it, which must not pass for success.
 func (s *State) SendResult(err error) error {
-	switch n := s.notifier; {
-	case s.due != nil:
+	if s.due != nil {
 		return revoked(s.due)
-	case n.arrived && n.inbox.Revokes && n.inbox.Context == s.Context.ID():
-		return revoked(new(n.inbox))
 	}
 	return err
 }
 
-// Withdraw fails an incomplete request of a revoked communicator, if it is a receive that nothing has
-// matched. Any other completes by itself, and has its buffer until then.
+// Withdraw fails a receive that nothing has matched, if the communicator is revoked. Any other request
+// completes by itself, and has its buffer until then. A revocation withdraws only the receives that
+// are awaited, so a wait that begins later must call Withdraw first.
 func (s *State) Withdraw(r *job.Request) {
-	if r.Call.Direction == job.FromPeer && s.notifier.engine.Err() == nil && s.Context.Cancel(r) {
+	if s.err != nil && !r.Completed() && r.Call.Direction == job.FromPeer && s.notifier.engine.Err() == nil && s.Context.Cancel(r) {
 		r.Complete(s.err) // This replaces job.ErrCanceled before anybody has seen it.
 	}
 }

@@ -254,3 +254,16 @@ func TestPartIsNotTakenForTheWhole(t *testing.T) {
 		}
 	})
 }
+
+// The last rank's parts have the right total, so it may get just the bytes that it expects.
+func TestAllgathervWithOtherParts(t *testing.T) {
+	inEveryWay(t, []int{6}, func(t *testing.T, world *mpi.Comm) {
+		counts := []int{2, 2, 2, 2, 2, 2}
+		if world.Rank() == 5 {
+			counts[3], counts[4] = 1, 3
+		}
+		if err := world.Allgatherv(mpi.Slice(make([]int, 12)).Split(counts...), mpi.Slice([]int{1, 2})); world.Rank() == 5 {
+			require.ErrorIs(t, err, mpi.ErrMismatch)
+		}
+	})
+}

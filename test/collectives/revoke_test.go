@@ -100,11 +100,8 @@ func TestRevocationEndsPendingCalls(t *testing.T) {
 		<-watchedDone
 		<-sentDone
 		errs := []error{<-blocked, <-blocked, c.Send(word, peer, 0)}
-		for _, r := range []mpi.Request{queued, posted, watched, c.Ibarrier()} {
+		for _, r := range []mpi.Request{queued, posted, watched, sent, c.Ibarrier()} {
 			errs = append(errs, mpi.WaitAll(r))
-		}
-		if err := mpi.WaitAll(sent); c.Rank() == 0 { // The other rank's may be dropped before it hears why.
-			errs = append(errs, err)
 		}
 		_, err := c.Dup()
 		for _, err := range append(errs, err) {
@@ -146,4 +143,61 @@ func TestMismatchThatCannotFinishRevokes(t *testing.T) {
 			requireUsable(t, world)
 		})
 	}
+}
+
+// awaitRevocation has rank 0 fail a collective, and returns once this rank's calls fail.
+func awaitRevocation(t *testing.T, c *mpi.Comm) {
+	_, _ = sumWithFault(t, c, 1, badOperand, true)
+	requireRevoked(t, c.Barrier(), "bad operand")
+}
+
+func TestDoneAfterRevocation(t *testing.T) {
+	testfabric.Each(t, 2, func(t *testing.T, world *mpi.Comm) {
+		c := dup(t, world)
+		r := c.Irecv(mpi.Ptr(new(int)), 1-c.Rank(), 0)
+		awaitRevocation(t, c)
+		select {
+		case <-r.Done():
+		default:
+			t.Error("Done is open, though nothing can match the receive")
+		}
+		requireRevoked(t, mpi.WaitAll(r), "bad operand")
+	})
+}
+
+// The revocation finds rank 1 waiting for its send, with its receive posted.
+func TestRevocationEndsSendrecv(t *testing.T) {
+	testfabric.Each(t, 2, func(t *testing.T, world *mpi.Comm) {
+		c := dup(t, world)
+		var exchange sync.WaitGroup
+		var err error
+		if c.Rank() == 1 {
+			exchange.Go(func() { _, err = c.Sendrecv(mpi.Ptr(new(int)), 0, 0, mpi.Slice(make([]byte, 1<<20)), 0, 0) })
+		} else {
+			_, err := c.Probe(t.Context(), 1, 0)
+			require.NoError(t, err)
+		}
+		awaitRevocation(t, c)
+		if exchange.Wait(); c.Rank() == 1 {
+			requireRevoked(t, err, "bad operand")
+		}
+	})
+}
+
+// A rank may hear of the revocation later than the one that drops its message, even if that one calls Free.
+func TestDroppedSsendFails(t *testing.T) {
+	testfabric.Each(t, 4, func(t *testing.T, world *mpi.Comm) {
+		for range 5 {
+			c := dup(t, world)
+			var sends []mpi.Request
+			for peer := range c.Size() {
+				sends = append(sends, c.Issend(mpi.Ptr(new(int)), peer, 0))
+			}
+			awaitRevocation(t, c)
+			require.NoError(t, c.Free())
+			for _, r := range sends {
+				requireRevoked(t, mpi.WaitAll(r), "bad operand")
+			}
+		}
+	})
 }
