@@ -24,7 +24,9 @@ type Wait struct {
 
 // An Awaited is an operation that somebody waits for.
 type Awaited struct {
-	Call    Call
+	// Call says what the operation is for.
+	Call Call
+	// Request stands for the operation, as long as the lock is held.
 	Request *Request
 	// Posted says that a component holds the Request, as none does for a Condition.
 	Posted bool
@@ -47,8 +49,9 @@ type watch struct {
 type Inspection struct {
 	// Activity grows whenever an operation ends or bytes move.
 	Activity uint64
-	// Waiting says that there is a Wait, and Longest how long the oldest of them has lasted.
+	// Waiting says that there is a Wait.
 	Waiting bool
+	// Longest is how long the oldest Wait has lasted.
 	Longest time.Duration
 
 	engine *Engine

@@ -48,7 +48,9 @@ type departures struct {
 	subscribers map[int]departure // Each has been told this much.
 
 	// These are about the peers that this rank has subscribed to.
-	hasLostWaits bool // Some have failed, so later ones need not be long first.
+	hasLostWaits bool      // Some have failed, so later ones need not be long first.
+	orphaned     time.Time // A wait was first found then that only this rank can end.
+	warned       bool
 	peers        map[int]departure
 	questions    map[*job.Request]*question
 	freed        map[uint32]*Comm // These have been freed, but have a request that is still asked after.
@@ -264,10 +266,27 @@ func (w *watchdog) whyLost(wait job.Wait, a job.Awaited, all []job.Wait) error {
 	// Another goroutine of this rank could send to AnySource, or cancel the context.
 	ends := wait.Context.Done()
 	endsHere := call.Peer == AnySource || ends != nil && ends != w.engine.Context().Done()
-	if cause == nil || endsHere && !w.stuck(all) || call.Direction == job.ToPeer && !w.isRefused(c, a) {
+	switch {
+	case cause == nil || call.Direction == job.ToPeer && !w.isRefused(c, a):
+		return nil
+	case endsHere && !w.stuck(all):
+		w.warnOfOrphan(wait, call)
 		return nil
 	}
 	return cause
+}
+
+// warnOfOrphan tells the user, once, of a wait that only this rank's own goroutines can still end.
+func (w *watchdog) warnOfOrphan(wait job.Wait, call job.Call) {
+	if w.orphaned.IsZero() {
+		w.orphaned = time.Now()
+	}
+	after := 2 * hang.Notice.In(w.session.params)
+	if !w.warned && after > 0 && min(wait.For, time.Since(w.orphaned)) >= after {
+		w.warned = true
+		w.session.env.Notice(fmt.Sprintf("rank %d waits in %s, but the ranks that it waits for have called Finalize: it hangs, unless"+
+			" one of its own goroutines ends the wait (--mca %s 0 hides this notice)", w.session.env.Rank(), w.session.nameCall(call), hang.Notice.Name()))
+	}
 }
 
 func (w *watchdog) whyPeerLost(wait job.Wait, peer int, needed departure) error {

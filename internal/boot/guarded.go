@@ -38,6 +38,7 @@ type guarded struct {
 	closed, lost atomic.Bool
 	grace        time.Duration
 	gaveUp       chan struct{} // takes word that the program has called Abort
+	informed     chan struct{} // It is closed if another rank was the first to tell of a failure.
 	saving       atomic.Bool   // some rank may be saving its work
 	ending       sync.Once
 }
@@ -51,7 +52,7 @@ type lifeline struct {
 
 // guard forms the ring, or aborts the job.
 func guard(p *process, params *mca.Params) *guarded {
-	g := &guarded{process: p, grace: Grace.In(params), gaveUp: make(chan struct{}, 1)}
+	g := &guarded{process: p, grace: Grace.In(params), informed: make(chan struct{}), gaveUp: make(chan struct{}, 1)}
 	if p.size == 1 || !useLifelines.In(params) {
 		return g
 	}
@@ -87,7 +88,9 @@ func (g *guarded) listen(l *lifeline) {
 		case err != nil, f.Kind == frame.Goodbye:
 			return
 		case f.Kind == frame.Failed:
-			g.end(f.Rank, frame.AbortStatus(f.Num), string(f.Data))
+			if g.end(f.Rank, frame.AbortStatus(f.Num), string(f.Data)) {
+				close(g.informed)
+			}
 		case f.Kind == frame.Saving:
 			g.announceSaving()
 		case f.Kind == frame.Notice:
@@ -117,14 +120,16 @@ func (l *lifeline) send(f frame.Frame) {
 }
 
 // end spreads the word of a failure and has the job aborted shortly. Only its first call counts.
-func (g *guarded) end(rank, status int, text string) {
+func (g *guarded) end(rank, status int, text string) (first bool) {
 	g.ending.Do(func() {
+		first = true
 		word := frame.Text(frame.Failed, rank, status, text)
 		g.previous.send(word)
 		g.next.send(word)
 		go g.fail(rank, errors.New(text))
 		g.exitSoon(status)
 	})
+	return first
 }
 
 func (g *guarded) Fence(ctx context.Context) error {
@@ -181,7 +186,12 @@ func (g *guarded) Abort(status int, why string) {
 
 func (g *guarded) Close(finalized bool) error {
 	if !finalized && !g.closed.Load() && (g.lost.Load() || g.failed.Err() != nil) {
-		time.Sleep(causeWait + 2*abortPause) // were all to exit 0 before the abort, so would the launcher
+		// Were all to exit 0 before the abort, so would the launcher. The rank that found the failure stays
+		// for it, and the others go on, since one of them may have the real cause to show.
+		select {
+		case <-g.informed:
+		case <-time.After(causeWait + 2*abortPause):
+		}
 	}
 	if g.closed.Swap(true) {
 		return nil

@@ -6,6 +6,10 @@ import (
 	"github.com/starling-mpi/starling/mca"
 )
 
+// Notice is read by mpirun and by the ranks.
+var Notice = mca.Duration("mpi_hang_notice", 5*time.Second,
+	"when mpirun first looks whether all ranks wait, and reports it if so; each later look takes twice as long; 0 is never").Range(0, 24*time.Hour).Level(2)
+
 // Patience is declared here, and not in mpitest, so that mpiinfo and mpirun know it.
 var Patience = mca.Duration("mpi_test_patience", 10*time.Second,
 	"how long all ranks of an mpitest job may wait, with nothing at work, before the test fails; 0 is for ever").Level(2)

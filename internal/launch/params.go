@@ -15,8 +15,6 @@ var (
 		"let a rank exit with status 0 without calling Init or Finalize").Alias("prte_allowed_exit_without_sync").Level(3)
 	inputLimit = mca.Size("iof_base_stdin_limit", 4<<30,
 		"with --stdin all, how far one rank may read ahead of another; the gap is kept in a temporary file").Range(inputWindow, 1<<50).Level(3)
-	hangNotice = mca.Duration("mpi_hang_notice", 5*time.Second,
-		"when mpirun first looks whether all ranks wait, and reports it if so; each later look takes twice as long; 0 is never").Range(0, 24*time.Hour).Level(2)
 
 	concurrentLogins = mca.Int("plm_ssh_num_concurrent", 128, "the most daemons that are being started at one time").Range(1, 1<<20)
 	startLimit       = mca.Duration("plm_base_start_timeout", time.Minute,

@@ -77,7 +77,7 @@ func Run(ctx context.Context, job *Job) int {
 	}
 	if judge := (&hang.Judge{Patience: job.Patience}); judge.Interval() > 0 {
 		l.watchForHang(judge)
-	} else if wait := hangNotice.In(job.Params); wait > 0 {
+	} else if wait := hang.Notice.In(job.Params); wait > 0 {
 		l.watchForStall(wait)
 	}
 

@@ -23,7 +23,7 @@ func (l *launcher) watchForStall(wait time.Duration) {
 }
 
 func (l *launcher) judgeStall(q *inquiry, wait time.Duration) {
-	long := hangNotice.In(l.job.Params) / 2
+	long := hang.Notice.In(l.job.Params) / 2
 	switch {
 	case l.ending:
 	case slices.ContainsFunc(q.ranks, func(r hang.Rank) bool { return !r.StalledFor(long) }):
@@ -31,6 +31,6 @@ func (l *launcher) judgeStall(q *inquiry, wait time.Duration) {
 	default:
 		l.showReport(q, false)
 		l.sink.Say(fmt.Sprintf("%severy rank waits, so the job seems to hang, unless a timer, which Starling cannot see, is to wake one;"+
-			" Ctrl-C ends it (--mca %s 0 hides this notice)\n%s", l.voice(), hangNotice.Name(), hang.Advice))
+			" Ctrl-C ends it (--mca %s 0 hides this notice)\n%s", l.voice(), hang.Notice.Name(), hang.Advice))
 	}
 }

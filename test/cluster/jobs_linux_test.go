@@ -177,6 +177,7 @@ func testForeign(t *testing.T, l launcher, program string) {
 	})
 	for how, message := range map[string]string{
 		"exit": "", "panic": "out of cheese", "kill": "", "unfinalized": "", // Hydra may be quicker than our message
+		"deferred panic": "out of cheese", "deferred error": "out of cheese",
 		"abort": "rank 2 on h2 aborted the job with status 7", "early": "not all of the 4 ranks reached Init within 2s",
 	} {
 		t.Run(how, func(t *testing.T) {

@@ -3,7 +3,9 @@ package cluster
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
+	"log"
 	"os"
 	"strconv"
 	"strings"
@@ -65,8 +67,13 @@ func failing() {
 	if how == "early" && culprit {
 		return
 	}
+	if strings.HasPrefix(how, "deferred") && culprit {
+		log.Fatal(failUnderDefer(how))
+	}
 	mpi.Main(func(_ context.Context, world *mpi.Comm) error {
 		switch fmt.Println("up"); {
+		case how == "deferred error":
+			return world.Barrier()
 		case !culprit:
 		case how == "exit":
 			os.Exit(5)
@@ -82,4 +89,12 @@ func failing() {
 		_, err := world.Recv(mpi.Buffer{}, mpi.AnySource, 0)
 		return err
 	})
+}
+
+func failUnderDefer(how string) error {
+	defer must(mpi.Init()).Finalize() //nolint:errcheck // The plain defer is what is tested.
+	if how == "deferred panic" {
+		panic("out of cheese")
+	}
+	return errors.New("out of cheese")
 }

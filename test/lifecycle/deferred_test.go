@@ -107,6 +107,12 @@ func orphaned(ctx context.Context, world *mpi.Comm) error {
 		return nil
 	case os.Args[1] == "AnySource":
 		return errOf(world.Recv(mpi.Buffer{}, mpi.AnySource, 0))
+	case os.Args[1] == "ownSend":
+		go func() {
+			time.Sleep(6 * time.Second)
+			must(world.Send(mpi.Buffer{}, 0, 0))
+		}()
+		return errOf(world.Recv(mpi.Buffer{}, mpi.AnySource, 0))
 	case os.Args[1] == "WaitUntil":
 		return errOf(shmem.WaitUntil(ctx, flag, 0, func(v int) bool { return v != 0 }))
 	}
@@ -149,6 +155,9 @@ func TestAFailureUnderDeferIsShown(t *testing.T) {
 	for _, wait := range []string{"AnySource", "WaitUntil", "Probe"} {
 		job("3", []string{"orphaned", wait}, func(r testjob.Result) { r.Exits(1, wait, "called Finalize") })
 	}
+	job("3", []string{"impatient", "ownSend"}, func(r testjob.Result) {
+		r.Exits(0, "rank 0 waits in Recv from AnySource, tag 0, on the world, but the ranks that it waits for have called Finalize")
+	})
 	job("2", []string{"servesAfterAPause"}, func(r testjob.Result) { r.OK() })
 	job("2", []string{"leavesADoneChannel"}, func(r testjob.Result) { r.Exits(1, "rank 1 has called Finalize") })
 	for _, check := range checks {

@@ -38,6 +38,7 @@ func TestMain(m *testing.M) {
 		"recovers":            recovers,
 		"slowToRelease":       slowToRelease,
 		"orphaned":            inMain(orphaned),
+		"impatient":           func() { mpi.Main(orphaned, mpi.WithParam("mpi_hang_notice", "1s")) },
 
 		"hello": inMain(func(_ context.Context, world *mpi.Comm) error {
 			fmt.Println(world.Rank(), "of", world.Size())
