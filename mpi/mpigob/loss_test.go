@@ -7,6 +7,7 @@ import (
 	"math"
 	"math/big"
 	"reflect"
+	"sync"
 	"testing"
 	"time"
 
@@ -44,6 +45,18 @@ type (
 		time.Time
 		text string
 	}
+	// A shadowed is encoded by its Time, which is shallower than the one in Stamp.
+	shadowed struct {
+		Stamp
+		time.Time
+	}
+	Stamp   struct{ time.Time }
+	guarded struct {
+		mu    sync.Mutex
+		table sync.RWMutex
+		N     int
+	}
+	decodeOnly struct{ text string }
 	touchy     struct{ Panics bool }
 	list       struct{ Next *list }
 	registered struct{ Rate *float64 }
@@ -54,6 +67,11 @@ func (s sealed[T]) GobEncode() ([]byte, error) { return []byte(s.text), nil }
 
 func (s *sealed[T]) GobDecode(data []byte) error {
 	s.text = string(data)
+	return nil
+}
+
+func (d *decodeOnly) GobDecode(data []byte) error {
+	d.text = string(data)
 	return nil
 }
 
@@ -136,6 +154,7 @@ func TestValuesArriveWhole(t *testing.T) {
 		whole(t, c, in(big.NewInt(-7)))
 		whole(t, c, stamped{Time: time.Unix(5, 6).UTC()})
 		whole(t, c, in(sealed[int]{text: "kept"}))
+		whole(t, c, shadowed{Time: time.Unix(5, 6).UTC()})
 		whole(t, c, chain(5000))
 		shared := &inner{1}
 		whole(t, c, []*inner{shared, shared})
@@ -156,6 +175,19 @@ func TestValuesArriveWhole(t *testing.T) {
 	})
 }
 
+func TestSenderMayHoldTheValuesLocks(t *testing.T) {
+	mpitest.Run(t, 1, func(t *testing.T, c *mpi.Comm) {
+		v := &guarded{N: 7}
+		v.mu.Lock()
+		defer v.mu.Unlock()
+		v.table.RLock()
+		defer v.table.RUnlock()
+		got, err := convert[*guarded](c, v)
+		require.NoError(t, err)
+		require.Equal(t, &guarded{N: 7}, got)
+	})
+}
+
 func TestLossesNameTheField(t *testing.T) {
 	mpitest.Run(t, 1, func(t *testing.T, c *mpi.Comm) {
 		refused(t, c, secretive{hidden: 1}, "v.hidden is set but unexported")
@@ -166,6 +198,7 @@ func TestLossesNameTheField(t *testing.T) {
 		refused(t, c, embeds{inner: inner{1}}, "v.inner is set")
 		refused(t, c, in(stamped{Note: "lost"}), "v.In.Note would be dropped")
 		refused(t, c, struct{ *stamped }{&stamped{Note: "lost"}}, "v.stamped.Note would be dropped")
+		refused(t, c, shadowed{Stamp: Stamp{time.Unix(5, 6)}}, "v.Stamp would be dropped")
 		refused(t, c, in(func() {}), "v.In is a func()")
 		refused(t, c, in(new(make(chan int))), "v.In is a chan int")
 		refused(t, c, in([]*int{nil}), "v.In[0] is a nil pointer")
@@ -205,6 +238,17 @@ func TestAnotherTypeReceives(t *testing.T) {
 		require.ErrorContains(t, err, "the field Extra was set")
 		_, err = convert[narrow](c, wide{Rate: 0.1})
 		require.ErrorContains(t, err, "the field Rate would be rounded")
+		_, err = convert[[]float32](c, []float64{1 + 0x1p-30, 2 - 0x1p-30})
+		require.ErrorContains(t, err, "the value would be rounded", "one down, and the other up by as much")
+		_, err = convert[narrow](c, in(new(0)))
+		require.ErrorContains(t, err, "v.In was set")
+
+		pointers, err := convert[[]*int](c, []int{0})
+		require.NoError(t, err)
+		require.Equal(t, []*int{new(0)}, pointers)
+		decoded, err := convert[decodeOnly](c, sealed[int]{text: "kept"})
+		require.NoError(t, err)
+		require.Equal(t, "kept", decoded.text)
 	})
 }
 

@@ -19,7 +19,7 @@ type repair struct {
 	NegativeReal, NegativeImag, Empty, Nil bool
 	Parts                                  []*repair
 
-	vital bool // it does more than tell empty from nil
+	Vital bool // it does more than tell empty from nil
 }
 
 // with adds a part to r, which may be nil.
@@ -27,16 +27,16 @@ func (r *repair) with(part *repair) *repair {
 	if r == nil {
 		r = new(repair)
 	}
-	r.Parts, r.vital = append(r.Parts, part), r.vital || part.vital
+	r.Parts, r.Vital = append(r.Parts, part), r.Vital || part.Vital
 	return r
 }
 
 // firstPath names the fields that lead to the first vital repair.
 func (r *repair) firstPath() string {
 	for _, part := range r.Parts {
-		if part.vital && part.Field != "" {
+		if part.Vital && part.Field != "" {
 			return "." + part.Field + part.firstPath()
-		} else if part.vital {
+		} else if part.Vital {
 			return "[...]" + part.firstPath()
 		}
 	}
@@ -90,11 +90,11 @@ func (r *repair) applyWithin(parent reflect.Value) error {
 		if field := parent.FieldByName(r.Field); field.IsValid() {
 			return within("."+r.Field, r.apply(field))
 		}
-		return nil // the tallies tell whether anything is lost
+		return within("."+r.Field, r.lost("was set, but this type has no room for it; receive the type that was sent"))
 	case reflect.Map:
 		key, value := lookUp(parent, r.Key)
 		if !value.IsValid() {
-			return faultf("has a key that has changed on the way")
+			return r.lost("has a key that has changed on the way")
 		}
 		return withinEntry(key, r.applyToCopy(value, func(v reflect.Value) { parent.SetMapIndex(key, v) }))
 	}
@@ -102,6 +102,14 @@ func (r *repair) applyWithin(parent reflect.Value) error {
 		return within(fmt.Sprintf("[%d]", r.Index), err)
 	}
 	return nil
+}
+
+// lost returns the error for a repair whose place is not there, or nil if that loses no data.
+func (r *repair) lost(why string) error {
+	if !r.Vital {
+		return nil
+	}
+	return faultf("%s", why)
 }
 
 // encodeKey returns nil for a key whose copy would not find the entry, such as a pointer or a NaN.

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"reflect"
+	"sync"
 )
 
 // A survey walks a value as gob will. At the sender it refuses what gob would drop, and notes the repairs
@@ -37,8 +38,12 @@ func (s *survey) walk(v reflect.Value, t *tally, inField bool) (*repair, error) 
 		return nil, faultf("is nested over %d deep; send a slice in place of a list", maxDepth)
 	}
 	defer func() { s.depth-- }()
-	if info := infoOf(v.Type()); info.encodesItself {
-		if s.received || !holdsNothing(v) {
+	switch info := infoOf(v.Type()); {
+	case s.received && info.decodesItself:
+		t.count++
+		return nil, nil
+	case !s.received && info.encodesItself:
+		if !holdsNothing(v) {
 			t.count++
 		}
 		return nil, checkPromoted(v, info)
@@ -72,9 +77,9 @@ func tallyNumber(t *tally, z complex128, inField bool) *repair {
 	re, im := math.Float64bits(real(z)), math.Float64bits(imag(z))
 	if z != 0 {
 		t.count++
-		t.bits += re + im
+		t.digest += scramble(re) + scramble(im)
 	} else if inField && re|im != 0 {
-		return &repair{NegativeReal: re != 0, NegativeImag: im != 0, vital: true}
+		return &repair{NegativeReal: re != 0, NegativeImag: im != 0, Vital: true}
 	}
 	return nil
 }
@@ -102,9 +107,15 @@ func (s *survey) walkFields(v reflect.Value) (r *repair, err error) {
 }
 
 func (s *survey) walkElements(v reflect.Value, t *tally) (r *repair, err error) {
-	if infoOf(v.Type().Elem()).alwaysWhole {
-		if !v.IsZero() {
+	switch element := infoOf(v.Type().Elem()); {
+	case element.alwaysWhole:
+		if v.Kind() == reflect.Array && !v.IsZero() { // a slice has been counted by its length
 			t.count++
+		}
+		return nil, nil
+	case v.Len() > 0 && v.Index(0).CanFloat() && !element.encodesItself && !element.decodesItself:
+		for i := range v.Len() { // a walk of each would take several times as long as gob does
+			tallyNumber(t, complex(v.Index(i).Float(), 0), false)
 		}
 		return nil, nil
 	}
@@ -173,7 +184,7 @@ func (s *survey) walkTarget(target reflect.Value, t *tally, inField bool) (*repa
 		if r == nil {
 			r = new(repair) // any repair makes the pointers on its way
 		}
-		r.vital = true
+		r.Vital = true
 	}
 	return r, err
 }
@@ -196,7 +207,7 @@ func (s *survey) walkEntries(m reflect.Value, t *tally) (r *repair, err error) {
 
 func (s *survey) walkEntry(m, key, value reflect.Value, t *tally) (*repair, error) {
 	r, err := s.walk(key, t, false)
-	if err == nil && r != nil && r.vital && !s.received {
+	if err == nil && r != nil && r.Vital && !s.received {
 		err = within(r.firstPath(), faultf("is -0 or points to a zero, which gob would lose in the key of a map"))
 	}
 	if err != nil {
@@ -208,13 +219,14 @@ func (s *survey) walkEntry(m, key, value reflect.Value, t *tally) (*repair, erro
 	if r.Key = encodeKey(m, key); r.Key != nil {
 		return r, nil
 	}
-	if r.vital {
+	if r.Vital {
 		err = within(r.firstPath(), faultf("is -0 or points to a zero, which gob would lose under a key that is not equal to its copy"))
 	}
 	return nil, withinEntry(key, err)
 }
 
-// holdsNothing reports whether a value is zero, but for slices and maps that are empty.
+// holdsNothing reports whether a value is zero, but for slices and maps that are empty, and for locks:
+// a sender may well hold the one that guards the value.
 func holdsNothing(v reflect.Value) bool {
 	switch v.Kind() {
 	case reflect.Slice, reflect.Map:
@@ -224,6 +236,9 @@ func holdsNothing(v reflect.Value) bool {
 	case reflect.Complex64, reflect.Complex128:
 		return math.Float64bits(real(v.Complex()))|math.Float64bits(imag(v.Complex())) == 0
 	case reflect.Struct:
+		if t := v.Type(); t == reflect.TypeFor[sync.Mutex]() || t == reflect.TypeFor[sync.RWMutex]() {
+			return true
+		}
 		for _, field := range v.Fields() {
 			if !holdsNothing(field) {
 				return false

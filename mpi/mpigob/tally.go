@@ -12,8 +12,17 @@ import (
 // A tally sums up what a value has in its fields of one name. Gob matches fields by name, skips those that
 // the receiver's type lacks, and rounds a float64 to a float32, all without a word. The tallies then differ.
 type tally struct {
-	count uint64 // of things that are not zero
-	bits  uint64 // of floating-point numbers
+	count  uint64 // of things that are not zero
+	digest uint64 // of floating-point numbers, in any order
+}
+
+// scramble keeps a number that is rounded up and one that is rounded down from cancelling in a digest.
+func scramble(number uint64) uint64 {
+	const odd = 0x9e3779b97f4a7c15
+	for range 3 {
+		number = (number ^ number>>32) * odd
+	}
+	return number
 }
 
 // tallies has what is in no field under "".
@@ -35,7 +44,7 @@ func (ts tallies) appendTo(data []byte) []byte {
 	for _, name := range slices.Sorted(maps.Keys(ts)) {
 		data = append(append(data, name...), 0)
 		data = binary.LittleEndian.AppendUint64(data, ts[name].count)
-		data = binary.LittleEndian.AppendUint64(data, ts[name].bits)
+		data = binary.LittleEndian.AppendUint64(data, ts[name].digest)
 	}
 	return data
 }
@@ -59,7 +68,7 @@ func (ts tallies) compare(sent []byte) error {
 		switch arrived := ts.of(string(name)); {
 		case arrived.count < binary.LittleEndian.Uint64(words):
 			return fmt.Errorf("%s was set, but this type has no room for it; receive the type that was sent", what)
-		case arrived.bits != binary.LittleEndian.Uint64(words[8:]):
+		case arrived.digest != binary.LittleEndian.Uint64(words[8:]):
 			return fmt.Errorf("%s would be rounded; receive the type that was sent", what)
 		}
 		rest = words[16:]

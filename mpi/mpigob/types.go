@@ -16,6 +16,7 @@ type typeInfo struct {
 	fields        []reflect.StructField
 	alwaysWhole   bool // an integer, a bool or a string
 	encodesItself bool
+	decodesItself bool
 	promotedFrom  int // the embedded field whose method does that encoding, or -1
 
 	registered atomic.Bool // it is known to come out of an interface as it went in
@@ -37,18 +38,46 @@ func infoOf(t reflect.Type) *typeInfo {
 			continue
 		}
 		info.encodesItself = true
-		if !declares(t, encoder) && !declares(reflect.PointerTo(t), encoder) {
-			info.promotedFrom = slices.IndexFunc(info.fields, func(f reflect.StructField) bool { return f.Anonymous && implements(f.Type, encoder) })
-		}
+		info.promotedFrom = promotingField(t, encoder)
 		break
 	}
-	info.alwaysWhole = !info.encodesItself && (t.Kind() <= reflect.Uintptr || t.Kind() == reflect.String)
+	info.decodesItself = t.Kind() != reflect.Pointer &&
+		(implements(t, reflect.TypeFor[gob.GobDecoder]()) || implements(t, reflect.TypeFor[encoding.BinaryUnmarshaler]()))
+	info.alwaysWhole = !info.encodesItself && !info.decodesItself && (t.Kind() <= reflect.Uintptr || t.Kind() == reflect.String)
 	typeInfos.Store(t, info)
 	return info
 }
 
 func implements(t, encoder reflect.Type) bool {
 	return t.Implements(encoder) || reflect.PointerTo(t).Implements(encoder)
+}
+
+// promotingField returns the embedded field that gives t the encoder's method, or -1 if t has its own. As in
+// the language, the shallowest declaration wins.
+func promotingField(t, encoder reflect.Type) int {
+	type candidate struct {
+		typ   reflect.Type
+		field int
+	}
+	for queue := []candidate{{t, -1}}; len(queue) > 0; queue = queue[1:] {
+		c := queue[0]
+		if c.typ.Kind() == reflect.Pointer {
+			c.typ = c.typ.Elem()
+		}
+		if c.typ.Kind() != reflect.Struct || declares(c.typ, encoder) || declares(reflect.PointerTo(c.typ), encoder) {
+			return c.field
+		}
+		for f := range c.typ.Fields() {
+			next := candidate{f.Type, c.field}
+			if c.field < 0 {
+				next.field = f.Index[0]
+			}
+			if f.Anonymous && implements(f.Type, encoder) {
+				queue = append(queue, next)
+			}
+		}
+	}
+	return -1
 }
 
 // declares reports whether t has the encoder's method in its own source. Reflection shows a promoted method
