@@ -32,6 +32,9 @@ const (
 	AmongProcesses
 	// AmongGoroutines means that other ranks run in this process.
 	AmongGoroutines
+	// UnderQuota means that the ranks have less processor time than cores, so that even a wait on an
+	// idle core takes time from a rank that computes.
+	UnderQuota
 )
 
 // An Engine makes a rank's operations advance. Its one lock guards the state of all components.

@@ -57,7 +57,7 @@ func (s *pipeSource) signal() {
 }
 
 func onEachEngine(t *testing.T, test func(*testing.T, *job.Engine, *pipeSource)) {
-	for name, crowding := range map[string]job.Crowding{"alone": job.Alone, "processes": job.AmongProcesses, "goroutines": job.AmongGoroutines} {
+	for name, crowding := range map[string]job.Crowding{"alone": job.Alone, "processes": job.AmongProcesses, "goroutines": job.AmongGoroutines, "quota": job.UnderQuota} {
 		t.Run(name, func(t *testing.T) {
 			s := &pipeSource{armed: make(chan struct{}, 1)}
 			require.NoError(t, unix.Pipe(s.fds[:]))
@@ -72,6 +72,22 @@ func onEachEngine(t *testing.T, test func(*testing.T, *job.Engine, *pipeSource))
 			test(t, e, s)
 		})
 	}
+}
+
+func TestWaitUnderAQuotaSoonSleeps(t *testing.T) {
+	onEachEngine(t, func(t *testing.T, e *job.Engine, s *pipeSource) {
+		if e.Crowding() != job.UnderQuota {
+			return
+		}
+		polls := make(chan int64, 1)
+		e.Lock()
+		defer e.Unlock()
+		before := s.polls.Load()
+		go func() { <-s.armed; polls <- s.polls.Load() - before; s.signal() }()
+		_, err := e.Wait(s.post(e))
+		require.NoError(t, err)
+		require.Less(t, <-polls, int64(100))
+	})
 }
 
 func TestSleepsAndWakesByDescriptor(t *testing.T) {

@@ -12,6 +12,8 @@ const (
 	pollBeforeParking = 2 * time.Millisecond
 	// Among goroutines, waking is cheap and spinning keeps the awaited rank from running.
 	yieldsBeforeParking = 32
+	// Under a quota a yield is paid for too. So many cost about as much as to sleep and be woken.
+	yieldsUnderQuota = 64
 
 	// Yielding to the Go scheduler can wake a thread, so a poller does it seldom until it finds
 	// that other goroutines were waiting to use the engine.
@@ -106,6 +108,11 @@ func (e *Engine) pause(idle *idleness) bool {
 	case AmongGoroutines:
 		e.yieldLock()
 		return idle.polls < yieldsBeforeParking
+	case UnderQuota:
+		if idle.polls >= yieldsUnderQuota {
+			return false
+		}
+		fallthrough
 	case AmongProcesses:
 		cpu.Yield()
 		if idle.polls%yieldsPerClockRead == 0 && idle.elapsed() > pollBeforeParking {

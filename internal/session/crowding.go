@@ -3,6 +3,8 @@ package session
 import (
 	"cmp"
 	"slices"
+
+	"github.com/starling-mpi/starling/job"
 )
 
 // markCrowded finds the nodes whose ranks compete for processors, among themselves or with other nodes
@@ -14,8 +16,11 @@ func (r *roster) markCrowded(cards []card) {
 		kernels[kernel] = append(kernels[kernel], rank)
 	}
 	for _, ranks := range kernels {
-		for _, rank := range slices.Concat(shortOfCPUs(cards, ranks), shortOfQuota(cards, ranks)) {
-			r.Nodes[r.NodeOf[rank]].Crowded = true
+		for _, rank := range shortOfCPUs(cards, ranks) {
+			r.Nodes[r.NodeOf[rank]].Crowding = job.AmongProcesses
+		}
+		for _, rank := range shortOfQuota(cards, ranks) {
+			r.Nodes[r.NodeOf[rank]].Crowding = job.UnderQuota
 		}
 	}
 }
@@ -47,17 +52,23 @@ func shortOfCPUs(cards []card, ranks []int) (short []int) {
 	return short
 }
 
-// shortOfQuota returns those of a kernel's ranks that are in a cgroup with less than a processor's time for each.
+// shortOfQuota returns those of a kernel's ranks that are in a cgroup with less than a processor's time for each,
+// and less than their processors could use.
 func shortOfQuota(cards []card, ranks []int) (short []int) {
-	members := map[int]int{}
+	members, cpus := map[int]int{}, map[int]map[int]bool{}
 	for _, rank := range ranks {
 		for _, q := range cards[rank].Quotas {
-			members[q.Cgroup]++
+			if members[q.Cgroup]++; cpus[q.Cgroup] == nil {
+				cpus[q.Cgroup] = map[int]bool{}
+			}
+			for _, cpu := range cards[rank].CPUs {
+				cpus[q.Cgroup][cpu] = true
+			}
 		}
 	}
 	for _, rank := range ranks {
 		for _, q := range cards[rank].Quotas {
-			if members[q.Cgroup]*1000 > q.MilliCPUs {
+			if min(members[q.Cgroup], len(cpus[q.Cgroup]))*1000 > q.MilliCPUs {
 				short = append(short, rank)
 			}
 		}

@@ -80,13 +80,10 @@ func Join(seat Seat, params *mca.Params) (*Env, error) {
 }
 
 func (e *Env) crowding() job.Crowding {
-	switch {
-	case len(e.seat.siblings) > 1:
+	if len(e.seat.siblings) > 1 {
 		return job.AmongGoroutines
-	case e.roster.Nodes[e.Node(e.rank)].Crowded:
-		return job.AmongProcesses
 	}
-	return job.Alone
+	return e.roster.Nodes[e.Node(e.rank)].Crowding
 }
 
 // Start starts the engine, once all components have started.

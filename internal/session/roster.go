@@ -11,6 +11,7 @@ import (
 	"github.com/starling-mpi/starling/internal/boot"
 	"github.com/starling-mpi/starling/internal/cpu"
 	"github.com/starling-mpi/starling/internal/version"
+	"github.com/starling-mpi/starling/job"
 	"github.com/starling-mpi/starling/mca"
 )
 
@@ -51,9 +52,9 @@ type roster struct {
 }
 
 type node struct {
-	Host    string
-	Network int
-	Crowded bool // its ranks have less than a processor each
+	Host     string
+	Network  int
+	Crowding job.Crowding
 }
 
 func (r *roster) fields(w *wire) {
@@ -62,7 +63,7 @@ func (r *roster) fields(w *wire) {
 	list(w, &r.Nodes, func(n *node) {
 		w.text(&n.Host)
 		w.number(&n.Network)
-		w.flag(&n.Crowded)
+		w.number((*int)(&n.Crowding))
 	})
 	if slices.ContainsFunc(r.NodeOf, func(node int) bool { return node < 0 || node >= len(r.Nodes) }) {
 		w.broken = true
