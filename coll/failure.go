@@ -85,6 +85,23 @@ func (c *Comm) mismatch(rank, tag, bytes int, sizes error, recovers bool) {
 	}
 }
 
+// CheckUnreceived implements lane.Lane. Ranks whose sizes lead them to different algorithms may each wait for
+// another rank than the one that sends to them.
+func (a *ancestor) CheckUnreceived() {
+	c, own := &a.comm, a.family.running
+	r := c.engine.NewRequest()
+	defer c.engine.Discard(r)
+	if c.err != nil || c.state.Freed() || !c.state.Context.Probe(r, pml.AnySource, own.Tag, false) {
+		return
+	}
+	for rank := range c.world {
+		if c.state.Context.Probe(r, rank, own.Tag, false) && r.Tag != own.Tag && max(pml.Digest(r.Tag), pml.Digest(own.Tag)) < lane.MinReservedDigest {
+			diff := own.Comparer.Compare(pml.Digest(r.Tag), r.Bytes)
+			c.state.Suspect(rank, own.Number, own.Name, differenceError(diff, c.rank, rank, nil))
+		}
+	}
+}
+
 func differenceError(diff lane.Difference, rank, peer int, sizes error) error {
 	switch {
 	case diff.About != "":

@@ -5,6 +5,8 @@ import (
 
 	"github.com/starling-mpi/starling/coll"
 	"github.com/starling-mpi/starling/internal/collqueue"
+	"github.com/starling-mpi/starling/job"
+	"github.com/starling-mpi/starling/pml"
 )
 
 // checkCollective returns what is wrong with a call's arguments, as far as one rank can tell. It clears
@@ -167,4 +169,14 @@ func (c *Comm) checkReduceScatter(call *collqueue.Call) error {
 		return fmt.Errorf("%w: the counts add up to %d, but src has %d elements", ErrBuffer, src.Count()-left, src.Count())
 	}
 	return checkResult(call.Dst, src.Sub(0, call.Counts[c.rank]))
+}
+
+// checkCollectives has each collective that waits long look for a rank that disagrees about it.
+func (w *watchdog) checkCollectives(waits []job.Wait) {
+	for _, wait := range waits {
+		call := wait.Awaited[0].Call
+		if c := w.comm(call.Context); c != nil && isLong(wait) && isCollectiveStep(call) && pml.IsCollectiveTag(call.Tag) {
+			c.queue.CheckUnreceived()
+		}
+	}
 }

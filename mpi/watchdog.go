@@ -97,6 +97,7 @@ func (w *watchdog) look(seen job.Inspection) (failed bool) {
 		w.listen()
 	}
 	w.forgetFreed(waits)
+	w.checkCollectives(waits)
 	w.announceDeparture(waits)
 	failed = w.failLostWaits(waits)
 	w.hasLostWaits = w.hasLostWaits || failed

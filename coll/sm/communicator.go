@@ -38,6 +38,7 @@ func (m *communicator) begin(call signature, a algorithm) error {
 	case a == declined:
 		// A rank that has another size may be waiting on the board.
 		if err = b.post(nil); err == nil {
+			b.checkSender()
 			err = coll.ErrSkip
 		}
 	case err == nil:
@@ -46,6 +47,15 @@ func (m *communicator) begin(call signature, a algorithm) error {
 	}
 	b.leave()
 	return err
+}
+
+// checkSender reads the post of the rank whose message this one is about to wait for, if data goes one way
+// between two ranks. With another size, that rank would only post, and never learn of the wait.
+func (b *board) checkSender() {
+	isRoot := int(b.call.root) == b.rank
+	if kind := b.call.kind(); len(b.desks) == 2 && (kind == coll.Bcast && !isRoot || kind == coll.Reduce && isRoot) {
+		_, _ = b.cellOf(1 - b.rank) // The Comm records a post that differs.
+	}
 }
 
 // countDown returns nil if it has set up the board.

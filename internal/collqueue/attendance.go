@@ -14,6 +14,10 @@ func (q *Queue) Unattended() bool {
 	return q.draining && q.issued.Load()-served <= uint64(len(q.backlog))+1
 }
 
+// CheckUnreceived is for a collective that has waited long; see [lane.Lane]. It needs the engine's lock, which
+// keeps the collective in its wait.
+func (q *Queue) CheckUnreceived() { q.lane.CheckUnreceived() }
+
 // AboutRoot names the root of a collective that is waiting, if it has one, for the report on a job that hangs.
 // Ranks that differ in it may never read each other's messages. It needs the engine's lock, which keeps
 // the collective in its wait.

@@ -20,6 +20,7 @@ type noticeKind uint8
 
 const (
 	mismatch        noticeKind = iota
+	suspicion                  // See [State.Suspect].
 	revocation                 // Each rank answers it.
 	acknowledgement            // This is that answer.
 	allInformed                // All ranks have answered.

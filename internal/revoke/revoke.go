@@ -19,6 +19,7 @@ package revoke
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"sync/atomic"
 	"time"
 
@@ -57,8 +58,9 @@ type State struct {
 	due      *notice     // This is the revocation with the lowest number.
 	hasDue   atomic.Bool // It spares a collective the lock.
 
-	unanswered int  // So many acknowledgements of this rank's revocations are yet to come.
-	mayDrop    bool // No rank will take a dropped message for one that was received.
+	suspects   map[suspect]bool // Suspect has asked these.
+	unanswered int              // So many acknowledgements of this rank's revocations are yet to come.
+	mayDrop    bool             // No rank will take a dropped message for one that was received.
 }
 
 // Bind names the members, as [pml.Context] has been told them.
@@ -153,6 +155,31 @@ func (s *State) NoteMismatch(number uint64, call string, cause error) {
 	s.hear(n)
 }
 
+// sequences is the number of collectives after which their tags match again.
+const sequences = 1 << 8
+
+// Suspect is NoteMismatch for a message from a rank that matches this collective and has another digest, but
+// has not been received. It may belong to a later collective whose tag matches too, which only its sender
+// can tell. So Suspect leaves it to that rank, and asks once for each collective.
+func (s *State) Suspect(rank int, number uint64, call string, cause error) {
+	if key := (suspect{rank, number}); !s.suspects[key] {
+		maps.DeleteFunc(s.suspects, func(old suspect, _ bool) bool { return old.number != number })
+		if s.suspects == nil {
+			s.suspects = map[suspect]bool{}
+		}
+		s.suspects[key] = true
+		n := s.newNotice(number, call, cause)
+		n.Kind, n.Context = suspicion, s.ids[rank]
+		s.notifier.send(s.world[rank], n)
+		s.notifier.engine.Wake()
+	}
+}
+
+type suspect struct {
+	rank   int
+	number uint64
+}
+
 // Mismatch returns the first error that a rank is known to have met in a collective, or nil.
 func (s *State) Mismatch(number uint64) error {
 	s.notifier.Poll() // A notice is sent just before the messages that pass the error on.
@@ -177,6 +204,12 @@ func (s *State) hear(n notice) {
 	case n.Kind == allInformed:
 		s.allowDrop()
 	case s.freed:
+	case n.Kind == suspicion:
+		if _, ended := s.progress.Counts(); ended+1 < n.Number+sequences {
+			n.Kind = mismatch
+			s.notifier.tell(s, n)
+			s.hear(n)
+		}
 	case n.Kind == mismatch:
 		if s.mismatch == nil || s.mismatch.Number < n.Number {
 			s.mismatch = &n

@@ -4,10 +4,12 @@ import (
 	"fmt"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/starling-mpi/starling/datatype"
+	"github.com/starling-mpi/starling/internal/testfabric"
 	"github.com/starling-mpi/starling/mpi"
 )
 
@@ -264,6 +266,52 @@ func TestAllgathervWithOtherParts(t *testing.T) {
 		}
 		if err := world.Allgatherv(mpi.Slice(make([]int, 12)).Split(counts...), mpi.Slice([]int{1, 2})); world.Rank() == 5 {
 			require.ErrorIs(t, err, mpi.ErrMismatch)
+		}
+	})
+}
+
+// Rank 2 chooses another algorithm than the rest, and waits for a rank that sends it nothing.
+func TestOneNilSliceInLongBcast(t *testing.T) {
+	testfabric.On(t, testfabric.Named("self", "cm", "ucx"), 6, func(t *testing.T, world *mpi.Comm) {
+		var data []byte
+		if world.Rank() != 2 {
+			data = make([]byte, 320_000)
+		}
+		if err := world.Bcast(mpi.Slice(data), 5); world.Rank() == 2 {
+			require.ErrorIs(t, err, mpi.ErrMismatch)
+		}
+		_ = world.Barrier() // This keeps the others from Finalize, which would end the wait too.
+	}, mpi.WithParam("coll", "tuned"), mpi.WithParam("coll_base_mismatch_grace", "20ms"))
+}
+
+// The root waits long for rank 2, and holds messages of rank 1 that have the same sequence and another digest.
+func TestRankFarAheadIsNoMismatch(t *testing.T) {
+	t.Parallel()
+	setup{}.with("coll", "tuned").with("coll_base_mismatch_grace", "1ms").launch(t, 3, func(t *testing.T, world *mpi.Comm, _ *witness) {
+		if world.Rank() == 2 {
+			time.Sleep(1500 * time.Millisecond)
+		}
+		for i := range 300 {
+			got := make([]int, 3)
+			require.NoError(t, world.Gatherv(mpi.Slice(got).Split(1, 1, 1), mpi.Ptr(&i), 0))
+			require.True(t, world.Rank() > 0 || slices.Equal(got, []int{i, i, i}))
+		}
+	})
+}
+
+// Rank 0 expects so much that it waits for a message, while rank 1 posts in shared memory and goes on.
+func TestPairWhoseSenderHasNothing(t *testing.T) {
+	onBoard("sm").with("coll_base_mismatch_grace", "20ms").launch(t, 2, func(t *testing.T, world *mpi.Comm, _ *witness) {
+		buf := mpi.Slice(make([]int, (1<<20)*(1-world.Rank())))
+		for _, call := range []func(*mpi.Comm) error{
+			func(c *mpi.Comm) error { return c.Bcast(buf, 1) },
+			func(c *mpi.Comm) error { return c.Reduce(buf, buf, mpi.Sum, 0) },
+		} {
+			c := dup(t, world)
+			if err := call(c); c.Rank() == 0 {
+				require.ErrorIs(t, err, mpi.ErrMismatch)
+			}
+			requireUsable(t, world)
 		}
 	})
 }
