@@ -19,7 +19,8 @@
 //  3. Bad arguments give an error, never a panic or a write outside the caller's slice. An element
 //     type that holds pointers is such an error; package mpigob sends those.
 //  4. Nil and empty slices are valid buffers of no length. Free on a nil handle does nothing.
-//  5. With buffers reused, sends, receives and blocking collectives allocate nothing.
+//  5. With buffers reused, sends, receives and blocking collectives allocate nothing, but for
+//     the few bytes that crypto/tls takes to read from another host.
 //
 // There is no MPI_IN_PLACE. The buffers of a collective may overlap, and then behave as if src had
 // been copied first. No copy is made when src is dst, or when the smaller is this rank's block of the

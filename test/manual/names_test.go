@@ -22,6 +22,8 @@ import (
 
 // foreign has the words that look like Starling's names, but on these pages are not.
 var foreign = map[string][]string{
+	"CHANGELOG.md":       {"GobEncode", "GobDecode"},
+	"docs/messages.md":   {"GobEncode"},
 	"docs/parameters.md": {"btl_tcp_if_inlcude", "KiB"},
 	"docs/shmem.md":      {"Setenv"},
 	"docs/psm2sim.md":    {"Ipeek", "Imrecv"},
