@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"net"
+	"os"
 	"time"
 
 	"github.com/starling-mpi/starling/internal/tlspin"
@@ -85,16 +86,17 @@ func (m *Mesh) challenge(conn *net.TCPConn) (c connection, last []byte, err erro
 	}
 	theirs, err := m.fetchCard(m.ctx, c.peer)
 	if err == nil {
-		err = m.limitHandshake(conn) // afresh, as the launcher may have been slow
+		// When all ranks of a crowded host connect at once, their handshakes take long. A fixed limit
+		// would have them all start again and again, so it grows with each that has run out.
+		err = conn.SetDeadline(time.Now().Add(m.config.Timeout * time.Duration(1+m.lateHandshakes.Load())))
 	}
 	if err == nil {
 		err = m.secure(&c, tls.Server, theirs.key, opening)
 	}
+	if errors.Is(err, os.ErrDeadlineExceeded) {
+		m.lateHandshakes.Add(1)
+	}
 	return c, []byte{admitted}, err
-}
-
-func (m *Mesh) limitHandshake(conn net.Conn) error {
-	return conn.SetDeadline(time.Now().Add(m.config.Timeout / 4))
 }
 
 // secure gives c a tunnel to the holder of a key.

@@ -2,7 +2,9 @@ package tcplink
 
 import (
 	"bytes"
+	"crypto/tls"
 	"fmt"
+	"io"
 	"net"
 	"slices"
 	"strings"
@@ -196,6 +198,29 @@ func TestWhatTheLauncherCarriesAdmitsNobody(t *testing.T) {
 	ranks[1].send(0, []byte("real"))
 	require.Regexp(t, "^connected to rank 1 .* in clear$", next(t, ranks[0].events))
 	require.Equal(t, "from 1: real", next(t, ranks[0].events))
+}
+
+func TestSlowHandshakesGetMoreTime(t *testing.T) {
+	t.Parallel()
+	config := encrypting(encryptAlways)
+	config.Timeout = 3 * time.Second
+	ranks := startJob(t, 2, config)
+	listener, dialer := ranks[0].mesh, ranks[1].mesh
+	greet := func() (*connection, opening) {
+		conn := visit(t, ranks[0]).(*net.TCPConn)
+		o, err := dialer.self.greet(conn, 0)
+		require.NoError(t, err)
+		return &connection{TCPConn: conn}, o
+	}
+	stalled, _ := greet()
+	slow, o := greet()
+	time.Sleep(config.Timeout / 3) // longer than a stranger may be silent
+	require.NoError(t, dialer.secure(slow, tls.Client, listener.key.Public(), o))
+	_, err := io.ReadFull(slow.stream(), make([]byte, 1))
+	require.NoError(t, err)
+
+	requireDropped(t, stalled)
+	require.EqualValues(t, 1, listener.lateHandshakes.Load())
 }
 
 func TestDialerRefusesAnotherKey(t *testing.T) {

@@ -116,10 +116,12 @@ func converse(a, b *agent) {
 	require.Equal(a.t, "from 1: pong", a.next())
 }
 
-// connectedHosts offer one address each, as on a busy machine a second can overtake the first.
+// eitherAddress is b's, as on a busy machine the second can overtake the first.
+const eitherAddress = `(10.0.0.2|\[fd00::2\]):5000`
+
 func connectedHosts(t *testing.T) (a, b *agent) {
 	a, b = twoHosts(t)
-	introduce(a, b, "10.0.0.0/24")
+	introduce(a, b, "")
 	converse(a, b)
 	return a, b
 }
@@ -127,6 +129,13 @@ func connectedHosts(t *testing.T) (a, b *agent) {
 // swallow makes a's packets for an address vanish, as behind a firewall that drops them.
 func (a *agent) swallow(addr string) {
 	a.ip("neigh replace " + addr + " lladdr 02:00:00:00:00:99 dev eth0 nud permanent")
+}
+
+func cutLink(a, b *agent) {
+	for _, network := range []string{"10.0.0.", "fd00::"} {
+		a.swallow(network + "2")
+		b.swallow(network + "1")
+	}
 }
 
 // The cases mostly wait, so they all run at once, whatever -parallel says.
@@ -137,7 +146,7 @@ func TestBetweenHosts(t *testing.T) {
 	run := func(name string, f func(t *testing.T)) { cases.Go(func() { t.Run(name, f) }) }
 
 	for _, tc := range []struct{ interfaces, offers, uses string }{
-		{"", "[172.17.0.1 10.0.0.2 fd00::2]", `(10.0.0.2|\[fd00::2\]):5000`},
+		{"", "[172.17.0.1 10.0.0.2 fd00::2]", eitherAddress},
 		{"fd00::/64", "[fd00::2]", `\[fd00::2\]:5000`},
 		{"^docker0 ::/0", "[10.0.0.2]", "10.0.0.2:5000"},
 	} {
@@ -167,6 +176,8 @@ func TestBetweenHosts(t *testing.T) {
 		introduce(a, b, "")
 		converse(a, b)
 		require.Equal(t, "[fd00::2]:5000 blocked=false", a.ask("state"))
+		cutLink(a, b)
+		require.Contains(t, a.next(), "lost 1: TCP connection with [fd00::2]:5000: ")
 	})
 	run("nothing connects", func(t *testing.T) {
 		a, b := twoHosts(t)
@@ -180,7 +191,7 @@ func TestBetweenHosts(t *testing.T) {
 	run("a killed peer", func(t *testing.T) {
 		a, b := connectedHosts(t)
 		b.signal(syscall.SIGKILL)
-		require.Regexp(t, "^lost 1: TCP connection with 10.0.0.2:5000: ", a.next())
+		require.Regexp(t, "^lost 1: TCP connection with "+eitherAddress, a.next())
 	})
 	for _, state := range []string{"idle", "sending", "waiting for room"} {
 		run("a link cut while "+state, func(t *testing.T) { testCutLink(t, state) })
@@ -197,13 +208,12 @@ func testCutLink(t *testing.T, state string) {
 		b.signal(syscall.SIGSTOP)
 		a.flood()
 	}
-	a.swallow("10.0.0.2")
-	b.swallow("10.0.0.1")
+	cutLink(a, b)
 	cut := time.Now()
 	if state == "sending" {
 		a.tell("send anyone there?")
 	}
-	require.Regexp(t, "^lost 1: TCP connection with 10.0.0.2:5000: (nothing has come for 3s|connection timed out)", a.next())
+	require.Regexp(t, "^lost 1: TCP connection with "+eitherAddress+": (nothing has come for 3s|connection timed out)", a.next())
 	t.Logf("noticed after %v", time.Since(cut))
 }
 

@@ -151,7 +151,7 @@ func (m *Mesh) screen(conn *net.TCPConn) (c connection, last []byte, err error) 
 	if local := addrOf(conn.LocalAddr()); local != loopback && !includes(m.host.offered, local) {
 		return c, nil, fmt.Errorf("it came to %v, which is not in use", local)
 	}
-	if err := m.limitHandshake(conn); err != nil {
+	if err := conn.SetDeadline(time.Now().Add(m.config.Timeout / 4)); err != nil {
 		return c, nil, err
 	}
 	return m.challenge(conn)

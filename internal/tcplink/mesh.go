@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"net"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/starling-mpi/starling/internal/tlspin"
@@ -58,6 +59,8 @@ type Mesh struct {
 	self   identity
 	key    *tlspin.Key // nil if no connection is encrypted
 	host   host        // the zero value if all ranks share a loopback interface
+
+	lateHandshakes atomic.Int64 // those of TLS that the listener has given up
 
 	listener   net.Listener
 	ctx        context.Context // ends with Close
