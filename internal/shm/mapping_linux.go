@@ -27,34 +27,17 @@ func (h Handle) Close() {
 // Create makes and maps size bytes of shared memory. It has no name in any file system, so nothing
 // can be left behind and no size limit of /dev/shm applies. The caller closes the Handle, even after an error.
 func Create(size int) (m *Mapping, h Handle, err error) {
-	h.FD = -1
-	if limit := rlimit(unix.RLIMIT_FSIZE); size > limit {
-		// A memfd counts as a file, and System V memory does not.
-		if h.ID, err = unix.SysvShmGet(unix.IPC_PRIVATE, size, 0o600|shmNoReserve); err != nil {
-			return nil, h, fmt.Errorf("%w; %s, which is %d bytes", os.NewSyscallError("shmget", err), systemVAdvice, limit)
-		}
-		// It then ends with its last mapping, and Linux lets others attach until that.
-		defer unix.SysvShmCtl(h.ID, unix.IPC_RMID, nil) //nolint:errcheck // its owner may always do this
-		h.Namespace = ipcNamespace()
-	} else if h.FD, err = unix.MemfdCreate("starling", unix.MFD_CLOEXEC); err != nil {
+	if size > rlimit(unix.RLIMIT_FSIZE) { // a memfd counts as a file, and System V memory does not
+		return createSystemV(size)
+	}
+	if h.FD, err = unix.MemfdCreate("starling", unix.MFD_CLOEXEC); err != nil {
 		return nil, Handle{FD: -1}, os.NewSyscallError("memfd_create", err)
-	} else if err := unix.Ftruncate(h.FD, int64(size)); err != nil {
+	}
+	if err := unix.Ftruncate(h.FD, int64(size)); err != nil {
 		return nil, h, os.NewSyscallError("ftruncate", err)
 	}
-	m, err = Map(h, size)
+	m, err = h.mapAnywhere(size)
 	return m, h, err
-}
-
-const (
-	shmNoReserve = 0o10000
-	shmRemap     = 0o40000
-
-	systemVAdvice = "System V memory would not be needed with a higher ulimit -f"
-)
-
-func ipcNamespace() string {
-	name, _ := os.Readlink("/proc/self/ns/ipc") // a kernel without namespaces has none
-	return name
 }
 
 // A Mapping is this process's view of shared memory. Its bytes are nil once it has ended.
@@ -68,6 +51,11 @@ func Map(h Handle, size int) (*Mapping, error) {
 	if h.FD < 0 && h.Namespace != ipcNamespace() {
 		return nil, errors.New("the ranks are in different IPC namespaces; " + systemVAdvice)
 	}
+	return h.mapAnywhere(size)
+}
+
+// mapAnywhere prefers a retired range.
+func (h Handle) mapAnywhere(size int) (*Mapping, error) {
 	place := retired.take(size)
 	m := &Mapping{reused: place != nil}
 	err := WithAddressSpace(size, func() (err error) {
