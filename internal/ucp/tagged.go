@@ -116,10 +116,12 @@ func (w *Worker) Claim(tag, mask uint64) (Message, Envelope, bool) {
 	return Message(found), envelope(w.c.probed), found != 0
 }
 
-// RecvClaimed receives a message that was claimed.
+// RecvClaimed receives a message that was claimed. The receiver may be nil.
 func (w *Worker) RecvClaimed(r *job.Request, dst datatype.Buffer, m Message, receiver Receiver) {
 	if w.c.closing {
-		receiver.Received(r, Envelope{}, 0, job.ErrClosed)
+		if receiver != nil {
+			receiver.Received(r, Envelope{}, 0, job.ErrClosed)
+		}
 		return
 	}
 	op := w.newOperation(r, C.KIND_RECV_CLAIMED, w.env.Rank())

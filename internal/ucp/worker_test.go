@@ -129,6 +129,14 @@ func TestSendAfterDrainFails(t *testing.T) {
 	})
 }
 
+// Another component may have drained the Worker when a layer drops a message.
+func TestDroppingAfterDrainDoesNothing(t *testing.T) {
+	onEachTransport(t, func(t *testing.T, a, _ *testRank) {
+		a.await(a.Drain)
+		a.locked(func() { require.NotPanics(t, func() { a.RecvClaimed(nil, datatype.Buffer{}, 0, nil) }) })
+	})
+}
+
 func TestOneProcessLoadsOneUCX(t *testing.T) {
 	folder := ucptest.Use(t, "sm")
 	_, err := load(*prefix)

@@ -118,7 +118,7 @@ func (c *context) Received(r *job.Request, message ucp.Envelope, room int, err e
 func (c *context) Free() {
 	c.freed = true
 	delete(c.module.contexts, c.id)
-	c.module.ids.close(c.id)
+	c.module.ids.noteClosed()
 	c.stash.Close(c.module.drop)
 	c.releaseIfDone()
 }

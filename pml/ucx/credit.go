@@ -40,7 +40,7 @@ func (m *module) Signal(peer int, s offload.Signal) {
 }
 
 func (m *module) DropStale() {
-	m.ids.released = true // UCX counts no event for a message from this rank itself
+	m.ids.swept = false // UCX counts no event for a message from this rank itself
 	m.ids.sweep()
 }
 

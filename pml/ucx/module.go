@@ -39,7 +39,7 @@ func open(env job.Env, params *mca.Params) (pml.Module, error) {
 		return nil, err
 	}
 	m := &module{env: env, worker: worker, rank: env.Rank(), contexts: map[uint32]*context{}, promoter: hugepage.NewPromoter(params)}
-	m.ids = contextIDs{queue: m, live: map[uint32]bool{}}
+	m.ids = contextIDs{queue: m, taken: map[uint32]bool{}}
 	m.gate = offload.NewGate(env, params, m)
 	m.signals.gate = m.gate
 	return m, nil

@@ -17,21 +17,30 @@ const maxArrivals = 256
 // stashArrivals claims UCX's unexpected messages while any probe waits. It takes those of all contexts,
 // as UCX would otherwise scan the rest at each poll.
 func (m *module) stashArrivals() (count int) {
-	for ; count < maxArrivals && !m.draining && m.probesWait(); count++ {
-		handle, envelope, found := m.worker.Claim(0, 0)
-		if !found {
-			break
-		}
-		id := uint32(envelope.Tag & contextMask)
-		if c := m.contexts[id]; c != nil {
-			c.stash.Add(claimOf(handle, envelope))
-		} else if id == signalContext {
-			m.worker.RecvClaimed(nil, datatype.Ptr(&m.signals.incoming), handle, &m.signals)
-		} else {
-			m.drop(claimOf(handle, envelope))
-		}
+	for count < maxArrivals && m.probesWait() && m.claimOldest() {
+		count++
 	}
 	return count
+}
+
+// claimOldest takes a message out of UCX's matching, and reports whether there was one.
+func (m *module) claimOldest() bool {
+	if m.draining {
+		return false
+	}
+	handle, envelope, found := m.worker.Claim(0, 0)
+	if !found {
+		return false
+	}
+	id := uint32(envelope.Tag & contextMask)
+	if c := m.contexts[id]; c != nil {
+		c.stash.Add(claimOf(handle, envelope))
+	} else if id == signalContext {
+		m.worker.RecvClaimed(nil, datatype.Ptr(&m.signals.incoming), handle, &m.signals)
+	} else {
+		m.drop(claimOf(handle, envelope))
+	}
+	return true
 }
 
 func (m *module) probesWait() bool {
@@ -57,16 +66,11 @@ func (m *module) drop(message offload.Claim) {
 
 // The rest makes the module a queue.
 
-func (m *module) Probe(tag, mask uint64) (ucp.Envelope, bool) { return m.worker.Probe(tag, mask) }
-func (m *module) Events() uint64                              { return m.worker.Events() }
+func (m *module) Events() uint64 { return m.worker.Events() }
 
-func (m *module) Discard(tag, mask uint64) (count int) {
-	for ; !m.draining; count++ {
-		handle, envelope, found := m.worker.Claim(tag, mask)
-		if !found {
-			break
-		}
-		m.drop(claimOf(handle, envelope))
+func (m *module) Flush() (count int) {
+	for m.claimOldest() {
+		count++
 	}
 	return count
 }

@@ -101,3 +101,33 @@ func TestMessagesForAFreedCommunicatorTakeNoCredit(t *testing.T) {
 		}
 	}, withLimit(128<<10))
 }
+
+// At the limit each message asks for credit, which has the receiver look for those of freed communicators.
+func TestDialogueBehindAFlood(t *testing.T) {
+	const count = 3000
+	testfabric.Each(t, 2, func(t *testing.T, world *mpi.Comm) {
+		freed, err := world.Dup()
+		require.NoError(t, err)
+		if world.Rank() == 0 {
+			require.NoError(t, freed.Free())
+		}
+		var sends []mpi.Request
+		for i := 0; world.Rank() == 1 && i < count; i++ {
+			sends = append(sends, world.Isend(mpi.Ptr(new(i)), 0, 1), freed.Isend(mpi.Ptr(new(-i)), 0, 1))
+		}
+		for i := range 20 {
+			if world.Rank() == 1 {
+				send(t, world, i, 8, 0, 2)
+			} else {
+				expect(t, world, i, 8, 1, 2)
+			}
+		}
+		for i := 0; world.Rank() == 0 && i < count; i++ {
+			var got int
+			_, err := world.Recv(mpi.Ptr(&got), mpi.AnySource, mpi.AnyTag)
+			require.NoError(t, err)
+			require.Equal(t, i, got)
+		}
+		require.NoError(t, mpi.WaitAll(sends...))
+	}, withLimit(768<<10))
+}
