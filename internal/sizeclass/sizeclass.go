@@ -1,5 +1,5 @@
 // Package sizeclass recycles the memory of messages that wait for their receives. Sizes are rounded
-// up by at most a quarter, so that a limit on that memory is mostly spent on data.
+// up by at most a third, so that a limit on that memory is mostly spent on data.
 package sizeclass
 
 import (
@@ -7,15 +7,20 @@ import (
 	"sync"
 )
 
-// Up to 256 bytes the classes are 32 apart. From there on, there are four to each power of two.
+// Up to 256 bytes the classes are 32 apart. From there on, they are 4, 5 or 6 times a power of two.
+// With 7, Go's allocator would add up to a seventh that no limit knows of.
 const minShift, perDoubling = 5, 4
 
 func shift(size int) int { return bits.Len(uint(size)|255) - 3 }
 
 // Round returns the capacity that is allocated for size bytes.
 func Round(size int) int {
-	mask := 1<<shift(size) - 1
-	return (size + mask) &^ mask
+	s := shift(size)
+	units := (size + 1<<s - 1) >> s
+	if units == 7 && s > minShift {
+		units++
+	}
+	return units << s
 }
 
 func class(capacity int) int {

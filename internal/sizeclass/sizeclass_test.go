@@ -11,7 +11,7 @@ func TestPoolGivesBackTheCapacityThatWasAskedFor(t *testing.T) {
 	var capacities []int
 	for size := range 70_000 {
 		capacity := Round(size)
-		if capacity < size || capacity > size+max(size/4, 31) {
+		if capacity < size || capacity > size+max(size/3, 31) {
 			t.Fatalf("%d is rounded to %d", size, capacity)
 		}
 		if capacity == size {

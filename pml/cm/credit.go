@@ -10,8 +10,8 @@ import (
 
 // The exported methods here make the module an offload.Fabric.
 
-// Cost allows for the MTL's records of a message, and for most of its place in a stash.
-func (*module) Cost(size int) int { return 704 + sizeclass.Round(size) }
+// Cost allows for the MTL's records of a message, and for its place in a stash.
+func (*module) Cost(size int) int { return 960 + sizeclass.Round(size) }
 
 func (m *module) Transmit(s offload.Send) {
 	op := m.newOperation()

@@ -1,6 +1,8 @@
 package p2p_test
 
 import (
+	"context"
+	"strconv"
 	"testing"
 	"time"
 
@@ -57,6 +59,37 @@ func flood(messages int, deaf time.Duration, limit int) func(*testing.T, *mpi.Co
 				require.Less(t, testenv.LiveHeap()-before, limit)
 			}
 		}
+	}
+}
+
+// The sizes are those at which bookkeeping and rounding count most. A probe that waits adds to the former.
+func TestLimitCoversBookkeeping(t *testing.T) {
+	const limit = 4 << 20
+	for size, messages := range map[int]int{0: 16_000, 3500: 1200} {
+		t.Run(strconv.Itoa(size), func(t *testing.T) {
+			t.Parallel()
+			testfabric.On(t, testfabric.Named("vader", "cm"), 2, func(t *testing.T, world *mpi.Comm) {
+				message := mpi.Slice(make([]byte, size))
+				require.NoError(t, world.Barrier())
+				before := testenv.LiveHeap()
+				require.NoError(t, world.Barrier())
+				if world.Rank() == 1 {
+					for range messages {
+						require.NoError(t, world.Send(message, 0, 1))
+					}
+					return
+				}
+				ctx, cancel := context.WithTimeout(t.Context(), 300*time.Millisecond)
+				defer cancel()
+				_, err := world.Probe(ctx, mpi.AnySource, 2)
+				require.ErrorIs(t, err, context.DeadlineExceeded)
+				require.Less(t, testenv.LiveHeap()-before, limit)
+				for range messages {
+					_, err := world.Recv(message, 1, 1)
+					require.NoError(t, err)
+				}
+			}, withLimit(limit))
+		})
 	}
 }
 
