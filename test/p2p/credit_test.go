@@ -104,7 +104,7 @@ func TestMessagesForAFreedCommunicatorTakeNoCredit(t *testing.T) {
 
 // At the limit each message asks for credit, which has the receiver look for those of freed communicators.
 func TestDialogueBehindAFlood(t *testing.T) {
-	const count = 3000
+	const count = 500
 	testfabric.Each(t, 2, func(t *testing.T, world *mpi.Comm) {
 		freed, err := world.Dup()
 		require.NoError(t, err)
@@ -129,5 +129,5 @@ func TestDialogueBehindAFlood(t *testing.T) {
 			require.Equal(t, i, got)
 		}
 		require.NoError(t, mpi.WaitAll(sends...))
-	}, withLimit(768<<10))
+	}, withLimit(128<<10))
 }
