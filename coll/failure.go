@@ -89,15 +89,31 @@ func (c *Comm) mismatch(rank, tag, bytes int, sizes error, recovers bool) {
 // another rank than the one that sends to them.
 func (a *ancestor) CheckUnreceived() {
 	c, own := &a.comm, a.family.running
+	if c.err != nil || c.state.Freed() {
+		return
+	}
+	c.probeEach(own.Tag, func(m job.Status) {
+		if m.Tag != own.Tag && max(pml.Digest(m.Tag), pml.Digest(own.Tag)) < lane.MinReservedDigest {
+			diff := own.Comparer.Compare(pml.Digest(m.Tag), m.Bytes)
+			c.state.Suspect(m.Source, own.Number, own.Name, differenceError(diff, c.rank, m.Source, nil))
+		}
+	})
+	c.probeEach(pml.CollectiveTag(uint8(own.Number-1), 0), func(m job.Status) { // Others may still wait in the last one.
+		c.state.Suspect(m.Source, own.Number-1, "the collective before "+own.Name,
+			fmt.Errorf("%w: rank %d has sent a message that this rank did not expect; --mca mpi_check 1 tells why", job.ErrMismatch, m.Source))
+	})
+}
+
+// probeEach visits each rank's first unreceived message with a tag. It needs the engine's lock.
+func (c *Comm) probeEach(tag int, visit func(job.Status)) {
 	r := c.engine.NewRequest()
 	defer c.engine.Discard(r)
-	if c.err != nil || c.state.Freed() || !c.state.Context.Probe(r, pml.AnySource, own.Tag, false) {
+	if !c.state.Context.Probe(r, pml.AnySource, tag, false) {
 		return
 	}
 	for rank := range c.world {
-		if c.state.Context.Probe(r, rank, own.Tag, false) && r.Tag != own.Tag && max(pml.Digest(r.Tag), pml.Digest(own.Tag)) < lane.MinReservedDigest {
-			diff := own.Comparer.Compare(pml.Digest(r.Tag), r.Bytes)
-			c.state.Suspect(rank, own.Number, own.Name, differenceError(diff, c.rank, rank, nil))
+		if c.engine.Err() == nil && c.state.Context.Probe(r, rank, tag, false) {
+			visit(r.Status)
 		}
 	}
 }

@@ -158,12 +158,12 @@ func (s *State) NoteMismatch(number uint64, call string, cause error) {
 // sequences is the number of collectives after which their tags match again.
 const sequences = 1 << 8
 
-// Suspect is NoteMismatch for a message from a rank that matches this collective and has another digest, but
-// has not been received. It may belong to a later collective whose tag matches too, which only its sender
-// can tell. So Suspect leaves it to that rank, and asks once for each collective.
+// Suspect is NoteMismatch for an unreceived message from a rank, which matches a collective and does not fit
+// it. The message may belong to a later collective whose tag matches too, which only its sender can
+// tell. So Suspect leaves it to that rank, and asks once for each collective.
 func (s *State) Suspect(rank int, number uint64, call string, cause error) {
 	if key := (suspect{rank, number}); !s.suspects[key] {
-		maps.DeleteFunc(s.suspects, func(old suspect, _ bool) bool { return old.number != number })
+		maps.DeleteFunc(s.suspects, func(old suspect, _ bool) bool { return old.number+1 < number })
 		if s.suspects == nil {
 			s.suspects = map[suspect]bool{}
 		}

@@ -284,6 +284,21 @@ func TestOneNilSliceInLongBcast(t *testing.T) {
 	}, mpi.WithParam("coll", "tuned"), mpi.WithParam("coll_base_mismatch_grace", "20ms"))
 }
 
+// Rank 3 sends to a rank that expects nothing from it, and both go on to the Barrier.
+func TestOneNilSliceInLongReduce(t *testing.T) {
+	t.Parallel()
+	setup{}.with("coll", "tuned").with("coll_base_mismatch_grace", "20ms").launch(t, 4, func(t *testing.T, world *mpi.Comm, _ *witness) {
+		var data []int
+		if world.Rank() != 3 {
+			data = make([]int, 40_000)
+		}
+		if err := world.Reduce(mpi.Slice(data), mpi.Slice(data), mpi.Sum, 2); world.Rank() == 2 {
+			require.ErrorIs(t, err, mpi.ErrMismatch)
+		}
+		require.ErrorIs(t, world.Barrier(), mpi.ErrRevoked)
+	})
+}
+
 // The root waits long for rank 2, and holds messages of rank 1 that have the same sequence and another digest.
 func TestRankFarAheadIsNoMismatch(t *testing.T) {
 	t.Parallel()

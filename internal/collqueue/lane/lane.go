@@ -59,8 +59,8 @@ type Lane[C any] interface {
 	// Abandon ends a collective that has not returned, and revokes the communicator. It returns when no
 	// transfer has a buffer any more.
 	Abandon(cause error)
-	// CheckUnreceived looks for messages that show a rank to disagree about the running collective, and that this
-	// rank may never receive. The collective must be waiting, and the caller hold the engine's lock.
+	// CheckUnreceived looks for messages that show a rank to disagree about the running collective or the last, and
+	// that this rank may never receive. The collective must be waiting, and the caller hold the engine's lock.
 	CheckUnreceived()
 	// Aside runs f at once, even beside a collective, on a Comm whose rank i is the communicator's
 	// ranks[i]. Just those ranks call it, with a tag that matches exactly and that nothing else uses meanwhile.
