@@ -38,7 +38,7 @@ func refuseUnspoken(env environment) error {
 		case size > 1 && env.get(frame.HostVar) != "":
 			problem = "PMI_FD is missing from the environment that mpirun set: let the wrapper pass it on"
 		case size > 1:
-			problem = fmt.Sprintf("started as one of %d processes by %s: %s", size, l.name, l.advice)
+			problem = fmt.Sprintf("started as one of %d ranks by %s: %s", size, l.name, l.advice)
 		case rank > 0, rank == 0 && !sized:
 			problem = fmt.Sprintf("started by %s: %s", l.name, l.advice)
 		default:
