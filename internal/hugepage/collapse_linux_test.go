@@ -2,7 +2,7 @@ package hugepage
 
 import (
 	"bytes"
-	"os"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -11,23 +11,32 @@ import (
 	"github.com/starling-mpi/starling/internal/shm"
 )
 
-func TestOnlyWrittenFramesCollapse(t *testing.T) {
-	memory, err := unix.Mmap(-1, 0, 2*frameSize, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANON)
+func TestSparseFramesStayAndOthersHaveAnAllowance(t *testing.T) {
+	const frames = 8
+	mapping, err := unix.Mmap(-1, 0, (frames+1)*frameSize, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANON)
 	require.NoError(t, err)
-	defer func() { require.NoError(t, unix.Munmap(memory)) }()
-	frame, page := memory[-shm.Address(memory)%frameSize:][:frameSize], os.Getpagesize()
-	want := bytes.Repeat([]byte{1}, frameSize)
+	defer func() { require.NoError(t, unix.Munmap(mapping)) }()
+	memory := mapping[-shm.Address(mapping)%frameSize:][:frames*frameSize]
+	var c collapser
+	// writeAndCollapse returns how many untouched bytes have become resident.
+	writeAndCollapse := func(frame []byte, size int) int {
+		want := bytes.Repeat([]byte{1}, size)
+		_ = unix.Madvise(frame, unix.MADV_NOHUGEPAGE) // Where all memory is huge, the first write would fill the frame.
+		copy(frame, want)
+		require.Equal(t, size, bytes.Count(frame, want[:1]))
+		require.Equal(t, frameSize-size, untouched(shm.Address(frame)), "a page that was only read is untouched")
+		_ = unix.Madvise(frame, unix.MADV_HUGEPAGE)
+		c.collapse(shm.Address(frame))
+		_ = unix.Madvise(frame, unix.MADV_NOHUGEPAGE)
+		require.True(t, bytes.Equal(want, frame[:size]))
+		return frameSize - size - untouched(shm.Address(frame))
+	}
 
-	// Where all memory is huge, the first write would otherwise fill the frame.
-	_ = unix.Madvise(frame, unix.MADV_NOHUGEPAGE)
-	copy(frame[page:], want)
-	_ = unix.Madvise(frame, unix.MADV_HUGEPAGE)
-	require.False(t, collapse(shm.Address(frame)), "a page is untouched")
-	require.Zero(t, frame[0])
-	require.False(t, collapse(shm.Address(frame)), "a page was only read")
-
-	copy(frame, want)
-	require.True(t, allWritten(shm.Address(frame)))
-	t.Log("collapsed:", collapse(shm.Address(frame)))
-	require.True(t, bytes.Equal(want, frame))
+	require.Zero(t, writeAndCollapse(memory[:frameSize], frameSize/32))
+	grown := 0
+	for frame := range slices.Chunk(memory[frameSize:], frameSize) {
+		grown += writeAndCollapse(frame, frameSize/2)
+	}
+	require.LessOrEqual(t, grown, allowance)
+	require.Equal(t, c.spent, grown)
 }

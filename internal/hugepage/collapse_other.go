@@ -2,4 +2,6 @@
 
 package hugepage
 
-func collapse(uintptr) bool { return false }
+type collapser struct{}
+
+func (*collapser) collapse(uintptr) bool { return false }

@@ -50,7 +50,7 @@ func NewPromoter(params *mca.Params) Promoter {
 	if !enabled.In(params) {
 		return Promoter{}
 	}
-	return newPromoter(collapse)
+	return newPromoter(new(collapser).collapse)
 }
 
 func newPromoter(promote func(frame uintptr) bool) Promoter {
@@ -58,7 +58,7 @@ func newPromoter(promote func(frame uintptr) bool) Promoter {
 }
 
 // Use notes that memory is about to be sent or received, and reports whether any frame has been promoted
-// since the last call. A promotion changes no content or address, and makes no untouched page resident.
+// since the last call. A promotion changes no content or address.
 func (p Promoter) Use(memory []byte) (promoted bool) {
 	if p.promoter == nil {
 		return false
