@@ -57,7 +57,7 @@ func newPromoter(promote func(frame uintptr) bool) Promoter {
 	return Promoter{&promoter{promote: promote, traffic: map[uintptr]int{}, queued: map[uintptr]bool{}}}
 }
 
-// Use notes that memory is about to be sent or received, and reports whether any frame has been promoted
+// Use notes that memory is about to be sent or received, and reports whether a run of promotions has ended
 // since the last call. A promotion changes no content or address.
 func (p Promoter) Use(memory []byte) (promoted bool) {
 	if p.promoter == nil {
@@ -78,7 +78,9 @@ func (p Promoter) Use(memory []byte) (promoted bool) {
 			time.AfterFunc(startDelay, p.promoteDue)
 		}
 	}
-	promoted, p.promoted = p.promoted, false
+	if len(p.due) == 0 { // One report covers all the frames of a large buffer.
+		promoted, p.promoted = p.promoted, false
+	}
 	return promoted
 }
 

@@ -17,6 +17,7 @@ type wayChooser struct {
 
 	// Only a message that starts alone is timed. Those that join it go the same way.
 	inFlight int
+	joined   int // bytes
 	current  btl.Way
 	timed    *receive
 	class    *sizeClass // that it is in
@@ -35,6 +36,10 @@ type sizeClass struct {
 }
 
 const (
+	// A trial of a slow way must not take a long burst with it. Past this many bytes a burst is split, as
+	// that keeps both cores busy and fetches no line twice, wherever the cores are.
+	longestBurst = 4 << 20
+
 	// Between two races pass this many times the messages of one.
 	firstRest, longestRest = 8, 128
 
@@ -66,8 +71,12 @@ func (w *wayChooser) start(recv *receive, allowed btl.Way, sending, promoted boo
 		c.rested = c.rest
 	}
 	if w.inFlight++; w.inFlight > 1 && w.current&allowed != 0 {
+		if w.joined += recv.size; w.joined > longestBurst && allowed&btl.WaySplit != 0 {
+			return btl.WaySplit
+		}
 		return w.current
 	}
+	w.joined = 0
 	ways, heats := bits.OnesCount8(uint8(allowed)), heatsPerWay(recv.size)
 	switch {
 	case ways == 1:

@@ -78,3 +78,12 @@ func TestAnExchangeIsRead(t *testing.T) {
 	}
 	require.Equal(t, btl.WaySplit, chooser.start(&receive{size: 1 << 20}, btl.WaySplit, true, false), "unless another way is forced")
 }
+
+func TestATrialTakesNoLongBurstWithIt(t *testing.T) {
+	var chooser wayChooser
+	chosen := map[btl.Way]int{}
+	for range 64 {
+		chosen[chooser.start(&receive{size: 1 << 20}, allWays, false, false)]++
+	}
+	require.Equal(t, map[btl.Way]int{btl.WayPipelined: 5, btl.WaySplit: 59}, chosen)
+}
