@@ -11,14 +11,8 @@ import (
 	"github.com/starling-mpi/starling/internal/cpu"
 )
 
-const (
-	// tick is how long the sources may go unpolled before the background goroutine steps in.
-	tick = time.Millisecond
-	// Each look takes the core from the poller for some microseconds. So when a rank has been polling
-	// at every look for a while, the goroutine looks less often.
-	longTick        = 4 * time.Millisecond
-	ticksBeforeLong = 8
-)
+// tick is how long the sources may go unpolled before the background goroutine steps in.
+const tick = time.Millisecond
 
 // background is the state of the goroutine that polls when nobody else does. It is read without
 // the engine's lock, so that a glance at a busy engine does not disturb the poller.
@@ -68,29 +62,20 @@ func (b *background) takeOver() {
 // A rank on one core has a second P, so that this goroutine can run beside one that computes. But an
 // idle P makes Go wake a thread whenever a goroutine is readied, and the two threads then pass the
 // core back and forth, which makes each message four times as slow. So from when several goroutines
-// have met at the engine until the polling stops, this goroutine spends its ticks holding that P. It
-// reports whether it did.
-func (b *background) occupySpareP() bool {
+// have met at the engine until the polling stops, this goroutine spends its ticks holding that P.
+func (b *background) occupySpareP() {
 	if runtime.NumCPU() != 1 || !b.shared.Swap(false) || runtime.GOMAXPROCS(0) != 2 {
-		return false
+		return
 	}
 	runtime.Gosched() // so that no goroutine is left waiting on this P
 	b.napping.Store(true)
-	for ticks, polled := 0, true; polled && b.wanted.Load() == 0; ticks, polled = ticks+1, b.polled.Swap(false) {
-		cpu.Nap(&b.wanted, tickAfter(ticks))
+	for polled := true; polled && b.wanted.Load() == 0; polled = b.polled.Swap(false) {
+		cpu.Nap(&b.wanted, tick)
 		if !b.shared.Swap(false) {
 			runtime.Gosched() // or Go preempts this goroutine, and gives the P to one that waits its turn
 		}
 	}
 	b.napping.Store(false)
-	return true
-}
-
-func tickAfter(busyTicks int) time.Duration {
-	if busyTicks > ticksBeforeLong {
-		return longTick
-	}
-	return tick
 }
 
 // Start begins polling in the background. It is for whoever made the engine.
@@ -118,16 +103,13 @@ func (e *Engine) runBackground() {
 	timer := time.NewTimer(tick)
 	defer timer.Stop()
 
-	for busyTicks := 0; ; busyTicks++ {
+	for {
 		othersPoll := b.polled.Swap(false)
 		if (b.wanted.Swap(0) != 0 || !othersPoll) && e.pollUntilArmed() {
-			busyTicks = 0
 			timer.Stop()
 		} else {
-			if b.occupySpareP() || !othersPoll {
-				busyTicks = 0
-			}
-			timer.Reset(tickAfter(busyTicks))
+			b.occupySpareP()
+			timer.Reset(tick)
 		}
 		select {
 		case <-b.wake:
