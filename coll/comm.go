@@ -6,7 +6,7 @@ import (
 	"fmt"
 
 	"github.com/starling-mpi/starling/datatype"
-	"github.com/starling-mpi/starling/internal/collqueue/lane"
+	"github.com/starling-mpi/starling/internal/core/collqueue/lane"
 	"github.com/starling-mpi/starling/job"
 	"github.com/starling-mpi/starling/pml"
 )

@@ -5,8 +5,8 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/starling-mpi/starling/internal/collqueue/lane"
-	"github.com/starling-mpi/starling/internal/revoke"
+	"github.com/starling-mpi/starling/internal/core/collqueue/lane"
+	"github.com/starling-mpi/starling/internal/core/revoke"
 	"github.com/starling-mpi/starling/job"
 	"github.com/starling-mpi/starling/pml"
 )

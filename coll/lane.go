@@ -1,8 +1,8 @@
 package coll
 
 import (
-	"github.com/starling-mpi/starling/internal/collqueue/lane"
-	"github.com/starling-mpi/starling/internal/revoke"
+	"github.com/starling-mpi/starling/internal/core/collqueue/lane"
+	"github.com/starling-mpi/starling/internal/core/revoke"
 	"github.com/starling-mpi/starling/job"
 )
 

@@ -11,24 +11,24 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
 
-	"github.com/starling-mpi/starling/internal/boot"
-	"github.com/starling-mpi/starling/internal/session"
+	"github.com/starling-mpi/starling/internal/bootstrap"
+	"github.com/starling-mpi/starling/internal/jobenv"
 	"github.com/starling-mpi/starling/mpi"
 	"github.com/starling-mpi/starling/mpi/mpitest"
 )
 
 type seated struct {
 	mpi.Option
-	seat session.Seat
+	seat jobenv.Seat
 }
 
-func (s seated) Seat() session.Seat { return s.seat }
+func (s seated) Seat() jobenv.Seat { return s.seat }
 
 // runSessions is mpitest.Run for ranks that call Finalize themselves.
 func runSessions(t *testing.T, ranks int, body func(*mpi.Session), opts ...mpi.Option) {
 	defer goleak.VerifyNone(t, goleak.IgnoreCurrent())
 	var running sync.WaitGroup
-	for _, seat := range session.InProcess(boot.NewGroup(ranks, t.Output()).Conns()) {
+	for _, seat := range jobenv.InProcess(bootstrap.NewGroup(ranks, t.Output()).Conns()) {
 		running.Go(func() {
 			if s, err := mpi.Init(append([]mpi.Option{seated{seat: seat}}, opts...)...); assert.NoError(t, err) {
 				body(s)

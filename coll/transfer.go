@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/starling-mpi/starling/datatype"
-	"github.com/starling-mpi/starling/internal/collqueue/lane"
+	"github.com/starling-mpi/starling/internal/core/collqueue/lane"
 	"github.com/starling-mpi/starling/job"
 )
 

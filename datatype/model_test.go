@@ -13,7 +13,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/starling-mpi/starling/datatype"
-	"github.com/starling-mpi/starling/internal/typemap"
+	"github.com/starling-mpi/starling/internal/testkit/typemap"
 )
 
 // TestMain makes the property tests repeat. -rapid.seed=0 explores.

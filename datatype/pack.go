@@ -1,6 +1,6 @@
 package datatype
 
-import "github.com/starling-mpi/starling/internal/cpu"
+import "github.com/starling-mpi/starling/internal/sys/cpu"
 
 // Pack appends src's packed stream, which may be up to 1 TiB long, to dst. On an error it returns
 // dst as it was.

@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/starling-mpi/starling/datatype"
-	"github.com/starling-mpi/starling/internal/typemap"
+	"github.com/starling-mpi/starling/internal/testkit/typemap"
 )
 
 // A peerCase is a datatype on which Open MPI and MPICH agree.

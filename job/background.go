@@ -8,7 +8,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/starling-mpi/starling/internal/cpu"
+	"github.com/starling-mpi/starling/internal/sys/cpu"
 )
 
 // tick is how long the sources may go unpolled before the background goroutine steps in.

@@ -4,7 +4,7 @@ import (
 	"runtime"
 	"time"
 
-	"github.com/starling-mpi/starling/internal/cpu"
+	"github.com/starling-mpi/starling/internal/sys/cpu"
 )
 
 const (

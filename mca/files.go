@@ -11,7 +11,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/starling-mpi/starling/internal/mcatext"
+	"github.com/starling-mpi/starling/internal/params/mcatext"
 )
 
 var paramFiles = List("mca_base_param_files", nil,

@@ -4,7 +4,7 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/starling-mpi/starling/internal/mcatext"
+	"github.com/starling-mpi/starling/internal/params/mcatext"
 	"github.com/stretchr/testify/require"
 )
 

@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/starling-mpi/starling/internal/mcatext"
+	"github.com/starling-mpi/starling/internal/params/mcatext"
 	"github.com/stretchr/testify/require"
 )
 

@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/starling-mpi/starling/internal/catalog"
+	"github.com/starling-mpi/starling/internal/params/catalog"
 	"github.com/starling-mpi/starling/internal/version"
 )
 

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/starling-mpi/starling/internal/spelling"
+	"github.com/starling-mpi/starling/internal/text/spelling"
 )
 
 // This file knows the names that are real although this program may not link them: those of Open

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/starling-mpi/starling/internal/mcatext"
+	"github.com/starling-mpi/starling/internal/params/mcatext"
 )
 
 // A Setting is a value for a parameter, as text.

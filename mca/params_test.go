@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/starling-mpi/starling/internal/mcatext"
+	"github.com/starling-mpi/starling/internal/params/mcatext"
 	"github.com/stretchr/testify/require"
 )
 

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/starling-mpi/starling/internal/catalog"
+	"github.com/starling-mpi/starling/internal/params/catalog"
 )
 
 var showParams = List("mpi_show_mca_params", nil,

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/starling-mpi/starling/internal/spelling"
+	"github.com/starling-mpi/starling/internal/text/spelling"
 )
 
 // bare drops the spaces and the quotes around a value. Open MPI's files keep quotes as part of the

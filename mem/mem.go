@@ -28,8 +28,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/starling-mpi/starling/datatype"
-	"github.com/starling-mpi/starling/internal/inuse"
-	"github.com/starling-mpi/starling/internal/shm"
+	"github.com/starling-mpi/starling/internal/sys/inuse"
+	"github.com/starling-mpi/starling/internal/sys/shm"
 )
 
 // A Region is memory from [Map]. The garbage collector does not free it; Unmap does. Its methods

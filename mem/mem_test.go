@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/starling-mpi/starling/internal/inuse"
+	"github.com/starling-mpi/starling/internal/sys/inuse"
 	"github.com/starling-mpi/starling/mem"
 )
 

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"os"
 
-	"github.com/starling-mpi/starling/internal/shm"
+	"github.com/starling-mpi/starling/internal/sys/shm"
 )
 
 // Flags say how [Map] gets its memory.

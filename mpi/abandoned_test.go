@@ -7,17 +7,17 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/starling-mpi/starling/internal/boot"
-	"github.com/starling-mpi/starling/internal/session"
+	"github.com/starling-mpi/starling/internal/bootstrap"
+	"github.com/starling-mpi/starling/internal/jobenv"
 	"github.com/starling-mpi/starling/mpi"
 )
 
 type seated struct {
 	mpi.Option
-	seat session.Seat
+	seat jobenv.Seat
 }
 
-func (s seated) Seat() session.Seat { return s.seat }
+func (s seated) Seat() jobenv.Seat { return s.seat }
 
 // The job fails while a non-blocking collective is in the middle of using its buffers.
 func TestWaitOutlastsAnAbandonedCollective(t *testing.T) {
@@ -25,9 +25,9 @@ func TestWaitOutlastsAnAbandonedCollective(t *testing.T) {
 		"Wait":    func(r mpi.Request) { _, _ = r.Wait() },
 		"WaitAny": func(r mpi.Request) { _, _, _ = mpi.WaitAny(r) },
 	} {
-		group := boot.NewGroup(2, t.Output())
+		group := bootstrap.NewGroup(2, t.Output())
 		entered, waited := make(chan struct{}, 2), make(chan bool)
-		for _, seat := range session.InProcess(group.Conns()) {
+		for _, seat := range jobenv.InProcess(group.Conns()) {
 			go func() {
 				s, _ := mpi.Init(seated{seat: seat})
 				var busy atomic.Bool
@@ -49,7 +49,7 @@ func TestWaitOutlastsAnAbandonedCollective(t *testing.T) {
 			}()
 		}
 		<-entered
-		group.Fail(boot.NoRank, mpi.ErrPeerLost)
+		group.Fail(bootstrap.NoRank, mpi.ErrPeerLost)
 		require.Equal(t, []bool{false, false}, []bool{<-waited, <-waited}, name)
 	}
 }

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/starling-mpi/starling/internal/check"
+	"github.com/starling-mpi/starling/internal/debug/check"
 	"github.com/starling-mpi/starling/job"
 )
 

@@ -5,7 +5,7 @@ import (
 	"errors"
 
 	"github.com/starling-mpi/starling/coll"
-	"github.com/starling-mpi/starling/internal/collqueue"
+	"github.com/starling-mpi/starling/internal/core/collqueue"
 )
 
 // Barrier returns once all ranks have called it.

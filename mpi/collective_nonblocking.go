@@ -2,7 +2,7 @@ package mpi
 
 import (
 	"github.com/starling-mpi/starling/coll"
-	"github.com/starling-mpi/starling/internal/collqueue"
+	"github.com/starling-mpi/starling/internal/core/collqueue"
 	"github.com/starling-mpi/starling/job"
 )
 

@@ -3,10 +3,10 @@ package mpi
 import (
 	"fmt"
 
-	"github.com/starling-mpi/starling/internal/blame"
-	"github.com/starling-mpi/starling/internal/check"
-	"github.com/starling-mpi/starling/internal/collqueue"
-	"github.com/starling-mpi/starling/internal/revoke"
+	"github.com/starling-mpi/starling/internal/core/blame"
+	"github.com/starling-mpi/starling/internal/core/collqueue"
+	"github.com/starling-mpi/starling/internal/core/revoke"
+	"github.com/starling-mpi/starling/internal/debug/check"
 	"github.com/starling-mpi/starling/job"
 	"github.com/starling-mpi/starling/pml"
 )

@@ -6,8 +6,8 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/starling-mpi/starling/internal/check"
-	"github.com/starling-mpi/starling/internal/hang"
+	"github.com/starling-mpi/starling/internal/debug/check"
+	"github.com/starling-mpi/starling/internal/debug/hang"
 	"github.com/starling-mpi/starling/job"
 	"github.com/starling-mpi/starling/pml"
 )

@@ -4,7 +4,7 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/starling-mpi/starling/internal/inprocess"
+	"github.com/starling-mpi/starling/internal/testkit/inprocess"
 	"github.com/starling-mpi/starling/mpi"
 )
 

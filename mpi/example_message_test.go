@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/starling-mpi/starling/internal/inprocess"
+	"github.com/starling-mpi/starling/internal/testkit/inprocess"
 	"github.com/starling-mpi/starling/mpi"
 )
 

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/starling-mpi/starling/internal/inprocess"
+	"github.com/starling-mpi/starling/internal/testkit/inprocess"
 	"github.com/starling-mpi/starling/mpi"
 )
 

@@ -6,15 +6,15 @@ import (
 	"os"
 	"slices"
 
-	"github.com/starling-mpi/starling/internal/blame"
-	"github.com/starling-mpi/starling/internal/boot"
-	"github.com/starling-mpi/starling/internal/check"
-	"github.com/starling-mpi/starling/internal/collqueue"
-	"github.com/starling-mpi/starling/internal/hang"
-	"github.com/starling-mpi/starling/internal/revoke"
-	"github.com/starling-mpi/starling/internal/session"
-	"github.com/starling-mpi/starling/internal/trace"
-	"github.com/starling-mpi/starling/internal/window"
+	"github.com/starling-mpi/starling/internal/bootstrap"
+	"github.com/starling-mpi/starling/internal/core/blame"
+	"github.com/starling-mpi/starling/internal/core/collqueue"
+	"github.com/starling-mpi/starling/internal/core/revoke"
+	"github.com/starling-mpi/starling/internal/core/window"
+	"github.com/starling-mpi/starling/internal/debug/check"
+	"github.com/starling-mpi/starling/internal/debug/hang"
+	"github.com/starling-mpi/starling/internal/debug/trace"
+	"github.com/starling-mpi/starling/internal/jobenv"
 	"github.com/starling-mpi/starling/mca"
 	"github.com/starling-mpi/starling/pml"
 )
@@ -28,7 +28,7 @@ func (s *Session) joinAsLibrary(opts []Option) (err error) {
 }
 
 func (s *Session) join(opts []Option) (err error) {
-	var seat session.Seat
+	var seat jobenv.Seat
 	sources := mca.Sources{Environ: os.Environ(), Log: rankLog{s}}
 	for _, o := range opts {
 		switch o := o.(type) {
@@ -41,7 +41,7 @@ func (s *Session) join(opts []Option) (err error) {
 	// Even with bad parameters, connect: the launcher then shows the error once, not once a rank.
 	params, paramsErr := mca.Load(sources)
 	if seat.Conn == nil {
-		seat.Conn, err = boot.Connect(sources.Environ, params)
+		seat.Conn, err = bootstrap.Connect(sources.Environ, params)
 	}
 	if err == nil {
 		s.conn = seat.Conn
@@ -57,7 +57,7 @@ func (s *Session) join(opts []Option) (err error) {
 	if s.conn.Rank() == 0 {
 		fmt.Fprint(os.Stderr, params.Report())
 	}
-	if s.env, err = session.Join(seat, s.params); err != nil {
+	if s.env, err = jobenv.Join(seat, s.params); err != nil {
 		return err
 	}
 	s.engine, s.comms, s.blame = s.env.Engine(), map[uint32]*Comm{}, blame.New(s.callError)

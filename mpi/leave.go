@@ -5,8 +5,8 @@ import (
 	"os"
 
 	"github.com/starling-mpi/starling/coll"
-	"github.com/starling-mpi/starling/internal/collqueue"
-	"github.com/starling-mpi/starling/internal/hang"
+	"github.com/starling-mpi/starling/internal/core/collqueue"
+	"github.com/starling-mpi/starling/internal/debug/hang"
 	"github.com/starling-mpi/starling/job"
 	"github.com/starling-mpi/starling/pml"
 )

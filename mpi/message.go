@@ -6,7 +6,7 @@ import (
 	"fmt"
 
 	"github.com/starling-mpi/starling/datatype"
-	"github.com/starling-mpi/starling/internal/cpu"
+	"github.com/starling-mpi/starling/internal/sys/cpu"
 	"github.com/starling-mpi/starling/job"
 )
 

@@ -5,7 +5,7 @@ import (
 	"sync"
 
 	"github.com/starling-mpi/starling/datatype"
-	"github.com/starling-mpi/starling/internal/cpu"
+	"github.com/starling-mpi/starling/internal/sys/cpu"
 	"github.com/starling-mpi/starling/job"
 )
 

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/starling-mpi/starling/internal/boot"
-	"github.com/starling-mpi/starling/internal/hang"
+	"github.com/starling-mpi/starling/internal/bootstrap"
+	"github.com/starling-mpi/starling/internal/debug/hang"
 	"github.com/starling-mpi/starling/job"
 )
 
@@ -73,7 +73,7 @@ func (w *watchdog) giveUp(call, why string) {
 	err := fmt.Errorf("%w: %s on rank %d %w, as %s", ErrMismatch, call, w.session.env.Rank(), errGaveUp, why)
 	w.engine.Stop(err)
 	conn := w.session.conn
-	time.AfterFunc(causeGrace, func() { conn.Lost(boot.NoRank, err) })
+	time.AfterFunc(causeGrace, func() { conn.Lost(bootstrap.NoRank, err) })
 }
 
 func (w *watchdog) watchForDeadlock(waits []job.Wait) {

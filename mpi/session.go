@@ -8,14 +8,14 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/starling-mpi/starling/internal/blame"
-	"github.com/starling-mpi/starling/internal/boot"
-	"github.com/starling-mpi/starling/internal/collqueue"
-	"github.com/starling-mpi/starling/internal/hang"
-	"github.com/starling-mpi/starling/internal/revoke"
-	"github.com/starling-mpi/starling/internal/session"
-	"github.com/starling-mpi/starling/internal/trace"
-	"github.com/starling-mpi/starling/internal/window"
+	"github.com/starling-mpi/starling/internal/bootstrap"
+	"github.com/starling-mpi/starling/internal/core/blame"
+	"github.com/starling-mpi/starling/internal/core/collqueue"
+	"github.com/starling-mpi/starling/internal/core/revoke"
+	"github.com/starling-mpi/starling/internal/core/window"
+	"github.com/starling-mpi/starling/internal/debug/hang"
+	"github.com/starling-mpi/starling/internal/debug/trace"
+	"github.com/starling-mpi/starling/internal/jobenv"
 	"github.com/starling-mpi/starling/job"
 	"github.com/starling-mpi/starling/mca"
 	"github.com/starling-mpi/starling/pml"
@@ -23,9 +23,9 @@ import (
 
 // A Session is one rank's membership of a job, from Init to Finalize.
 type Session struct {
-	conn   boot.Conn
+	conn   bootstrap.Conn
 	params *mca.Params
-	env    *session.Env
+	env    *jobenv.Env
 	engine *job.Engine
 
 	pml         pml.Module
@@ -61,7 +61,7 @@ func (o paramOption) Setting() mca.Setting { return mca.Setting(o) }
 func WithParam(name, value string) Option { return paramOption{Name: name, Value: value} }
 
 // A seater is the Option by which package mpitest takes the launcher's place.
-type seater interface{ Seat() session.Seat }
+type seater interface{ Seat() jobenv.Seat }
 
 // Main joins the job, runs body and leaves the job. If joining or body fails, it prints the error
 // with the rank and aborts the job with status 1. ctx ends when the job fails.
@@ -94,7 +94,7 @@ func (s *Session) abort(err error) {
 		os.Exit(1)
 	}
 	if errors.Is(err, errGaveUp) { // Another rank may have the real cause.
-		s.conn.Lost(boot.NoRank, err)
+		s.conn.Lost(bootstrap.NoRank, err)
 	}
 	why := err.Error()
 	if e, ok := err.(*Error); ok { //nolint:errorlint // a wrapper's words must stay

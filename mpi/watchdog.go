@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/starling-mpi/starling/internal/hang"
+	"github.com/starling-mpi/starling/internal/debug/hang"
 	"github.com/starling-mpi/starling/job"
 )
 

@@ -6,7 +6,7 @@ import (
 	"reflect"
 
 	"github.com/starling-mpi/starling/datatype"
-	"github.com/starling-mpi/starling/internal/window"
+	"github.com/starling-mpi/starling/internal/core/window"
 	"github.com/starling-mpi/starling/osc"
 )
 

@@ -6,8 +6,8 @@ import (
 	"fmt"
 
 	"github.com/starling-mpi/starling/coll"
-	"github.com/starling-mpi/starling/internal/collqueue"
-	"github.com/starling-mpi/starling/internal/hang"
+	"github.com/starling-mpi/starling/internal/core/collqueue"
+	"github.com/starling-mpi/starling/internal/debug/hang"
 )
 
 // A windowGroup is a window's own copy of its communicator. It implements window.Group.

@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	"github.com/starling-mpi/starling/datatype"
-	"github.com/starling-mpi/starling/internal/cpu"
+	"github.com/starling-mpi/starling/internal/sys/cpu"
 )
 
 // A Kernel is an operation bound to one kind of element. It is a small value, safe for concurrent

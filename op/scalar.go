@@ -1,6 +1,6 @@
 package op
 
-import "github.com/starling-mpi/starling/internal/cpu"
+import "github.com/starling-mpi/starling/internal/sys/cpu"
 
 // The scalar loops define each built-in operation. They serve short buffers, the tails of long ones
 // and processors without vector loops. Each is spelled out because the compiler does not inline a

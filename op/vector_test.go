@@ -12,7 +12,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/starling-mpi/starling/internal/testenv"
+	"github.com/starling-mpi/starling/internal/testkit/testenv"
 )
 
 // A vectorCase is one assembly function serving one kind, beside its scalar twin.

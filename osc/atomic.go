@@ -6,7 +6,7 @@ import (
 	"sync/atomic"
 
 	"github.com/starling-mpi/starling/datatype"
-	"github.com/starling-mpi/starling/internal/shm"
+	"github.com/starling-mpi/starling/internal/sys/shm"
 	"github.com/starling-mpi/starling/op"
 )
 

@@ -5,7 +5,7 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/starling-mpi/starling/internal/window"
+	"github.com/starling-mpi/starling/internal/core/window"
 	"github.com/starling-mpi/starling/mpi"
 	"github.com/starling-mpi/starling/osc"
 )

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"os"
 
-	"github.com/starling-mpi/starling/internal/inprocess"
+	"github.com/starling-mpi/starling/internal/testkit/inprocess"
 	"github.com/starling-mpi/starling/mpi"
 	"github.com/starling-mpi/starling/shmem"
 )

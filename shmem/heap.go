@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/starling-mpi/starling/internal/shm"
+	"github.com/starling-mpi/starling/internal/sys/shm"
 	"github.com/starling-mpi/starling/mpi"
 )
 

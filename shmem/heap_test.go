@@ -8,7 +8,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/starling-mpi/starling/internal/shm"
+	"github.com/starling-mpi/starling/internal/sys/shm"
 )
 
 // The model is a byte for each line of the heap, 1 if it is in use.

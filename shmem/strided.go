@@ -5,7 +5,7 @@ import (
 	"sync"
 
 	"github.com/starling-mpi/starling/datatype"
-	"github.com/starling-mpi/starling/internal/window"
+	"github.com/starling-mpi/starling/internal/core/window"
 	"github.com/starling-mpi/starling/mpi"
 )
 

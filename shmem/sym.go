@@ -3,7 +3,7 @@ package shmem
 import (
 	"fmt"
 
-	"github.com/starling-mpi/starling/internal/window"
+	"github.com/starling-mpi/starling/internal/core/window"
 	"github.com/starling-mpi/starling/mpi"
 )
 

@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"sync"
 
-	"github.com/starling-mpi/starling/internal/window"
+	"github.com/starling-mpi/starling/internal/core/window"
 	"github.com/starling-mpi/starling/mpi"
 )
 

@@ -5,8 +5,8 @@ import (
 	"os"
 	"slices"
 
-	"github.com/starling-mpi/starling/internal/cpu"
-	"github.com/starling-mpi/starling/internal/shm"
+	"github.com/starling-mpi/starling/internal/sys/cpu"
+	"github.com/starling-mpi/starling/internal/sys/shm"
 )
 
 // zero clears memory, and leaves the pages that cost nothing costing nothing.

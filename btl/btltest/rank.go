@@ -6,15 +6,15 @@ import (
 	"sync/atomic"
 
 	"github.com/starling-mpi/starling/btl"
-	"github.com/starling-mpi/starling/internal/session"
+	"github.com/starling-mpi/starling/internal/jobenv"
 )
 
 // A rank drives one instance of the transport, and is its Sink.
 type rank struct {
 	trial  *trial
 	id     int
-	seat   session.Seat
-	env    *session.Env
+	seat   jobenv.Seat
+	env    *jobenv.Env
 	module btl.Module
 	routes []*route // from this rank, by peer
 
@@ -35,7 +35,7 @@ func (r *rank) planRoutes() {
 }
 
 func (r *rank) open() (err error) {
-	if r.env, err = session.Join(r.seat, r.trial.params); err != nil {
+	if r.env, err = jobenv.Join(r.seat, r.trial.params); err != nil {
 		return err
 	}
 	module, err := r.trial.open(r.env, r.trial.params)

@@ -11,8 +11,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/starling-mpi/starling/internal/boot"
-	"github.com/starling-mpi/starling/internal/session"
+	"github.com/starling-mpi/starling/internal/bootstrap"
+	"github.com/starling-mpi/starling/internal/jobenv"
 )
 
 // A trial is a job that runs one check. Its ranks are polled by their engines' own goroutines, which
@@ -38,7 +38,7 @@ func newTrial(s *subject) *trial {
 
 func (tr *trial) conduct(c check) error {
 	defer tr.fail(nil)
-	seats := session.InProcess(boot.NewGroup(c.ranks, io.Discard).Conns())
+	seats := jobenv.InProcess(bootstrap.NewGroup(c.ranks, io.Discard).Conns())
 	for id, seat := range seats {
 		tr.ranks = append(tr.ranks, &rank{trial: tr, id: id, seat: seat})
 	}

@@ -4,7 +4,7 @@ import (
 	"errors"
 	"sync"
 
-	"github.com/starling-mpi/starling/internal/cpu"
+	"github.com/starling-mpi/starling/internal/sys/cpu"
 )
 
 // exposures is the memory that a rank has opened to its siblings. An address is just a number.

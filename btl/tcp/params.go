@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/starling-mpi/starling/btl"
-	"github.com/starling-mpi/starling/internal/tcplink"
+	"github.com/starling-mpi/starling/internal/tcp"
 	"github.com/starling-mpi/starling/mca"
 )
 
@@ -16,34 +16,34 @@ const logConnections = 20
 var (
 	ifInclude = mca.List("btl_tcp_if_include", nil,
 		"the only interfaces or address blocks to use between hosts, such as eth0,ib*,10.1.0.0/16").
-		Check(tcplink.CheckEntries).Level(1)
+		Check(tcp.CheckEntries).Level(1)
 	ifExclude = mca.List("btl_tcp_if_exclude", nil,
 		"interfaces or address blocks not to use between hosts, such as docker0,172.16.0.0/12").
-		Check(tcplink.CheckEntries).Level(1)
+		Check(tcp.CheckEntries).Level(1)
 	portMin = mca.Int("btl_tcp_port_min_v4", 1024,
 		"first port to listen on, for IPv6 too; unless this or the range is set, the kernel picks a port").
 		Range(1, math.MaxUint16).Level(2)
 	portRange = mca.Int("btl_tcp_port_range_v4", 64511, "how many ports to try; each rank of a host needs one").
 			Range(1, math.MaxUint16).Level(2)
-	timeout = mca.Duration("btl_tcp_timeout", tcplink.DefaultTimeout,
+	timeout = mca.Duration("btl_tcp_timeout", tcp.DefaultTimeout,
 		"how long another host may be silent before it is given up; a stopped or slow rank does not count as silent").
 		Range(3*time.Second, 24*time.Hour).Agreed().Level(3)
 
 	eagerLimit = mca.Size("btl_tcp_eager_limit", 64<<10, "largest message sent before its receive is posted").
-			Range(0, tcplink.FrameLimit)
+			Range(0, tcp.FrameLimit)
 	maxSendSize = mca.Size("btl_tcp_max_send_size", 128<<10, "largest frame, and so the fragment size of long non-contiguous messages").
-			Range(btl.MinFrame, tcplink.FrameLimit).Agreed()
+			Range(btl.MinFrame, tcp.FrameLimit).Agreed()
 	sendBuffer    = mca.Size("btl_tcp_sndbuf", 0, "size of a socket's send buffer; 0 lets the kernel adapt it").Range(0, math.MaxInt32)
 	receiveBuffer = mca.Size("btl_tcp_rcvbuf", 0, "size of a socket's receive buffer; 0 lets the kernel adapt it").Range(0, math.MaxInt32)
 )
 
-func configure(params *mca.Params) (tcplink.Config, error) {
-	config := tcplink.Config{
+func configure(params *mca.Params) (tcp.Config, error) {
+	config := tcp.Config{
 		Key:           "btl.tcp",
 		MaxFrame:      maxSendSize.In(params),
 		Timeout:       timeout.In(params),
-		Encrypt:       tcplink.Encrypt.In(params),
-		Interfaces:    tcplink.Filter{Entries: ifInclude.In(params), Name: ifInclude.Name()},
+		Encrypt:       tcp.Encrypt.In(params),
+		Interfaces:    tcp.Filter{Entries: ifInclude.In(params), Name: ifInclude.Name()},
 		SendBuffer:    sendBuffer.In(params),
 		ReceiveBuffer: receiveBuffer.In(params),
 		Logf:          func(format string, args ...any) { btl.Framework.Logf(params, logConnections, "tcp: "+format, args...) },
@@ -53,10 +53,10 @@ func configure(params *mca.Params) (tcplink.Config, error) {
 			return config, fmt.Errorf("%s (%s) and %s (%s) are both set; keep one of them",
 				ifInclude.Name(), ifInclude.Source(params), ifExclude.Name(), ifExclude.Source(params))
 		}
-		config.Interfaces = tcplink.Filter{Entries: excluded, Exclude: true, Name: ifExclude.Name()}
+		config.Interfaces = tcp.Filter{Entries: excluded, Exclude: true, Name: ifExclude.Name()}
 	}
 	if portMin.IsSet(params) || portRange.IsSet(params) {
-		config.Ports = tcplink.PortRange{First: portMin.In(params), Count: portRange.In(params), Name: portRange.Name()}
+		config.Ports = tcp.PortRange{First: portMin.In(params), Count: portRange.In(params), Name: portRange.Name()}
 	}
 	return config, nil
 }

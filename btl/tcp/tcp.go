@@ -10,7 +10,7 @@ import (
 	"slices"
 
 	"github.com/starling-mpi/starling/btl"
-	"github.com/starling-mpi/starling/internal/tcplink"
+	"github.com/starling-mpi/starling/internal/tcp"
 	"github.com/starling-mpi/starling/job"
 	"github.com/starling-mpi/starling/mca"
 )
@@ -21,7 +21,7 @@ func init() {
 
 type module struct {
 	rank   int
-	mesh   *tcplink.Mesh
+	mesh   *tcp.Mesh
 	limits btl.Limits
 }
 
@@ -33,7 +33,7 @@ func open(env job.Env, params *mca.Params) (btl.Module, error) {
 	if !needed(env, params) {
 		return nil, fmt.Errorf("%w: no rank needs it, so no port is opened", mca.ErrUnavailable)
 	}
-	mesh, err := tcplink.Open(env, config)
+	mesh, err := tcp.Open(env, config)
 	if err != nil {
 		return nil, err
 	}

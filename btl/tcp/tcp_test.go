@@ -14,8 +14,8 @@ import (
 	"github.com/starling-mpi/starling/btl"
 	_ "github.com/starling-mpi/starling/btl/self"
 	_ "github.com/starling-mpi/starling/btl/vader"
-	"github.com/starling-mpi/starling/internal/boot"
-	"github.com/starling-mpi/starling/internal/session"
+	"github.com/starling-mpi/starling/internal/bootstrap"
+	"github.com/starling-mpi/starling/internal/jobenv"
 	"github.com/starling-mpi/starling/job"
 	"github.com/starling-mpi/starling/mca"
 )
@@ -39,9 +39,9 @@ func openRankZero(t *testing.T, size int, settings string) (output string, err e
 	require.NoError(t, err)
 	envs := make([]job.Env, size)
 	var joining sync.WaitGroup
-	for rank, seat := range session.InProcess(boot.NewGroup(size, &text).Conns()) {
+	for rank, seat := range jobenv.InProcess(bootstrap.NewGroup(size, &text).Conns()) {
 		joining.Go(func() {
-			if env, err := session.Join(seat, params); err == nil {
+			if env, err := jobenv.Join(seat, params); err == nil {
 				envs[rank] = env
 			}
 		})

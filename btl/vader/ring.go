@@ -3,8 +3,8 @@ package vader
 import (
 	"sync/atomic"
 
-	"github.com/starling-mpi/starling/internal/cpu"
-	"github.com/starling-mpi/starling/internal/shm"
+	"github.com/starling-mpi/starling/internal/sys/cpu"
+	"github.com/starling-mpi/starling/internal/sys/shm"
 )
 
 // A ring carries frames from one writer to one reader. Each frame takes a cell, which is one cache

@@ -5,7 +5,7 @@ package main
 import (
 	"os"
 
-	"github.com/starling-mpi/starling/internal/mpirun"
+	"github.com/starling-mpi/starling/internal/launcher/mpirun"
 )
 
 func main() { os.Exit(mpirun.Main("mpirun")) }

@@ -4,7 +4,7 @@ package main
 import (
 	"os"
 
-	"github.com/starling-mpi/starling/internal/mpirun"
+	"github.com/starling-mpi/starling/internal/launcher/mpirun"
 )
 
 func main() { os.Exit(mpirun.Main("oshrun")) }

@@ -6,8 +6,8 @@ import (
 
 	"github.com/starling-mpi/starling/coll"
 	"github.com/starling-mpi/starling/coll/internal/stream"
-	"github.com/starling-mpi/starling/internal/cpu"
-	"github.com/starling-mpi/starling/internal/shm"
+	"github.com/starling-mpi/starling/internal/sys/cpu"
+	"github.com/starling-mpi/starling/internal/sys/shm"
 	"github.com/starling-mpi/starling/job"
 )
 

@@ -4,7 +4,7 @@ import (
 	"math/bits"
 	"slices"
 
-	"github.com/starling-mpi/starling/internal/cpu"
+	"github.com/starling-mpi/starling/internal/sys/cpu"
 	"github.com/starling-mpi/starling/op"
 )
 

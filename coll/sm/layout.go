@@ -3,8 +3,8 @@ package sm
 import (
 	"sync/atomic"
 
-	"github.com/starling-mpi/starling/internal/cpu"
-	"github.com/starling-mpi/starling/internal/shm"
+	"github.com/starling-mpi/starling/internal/sys/cpu"
+	"github.com/starling-mpi/starling/internal/sys/shm"
 )
 
 const (

@@ -3,8 +3,8 @@ package sm
 import (
 	"github.com/starling-mpi/starling/coll/internal/stream"
 	"github.com/starling-mpi/starling/datatype"
-	"github.com/starling-mpi/starling/internal/cpu"
-	"github.com/starling-mpi/starling/internal/shm"
+	"github.com/starling-mpi/starling/internal/sys/cpu"
+	"github.com/starling-mpi/starling/internal/sys/shm"
 	"github.com/starling-mpi/starling/op"
 )
 

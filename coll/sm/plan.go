@@ -4,8 +4,8 @@ import (
 	"math"
 
 	"github.com/starling-mpi/starling/coll/internal/stream"
-	"github.com/starling-mpi/starling/internal/cpu"
-	"github.com/starling-mpi/starling/internal/shm"
+	"github.com/starling-mpi/starling/internal/sys/cpu"
+	"github.com/starling-mpi/starling/internal/sys/shm"
 	"github.com/starling-mpi/starling/job"
 	"github.com/starling-mpi/starling/mca"
 )

@@ -2,7 +2,7 @@ package sm
 
 import (
 	"github.com/starling-mpi/starling/coll/internal/stream"
-	"github.com/starling-mpi/starling/internal/cpu"
+	"github.com/starling-mpi/starling/internal/sys/cpu"
 	"github.com/starling-mpi/starling/op"
 )
 

@@ -3,7 +3,7 @@ package sm
 import (
 	"slices"
 
-	"github.com/starling-mpi/starling/internal/cpu"
+	"github.com/starling-mpi/starling/internal/sys/cpu"
 )
 
 // waitsPerSpread is how often a crowded rank looks at where the others run.

@@ -4,7 +4,7 @@ import (
 	"cmp"
 
 	"github.com/starling-mpi/starling/datatype"
-	"github.com/starling-mpi/starling/internal/cpu"
+	"github.com/starling-mpi/starling/internal/sys/cpu"
 )
 
 type alltoallAlgorithm = algorithm[func(c *call, dst, src blocks)]

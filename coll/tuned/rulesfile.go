@@ -6,7 +6,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/starling-mpi/starling/internal/textfile"
+	"github.com/starling-mpi/starling/internal/text/textfile"
 )
 
 // maxRules bounds the rules of one collective, which every call may look through.

@@ -10,7 +10,7 @@ import (
 
 	"github.com/BurntSushi/toml"
 
-	"github.com/starling-mpi/starling/internal/spelling"
+	"github.com/starling-mpi/starling/internal/text/spelling"
 )
 
 var ruleKeys = []string{"algorithm", "min_ranks", "max_ranks", "min_bytes", "max_bytes", "segment_size", "fanout", "max_requests"}

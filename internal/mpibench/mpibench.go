@@ -11,7 +11,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/starling-mpi/starling/internal/spelling"
+	"github.com/starling-mpi/starling/internal/text/spelling"
 	"github.com/starling-mpi/starling/internal/version"
 	"github.com/starling-mpi/starling/mpi"
 )

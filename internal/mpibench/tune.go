@@ -11,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/starling-mpi/starling/internal/spelling"
+	"github.com/starling-mpi/starling/internal/text/spelling"
 	"github.com/starling-mpi/starling/mpi"
 )
 

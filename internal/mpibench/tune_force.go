@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/starling-mpi/starling/coll"
-	"github.com/starling-mpi/starling/internal/catalog"
+	"github.com/starling-mpi/starling/internal/params/catalog"
 	"github.com/starling-mpi/starling/job"
 	"github.com/starling-mpi/starling/mca"
 	"github.com/starling-mpi/starling/mpi"

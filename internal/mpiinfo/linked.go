@@ -2,6 +2,6 @@ package mpiinfo
 
 // mpiinfo describes whatever it links.
 import (
-	_ "github.com/starling-mpi/starling/internal/mpirun" // the launcher's parameters
-	_ "github.com/starling-mpi/starling/mpi"             // every built-in component
+	_ "github.com/starling-mpi/starling/internal/launcher/mpirun" // the launcher's parameters
+	_ "github.com/starling-mpi/starling/mpi"                      // every built-in component
 )

@@ -9,7 +9,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/starling-mpi/starling/internal/testenv"
+	"github.com/starling-mpi/starling/internal/testkit/testenv"
 )
 
 func goList(t *testing.T, args ...string) []string {

@@ -10,8 +10,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/starling-mpi/starling/internal/catalog"
-	"github.com/starling-mpi/starling/internal/mcatext"
+	"github.com/starling-mpi/starling/internal/params/catalog"
+	"github.com/starling-mpi/starling/internal/params/mcatext"
 	"github.com/starling-mpi/starling/mca"
 )
 

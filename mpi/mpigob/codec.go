@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"reflect"
 
-	"github.com/starling-mpi/starling/internal/blame"
+	"github.com/starling-mpi/starling/internal/core/blame"
 	"github.com/starling-mpi/starling/mpi"
 )
 

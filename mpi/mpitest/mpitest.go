@@ -15,9 +15,9 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/starling-mpi/starling/internal/boot"
-	"github.com/starling-mpi/starling/internal/hang"
-	"github.com/starling-mpi/starling/internal/session"
+	"github.com/starling-mpi/starling/internal/bootstrap"
+	"github.com/starling-mpi/starling/internal/debug/hang"
+	"github.com/starling-mpi/starling/internal/jobenv"
 	"github.com/starling-mpi/starling/mpi"
 )
 
@@ -28,14 +28,14 @@ import (
 func Run(t *testing.T, ranks int, body func(t *testing.T, world *mpi.Comm), opts ...mpi.Option) {
 	t.Helper()
 	checkArguments(t, ranks, body)
-	group := boot.NewGroup(ranks, t.Output())
+	group := bootstrap.NewGroup(ranks, t.Output())
 	opts = withDefaults(opts)
 	w := &watch{t: t, group: group, judge: hang.Judge{Patience: patience(opts)}, limit: timeLimit(t), ended: make(chan struct{})}
 	var running, watching sync.WaitGroup
 	watching.Go(func() { hang.AsLibrary(w.run) })
 	defer watching.Wait()
 	defer close(w.ended)
-	for rank, seat := range session.InProcess(group.Conns()) {
+	for rank, seat := range jobenv.InProcess(group.Conns()) {
 		r := goroutineRank{group, rank, body, append([]mpi.Option{seated{seat: seat}}, opts...)}
 		running.Go(func() {
 			selected := false
@@ -65,13 +65,13 @@ func rankName(rank int) string { return fmt.Sprintf("rank_%d", rank) }
 // seated is the option that gives mpi.Init its place in the job.
 type seated struct {
 	mpi.Option
-	seat session.Seat
+	seat jobenv.Seat
 }
 
-func (s seated) Seat() session.Seat { return s.seat }
+func (s seated) Seat() jobenv.Seat { return s.seat }
 
 type goroutineRank struct {
-	group *boot.Group
+	group *bootstrap.Group
 	rank  int
 	body  func(*testing.T, *mpi.Comm)
 	opts  []mpi.Option
@@ -91,7 +91,7 @@ func (r goroutineRank) run(t *testing.T, atEnd func(func())) {
 	returned := false
 	defer func() {
 		_, cause := r.group.Failure()
-		if abort, ok := errors.AsType[*boot.AbortError](cause); ok && abort.Rank == r.rank {
+		if abort, ok := errors.AsType[*bootstrap.AbortError](cause); ok && abort.Rank == r.rank {
 			defer t.Fatal(abort)
 		}
 		if t.Failed() || !returned && !t.Skipped() {

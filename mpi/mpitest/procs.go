@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/starling-mpi/starling/internal/launch"
+	"github.com/starling-mpi/starling/internal/launcher"
 	"github.com/starling-mpi/starling/mpi"
 )
 
@@ -67,7 +67,7 @@ func launchRanks(t *testing.T, ranks int, patience time.Duration) {
 	if err != nil {
 		t.Fatalf("mpitest: cannot find the test binary: %v", err)
 	}
-	app := launch.App{
+	app := launcher.App{
 		Argv: []string{binary, "-test.v", "-test.run=" + exactly(t.Name())},
 		// Without this, a binary with the race detector idles for a second before it exits.
 		Env: []string{testVariable + "=" + t.Name(), "GORACE=atexit_sleep_ms=0 " + os.Getenv("GORACE")},
@@ -78,16 +78,16 @@ func launchRanks(t *testing.T, ranks int, patience time.Duration) {
 		}
 	}
 	var messages bytes.Buffer
-	job := &launch.Job{
-		Hosts:  []launch.Host{{Name: "localhost"}},
-		Apps:   []launch.App{app},
-		Ranks:  make([]launch.Rank, ranks),
+	job := &launcher.Job{
+		Hosts:  []launcher.Host{{Name: "localhost"}},
+		Apps:   []launcher.App{app},
+		Ranks:  make([]launcher.Rank, ranks),
 		Stderr: &messages,
-		Output: launch.Output{Merge: true, Dir: t.TempDir(), NoCopy: true},
+		Output: launcher.Output{Merge: true, Dir: t.TempDir(), NoCopy: true},
 
 		Name: "mpitest", Patience: patience, Timeout: timeLimit(t), ReportState: true,
 	}
-	status := launch.Run(t.Context(), job)
+	status := launcher.Run(t.Context(), job)
 
 	for rank := range ranks {
 		output, _ := os.ReadFile(filepath.Join(job.Output.Dir, "1", fmt.Sprintf("rank.%d", rank), "stdout")) // none if it never started

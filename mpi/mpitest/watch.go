@@ -7,8 +7,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/starling-mpi/starling/internal/boot"
-	"github.com/starling-mpi/starling/internal/hang"
+	"github.com/starling-mpi/starling/internal/bootstrap"
+	"github.com/starling-mpi/starling/internal/debug/hang"
 )
 
 // timeLimit leaves a little of go test's time for a report on ranks that never come to rest. It
@@ -25,7 +25,7 @@ func timeLimit(t *testing.T) time.Duration {
 // A watch fails a job of goroutines that hangs.
 type watch struct {
 	t     *testing.T
-	group *boot.Group
+	group *bootstrap.Group
 	judge hang.Judge
 	limit time.Duration
 	ended chan struct{}
@@ -71,7 +71,7 @@ func (w *watch) fail(why string) {
 	}
 	report := fmt.Sprintf("mpitest: %s:\n%s", why, hang.Report(ranks))
 	w.t.Error(report)
-	w.group.Fail(boot.NoRank, errors.New(why))
+	w.group.Fail(bootstrap.NoRank, errors.New(why))
 	select {
 	case <-w.ended:
 	case <-time.After(time.Second): // a rank is stuck outside MPI, and go test shows the log only of a test that ends

@@ -17,8 +17,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/starling-mpi/starling/internal/boot"
-	"github.com/starling-mpi/starling/internal/session"
+	"github.com/starling-mpi/starling/internal/bootstrap"
+	"github.com/starling-mpi/starling/internal/jobenv"
 	"github.com/starling-mpi/starling/mca"
 	"github.com/starling-mpi/starling/mtl"
 )
@@ -86,7 +86,7 @@ func countDescriptors() int {
 }
 
 func (tr *trial) conduct(c check) {
-	for id, seat := range session.InProcess(boot.NewGroup(len(tr.ranks), io.Discard).Conns()) {
+	for id, seat := range jobenv.InProcess(bootstrap.NewGroup(len(tr.ranks), io.Discard).Conns()) {
 		tr.ranks[id] = &rank{trial: tr, id: id, seat: seat}
 	}
 	tr.onAll((*rank).join)

@@ -7,7 +7,7 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/starling-mpi/starling/internal/session"
+	"github.com/starling-mpi/starling/internal/jobenv"
 	"github.com/starling-mpi/starling/job"
 	"github.com/starling-mpi/starling/mtl"
 )
@@ -16,8 +16,8 @@ import (
 type rank struct {
 	*trial
 	id     int
-	seat   session.Seat
-	env    *session.Env
+	seat   jobenv.Seat
+	env    *jobenv.Env
 	module mtl.Module
 
 	asleep     atomic.Bool
@@ -25,7 +25,7 @@ type rank struct {
 }
 
 func (r *rank) join() (err error) {
-	if r.env, err = session.Join(r.seat, r.params); err != nil {
+	if r.env, err = jobenv.Join(r.seat, r.params); err != nil {
 		return err
 	}
 	opened, err := r.open(r.env, r.params)

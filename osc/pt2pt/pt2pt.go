@@ -10,18 +10,18 @@ import (
 	"github.com/starling-mpi/starling/job"
 	"github.com/starling-mpi/starling/mca"
 	"github.com/starling-mpi/starling/osc"
-	"github.com/starling-mpi/starling/osc/internal/relay"
+	"github.com/starling-mpi/starling/osc/internal/am"
 )
 
 func init() {
 	osc.Register(osc.Component{
 		Name: "pt2pt", Aliases: []string{"yoda"}, Priority: 20,
 		Help: "windows through shared memory within a node, and through messages elsewhere",
-		Open: func(env job.Env, _ *mca.Params, _ string) (osc.Module, error) { return module{relay.New(env)}, nil },
+		Open: func(env job.Env, _ *mca.Params, _ string) (osc.Module, error) { return module{am.New(env)}, nil },
 	})
 }
 
-type module struct{ *relay.Relay }
+type module struct{ *am.Relay }
 
 func (m module) NewWindow(g osc.Group, spec osc.Spec) (osc.Window, error) {
 	w, err := m.Relay.NewWindow(g, spec)

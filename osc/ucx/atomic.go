@@ -8,11 +8,11 @@ import (
 	"slices"
 
 	"github.com/starling-mpi/starling/datatype"
-	"github.com/starling-mpi/starling/internal/ucp"
+	"github.com/starling-mpi/starling/internal/ucx"
 	"github.com/starling-mpi/starling/job"
 	"github.com/starling-mpi/starling/op"
 	"github.com/starling-mpi/starling/osc"
-	"github.com/starling-mpi/starling/osc/internal/relay"
+	"github.com/starling-mpi/starling/osc/internal/am"
 )
 
 // An adapter's atomics need not be atomic against the processor's. So every operation on an integer
@@ -23,18 +23,18 @@ func isInteger(kind reflect.Kind) bool {
 }
 
 // native returns UCX's operation for a code, if it has one.
-func native(code uint8) (ucp.Atomic, bool) {
+func native(code uint8) (ucx.Atomic, bool) {
 	switch o, _ := op.FromCode(code); o {
 	case op.Sum:
-		return ucp.Add, true
+		return ucx.Add, true
 	case op.BitAnd:
-		return ucp.And, true
+		return ucx.And, true
 	case op.BitOr:
-		return ucp.Or, true
+		return ucx.Or, true
 	case op.BitXor:
-		return ucp.Xor, true
+		return ucx.Xor, true
 	case op.Replace:
-		return ucp.Swap, true
+		return ucx.Swap, true
 	}
 	return 0, false
 }
@@ -56,7 +56,7 @@ func (w *window) awaitUpdates(t *target, start, end int, commuting uint8) error 
 }
 
 // update starts one of UCX's own operations, which the next flush completes.
-func (w *window) update(t *target, a osc.Atomic, operation ucp.Atomic, offset int) error {
+func (w *window) update(t *target, a osc.Atomic, operation ucx.Atomic, offset int) error {
 	now := updates{start: offset, end: offset + a.Width(), commuting: commuting(a.Code, operation)}
 	if err := w.admit(t); err != nil {
 		return err
@@ -72,8 +72,8 @@ func (w *window) update(t *target, a osc.Atomic, operation ucp.Atomic, offset in
 	return t.Update(nil, operation, a.Operand, offset, a.Width())
 }
 
-func commuting(code uint8, operation ucp.Atomic) uint8 {
-	if operation == ucp.Swap {
+func commuting(code uint8, operation ucx.Atomic) uint8 {
+	if operation == ucx.Swap {
 		return 0
 	}
 	return code
@@ -134,7 +134,7 @@ func (a *attempt) start(r *job.Request, t *target) error {
 	case isNative:
 		return t.Fetch(r, a.previous, operation, a.Operand, a.offset)
 	case a.Code == osc.Load:
-		return t.Fetch(r, a.previous, ucp.Add, 0, a.offset)
+		return t.Fetch(r, a.previous, ucx.Add, 0, a.offset)
 	case a.Code == osc.CompareSwap:
 		return t.CompareSwap(r, a.previous, a.Expected, a.Operand, a.offset)
 	}
@@ -159,7 +159,7 @@ func integer(bytes []byte) uint64 {
 
 func (w *window) Accumulate(src datatype.Buffer, rank, offset int, o op.Op) error {
 	a := osc.Atomic{Kind: src.Type().Kind()}
-	if !relay.HoldsWords(src) || !isInteger(a.Kind) {
+	if !am.HoldsWords(src) || !isInteger(a.Kind) {
 		return w.Window.Accumulate(src, rank, offset, o)
 	}
 	a.Code, _ = o.Code()

@@ -5,27 +5,27 @@ package ucx
 import (
 	"slices"
 
-	"github.com/starling-mpi/starling/internal/ucp"
+	"github.com/starling-mpi/starling/internal/ucx"
 	"github.com/starling-mpi/starling/job"
 	"github.com/starling-mpi/starling/mca"
 	"github.com/starling-mpi/starling/osc"
-	"github.com/starling-mpi/starling/osc/internal/relay"
+	"github.com/starling-mpi/starling/osc/internal/am"
 	"github.com/starling-mpi/starling/pml"
 )
 
 type module struct {
 	env    job.Env
 	engine *job.Engine
-	worker *ucp.Worker
-	relay  *relay.Relay
+	worker *ucx.Worker
+	relay  *am.Relay
 }
 
 func openModule(env job.Env, params *mca.Params, required bool) (osc.Module, error) {
-	worker, err := ucp.Open(env, params, required)
+	worker, err := ucx.Open(env, params, required)
 	if err != nil {
 		return nil, err
 	}
-	return &module{env, env.Engine(), worker, relay.New(env)}, nil
+	return &module{env, env.Engine(), worker, am.New(env)}, nil
 }
 
 func (m *module) Start(layer pml.Module) error {

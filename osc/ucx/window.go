@@ -6,29 +6,29 @@ import (
 	"errors"
 
 	"github.com/starling-mpi/starling/datatype"
-	"github.com/starling-mpi/starling/internal/ucp"
+	"github.com/starling-mpi/starling/internal/ucx"
 	"github.com/starling-mpi/starling/job"
 	"github.com/starling-mpi/starling/osc"
-	"github.com/starling-mpi/starling/osc/internal/relay"
+	"github.com/starling-mpi/starling/osc/internal/am"
 )
 
 // A window gives UCX the contiguous transfers and the atomics on integers, and leaves to the relay what
 // UCX has no operation for: derived types, other elements and locks.
 type window struct {
-	*relay.Window
+	*am.Window
 	*module
 	world []int
 	keys  [][]byte
 
 	// The engine's lock guards these.
-	region  *ucp.Region
+	region  *ucx.Region
 	targets map[int]*target // made on first use
 	dirty   []*target       // those that may have operations to flush
 }
 
 // A target is a rank's memory, and what has been started on it.
 type target struct {
-	*ucp.Remote
+	*ucx.Remote
 	peer             int
 	started, flushed uint64 // counts of operations
 	listed           bool   // it is in window.dirty

@@ -2,7 +2,7 @@ package cm
 
 import (
 	"github.com/starling-mpi/starling/datatype"
-	"github.com/starling-mpi/starling/internal/sizeclass"
+	"github.com/starling-mpi/starling/internal/sys/sizeclass"
 	"github.com/starling-mpi/starling/mtl"
 	"github.com/starling-mpi/starling/pml"
 	"github.com/starling-mpi/starling/pml/internal/offload"

@@ -14,8 +14,8 @@ import (
 	"fmt"
 
 	"github.com/starling-mpi/starling/btl"
-	"github.com/starling-mpi/starling/internal/hugepage"
-	"github.com/starling-mpi/starling/internal/sizeclass"
+	"github.com/starling-mpi/starling/internal/sys/hugepage"
+	"github.com/starling-mpi/starling/internal/sys/sizeclass"
 	"github.com/starling-mpi/starling/job"
 	"github.com/starling-mpi/starling/mca"
 	"github.com/starling-mpi/starling/pml"

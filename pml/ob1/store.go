@@ -1,7 +1,7 @@
 package ob1
 
 import (
-	"github.com/starling-mpi/starling/internal/sizeclass"
+	"github.com/starling-mpi/starling/internal/sys/sizeclass"
 	"github.com/starling-mpi/starling/job"
 	"github.com/starling-mpi/starling/pml/internal/match"
 )

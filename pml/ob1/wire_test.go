@@ -9,8 +9,8 @@ import (
 
 	"github.com/starling-mpi/starling/btl"
 	"github.com/starling-mpi/starling/datatype"
-	"github.com/starling-mpi/starling/internal/boot"
-	"github.com/starling-mpi/starling/internal/session"
+	"github.com/starling-mpi/starling/internal/bootstrap"
+	"github.com/starling-mpi/starling/internal/jobenv"
 	"github.com/starling-mpi/starling/job"
 	"github.com/starling-mpi/starling/pml"
 	"github.com/starling-mpi/starling/pml/internal/credit"
@@ -37,7 +37,7 @@ func frameOf(size int, put func([]byte)) []byte {
 // deliverToBusyRank gives frames to a rank with a send offered, a receive posted and another in
 // mid-rendezvous, and returns the engine's error.
 func deliverToBusyRank(t *testing.T, frames ...[]byte) error {
-	env, err := session.Join(session.InProcess(boot.InProcess(1))[0], nil)
+	env, err := jobenv.Join(jobenv.InProcess(bootstrap.InProcess(1))[0], nil)
 	require.NoError(t, err)
 	m := newModule(env, nil)
 	m.transports = []*transport{{name: "drain", module: drain{}}}

@@ -10,8 +10,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/starling-mpi/starling/internal/boot"
-	"github.com/starling-mpi/starling/internal/session"
+	"github.com/starling-mpi/starling/internal/bootstrap"
+	"github.com/starling-mpi/starling/internal/jobenv"
 	"github.com/starling-mpi/starling/mca"
 	"github.com/starling-mpi/starling/pml"
 )
@@ -40,7 +40,7 @@ const (
 // A testJob is a group of ranks in this process. Its first failure stops them all.
 type testJob struct {
 	*layer
-	group  *boot.Group
+	group  *bootstrap.Group
 	ending ending
 
 	ctx  context.Context
@@ -51,12 +51,12 @@ type testJob struct {
 }
 
 func (l *layer) runJob(size int, end ending, body func(comm)) error {
-	j := &testJob{layer: l, group: boot.NewGroup(size, os.Stderr), ending: end}
+	j := &testJob{layer: l, group: bootstrap.NewGroup(size, os.Stderr), ending: end}
 	j.ctx, j.stop = context.WithCancelCause(context.Background())
 	defer j.stop(nil)
 
 	var ranks sync.WaitGroup
-	for _, seat := range session.InProcess(j.group.Conns()) {
+	for _, seat := range jobenv.InProcess(j.group.Conns()) {
 		ranks.Go(func() {
 			if err := j.runRank(seat, body); err != nil {
 				j.fail(seat.Conn.Rank(), err)
@@ -75,7 +75,7 @@ func (l *layer) runJob(size int, end ending, body func(comm)) error {
 	case <-time.After(l.patience):
 	}
 	hung := fmt.Errorf("the job has not ended after %v", l.patience)
-	go j.group.Fail(boot.NoRank, hung) // each waiting rank then says where it was
+	go j.group.Fail(bootstrap.NoRank, hung) // each waiting rank then says where it was
 	select {
 	case <-ended:
 	case <-time.After(l.windDown):
@@ -88,8 +88,8 @@ func (j *testJob) fail(rank int, err error) {
 	j.group.Fail(rank, err)
 }
 
-func (j *testJob) runRank(seat session.Seat, body func(comm)) (err error) {
-	env, err := session.Join(seat, j.params)
+func (j *testJob) runRank(seat jobenv.Seat, body func(comm)) (err error) {
+	env, err := jobenv.Join(seat, j.params)
 	if err != nil {
 		return err
 	}

@@ -13,7 +13,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/starling-mpi/starling/internal/testenv"
+	"github.com/starling-mpi/starling/internal/testkit/testenv"
 	"github.com/starling-mpi/starling/mca"
 )
 

@@ -10,7 +10,7 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/starling-mpi/starling/internal/session"
+	"github.com/starling-mpi/starling/internal/jobenv"
 	"github.com/starling-mpi/starling/job"
 	"github.com/starling-mpi/starling/pml"
 )
@@ -19,7 +19,7 @@ import (
 // goroutine, as testing.T.Fatal does.
 type rank struct {
 	job    *testJob
-	env    *session.Env
+	env    *jobenv.Env
 	engine *job.Engine
 	module pml.Module
 	polls  pollCounter

@@ -10,7 +10,7 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/starling-mpi/starling/internal/ucp"
+	"github.com/starling-mpi/starling/internal/ucx"
 	"github.com/starling-mpi/starling/job"
 	"github.com/starling-mpi/starling/mca"
 	"github.com/starling-mpi/starling/pml"
@@ -25,7 +25,7 @@ func init() {
 func openOrExplain(env job.Env, params *mca.Params) (pml.Module, error) {
 	module, err := open(env, params)
 	if errors.Is(err, mca.ErrUnavailable) {
-		ucp.NoticeUnused(env, err)
+		ucx.NoticeUnused(env, err)
 	}
 	return module, err
 }

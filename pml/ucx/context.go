@@ -7,7 +7,7 @@ import (
 	"fmt"
 
 	"github.com/starling-mpi/starling/datatype"
-	"github.com/starling-mpi/starling/internal/ucp"
+	"github.com/starling-mpi/starling/internal/ucx"
 	"github.com/starling-mpi/starling/job"
 	"github.com/starling-mpi/starling/pml"
 	"github.com/starling-mpi/starling/pml/internal/match"
@@ -43,7 +43,7 @@ func (c *context) Recv(r *job.Request, dst datatype.Buffer, from, tag int) {
 	source := c.members.Source(from)
 	c.receives++
 	if message, found := c.stash.Find(source, tag, true); found {
-		c.module.worker.RecvClaimed(r, dst, ucp.Message(message.Handle), c)
+		c.module.worker.RecvClaimed(r, dst, ucx.Message(message.Handle), c)
 		return
 	}
 	word, mask := pattern(c.id, source, tag)
@@ -54,8 +54,8 @@ func (c *context) Probe(r *job.Request, from, tag int, claim bool) bool {
 	source := c.members.Source(from)
 	message, found := c.stash.Find(source, tag, claim)
 	if !found {
-		var handle ucp.Message
-		var envelope ucp.Envelope
+		var handle ucx.Message
+		var envelope ucx.Envelope
 		if claim {
 			handle, envelope, found = c.module.worker.Claim(pattern(c.id, source, tag))
 		} else {
@@ -84,7 +84,7 @@ func (c *context) Watch(r *job.Request, from, tag int) {
 }
 
 func (c *context) RecvClaimed(r *job.Request, dst datatype.Buffer) {
-	c.module.worker.RecvClaimed(r, dst, ucp.Message(r.Handle), c)
+	c.module.worker.RecvClaimed(r, dst, ucx.Message(r.Handle), c)
 }
 
 func (c *context) Cancel(r *job.Request) bool {
@@ -94,8 +94,8 @@ func (c *context) Cancel(r *job.Request) bool {
 	return !r.Completed() && (c.stash.Probes.Cancel(r) || c.module.worker.Cancel(r))
 }
 
-// Received implements ucp.Receiver.
-func (c *context) Received(r *job.Request, message ucp.Envelope, room int, err error) {
+// Received implements ucx.Receiver.
+func (c *context) Received(r *job.Request, message ucx.Envelope, room int, err error) {
 	source, tag := decode(message.Tag)
 	switch {
 	case err == nil:

@@ -4,7 +4,7 @@ package ucx
 
 import (
 	"github.com/starling-mpi/starling/datatype"
-	"github.com/starling-mpi/starling/internal/ucp"
+	"github.com/starling-mpi/starling/internal/ucx"
 	"github.com/starling-mpi/starling/job"
 	"github.com/starling-mpi/starling/pml/internal/offload"
 )
@@ -58,8 +58,8 @@ func (m *module) listen() {
 	m.worker.Listen(&m.signals.request, datatype.Ptr(&m.signals.incoming), signalContext, &m.signals)
 }
 
-// Received implements ucp.Receiver. r is nil for a signal that was claimed.
-func (s *signals) Received(r *job.Request, _ ucp.Envelope, _ int, err error) {
+// Received implements ucx.Receiver. r is nil for a signal that was claimed.
+func (s *signals) Received(r *job.Request, _ ucx.Envelope, _ int, err error) {
 	if err == nil {
 		s.gate.Signaled(s.incoming)
 		s.listening = s.listening && r == nil

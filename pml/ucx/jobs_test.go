@@ -16,9 +16,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/starling-mpi/starling/datatype"
-	"github.com/starling-mpi/starling/internal/launch"
-	"github.com/starling-mpi/starling/internal/testenv"
-	"github.com/starling-mpi/starling/internal/ucp/ucptest"
+	"github.com/starling-mpi/starling/internal/launcher"
+	"github.com/starling-mpi/starling/internal/testkit/testenv"
+	"github.com/starling-mpi/starling/internal/testkit/ucxtest"
 	"github.com/starling-mpi/starling/mpi"
 	"github.com/starling-mpi/starling/mpi/mpitest"
 )
@@ -40,14 +40,14 @@ func runWrapped(t *testing.T, wrapper []string, program string, environments ...
 	binary, err := os.Executable()
 	require.NoError(t, err)
 	var stdout, stderr strings.Builder
-	job := &launch.Job{Hosts: []launch.Host{{Name: "localhost"}}, Stdout: &stdout, Stderr: &stderr, Timeout: time.Minute}
+	job := &launcher.Job{Hosts: []launcher.Host{{Name: "localhost"}}, Stdout: &stdout, Stderr: &stderr, Timeout: time.Minute}
 	job.Environ = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "OMPI_MCA_") })
 	for i, environment := range environments {
 		environment = slices.Concat(environment, []string{programVariable + "=" + program, "GORACE=atexit_sleep_ms=0"})
-		job.Apps = append(job.Apps, launch.App{Argv: append(slices.Clip(wrapper), binary), Env: environment})
-		job.Ranks = append(job.Ranks, launch.Rank{App: i})
+		job.Apps = append(job.Apps, launcher.App{Argv: append(slices.Clip(wrapper), binary), Env: environment})
+		job.Ranks = append(job.Ranks, launcher.Rank{App: i})
 	}
-	status := launch.Run(t.Context(), job)
+	status := launcher.Run(t.Context(), job)
 	return outcome{status, stdout.String(), stderr.String()}
 }
 
@@ -66,7 +66,7 @@ func (o outcome) quiet(t *testing.T) string {
 func onEachTransport(t *testing.T, body func(*testing.T)) {
 	for _, transports := range []string{"sm", "tcp"} {
 		t.Run(transports, func(t *testing.T) {
-			ucptest.Use(t, transports)
+			ucxtest.Use(t, transports)
 			body(t)
 		})
 	}
@@ -79,7 +79,7 @@ func TestJobRuns(t *testing.T) {
 }
 
 func TestSelection(t *testing.T) {
-	ucptest.Use(t, "sm,tcp,self")
+	ucxtest.Use(t, "sm,tcp,self")
 	if adapters, _ := os.ReadDir("/sys/class/infiniband"); len(adapters) == 0 {
 		assert.Empty(t, runJob(t, "ring", ranks(1)...).quiet(t), "an ordinary job loads UCX")
 		assert.Empty(t, runJob(t, "ring", ranks(1, "OMPI_MCA_pml=ucx,ob1")...).quiet(t), "a preference loads UCX")
@@ -101,7 +101,7 @@ func TestSelection(t *testing.T) {
 
 // copyOfSystem copies the system's UCX, which has no RPATH, to a prefix.
 func copyOfSystem(t *testing.T) (prefix string) {
-	system := ucptest.Use(t, "sm,self")
+	system := ucxtest.Use(t, "sm,self")
 	prefix, err := filepath.EvalSymlinks(t.TempDir())
 	require.NoError(t, err)
 	require.NoError(t, os.MkdirAll(filepath.Join(prefix, "lib/ucx"), 0o700))
@@ -128,7 +128,7 @@ func requireAllFrom(t *testing.T, prefix string) {
 func TestCopyInAnotherPrefix(t *testing.T) { requireAllFrom(t, copyOfSystem(t)) }
 
 func TestOtherVersion(t *testing.T) {
-	prefix, err := filepath.EvalSymlinks(ucptest.OtherPrefix(t))
+	prefix, err := filepath.EvalSymlinks(ucxtest.OtherPrefix(t))
 	require.NoError(t, err)
 	onEachTransport(t, func(t *testing.T) { requireAllFrom(t, prefix) })
 
@@ -139,8 +139,8 @@ func TestOtherVersion(t *testing.T) {
 }
 
 func TestMixedVersionsAreRefused(t *testing.T) {
-	ucptest.Use(t, "sm,self")
-	o := runJob(t, "ring", []string{forced}, []string{forced, "OMPI_MCA_pml_ucx_prefix=" + ucptest.OtherPrefix(t)})
+	ucxtest.Use(t, "sm,self")
+	o := runJob(t, "ring", []string{forced}, []string{forced, "OMPI_MCA_pml_ucx_prefix=" + ucxtest.OtherPrefix(t)})
 	require.Equal(t, 1, o.status)
 	require.Regexp(t, `^[^\n]*has UCX 1\.\d+\.\d+, and this rank has 1\.\d+\.\d+ [^\n]*same version[^\n]*\n$`, o.stderr)
 }
@@ -148,7 +148,7 @@ func TestMixedVersionsAreRefused(t *testing.T) {
 func TestForcedWhereItCannotRun(t *testing.T) {
 	empty, damaged, impostor, partial := t.TempDir(), t.TempDir(), t.TempDir(), copyOfSystem(t)
 	require.NoError(t, os.WriteFile(filepath.Join(damaged, "libucp.so.0"), []byte("not a library"), 0o600))
-	require.NoError(t, os.Symlink(filepath.Join(ucptest.Use(t, "sm,self"), "libuct.so.0"), filepath.Join(impostor, "libucp.so.0")))
+	require.NoError(t, os.Symlink(filepath.Join(ucxtest.Use(t, "sm,self"), "libuct.so.0"), filepath.Join(impostor, "libucp.so.0")))
 	require.NoError(t, os.Remove(filepath.Join(partial, "lib/libuct.so.0")))
 
 	for _, tc := range []struct{ name, setting, cause string }{
@@ -176,7 +176,7 @@ func TestStaticProgramsSayWhy(t *testing.T) {
 	if !testenv.Long() {
 		t.Skip("builds the library twice more; set STARLING_TEST_LONG=1")
 	}
-	ucptest.Use(t, "sm,self")
+	ucxtest.Use(t, "sm,self")
 	for cause, build := range map[string][]string{
 		"built without cgo": {"CGO_ENABLED=0", "go", "build"},
 		"linked statically": {"go", "build", "-ldflags=-extldflags=-static"},
@@ -194,14 +194,14 @@ func TestStaticProgramsSayWhy(t *testing.T) {
 }
 
 func TestWarningIsShownOnce(t *testing.T) {
-	ucptest.Use(t, "bogus,sm")
+	ucxtest.Use(t, "bogus,sm")
 	o := runJob(t, "ring", ranks(3, forced)...)
 	require.Zero(t, o.status)
 	require.Equal(t, 1, strings.Count(o.stderr, "'bogus'"), o.stderr)
 }
 
 func TestSignalsStayWithGo(t *testing.T) {
-	ucptest.Use(t, "sm")
+	ucxtest.Use(t, "sm")
 	output := runJob(t, "signals", ranks(1, forced)...).quiet(t)
 	require.Contains(t, output, "notified: hangup")
 	require.Contains(t, output, "recovered: runtime error: invalid memory address")
@@ -228,7 +228,7 @@ func TestDeadRankEndsTheJob(t *testing.T) {
 }
 
 func TestMessagesAllocateNothing(t *testing.T) {
-	ucptest.Use(t, "sm")
+	ucxtest.Use(t, "sm")
 	mpitest.Run(t, 1, func(t *testing.T, world *mpi.Comm) {
 		for _, size := range []int{8, 4096, 1 << 20} {
 			dst, src := make([]byte, size), make([]byte, size)

@@ -5,8 +5,8 @@ package ucx
 import (
 	"fmt"
 
-	"github.com/starling-mpi/starling/internal/hugepage"
-	"github.com/starling-mpi/starling/internal/ucp"
+	"github.com/starling-mpi/starling/internal/sys/hugepage"
+	"github.com/starling-mpi/starling/internal/ucx"
 	"github.com/starling-mpi/starling/job"
 	"github.com/starling-mpi/starling/mca"
 	"github.com/starling-mpi/starling/pml"
@@ -15,7 +15,7 @@ import (
 
 type module struct {
 	env      job.Env
-	worker   *ucp.Worker
+	worker   *ucx.Worker
 	rank     int
 	ids      contextIDs
 	contexts map[uint32]*context // those that are not freed
@@ -34,7 +34,7 @@ func open(env job.Env, params *mca.Params) (pml.Module, error) {
 		}
 		return nil, err
 	}
-	worker, err := ucp.Open(env, params, required(params))
+	worker, err := ucx.Open(env, params, required(params))
 	if err != nil {
 		return nil, err
 	}

@@ -14,8 +14,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
 
-	"github.com/starling-mpi/starling/internal/testenv"
-	"github.com/starling-mpi/starling/internal/ucp/ucptest"
+	"github.com/starling-mpi/starling/internal/testkit/testenv"
+	"github.com/starling-mpi/starling/internal/testkit/ucxtest"
 	"github.com/starling-mpi/starling/mpi"
 )
 
@@ -32,10 +32,10 @@ func ports(world *mpi.Comm) error {
 }
 
 func onEachVersion(t *testing.T, body func(t *testing.T, prefix string)) {
-	ucptest.Use(t, "")
+	ucxtest.Use(t, "")
 	require.NoError(t, os.Unsetenv("UCX_TLS"))
 	t.Run("system", func(t *testing.T) { body(t, "OMPI_MCA_pml_ucx_prefix=") })
-	t.Run("other", func(t *testing.T) { body(t, "OMPI_MCA_pml_ucx_prefix="+ucptest.OtherPrefix(t)) })
+	t.Run("other", func(t *testing.T) { body(t, "OMPI_MCA_pml_ucx_prefix="+ucxtest.OtherPrefix(t)) })
 }
 
 func TestNoTCPPortUnlessNamed(t *testing.T) {
@@ -67,7 +67,7 @@ func withAdapters(t *testing.T) []string {
 }
 
 func TestOneNoticeSaysWhyAnAdapterIsNotUsed(t *testing.T) {
-	ucptest.Use(t, "sm,self")
+	ucxtest.Use(t, "sm,self")
 	wrapper := withAdapters(t)
 	for setting, why := range map[string]string{
 		"UNSET=1":                        "none of UCX's transports",

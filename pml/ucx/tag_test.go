@@ -7,7 +7,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/starling-mpi/starling/internal/ucp"
+	"github.com/starling-mpi/starling/internal/ucx"
 	"github.com/starling-mpi/starling/pml"
 )
 
@@ -44,5 +44,5 @@ func TestTagWordAtItsLimits(t *testing.T) {
 }
 
 func TestUCXKnowsWhichBitsNameTheSender(t *testing.T) {
-	require.Equal(t, sourceMask|contextMask, ucp.SenderMask)
+	require.Equal(t, sourceMask|contextMask, ucx.SenderMask)
 }

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/starling-mpi/starling/datatype"
-	"github.com/starling-mpi/starling/internal/ucp"
+	"github.com/starling-mpi/starling/internal/ucx"
 	"github.com/starling-mpi/starling/job"
 	"github.com/starling-mpi/starling/pml/internal/offload"
 )
@@ -53,7 +53,7 @@ func (m *module) probesWait() bool {
 	return false
 }
 
-func claimOf(handle ucp.Message, envelope ucp.Envelope) offload.Claim {
+func claimOf(handle ucx.Message, envelope ucx.Envelope) offload.Claim {
 	source, tag := decode(envelope.Tag)
 	return offload.Claim{Status: job.Status{Source: source, Tag: tag, Bytes: envelope.Length}, Handle: uint64(handle)}
 }
@@ -61,7 +61,7 @@ func claimOf(handle ucp.Message, envelope ucp.Envelope) offload.Claim {
 // drop receives a message into nothing, so that its sender succeeds.
 func (m *module) drop(message offload.Claim) {
 	m.gate.Release(message.Source, message.Bytes)
-	m.worker.RecvClaimed(nil, datatype.Buffer{}, ucp.Message(message.Handle), nil)
+	m.worker.RecvClaimed(nil, datatype.Buffer{}, ucx.Message(message.Handle), nil)
 }
 
 // The rest makes the module a queue.

@@ -15,10 +15,10 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/starling-mpi/starling/internal/catalog"
+	"github.com/starling-mpi/starling/internal/launcher/cmdline"
 	"github.com/starling-mpi/starling/internal/mpibench"
 	"github.com/starling-mpi/starling/internal/mpiinfo"
-	"github.com/starling-mpi/starling/internal/mpirun/cmdline"
+	"github.com/starling-mpi/starling/internal/params/catalog"
 )
 
 var (

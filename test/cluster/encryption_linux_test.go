@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
 
-	"github.com/starling-mpi/starling/internal/testjob"
+	"github.com/starling-mpi/starling/internal/testkit/testjob"
 )
 
 // capture returns the IP packets that pass between the two hosts while run runs.

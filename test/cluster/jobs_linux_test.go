@@ -10,7 +10,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/starling-mpi/starling/internal/testjob"
+	"github.com/starling-mpi/starling/internal/testkit/testjob"
 )
 
 // A launcher starts four ranks on a cluster: 0 and 1 on h1, 2 and 3 on h2.

@@ -12,7 +12,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/starling-mpi/starling/internal/testjob"
+	"github.com/starling-mpi/starling/internal/testkit/testjob"
 	"github.com/starling-mpi/starling/mpi"
 )
 

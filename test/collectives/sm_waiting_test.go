@@ -9,8 +9,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/starling-mpi/starling/internal/boot"
-	"github.com/starling-mpi/starling/internal/session"
+	"github.com/starling-mpi/starling/internal/bootstrap"
+	"github.com/starling-mpi/starling/internal/jobenv"
 	"github.com/starling-mpi/starling/mpi"
 )
 
@@ -64,10 +64,10 @@ func TestSMLetsMessagesMove(t *testing.T) {
 // seated gives mpi.Init a place in a group, for a job that must fail without failing its test.
 type seated struct {
 	mpi.Option
-	seat session.Seat
+	seat jobenv.Seat
 }
 
-func (s seated) Seat() session.Seat { return s.seat }
+func (s seated) Seat() jobenv.Seat { return s.seat }
 
 // The last rank dies while the others wait for its post, and while a root waits for it to make room.
 func TestSMFailsWithTheJob(t *testing.T) {
@@ -75,10 +75,10 @@ func TestSMFailsWithTheJob(t *testing.T) {
 		"post": (*mpi.Comm).Barrier,
 		"room": func(world *mpi.Comm) error { return world.Bcast(mpi.Slice(make([]byte, 4<<20)), 0) },
 	} {
-		group := boot.NewGroup(3, t.Output())
+		group := bootstrap.NewGroup(3, t.Output())
 		var ranks, setUp sync.WaitGroup
 		setUp.Add(3)
-		for rank, seat := range session.InProcess(group.Conns()) {
+		for rank, seat := range jobenv.InProcess(group.Conns()) {
 			ranks.Go(func() {
 				s, err := mpi.Init(seated{seat: seat}, mpi.WithParam("coll_sm_setup_after", "0"))
 				assert.NoError(t, errors.Join(err, s.World().Barrier()))
@@ -100,7 +100,7 @@ func TestSMFailsWithTheJob(t *testing.T) {
 
 // hearsLate keeps the job's failure from a rank until told is closed.
 type hearsLate struct {
-	boot.Conn
+	bootstrap.Conn
 	told chan struct{}
 }
 
@@ -115,11 +115,11 @@ func (c hearsLate) Watch(failed func(rank int, cause error)) {
 
 // Rank 1 gives up a barrier because the job has failed, which rank 0 does not know yet.
 func TestSMDoesNotTakeAFailureForAMismatch(t *testing.T) {
-	group := boot.NewGroup(2, t.Output())
+	group := bootstrap.NewGroup(2, t.Output())
 	conns, setUp, gaveUp, told := group.Conns(), make(chan struct{}), make(chan struct{}), make(chan struct{})
 	conns[0] = hearsLate{conns[0], told}
 	var ranks sync.WaitGroup
-	for rank, seat := range session.InProcess(conns) {
+	for rank, seat := range jobenv.InProcess(conns) {
 		ranks.Go(func() {
 			s, err := mpi.Init(seated{seat: seat}, mpi.WithParam("coll_sm_setup_after", "0"))
 			assert.NoError(t, errors.Join(err, s.World().Barrier()))
@@ -129,7 +129,7 @@ func TestSMDoesNotTakeAFailureForAMismatch(t *testing.T) {
 				time.AfterFunc(10*time.Millisecond, func() { close(told) })
 			} else {
 				<-setUp
-				group.Fail(boot.NoRank, errors.New("a host has gone"))
+				group.Fail(bootstrap.NoRank, errors.New("a host has gone"))
 				_, err := s.World().Recv(mpi.Buffer{}, 0, 0)
 				assert.ErrorIs(t, err, mpi.ErrPeerLost)
 			}

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/starling-mpi/starling/internal/testenv"
+	"github.com/starling-mpi/starling/internal/testkit/testenv"
 	"github.com/starling-mpi/starling/mpi"
 	"github.com/starling-mpi/starling/mpi/mpitest"
 )

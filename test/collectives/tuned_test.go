@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"testing"
 
-	"github.com/starling-mpi/starling/internal/testenv"
+	"github.com/starling-mpi/starling/internal/testkit/testenv"
 )
 
 // A forced is one of Open MPI's algorithms, and what should come of asking for it.

@@ -25,16 +25,15 @@ var layers = []struct {
 	name    string
 	folders []string
 }{
-	{"programs", []string{"cmd", "examples", "bench", "test", "internal/mpirun", "internal/mpiinfo", "internal/mpibench",
-		"internal/inprocess", "internal/testfabric", "internal/testjob"}},
-	{"user API", []string{"shmem", "mpi", "internal/launch"}},
-	{"collectives", []string{"coll", "internal/check", "internal/collqueue", "internal/revoke", "internal/trace"}},
-	{"one-sided", []string{"osc", "internal/window"}},
-	{"messaging", []string{"pml", "internal/ucp"}},
-	{"transport", []string{"btl", "mtl", "internal/tcplink"}},
-	{"base", []string{"mca", "job", "datatype", "op", "mem", "internal/blame", "internal/hang", "internal/boot", "internal/catalog", "internal/cpu", "internal/hugepage", "internal/inuse",
-		"internal/mcatext", "internal/pmi", "internal/runs", "internal/session", "internal/shm", "internal/sizeclass", "internal/spelling", "internal/testenv", "internal/textfile",
-		"internal/tlspin", "internal/typemap", "internal/version"}},
+	{"tests", []string{"test", "internal/testkit/inprocess", "internal/testkit/testfabric", "internal/testkit/testjob", "mpi/mpitest"}},
+	{"programs", []string{"cmd", "examples", "bench", "internal/launcher", "internal/mpiinfo", "internal/mpibench"}},
+	{"languages", []string{"shmem", "mpi"}},
+	{"core and services", []string{"internal/core", "internal/debug", "coll", "osc"}},
+	{"messaging", []string{"pml", "internal/ucx"}},
+	{"transport", []string{"btl", "mtl", "internal/tcp"}},
+	{"start-up", []string{"internal/jobenv", "internal/bootstrap"}},
+	{"base", []string{"mca", "job", "datatype", "op", "mem", "internal/params", "internal/sys", "internal/text", "internal/version",
+		"internal/testkit"}},
 }
 
 var frameworks = []string{"coll", "osc", "pml", "btl", "mtl"}

@@ -11,13 +11,13 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/starling-mpi/starling/internal/mcatext"
+	"github.com/starling-mpi/starling/internal/launcher/cmdline"
+	"github.com/starling-mpi/starling/internal/launcher/gobuild"
 	"github.com/starling-mpi/starling/internal/mpibench"
 	"github.com/starling-mpi/starling/internal/mpiinfo"
-	"github.com/starling-mpi/starling/internal/mpirun/cmdline"
-	"github.com/starling-mpi/starling/internal/mpirun/gobuild"
-	"github.com/starling-mpi/starling/internal/testenv"
-	"github.com/starling-mpi/starling/internal/textfile"
+	"github.com/starling-mpi/starling/internal/params/mcatext"
+	"github.com/starling-mpi/starling/internal/testkit/testenv"
+	"github.com/starling-mpi/starling/internal/text/textfile"
 	"github.com/starling-mpi/starling/mca"
 	"github.com/starling-mpi/starling/mpi"
 )

@@ -11,9 +11,9 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/starling-mpi/starling/internal/mpirun/topology"
-	"github.com/starling-mpi/starling/internal/testenv"
-	"github.com/starling-mpi/starling/internal/testjob"
+	"github.com/starling-mpi/starling/internal/launcher/topology"
+	"github.com/starling-mpi/starling/internal/testkit/testenv"
+	"github.com/starling-mpi/starling/internal/testkit/testjob"
 )
 
 // printCPUs prints the rank and the kernel's own account of its affinity.

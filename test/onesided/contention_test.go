@@ -10,9 +10,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/starling-mpi/starling/internal/testenv"
-	"github.com/starling-mpi/starling/internal/testfabric"
-	"github.com/starling-mpi/starling/internal/window"
+	"github.com/starling-mpi/starling/internal/core/window"
+	"github.com/starling-mpi/starling/internal/testkit/testenv"
+	"github.com/starling-mpi/starling/internal/testkit/testfabric"
 	"github.com/starling-mpi/starling/mpi"
 	"github.com/starling-mpi/starling/osc"
 )

@@ -13,27 +13,27 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
 
-	"github.com/starling-mpi/starling/internal/boot"
-	"github.com/starling-mpi/starling/internal/session"
-	"github.com/starling-mpi/starling/internal/testenv"
-	"github.com/starling-mpi/starling/internal/testfabric"
+	"github.com/starling-mpi/starling/internal/bootstrap"
+	"github.com/starling-mpi/starling/internal/jobenv"
+	"github.com/starling-mpi/starling/internal/testkit/testenv"
+	"github.com/starling-mpi/starling/internal/testkit/testfabric"
 	"github.com/starling-mpi/starling/mpi"
 )
 
 // seated gives mpi.Init its place in a job of goroutines.
 type seated struct {
 	mpi.Option
-	seat session.Seat
+	seat jobenv.Seat
 }
 
-func (s seated) Seat() session.Seat { return s.seat }
+func (s seated) Seat() jobenv.Seat { return s.seat }
 
 func TestAFailedJobEndsEveryWait(t *testing.T) {
 	defer goleak.VerifyNone(t, goleak.IgnoreCurrent())
-	group := boot.NewGroup(3, t.Output())
+	group := bootstrap.NewGroup(3, t.Output())
 	var ranks, waiting sync.WaitGroup
 	waiting.Add(3)
-	for rank, seat := range session.InProcess(group.Conns()) {
+	for rank, seat := range jobenv.InProcess(group.Conns()) {
 		ranks.Go(func() {
 			s, err := mpi.Init(append(mixed.Options(), seated{seat: seat})...)
 			if !assert.NoError(t, err) {

@@ -5,15 +5,15 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/starling-mpi/starling/internal/boot"
-	"github.com/starling-mpi/starling/internal/session"
-	"github.com/starling-mpi/starling/internal/ucp/ucptest"
-	"github.com/starling-mpi/starling/internal/window"
+	"github.com/starling-mpi/starling/internal/bootstrap"
+	"github.com/starling-mpi/starling/internal/core/window"
+	"github.com/starling-mpi/starling/internal/jobenv"
+	"github.com/starling-mpi/starling/internal/testkit/ucxtest"
 	"github.com/starling-mpi/starling/mca"
 )
 
 func TestSelection(t *testing.T) {
-	ucptest.Use(t, "sm,tcp")
+	ucxtest.Use(t, "sm,tcp")
 	// These make loopback count as hardware that is worth using.
 	hardware := []string{"OMPI_MCA_pml_ucx_tls=any", "OMPI_MCA_pml_ucx_devices=any"}
 	for _, c := range []struct {
@@ -31,7 +31,7 @@ func TestSelection(t *testing.T) {
 	} {
 		params, err := mca.Load(mca.Sources{Environ: c.environ})
 		require.NoError(t, err)
-		env, err := session.Join(session.InProcess(boot.NewGroup(1, t.Output()).Conns())[0], params)
+		env, err := jobenv.Join(jobenv.InProcess(bootstrap.NewGroup(1, t.Output()).Conns())[0], params)
 		require.NoError(t, err)
 		manager, err := window.Open(env, params, c.pml)
 		require.NoError(t, err)

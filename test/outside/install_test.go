@@ -12,8 +12,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/starling-mpi/starling/internal/testenv"
-	"github.com/starling-mpi/starling/internal/testjob"
+	"github.com/starling-mpi/starling/internal/testkit/testenv"
+	"github.com/starling-mpi/starling/internal/testkit/testjob"
 )
 
 // A newcomer has Go, an empty module cache and a folder with the README's program. Starling's

@@ -8,9 +8,9 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/starling-mpi/starling/internal/testenv"
-	"github.com/starling-mpi/starling/internal/testjob"
-	"github.com/starling-mpi/starling/internal/ucp/ucptest"
+	"github.com/starling-mpi/starling/internal/testkit/testenv"
+	"github.com/starling-mpi/starling/internal/testkit/testjob"
+	"github.com/starling-mpi/starling/internal/testkit/ucxtest"
 	"github.com/starling-mpi/starling/shmem"
 )
 
@@ -109,7 +109,7 @@ func TestAlltoallOn32PEs(t *testing.T) {
 					if !testenv.Long() {
 						t.Skip("32 UCX workers are slow to start")
 					}
-					ucptest.Use(t, "sm,tcp,self")
+					ucxtest.Use(t, "sm,tcp,self")
 				}
 				var want []string
 				for pe := range 32 {

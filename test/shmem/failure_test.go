@@ -9,8 +9,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"go.uber.org/goleak"
 
-	"github.com/starling-mpi/starling/internal/boot"
-	"github.com/starling-mpi/starling/internal/session"
+	"github.com/starling-mpi/starling/internal/bootstrap"
+	"github.com/starling-mpi/starling/internal/jobenv"
 	"github.com/starling-mpi/starling/mpi"
 	"github.com/starling-mpi/starling/shmem"
 )
@@ -18,18 +18,18 @@ import (
 // seated gives mpi.Init its place in a job of goroutines.
 type seated struct {
 	mpi.Option
-	seat session.Seat
+	seat jobenv.Seat
 }
 
-func (s seated) Seat() session.Seat { return s.seat }
+func (s seated) Seat() jobenv.Seat { return s.seat }
 
 func TestAFailedJobEndsEveryWait(t *testing.T) {
 	defer goleak.VerifyNone(t, goleak.IgnoreCurrent())
 	t.Setenv("SHMEM_SYMMETRIC_SIZE", "64k")
-	group := boot.NewGroup(3, t.Output())
+	group := bootstrap.NewGroup(3, t.Output())
 	lost := func(err error) { assert.ErrorIs(t, err, mpi.ErrPeerLost) }
 	var pes sync.WaitGroup
-	for _, seat := range session.InProcess(group.Conns()) {
+	for _, seat := range jobenv.InProcess(group.Conns()) {
 		pes.Go(func() {
 			s, err := mpi.Init(append(mixed.Options(), seated{seat: seat})...)
 			if !assert.NoError(t, err) {

@@ -7,8 +7,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/starling-mpi/starling/internal/testfabric"
-	"github.com/starling-mpi/starling/internal/testjob"
+	"github.com/starling-mpi/starling/internal/testkit/testfabric"
+	"github.com/starling-mpi/starling/internal/testkit/testjob"
 	"github.com/starling-mpi/starling/mpi"
 	"github.com/starling-mpi/starling/shmem"
 )

@@ -12,8 +12,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/starling-mpi/starling/internal/testjob"
-	"github.com/starling-mpi/starling/internal/ucp/ucptest"
+	"github.com/starling-mpi/starling/internal/testkit/testjob"
+	"github.com/starling-mpi/starling/internal/testkit/ucxtest"
 	"github.com/starling-mpi/starling/shmem"
 )
 
@@ -55,7 +55,7 @@ func twoCPUs(t *testing.T) string {
 }
 
 func TestHelloOverUCXOnTwoCPUs(t *testing.T) {
-	ucptest.Use(t, "sm,tcp,self")
+	ucxtest.Use(t, "sm,tcp,self")
 	c := command(t, "taskset -c "+twoCPUs(t)+" timeout -s SIGSEGV 10m oshrun -np 8 --bind-to core -x SHMEM_SYMMETRIC_HEAP_SIZE=1024M "+
 		"--mca btl_openib_if_include mlx4_0:1 -x MXM_RDMA_PORTS=mlx4_0:1 -x UCX_DEVICES=mlx4_0:1 --mca rmaps_base_dist_hca mlx4_0:1 "+
 		"--mca sshmem_verbs_hca_name mlx4_0:1 --mca spml ucx -mca pml ucx", testjob.Build(t, "examples/shmem-hello"))
@@ -75,7 +75,7 @@ grep -q libresolv /proc/$PPID/maps || echo "launcher: not preloaded"
 `
 
 func TestAllocationUnderAWrapperWithPreloads(t *testing.T) {
-	libraries, dir := ucptest.Use(t, "sm,tcp,self"), t.TempDir()
+	libraries, dir := ucxtest.Use(t, "sm,tcp,self"), t.TempDir()
 	require.NoError(t, os.Symlink(filepath.Join(libraries, "libm.so.6"), filepath.Join(dir, "liba.so")))
 	require.NoError(t, os.Symlink(filepath.Join(libraries, "libresolv.so.2"), filepath.Join(dir, "libb.so")))
 	require.NoError(t, os.Symlink(testjob.Build(t, "examples/shmem-alloc"), filepath.Join(dir, "shmalloc")))

@@ -7,7 +7,7 @@ import (
 	"math/rand/v2"
 
 	"github.com/starling-mpi/starling/datatype"
-	"github.com/starling-mpi/starling/internal/typemap"
+	"github.com/starling-mpi/starling/internal/testkit/typemap"
 	"github.com/starling-mpi/starling/mpi"
 )
 

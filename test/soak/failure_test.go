@@ -11,19 +11,19 @@ import (
 	"github.com/stretchr/testify/assert"
 	"go.uber.org/goleak"
 
-	"github.com/starling-mpi/starling/internal/boot"
-	"github.com/starling-mpi/starling/internal/session"
-	"github.com/starling-mpi/starling/internal/testfabric"
+	"github.com/starling-mpi/starling/internal/bootstrap"
+	"github.com/starling-mpi/starling/internal/jobenv"
+	"github.com/starling-mpi/starling/internal/testkit/testfabric"
 	"github.com/starling-mpi/starling/mpi"
 )
 
 // seated gives mpi.Init a place in a group, for a job that must fail without failing its test.
 type seated struct {
 	mpi.Option
-	seat session.Seat
+	seat jobenv.Seat
 }
 
-func (s seated) Seat() session.Seat { return s.seat }
+func (s seated) Seat() jobenv.Seat { return s.seat }
 
 // The job fails at a random moment, from before Init on. Until then all data must be right, and from
 // then on every goroutine must get ErrPeerLost, and nothing may be left running.
@@ -44,13 +44,13 @@ func TestFailureAtAnyMoment(t *testing.T) {
 
 func failAfter(t *testing.T, delay time.Duration, fabric testfabric.Fabric, seed uint64) {
 	defer newWatchdog(t).Stop()
-	group := boot.NewGroup(*ranks, t.Output())
+	group := bootstrap.NewGroup(*ranks, t.Output())
 	expectFailure := func(err error) {
 		assert.ErrorIs(t, err, mpi.ErrPeerLost, "seed %d, after %v", seed, delay)
 		runtime.Goexit()
 	}
 	var running sync.WaitGroup
-	for _, seat := range session.InProcess(group.Conns()) {
+	for _, seat := range jobenv.InProcess(group.Conns()) {
 		running.Go(func() {
 			s, err := mpi.Init(append(fabric.Options(), seated{seat: seat})...)
 			if err != nil {
@@ -64,6 +64,6 @@ func failAfter(t *testing.T, delay time.Duration, fabric testfabric.Fabric, seed
 		})
 	}
 	time.Sleep(delay)
-	group.Fail(boot.NoRank, errors.New("a host has gone"))
+	group.Fail(bootstrap.NoRank, errors.New("a host has gone"))
 	running.Wait()
 }

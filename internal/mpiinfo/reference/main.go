@@ -12,8 +12,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/starling-mpi/starling/internal/catalog"
 	_ "github.com/starling-mpi/starling/internal/mpiinfo" // links all that is built in
+	"github.com/starling-mpi/starling/internal/params/catalog"
 	"github.com/starling-mpi/starling/mca"
 )
 

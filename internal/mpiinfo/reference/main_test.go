@@ -6,8 +6,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/starling-mpi/starling/internal/catalog"
-	"github.com/starling-mpi/starling/internal/testenv"
+	"github.com/starling-mpi/starling/internal/params/catalog"
+	"github.com/starling-mpi/starling/internal/testkit/testenv"
 )
 
 func TestPageIsCurrent(t *testing.T) {

@@ -16,7 +16,7 @@ import (
 	"io"
 	"time"
 
-	"github.com/starling-mpi/starling/internal/tcplink"
+	"github.com/starling-mpi/starling/internal/tcp"
 	"github.com/starling-mpi/starling/job"
 )
 
@@ -58,9 +58,9 @@ type Config struct {
 	// Bandwidth is in bytes a second, each way. Zero is no limit.
 	Bandwidth int
 
-	// Encrypt, Interfaces and Logf are those of tcplink.Config.
+	// Encrypt, Interfaces and Logf are those of tcp.Config.
 	Encrypt    string
-	Interfaces tcplink.Filter
+	Interfaces tcp.Filter
 	Logf       func(format string, args ...any)
 }
 
@@ -69,7 +69,7 @@ type Endpoint struct {
 	env    job.Env
 	engine *job.Engine
 	config Config
-	mesh   *tcplink.Mesh // nil in a job of one rank
+	mesh   *tcp.Mesh // nil in a job of one rank
 	dial   func(rank int) link
 	peers  []*Peer // by rank; nil until used
 
@@ -95,10 +95,10 @@ func Open(env job.Env, config Config) (*Endpoint, error) {
 	if env.Size() == 1 {
 		return e, nil
 	}
-	mesh, err := tcplink.Open(env, tcplink.Config{
+	mesh, err := tcp.Open(env, tcp.Config{
 		Key:        wireKey,
 		MaxFrame:   headerSize + EagerBetweenNodes,
-		Timeout:    tcplink.DefaultTimeout,
+		Timeout:    tcp.DefaultTimeout,
 		Interfaces: config.Interfaces,
 		Encrypt:    config.Encrypt,
 		Vet:        e.checkKey,

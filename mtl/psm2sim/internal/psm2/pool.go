@@ -1,6 +1,6 @@
 package psm2
 
-import "github.com/starling-mpi/starling/internal/sizeclass"
+import "github.com/starling-mpi/starling/internal/sys/sizeclass"
 
 // spares hands out zeroed values.
 type spares[T any] struct{ pool sizeclass.Pool[*T] }

@@ -3,7 +3,7 @@ package psm2
 import (
 	"fmt"
 
-	"github.com/starling-mpi/starling/internal/cpu"
+	"github.com/starling-mpi/starling/internal/sys/cpu"
 )
 
 func (e *Endpoint) startSend(r *Request, flags Flags) {

@@ -1,0 +1,67 @@
+// Package bootstrap connects a rank to whatever started it: mpirun, Slurm, Hydra, a test or nothing.
+package bootstrap
+
+import (
+	"context"
+	"errors"
+)
+
+// ErrNoKey is Get's answer for a key that the rank did not put before the last Fence.
+var ErrNoKey = errors.New("no such key")
+
+// NoRank stands for the rank in a failure that is no single rank's.
+const NoRank = -1
+
+// A Conn is one rank's link to its launcher. It is safe for concurrent use.
+type Conn interface {
+	Rank() int
+	Size() int
+
+	// Network is equal for exactly the ranks that share a loopback interface.
+	Network() string
+	// Node is equal for exactly the ranks that may share memory. It splits a Network further.
+	Node() string
+	// Host is the node's name, for messages.
+	Host() string
+	// Ancestor is the process that started this node's ranks, or 0 if there is none.
+	Ancestor() int
+
+	// Put publishes a value of any length and content under a key of at most 40 letters, digits,
+	// dots and underscores. Get finds it after the next Fence. A rank puts a key once.
+	Put(key string, value []byte) error
+	// Fence waits for all ranks, or for ctx to end or the job to fail, after which Get may fail.
+	// A Get that starts meanwhile may wait for it.
+	Fence(ctx context.Context) error
+	Get(rank int, key string) ([]byte, error)
+
+	// Watch names the function to call, from any goroutine, once the job is known to have failed.
+	// It is called at once if that is known already.
+	Watch(failed func(rank int, cause error))
+	// Lost tells the launcher that this rank has lost a peer, so that whatever this rank does next
+	// is not taken for the first cause.
+	Lost(peer int, cause error)
+	// Notice shows the user one line. The same text from many ranks is shown once.
+	Notice(text string)
+	// Describe names the function that says what this rank is doing, for the report on a job that
+	// hangs. It is called from any goroutine.
+	Describe(state func() string)
+
+	// Abort ends the whole job with a status, showing why. It does not return.
+	Abort(status int, why string)
+	// Close leaves the job: in good order if finalized, which needs a Fence just before, and
+	// otherwise as a failure. No goroutine or descriptor of the Conn outlives it.
+	Close(finalized bool) error
+}
+
+// A Supervised is a Conn to Starling's mpirun, which does more for a rank than PMI can. Its fences
+// hold up no Get.
+type Supervised interface {
+	Conn
+
+	// Confer is a Fence to which each rank brings a value. Rank 0 draws a conclusion from them, which
+	// all get. What a rank did not supply, being no Starling program, is empty.
+	Confer(ctx context.Context, mine []byte, conclude func(all [][]byte) []byte) ([]byte, error)
+	// Leave is the last Fence. Lost may be called meanwhile: mpirun knows whether the peer can have
+	// passed and hung up, and otherwise fails the job.
+	Leave(ctx context.Context) error
+}

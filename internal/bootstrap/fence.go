@@ -1,0 +1,56 @@
+package bootstrap
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/starling-mpi/starling/internal/bootstrap/frame"
+)
+
+// The fences of a supervised rank.
+
+func (s *supervised) Fence(ctx context.Context) error {
+	_, err := s.pass(ctx, frame.PlainFence, nil, nil)
+	return err
+}
+
+func (s *supervised) Leave(ctx context.Context) error {
+	_, err := s.pass(ctx, frame.LastFence, nil, nil)
+	return err
+}
+
+func (s *supervised) Confer(ctx context.Context, mine []byte, conclude func([][]byte) []byte) ([]byte, error) {
+	return s.pass(ctx, frame.Conference, mine, conclude)
+}
+
+// pass waits for mpirun's answer even once the job has failed: one always comes, and a fence that
+// was passed counts, though a quicker rank has failed since.
+func (s *supervised) pass(ctx context.Context, kind int, mine []byte, conclude func([][]byte) []byte) ([]byte, error) {
+	err := s.send(frame.Arrive, kind, string(mine))
+	for cancelled := ctx.Done(); err == nil; {
+		select {
+		case all := <-s.brought:
+			err = s.send(frame.Conclusion, 0, string(conclude(all)))
+		case f := <-s.passes:
+			if f.Kind == frame.Release {
+				return f.Data, nil
+			}
+			err = errors.New("mpirun has failed the job")
+		case <-s.deaf:
+			err = errors.New("the connection to mpirun has ended")
+		case <-cancelled:
+			if cancelled = nil; s.failed.Err() == nil {
+				return nil, ctx.Err()
+			}
+		}
+	}
+	if !s.closed.Load() { // the cause is recorded by another goroutine
+		select {
+		case <-s.failed.Done():
+		case <-ctx.Done():
+		case <-time.After(orphanGrace):
+		}
+	}
+	return nil, s.blame(err)
+}

@@ -1,0 +1,19 @@
+package bootstrap
+
+import (
+	"crypto/rand"
+	"net"
+	"syscall"
+)
+
+// creator returns the process that made a socket pair, however many wrappers lie between.
+func creator(fd int) int {
+	peer, err := syscall.GetsockoptUcred(fd, syscall.SOL_SOCKET, syscall.SO_PEERCRED)
+	if err != nil {
+		return 0
+	}
+	return int(peer.Pid)
+}
+
+// listenNearby listens for ranks of the same Network, on a socket that leaves no file.
+func listenNearby() (net.Listener, error) { return net.Listen("unix", "@starling-"+rand.Text()) }

@@ -1,0 +1,166 @@
+package check
+
+import (
+	"cmp"
+	"fmt"
+	"hash/fnv"
+	"slices"
+	"strings"
+
+	"github.com/starling-mpi/starling/coll"
+	"github.com/starling-mpi/starling/datatype"
+	"github.com/starling-mpi/starling/internal/core/collqueue"
+	"github.com/starling-mpi/starling/job"
+)
+
+// Collectives is the collqueue.Monitor that compares the ranks' calls. If they disagree, all ranks get the
+// same error and none runs the call, so the communicator stays usable.
+type Collectives struct{}
+
+// A claim is what all ranks must agree on about a call.
+type claim struct {
+	Words  [96]byte // the kind, the operation and the root
+	Data   shape    // of one rank's part
+	Counts uint64   // a hash of how ReduceScatter deals
+}
+
+func (c *claim) String() string {
+	if c.Data.Bytes == 0 {
+		return text(c.Words[:])
+	}
+	return fmt.Sprintf("%s on %v", text(c.Words[:]), c.Data)
+}
+
+// Before compares each rank's call with rank 0's, and then the parts of a v form in pairs.
+func (Collectives) Before(c *coll.Comm, call collqueue.Call) error {
+	mine := claimOf(c, &call)
+	first := mine
+	if err := c.Bcast(datatype.Ptr(&first), 0); err != nil {
+		return err
+	}
+	var complaint string
+	if about := difference(&first, &mine, reduces(call.Kind)); about != "" {
+		complaint = fmt.Sprintf("about %s: rank 0 calls %v, but rank %d calls %v", about, &first, c.Rank(), &mine)
+	}
+	if err := share(c, complaint); err != nil {
+		return err
+	}
+	if sends, receives := parts(c, &call); sends != nil {
+		return compareParts(c, sends, receives)
+	}
+	return nil
+}
+
+// After has nothing to do.
+func (Collectives) After(string) {}
+
+func reduces(kind coll.Kind) bool {
+	return slices.Contains([]coll.Kind{coll.Reduce, coll.Allreduce, coll.ReduceScatter, coll.Scan, coll.Exscan}, kind)
+}
+
+func claimOf(c *coll.Comm, call *collqueue.Call) (mine claim) {
+	words := call.Kind.String()
+	switch call.Kind {
+	case collqueue.Custom:
+		words = strings.Replace(call.Name, "Ineighbor", "Neighbor", 1)
+	case coll.Bcast, coll.Gather, coll.Gatherv, coll.Scatter, coll.Scatterv, coll.Reduce:
+		words += fmt.Sprintf(" with root %d", call.Root)
+	}
+	if reduces(call.Kind) {
+		words += fmt.Sprintf(" by %v", call.Op)
+	}
+	copy(mine.Words[:], words)
+
+	switch kind := call.Kind; {
+	case kind == coll.Bcast || kind == coll.Scatter:
+		mine.Data = shapeOf(call.Dst)
+	case kind == coll.Alltoall:
+		mine.Data = shapeOf(c.Block(call.Src, 0))
+	case kind == coll.Gather || kind == coll.Allgather || reduces(kind):
+		mine.Data = shapeOf(call.Src)
+	}
+	if call.Kind == coll.ReduceScatter {
+		mine.Counts = hashDeal(c.Size(), call)
+	}
+	return mine
+}
+
+// hashDeal hashes the bytes that ReduceScatter gives each rank.
+func hashDeal(ranks int, call *collqueue.Call) uint64 {
+	h := fnv.New64a()
+	for rank := range ranks {
+		size := call.Dst.Size()
+		if call.Counts != nil {
+			size = call.Counts[rank] * call.Src.Type().Size()
+		}
+		fmt.Fprintln(h, size)
+	}
+	return h.Sum64()
+}
+
+// difference returns what two claims disagree about, or "".
+func difference(a, b *claim, operands bool) string {
+	switch {
+	case a.Words != b.Words:
+		return "the call"
+	case a.Data.Bytes != b.Data.Bytes:
+		return "sizes"
+	case !a.Data.matches(b.Data) || operands && !a.Data.equals(b.Data):
+		return "types"
+	case a.Counts != b.Counts:
+		return "counts"
+	}
+	return ""
+}
+
+// parts returns what a v form sends to each rank and receives from each, or nil for another call.
+func parts(c *coll.Comm, call *collqueue.Call) (sends, receives []datatype.Buffer) {
+	withRoot := func(b datatype.Buffer) []datatype.Buffer {
+		all := make([]datatype.Buffer, c.Size())
+		all[call.Root] = b
+		return all
+	}
+	switch call.Kind {
+	case coll.Gatherv:
+		return withRoot(call.Src), call.Dsts
+	case coll.Scatterv:
+		return append([]datatype.Buffer{}, call.Srcs...), withRoot(call.Dst)
+	case coll.Allgatherv:
+		return slices.Repeat([]datatype.Buffer{call.Src}, c.Size()), call.Dsts
+	case coll.Alltoallv:
+		return call.Srcs, call.Dsts
+	}
+	return nil, nil
+}
+
+func compareParts(c *coll.Comm, sends, receives []datatype.Buffer) error {
+	offers, offered := make([]shape, c.Size()), make([]shape, c.Size())
+	for rank, b := range sends {
+		offers[rank] = shapeOf(b)
+	}
+	if err := c.Alltoall(datatype.Slice(offered), datatype.Slice(offers)); err != nil {
+		return err
+	}
+	for rank, b := range receives {
+		if want := shapeOf(b); !offered[rank].matches(want) {
+			return share(c, fmt.Sprintf("about a part: rank %d sends %v, but rank %d expects %v", rank, offered[rank], c.Rank(), want))
+		}
+	}
+	return share(c, "")
+}
+
+// share gives all ranks the complaint of the lowest rank that has one.
+func share(c *coll.Comm, complaint string) error {
+	lengths := make([]int32, c.Size())
+	if err := c.Allgather(datatype.Slice(lengths), datatype.Ptr(new(int32(len(complaint))))); err != nil {
+		return err
+	}
+	rank := slices.IndexFunc(lengths, func(n int32) bool { return n > 0 })
+	if rank < 0 {
+		return nil
+	}
+	shared := make([]byte, min(lengths[rank], 1<<10))
+	copy(shared, complaint)
+	err := c.Bcast(datatype.Slice(shared), rank)
+	return cmp.Or(err, fmt.Errorf("%w %s", job.ErrMismatch, shared))
+}

@@ -1,0 +1,77 @@
+package jobenv
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/starling-mpi/starling/job"
+)
+
+// markCrowded finds the nodes whose ranks compete for processors, among themselves or with other nodes
+// of their kernel, as containers are. A node is crowded if any of its ranks is.
+func (r *roster) markCrowded(cards []card) {
+	kernels := map[string][]int{}
+	for rank, c := range cards {
+		kernel := cmp.Or(c.Kernel, c.Network)
+		kernels[kernel] = append(kernels[kernel], rank)
+	}
+	for _, ranks := range kernels {
+		for _, rank := range shortOfCPUs(cards, ranks) {
+			r.Nodes[r.NodeOf[rank]].Crowding = job.AmongProcesses
+		}
+		for _, rank := range shortOfQuota(cards, ranks) {
+			r.Nodes[r.NodeOf[rank]].Crowding = job.UnderQuota
+		}
+	}
+}
+
+// shortOfCPUs returns those of a kernel's ranks that outnumber a set of processors to which they are
+// confined. It tries the set of the whole kernel and that of each network namespace, as a container has one.
+func shortOfCPUs(cards []card, ranks []int) (short []int) {
+	all, byNetwork := map[int]bool{}, map[string]map[int]bool{}
+	for _, rank := range ranks {
+		c := cards[rank]
+		if byNetwork[c.Network] == nil {
+			byNetwork[c.Network] = map[int]bool{}
+		}
+		for _, cpu := range c.CPUs {
+			all[cpu], byNetwork[c.Network][cpu] = true, true
+		}
+	}
+	if len(ranks) > len(all) {
+		return ranks
+	}
+	for _, cpus := range byNetwork {
+		confined := slices.DeleteFunc(slices.Clone(ranks), func(rank int) bool {
+			return slices.ContainsFunc(cards[rank].CPUs, func(cpu int) bool { return !cpus[cpu] })
+		})
+		if len(confined) > len(cpus) {
+			short = append(short, confined...)
+		}
+	}
+	return short
+}
+
+// shortOfQuota returns those of a kernel's ranks that are in a cgroup with less than a processor's time for each,
+// and less than their processors could use.
+func shortOfQuota(cards []card, ranks []int) (short []int) {
+	members, cpus := map[int]int{}, map[int]map[int]bool{}
+	for _, rank := range ranks {
+		for _, q := range cards[rank].Quotas {
+			if members[q.Cgroup]++; cpus[q.Cgroup] == nil {
+				cpus[q.Cgroup] = map[int]bool{}
+			}
+			for _, cpu := range cards[rank].CPUs {
+				cpus[q.Cgroup][cpu] = true
+			}
+		}
+	}
+	for _, rank := range ranks {
+		for _, q := range cards[rank].Quotas {
+			if min(members[q.Cgroup], len(cpus[q.Cgroup]))*1000 > q.MilliCPUs {
+				short = append(short, rank)
+			}
+		}
+	}
+	return short
+}

@@ -1,0 +1,206 @@
+// Package jobenv is the job.Env of a rank: it joins the job, learns where the other ranks are,
+// carries the components' addresses, and links the ranks of a node.
+//
+// Its owner calls Join, opens the components, calls Exchange, starts the components and then the
+// engine. To end, it calls Leave if all went well, Stop, closes the components, and calls Close.
+package jobenv
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/starling-mpi/starling/internal/bootstrap"
+	"github.com/starling-mpi/starling/job"
+	"github.com/starling-mpi/starling/mca"
+)
+
+// A Seat is a rank's place in a job that it has yet to join.
+type Seat struct {
+	Conn     bootstrap.Conn
+	siblings []atomic.Pointer[Env] // by rank, if the ranks are goroutines
+}
+
+// InProcess returns the seats of a job whose ranks are goroutines of this process.
+func InProcess(conns []bootstrap.Conn) []Seat {
+	siblings := make([]atomic.Pointer[Env], len(conns))
+	seats := make([]Seat, len(conns))
+	for rank, conn := range conns {
+		seats[rank] = Seat{conn, siblings}
+	}
+	return seats
+}
+
+// engine lets Env embed the Engine, and so be a job.Env, beside a method of that name.
+type engine = job.Engine
+
+// Env implements job.Env.
+type Env struct {
+	*engine
+	seat      Seat
+	rank      int
+	roster    roster
+	addresses addressBook
+	mailbox   mailbox
+	node      *nodeLinks // nil unless other processes are on this node
+	started   atomic.Bool
+	leaving   atomic.Bool
+
+	sharedMu sync.Mutex
+	shared   []sharedValue
+}
+
+type sharedValue struct {
+	key   any
+	value io.Closer
+}
+
+// Join meets the other ranks. The seat's Conn stays the caller's to close.
+func Join(seat Seat, params *mca.Params) (*Env, error) {
+	e := &Env{seat: seat, rank: seat.Conn.Rank()}
+	if err := e.meet(params); err != nil {
+		return nil, err
+	}
+	e.engine = job.NewEngine(e.crowding())
+	seat.Conn.Watch(e.jobFailed)
+
+	if seat.siblings != nil {
+		seat.siblings[e.rank].Store(e)
+	} else if e.roster.ranksOn(e.Node(e.rank)) > 1 {
+		node, err := listenOnNode(e)
+		if err != nil {
+			return nil, fmt.Errorf("cannot listen for the other ranks of this node: %w", err)
+		}
+		e.node = node
+	}
+	return e, nil
+}
+
+func (e *Env) crowding() job.Crowding {
+	if len(e.seat.siblings) > 1 {
+		return job.AmongGoroutines
+	}
+	return e.roster.Nodes[e.Node(e.rank)].Crowding
+}
+
+// Start starts the engine, once all components have started.
+func (e *Env) Start() {
+	e.started.Store(true)
+	e.engine.Start()
+}
+
+// Rank implements job.Env.
+func (e *Env) Rank() int { return e.rank }
+
+// Size implements job.Env.
+func (e *Env) Size() int { return len(e.roster.NodeOf) }
+
+// Node implements job.Env.
+func (e *Env) Node(rank int) int { return e.roster.NodeOf[rank] }
+
+// Host implements job.Env.
+func (e *Env) Host(rank int) string { return e.roster.Nodes[e.Node(rank)].Host }
+
+// SharesLoopback implements job.Env.
+func (e *Env) SharesLoopback(rank int) bool {
+	return e.roster.Nodes[e.Node(rank)].Network == e.roster.Nodes[e.Node(e.rank)].Network
+}
+
+// Secret implements job.Env.
+func (e *Env) Secret() [32]byte { return e.roster.Secret }
+
+// Engine implements job.Env.
+func (e *Env) Engine() *job.Engine { return e.engine }
+
+// Notice implements job.Env.
+func (e *Env) Notice(text string) { e.seat.Conn.Notice(text) }
+
+// Sibling implements job.Env.
+func (e *Env) Sibling(rank int) job.Env {
+	if sibling := e.sibling(rank); sibling != nil {
+		return sibling
+	}
+	return nil
+}
+
+func (e *Env) sibling(rank int) *Env {
+	switch {
+	case rank == e.rank:
+		return e
+	case e.seat.siblings == nil || e.Node(rank) != e.Node(e.rank):
+		return nil
+	}
+	return e.seat.siblings[rank].Load()
+}
+
+// Shared implements job.Env.
+func (e *Env) Shared(key any, open func() (io.Closer, error)) (io.Closer, error) {
+	e.sharedMu.Lock()
+	defer e.sharedMu.Unlock()
+	for _, s := range e.shared {
+		if s.key == key {
+			return s.value, nil
+		}
+	}
+	value, err := open()
+	if err == nil {
+		e.shared = append(e.shared, sharedValue{key, value})
+	}
+	return value, err
+}
+
+// Fail implements job.Env.
+func (e *Env) Fail(peer int, cause error) {
+	leaving := e.leaving.Load()
+	if e.Err() != nil || leaving && !e.MayLeaveFirst() {
+		return
+	}
+	e.seat.Conn.Lost(peer, cause)
+	if !leaving { // otherwise only mpirun knows whether the peer had the right to hang up
+		e.engine.Stop(fmt.Errorf("%w: rank %d on %s: %w", job.ErrPeerLost, peer, e.Host(peer), cause))
+	}
+}
+
+// jobFailed takes the launcher's word that the job is over.
+func (e *Env) jobFailed(_ int, cause error) {
+	e.Lock()
+	defer e.Unlock()
+	e.engine.Stop(fmt.Errorf("%w: %w", job.ErrPeerLost, cause))
+}
+
+// Leave waits, while the engine runs on, until all ranks have called it. Peers may hang up from
+// then on.
+func (e *Env) Leave() error {
+	e.leaving.Store(true)
+	if mpirun, ok := e.seat.Conn.(bootstrap.Supervised); ok {
+		return e.await(mpirun.Leave)
+	}
+	return e.Fence()
+}
+
+// MayLeaveFirst reports whether Leave may be called while other ranks are still at work. Otherwise it
+// holds up the look-up of a peer's address, and hides the loss of a peer.
+func (e *Env) MayLeaveFirst() bool {
+	_, ok := e.seat.Conn.(bootstrap.Supervised)
+	return ok
+}
+
+// Stop stops the engine for good, so that the components can be closed.
+func (e *Env) Stop() { e.engine.Close() }
+
+// Close frees what is left after Stop. The seat's Conn stays open.
+func (e *Env) Close() error {
+	e.node.close()
+	e.mailbox.close()
+	e.sharedMu.Lock()
+	shared := e.shared
+	e.sharedMu.Unlock()
+	var errs []error
+	for _, s := range slices.Backward(shared) {
+		errs = append(errs, s.value.Close())
+	}
+	return errors.Join(errs...)
+}

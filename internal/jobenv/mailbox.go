@@ -1,0 +1,123 @@
+package jobenv
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/starling-mpi/starling/job"
+)
+
+// A mailbox keeps the segments that have arrived until they are asked for.
+type mailbox struct {
+	mu    sync.Mutex
+	slots map[label]chan parcel
+
+	engineWaits atomic.Int32 // for which a delivery must wake the engine
+}
+
+type label struct {
+	owner int
+	key   string
+}
+
+// A parcel is a segment, or the reason why there is none.
+type parcel struct {
+	segment job.Segment
+	err     error
+}
+
+func (m *mailbox) slot(l label) chan parcel {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.slots == nil {
+		m.slots = map[label]chan parcel{}
+	}
+	if m.slots[l] == nil {
+		m.slots[l] = make(chan parcel, 1)
+	}
+	return m.slots[l]
+}
+
+func (m *mailbox) forget(l label) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	delete(m.slots, l)
+}
+
+func (e *Env) deliver(l label, p parcel) {
+	select {
+	case e.mailbox.slot(l) <- p:
+		if e.mailbox.engineWaits.Load() > 0 {
+			e.Wake()
+		}
+	default: // the owner has used a key twice
+		p.discard()
+	}
+}
+
+// briefWait is how long a rank waits for a segment outside the engine. A wait of the engine's begins
+// by spinning, which would keep the goroutine that reads the socket from a rank's only core.
+const briefWait = 10 * time.Millisecond
+
+// awaitParcel ends with an error if the engine stops.
+func (e *Env) awaitParcel(l label) parcel {
+	slot := e.mailbox.slot(l)
+	var overdue <-chan time.Time
+	if e.started.Load() { // until then no component may be polled
+		overdue = time.After(briefWait)
+	}
+	for {
+		select {
+		case p := <-slot:
+			e.mailbox.forget(l)
+			return p
+		case <-e.Context().Done():
+			return parcel{err: context.Cause(e.Context())}
+		case <-overdue:
+			if err := e.awaitInEngine(arrival{slot, l.owner}); err != nil {
+				return parcel{err: err}
+			}
+		}
+	}
+}
+
+// awaitInEngine serves the other ranks meanwhile, and shows in the report on a job that hangs.
+func (e *Env) awaitInEngine(a arrival) error {
+	e.mailbox.engineWaits.Add(1)
+	defer e.mailbox.engineWaits.Add(-1)
+	e.Lock()
+	defer e.Unlock()
+	return e.Until(context.Background(), a)
+}
+
+// An arrival is the job.Explainer that holds once a slot is filled.
+type arrival struct {
+	slot  chan parcel
+	owner int
+}
+
+func (a arrival) Holds() bool { return len(a.slot) > 0 }
+
+func (a arrival) Explain() job.Call {
+	return job.Call{Name: "the set-up of shared memory", Direction: job.FromPeer, Peer: a.owner}
+}
+
+func (m *mailbox) close() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, slot := range m.slots {
+		select {
+		case p := <-slot:
+			p.discard()
+		default:
+		}
+	}
+}
+
+func (p parcel) discard() {
+	if p.segment != nil {
+		p.segment.Unmap()
+	}
+}

@@ -1,0 +1,190 @@
+package daemon
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"os"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/starling-mpi/starling/internal/bootstrap/frame"
+	"github.com/starling-mpi/starling/internal/bootstrap/pmi"
+	"github.com/starling-mpi/starling/internal/launcher/protocol"
+)
+
+const (
+	chunkSize = 32 << 10
+	// maxLeftover is more than a pipe or socket holds. It ends the reading of one that some
+	// detached process keeps filling.
+	maxLeftover = 16 << 20
+	// signalSkew is how long mpirun may take to act on a signal that a batch system sends to all processes.
+	signalSkew = time.Second
+)
+
+// A rank is a running process, and our ends of its descriptors.
+type rank struct {
+	protocol.Rank
+	node *node
+
+	pid    int
+	exited chan struct{} // closed when that process has ended
+
+	server     pmi.Server
+	connection atomic.Pointer[connection]
+	claimed    atomic.Bool // a program has the connection, and no other may have a new one
+	joined     atomic.Pointer[joined]
+	failure    atomic.Pointer[[]byte] // the Failed frame that it was sent
+
+	stdin   *os.File
+	input   *protocol.Queue[chunk]
+	unread  atomic.Int64 // bytes in input
+	outlets []*outlet
+}
+
+// An outlet carries a rank's stdout or stderr.
+type outlet struct {
+	source protocol.Source
+	pipe   *os.File
+	unseen atomic.Int64 // bytes that mpirun has yet to show
+	shown  chan struct{}
+}
+
+func (r *rank) report(kind frame.Kind, num int, data []byte) {
+	r.node.Report(frame.Frame{Kind: kind, Rank: r.Rank.Rank, Num: num, Data: data})
+}
+
+// attend looks after the process until it ends.
+func (r *rank) attend(pidFD int) {
+	n := r.node
+	for _, out := range r.outlets {
+		n.writing.Go(func() { out.forward(n) })
+	}
+	if r.input != nil {
+		n.tasks.Go(r.supply)
+	}
+	r.serve(r.connection.Load())
+	n.running.Go(func() {
+		awaitEnd(pidFD)
+		status, signal := await(r.pid)
+		close(r.exited)
+		r.outliveWrapper(status)
+		r.connection.Load().drain() // what the rank said comes before its exit
+		gone := n.groups.forgetIfEmpty(r.pid)
+		r.report(protocol.Exited, status, []byte(signal))
+		for !gone && n.sleep(2*pollInterval) {
+			gone = n.groups.forgetIfEmpty(r.pid)
+		}
+	})
+}
+
+// outliveWrapper waits for a program that saves its work, after the request to stop has ended its wrapper.
+func (r *rank) outliveWrapper(status int) {
+	p := r.running()
+	if p == nil {
+		return
+	}
+	if IsStop(syscall.Signal(status - 128)) {
+		select {
+		case <-r.node.stopping:
+		case <-p.ended:
+		case <-time.After(signalSkew):
+		}
+	}
+	if closed(r.node.stopping) {
+		select {
+		case <-p.ended:
+		case <-r.node.quit:
+		}
+	}
+}
+
+// await returns a process's status as a shell gives it, and the signal that ended it, if any.
+func await(pid int) (status int, signal string) {
+	var wait syscall.WaitStatus
+	_, err := syscall.Wait4(pid, &wait, 0, nil)
+	for errors.Is(err, syscall.EINTR) {
+		_, err = syscall.Wait4(pid, &wait, 0, nil)
+	}
+	switch {
+	case err != nil:
+		return 1, ""
+	case !wait.Signaled():
+		return wait.ExitStatus(), ""
+	}
+	signal = wait.Signal().String()
+	if name := unix.SignalName(wait.Signal()); name != "" {
+		signal = name + ", " + signal
+	}
+	return 128 + int(wait.Signal()), signal
+}
+
+func (out *outlet) forward(n *node) {
+	defer out.pipe.Close()
+	pipe, buffer := &remainder{file: out.pipe}, make([]byte, chunkSize)
+	for {
+		for out.unseen.Load() >= protocol.Window {
+			select {
+			case <-out.shown:
+			case <-n.quit:
+				return
+			}
+		}
+		count, _ := pipe.Read(buffer) // nothing is read exactly when the pipe has ended
+		out.unseen.Add(int64(count))
+		n.Report(frame.Frame{Kind: protocol.Output, Rank: int(out.source), Data: bytes.Clone(buffer[:count])})
+		if count == 0 {
+			return
+		}
+	}
+}
+
+func (r *rank) credit(source protocol.Source, count int) {
+	for _, out := range r.outlets {
+		if out.source == source {
+			out.unseen.Add(-int64(count))
+			select {
+			case out.shown <- struct{}{}:
+			default:
+			}
+		}
+	}
+}
+
+func (r *rank) stopStreams() {
+	for _, out := range r.outlets {
+		stopReading(out.pipe)
+	}
+	if r.input != nil {
+		r.input.Close()
+		r.stdin.Close()
+	}
+}
+
+// A remainder reads a pipe or socket. After stopReading it gives what is there already, and ends.
+type remainder struct {
+	file *os.File
+	late int
+}
+
+func stopReading(f *os.File) {
+	_ = f.SetReadDeadline(time.Unix(1, 0)) // fails if it has been read to its end and closed
+}
+
+func (r *remainder) Read(p []byte) (int, error) {
+	n, err := r.file.Read(p)
+	if !errors.Is(err, os.ErrDeadlineExceeded) {
+		return n, err
+	}
+	raw, err := r.file.SyscallConn()
+	if err == nil {
+		err = raw.Control(func(fd uintptr) { n, _ = syscall.Read(int(fd), p) })
+	}
+	if r.late += n; err != nil || n <= 0 || r.late > maxLeftover {
+		return 0, io.EOF
+	}
+	return n, nil
+}

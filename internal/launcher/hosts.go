@@ -1,0 +1,207 @@
+package launcher
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/starling-mpi/starling/internal/bootstrap/frame"
+	"github.com/starling-mpi/starling/internal/launcher/daemon"
+	"github.com/starling-mpi/starling/internal/launcher/plm"
+	"github.com/starling-mpi/starling/internal/launcher/protocol"
+)
+
+// A host is the launcher's record of a node.
+type host struct {
+	Host
+	local   bool
+	orders  *protocol.Queue[frame.Frame]
+	hangUp  context.CancelFunc // tells whoever runs the daemon that it is no longer wanted
+	survey  []byte
+	ranks   []*rank
+	orphans bool // it waits for processes that its ranks have left behind
+	done    bool
+}
+
+// release ends the host's node, and any ranks that it still has.
+func (h *host) release() {
+	h.orders.Close()
+	h.hangUp()
+}
+
+// connect starts a node for each host that may get ranks.
+func (l *launcher) connect() error {
+	needed, err := l.job.neededHosts()
+	if err != nil {
+		return err
+	}
+	var starter *starter
+	for i, described := range l.job.Hosts {
+		h := &host{Host: described, orders: protocol.NewQueue[frame.Frame](), hangUp: func() {}, done: true}
+		h.local = h.User == "" && h.Port == 0 && IsLocal(h.Name)
+		l.hosts = append(l.hosts, h)
+		if needed[i] && !h.local && starter == nil {
+			if starter, err = newStarter(l.job, l.environ); err != nil {
+				return fmt.Errorf("cannot start anything on %s: %w", h.Name, err)
+			}
+		}
+	}
+	for i, h := range l.hosts {
+		if needed[i] {
+			l.startNode(h, starter)
+		} else {
+			h.release()
+		}
+	}
+	return nil
+}
+
+func (j *Job) neededHosts() ([]bool, error) {
+	if len(j.Hosts) == 0 {
+		return nil, errors.New("the job has no hosts")
+	}
+	needed := make([]bool, len(j.Hosts))
+	if j.Place != nil {
+		for i := range needed {
+			needed[i] = true
+		}
+		return needed, nil
+	}
+	if err := j.checkRanks(j.Ranks); err != nil {
+		return nil, err
+	}
+	for _, r := range j.Ranks {
+		needed[r.Host] = true
+	}
+	return needed, nil
+}
+
+func (l *launcher) startNode(h *host, starter *starter) {
+	h.done = false
+	l.busy++
+	l.silent++
+	report := func(f frame.Frame) { l.post(func() { l.heard(h, f) }) }
+	if h.local {
+		l.tasks.Go(func() {
+			daemon.Serve(daemon.Config{Environ: l.environ, Stdin: l.job.inheritable(), Dedicated: l.job.Dedicated,
+				Survey: l.job.Survey, Orders: h.orders, Report: report})
+		})
+		return
+	}
+	ctx, cancel := context.WithCancel(context.Background())
+	h.hangUp = cancel
+	lost := func(err error) { l.post(func() { l.hostLost(h, err) }) }
+	l.tasks.Go(func() { starter.run(ctx, h.Host, h.orders, report, lost) })
+}
+
+// dismiss is done with a host, whatever its ranks are doing.
+func (l *launcher) dismiss(h *host) {
+	if h.done {
+		return
+	}
+	h.done = true
+	l.busy--
+	h.release()
+	for _, r := range h.ranks {
+		l.sink.Write(protocol.SourceOf(r.number, false), nil)
+		l.sink.Write(protocol.SourceOf(r.number, true), nil)
+		l.ended(r)
+	}
+}
+
+func (l *launcher) hostLost(h *host, err error) {
+	if !h.done {
+		l.fail(&cause{status: StatusFailed, text: err.Error() + describeRanks(h.ranks)})
+		l.dismiss(h)
+	}
+}
+
+func describeRanks(ranks []*rank) string {
+	if len(ranks) == 0 {
+		return ""
+	}
+	return "; it ran " + rankList(ranks)
+}
+
+// heard acts on a node's report.
+func (l *launcher) heard(h *host, f frame.Frame) {
+	if h.done {
+		return
+	}
+	switch f.Kind {
+	case protocol.Hello:
+		plm.Framework.Logf(l.job.Params, 10, "%s is ready", h.Name)
+		h.survey = f.Data
+		if l.silent--; l.silent == 0 && !l.ending {
+			l.begin()
+		}
+	case protocol.Put:
+		key, value, _ := strings.Cut(string(f.Data), "=")
+		l.values[key] = value
+	case protocol.Get:
+		entry := string(f.Data)
+		if value, ok := l.values[entry]; ok {
+			entry += "=" + value
+		}
+		h.orders.Put(frame.Text(protocol.Value, 0, 0, entry))
+	case protocol.Signal:
+		l.signalDelivered(string(f.Data))
+	case protocol.Signalled:
+		l.daemonSignalled(h, string(f.Data))
+	case protocol.Orphans:
+		h.orphans = true
+	case protocol.Done:
+		l.dismiss(h)
+	default:
+		l.heardOfRank(h, f)
+	}
+}
+
+func (l *launcher) heardOfRank(h *host, f frame.Frame) {
+	number := f.Rank
+	if f.Kind == protocol.Output {
+		number >>= 1
+	}
+	if number < 0 || number >= len(l.ranks) || l.ranks[number].host != h {
+		l.hostLost(h, fmt.Errorf("the daemon on %s is out of step: %.200q", h.Name, f.Data))
+		return
+	}
+	r := l.ranks[number]
+	switch text := string(f.Data); f.Kind {
+	case protocol.Output:
+		l.sink.Write(protocol.Source(f.Rank), f.Data)
+	case protocol.Consumed:
+		l.input.consumed(r.number, f.Num)
+	case protocol.Started:
+		r.pid = f.Num
+		l.sink.Started(r.number, h.Name, r.pid)
+	case protocol.Refused:
+		if f.Num == StatusNotFound {
+			text += "; after the options, name a built program, a Go file or a package's folder"
+		}
+		l.fail(&cause{status: f.Num, rank: r, text: fmt.Sprintf("cannot run %v: %s", r, text)})
+	case frame.Joined:
+		l.joined(r)
+	case frame.Arrive:
+		l.arrived(r, f.Num, f.Data)
+	case frame.Conclusion:
+		l.concluded(r, f.Data)
+	case frame.Finalized:
+		r.finalized = true
+	case protocol.Exited:
+		l.exited(r, f.Num, text)
+	case protocol.ProgramEnded:
+		l.programEnded(r, f.Num)
+	case frame.Abort:
+		l.aborted(r, f.Num, text)
+	case frame.Lost:
+		l.lostPeer(r, f.Num, text)
+	case frame.Left:
+		l.left(r, fmt.Sprintf("%v left the job without finalizing", r))
+	case frame.Notice:
+		l.noticed(text)
+	case frame.Report:
+		l.answered(r, text)
+	}
+}

@@ -1,0 +1,165 @@
+// Package launcher starts the ranks of a job, on this machine or on many, and sees them to their end.
+//
+// Each host's ranks are run by package node: in this process for this machine, and otherwise in a
+// daemon that package plm starts. Nodes only report and obey. One goroutine, the launcher's, holds
+// the state of the whole job and makes every decision.
+package launcher
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/starling-mpi/starling/internal/bootstrap/frame"
+	"github.com/starling-mpi/starling/internal/debug/hang"
+	"github.com/starling-mpi/starling/internal/launcher/output"
+	"github.com/starling-mpi/starling/internal/launcher/plm"
+	"github.com/starling-mpi/starling/internal/launcher/protocol"
+	"github.com/starling-mpi/starling/mca"
+)
+
+// IsLocal reports whether a host's name or address means this machine.
+func IsLocal(name string) bool { return plm.IsLocal(name) }
+
+// Pretends reports whether the parameters put all hosts on this machine.
+func Pretends(params *mca.Params) bool {
+	return slices.Contains(plm.Framework.Requested(params), "fork")
+}
+
+type launcher struct {
+	job     *Job
+	environ []string
+	sink    *output.Sink
+	events  *protocol.Queue[func()] // what other goroutines want done on the launcher's
+	timers  []*time.Timer
+	tasks   sync.WaitGroup // one for each host
+
+	hosts   []*host
+	ranks   []*rank // nil until they are placed
+	running int     // ranks that have not ended
+	busy    int     // hosts that are not done
+	silent  int     // hosts that have not said hello
+
+	values  map[string]string // what ranks have put
+	barrier barrier
+	input   *input
+	notices notices
+	inquiry *inquiry
+	outcome
+	suspending int // hosts that have yet to stop their ranks
+}
+
+// Run runs a job to its end, or until ctx ends, and returns the launcher's exit status. It
+// explains a failure on job.Stderr. Several jobs may run at once. A read of job.Stdin that blocks
+// can outlast Run, and so can a write that blocks after the job was interrupted.
+func Run(ctx context.Context, job *Job) int {
+	l := &launcher{job: job, environ: job.Environ, events: protocol.NewQueue[func()](), values: map[string]string{}}
+	if l.environ == nil {
+		l.environ = os.Environ()
+	}
+	l.sink = output.New(output.Config{
+		Stdout: cmp.Or(job.Stdout, io.Discard), Stderr: cmp.Or(job.Stderr, io.Discard),
+		Format:  job.Output,
+		Prompts: job.prompts(), Shown: l.credit, Broken: func(err error) { l.post(func() { l.outputFailed(err) }) },
+	})
+	defer context.AfterFunc(ctx, func() {
+		l.post(func() { l.interrupt(StatusFailed, fmt.Sprintf("the job was cancelled: %v", context.Cause(ctx))) })
+	})()
+	if job.Timeout > 0 {
+		l.after(job.Timeout, l.timedOut)
+	}
+	if judge := (&hang.Judge{Patience: job.Patience}); judge.Interval() > 0 {
+		l.watchForHang(judge)
+	} else if wait := hang.Notice.In(job.Params); wait > 0 {
+		l.watchForStall(wait)
+	}
+
+	if err := l.connect(); err != nil {
+		l.fail(&cause{status: StatusFailed, text: err.Error()})
+	}
+	for l.busy > 0 && !l.abandoned {
+		l.step(nil)
+	}
+	l.close()
+	return l.status()
+}
+
+// post has the launcher's goroutine call f.
+func (l *launcher) post(f func()) { l.events.Put(f) }
+
+func (l *launcher) after(d time.Duration, f func()) {
+	l.timers = append(l.timers, time.AfterFunc(d, func() { l.post(f) }))
+}
+
+// step handles some events, or reports that done is closed.
+func (l *launcher) step(done <-chan struct{}) bool {
+	select {
+	case <-l.events.Ready():
+		l.handleEvents()
+	case sig := <-l.job.Signals:
+		if sig, ok := sig.(syscall.Signal); ok {
+			l.signalled(sig)
+		}
+	case <-done:
+		l.handleEvents()
+		return true
+	}
+	return false
+}
+
+func (l *launcher) handleEvents() {
+	events, _ := l.events.Take()
+	for _, event := range events {
+		event()
+	}
+}
+
+func (l *launcher) close() {
+	l.input.stop()
+	for _, h := range l.hosts {
+		h.release()
+	}
+	gone := make(chan struct{})
+	go func() { l.tasks.Wait(); close(gone) }()
+	select {
+	case <-gone:
+	case <-time.After(lastWait + time.Second): // a rank that even SIGKILL cannot end
+	}
+
+	l.showNotices()
+	words := l.lastWords()
+	written := l.sink.Close(strings.Join(words[l.shown:], "\n"))
+	for !l.abandoned && !l.step(written) {
+		continue
+	}
+	select {
+	case <-written:
+		for _, late := range l.lastWords()[len(words):] { // the last of the output could not be written
+			fmt.Fprintln(cmp.Or(l.job.Stderr, io.Discard), late)
+		}
+	case <-time.After(lastWait / 10):
+	}
+	for _, t := range l.timers {
+		t.Stop()
+	}
+	l.events.Close()
+}
+
+func (l *launcher) broadcast(f frame.Frame) {
+	for _, h := range l.hosts {
+		h.orders.Put(f)
+	}
+}
+
+func (l *launcher) credit(source protocol.Source, bytes int) {
+	l.post(func() {
+		l.ranks[source.Rank()].host.orders.Put(frame.Frame{Kind: protocol.Credit, Rank: int(source), Num: bytes})
+	})
+}

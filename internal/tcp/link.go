@@ -1,0 +1,217 @@
+package tcp
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	// batchSize is how many bytes of frames are worth a system call of their own.
+	batchSize = 32 << 10
+	// pieceSize bounds one system call, and so the time for which a poll holds the lock. A quarter
+	// of it makes long messages a tenth slower.
+	pieceSize = 1 << 20
+)
+
+var errClosedByPeer = errors.New("closed from the other end")
+
+// A Link carries frames to and from one peer. It is a btl.Streamer, and needs the engine's lock.
+type Link struct {
+	source *source
+	peer   int
+	fd     int     // -1 until there is a connection, and once it is lost
+	remote string  // the peer's address, once there has been a connection
+	tunnel *tunnel // nil if frames go in clear
+	piece  int     // pieceSize or sealSize
+
+	out       []byte // committed records, or nil
+	sent      int    // how much of out the kernel has taken
+	reserved  int    // the length of the frame that is being written after out
+	body      []byte // what is left of the body that follows out
+	streaming bool   // the Sink has yet to get the body back
+	refused   bool   // the Sink is owed a Writable
+	blocked   bool   // the kernel's buffer is full, and the poller will say when that ends
+	scheduled bool   // among the source's chores
+	lastWrite uint64 // the source's count of polls at that time
+	writeErr  error  // for the next poll to report
+
+	inbox inbox
+	pulse pulse
+}
+
+// Reserve returns room for a frame of n bytes, or nil if the link is full.
+func (l *Link) Reserve(n int) []byte {
+	if l.fd < 0 || l.streaming {
+		l.refused = true
+		return nil
+	}
+	if l.out == nil {
+		l.out = l.source.buffers.get()
+	}
+	start := len(l.out) + lengthSize
+	if start+n+bodyLengthSize > cap(l.out) {
+		l.refused = true
+		return nil
+	}
+	l.reserved = n
+	return l.out[start : start+n : start+n]
+}
+
+// Commit sends the frame just reserved. With more it may wait for the next poll, unless it is the
+// first since the last one: a program that starts one send and then computes should not have to poll.
+func (l *Link) Commit(more bool) {
+	l.seal(0)
+	if !more || l.lastWrite != l.source.polls || len(l.out)-l.sent >= batchSize {
+		l.write()
+	}
+	l.scheduleIfNeeded()
+}
+
+// Stream sends the frame just reserved as the head of body, which it borrows until Sink.Streamed.
+func (l *Link) Stream(body []byte) {
+	l.seal(streamedBit)
+	l.out = binary.LittleEndian.AppendUint64(l.out, uint64(len(body)))
+	l.body, l.streaming = body, true
+	l.write()
+	l.scheduleIfNeeded()
+}
+
+func (l *Link) seal(flags uint32) {
+	l.out = binary.LittleEndian.AppendUint32(l.out, uint32(l.reserved)|flags)
+	l.out = l.out[:len(l.out)+l.reserved]
+}
+
+func (l *Link) hasUnsent() bool { return l.sent < len(l.out) || len(l.body) > 0 }
+
+// write makes at most one system call.
+func (l *Link) write() {
+	if l.blocked || l.writeErr != nil || !l.hasUnsent() {
+		return
+	}
+	s := l.source
+	l.lastWrite, s.quietPolls = s.polls, 0
+	records, piece := l.out[l.sent:], l.body[:min(len(l.body), l.piece)]
+	if len(records) > l.piece {
+		records, piece = records[:l.piece], nil
+	}
+	var n int
+	var err error
+	if l.tunnel == nil {
+		n, err = send(l.fd, records, piece)
+	} else {
+		n, err = l.tunnel.send(l.fd, records, piece, &s.buffers)
+	}
+	if err != nil && !isTransient(err) {
+		l.writeErr = err
+		return
+	}
+	if n > len(records) {
+		l.body = l.body[n-len(records):]
+	}
+	if l.sent += min(n, len(records)); l.out != nil && l.sent == len(l.out) {
+		s.buffers.put(l.out)
+		l.out, l.sent = nil, 0
+	}
+	if n < len(records)+len(piece) {
+		l.setBlocked(true)
+	}
+}
+
+func isTransient(err error) bool {
+	return errors.Is(err, unix.EAGAIN) || errors.Is(err, unix.EINTR) || errors.Is(err, unix.ENOBUFS)
+}
+
+func (l *Link) setBlocked(blocked bool) {
+	if l == l.source.recent {
+		l.source.endStreak()
+	}
+	l.blocked = blocked
+	if blocked {
+		l.source.blocked++
+	} else {
+		l.source.blocked--
+	}
+	if err := l.source.poller.watchWrites(l.fd, blocked); err != nil {
+		l.writeErr = err
+	}
+}
+
+// scheduleIfNeeded sees to it that the next poll calls advance, if that has anything to do.
+func (l *Link) scheduleIfNeeded() {
+	needed := l.writeErr != nil || !l.blocked && (l.hasUnsent() || l.streaming || l.refused)
+	if needed && !l.scheduled && l.fd >= 0 {
+		l.scheduled = true
+		l.source.chores = append(l.source.chores, l)
+	}
+}
+
+// advance sends some more, and tells the Sink if that was the last of it.
+func (l *Link) advance() {
+	l.write()
+	switch {
+	case l.writeErr != nil:
+		l.fail(l.writeErr)
+	case l.hasUnsent():
+	case l.streaming:
+		l.body, l.streaming, l.refused = nil, false, false
+		l.source.sink.Streamed(l.peer)
+	case l.refused:
+		l.refused = false
+		l.source.sink.Writable(l.peer)
+	}
+	l.scheduleIfNeeded()
+}
+
+// read makes one system call, and reports whether anything came of it.
+func (l *Link) read() bool {
+	if l.tunnel != nil {
+		return l.readEncrypted()
+	}
+	n, err := receive(l.fd, l.inbox.room(&l.source.buffers))
+	if n == 0 && err == nil {
+		err = errClosedByPeer
+	} else if err == nil || isTransient(err) {
+		err = l.inbox.filled(n, l.peer, l.source)
+	}
+	if err != nil {
+		l.fail(err)
+	}
+	return n > 0 || err != nil
+}
+
+func (l *Link) attach(fd int, remote string, t *tunnel) {
+	l.fd, l.remote, l.tunnel, l.piece = fd, remote, t, pieceSize
+	if t != nil {
+		l.piece = sealSize
+	}
+	l.source.sockets[fd] = l
+	if err := l.source.poller.add(fd); err != nil {
+		l.fail(err)
+	}
+	l.scheduleIfNeeded()
+}
+
+// fail leaves the link full for good. The engine may go on, as Env.Fail does nothing in the last
+// step of Finalize.
+func (l *Link) fail(cause error) {
+	s := l.source
+	s.poller.remove(l.fd)
+	delete(s.sockets, l.fd)
+	if s.recent == l {
+		s.recent, s.streak = nil, 0
+	}
+	if l.blocked {
+		s.blocked--
+	}
+	l.fd, l.blocked = -1, false
+	s.env.Fail(l.peer, fmt.Errorf("TCP connection with %s: %w", l.remote, cause))
+}
+
+func (l *Link) failUnlessConnected(cause error) {
+	if l.remote == "" {
+		l.source.env.Fail(l.peer, cause)
+	}
+}

@@ -1,0 +1,210 @@
+package tcp
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"net"
+	"net/netip"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+)
+
+const (
+	// spareSeats is how many strangers may be connected at once, even while every peer dials.
+	spareSeats = 64
+	// acceptPause is the time between attempts to accept when the process is out of descriptors.
+	acceptPause = 100 * time.Millisecond
+)
+
+var loopback = netip.AddrFrom4([4]byte{127, 0, 0, 1})
+
+// A PortRange is Count ports from First on.
+type PortRange struct {
+	First, Count int
+	Name         string // of the setting that widens it, for messages
+}
+
+func (m *Mesh) listen() error {
+	if err := m.surveyHost(); err != nil {
+		return err
+	}
+	where := loopback.String()
+	if len(m.host.offered) > 0 {
+		where = "" // one socket serves all addresses of both families; admit turns the unoffered away
+	}
+	var err error
+	if m.listener, err = m.listenInRange(where); err != nil {
+		return err
+	}
+	c := card{port: m.listener.Addr().(*net.TCPAddr).AddrPort().Port()}
+	if m.key != nil {
+		c.key = m.key.Public()
+	}
+	for _, a := range m.host.offered {
+		c.addresses = append(c.addresses, a.Addr())
+	}
+	m.logf("listening on port %d of %v", c.port, append([]netip.Addr{loopback}, c.addresses...))
+	m.env.Put(m.config.Key, c.encode())
+	return nil
+}
+
+// surveyHost chooses the addresses to offer, if there is another host to offer them to.
+func (m *Mesh) surveyHost() error {
+	distant := 0
+	for distant < m.env.Size() && m.env.SharesLoopback(distant) {
+		distant++
+	}
+	alone, filter := distant == m.env.Size(), m.config.Interfaces
+	included := len(filter.Entries) > 0 && !filter.Exclude
+	if alone && !included {
+		return nil
+	}
+	all, err := localAddresses()
+	if err != nil {
+		return err
+	}
+	h, name := newHost(all, filter), m.env.Host(m.env.Rank())
+	if !alone && len(h.offered) == 0 && len(filter.Entries) > 0 {
+		return fmt.Errorf("%s = %s leaves %s no address at which %s could reach it; it has %v",
+			filter.Name, strings.Join(filter.Entries, ","), name, m.env.Host(distant), h)
+	}
+	if unmatched := h.unmatched(filter.Entries); included && len(unmatched) > 0 {
+		m.env.Notice(fmt.Sprintf("%s: %s matches nothing on %s, which has %v", filter.Name, strings.Join(unmatched, ","), name, h))
+	}
+	if !alone {
+		m.host = h
+	}
+	return nil
+}
+
+func (m *Mesh) listenInRange(where string) (net.Listener, error) {
+	config := net.ListenConfig{Control: m.sizeBuffers, KeepAlive: -1}
+	config.SetMultipathTCP(false)
+	ports := m.config.Ports
+	last := min(ports.First+max(ports.Count, 1)-1, math.MaxUint16)
+	for port := ports.First; ; port++ {
+		listener, err := config.Listen(m.ctx, "tcp", net.JoinHostPort(where, strconv.Itoa(port)))
+		taken := errors.Is(err, syscall.EADDRINUSE) || errors.Is(err, syscall.EACCES)
+		if !taken || ports.First == 0 {
+			return listener, err
+		}
+		if port == last {
+			return nil, fmt.Errorf("no TCP port from %d to %d is free (%w); each rank of a host needs one, so raise %s",
+				ports.First, last, rootCause(err), ports.Name)
+		}
+	}
+}
+
+func (m *Mesh) acceptAll() {
+	waiting := lobby{seats: m.env.Size() + spareSeats}
+	for failures := 0; ; {
+		conn, err := m.listener.Accept()
+		switch {
+		case err == nil:
+			failures = 0
+			waiting.enter(conn)
+			m.goroutines.Go(func() { m.admit(conn.(*net.TCPConn), &waiting) })
+		case m.ctx.Err() != nil:
+			return
+		case waiting.evict(): // which frees a descriptor
+		case time.Duration(failures)*acceptPause < m.config.Timeout:
+			failures++
+			sleep(m.ctx, acceptPause)
+		default:
+			m.source.post(func() { m.env.Engine().Stop(fmt.Errorf("cannot take TCP connections: %w", withAdvice(err))) })
+			return
+		}
+	}
+}
+
+// admit shakes hands with whoever has connected. Nothing that goes wrong here fails the job: a
+// stranger must not be able to, and a real peer dials again.
+func (m *Mesh) admit(conn *net.TCPConn, waiting *lobby) {
+	defer conn.Close()
+	defer context.AfterFunc(m.ctx, func() { conn.Close() })()
+	c, last, err := m.screen(conn)
+	if !waiting.leave(conn) {
+		err = errors.New("too many connections were waiting")
+	}
+	if err == nil {
+		err = conn.SetDeadline(time.Time{}) // a peer may be stopped for any time
+	}
+	if err == nil {
+		m.tune(conn)
+		_, err = c.stream().Write(last)
+	}
+	if err == nil {
+		err = m.conclude(c)
+	}
+	if err != nil {
+		m.logf("dropped a connection from %v: %v", conn.RemoteAddr(), rootCause(err))
+	}
+}
+
+func (m *Mesh) screen(conn *net.TCPConn) (c connection, last []byte, err error) {
+	if local := addrOf(conn.LocalAddr()); local != loopback && !includes(m.host.offered, local) {
+		return c, nil, fmt.Errorf("it came to %v, which is not in use", local)
+	}
+	if err := conn.SetDeadline(time.Now().Add(m.config.Timeout / 4)); err != nil {
+		return c, nil, err
+	}
+	return m.challenge(conn)
+}
+
+// conclude hands an authenticated connection to the engine, unless the pair keeps another.
+func (m *Mesh) conclude(c connection) error {
+	kept, err := m.self.settle(c.stream(), c.peer, m.meetings.claim)
+	if kept {
+		m.establish(c)
+	}
+	return err
+}
+
+func addrOf(a net.Addr) netip.Addr { return a.(*net.TCPAddr).AddrPort().Addr().Unmap() }
+
+// A lobby holds the connections that have not yet proved themselves. When it is full the oldest has
+// to go, so silent strangers can neither use up descriptors nor keep a peer out.
+type lobby struct {
+	seats int
+	mu    sync.Mutex
+	conns []net.Conn
+}
+
+func (l *lobby) enter(conn net.Conn) {
+	l.mu.Lock()
+	l.conns = append(l.conns, conn)
+	crowded := len(l.conns) > l.seats
+	l.mu.Unlock()
+	if crowded {
+		l.evict()
+	}
+}
+
+// evict closes the oldest connection, and reports whether there was one.
+func (l *lobby) evict() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if len(l.conns) == 0 {
+		return false
+	}
+	l.conns[0].Close()
+	l.conns = slices.Delete(l.conns, 0, 1)
+	return true
+}
+
+// leave reports whether conn was still there.
+func (l *lobby) leave(conn net.Conn) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	i := slices.Index(l.conns, conn)
+	if i >= 0 {
+		l.conns = slices.Delete(l.conns, i, i+1)
+	}
+	return i >= 0
+}

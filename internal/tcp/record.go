@@ -1,0 +1,62 @@
+package tcp
+
+import (
+	"encoding/binary"
+	"fmt"
+	"math"
+)
+
+// After the handshake each direction is a run of records. Numbers are little-endian.
+//
+//	a frame:          length (4 bytes), the frame
+//	a streamed body:  length | streamedBit (4 bytes), the head, the body's length (8 bytes), the body
+//	padding:          one of two words (4 bytes), which Link.askForPadding explains
+const (
+	lengthSize     = 4
+	bodyLengthSize = 8
+	streamedBit    = 1 << 31
+
+	padding, paddingRequest = math.MaxUint32, math.MaxUint32 - 1
+)
+
+// FrameLimit is the most that Config.MaxFrame may be.
+const FrameLimit = 16 << 20
+
+// A record is a frame, or the head of a body.
+type record struct {
+	frame []byte
+	body  int // the length of the body that follows, or 0
+}
+
+// nextRecord parses the start of data, and returns the bytes used: 0 if more have yet to come,
+// or if it is padding.
+func nextRecord(data []byte, maxFrame int) (r record, used int, err error) {
+	if len(data) < lengthSize {
+		return record{}, 0, nil
+	}
+	word := binary.LittleEndian.Uint32(data)
+	length := int(word &^ streamedBit)
+	if length == 0 || length > maxFrame {
+		if word >= paddingRequest {
+			return record{}, 0, nil
+		}
+		return record{}, 0, fmt.Errorf("it sent a frame of %d bytes, where 1 to %d are allowed", length, maxFrame)
+	}
+	end := lengthSize + length
+	used = end
+	if word&streamedBit != 0 {
+		used += bodyLengthSize
+	}
+	if len(data) < used {
+		return record{}, 0, nil
+	}
+	r.frame = data[lengthSize:end:end]
+	if word&streamedBit != 0 {
+		body := binary.LittleEndian.Uint64(data[end:])
+		if body == 0 || body > math.MaxInt {
+			return record{}, 0, fmt.Errorf("it announced a body of %d bytes", body)
+		}
+		r.body = int(body)
+	}
+	return r, used, nil
+}

@@ -1,0 +1,197 @@
+package tcp
+
+import (
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/starling-mpi/starling/job"
+)
+
+const (
+	// Sockets that have been quiet for this many polls are looked at only once a lookEvery, so that
+	// their system calls do not slow down the polling of shared memory.
+	pollsUntilQuiet = 256
+	lookEvery       = 2 * time.Microsecond
+
+	// A socket that has received this many times in a row is taken out of the poller, as telling
+	// the poller of each packet adds a twentieth to the latency.
+	longStreak = 16
+)
+
+// A source is the half of a Mesh that the engine drives. The engine's lock guards all but the mail.
+type source struct {
+	env     job.Env
+	engine  *job.Engine
+	sink    Sink
+	poller  *poller
+	buffers pool
+
+	links   map[int]*Link // by peer
+	sockets map[int]*Link // those that are connected, by descriptor
+	recent  *Link         // the last to have received, which is read without asking the poller
+	streak  int           // how often in a row; from longStreak on, the poller does not watch it
+	blocked int           // how many links wait for room
+	chores  []*Link       // those that have something to write or to tell the Sink
+
+	polls      uint64
+	quietPolls int
+	lastLook   time.Time
+
+	hasMail atomic.Bool
+	mailMu  sync.Mutex
+	mail    []func()
+}
+
+func (s *source) open(env job.Env, config Config) (err error) {
+	s.env, s.engine, s.buffers.maxFrame = env, env.Engine(), config.MaxFrame
+	s.links, s.sockets = map[int]*Link{}, map[int]*Link{}
+	s.poller, err = newPoller()
+	return err
+}
+
+func (s *source) close() {
+	if s.poller != nil {
+		s.poller.close()
+		s.poller = nil
+	}
+}
+
+func (s *source) link(peer int) (l *Link, isNew bool) {
+	if l = s.links[peer]; l != nil {
+		return l, false
+	}
+	l = &Link{source: s, peer: peer, fd: -1}
+	s.links[peer] = l
+	return l, true
+}
+
+// post has the next poll call f. It is how the Mesh's goroutines reach the engine: they never take
+// its lock, so Close can wait for them whoever holds that.
+func (s *source) post(f func()) {
+	s.mailMu.Lock()
+	s.mail = append(s.mail, f)
+	s.hasMail.Store(true)
+	s.mailMu.Unlock()
+	s.engine.Wake()
+}
+
+// readMail counts as no event, or the periodic checks would make a job that hangs look busy.
+func (s *source) readMail() {
+	s.mailMu.Lock()
+	mail := s.mail
+	s.mail = nil
+	s.hasMail.Store(false)
+	s.mailMu.Unlock()
+	for _, f := range mail {
+		f()
+	}
+}
+
+// Poll implements job.Source.
+func (s *source) Poll() (events int) {
+	if s.hasMail.Load() {
+		s.readMail()
+	}
+	if len(s.sockets) > 0 && s.worthLooking() {
+		events += s.look()
+	}
+	if len(s.chores) > 0 {
+		events += s.doChores()
+	}
+	s.polls++
+	return events
+}
+
+func (s *source) worthLooking() bool {
+	if s.quietPolls < pollsUntilQuiet {
+		s.quietPolls++
+		return true
+	}
+	if time.Since(s.lastLook) < lookEvery {
+		return false
+	}
+	s.lastLook = time.Now()
+	return true
+}
+
+// look reads each socket that has something, once. The likeliest is simply tried, which saves the
+// next message from that peer a system call.
+func (s *source) look() (events int) {
+	tried := s.recent
+	if tried != nil && s.engine.Err() == nil && tried.read() {
+		events, s.quietPolls = 1, 0
+		s.extendStreak()
+	}
+	if tried != nil && len(s.sockets) == 1 && s.blocked == 0 {
+		return events
+	}
+	ready, err := s.poller.ready()
+	if err != nil {
+		s.engine.Stop(fmt.Errorf("cannot poll the TCP connections: %w", err))
+	}
+	for i := 0; i < len(ready) && s.engine.Err() == nil; i++ {
+		fd, readable, writable := describe(&ready[i])
+		l := s.sockets[fd]
+		if l == nil {
+			continue
+		}
+		if writable && l.blocked {
+			l.setBlocked(false)
+			l.scheduleIfNeeded()
+		}
+		if readable && l != tried {
+			s.endStreak()
+			s.recent = l
+			l.read()
+		}
+		events, s.quietPolls = events+1, 0
+	}
+	return events
+}
+
+func (s *source) extendStreak() {
+	if l := s.recent; l != nil && !l.blocked && s.streak < longStreak {
+		if s.streak++; s.streak == longStreak {
+			s.poller.remove(l.fd)
+		}
+	}
+}
+
+// endStreak has the poller watch every socket again.
+func (s *source) endStreak() {
+	if l := s.recent; s.streak == longStreak {
+		if err := s.poller.add(l.fd); err != nil {
+			l.writeErr = err
+			l.scheduleIfNeeded()
+		}
+	}
+	s.streak = 0
+}
+
+// doChores advances each scheduled link once. Those that are scheduled meanwhile wait their turn.
+func (s *source) doChores() (events int) {
+	due := len(s.chores)
+	for i := range due {
+		l := s.chores[i]
+		l.scheduled = false
+		if l.fd >= 0 && s.engine.Err() == nil {
+			l.advance()
+		}
+	}
+	s.chores = append(s.chores[:0], s.chores[due:]...)
+	return due
+}
+
+// Arm implements job.Source. The poller's descriptor is readable for as long as any socket is ready,
+// and post wakes the engine, so there is no moment at which an event could slip through.
+func (s *source) Arm() (fd int, idle bool) {
+	s.endStreak()
+	s.lastLook = time.Time{}
+	idle = len(s.chores) == 0 && !s.hasMail.Load()
+	if len(s.sockets) == 0 {
+		return -1, idle
+	}
+	return s.poller.fd, idle
+}

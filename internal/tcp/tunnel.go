@@ -1,0 +1,193 @@
+package tcp
+
+import (
+	"crypto/tls"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"slices"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	// A TLS record is a header, which ends with the length of the rest in two bytes (RFC 8446, 5.2).
+	tlsHeaderSize = 5
+	tlsMaxLength  = 1<<14 + 256
+
+	// sealSize is an encrypted link's pieceSize. A piece stays in the cache while it is encrypted and
+	// sent, and the peer decrypts one while the next is made. It holds the longest default frame.
+	sealSize = 144 << 10
+)
+
+var errDamaged = errors.New("data was changed on its way")
+
+func tlsLength(header []byte) int { return int(binary.BigEndian.Uint16(header[tlsHeaderSize-2:])) }
+
+// A tunnel is the TLS layer of a link. The link makes the system calls itself, as few as in clear:
+// crypto/tls would make one for each record, and allocates whenever it looks for one.
+type tunnel struct {
+	tls  *tls.Conn
+	wire wire
+
+	sent    int    // how much of wire.out the kernel has taken
+	covered int    // how many of the link's bytes wire.out stands for
+	partial []byte // the start of a record that has yet to come in full, or nil
+}
+
+// A wire is the connection under a tls.Conn. It gives that one record at a time, so no byte that has
+// left the socket can lie there unseen by a poll.
+type wire struct {
+	net.Conn               // nil once the engine has the socket
+	timeout  time.Duration // for the rest of a record during the handshake
+
+	in  []byte // what TLS has yet to read of a record
+	out []byte // records that have yet to be sent, or nil
+}
+
+func (w *wire) Read(p []byte) (n int, err error) {
+	if len(w.in) == 0 {
+		if w.Conn == nil {
+			return 0, unix.EAGAIN // a temporary error, after which a tls.Conn can be read again
+		}
+		if w.in, err = w.awaitRecord(); err != nil {
+			return 0, err
+		}
+	}
+	n = copy(p, w.in)
+	w.in = w.in[n:]
+	return n, nil
+}
+
+func (w *wire) awaitRecord() ([]byte, error) {
+	header := make([]byte, tlsHeaderSize)
+	if _, err := io.ReadFull(w.Conn, header); err != nil {
+		return nil, err
+	}
+	// The handshake's records are short, so even a peer that is stopped has sent all of one or none.
+	defer afterRunningFor(w.timeout, func() { w.Close() })()
+	record := slices.Concat(header, make([]byte, tlsLength(header)))
+	_, err := io.ReadFull(w.Conn, record[tlsHeaderSize:])
+	return record, err
+}
+
+// Write never refuses once the engine has the socket, since TLS could not go on after that.
+func (w *wire) Write(p []byte) (int, error) {
+	if w.Conn != nil {
+		return w.Conn.Write(p)
+	}
+	w.out = append(w.out, p...)
+	return len(p), nil
+}
+
+// send is the function of that name for an encrypted link. It counts no byte as sent until the
+// kernel has all that was encrypted with it, so until then each call must start with the same bytes.
+func (t *tunnel) send(fd int, a, b []byte, buffers *pool) (int, error) {
+	if t.wire.out == nil {
+		t.wire.out, t.covered = buffers.get(), len(a)+len(b)
+		for _, part := range [...][]byte{a, b} {
+			if len(part) == 0 {
+				continue
+			}
+			if _, err := t.tls.Write(part); err != nil {
+				return 0, err
+			}
+		}
+	}
+	n, err := send(fd, t.wire.out[t.sent:], nil)
+	if t.sent += n; t.sent < len(t.wire.out) {
+		return 0, err
+	}
+	buffers.put(t.wire.out)
+	t.wire.out, t.sent = nil, 0
+	return t.covered, nil
+}
+
+// readEncrypted is Link.read for a link with a tunnel.
+func (l *Link) readEncrypted() bool {
+	t, buffers := l.tunnel, &l.source.buffers
+	if t.partial == nil {
+		t.partial = buffers.get()
+	}
+	room := t.partial[len(t.partial):cap(t.partial)]
+	n, err := receive(l.fd, room[:min(len(room), sealSize+tlsMaxLength)])
+	switch {
+	case n > 0:
+		var rest []byte
+		rest, err = l.decryptAll(t.partial[:len(t.partial)+n])
+		t.partial = append(t.partial[:0], rest...)
+	case err == nil:
+		err = errClosedByPeer
+	case isTransient(err):
+		err = nil
+	}
+	if len(t.partial) == 0 {
+		buffers.put(t.partial)
+		t.partial = nil
+	}
+	if err != nil {
+		l.fail(err)
+	}
+	return n > 0 || err != nil
+}
+
+// decryptAll passes on what the whole records in data hold, and returns the start of the next.
+func (l *Link) decryptAll(data []byte) (rest []byte, err error) {
+	for len(data) >= tlsHeaderSize && l.source.engine.Err() == nil {
+		if tlsLength(data) > tlsMaxLength {
+			return nil, fmt.Errorf("%w (a TLS record of %d bytes)", errDamaged, tlsLength(data))
+		}
+		end := tlsHeaderSize + tlsLength(data)
+		if end > len(data) {
+			break
+		}
+		if err := l.decrypt(data[:end]); err != nil {
+			return nil, err
+		}
+		data = data[end:]
+	}
+	return data, nil
+}
+
+// decrypt passes on what one record holds. TLS gives out none of it before it has checked all.
+func (l *Link) decrypt(record []byte) error {
+	t := l.tunnel
+	t.wire.in = record
+	for {
+		room := l.inbox.room(&l.source.buffers)
+		n, err := t.tls.Read(room)
+		if err != nil && !isTransient(err) {
+			return fmt.Errorf("%w (%w)", errDamaged, err)
+		}
+		if err := l.inbox.filled(n, l.peer, l.source); err != nil || n < len(room) {
+			return err
+		}
+	}
+}
+
+// askForPadding has the peer send enough to fill any record, if one is incomplete.
+//
+// If a record's length is raised on its way, the receiver waits for bytes that were never sent, and
+// cannot tell that from a sender that was stopped in mid-record. A stopped peer leaves the request
+// unanswered, whereas after a change TLS gets to check the record and fails. The request is padded
+// too, in case the other direction is in the same state.
+func (l *Link) askForPadding() {
+	if l.tunnel != nil && l.tunnel.partial != nil {
+		l.pad(paddingRequest)
+	}
+}
+
+// pad sends padding that starts with a word, unless other bytes are about to go.
+func (l *Link) pad(first uint32) {
+	if l.out != nil || l.streaming {
+		return
+	}
+	l.out = binary.LittleEndian.AppendUint32(l.source.buffers.get(), first)
+	for len(l.out) < tlsMaxLength {
+		l.out = binary.LittleEndian.AppendUint32(l.out, padding)
+	}
+	l.scheduleIfNeeded()
+}

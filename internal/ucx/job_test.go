@@ -1,0 +1,119 @@
+//go:build cgo && linux
+
+package ucx
+
+import (
+	"flag"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/starling-mpi/starling/internal/bootstrap"
+	"github.com/starling-mpi/starling/internal/jobenv"
+	"github.com/starling-mpi/starling/internal/testkit/ucxtest"
+	"github.com/starling-mpi/starling/job"
+	"github.com/starling-mpi/starling/mca"
+)
+
+var prefix = flag.String("ucx-prefix", "", "test the UCX under this prefix")
+
+// A testRank is driven from the test's goroutine, and otherwise polls only in the background.
+type testRank struct {
+	*Worker
+	t   *testing.T
+	env *jobenv.Env
+	log strings.Builder
+}
+
+func onEachTransport(t *testing.T, body func(t *testing.T, a, b *testRank)) {
+	for _, transports := range []string{"sm", "tcp"} {
+		t.Run(transports, func(t *testing.T) {
+			ucxtest.Use(t, transports)
+			ranks := startJob(t, 2)
+			body(t, ranks[0], ranks[1])
+			finalize(ranks)
+			for _, r := range ranks {
+				assert.NotContains(t, r.log.String(), "closing:", "UCX found something left over")
+			}
+		})
+	}
+}
+
+func startJob(t *testing.T, size int) []*testRank {
+	var ranks []*testRank
+	var started sync.WaitGroup
+	group := bootstrap.NewGroup(size, t.Output())
+	for i, seat := range jobenv.InProcess(group.Conns()) {
+		r := &testRank{t: t}
+		ranks = append(ranks, r)
+		started.Go(func() {
+			if err := r.start(seat); err != nil {
+				group.Fail(i, err)
+			}
+		})
+	}
+	started.Wait()
+	_, err := group.Failure()
+	require.NoError(t, err)
+	return ranks
+}
+
+func (r *testRank) start(seat jobenv.Seat) error {
+	params, err := mca.Load(mca.Sources{Log: &r.log, Program: []mca.Setting{
+		{Name: "pml_ucx_verbose", Value: "2"}, {Name: "pml_ucx_prefix", Value: *prefix},
+	}})
+	if err == nil {
+		r.env, err = jobenv.Join(seat, params)
+	}
+	if err == nil {
+		r.Worker, err = Open(r.env, params, true)
+	}
+	if err == nil {
+		err = r.env.Exchange(nil)
+	}
+	if err == nil {
+		err = r.Start()
+	}
+	if err == nil {
+		r.env.Engine().Start()
+	}
+	return err
+}
+
+func finalize(ranks []*testRank) {
+	for _, r := range ranks {
+		r.await(r.Drain)
+	}
+	for _, r := range ranks {
+		r.env.Stop()
+		require.NoError(r.t, r.env.Close())
+	}
+}
+
+func (r *testRank) locked(f func()) {
+	r.env.Lock()
+	defer r.env.Unlock()
+	f()
+}
+
+func (r *testRank) await(start func(*job.Request)) {
+	r.t.Helper()
+	require.NoError(r.t, r.try(func(request *job.Request) error {
+		start(request)
+		return nil
+	}))
+}
+
+// try starts an operation and waits for it.
+func (r *testRank) try(start func(*job.Request) error) (err error) {
+	r.locked(func() {
+		request := r.env.NewRequest()
+		if err = start(request); err == nil {
+			_, err = r.env.Wait(request)
+		}
+	})
+	return err
+}

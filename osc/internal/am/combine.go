@@ -1,0 +1,90 @@
+package am
+
+import (
+	"encoding/binary"
+	"sync/atomic"
+
+	"github.com/starling-mpi/starling/datatype"
+	"github.com/starling-mpi/starling/internal/sys/shm"
+	"github.com/starling-mpi/starling/op"
+	"github.com/starling-mpi/starling/osc"
+)
+
+// Words are updated with the processor's atomic instructions, and all other elements under their
+// rank's guard. The choice depends on the type alone, so all who update one place make the same one.
+
+// blockSize is how many bytes are combined at a time, on the stack.
+const blockSize = 256
+
+// accumulateWords combines a block at a time, with vector instructions, and then swaps each word in.
+// Only a word that has changed meanwhile is done again.
+func accumulateWords(words, operands []byte, a osc.Atomic, kernel op.Kernel) {
+	var before, after [blockSize]byte
+	for len(words) > 0 {
+		n := min(len(words), blockSize)
+		loadWords(before[:n], words, a.Width())
+		kernel.Combine(after[:n], before[:n], operands)
+		if a.Width() == 4 {
+			swapWords32(words[:n], before[:], after[:], operands, a)
+		} else {
+			swapWords64(words[:n], before[:], after[:], operands, a)
+		}
+		words, operands = words[n:], operands[n:]
+	}
+}
+
+var native = binary.NativeEndian
+
+func loadWords(dst, words []byte, width int) {
+	for i := 0; i < len(dst); i += width {
+		if width == 4 {
+			native.PutUint32(dst[i:], shm.At[atomic.Uint32](words[i:]).Load())
+		} else {
+			native.PutUint64(dst[i:], shm.At[atomic.Uint64](words[i:]).Load())
+		}
+	}
+}
+
+func swapWords32(words, before, after, operands []byte, a osc.Atomic) {
+	for i := 0; i < len(words); i += 4 {
+		if !shm.At[atomic.Uint32](words[i:]).CompareAndSwap(native.Uint32(before[i:]), native.Uint32(after[i:])) {
+			a.Operand = uint64(native.Uint32(operands[i:]))
+			a.Apply(words[i:])
+		}
+	}
+}
+
+func swapWords64(words, before, after, operands []byte, a osc.Atomic) {
+	for i := 0; i < len(words); i += 8 {
+		if !shm.At[atomic.Uint64](words[i:]).CompareAndSwap(native.Uint64(before[i:]), native.Uint64(after[i:])) {
+			a.Operand = native.Uint64(operands[i:])
+			a.Apply(words[i:])
+		}
+	}
+}
+
+// combine applies packed operands to a place's packed stream, from start on. It needs the guard.
+func combine(place datatype.Buffer, start int, operands []byte, kernel op.Kernel) {
+	if run, ok := place.Bytes(); ok {
+		run = run[start:][:len(operands)]
+		kernel.Combine(run, run, operands)
+		return
+	}
+	var block [4 * blockSize]byte
+	step := len(block) / kernel.Unit() * kernel.Unit()
+	for done := 0; done < len(operands); done += step {
+		values := block[:min(step, len(operands)-done)]
+		place.PackAt(values, start+done)
+		kernel.Combine(values, values, operands[done:])
+		place.UnpackAt(values, start+done)
+	}
+}
+
+// applyGuarded is Atomic.Apply for a number of 8 bytes that is not a word. It needs the guard.
+func applyGuarded(a osc.Atomic, number []byte) (previous uint64) {
+	previous = native.Uint64(number)
+	if next := a.Next(previous); next != previous {
+		native.PutUint64(number, next)
+	}
+	return previous
+}

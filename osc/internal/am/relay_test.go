@@ -1,0 +1,173 @@
+package am
+
+import (
+	"bytes"
+	"reflect"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/starling-mpi/starling/datatype"
+	"github.com/starling-mpi/starling/internal/sys/shm"
+	"github.com/starling-mpi/starling/job"
+	"github.com/starling-mpi/starling/op"
+	"github.com/starling-mpi/starling/osc"
+	"github.com/starling-mpi/starling/pml"
+)
+
+// A rig is a Relay with one window, on a messaging layer that the test plays.
+type rig struct {
+	job.Env
+	pml.Context
+	relay   *Relay
+	memory  []byte // the window, between two margins
+	batches [][]byte
+	sent    int
+	failure error
+}
+
+const margin, windowSize = 64, 256
+
+func newRig() *rig {
+	g := &rig{memory: shm.OnHeap(windowSize + 2*margin)}
+	g.relay = &Relay{env: g, engine: job.NewEngine(job.Alone), context: g, windows: map[uint32]*Window{}}
+	g.relay.windows[0] = &Window{relay: g.relay, own: &part{new(control), g.memory[margin:][:windowSize]}}
+	return g
+}
+
+func (*rig) Rank() int                 { return 0 }
+func (*rig) Size() int                 { return 2 }
+func (*rig) ID() uint32                { return 0 }
+func (*rig) Bind(int, []int, []uint32) {}
+
+func (g *rig) Fail(_ int, cause error) {
+	g.failure = cause
+	g.relay.engine.Stop(cause)
+}
+
+func (g *rig) Send(r *job.Request, src datatype.Buffer, _, _ int, _ pml.Mode) {
+	g.sent += src.Size()
+	r.Complete(nil)
+}
+
+func (g *rig) Recv(r *job.Request, dst datatype.Buffer, _, _ int) {
+	if len(g.batches) > 0 {
+		r.Status = job.Status{Source: 1, Bytes: dst.UnpackAt(g.batches[0], 0)}
+		g.batches = g.batches[1:]
+		r.Complete(nil)
+	}
+}
+
+func (g *rig) deliver(batches ...[]byte) {
+	g.batches = batches
+	g.relay.listen()
+	for events := 1; events > 0; {
+		events = g.relay.engine.Poll()
+	}
+}
+
+func encode(h record, payload ...byte) []byte {
+	h.length = max(h.length, len(payload))
+	return append(h.appendTo(nil), payload...)
+}
+
+func defineType(t *datatype.Type) []byte {
+	form, _ := t.MarshalBinary()
+	return encode(record{kind: kindType, slot: 1}, form...)
+}
+
+var (
+	sum, _     = op.Sum.Code()
+	everyOther = defineType(datatype.Vector(2, 1, 2, datatype.Of[int16]()))
+
+	goodBatches = [][]byte{
+		encode(record{kind: kindPut, offset: windowSize - 2}, 1, 2),
+		encode(record{kind: kindPut, detached: true, length: 3}),
+		encode(record{kind: kindGet, length: windowSize}),
+		encode(record{kind: kindGet, detached: true, length: windowSize}),
+		encode(record{kind: kindWords, number: reflect.Int32, code: sum}, 1, 2, 3, 4),
+		encode(record{kind: kindFetch, number: reflect.Complex64, code: osc.CompareSwap, offset: 4}),
+		slices.Concat(everyOther, encode(record{kind: kindElements, slot: 1, count: 2, start: 2, code: sum}, 1, 2, 3, 4)),
+		slices.Concat(encode(record{kind: kindLock}), encode(record{kind: kindUnlock}), encode(record{kind: kindSync})),
+	}
+	badBatches = map[string][]byte{
+		"cut short":             encode(record{kind: kindPut}, 1, 2)[:headerSize+1],
+		"too long":              encode(record{kind: kindGet, length: maxInline + 1}),
+		"no window 1":           encode(record{kind: kindPut, window: 1}, 1),
+		"no record of kind 99":  encode(record{kind: 99}),
+		"outside a window":      encode(record{kind: kindPut, offset: windowSize - 1}, 1, 2),
+		"outside a view":        slices.Concat(everyOther, encode(record{kind: kindPut, slot: 1, count: 1, start: 3}, 1, 2)),
+		"not whole operands":    slices.Concat(everyOther, encode(record{kind: kindElements, slot: 1, count: 1, code: sum}, 1)),
+		"the Type is nil":       encode(record{kind: kindPut, slot: 2, count: 1}, 1),
+		"no aligned number":     encode(record{kind: kindUpdate, number: reflect.Int64, code: sum, offset: 4}),
+		"invalid operation":     encode(record{kind: kindUpdate, number: reflect.Int64, code: 99}),
+		"no question":           encode(record{kind: kindAnswer}),
+		"nobody waits":          encode(record{kind: kindGranted}),
+		"not held":              encode(record{kind: kindUnlock, exclusive: true}),
+		"3 bytes in place of 4": encode(record{kind: kindPut, detached: true, length: 4}),
+	}
+)
+
+func TestBadRecordsFailTheirSender(t *testing.T) {
+	for want, batch := range badBatches {
+		g := newRig()
+		g.deliver(batch, []byte{0, 0, 0})
+		require.ErrorContains(t, g.failure, want)
+		require.Equal(t, make([]byte, len(g.memory)), g.memory, want)
+	}
+}
+
+// A target must not wait under the engine's lock for a guard that another process holds.
+func TestAGuardedRecordIsPutOff(t *testing.T) {
+	g := newRig()
+	own := g.relay.windows[0].own
+	require.True(t, own.tryGuard())
+	g.batches = [][]byte{encode(record{kind: kindElements, code: sum}, 5)}
+	g.relay.listen()
+	g.relay.engine.Poll()
+	require.Zero(t, own.memory[0])
+	own.unguard()
+	g.relay.engine.Poll()
+	require.EqualValues(t, 5, own.memory[0])
+}
+
+// stopAtWait is a Source that stops the engine once an origin waits for a peer.
+type stopAtWait struct{ *peer }
+
+func (s stopAtWait) Poll() int {
+	if len(s.waiters) > 0 {
+		s.relay.engine.Stop(job.ErrCanceled)
+	}
+	return 0
+}
+
+func (stopAtWait) Arm() (int, bool) { return -1, true }
+
+func TestAFloodWaitsForASilentTarget(t *testing.T) {
+	g := newRig()
+	g.deliver()
+	g.relay.engine.Register(stopAtWait{g.relay.peer(1)})
+	w := &Window{relay: g.relay, world: []int{0, 1}, ids: []uint32{0, 0}}
+	var err error
+	for puts := 0; puts < maxCharge && err == nil; puts++ {
+		err = w.Put(datatype.Slice(g.memory[:8]), osc.Place{Rank: 1})
+	}
+	require.ErrorIs(t, err, job.ErrCanceled)
+	require.InDelta(t, maxCharge, g.sent, 2*maxBatch)
+}
+
+func FuzzBatch(f *testing.F) {
+	for _, batch := range goodBatches {
+		f.Add(batch)
+	}
+	for _, batch := range badBatches {
+		f.Add(batch)
+	}
+	f.Fuzz(func(t *testing.T, batch []byte) {
+		g := newRig()
+		g.deliver(batch, []byte{1, 2, 3})
+		margins := slices.Concat(g.memory[:margin], g.memory[margin+windowSize:])
+		require.True(t, bytes.Equal(margins, make([]byte, 2*margin)), "memory outside the window has changed")
+	})
+}

@@ -1,0 +1,141 @@
+package am
+
+import (
+	"context"
+	"encoding/binary"
+
+	"github.com/starling-mpi/starling/job"
+	"github.com/starling-mpi/starling/osc"
+)
+
+// A Window implements osc.Window.
+type Window struct {
+	relay   *Relay
+	world   []int
+	id      uint32
+	ids     []uint32 // each rank's id for the window
+	parts   []*part  // nil for ranks that only messages reach
+	own     *part
+	segment job.Segment // nil unless the memory is allocated
+
+	// The engine's lock guards these.
+	lent    int      // sends from the window's memory
+	lockers []locker // who waits for this rank's lock, first come first
+}
+
+// NewWindow is that of osc.Module.
+func (r *Relay) NewWindow(g osc.Group, spec osc.Spec) (*Window, error) {
+	w := &Window{relay: r, world: g.WorldRanks(), parts: make([]*part, len(spec.Sizes))}
+	var err error
+	if spec.Allocate {
+		err = w.allocate(g, spec.Sizes)
+	} else {
+		w.parts[g.Rank()] = &part{new(control), spec.Memory}
+	}
+	if err == nil {
+		w.own = w.parts[g.Rank()]
+		err = r.add(w)
+	}
+	ids, err := g.Exchange(binary.LittleEndian.AppendUint32(nil, w.id), err)
+	if err != nil {
+		w.Discard()
+		return nil, err
+	}
+	for _, id := range ids {
+		w.ids = append(w.ids, binary.LittleEndian.Uint32(id))
+	}
+	return w, nil
+}
+
+func (r *Relay) add(w *Window) error {
+	r.engine.Lock()
+	defer r.engine.Unlock()
+	if err := r.engine.Err(); err != nil {
+		return err
+	}
+	r.listen()
+	for r.windows[r.nextID] != nil {
+		r.nextID++
+	}
+	w.id = r.nextID
+	r.windows[w.id] = w
+	r.nextID++
+	return nil
+}
+
+// Discard is Free for a window that no rank has used.
+func (w *Window) Discard() {
+	w.remove()
+	if w.segment != nil {
+		w.segment.Unmap()
+	}
+}
+
+// Free implements osc.Window.
+func (w *Window) Free() error {
+	w.remove()
+	if w.segment != nil {
+		w.segment.Retire()
+	}
+	return nil
+}
+
+func (w *Window) remove() {
+	r := w.relay
+	r.engine.Lock()
+	defer r.engine.Unlock()
+	_ = r.engine.Until(context.Background(), nothingLent{w}) // an engine that has stopped reads no more
+	if r.windows[w.id] == w {
+		delete(r.windows, w.id)
+	}
+}
+
+type nothingLent struct{ w *Window }
+
+func (c nothingLent) Holds() bool { return c.w.lent == 0 }
+
+// Explain names a rank that has yet to take what it asked for.
+func (c nothingLent) Explain() job.Call {
+	for _, s := range c.w.relay.sends {
+		if s.lender == c.w {
+			return s.request.Call
+		}
+	}
+	return job.Call{Name: "Free"}
+}
+
+// Memory implements osc.Window.
+func (w *Window) Memory(rank int) (bytes []byte, atomics bool) {
+	if p := w.parts[rank]; p != nil {
+		return p.memory, true
+	}
+	return nil, false
+}
+
+// enter takes the engine's lock, for the caller to release, and returns the stream to a rank.
+func (w *Window) enter(rank int) *peer {
+	w.relay.engine.Lock()
+	return w.relay.peer(w.world[rank])
+}
+
+func (w *Window) leave() { w.relay.engine.Unlock() }
+
+// Order implements osc.Window. A target handles records in order.
+func (*Window) Order() error { return nil }
+
+// Flush implements osc.Window.
+func (w *Window) Flush(rank int) error {
+	if w.parts[rank] != nil {
+		return nil // each operation on it was complete when it returned
+	}
+	p := w.enter(rank)
+	defer w.leave()
+	return p.await(p.issued)
+}
+
+// FlushAll implements osc.Window. It flushes the rank's other windows too.
+func (w *Window) FlushAll() error {
+	w.relay.engine.Lock()
+	defer w.leave()
+	return w.relay.flushAll()
+}

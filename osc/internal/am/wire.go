@@ -1,0 +1,135 @@
+package am
+
+import (
+	"encoding/binary"
+	"errors"
+	"reflect"
+
+	"github.com/starling-mpi/starling/osc"
+)
+
+// A batch is one message of records, each a header and perhaps a payload. A long payload is detached:
+// it follows as a message of its own, which moves straight between the user's memories.
+const (
+	tagBatch = iota
+	tagDetached
+)
+
+const (
+	maxBatch   = 32 << 10 // which the transports send eagerly
+	headerSize = 40
+	maxInline  = maxBatch - 64
+
+	// A target handles nothing else while a detached payload arrives, so those are cut into pieces.
+	minDetached = 2 * maxInline
+	maxDetached = 1 << 20
+
+	// Each origin keeps this many datatypes at each target, in slots numbered from 1.
+	typeSlots = 8
+)
+
+type kind uint8
+
+// The kinds of record, and the fields that each uses. A "place" is window and offset, with slot, count
+// and start if it has a datatype.
+const (
+	kindPut         kind = iota + 1 // place, payload
+	kindGet                         // place, length; answered with the data
+	kindWords                       // place, number, code, payload: an accumulation of words
+	kindElements                    // place, code, payload: an accumulation of anything else
+	kindUpdate                      // place, number, code, operand
+	kindFetch                       // the same, and expected; answered with the previous value
+	kindSync                        // answered, with nothing
+	kindAnswer                      // payload or operand, for the oldest unanswered request
+	kindTypePart                    // payload: a part of a datatype's binary form
+	kindType                        // slot, payload: the last part
+	kindLock                        // window, exclusive, operand: a ticket
+	kindGranted                     // operand: the ticket
+	kindUnlock                      // window, exclusive
+	kindLockIsFree                  // window: a rank that maps it has unlocked it, and saw waiters
+	kindElementPart                 // payload: a part of an element that fits no record; it stands in for the next payload of kindElements
+)
+
+// A record is a header. On the wire it is little-endian, with count and start sharing their places
+// with operand and expected.
+type record struct {
+	kind      kind
+	detached  bool
+	exclusive bool
+	slot      uint8
+	number    reflect.Kind
+	code      uint8
+	window    uint32
+	length    int // of the payload, or of the one that is asked for
+	offset    int
+
+	count, start      int // start is where the record begins in the place's packed stream
+	operand, expected uint64
+}
+
+const (
+	flagDetached = 1 << iota
+	flagExclusive
+)
+
+func (h *record) appendTo(batch []byte) []byte {
+	var flags uint8
+	if h.detached {
+		flags |= flagDetached
+	}
+	if h.exclusive {
+		flags |= flagExclusive
+	}
+	batch = append(batch, byte(h.kind), flags, h.slot, byte(h.number), h.code, 0, 0, 0)
+	batch = binary.LittleEndian.AppendUint32(batch, h.window)
+	batch = binary.LittleEndian.AppendUint32(batch, uint32(h.length))
+	batch = binary.LittleEndian.AppendUint64(batch, uint64(h.offset))
+	batch = binary.LittleEndian.AppendUint64(batch, uint64(h.count)|h.operand)
+	return binary.LittleEndian.AppendUint64(batch, uint64(h.start)|h.expected)
+}
+
+// inline returns the bytes that follow the header in its batch.
+func (h *record) inline() int {
+	if h.detached || h.kind == kindGet {
+		return 0
+	}
+	return h.length
+}
+
+func (h *record) atomic() osc.Atomic {
+	return osc.Atomic{Kind: h.number, Code: h.code, Operand: h.operand, Expected: h.expected}
+}
+
+var (
+	errCutShort = errors.New("a record is cut short")
+	errTooLong  = errors.New("a payload is too long, or detached where none may be")
+)
+
+// read takes the first record of a batch.
+func (h *record) read(batch []byte) (payload, rest []byte, err error) {
+	if len(batch) < headerSize {
+		return nil, nil, errCutShort
+	}
+	*h = record{
+		kind: kind(batch[0]), detached: batch[1]&flagDetached != 0, exclusive: batch[1]&flagExclusive != 0,
+		slot: batch[2], number: reflect.Kind(batch[3]), code: batch[4],
+		window:   binary.LittleEndian.Uint32(batch[8:]),
+		length:   int(binary.LittleEndian.Uint32(batch[12:])),
+		offset:   int(binary.LittleEndian.Uint64(batch[16:])),
+		operand:  binary.LittleEndian.Uint64(batch[24:]),
+		expected: binary.LittleEndian.Uint64(batch[32:]),
+	}
+	h.count, h.start = int(h.operand), int(h.expected)
+	limit := maxInline
+	if h.detached {
+		limit = maxDetached
+	}
+	mayDetach := h.slot == 0 && (h.kind == kindPut || h.kind == kindGet || h.kind == kindAnswer)
+	switch batch = batch[headerSize:]; {
+	case h.length > limit || h.detached && !mayDetach:
+		return nil, nil, errTooLong
+	case h.inline() > len(batch):
+		return nil, nil, errCutShort
+	}
+	return batch[:h.inline()], batch[h.inline():], nil
+}
