@@ -48,7 +48,7 @@ func (a *ancestor) Abandon(cause error) {
 	_ = a.comm.finish(nil) // The caller has the cause.
 }
 
-func (a *ancestor) Aside(name string, ranks []int, tag int, f func(*Comm) error) error {
+func (a *ancestor) CreateGroup(name string, ranks []int, tag int, f func(*Comm) error) error {
 	c := a.comm.among(ranks, &family{selector: a.family.selector, engine: a.family.engine, state: a.family.state,
 		running: &lane.Operation{Name: name, Number: revoke.Now, Tag: tag}})
 	c.transient = true

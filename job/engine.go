@@ -22,12 +22,12 @@ type Source interface {
 	Arm() (fd int, idle bool)
 }
 
-// Crowding says whom a waiting rank competes with for a core, and so how it should wait.
-type Crowding int
+// Oversubscription says whom a waiting rank competes with for a core, and so how it should wait.
+type Oversubscription int
 
 const (
 	// Alone means that the rank has a core to itself, and may spin.
-	Alone Crowding = iota
+	Alone Oversubscription = iota
 	// AmongProcesses means that the node has more ranks than cores.
 	AmongProcesses
 	// AmongGoroutines means that other ranks run in this process.
@@ -56,8 +56,8 @@ type Engine struct {
 	activity   uint64             // It counts completions and the sources' events.
 
 	waiting
-	crowding   Crowding
-	background background
+	oversubscription Oversubscription
+	background       background
 
 	ctx    context.Context
 	cancel context.CancelCauseFunc
@@ -65,8 +65,8 @@ type Engine struct {
 }
 
 // NewEngine returns an engine that is not yet running. Components get theirs from Env.
-func NewEngine(crowding Crowding) *Engine {
-	e := &Engine{crowding: crowding, signalled: map[*Request]watch{}}
+func NewEngine(oversubscription Oversubscription) *Engine {
+	e := &Engine{oversubscription: oversubscription, signalled: map[*Request]watch{}}
 	e.ctx, e.cancel = context.WithCancelCause(context.Background())
 	e.background.wake = make(chan struct{}, 1)
 	return e
@@ -77,8 +77,8 @@ var _ interface{ sealed() } = (*Engine)(nil)
 
 func (*Engine) sealed() {}
 
-// Crowding returns what NewEngine was told.
-func (e *Engine) Crowding() Crowding { return e.crowding }
+// Oversubscription returns what NewEngine was told.
+func (e *Engine) Oversubscription() Oversubscription { return e.oversubscription }
 
 // Lock takes the engine's lock.
 func (e *Engine) Lock() {

@@ -57,14 +57,14 @@ func (s *pipeSource) signal() {
 }
 
 func onEachEngine(t *testing.T, test func(*testing.T, *job.Engine, *pipeSource)) {
-	for name, crowding := range map[string]job.Crowding{"alone": job.Alone, "processes": job.AmongProcesses, "goroutines": job.AmongGoroutines, "quota": job.UnderQuota} {
+	for name, oversubscription := range map[string]job.Oversubscription{"alone": job.Alone, "processes": job.AmongProcesses, "goroutines": job.AmongGoroutines, "quota": job.UnderQuota} {
 		t.Run(name, func(t *testing.T) {
 			s := &pipeSource{armed: make(chan struct{}, 1)}
 			require.NoError(t, unix.Pipe(s.fds[:]))
 			defer unix.Close(s.fds[0])
 			defer unix.Close(s.fds[1])
 			require.NoError(t, unix.SetNonblock(s.fds[0], true))
-			e := job.NewEngine(crowding)
+			e := job.NewEngine(oversubscription)
 			e.Register(s)
 			e.Start()
 			defer e.Close()
@@ -76,7 +76,7 @@ func onEachEngine(t *testing.T, test func(*testing.T, *job.Engine, *pipeSource))
 
 func TestWaitUnderAQuotaSoonSleeps(t *testing.T) {
 	onEachEngine(t, func(t *testing.T, e *job.Engine, s *pipeSource) {
-		if e.Crowding() != job.UnderQuota {
+		if e.Oversubscription() != job.UnderQuota {
 			return
 		}
 		polls := make(chan int64, 1)

@@ -70,7 +70,7 @@ func (e *Engine) spin(w *waiter) bool {
 	if e.Poll() > 0 {
 		return true
 	}
-	for i := 0; i < pollsPerSpin && e.crowding == Alone && !w.ready && e.contended.Load() == 0; i++ {
+	for i := 0; i < pollsPerSpin && e.oversubscription == Alone && !w.ready && e.contended.Load() == 0; i++ {
 		cpu.Pause()
 		if e.poll() > 0 {
 			return true
@@ -104,7 +104,7 @@ func (idle *idleness) elapsed() time.Duration {
 
 // pause passes the time between two polls. It returns false when it is time to park.
 func (e *Engine) pause(idle *idleness) bool {
-	switch e.crowding {
+	switch e.oversubscription {
 	case AmongGoroutines:
 		e.yieldLock()
 		return idle.polls < yieldsBeforeParking
@@ -149,7 +149,7 @@ func (e *Engine) giveWay(toThreadsToo bool) {
 // SpinBudget returns how often a caller may look for one particular event while it keeps the lock, before
 // it waits in the ordinary way. It needs the lock.
 func (e *Engine) SpinBudget() int {
-	if e.crowding != Alone || e.poller != nil || e.waking > 0 || e.patience.company > 0 {
+	if e.oversubscription != Alone || e.poller != nil || e.waking > 0 || e.patience.company > 0 {
 		return 1
 	}
 	return looksAlone
@@ -171,7 +171,7 @@ func (e *Engine) Try() {
 		return
 	}
 	e.patience.idleTests++
-	if e.crowding != Alone || e.waking > 0 || e.patience.idleTests%testsPerYield == 0 {
-		e.giveWay(e.crowding != AmongGoroutines)
+	if e.oversubscription != Alone || e.waking > 0 || e.patience.idleTests%testsPerYield == 0 {
+		e.giveWay(e.oversubscription != AmongGoroutines)
 	}
 }

@@ -32,7 +32,7 @@ func (s *Session) takeStock() error {
 	if s.audit == nil {
 		return nil
 	}
-	if err := s.farewell.queue.Do("Finalize", s.audit.messages.Flush); err != nil {
+	if err := s.finalizeComm.queue.Do("Finalize", s.audit.messages.Flush); err != nil {
 		return err
 	}
 	s.engine.Lock()

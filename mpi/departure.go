@@ -80,7 +80,7 @@ func (w *watchdog) withFinalize(waits []job.Wait) []job.Wait {
 		return waits
 	}
 	w.finalizing.For = time.Since(w.began)
-	waits = slices.DeleteFunc(waits, func(wait job.Wait) bool { return wait.Awaited[0].Call.Context == w.session.farewell.label })
+	waits = slices.DeleteFunc(waits, func(wait job.Wait) bool { return wait.Awaited[0].Call.Context == w.session.finalizeComm.label })
 	return append(waits, *w.finalizing)
 }
 
@@ -100,7 +100,7 @@ func (w *watchdog) announceDeparture(waits []job.Wait) {
 		}
 	}
 	for _, c := range w.session.comms {
-		collectives = collectives || c != w.session.farewell && !c.queue.Idle()
+		collectives = collectives || c != w.session.finalizeComm && !c.queue.Idle()
 	}
 	if len(w.subscribers) == 0 {
 		return

@@ -33,7 +33,7 @@ func (s *Session) describe() string {
 		}
 	})
 	// Ranks that share a process leave the census to whoever runs them.
-	if !state.AtWork && s.engine.Crowding() != job.AmongGoroutines {
+	if !state.AtWork && s.engine.Oversubscription() != job.AmongGoroutines {
 		state.AtWork = hang.Census() == hang.Working
 	}
 	return state.Encode()
@@ -73,7 +73,7 @@ func (s *Session) nameCall(call job.Call) string {
 	switch c := s.comms[call.Context]; {
 	case call.Context == 0 && call.Direction != job.NoPeer && call.Peer != AnySource:
 		return fmt.Sprintf("%s on a window of rank %d", name, call.Peer)
-	case call.Context == 0 || c == s.farewell:
+	case call.Context == 0 || c == s.finalizeComm:
 		return name
 	case c != nil && call.Direction != job.NoPeer && pml.IsCollectiveTag(call.Tag):
 		return name + " on " + c.name() + c.queue.AboutRoot()

@@ -112,11 +112,11 @@ func (s *Session) startComponents() (err error) {
 	if s.world, err = s.newWorld(); err != nil {
 		return err
 	}
-	if s.farewell, err = s.newWorld(); err != nil {
+	if s.finalizeComm, err = s.newWorld(); err != nil {
 		return err
 	}
 	s.engine.Lock()
-	s.notifier.Listen(s.farewell.state)
+	s.notifier.Listen(s.finalizeComm.state)
 	s.engine.Unlock()
 	if err := s.windows.Start(s.pml); err != nil {
 		return err

@@ -30,7 +30,7 @@ func (s *Session) leave(state hang.PanicState) error {
 
 // windUp waits for all ranks, and then does what can only be done when none is at work.
 func (s *Session) windUp() error {
-	if err := s.farewell.queue.Run(&collqueue.Call{Kind: coll.Barrier, Name: "Finalize"}); err != nil {
+	if err := s.finalizeComm.queue.Run(&collqueue.Call{Kind: coll.Barrier, Name: "Finalize"}); err != nil {
 		return err
 	}
 	s.watchdog.retire()
@@ -54,7 +54,7 @@ func (s *Session) writeTrace() error {
 	if s.recorder == nil {
 		return nil
 	}
-	return s.farewell.queue.Do("Finalize", func(world *coll.Comm) error {
+	return s.finalizeComm.queue.Do("Finalize", func(world *coll.Comm) error {
 		s.leftUndone = errors.Join(s.leftUndone, s.recorder.Write(world, os.Stderr))
 		return world.Err()
 	})

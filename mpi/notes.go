@@ -50,7 +50,7 @@ func (n *notes) count() { n.lastNote, n.recentNotes = time.Now(), n.recentNotes+
 func (w *watchdog) send(to int, n note) {
 	if w.engine.Err() == nil {
 		w.count()
-		w.session.farewell.bare.Send(w.engine.NewRequest(), Ptr(&n), to, noteTag, 0)
+		w.session.finalizeComm.bare.Send(w.engine.NewRequest(), Ptr(&n), to, noteTag, 0)
 		w.engine.Wake()
 	}
 }
@@ -68,13 +68,13 @@ func (w *watchdog) listen() {
 		}
 		return err
 	})
-	w.session.farewell.bare.Recv(w.inbox, Ptr(&w.incoming), AnySource, noteTag)
+	w.session.finalizeComm.bare.Recv(w.inbox, Ptr(&w.incoming), AnySource, noteTag)
 	w.engine.Wake()
 }
 
 func (w *watchdog) stopListening() {
 	if w.inbox != nil && !w.inbox.Completed() && w.engine.Err() == nil {
-		w.session.farewell.bare.Cancel(w.inbox)
+		w.session.finalizeComm.bare.Cancel(w.inbox)
 	}
 }
 

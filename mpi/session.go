@@ -33,14 +33,14 @@ type Session struct {
 	notifier    *revoke.Notifier
 	windows     *window.Manager
 
-	world     *Comm
-	farewell  *Comm            // the world again, for Finalize alone
-	comms     map[uint32]*Comm // those not freed, by label; guarded by the engine's lock
-	blame     blame.Handle
-	finalized atomic.Bool
-	watchdog  *watchdog // It is nil until Init has succeeded.
-	staging   sync.Pool // of *[]byte, for Sendrecv
-	probes    sync.Pool // of *probe
+	world        *Comm
+	finalizeComm *Comm            // It is the world again, for Finalize and the watchdogs.
+	comms        map[uint32]*Comm // those not freed, by label; guarded by the engine's lock
+	blame        blame.Handle
+	finalized    atomic.Bool
+	watchdog     *watchdog // It is nil until Init has succeeded.
+	staging      sync.Pool // of *[]byte, for Sendrecv
+	probes       sync.Pool // of *probe
 
 	audit      *audit          // nil without mpi_check
 	recorder   *trace.Recorder // nil without mpi_trace

@@ -51,7 +51,7 @@ func (c *Comm) Create(ranks []int, tag int) (*Comm, error) {
 		name:  "Create",
 		mine:  ballot{Check: hashInts(ranks...)},
 		check: allAgree("the list of ranks"),
-		run:   func(f func(*coll.Comm) error) error { return c.queue.Aside("Create", ranks, tag, f) },
+		run:   func(f func(*coll.Comm) error) error { return c.queue.CreateGroup("Create", ranks, tag, f) },
 	})
 }
 

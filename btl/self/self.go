@@ -63,7 +63,7 @@ func inboxOf(env job.Env) *inbox {
 
 func (m *module) Start(sink btl.Sink) error {
 	m.sink = sink
-	if m.env.Engine().Crowding() == job.AmongGoroutines {
+	if m.env.Engine().Oversubscription() == job.AmongGoroutines {
 		m.listen()
 	}
 	return nil

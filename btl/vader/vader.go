@@ -62,7 +62,7 @@ func open(env job.Env, params *mca.Params) (btl.Module, error) {
 		}
 	}
 	m.place = slices.Index(m.ranks, env.Rank())
-	if env.Engine().Crowding() == job.AmongGoroutines && len(btl.Framework.Requested(params)) == 0 {
+	if env.Engine().Oversubscription() == job.AmongGoroutines && len(btl.Framework.Requested(params)) == 0 {
 		return nil, fmt.Errorf("%w: the ranks are in one process", mca.ErrUnavailable)
 	}
 	return m, nil

@@ -98,8 +98,8 @@ func newBoard(c *coll.Comm, segment job.Segment, l layout, m *module) *board {
 	b.shuttle = newShuttle(segment.Bytes()[l.desksSize():], b.rank)
 	b.own = b.desks[b.rank]
 	b.own.processor.Store(int32(cpu.Current()))
-	b.takesTurns = engine.Crowding() == job.AmongProcesses
-	if engine.Crowding() == job.Alone {
+	b.takesTurns = engine.Oversubscription() == job.AmongProcesses
+	if engine.Oversubscription() == job.Alone {
 		b.spins = directSpins
 	}
 	return b

@@ -65,8 +65,8 @@ type plan struct {
 	pairLimit int
 }
 
-func newPlan(ranks int, crowding job.Crowding, params *mca.Params) plan {
-	p := plan{ranks: ranks, crowded: crowding != job.Alone, fragment: fragmentSize.In(params),
+func newPlan(ranks int, oversubscription job.Oversubscription, params *mca.Params) plan {
+	p := plan{ranks: ranks, crowded: oversubscription != job.Alone, fragment: fragmentSize.In(params),
 		group: groupSize.In(params), stepCost: stepCost, pairLimit: pairLimit.In(params)}
 	if p.fragment == 0 {
 		p.fragment = min(max(boardBudget/fragmentsPerTray/ranks, minDefaultFragment), maxDefaultFragment)

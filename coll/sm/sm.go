@@ -75,5 +75,5 @@ func (p *module) NewContext(c *coll.Comm) coll.Context {
 	if slices.ContainsFunc(c.WorldRanks(), func(rank int) bool { return p.env.Node(rank) != node }) {
 		return nil
 	}
-	return &communicator{module: p, c: c, plan: newPlan(c.Size(), p.env.Engine().Crowding(), p.params), untilSetup: setupAfter.In(p.params)}
+	return &communicator{module: p, c: c, plan: newPlan(c.Size(), p.env.Engine().Oversubscription(), p.params), untilSetup: setupAfter.In(p.params)}
 }

@@ -17,10 +17,10 @@ func (r *roster) markCrowded(cards []card) {
 	}
 	for _, ranks := range kernels {
 		for _, rank := range shortOfCPUs(cards, ranks) {
-			r.Nodes[r.NodeOf[rank]].Crowding = job.AmongProcesses
+			r.Nodes[r.NodeOf[rank]].Oversubscription = job.AmongProcesses
 		}
 		for _, rank := range shortOfQuota(cards, ranks) {
-			r.Nodes[r.NodeOf[rank]].Crowding = job.UnderQuota
+			r.Nodes[r.NodeOf[rank]].Oversubscription = job.UnderQuota
 		}
 	}
 }

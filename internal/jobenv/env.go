@@ -64,7 +64,7 @@ func Join(seat Seat, params *mca.Params) (*Env, error) {
 	if err := e.meet(params); err != nil {
 		return nil, err
 	}
-	e.engine = job.NewEngine(e.crowding())
+	e.engine = job.NewEngine(e.oversubscription())
 	seat.Conn.Watch(e.jobFailed)
 
 	if seat.siblings != nil {
@@ -79,11 +79,11 @@ func Join(seat Seat, params *mca.Params) (*Env, error) {
 	return e, nil
 }
 
-func (e *Env) crowding() job.Crowding {
+func (e *Env) oversubscription() job.Oversubscription {
 	if len(e.seat.siblings) > 1 {
 		return job.AmongGoroutines
 	}
-	return e.roster.Nodes[e.Node(e.rank)].Crowding
+	return e.roster.Nodes[e.Node(e.rank)].Oversubscription
 }
 
 // Start starts the engine, once all components have started.

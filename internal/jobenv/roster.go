@@ -52,9 +52,9 @@ type roster struct {
 }
 
 type node struct {
-	Host     string
-	Network  int
-	Crowding job.Crowding
+	Host             string
+	Network          int
+	Oversubscription job.Oversubscription
 }
 
 func (r *roster) fields(w *wire) {
@@ -63,7 +63,7 @@ func (r *roster) fields(w *wire) {
 	list(w, &r.Nodes, func(n *node) {
 		w.text(&n.Host)
 		w.number(&n.Network)
-		w.number((*int)(&n.Crowding))
+		w.number((*int)(&n.Oversubscription))
 	})
 	if slices.ContainsFunc(r.NodeOf, func(node int) bool { return node < 0 || node >= len(r.Nodes) }) {
 		w.broken = true

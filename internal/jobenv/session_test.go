@@ -68,7 +68,7 @@ func TestRoster(t *testing.T) {
 	})
 	require.NoError(t, err)
 	require.Equal(t, []int{0, 1, 2, 1}, r.NodeOf)
-	require.Equal(t, []node{{Network: 0}, {Network: 1, Crowding: job.AmongProcesses}, {Network: 0}}, r.Nodes)
+	require.Equal(t, []node{{Network: 0}, {Network: 1, Oversubscription: job.AmongProcesses}, {Network: 0}}, r.Nodes)
 	require.NotZero(t, r.Secret)
 
 	_, err = newRoster([]card{{Version: "1"}, {Version: "2"}})

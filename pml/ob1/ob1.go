@@ -60,7 +60,7 @@ type transport struct {
 
 func open(env job.Env, params *mca.Params) (pml.Module, error) {
 	m := newModule(env, params)
-	if env.Engine().Crowding() != job.AmongGoroutines {
+	if env.Engine().Oversubscription() != job.AmongGoroutines {
 		m.promoter = hugepage.NewPromoter(params)
 	}
 	opened, err := mca.OpenAll(btl.Framework, params, func(c btl.Component) (btl.Module, error) { return c.Open(env, params) })

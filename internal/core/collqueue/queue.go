@@ -92,10 +92,10 @@ func (q *Queue) Go(r *job.Request, name string, f func(*coll.Comm) error) {
 	q.enqueue(task{call: Call{Kind: Custom, Name: name}, custom: f, request: r, generation: r.Generation()})
 }
 
-// Aside runs f at once, outside the order of the queue, on a Comm whose rank i is the communicator's
+// CreateGroup runs f at once, outside the order of the queue, on a Comm whose rank i is the communicator's
 // ranks[i]. Just those ranks call it, with a tag from 0 up that nothing else uses meanwhile.
-func (q *Queue) Aside(name string, ranks []int, tag int, f func(*coll.Comm) error) error {
-	return q.lane.Aside(name, ranks, pml.MinCollectiveTag-1-tag, f)
+func (q *Queue) CreateGroup(name string, ranks []int, tag int, f func(*coll.Comm) error) error {
+	return q.lane.CreateGroup(name, ranks, pml.MinCollectiveTag-1-tag, f)
 }
 
 // Free frees the communicator once the calls made so far have ended. It does not wait for

@@ -62,9 +62,9 @@ type Lane[C any] interface {
 	// CheckUnreceived looks for messages that show a rank to disagree about the running collective or the last, and
 	// that this rank may never receive. The collective must be waiting, and the caller hold the engine's lock.
 	CheckUnreceived()
-	// Aside runs f at once, even beside a collective, on a Comm whose rank i is the communicator's
+	// CreateGroup runs f at once, even beside a collective, on a Comm whose rank i is the communicator's
 	// ranks[i]. Just those ranks call it, with a tag that matches exactly and that nothing else uses meanwhile.
-	Aside(name string, ranks []int, tag int, f func(C) error) error
+	CreateGroup(name string, ranks []int, tag int, f func(C) error) error
 	// Free frees the context, and what the components hold.
 	Free()
 }
