@@ -3,7 +3,6 @@
 package api_test
 
 import (
-	"bytes"
 	"encoding/json"
 	"flag"
 	"fmt"
@@ -16,9 +15,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/starling-mpi/starling/internal/launcher/cmdline"
-	"github.com/starling-mpi/starling/internal/mpibench"
-	"github.com/starling-mpi/starling/internal/mpiinfo"
 	"github.com/starling-mpi/starling/internal/params/catalog"
+	"github.com/starling-mpi/starling/internal/testkit/testjob"
 )
 
 var (
@@ -35,7 +33,7 @@ func holdToRecord(t *testing.T, file string, facts []string) {
 	recorded := strings.FieldsFunc(string(text), func(r rune) bool { return r == '\n' || r == '\r' })
 
 	if gone := without(recorded, facts); len(gone) > 0 && (!*record || !*breaking) {
-		t.Fatalf("users rely on these, which are gone:\n  %s\nKeep the old name as an alias. If no release has had it, run .ci/api record --breaking",
+		t.Fatalf("users rely on these, which are gone:\n  %s\nIf the manual has not promised them, or the changelog has the step, run .ci/api record --breaking",
 			strings.Join(gone, "\n  "))
 	}
 	if *record {
@@ -49,10 +47,14 @@ func without(all, others []string) []string {
 	return slices.DeleteFunc(slices.Clone(all), func(s string) bool { return slices.Contains(others, s) })
 }
 
+func TestMain(m *testing.M) { testjob.Main(m, nil) }
+
+func run(t *testing.T, command string, args ...string) testjob.Result {
+	return testjob.Command{Args: append([]string{testjob.Build(t, "cmd/"+command)}, args...)}.Run(t)
+}
+
 func runMpiinfo(t *testing.T, args ...string) []byte {
-	var stdout, stderr bytes.Buffer
-	require.Zero(t, mpiinfo.Run(args, []string{"OMPI_MCA_mca_base_param_files=none"}, &stdout, &stderr), stderr.String())
-	return stdout.Bytes()
+	return []byte(run(t, "mpiinfo", args...).OK().Stdout)
 }
 
 // An alias counts as a name, so that a parameter can be renamed if it keeps the old one.
@@ -93,12 +95,10 @@ func TestFlags(t *testing.T) {
 	}
 	for _, match := range mpiinfoOptions.FindAllSubmatch(runMpiinfo(t, "--help"), -1) {
 		option := string(match[1])
-		var stderr bytes.Buffer
-		mpiinfo.Run([]string{option}, nil, new(bytes.Buffer), &stderr)
-		require.NotContains(t, stderr.String(), "unknown option")
+		require.NotContains(t, run(t, "mpiinfo", option).Stderr, "unknown option")
 		facts = append(facts, "mpiinfo "+option)
 	}
-	help := mpibench.Help()
+	help := run(t, "mpibench", "--help").OK().Stdout
 	for _, match := range mpibenchWorkloads.FindAllStringSubmatch(help, -1) {
 		if match[1] != "mpirun" { // an example
 			facts = append(facts, "mpibench "+match[1])

@@ -26,7 +26,7 @@ var layers = []struct {
 	folders []string
 }{
 	{"tests", []string{"test", "internal/testkit/inprocess", "internal/testkit/testfabric", "internal/testkit/testjob", "mpi/mpitest"}},
-	{"programs", []string{"cmd", "examples", "bench", "internal/launcher", "internal/mpiinfo", "internal/mpibench"}},
+	{"programs", []string{"cmd", "examples", "bench", "internal/launcher"}},
 	{"languages", []string{"shmem", "mpi"}},
 	{"core and services", []string{"internal/core", "internal/debug", "coll", "osc"}},
 	{"messaging", []string{"pml", "internal/ucx"}},

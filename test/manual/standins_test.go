@@ -13,8 +13,6 @@ import (
 
 	"github.com/starling-mpi/starling/internal/launcher/cmdline"
 	"github.com/starling-mpi/starling/internal/launcher/gobuild"
-	"github.com/starling-mpi/starling/internal/mpibench"
-	"github.com/starling-mpi/starling/internal/mpiinfo"
 	"github.com/starling-mpi/starling/internal/params/mcatext"
 	"github.com/starling-mpi/starling/internal/testkit/testenv"
 	"github.com/starling-mpi/starling/internal/text/textfile"
@@ -37,16 +35,13 @@ var anyProgram = []string{"app", "prog", "solver", "master", "worker"}
 // standIns returns the commands that come first on a terminal's PATH. Each runs the real command if a
 // test can afford to, and otherwise checks the arguments.
 func standIns() map[string]func() {
-	programs := map[string]func(){
-		"mpiinfo":  func() { os.Exit(mpiinfo.Run(os.Args[1:], os.Environ(), os.Stdout, os.Stderr)) },
-		"mpibench": func() { mpibench.Main(os.Args[1:]) },
-	}
+	programs := map[string]func(){}
 	for _, name := range anyProgram {
 		programs[name] = func() { mpi.Main(func(_ context.Context, world *mpi.Comm) error { return world.Barrier() }) }
 	}
 	for name, run := range map[string]func(name string, args []string) error{
 		"go": goCommand, "mpirun": launch, "oshrun": launch, "apt-get": install, "micromamba": install,
-		"ssh": refuse, "srun": refuse, "mpiexec.hydra": refuse, "sudo": refuse,
+		"ssh": refuse, "srun": refuse, "mpiexec.hydra": refuse, "sudo": refuse, "mpiinfo": ours, "mpibench": ours,
 	} {
 		programs[name] = func() {
 			os.Unsetenv("PWD") // the go command would take the links for another checkout, and compile it all
@@ -74,6 +69,8 @@ func runPackage(pkg string, args []string) error {
 	}
 	return become(program, args...)
 }
+
+func ours(name string, args []string) error { return runPackage("./cmd/"+name, args) }
 
 func refuse(string, []string) error {
 	return errors.New("a block must not reach beyond the test; put this command in the prose")

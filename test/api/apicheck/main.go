@@ -49,7 +49,7 @@ func run(dir, file string, record, breaking bool) error {
 		return err
 	case len(incompatible) > 0:
 		return errors.New("these changes break programs:" + indent(incompatible) +
-			"\nKeep the old beside the new. If no release has had it, run .ci/api record --breaking")
+			"\nIf the manual has not promised them, or the changelog has the step, run .ci/api record --breaking")
 	case record:
 		return os.WriteFile(file, []byte(current), 0o666)
 	case len(added) > 0:

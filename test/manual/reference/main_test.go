@@ -11,14 +11,17 @@ import (
 )
 
 func TestPageIsCurrent(t *testing.T) {
+	if !testenv.Long() {
+		t.Skip("builds mpiinfo, so only in long runs")
+	}
 	c, err := describeDefaults()
 	require.NoError(t, err)
-	if !testenv.Long() || !complete(c) {
-		t.Skip("the page is checked in long runs, on Linux with cgo")
+	if !complete(c) {
+		t.Skip("the page is that of Linux with cgo")
 	}
 	committed, err := os.ReadFile(pagePath)
 	require.NoError(t, err)
-	require.Equal(t, page(c), string(committed), "the page is stale; run: go generate ./internal/mpiinfo/reference")
+	require.Equal(t, page(c), string(committed), "the page is stale; run: go generate ./test/manual/reference")
 }
 
 func TestPage(t *testing.T) {

@@ -1,4 +1,4 @@
-package mpiinfo
+package main
 
 import (
 	"os"

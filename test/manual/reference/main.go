@@ -4,22 +4,20 @@ package main
 //go:generate go run .
 
 import (
-	"bytes"
 	"encoding/json"
 	"fmt"
 	"log"
 	"os"
+	"os/exec"
 	"slices"
 	"strings"
 
-	_ "github.com/starling-mpi/starling/internal/mpiinfo" // links all that is built in
 	"github.com/starling-mpi/starling/internal/params/catalog"
-	"github.com/starling-mpi/starling/mca"
 )
 
 const pagePath = "../../../docs/parameter-reference.md"
 
-const introduction = `<!-- Generated from the declarations by "go generate ./internal/mpiinfo/reference". DO NOT EDIT. -->
+const introduction = `<!-- Generated from the declarations by "go generate ./test/manual/reference". DO NOT EDIT. -->
 
 # Parameter reference
 
@@ -40,13 +38,14 @@ func main() {
 	}
 }
 
-// describeDefaults loads no source, so that nothing of this machine gets into the page.
+// describeDefaults asks mpiinfo, which links all that is built in.
 func describeDefaults() (c catalog.Catalog, err error) {
-	var text bytes.Buffer
-	if err := mca.WriteInfo(&text, nil, "--all", "--json"); err != nil {
-		return c, err
+	mpiinfo := exec.Command("go", "run", "github.com/starling-mpi/starling/cmd/mpiinfo", "--all", "--json")
+	mpiinfo.Stderr = os.Stderr
+	text, err := mpiinfo.Output()
+	if err == nil {
+		err = json.Unmarshal(text, &c)
 	}
-	err = json.Unmarshal(text.Bytes(), &c)
 	return c, err
 }
 

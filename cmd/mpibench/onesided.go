@@ -1,4 +1,4 @@
-package mpibench
+package main
 
 import "github.com/starling-mpi/starling/mpi"
 

@@ -1,4 +1,4 @@
-package mpiinfo
+package main
 
 import (
 	"encoding/json"
@@ -25,7 +25,7 @@ func init() {
 
 func mpiinfo(commandLine string, environ ...string) (stdout, stderr string, status int) {
 	var out, errs strings.Builder
-	status = Run(strings.Fields(commandLine), append([]string{"STARLING_SYSCONFDIR=/nonexistent"}, environ...), &out, &errs)
+	status = execute(strings.Fields(commandLine), append([]string{"STARLING_SYSCONFDIR=/nonexistent"}, environ...), &out, &errs)
 	return out.String(), errs.String(), status
 }
 

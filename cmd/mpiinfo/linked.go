@@ -1,4 +1,4 @@
-package mpiinfo
+package main
 
 // mpiinfo describes whatever it links.
 import (

@@ -1,4 +1,4 @@
-package mpibench
+package main
 
 import (
 	"slices"
