@@ -22,10 +22,10 @@ type Opener func(env job.Env, params *mca.Params) (Module, error)
 type Component = mca.Component[Opener]
 
 // complete names the component that takes every call on every communicator.
-const complete = "tuned"
+const fallback = "tuned"
 
 // Framework holds the registered components.
-var Framework = mca.NewFramework[Opener]("coll", "collective operations").Imply(complete).Agreed()
+var Framework = mca.NewFramework[Opener]("coll", "collective operations").Imply(fallback).Agreed()
 
 // Register adds a component. Call it from an init function.
 func Register(c Component) { Framework.Register(c) }
@@ -35,7 +35,7 @@ func Register(c Component) { Framework.Register(c) }
 // commutativity and parameters that are Agreed. Layouts and being in place differ between ranks.
 var ErrSkip = errors.New("coll: call declined")
 
-// A Module is an open component. It may also be a Starter, a Claimer or an Observer.
+// A Module is an open component. It may also be a Starter, a overrider or an observer.
 type Module interface {
 	// NewContext returns the context for a communicator of two or more ranks, or nil on all of them. It
 	// is called at the communicator's first collective, perhaps for several communicators at once.
@@ -49,15 +49,15 @@ type Starter interface {
 	Start() error
 }
 
-// A Claimer is a Module that the user can ask for in certain calls, whatever its priority.
-type Claimer interface {
-	// Claim is NewContext for a second context, which is offered each call before all that NewContext
+// A overrider is a Module that the user can ask for in certain calls, whatever its priority.
+type overrider interface {
+	// Override is NewContext for a second context, which is offered each call before all that NewContext
 	// has made, and declines those that the user has not asked for.
-	Claim(c *Comm) Context
+	Override(c *Comm) Context
 }
 
-// An Observer is a Module that is told what coll_base_verbose would log.
-type Observer interface {
+// An observer is a Module that is told what coll_base_verbose would log.
+type observer interface {
 	// Observe is called as a component starts an algorithm, on the goroutine that runs it.
 	Observe(c *Comm, kind Kind, component, algorithm string)
 }

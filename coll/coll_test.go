@@ -67,9 +67,9 @@ func (s *script) run(t *testing.T, ranks int, body func(*testing.T, *mpi.Comm), 
 	mpitest.Run(t, ranks, body, opts...)
 }
 
-func play(world *mpi.Comm) error { return world.Scan(mpi.Buffer{}, mpi.Buffer{}, mpi.Sum) }
+func runScript(world *mpi.Comm) error { return world.Scan(mpi.Buffer{}, mpi.Buffer{}, mpi.Sum) }
 
-func playOnce(t *testing.T, world *mpi.Comm) { require.NoError(t, play(world)) }
+func runScriptOnce(t *testing.T, world *mpi.Comm) { require.NoError(t, runScript(world)) }
 
 func broadcastSmallAndLarge(t *testing.T, world *mpi.Comm) {
 	for _, size := range []int{8, 2000} {
@@ -88,13 +88,13 @@ func TestDeclinedCallGoesToNextComponent(t *testing.T) {
 	require.Equal(t, []string{"relay chain", "tuned knomial"}, s.choices)
 }
 
-func TestClaimBeatsPriority(t *testing.T) {
+func TestOverrideBeatsPriority(t *testing.T) {
 	var s script
 	s.run(t, 3, broadcastSmallAndLarge, mpi.WithParam("coll_tuned_bcast_algorithm", "binomial"))
 	require.Equal(t, []string{"tuned binomial", "tuned binomial"}, s.choices)
 }
 
-func TestRuleClaimsOnlyTheCallsThatItFits(t *testing.T) {
+func TestRuleOverridesOnlyTheCallsThatItFits(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "rules.toml")
 	for limits, want := range map[string][]string{
 		"max_bytes = 8": {"tuned binomial", "tuned knomial"},
@@ -125,7 +125,7 @@ func TestSubsetsRunTheirOwnCollectives(t *testing.T) {
 		}
 		return nil
 	}}
-	s.run(t, 5, playOnce)
+	s.run(t, 5, runScriptOnce)
 	require.GreaterOrEqual(t, int(s.made.Load()), 5+3+2)
 	require.Equal(t, s.made.Load(), s.freed.Load())
 }
@@ -144,14 +144,14 @@ func TestKeysAreSharedAndFresh(t *testing.T) {
 		}
 		return nil
 	}}
-	s.run(t, 6, func(t *testing.T, world *mpi.Comm) { require.ErrorIs(t, play(world), mpi.ErrMismatch) })
+	s.run(t, 6, func(t *testing.T, world *mpi.Comm) { require.ErrorIs(t, runScript(world), mpi.ErrMismatch) })
 	require.Len(t, holders, 4)
 	for _, count := range holders {
 		require.Equal(t, 6, count)
 	}
 }
 
-func TestMismatchSpreadsDownstream(t *testing.T) {
+func TestMismatchPropagatesDownstream(t *testing.T) {
 	s := script{scan: func(c *coll.Comm) error {
 		data := datatype.Slice(make([]byte, []int{16, 8, 8, 8}[c.Rank()]))
 		if c.Rank() > 0 {
@@ -163,7 +163,7 @@ func TestMismatchSpreadsDownstream(t *testing.T) {
 		return nil
 	}}
 	s.run(t, 4, func(t *testing.T, world *mpi.Comm) {
-		switch err := play(world); world.Rank() {
+		switch err := runScript(world); world.Rank() {
 		case 0:
 			require.NoError(t, err)
 		case 1:
@@ -183,7 +183,7 @@ func TestScratchIsNotKeptForGood(t *testing.T) {
 		return nil
 	}}
 	s.run(t, 2, func(t *testing.T, world *mpi.Comm) {
-		playOnce(t, world)
+		runScriptOnce(t, world)
 		for range 3 {
 			runtime.GC()
 		}
@@ -205,9 +205,9 @@ func TestPanicWithdrawsOpenTransfers(t *testing.T) {
 	}}
 	s.run(t, 2, func(t *testing.T, world *mpi.Comm) {
 		if world.Rank() == 0 {
-			require.PanicsWithValue(t, errors.ErrUnsupported, func() { _ = play(world) })
+			require.PanicsWithValue(t, errors.ErrUnsupported, func() { _ = runScript(world) })
 		} else {
-			require.NoError(t, play(world))
+			require.NoError(t, runScript(world))
 		}
 		require.ErrorIs(t, world.Barrier(), mpi.ErrRevoked)
 	})

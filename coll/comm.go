@@ -6,7 +6,7 @@ import (
 	"fmt"
 
 	"github.com/starling-mpi/starling/datatype"
-	"github.com/starling-mpi/starling/internal/core/collqueue/lane"
+	"github.com/starling-mpi/starling/internal/core/collqueue/executor"
 	"github.com/starling-mpi/starling/job"
 	"github.com/starling-mpi/starling/pml"
 )
@@ -18,17 +18,17 @@ import (
 // the collective. So an algorithm always runs to its end: once the engine has stopped or the
 // communicator is revoked its transfers do nothing, and after a mismatch they pass it on; see [Comm.Fail].
 type Comm struct {
-	*family
+	*sharedState
 	rank      int
 	world     []int
 	peers     []int // each rank's rank in the context; nil if it is the same
 	transient bool  // it lives for one call, so no component should set anything up for it
 
-	bidders []bidder // best first; nil before the first collective
-	subsets []*Comm
-	kind    Kind // of the call on offer,
-	module  int  // and to whom
-	logged  *[kinds]string
+	candidates []candidate // best first; nil before the first collective
+	subsets    []*Comm
+	kind       Kind // of the call on offer,
+	module     int  // and to whom
+	logged     *[kinds]string
 
 	transfers []transfer // those not yet waited for, oldest first
 	started   int        // how many of them the PML has
@@ -74,15 +74,15 @@ func (c *Comm) waitWithSubsets() {
 // other rank. Its messages match as c's do, so two ranks must use c and the subsets that they have in
 // common in the same order. ranks must not change afterwards.
 func (c *Comm) Subset(ranks []int) *Comm {
-	sub := c.among(ranks, c.family)
+	sub := c.among(ranks, c.sharedState)
 	if sub != nil {
 		c.subsets = append(c.subsets, sub)
 	}
 	return sub
 }
 
-func (c *Comm) among(ranks []int, f *family) *Comm {
-	sub := &Comm{family: f, rank: -1, world: make([]int, len(ranks)), peers: make([]int, len(ranks))}
+func (c *Comm) among(ranks []int, shared *sharedState) *Comm {
+	sub := &Comm{sharedState: shared, rank: -1, world: make([]int, len(ranks)), peers: make([]int, len(ranks))}
 	for i, rank := range ranks {
 		sub.world[i], sub.peers[i] = c.world[rank], c.peer(rank)
 		if rank == c.rank {
@@ -106,7 +106,7 @@ func (c *Comm) peer(rank int) int {
 // An earlier error of the collective does not spoil those transfers, and no rank takes them for data.
 func (c *Comm) SetUp(f func()) error {
 	earlier, tag := c.err, c.running.Tag
-	c.err, c.running.Tag = nil, c.tagWith(lane.SetUpDigest)
+	c.err, c.running.Tag = nil, c.tagWith(executor.SetUpDigest)
 	f()
 	c.WaitAll()
 	err := c.err
@@ -140,11 +140,11 @@ func (c *Comm) tagWith(digest uint16) int {
 }
 
 func (c *Comm) freeContexts() {
-	for _, b := range c.bidders {
-		b.Free()
+	for _, each := range c.candidates {
+		each.Free()
 	}
 	for _, sub := range c.subsets {
 		sub.freeContexts()
 	}
-	c.bidders, c.subsets = nil, nil
+	c.candidates, c.subsets = nil, nil
 }

@@ -10,29 +10,29 @@ import (
 
 // begin returns how many loans of scratch memory are older than the call.
 func (c *Comm) begin() (mark int) {
-	if c.bidders == nil {
+	if c.candidates == nil {
 		c.makeContexts()
 	}
 	return len(c.held)
 }
 
-func (c *Comm) offer(kind Kind, i int) Context {
-	c.kind, c.module = kind, c.bidders[i].module
-	return c.bidders[i].Context
+func (c *Comm) candidate(kind Kind, i int) Context {
+	c.kind, c.module = kind, c.candidates[i].module
+	return c.candidates[i].Context
 }
 
 // taken reports whether a context's answer ends the call.
 func (c *Comm) taken(err error, mark int) bool {
-	return err == nil && c.settled(mark) || c.settle(err, mark)
+	return err == nil && c.isClean(mark) || c.endCall(err, mark)
 }
 
 // settled reports whether a call has left no error, no open transfer and no scratch memory past a mark.
-func (c *Comm) settled(mark int) bool {
+func (c *Comm) isClean(mark int) bool {
 	return c.err == nil && len(c.transfers) == 0 && len(c.held) == mark
 }
 
 // settle ends a context's call, unless it has declined.
-func (c *Comm) settle(err error, mark int) (taken bool) {
+func (c *Comm) endCall(err error, mark int) (taken bool) {
 	if err == ErrSkip { //nolint:errorlint // it is never wrapped
 		return false
 	}
@@ -50,7 +50,7 @@ func (c *Comm) settle(err error, mark int) (taken bool) {
 // Barrier runs the best [Barrierer].
 func (c *Comm) Barrier() error {
 	for i, mark := 0, c.begin(); ; i++ {
-		if m, ok := c.offer(Barrier, i).(Barrierer); ok && c.taken(m.Barrier(), mark) {
+		if m, ok := c.candidate(Barrier, i).(Barrierer); ok && c.taken(m.Barrier(), mark) {
 			return c.err
 		}
 	}
@@ -59,7 +59,7 @@ func (c *Comm) Barrier() error {
 // Bcast runs the best [Bcaster].
 func (c *Comm) Bcast(buf datatype.Buffer, root int) error {
 	for i, mark := 0, c.begin(); ; i++ {
-		if m, ok := c.offer(Bcast, i).(Bcaster); ok && c.taken(m.Bcast(buf, root), mark) {
+		if m, ok := c.candidate(Bcast, i).(Bcaster); ok && c.taken(m.Bcast(buf, root), mark) {
 			return c.err
 		}
 	}
@@ -68,7 +68,7 @@ func (c *Comm) Bcast(buf datatype.Buffer, root int) error {
 // Gather runs the best [Gatherer].
 func (c *Comm) Gather(dst, src datatype.Buffer, root int) error {
 	for i, mark := 0, c.begin(); ; i++ {
-		if m, ok := c.offer(Gather, i).(Gatherer); ok && c.taken(m.Gather(dst, src, root), mark) {
+		if m, ok := c.candidate(Gather, i).(Gatherer); ok && c.taken(m.Gather(dst, src, root), mark) {
 			return c.err
 		}
 	}
@@ -77,7 +77,7 @@ func (c *Comm) Gather(dst, src datatype.Buffer, root int) error {
 // Gatherv runs the best [Gatherver].
 func (c *Comm) Gatherv(dst []datatype.Buffer, src datatype.Buffer, root int) error {
 	for i, mark := 0, c.begin(); ; i++ {
-		if m, ok := c.offer(Gatherv, i).(Gatherver); ok && c.taken(m.Gatherv(dst, src, root), mark) {
+		if m, ok := c.candidate(Gatherv, i).(Gatherver); ok && c.taken(m.Gatherv(dst, src, root), mark) {
 			return c.err
 		}
 	}
@@ -86,7 +86,7 @@ func (c *Comm) Gatherv(dst []datatype.Buffer, src datatype.Buffer, root int) err
 // Scatter runs the best [Scatterer].
 func (c *Comm) Scatter(dst, src datatype.Buffer, root int) error {
 	for i, mark := 0, c.begin(); ; i++ {
-		if m, ok := c.offer(Scatter, i).(Scatterer); ok && c.taken(m.Scatter(dst, src, root), mark) {
+		if m, ok := c.candidate(Scatter, i).(Scatterer); ok && c.taken(m.Scatter(dst, src, root), mark) {
 			return c.err
 		}
 	}
@@ -95,7 +95,7 @@ func (c *Comm) Scatter(dst, src datatype.Buffer, root int) error {
 // Scatterv runs the best [Scatterver].
 func (c *Comm) Scatterv(dst datatype.Buffer, src []datatype.Buffer, root int) error {
 	for i, mark := 0, c.begin(); ; i++ {
-		if m, ok := c.offer(Scatterv, i).(Scatterver); ok && c.taken(m.Scatterv(dst, src, root), mark) {
+		if m, ok := c.candidate(Scatterv, i).(Scatterver); ok && c.taken(m.Scatterv(dst, src, root), mark) {
 			return c.err
 		}
 	}
@@ -104,7 +104,7 @@ func (c *Comm) Scatterv(dst datatype.Buffer, src []datatype.Buffer, root int) er
 // Allgather runs the best [Allgatherer].
 func (c *Comm) Allgather(dst, src datatype.Buffer) error {
 	for i, mark := 0, c.begin(); ; i++ {
-		if m, ok := c.offer(Allgather, i).(Allgatherer); ok && c.taken(m.Allgather(dst, src), mark) {
+		if m, ok := c.candidate(Allgather, i).(Allgatherer); ok && c.taken(m.Allgather(dst, src), mark) {
 			return c.err
 		}
 	}
@@ -113,7 +113,7 @@ func (c *Comm) Allgather(dst, src datatype.Buffer) error {
 // Allgatherv runs the best [Allgatherver].
 func (c *Comm) Allgatherv(dst []datatype.Buffer, src datatype.Buffer) error {
 	for i, mark := 0, c.begin(); ; i++ {
-		if m, ok := c.offer(Allgatherv, i).(Allgatherver); ok && c.taken(m.Allgatherv(dst, src), mark) {
+		if m, ok := c.candidate(Allgatherv, i).(Allgatherver); ok && c.taken(m.Allgatherv(dst, src), mark) {
 			return c.err
 		}
 	}
@@ -122,7 +122,7 @@ func (c *Comm) Allgatherv(dst []datatype.Buffer, src datatype.Buffer) error {
 // Alltoall runs the best [Alltoaller].
 func (c *Comm) Alltoall(dst, src datatype.Buffer) error {
 	for i, mark := 0, c.begin(); ; i++ {
-		if m, ok := c.offer(Alltoall, i).(Alltoaller); ok && c.taken(m.Alltoall(dst, src), mark) {
+		if m, ok := c.candidate(Alltoall, i).(Alltoaller); ok && c.taken(m.Alltoall(dst, src), mark) {
 			return c.err
 		}
 	}
@@ -131,7 +131,7 @@ func (c *Comm) Alltoall(dst, src datatype.Buffer) error {
 // Alltoallv runs the best [Alltoallver].
 func (c *Comm) Alltoallv(dst, src []datatype.Buffer) error {
 	for i, mark := 0, c.begin(); ; i++ {
-		if m, ok := c.offer(Alltoallv, i).(Alltoallver); ok && c.taken(m.Alltoallv(dst, src), mark) {
+		if m, ok := c.candidate(Alltoallv, i).(Alltoallver); ok && c.taken(m.Alltoallv(dst, src), mark) {
 			return c.err
 		}
 	}
@@ -140,7 +140,7 @@ func (c *Comm) Alltoallv(dst, src []datatype.Buffer) error {
 // Reduce runs the best [Reducer].
 func (c *Comm) Reduce(dst, src []byte, k op.Kernel, root int) error {
 	for i, mark := 0, c.begin(); ; i++ {
-		if m, ok := c.offer(Reduce, i).(Reducer); ok && c.taken(m.Reduce(dst, src, k, root), mark) {
+		if m, ok := c.candidate(Reduce, i).(Reducer); ok && c.taken(m.Reduce(dst, src, k, root), mark) {
 			return c.err
 		}
 	}
@@ -149,7 +149,7 @@ func (c *Comm) Reduce(dst, src []byte, k op.Kernel, root int) error {
 // Allreduce runs the best [Allreducer].
 func (c *Comm) Allreduce(dst, src []byte, k op.Kernel) error {
 	for i, mark := 0, c.begin(); ; i++ {
-		if m, ok := c.offer(Allreduce, i).(Allreducer); ok && c.taken(m.Allreduce(dst, src, k), mark) {
+		if m, ok := c.candidate(Allreduce, i).(Allreducer); ok && c.taken(m.Allreduce(dst, src, k), mark) {
 			return c.err
 		}
 	}
@@ -158,7 +158,7 @@ func (c *Comm) Allreduce(dst, src []byte, k op.Kernel) error {
 // ReduceScatter runs the best [ReduceScatterer].
 func (c *Comm) ReduceScatter(dst, src []byte, bounds []int, k op.Kernel) error {
 	for i, mark := 0, c.begin(); ; i++ {
-		if m, ok := c.offer(ReduceScatter, i).(ReduceScatterer); ok && c.taken(m.ReduceScatter(dst, src, bounds, k), mark) {
+		if m, ok := c.candidate(ReduceScatter, i).(ReduceScatterer); ok && c.taken(m.ReduceScatter(dst, src, bounds, k), mark) {
 			return c.err
 		}
 	}
@@ -167,7 +167,7 @@ func (c *Comm) ReduceScatter(dst, src []byte, bounds []int, k op.Kernel) error {
 // Scan runs the best [Scanner].
 func (c *Comm) Scan(dst, src []byte, k op.Kernel) error {
 	for i, mark := 0, c.begin(); ; i++ {
-		if m, ok := c.offer(Scan, i).(Scanner); ok && c.taken(m.Scan(dst, src, k), mark) {
+		if m, ok := c.candidate(Scan, i).(Scanner); ok && c.taken(m.Scan(dst, src, k), mark) {
 			return c.err
 		}
 	}
@@ -176,7 +176,7 @@ func (c *Comm) Scan(dst, src []byte, k op.Kernel) error {
 // Exscan runs the best [Exscanner].
 func (c *Comm) Exscan(dst, src []byte, k op.Kernel) error {
 	for i, mark := 0, c.begin(); ; i++ {
-		if m, ok := c.offer(Exscan, i).(Exscanner); ok && c.taken(m.Exscan(dst, src, k), mark) {
+		if m, ok := c.candidate(Exscan, i).(Exscanner); ok && c.taken(m.Exscan(dst, src, k), mark) {
 			return c.err
 		}
 	}

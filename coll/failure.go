@@ -5,7 +5,7 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/starling-mpi/starling/internal/core/collqueue/lane"
+	"github.com/starling-mpi/starling/internal/core/collqueue/executor"
 	"github.com/starling-mpi/starling/internal/core/revoke"
 	"github.com/starling-mpi/starling/job"
 	"github.com/starling-mpi/starling/pml"
@@ -69,10 +69,10 @@ func (c *Comm) mismatch(rank, tag, bytes int, sizes error, recovers bool) {
 	switch {
 	case tag == own:
 		c.fail(sizes)
-	case digest == lane.FailedDigest: // The rank that was first has told all others.
+	case digest == executor.FailedDigest: // The rank that was first has told all others.
 		c.err = cmp.Or(c.err, c.state.Mismatch(c.running.Number),
 			fmt.Errorf("%w: rank %d has no data to pass on, having met a mismatch itself", job.ErrMismatch, peer))
-	case tag>>pml.DigestBits != own>>pml.DigestBits || max(digest, pml.Digest(own)) >= lane.MinReservedDigest:
+	case tag>>pml.DigestBits != own>>pml.DigestBits || max(digest, pml.Digest(own)) >= executor.MinReservedDigest:
 		c.abandon(fmt.Errorf("%w about this collective or an earlier one: ranks %d and %d are out of step; all must make the same calls in the same order",
 			job.ErrMismatch, c.peer(c.rank), peer))
 	default:
@@ -85,15 +85,15 @@ func (c *Comm) mismatch(rank, tag, bytes int, sizes error, recovers bool) {
 	}
 }
 
-// CheckUnreceived implements lane.Lane. Ranks whose sizes lead them to different algorithms may each wait for
+// CheckUnreceived implements lane.Executor. Ranks whose sizes lead them to different algorithms may each wait for
 // another rank than the one that sends to them.
-func (a *ancestor) CheckUnreceived() {
-	c, own := &a.comm, a.family.running
+func (root *rootComm) CheckUnreceived() {
+	c, own := &root.comm, root.shared.running
 	if c.err != nil || c.state.Freed() {
 		return
 	}
 	c.probeEach(own.Tag, func(m job.Status) {
-		if m.Tag != own.Tag && max(pml.Digest(m.Tag), pml.Digest(own.Tag)) < lane.MinReservedDigest {
+		if m.Tag != own.Tag && max(pml.Digest(m.Tag), pml.Digest(own.Tag)) < executor.MinReservedDigest {
 			diff := own.Comparer.Compare(pml.Digest(m.Tag), m.Bytes)
 			c.state.Suspect(m.Source, own.Number, own.Name, differenceError(diff, c.rank, m.Source, nil))
 		}
@@ -118,7 +118,7 @@ func (c *Comm) probeEach(tag int, visit func(job.Status)) {
 	}
 }
 
-func differenceError(diff lane.Difference, rank, peer int, sizes error) error {
+func differenceError(diff executor.Difference, rank, peer int, sizes error) error {
 	switch {
 	case diff.About != "":
 		return fmt.Errorf("%w about %s: rank %d calls %s, but rank %d calls %s", job.ErrMismatch, diff.About, peer, diff.Theirs, rank, diff.Own)

@@ -46,10 +46,10 @@ func (c *Comm) Scratch(n int) []byte {
 }
 
 // releaseScratch takes back all but the first keep loans.
-func (f *family) releaseScratch(keep int) {
-	for i := len(f.held) - 1; i >= keep; i-- {
-		f.selector.pool.put(f.held[i])
-		f.held[i], f.held = nil, f.held[:i]
+func (s *sharedState) releaseScratch(keep int) {
+	for i := len(s.held) - 1; i >= keep; i-- {
+		s.selector.pool.put(s.held[i])
+		s.held[i], s.held = nil, s.held[:i]
 	}
 }
 

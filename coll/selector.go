@@ -6,7 +6,7 @@ import (
 	"slices"
 	"sync/atomic"
 
-	"github.com/starling-mpi/starling/internal/core/collqueue/lane"
+	"github.com/starling-mpi/starling/internal/core/collqueue/executor"
 	"github.com/starling-mpi/starling/job"
 	"github.com/starling-mpi/starling/mca"
 )
@@ -22,7 +22,7 @@ type selector struct {
 	env       job.Env
 	params    *mca.Params
 	modules   []mca.Opened[Module]
-	observers []Observer
+	observers []observer
 	watched   bool // somebody wants to know which algorithms run
 
 	pool scratchPool
@@ -30,17 +30,17 @@ type selector struct {
 }
 
 // Open is how package mpi opens the components that params allow. Its result is internal to Starling.
-func Open(env job.Env, params *mca.Params) (lane.Components[*Comm], error) {
+func Open(env job.Env, params *mca.Params) (executor.Components[*Comm], error) {
 	modules, err := mca.OpenAll(Framework, params, func(c Component) (Module, error) { return c.Open(env, params) })
 	if err != nil {
 		return nil, err
 	}
-	if !slices.ContainsFunc(modules, func(m mca.Opened[Module]) bool { return m.Name == complete }) {
-		return nil, errors.New("coll: the " + complete + " component is not linked into this program")
+	if !slices.ContainsFunc(modules, func(m mca.Opened[Module]) bool { return m.Name == fallback }) {
+		return nil, errors.New("coll: the " + fallback + " component is not linked into this program")
 	}
 	s := &selector{env: env, params: params, modules: modules}
 	for _, m := range modules {
-		if o, ok := m.Module.(Observer); ok {
+		if o, ok := m.Module.(observer); ok {
 			s.observers = append(s.observers, o)
 		}
 	}
@@ -60,7 +60,7 @@ func (s *selector) Start() error {
 }
 
 // A bidder is a context, and the component that it is of.
-type bidder struct {
+type candidate struct {
 	Context
 	module int // an index into the selector's
 }
@@ -68,20 +68,20 @@ type bidder struct {
 // makeContexts asks each component for its contexts, and puts the claims first.
 func (c *Comm) makeContexts() {
 	if c.Size() == 1 {
-		c.bidders = []bidder{{Context: alone{c}}}
+		c.candidates = []candidate{{Context: selfContext{c}}}
 		return
 	}
-	var claims, others []bidder
+	var overrides, others []candidate
 	for i, m := range c.selector.modules {
-		if c.transient && m.Name != complete {
+		if c.transient && m.Name != fallback {
 			continue
 		}
-		if claimer, ok := m.Module.(Claimer); ok {
-			claims = append(claims, bidder{claimer.Claim(c), i})
+		if o, ok := m.Module.(overrider); ok {
+			overrides = append(overrides, candidate{o.Override(c), i})
 		}
-		others = append(others, bidder{m.Module.NewContext(c), i})
+		others = append(others, candidate{m.Module.NewContext(c), i})
 	}
-	c.bidders = slices.DeleteFunc(append(claims, others...), func(b bidder) bool { return b.Context == nil })
+	c.candidates = slices.DeleteFunc(append(overrides, others...), func(each candidate) bool { return each.Context == nil })
 }
 
 // Announce names the algorithm with which a context takes its call, for coll_base_verbose.

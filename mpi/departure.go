@@ -219,7 +219,7 @@ func (w *watchdog) failLostWaits(waits []job.Wait) (failed bool) {
 		}
 	}
 	for label, step := range steps {
-		if (awaited[label] || !w.comm(label).queue.Unattended()) && w.fail(step.Awaited, step.cause) {
+		if (awaited[label] || !w.comm(label).queue.RunsInBackground()) && w.fail(step.Awaited, step.cause) {
 			failed = true
 		}
 	}

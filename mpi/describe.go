@@ -76,7 +76,7 @@ func (s *Session) nameCall(call job.Call) string {
 	case call.Context == 0 || c == s.finalizeComm:
 		return name
 	case c != nil && call.Direction != job.NoPeer && pml.IsCollectiveTag(call.Tag):
-		return name + " on " + c.name() + c.queue.AboutRoot()
+		return name + " on " + c.name() + c.queue.DescribeRoot()
 	case call.Direction == job.NoPeer || isCollectiveStep(call):
 		return name + " on " + c.name()
 	default:

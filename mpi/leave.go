@@ -34,7 +34,7 @@ func (s *Session) windUp() error {
 		return err
 	}
 	s.watchdog.retire()
-	s.notifier.Retire()
+	s.notifier.Stop()
 	if err := s.takeStock(); err != nil {
 		return err
 	}

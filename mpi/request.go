@@ -82,7 +82,7 @@ func (r Request) pending() bool {
 func (r Request) await() bool {
 	if r.pending() && r.request.Call.Direction == job.NoPeer {
 		r.comm.engine.Unlock()
-		r.comm.queue.Help(r.request, r.generation)
+		r.comm.queue.RunIfNext(r.request, r.generation)
 		r.comm.engine.Lock()
 	}
 	if r.pending() {
@@ -114,7 +114,7 @@ func (r Request) abandoned() bool {
 // settle waits for an abandoned collective. It needs the engine's lock, and lets go of it meanwhile.
 func (r Request) settle() {
 	r.comm.engine.Unlock()
-	r.comm.queue.Settle()
+	r.comm.queue.Flush()
 	r.comm.engine.Lock()
 }
 

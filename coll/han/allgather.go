@@ -6,18 +6,18 @@ import "github.com/starling-mpi/starling/datatype"
 func (m *communicator) Allgather(dst, src datatype.Buffer) error {
 	m.c.Announce("hierarchical")
 	stream := m.staging(dst)
-	if m.across == nil {
-		ignore(m.local.Gather(datatype.Buffer{}, src, leader))
+	if m.interNode == nil {
+		ignore(m.intraNode.Gather(datatype.Buffer{}, src, leader))
 	} else {
 		for node := range m.leaders {
 			m.bundles = append(m.bundles, datatype.Slice(m.bundle(stream, node)))
 		}
-		ignore(m.local.Gather(m.bundles[m.node], src, leader))
-		ignore(m.across.Allgatherv(m.bundles, m.bundles[m.node]))
+		ignore(m.intraNode.Gather(m.bundles[m.node], src, leader))
+		ignore(m.interNode.Allgatherv(m.bundles, m.bundles[m.node]))
 		clear(m.bundles)
 		m.bundles = m.bundles[:0]
 	}
-	ignore(m.local.Bcast(datatype.Slice(stream), leader))
+	ignore(m.intraNode.Bcast(datatype.Slice(stream), leader))
 	m.unbundle(dst, stream)
 	return nil
 }

@@ -8,11 +8,11 @@ import (
 // Barrier has each leader wait for its node, then for the other leaders, and then release its node.
 func (m *communicator) Barrier() error {
 	m.c.Announce("hierarchical")
-	ignore(m.local.Barrier())
-	if m.across != nil {
-		ignore(m.across.Barrier())
+	ignore(m.intraNode.Barrier())
+	if m.interNode != nil {
+		ignore(m.interNode.Barrier())
 	}
-	return m.local.Bcast(datatype.Slice(m.c.Scratch(1)), leader) // an empty one need not wait
+	return m.intraNode.Bcast(datatype.Slice(m.c.Scratch(1)), leader) // an empty one need not wait
 }
 
 // Bcast passes each segment from the root to its node's leader, to the other leaders, and round their nodes.
@@ -20,7 +20,7 @@ func (m *communicator) Bcast(buf datatype.Buffer, root int) error {
 	c := m.c
 	c.Announce("hierarchical")
 	if buf.Size() < m.bcastSegment {
-		m.relay(buf, root)
+		m.bcastBothLevels(buf, root)
 		return nil
 	}
 	var packed []byte
@@ -31,7 +31,7 @@ func (m *communicator) Bcast(buf datatype.Buffer, root int) error {
 	}
 	segments := stream.Segments(len(packed), m.bcastSegment, 1)
 	for i := range segments.Count {
-		m.relay(datatype.Slice(segments.At(i).Of(packed)), root)
+		m.bcastBothLevels(datatype.Slice(segments.At(i).Of(packed)), root)
 	}
 	if c.Rank() != root {
 		c.Copy(buf, datatype.Slice(packed))
@@ -39,16 +39,16 @@ func (m *communicator) Bcast(buf datatype.Buffer, root int) error {
 	return nil
 }
 
-func (m *communicator) relay(buf datatype.Buffer, root int) {
+func (m *communicator) bcastBothLevels(buf datatype.Buffer, root int) {
 	origin := m.nodeOf[root]
 	leaderLacksIt := m.node == origin && m.leaders[origin] != root
 	if leaderLacksIt {
-		ignore(m.local.Bcast(buf, m.localRank(root)))
+		ignore(m.intraNode.Bcast(buf, m.localRank(root)))
 	}
-	if m.across != nil {
-		ignore(m.across.Bcast(buf, origin))
+	if m.interNode != nil {
+		ignore(m.interNode.Bcast(buf, origin))
 	}
 	if !leaderLacksIt {
-		ignore(m.local.Bcast(buf, leader))
+		ignore(m.intraNode.Bcast(buf, leader))
 	}
 }

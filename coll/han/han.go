@@ -46,16 +46,16 @@ func (p *module) NewContext(c *coll.Comm) coll.Context {
 	}
 	node := where.nodeOf[c.Rank()]
 	return &communicator{module: p, placement: where, c: c, node: node,
-		local: c.Subset(where.ranksOn(node)), across: c.Subset(where.leaders)}
+		intraNode: c.Subset(where.ranksOn(node)), interNode: c.Subset(where.leaders)}
 }
 
 type communicator struct {
 	*module
 	placement
-	c      *coll.Comm
-	node   int
-	local  *coll.Comm // this node's ranks, the leader first
-	across *coll.Comm // the leaders; nil on other ranks
+	c         *coll.Comm
+	node      int
+	intraNode *coll.Comm // this node's ranks, the leader first
+	interNode *coll.Comm // the leaders; nil on other ranks
 
 	bundles []datatype.Buffer // empty between calls
 }

@@ -16,13 +16,13 @@ func (m *communicator) Allreduce(dst, src []byte, k op.Kernel) error {
 		return coll.ErrSkip
 	}
 	m.c.Announce("hierarchical")
-	if m.across == nil {
-		ignore(m.local.Reduce(nil, src, k, leader))
+	if m.interNode == nil {
+		ignore(m.intraNode.Reduce(nil, src, k, leader))
 	} else {
-		ignore(m.local.Reduce(dst, src, k, leader))
-		ignore(m.across.Allreduce(dst, dst, k))
+		ignore(m.intraNode.Reduce(dst, src, k, leader))
+		ignore(m.interNode.Allreduce(dst, dst, k))
 	}
-	return m.local.Bcast(datatype.Slice(dst), leader)
+	return m.intraNode.Bcast(datatype.Slice(dst), leader)
 }
 
 // Reduce reduces each segment to the leaders, and from them to the root's leader, which passes it on.
@@ -52,22 +52,22 @@ func (m *communicator) Reduce(dst, src []byte, k op.Kernel, root int) error {
 func (m *communicator) reduceToLeader(dst, src []byte, k op.Kernel, target int) {
 	segments := stream.Segments(len(src), m.reduceSegment, k.Unit())
 	var room []byte
-	if m.across != nil && m.node != target {
+	if m.interNode != nil && m.node != target {
 		room = m.c.Scratch(segments.Each)
 	}
 	for i := range segments.Count {
 		segment := segments.At(i)
 		var partial, result []byte
 		switch {
-		case m.across == nil:
+		case m.interNode == nil:
 		case m.node == target:
 			partial, result = segment.Of(dst), segment.Of(dst)
 		default:
 			partial = room[:segment.Len()]
 		}
-		ignore(m.local.Reduce(partial, segment.Of(src), k, leader))
-		if m.across != nil {
-			ignore(m.across.Reduce(result, partial, k, target))
+		ignore(m.intraNode.Reduce(partial, segment.Of(src), k, leader))
+		if m.interNode != nil {
+			ignore(m.interNode.Reduce(result, partial, k, target))
 		}
 	}
 }

@@ -14,47 +14,47 @@ type communicator struct {
 	plan   plan
 
 	// Only calls are counted, not bytes, so that ranks which disagree on a size still set up together.
-	untilSetup int    // negative once that has been tried
-	board      *board // nil before, and for good if any rank could not have one
+	untilSetup int      // negative once that has been tried
+	segment    *segment // nil before, and for good if any rank could not have one
 
-	folder folder
+	combiner combiner
 }
 
 // begin starts a call on the board, and returns coll.ErrSkip if it is not to run there.
-func (m *communicator) begin(call signature, a algorithm) error {
-	if m.board == nil {
+func (m *communicator) begin(call envelope, a algorithm) error {
+	if m.segment == nil {
 		if err := m.countDown(); err != nil {
 			return err
 		}
 	}
-	b := m.board
-	b.call = call
+	seg := m.segment
+	seg.call = call
 	err := m.c.Err() // after which this rank posts nothing, so that none takes its data for good
 	switch {
-	case b.stopped.Load():
+	case seg.stopped.Load():
 		err = m.module.whyStopped()
 	case a == declined && err != nil:
 		err = coll.ErrSkip
 	case a == declined:
 		// A rank that has another size may be waiting on the board.
-		if err = b.post(nil); err == nil {
-			b.checkSender()
+		if err = seg.post(nil); err == nil {
+			seg.checkSender()
 			err = coll.ErrSkip
 		}
 	case err == nil:
 		m.c.Announce(string(a))
 		return nil
 	}
-	b.leave()
+	seg.endCall()
 	return err
 }
 
 // checkSender reads the post of the rank whose message this one is about to wait for, if data goes one way
 // between two ranks. With another size, that rank would only post, and never learn of the wait.
-func (b *board) checkSender() {
-	isRoot := int(b.call.root) == b.rank
-	if kind := b.call.kind(); len(b.desks) == 2 && (kind == coll.Bcast && !isRoot || kind == coll.Reduce && isRoot) {
-		_, _ = b.cellOf(1 - b.rank) // The Comm records a post that differs.
+func (seg *segment) checkSender() {
+	isRoot := int(seg.call.root) == seg.rank
+	if kind := seg.call.kind(); len(seg.rankBlocks) == 2 && (kind == coll.Bcast && !isRoot || kind == coll.Reduce && isRoot) {
+		_, _ = seg.cellOf(1 - seg.rank) // The Comm records a post that differs.
 	}
 }
 
@@ -69,24 +69,24 @@ func (m *communicator) countDown() error {
 	if err != nil && m.c.Rank() != 0 { // Ranks that have got the key wait for rank 0's segment.
 		return err
 	}
-	if err := m.mapBoard(key); err != nil {
+	if err := m.mapSegment(key); err != nil {
 		coll.Framework.Logf(m.module.params, 10, "sm: a communicator of %d ranks keeps to messages: %v", m.c.Size(), err)
 	}
-	if !m.onAllRanks(m.board != nil) {
+	if !m.onAllRanks(m.segment != nil) {
 		m.Free()
 		return coll.ErrSkip
 	}
 	return nil
 }
 
-func (m *communicator) mapBoard(key string) error {
+func (m *communicator) mapSegment(key string) error {
 	p, l := m.module, layout{m.plan.ranks, m.plan.fragment}
-	segment, err := p.env.Segment(m.c.WorldRanks(), key, l.size())
+	memory, err := p.env.Segment(m.c.WorldRanks(), key, l.size())
 	if err != nil {
 		return err
 	}
-	m.board = newBoard(m.c, segment, l, p)
-	if limit := maxCommunicators.In(p.params); p.boards.Add(1) > int64(limit) {
+	m.segment = newSegment(m.c, memory, l, p)
+	if limit := maxCommunicators.In(p.params); p.segments.Add(1) > int64(limit) {
 		m.Free()
 		return fmt.Errorf("%s is %d", maxCommunicators.Name(), limit)
 	}
@@ -105,9 +105,9 @@ func (m *communicator) onAllRanks(holds bool) bool {
 }
 
 func (m *communicator) Free() {
-	if m.board != nil {
-		m.board.segment.Unmap()
-		m.board = nil
-		m.module.boards.Add(-1)
+	if m.segment != nil {
+		m.segment.memory.Unmap()
+		m.segment = nil
+		m.module.segments.Add(-1)
 	}
 }

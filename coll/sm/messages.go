@@ -27,14 +27,14 @@ func (m *communicator) reduceByMessages(dst, src []byte, k op.Kernel, root int) 
 	c.WaitAll() // src may be dst
 
 	for rank := range c.Size() {
-		if rank < workers && gets(c.Rank(), root) {
+		if rank < workers && getsResult(c.Rank(), root) {
 			if share := datatype.Slice(shares.At(rank).Of(dst)); rank == c.Rank() {
 				c.Copy(share, result)
 			} else {
 				c.Irecv(share, rank)
 			}
 		}
-		if c.Rank() < workers && gets(rank, root) && rank != c.Rank() {
+		if c.Rank() < workers && getsResult(rank, root) && rank != c.Rank() {
 			c.Isend(result, rank)
 		}
 	}
@@ -44,19 +44,19 @@ func (m *communicator) reduceByMessages(dst, src []byte, k op.Kernel, root int) 
 // reduceShare combines this rank's share with that of every other, in scratch memory.
 func (m *communicator) reduceShare(own []byte, k op.Kernel) []byte {
 	c, n := m.c, len(own)
-	f, room := m.folderFor(k, c.Size(), n), c.Scratch(c.Size()*n)
-	for rank := range f.operands {
-		if f.operands[rank] = room[rank*n:][:n]; rank != c.Rank() {
-			c.Irecv(datatype.Slice(f.operands[rank]), rank)
+	tree, room := m.combinerFor(k, c.Size(), n), c.Scratch(c.Size()*n)
+	for rank := range tree.operands {
+		if tree.operands[rank] = room[rank*n:][:n]; rank != c.Rank() {
+			c.Irecv(datatype.Slice(tree.operands[rank]), rank)
 		}
 	}
-	result := f.operands[c.Rank()]
-	f.operands[c.Rank()] = own
+	result := tree.operands[c.Rank()]
+	tree.operands[c.Rank()] = own
 	c.WaitAll()
 	if c.Err() != nil {
-		clear(f.operands)
+		clear(tree.operands)
 	} else {
-		f.fold(result)
+		tree.reduce(result)
 	}
 	return result
 }

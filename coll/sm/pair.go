@@ -12,7 +12,7 @@ import (
 // a packed stream, and the two parts may be the same memory.
 func (m *communicator) swap(dst datatype.Buffer, dstOffset int, src datatype.Buffer, srcOffset, size int) error {
 	pieces := m.plan.pieces(size, 1)
-	return m.board.trade(pieces.Count, func(slot []byte, in, out int) {
+	return m.segment.exchange(pieces.Count, func(slot []byte, in, out int) {
 		if in >= 0 {
 			piece := pieces.At(in)
 			dst.UnpackAt(slot[:piece.Len()], dstOffset+piece.Start)
@@ -24,11 +24,11 @@ func (m *communicator) swap(dst datatype.Buffer, dstOffset int, src datatype.Buf
 
 // allreduceSwapped has each of two ranks combine all of the other's operand with its own.
 func (m *communicator) allreduceSwapped(dst, src []byte, k op.Kernel) error {
-	b := m.board
+	seg := m.segment
 	pieces := m.plan.pieces(len(src), k.Unit())
-	return b.trade(pieces.Count, func(slot []byte, in, out int) {
+	return seg.exchange(pieces.Count, func(slot []byte, in, out int) {
 		if in >= 0 {
-			b.combine(k, pieces.At(in).Of(dst), pieces.At(in).Of(src), slot)
+			seg.combine(k, pieces.At(in).Of(dst), pieces.At(in).Of(src), slot)
 		}
 		cpu.CopyPreemptible(slot, pieces.At(out).Of(src))
 	})
@@ -37,52 +37,54 @@ func (m *communicator) allreduceSwapped(dst, src []byte, k op.Kernel) error {
 // allreduceHalves has each of two ranks combine every other share. A slot goes out with the operand of a
 // share, and comes back with its result. As many bytes cross as in allreduceSwapped, for half the sums.
 func (m *communicator) allreduceHalves(dst, src []byte, k op.Kernel) error {
-	const perRound = 2 * lanes // posts of one rank, and shares of both
-	b := m.board
+	const perRound = 2 * slotsPerRank // posts of one rank, and shares of both
+	seg := m.segment
 	count := shm.RoundUp(m.plan.pieces(len(src), k.Unit()).Count, perRound)
 	shares := stream.Divide(len(src), count, k.Unit())
-	shareOf := func(rank, post int) stream.Span { return shares.At(post - post%perRound + rank*lanes + post%lanes) }
-	return b.trade(count, func(slot []byte, in, out int) {
-		if out%perRound >= lanes {
-			own := shareOf(b.rank, in)
-			b.combine(k, own.Of(dst), own.Of(src), slot)
+	shareOf := func(rank, post int) stream.Span {
+		return shares.At(post - post%perRound + rank*slotsPerRank + post%slotsPerRank)
+	}
+	return seg.exchange(count, func(slot []byte, in, out int) {
+		if out%perRound >= slotsPerRank {
+			own := shareOf(seg.rank, in)
+			seg.combine(k, own.Of(dst), own.Of(src), slot)
 			cpu.CopyPreemptible(slot, own.Of(dst))
 			return
 		}
 		if in >= 0 {
-			cpu.CopyPreemptible(shareOf(1-b.rank, in).Of(dst), slot)
+			cpu.CopyPreemptible(shareOf(1-seg.rank, in).Of(dst), slot)
 		}
-		cpu.CopyPreemptible(slot, shareOf(1-b.rank, out).Of(src))
+		cpu.CopyPreemptible(slot, shareOf(1-seg.rank, out).Of(src))
 	})
 }
 
 // reducePair is reduceFlat for two ranks, which need no tree.
 func (m *communicator) reducePair(dst, src []byte, k op.Kernel, root int) error {
-	b, piece := m.board, m.plan.piece(len(src), k.Unit())
+	seg, piece := m.segment, m.plan.piece(len(src), k.Unit())
 	for {
 		own := src[:min(piece, len(src))]
-		if err := b.offer(own, root); err != nil {
+		if err := seg.postOperand(own, root); err != nil {
 			return err
 		}
-		if gets(b.rank, root) {
-			other, err := b.read(1-b.rank, len(own))
+		if getsResult(seg.rank, root) {
+			other, err := seg.read(1-seg.rank, len(own))
 			if err != nil {
 				return err
 			}
-			b.heardFromAll()
-			b.combine(k, dst[:len(own)], own, other)
+			seg.heardFromAll()
+			seg.combine(k, dst[:len(own)], own, other)
 			dst = dst[len(own):]
 		}
 		if src = src[len(own):]; len(src) == 0 {
 			return nil
 		}
-		b.advance()
+		seg.advance()
 	}
 }
 
 // combine puts the operand of rank 0 on the left.
-func (b *board) combine(k op.Kernel, dst, own, other []byte) {
-	if b.rank != 0 {
+func (seg *segment) combine(k op.Kernel, dst, own, other []byte) {
+	if seg.rank != 0 {
 		own, other = other, own
 	}
 	k.Combine(dst, own, other)

@@ -12,7 +12,7 @@ import (
 
 const (
 	// A board's trays take about this much when all are in use, with fragments within these bounds.
-	boardBudget        = 16 << 20
+	segmentBudget      = 16 << 20
 	maxDefaultFragment = 256 << 10
 	minDefaultFragment = 16 << 10
 
@@ -20,8 +20,8 @@ const (
 
 	// Reading this many bytes takes about as long as one more step, if the ranks have their own
 	// cores, and if each must be scheduled again.
-	stepCost        = 8 << 10
-	crowdedStepCost = 64 << 10
+	stepCost               = 8 << 10
+	oversubscribedStepCost = 64 << 10
 
 	// With more ranks than this, a fragment divided among them holds too little to be worth a step.
 	maxDividers = 64
@@ -57,29 +57,29 @@ const (
 
 // A plan chooses algorithms, from values that all ranks of a communicator share.
 type plan struct {
-	ranks     int
-	crowded   bool
-	fragment  int // the most that a rank posts in one step
-	group     int
-	stepCost  int
-	pairLimit int
+	ranks          int
+	oversubscribed bool
+	fragment       int // the most that a rank posts in one step
+	group          int
+	stepCost       int
+	pairLimit      int
 }
 
 func newPlan(ranks int, oversubscription job.Oversubscription, params *mca.Params) plan {
-	p := plan{ranks: ranks, crowded: oversubscription != job.Alone, fragment: fragmentSize.In(params),
+	p := plan{ranks: ranks, oversubscribed: oversubscription != job.Alone, fragment: fragmentSize.In(params),
 		group: groupSize.In(params), stepCost: stepCost, pairLimit: pairLimit.In(params)}
 	if p.fragment == 0 {
-		p.fragment = min(max(boardBudget/fragmentsPerTray/ranks, minDefaultFragment), maxDefaultFragment)
+		p.fragment = min(max(segmentBudget/fragmentsPerDataArea/ranks, minDefaultFragment), maxDefaultFragment)
 	}
 	p.fragment = shm.RoundUp(p.fragment, cpu.LineSize)
 	switch {
-	case p.group == 0 && p.crowded:
+	case p.group == 0 && p.oversubscribed:
 		p.group = math.MaxInt // a second step would cost every rank a context switch
 	case p.group == 0:
 		p.group = defaultGroup
 	}
-	if p.crowded {
-		p.stepCost = crowdedStepCost
+	if p.oversubscribed {
+		p.stepCost = oversubscribedStepCost
 	}
 	return p
 }
@@ -127,7 +127,7 @@ func (p *plan) alltoall(block int) algorithm {
 	if share := p.fragment / p.ranks; block > share && (p.ranks > maxDividers || share == 0) {
 		return declined
 	}
-	if p.crowded {
+	if p.oversubscribed {
 		return p.forExchange(block, flat)
 	}
 	return p.forPair(block, flat)
@@ -179,7 +179,7 @@ func (p *plan) piece(size, unit int) int {
 	switch {
 	case size <= min(minPiece, piece):
 		return size
-	case !p.crowded:
+	case !p.oversubscribed:
 		piece = min(piece, max(min(shm.RoundUp(size/piecesPerStream, minPiece), maxPiece), unit))
 	}
 	return piece - piece%unit

@@ -21,9 +21,9 @@ func (m *communicator) Reduce(dst, src []byte, k op.Kernel, root int) error {
 
 func (m *communicator) reduce(kind coll.Kind, dst, src []byte, k op.Kernel, root int) error {
 	a := m.plan.reduction(len(src), k.Unit(), root)
-	if err := m.begin(m.sign(kind, len(src), root), a); err != nil {
+	if err := m.begin(m.envelopeFor(kind, len(src), root), a); err != nil {
 		// Another component would round differently from the board, unless there are just two operands.
-		if m.board == nil && a != declined && m.plan.ranks > 2 && errors.Is(err, coll.ErrSkip) {
+		if m.segment == nil && a != declined && m.plan.ranks > 2 && errors.Is(err, coll.ErrSkip) {
 			m.c.Announce("messages")
 			m.reduceByMessages(dst, src, k, root)
 			return nil
@@ -31,12 +31,12 @@ func (m *communicator) reduce(kind coll.Kind, dst, src []byte, k op.Kernel, root
 		return err
 	}
 	// If the operation panics this rank stays where it is, until the others hear why.
-	err := m.reduceOnBoard(a, dst, src, k, root)
-	m.board.leave()
+	err := m.reduceInSegment(a, dst, src, k, root)
+	m.segment.endCall()
 	return err
 }
 
-func (m *communicator) reduceOnBoard(a algorithm, dst, src []byte, k op.Kernel, root int) error {
+func (m *communicator) reduceInSegment(a algorithm, dst, src []byte, k op.Kernel, root int) error {
 	switch a {
 	case pair:
 		return m.reducePair(dst, src, k, root)
@@ -53,31 +53,31 @@ func (m *communicator) reduceOnBoard(a algorithm, dst, src []byte, k op.Kernel, 
 }
 
 // gets reports whether a rank is given the result.
-func gets(rank, root int) bool { return root == everyone || root == rank }
+func getsResult(rank, root int) bool { return root == everyone || root == rank }
 
 // offer posts an operand, unless only this rank would read it.
-func (b *board) offer(operand []byte, root int) error {
-	if b.rank == root {
+func (seg *segment) postOperand(operand []byte, root int) error {
+	if seg.rank == root {
 		operand = nil
 	}
-	return b.post(operand)
+	return seg.post(operand)
 }
 
 // reduceFlat has each rank that gets the result work out all of it: one step for each piece.
 func (m *communicator) reduceFlat(dst, src []byte, k op.Kernel, root int) error {
-	b := m.board
+	seg := m.segment
 	piece := m.plan.piece(len(src), k.Unit())
-	f := m.folderFor(k, m.plan.ranks, piece)
-	return b.inSteps(len(src), piece, func(offset, n int) error {
+	tree := m.combinerFor(k, m.plan.ranks, piece)
+	return seg.inSteps(len(src), piece, func(offset, n int) error {
 		own := src[offset:][:n]
-		if err := b.offer(own, root); err != nil || !gets(b.rank, root) {
+		if err := seg.postOperand(own, root); err != nil || !getsResult(seg.rank, root) {
 			return err
 		}
-		if err := b.collect(f.operands, 0, 1, n, stream.Span{Start: 0, End: n}, own); err != nil {
+		if err := seg.collect(tree.operands, 0, 1, n, stream.Span{Start: 0, End: n}, own); err != nil {
 			return err
 		}
-		b.heardFromAll()
-		f.fold(dst[offset:][:n])
+		seg.heardFromAll()
+		tree.reduce(dst[offset:][:n])
 		return nil
 	})
 }
@@ -85,47 +85,47 @@ func (m *communicator) reduceFlat(dst, src []byte, k op.Kernel, root int) error 
 // reduceGrouped has the first rank of each group reduce the group, and those that get the result
 // reduce what these leaders post: two steps, in which no rank reads many posts. src fits in a fragment.
 func (m *communicator) reduceGrouped(dst, src []byte, k op.Kernel, root int) error {
-	b, ranks, group, n := m.board, m.plan.ranks, m.plan.group, len(src)
-	if err := b.post(src); err != nil {
+	seg, ranks, group, n := m.segment, m.plan.ranks, m.plan.group, len(src)
+	if err := seg.post(src); err != nil {
 		return err
 	}
 	var partial []byte
-	if b.rank%group == 0 {
-		f := m.folderFor(k, min(group, ranks-b.rank), n)
-		if err := b.collect(f.operands, b.rank, 1, n, stream.Span{Start: 0, End: n}, src); err != nil {
+	if seg.rank%group == 0 {
+		tree := m.combinerFor(k, min(group, ranks-seg.rank), n)
+		if err := seg.collect(tree.operands, seg.rank, 1, n, stream.Span{Start: 0, End: n}, src); err != nil {
 			return err
 		}
 		partial = m.c.Scratch(n)
-		f.fold(partial)
+		tree.reduce(partial)
 	}
 
-	b.advance()
-	if b.rank%group == 0 {
-		if err := b.post(partial); err != nil {
+	seg.advance()
+	if seg.rank%group == 0 {
+		if err := seg.post(partial); err != nil {
 			return err
 		}
 	}
-	if !gets(b.rank, root) {
+	if !getsResult(seg.rank, root) {
 		return nil
 	}
-	f := m.folderFor(k, (ranks+group-1)/group, n)
-	if err := b.collect(f.operands, 0, group, n, stream.Span{Start: 0, End: n}, partial); err != nil {
+	tree := m.combinerFor(k, (ranks+group-1)/group, n)
+	if err := seg.collect(tree.operands, 0, group, n, stream.Span{Start: 0, End: n}, partial); err != nil {
 		return err
 	}
-	f.fold(dst)
+	tree.reduce(dst)
 	return nil
 }
 
 // collect fills operands with a part of the n-byte posts of ranks first, first+stride and so on. This
 // rank's is own.
-func (b *board) collect(operands [][]byte, first, stride, n int, part stream.Span, own []byte) error {
+func (seg *segment) collect(operands [][]byte, first, stride, n int, part stream.Span, own []byte) error {
 	for i := range operands {
 		rank := first + i*stride
-		if rank == b.rank {
+		if rank == seg.rank {
 			operands[i] = own
 			continue
 		}
-		post, err := b.read(rank, n)
+		post, err := seg.read(rank, n)
 		if err != nil {
 			clear(operands)
 			return err

@@ -44,11 +44,11 @@ func init() {
 }
 
 type module struct {
-	env      job.Env
-	params   *mca.Params
-	sleepers sleepers
-	boards   atomic.Int64 // those mapped
-	stopped  atomic.Bool  // the engine has
+	env        job.Env
+	params     *mca.Params
+	waitSource waitSource
+	segments   atomic.Int64 // those mapped
+	stopped    atomic.Bool  // the engine has
 }
 
 func open(env job.Env, params *mca.Params) (coll.Module, error) {

@@ -14,60 +14,60 @@ import (
 //	step 1:  src 3  result 1  src 5
 //	step 2:  -      result 4  -
 func (m *communicator) reduceSplit(dst, src []byte, k op.Kernel, root int) error {
-	b, ranks := m.board, m.plan.ranks
+	seg, ranks := m.segment, m.plan.ranks
 	longest := m.plan.fragment / ranks / k.Unit() * k.Unit() * ranks
 	pieces := (len(src) + longest - 1) / longest
 	shares := stream.Divide(len(src), pieces*ranks, k.Unit())
-	f, room := m.folderFor(k, ranks, shares.Each), m.c.Scratch(shares.Each)
+	tree, room := m.combinerFor(k, ranks, shares.Each), m.c.Scratch(shares.Each)
 
 	var result []byte
 	for piece := 0; ; piece++ {
-		if err := b.postShares(src, shares, piece, result); err != nil {
+		if err := seg.postShares(src, shares, piece, result); err != nil {
 			return err
 		}
-		if piece > 0 && gets(b.rank, root) {
-			if err := b.readResults(dst, shares, piece-1); err != nil {
+		if piece > 0 && getsResult(seg.rank, root) {
+			if err := seg.readResults(dst, shares, piece-1); err != nil {
 				return err
 			}
 		}
 		if piece == pieces {
 			return nil
 		}
-		own := shares.At(piece*ranks + b.rank).Of(src)
-		if err := b.collect(f.operands, 0, 1, ranks*shares.Each, inPost(shares, b.rank, len(own)), own); err != nil {
+		own := shares.At(piece*ranks + seg.rank).Of(src)
+		if err := seg.collect(tree.operands, 0, 1, ranks*shares.Each, inPost(shares, seg.rank, len(own)), own); err != nil {
 			return err
 		}
-		b.heardFromAll()
+		seg.heardFromAll()
 		result = room[:len(own)]
-		f.fold(result)
-		b.advance()
+		tree.reduce(result)
+		seg.advance()
 	}
 }
 
 // postShares posts the other ranks' shares of a piece, and result in place of this rank's.
-func (b *board) postShares(src []byte, shares stream.Parts, piece int, result []byte) error {
-	ranks := len(b.desks)
-	room, err := b.reserve(ranks * shares.Each)
+func (seg *segment) postShares(src []byte, shares stream.Parts, piece int, result []byte) error {
+	ranks := len(seg.rankBlocks)
+	room, err := seg.reserve(ranks * shares.Each)
 	if err != nil {
 		return err
 	}
 	for rank := range ranks {
 		share := result
-		if rank != b.rank {
+		if rank != seg.rank {
 			share = shares.At(piece*ranks + rank).Of(src)
 		}
 		cpu.CopyPreemptible(inPost(shares, rank, len(share)).Of(room), share)
 	}
-	b.publish()
+	seg.publish()
 	return nil
 }
 
 // readResults reads each rank's result for a piece.
-func (b *board) readResults(dst []byte, shares stream.Parts, piece int) error {
-	ranks := len(b.desks)
+func (seg *segment) readResults(dst []byte, shares stream.Parts, piece int) error {
+	ranks := len(seg.rankBlocks)
 	for d := range ranks {
-		from := b.right(d)
-		post, err := b.read(from, ranks*shares.Each)
+		from := seg.right(d)
+		post, err := seg.read(from, ranks*shares.Each)
 		if err != nil {
 			return err
 		}

@@ -10,7 +10,7 @@ type allgatherAlgorithm = algorithm[func(c *call, dst blocks, src datatype.Buffe
 
 // In every allgather but the linear one a rank receives each block once. They differ in rounds,
 // messages and local copies.
-var allgather = declare(menu{
+var allgather = declare(algorithmSet{
 	name: "allgather", id: 0,
 	names: []string{"linear", "bruck", "recursive_doubling", "ring", "neighbor", "two_proc", "sparbit", "direct-messaging"},
 	defaults: []rule{
@@ -29,7 +29,7 @@ var allgather = declare(menu{
 }, blockwiseAllgathers...))
 
 // The rules of Allgatherv measure the mean block.
-var allgatherv = declare(menu{
+var allgatherv = declare(algorithmSet{
 	name: "allgatherv", id: 1,
 	names: []string{"default=bruck", "bruck", "ring", "neighbor", "two_proc", "sparbit"},
 	defaults: []rule{

@@ -5,7 +5,7 @@ import (
 	"github.com/starling-mpi/starling/op"
 )
 
-var allreduce = declare(menu{
+var allreduce = declare(algorithmSet{
 	name: "allreduce", id: 2, segmented: true,
 	names: []string{"basic_linear", "nonoverlapping", "recursive_doubling", "ring", "segmented_ring", "rabenseifner",
 		"allgather_reduce=recursive_doubling"},
@@ -44,7 +44,7 @@ func allreduceRecursiveDoubling(c *call, dst, src []byte, k op.Kernel) {
 	p := partial{c: c, kernel: k, value: src, out: dst}
 	p.fold(&q)
 	for bit := 1; q.inside && bit < q.size; bit *= 2 {
-		p.trade(p.whole(), p.whole(), q.across(bit))
+		p.exchangeAndCombine(p.whole(), p.whole(), q.across(bit))
 	}
 	c.unfold(&q, dst)
 }
@@ -59,9 +59,9 @@ func allreduceRing(c *call, dst, src []byte, k op.Kernel) {
 
 // allreduceSegmentedRing runs the ring on one slab after another, each with a segment for every rank.
 func allreduceSegmentedRing(c *call, dst, src []byte, k op.Kernel) {
-	slabs := stream.Segments(len(src), c.segmentOrDefault()*c.Size(), k.Unit())
-	for i := range slabs.Count {
-		allreduceRing(c, slabs.At(i).Of(dst), slabs.At(i).Of(src), k)
+	phases := stream.Segments(len(src), c.segmentOrDefault()*c.Size(), k.Unit())
+	for i := range phases.Count {
+		allreduceRing(c, phases.At(i).Of(dst), phases.At(i).Of(src), k)
 	}
 }
 
@@ -69,9 +69,9 @@ func allreduceSegmentedRing(c *call, dst, src []byte, k op.Kernel) {
 // doubling. Starting with the nearest ranks keeps the operands in order, so it takes any operation.
 func allreduceRabenseifner(c *call, dst, src []byte, k op.Kernel) {
 	q := c.cube(0)
-	slabs := stream.Segments(len(src), 2*c.segment, k.Unit())
-	for i := range slabs.Count {
-		p := partial{c: c, kernel: k, value: slabs.At(i).Of(src), out: slabs.At(i).Of(dst)}
+	phases := stream.Segments(len(src), 2*c.segment, k.Unit())
+	for i := range phases.Count {
+		p := partial{c: c, kernel: k, value: phases.At(i).Of(src), out: phases.At(i).Of(dst)}
 		p.fold(&q)
 		if q.inside {
 			halveThenDouble(&p, &q, 1, p.whole())

@@ -9,7 +9,7 @@ import (
 
 type alltoallAlgorithm = algorithm[func(c *call, dst, src blocks)]
 
-var alltoall = declare(menu{
+var alltoall = declare(algorithmSet{
 	name: "alltoall", id: 3, batched: true,
 	names: []string{"linear", "pairwise", "modified_bruck", "linear_sync", "two_proc=pairwise"},
 	defaults: []rule{
@@ -28,7 +28,7 @@ var alltoall = declare(menu{
 	{name: "modified_bruck", run: alltoallBruck},
 })
 
-var alltoallv = declare(menu{
+var alltoallv = declare(algorithmSet{
 	name: "alltoallv", id: 4,
 	names: []string{"basic_linear", "pairwise"},
 	defaults: []rule{

@@ -1,6 +1,6 @@
 package tuned
 
-var barrier = declare(menu{
+var barrier = declare(algorithmSet{
 	name: "barrier", id: 6,
 	names: []string{"linear", "double_ring=tree", "recursive_doubling", "bruck", "two_proc=recursive_doubling", "tree"},
 	defaults: []rule{
@@ -30,14 +30,14 @@ func barrierOver(c *call, t tree) {
 func barrierRecursiveDoubling(c *call) {
 	q := c.cube(0)
 	if q.inside {
-		if q.twin != none {
-			c.Recv(nothing, q.twin)
+		if q.pairedRank != none {
+			c.Recv(nothing, q.pairedRank)
 		}
 		for bit := 1; bit < q.size; bit *= 2 {
 			c.Exchange(nothing, q.across(bit), nothing, q.across(bit))
 		}
 	} else {
-		c.Isend(nothing, q.twin)
+		c.Isend(nothing, q.pairedRank)
 	}
 	c.unfold(&q, nil)
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/starling-mpi/starling/datatype"
 )
 
-var bcast = declare(menu{
+var bcast = declare(algorithmSet{
 	name: "bcast", id: 7, segmented: true, branching: true,
 	names: []string{"basic_linear", "chain", "pipeline", "split_binary_tree=binary_tree", "binary_tree",
 		"binomial", "knomial", "scatter_allgather", "scatter_allgather_ring"},
@@ -41,10 +41,10 @@ var bcast = declare(menu{
 		bcastOver(c, c.tree(knomial, c.radix(), root), buf, c.segment)
 	}},
 	{name: "scatter_allgather", run: func(c *call, buf datatype.Buffer, root int) {
-		bcastInParts(c, buf, root, spreadByDoubling)
+		bcastInParts(c, buf, root, allgatherPartsByDoubling)
 	}},
 	{name: "scatter_allgather_ring", run: func(c *call, buf datatype.Buffer, root int) {
-		bcastInParts(c, buf, root, spreadRoundRing)
+		bcastInParts(c, buf, root, allgatherPartsByRing)
 	}},
 })
 
@@ -101,7 +101,7 @@ func streamOf(c *call, buf datatype.Buffer, isRoot bool) []byte {
 
 // bcastInParts is van de Geijn's broadcast: scatter the stream down a binomial tree, and allgather
 // the parts. No rank sends more than 2n. Part i goes to the rank i places right of the root.
-func bcastInParts(c *call, buf datatype.Buffer, root int, spread func(c *call, parts blocks, root int)) {
+func bcastInParts(c *call, buf datatype.Buffer, root int, allgatherParts func(c *call, parts blocks, root int)) {
 	data := streamOf(c, buf, c.Rank() == root)
 	parts := blocks{whole: raw(data), bounds: c.divide(len(data), 1)}
 	t := c.binomialTree(root)
@@ -112,15 +112,15 @@ func bcastInParts(c *call, buf datatype.Buffer, root int, spread func(c *call, p
 		c.Isend(parts.run(c.wrap(child-root), c.binomialSubtree(child, root)), child)
 	}
 	c.WaitAll()
-	spread(c, parts, root)
+	allgatherParts(c, parts, root)
 	if t.parent != none {
 		c.Copy(buf, raw(data))
 	}
 }
 
-// spreadByDoubling doubles the run of parts that each rank holds, in log p rounds. The root is sent
+// allgatherPartsByDoubling doubles the run of parts that each rank holds, in log p rounds. The root is sent
 // nothing, as its buffer must not be written.
-func spreadByDoubling(c *call, parts blocks, root int) {
+func allgatherPartsByDoubling(c *call, parts blocks, root int) {
 	own := c.left(root)
 	for d := 1; d < c.Size(); d *= 2 {
 		count := min(d, c.Size()-d)
@@ -138,8 +138,8 @@ func spreadByDoubling(c *call, parts blocks, root int) {
 	}
 }
 
-// spreadRoundRing passes each part round the ring, as far as the root: p-1 rounds between neighbours.
-func spreadRoundRing(c *call, parts blocks, root int) {
+// allgatherPartsByRing passes each part round the ring, as far as the root: p-1 rounds between neighbours.
+func allgatherPartsByRing(c *call, parts blocks, root int) {
 	own := c.left(root)
 	for step := range c.Size() - 1 {
 		if own != 0 {

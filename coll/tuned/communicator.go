@@ -8,9 +8,9 @@ import (
 
 // A communicator measures each call as Open MPI's rules do, and runs the algorithm that its table gives.
 type communicator struct {
-	tables *ruleSet
-	claims bool // the tables have only the user's rules, and it declines a call that fits none
-	call   call
+	tables   *ruleSet
+	userOnly bool // the tables have only the user's rules, and it declines a call that fits none
+	call     call
 }
 
 // anyOrder stands for the commutativity of a collective that combines nothing.
@@ -43,7 +43,7 @@ func (m *communicator) Gather(dst, src datatype.Buffer, root int) error {
 }
 
 func (m *communicator) Gatherv(dst []datatype.Buffer, src datatype.Buffer, root int) error {
-	if m.claims {
+	if m.userOnly {
 		return coll.ErrSkip
 	}
 	m.call.Announce("basic_linear")
@@ -60,7 +60,7 @@ func (m *communicator) Scatter(dst, src datatype.Buffer, root int) error {
 }
 
 func (m *communicator) Scatterv(dst datatype.Buffer, src []datatype.Buffer, root int) error {
-	if m.claims {
+	if m.userOnly {
 		return coll.ErrSkip
 	}
 	m.call.Announce("basic_linear")

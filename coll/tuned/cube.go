@@ -10,39 +10,39 @@ import (
 // A cube fits any number of ranks to an algorithm that needs a power of two. The lowest ranks pair
 // up, and one of each pair stands for both. As they are neighbours, the order of operands is kept.
 type cube struct {
-	size   int // a power of two
-	pairs  int
-	root   int // stands for its pair, which is otherwise the even rank's job
-	corner int // this rank's, or its pair's
-	twin   int // the other rank of this one's pair, or none
-	inside bool
+	size       int // a power of two
+	pairs      int
+	root       int // stands for its pair, which is otherwise the even rank's job
+	vrank      int // this rank's, or its pair's
+	pairedRank int // the other rank of this one's pair, or none
+	inside     bool
 }
 
 func (c *call) cube(root int) cube {
 	size := 1 << (bits.Len(uint(c.Size())) - 1)
-	q := cube{size: size, pairs: c.Size() - size, root: root, twin: none}
-	q.corner = q.cornerOf(c.Rank())
-	q.inside = q.rankAt(q.corner) == c.Rank()
-	if q.corner < q.pairs {
-		q.twin = c.Rank() ^ 1
+	q := cube{size: size, pairs: c.Size() - size, root: root, pairedRank: none}
+	q.vrank = q.vrankOf(c.Rank())
+	q.inside = q.rankAt(q.vrank) == c.Rank()
+	if q.vrank < q.pairs {
+		q.pairedRank = c.Rank() ^ 1
 	}
 	return q
 }
 
-func (q *cube) cornerOf(rank int) int { return max(rank/2, rank-q.pairs) }
+func (q *cube) vrankOf(rank int) int { return max(rank/2, rank-q.pairs) }
 
 // lowest returns the lowest rank that a corner stands for.
-func (q *cube) lowest(corner int) int { return corner + min(corner, q.pairs) }
+func (q *cube) lowest(vrank int) int { return vrank + min(vrank, q.pairs) }
 
-func (q *cube) rankAt(corner int) int {
-	if corner < q.pairs && corner == q.root/2 {
+func (q *cube) rankAt(vrank int) int {
+	if vrank < q.pairs && vrank == q.root/2 {
 		return q.root
 	}
-	return q.lowest(corner)
+	return q.lowest(vrank)
 }
 
 // across returns the rank whose corner differs from this one's in the given bit.
-func (q *cube) across(bit int) int { return q.rankAt(q.corner ^ bit) }
+func (q *cube) across(bit int) int { return q.rankAt(q.vrank ^ bit) }
 
 // A partial is a reduction under way. It starts as the rank's own operands, and moves to out with the
 // first step, so that nothing is copied only to be overwritten.
@@ -56,7 +56,7 @@ func (p *partial) whole() stream.Span { return stream.Span{Start: 0, End: len(p.
 
 // absorb receives a peer's value of a span and combines it with this rank's, the lower rank's on the
 // left. It also waits for what was posted before. Afterwards the value is valid only in that span.
-func (p *partial) absorb(s stream.Span, from int) {
+func (p *partial) recvAndCombine(s stream.Span, from int) {
 	own, out := s.Of(p.value), s.Of(p.out)
 	theirs := out
 	if same(own, out) {
@@ -72,28 +72,28 @@ func (p *partial) absorb(s stream.Span, from int) {
 }
 
 // trade sends one span to a peer and absorbs another.
-func (p *partial) trade(keep, give stream.Span, peer int) {
+func (p *partial) exchangeAndCombine(keep, give stream.Span, peer int) {
 	p.c.Isend(raw(give.Of(p.value)), peer)
-	p.absorb(keep, peer)
+	p.recvAndCombine(keep, peer)
 }
 
 // fold moves the operands of the ranks outside a cube into it.
 func (p *partial) fold(q *cube) {
 	switch {
 	case !q.inside:
-		p.c.Send(raw(p.value), q.twin)
-	case q.twin != none:
-		p.absorb(p.whole(), q.twin)
+		p.c.Send(raw(p.value), q.pairedRank)
+	case q.pairedRank != none:
+		p.recvAndCombine(p.whole(), q.pairedRank)
 	}
 }
 
 // halve is a step of recursive halving: the two ranks across a bit split a span, and each reduces one half.
 func (p *partial) halve(q *cube, bit int, s stream.Span) (keep, give stream.Span) {
 	keep, give = s.Halves(p.kernel.Unit())
-	if q.corner&bit != 0 {
+	if q.vrank&bit != 0 {
 		keep, give = give, keep
 	}
-	p.trade(keep, give, q.across(bit))
+	p.exchangeAndCombine(keep, give, q.across(bit))
 	return keep, give
 }
 
@@ -101,8 +101,8 @@ func (p *partial) halve(q *cube, bit int, s stream.Span) (keep, give stream.Span
 func (c *call) unfold(q *cube, result []byte) {
 	switch {
 	case !q.inside:
-		c.Recv(raw(result), q.twin)
-	case q.twin != none:
-		c.Send(raw(result), q.twin)
+		c.Recv(raw(result), q.pairedRank)
+	case q.pairedRank != none:
+		c.Send(raw(result), q.pairedRank)
 	}
 }

@@ -2,7 +2,7 @@ package tuned
 
 import "github.com/starling-mpi/starling/datatype"
 
-var gather = declare(menu{
+var gather = declare(algorithmSet{
 	name: "gather", id: 9,
 	names:    []string{"basic_linear", "binomial", "linear_sync=basic_linear"},
 	defaults: rootedDefaults,

@@ -5,7 +5,7 @@ import (
 	"github.com/starling-mpi/starling/op"
 )
 
-var reduce = declare(menu{
+var reduce = declare(algorithmSet{
 	name: "reduce", id: 11, segmented: true, branching: true,
 	names: []string{"linear", "chain", "pipeline", "binary", "binomial", "in-order_binary=binary", "rabenseifner", "knomial"},
 	defaults: []rule{
@@ -18,26 +18,26 @@ var reduce = declare(menu{
 	},
 }, []algorithm[func(c *call, dst, src []byte, k op.Kernel, root int)]{
 	{name: "linear", run: func(c *call, dst, src []byte, k op.Kernel, root int) {
-		reduceOver(c, c.flatTree(top(k, root)), dst, src, k, root, c.segment)
+		reduceOver(c, c.flatTree(treeRoot(k, root)), dst, src, k, root, c.segment)
 	}},
 	{name: "chain", run: func(c *call, dst, src []byte, k op.Kernel, root int) {
-		reduceOver(c, c.tree(chains, c.chainCount(), top(k, root)), dst, src, k, root, c.segmentOrDefault())
+		reduceOver(c, c.tree(chains, c.chainCount(), treeRoot(k, root)), dst, src, k, root, c.segmentOrDefault())
 	}},
 	{name: "pipeline", run: func(c *call, dst, src []byte, k op.Kernel, root int) {
-		reduceOver(c, c.tree(chains, 1, top(k, root)), dst, src, k, root, c.segmentOrDefault())
+		reduceOver(c, c.tree(chains, 1, treeRoot(k, root)), dst, src, k, root, c.segmentOrDefault())
 	}},
 	{name: "binary", run: func(c *call, dst, src []byte, k op.Kernel, root int) {
-		reduceOver(c, c.tree(binary, 2, top(k, root)), dst, src, k, root, c.segmentOrDefault())
+		reduceOver(c, c.tree(binary, 2, treeRoot(k, root)), dst, src, k, root, c.segmentOrDefault())
 	}},
 	{name: "binomial", run: reduceBinomial},
 	{name: "knomial", run: func(c *call, dst, src []byte, k op.Kernel, root int) {
-		reduceOver(c, c.tree(knomial, c.radix(), top(k, root)), dst, src, k, root, c.segment)
+		reduceOver(c, c.tree(knomial, c.radix(), treeRoot(k, root)), dst, src, k, root, c.segment)
 	}},
 	{name: "rabenseifner", run: reduceRabenseifner},
 })
 
 // top returns where to root the tree of a reduction. Only a tree rooted at 0 keeps the ranks in order.
-func top(k op.Kernel, root int) int {
+func treeRoot(k op.Kernel, root int) int {
 	if k.Commutative() {
 		return root
 	}
@@ -45,7 +45,7 @@ func top(k op.Kernel, root int) int {
 }
 
 func reduceBinomial(c *call, dst, src []byte, k op.Kernel, root int) {
-	reduceOver(c, c.binomialTree(top(k, root)), dst, src, k, root, c.segment)
+	reduceOver(c, c.binomialTree(treeRoot(k, root)), dst, src, k, root, c.segment)
 }
 
 // reduceOver combines up a tree, segment by segment. If the tree's top is not the root, it hands the
@@ -55,7 +55,7 @@ func reduceOver(c *call, t tree, dst, src []byte, k op.Kernel, root, segment int
 	case t.parent != none:
 		reduceUp(c, t, nil, src, k, segment)
 		if c.Rank() == root {
-			c.Recv(raw(dst), top(k, root))
+			c.Recv(raw(dst), treeRoot(k, root))
 		}
 	case c.Rank() == root:
 		reduceUp(c, t, dst, src, k, segment)
@@ -70,9 +70,9 @@ func reduceOver(c *call, t tree, dst, src []byte, k op.Kernel, root, segment int
 // combines the next.
 func reduceUp(c *call, t tree, dst, src []byte, k op.Kernel, segment int) {
 	parts := stream.Segments(len(src), segment, k.Unit())
-	var outboxes []byte
+	var sendBufs []byte
 	if t.parent != none && len(t.children) > 0 {
-		outboxes = c.Scratch(min(parts.Count, 2) * parts.Each)
+		sendBufs = c.Scratch(min(parts.Count, 2) * parts.Each)
 	}
 	for i := range parts.Count {
 		p := partial{c: c, kernel: k, value: parts.At(i).Of(src)}
@@ -80,12 +80,12 @@ func reduceUp(c *call, t tree, dst, src []byte, k op.Kernel, segment int) {
 		case t.parent == none:
 			p.out = parts.At(i).Of(dst)
 		case len(t.children) > 0:
-			p.out = outboxes[i%2*parts.Each:][:len(p.value)]
+			p.out = sendBufs[i%2*parts.Each:][:len(p.value)]
 		default:
 			c.WaitAll()
 		}
 		for _, child := range t.children {
-			p.absorb(p.whole(), child)
+			p.recvAndCombine(p.whole(), child)
 		}
 		if t.parent != none {
 			c.Isend(raw(p.value), t.parent)
@@ -116,7 +116,7 @@ func halveThenGather(p *partial, q *cube, bit int, s stream.Span) {
 	}
 	keep, give := p.halve(q, bit, s)
 	halveThenGather(p, q, 2*bit, keep)
-	switch apart := q.corner ^ q.cornerOf(q.root); {
+	switch apart := q.vrank ^ q.vrankOf(q.root); {
 	case apart < bit:
 		p.c.Recv(raw(give.Of(p.out)), q.across(bit))
 	case apart < 2*bit:

@@ -5,14 +5,14 @@ import (
 	"github.com/starling-mpi/starling/op"
 )
 
-var reduceScatter = declare(menu{
+var reduceScatter = declare(algorithmSet{
 	name: "reduce_scatter", id: 12,
 	names:    []string{"non-overlapping", "recursive_halving", "ring", "butterfly=recursive_halving"},
 	defaults: reduceScatterDefaults,
 }, reduceScatterAlgorithms)
 
 // reduceScatterBlock is a ReduceScatter whose blocks are of one size.
-var reduceScatterBlock = declare(menu{
+var reduceScatterBlock = declare(algorithmSet{
 	name: "reduce_scatter_block", id: 13,
 	names: []string{"basic_linear=non-overlapping", "recursive_doubling=recursive_halving", "recursive_halving",
 		"butterfly=recursive_halving"},
@@ -47,22 +47,22 @@ func reduceThenScatter(c *call, dst, src []byte, bounds []int, k op.Kernel) {
 func reduceScatterRecursiveHalving(c *call, dst, src []byte, bounds []int, k op.Kernel) {
 	q := c.cube(0)
 	if !q.inside {
-		c.Send(raw(src), q.twin)
-		c.Recv(raw(dst), q.twin)
+		c.Send(raw(src), q.pairedRank)
+		c.Recv(raw(dst), q.pairedRank)
 		return
 	}
 	// blocksOf returns the blocks of the count corners, a power of two, among which is the given one.
-	blocksOf := func(corner, count int) stream.Span {
-		first := corner & -count
+	blocksOf := func(vrank, count int) stream.Span {
+		first := vrank & -count
 		return stream.Span{Start: bounds[q.lowest(first)], End: bounds[q.lowest(first+count)]}
 	}
 	p := partial{c: c, kernel: k, value: src, out: c.Scratch(len(src))}
 	p.fold(&q)
 	for bit := q.size / 2; bit > 0; bit /= 2 {
-		p.trade(blocksOf(q.corner, bit), blocksOf(q.corner^bit, bit), q.across(bit))
+		p.exchangeAndCombine(blocksOf(q.vrank, bit), blocksOf(q.vrank^bit, bit), q.across(bit))
 	}
-	if q.twin != none {
-		c.Send(raw(p.out[bounds[q.twin]:bounds[q.twin+1]]), q.twin)
+	if q.pairedRank != none {
+		c.Send(raw(p.out[bounds[q.pairedRank]:bounds[q.pairedRank+1]]), q.pairedRank)
 	}
 	c.Copy(raw(dst), raw(p.out[bounds[c.Rank()]:bounds[c.Rank()+1]]))
 }

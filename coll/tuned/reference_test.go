@@ -30,8 +30,8 @@ An id is a collective's number in Open MPI's rules files.
 func TestReferencePage(t *testing.T) {
 	var page strings.Builder
 	page.WriteString(referenceIntroduction)
-	for _, m := range menus {
-		writeMenu(&page, m)
+	for _, set := range algorithmSets {
+		writeAlgorithmSet(&page, set)
 	}
 	if *update {
 		require.NoError(t, os.WriteFile(referencePath, []byte(page.String()), 0o644))
@@ -41,19 +41,19 @@ func TestReferencePage(t *testing.T) {
 	require.Equal(t, page.String(), string(committed), "the page is stale; run: go generate ./coll/tuned")
 }
 
-func writeMenu(page *strings.Builder, m *menu) {
-	fmt.Fprintf(page, "\n## %s\n\nId %d; forced by `coll_tuned_%[1]s_algorithm`.\n\n", m.name, m.id)
+func writeAlgorithmSet(page *strings.Builder, set *algorithmSet) {
+	fmt.Fprintf(page, "\n## %s\n\nId %d; forced by `coll_tuned_%[1]s_algorithm`.\n\n", set.name, set.id)
 	page.WriteString("| Number | Name | Runs as | Needs |\n| --- | --- | --- | --- |\n")
-	for i, entry := range m.names {
+	for i, entry := range set.names {
 		name, other, isAlias := strings.Cut(entry, "=")
-		conditions := m.needs[slices.Index(m.algorithms, cmp.Or(other, name))]
+		conditions := set.needs[slices.Index(set.algorithms, cmp.Or(other, name))]
 		if isAlias {
 			other = "`" + other + "`"
 		}
 		fmt.Fprintf(page, "| %d | `%s` | %s | %s |\n", i+1, name, other, describeNeeds(conditions))
 	}
 	page.WriteString("\n| Ranks | Bytes | Only with | Default |\n| --- | --- | --- | --- |\n")
-	for _, r := range m.defaults {
+	for _, r := range set.defaults {
 		fmt.Fprintf(page, "| %s | %s | %s | `%s`%s |\n", describeInterval(r.ranks, formatCount), describeInterval(r.bytes, formatSize),
 			describeNeeds(r.when), r.use, describeOptions(r.options))
 	}

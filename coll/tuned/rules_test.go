@@ -55,7 +55,7 @@ func writeRules(t *testing.T, name, text string) string {
 }
 
 func TestEveryTableTakesEveryCall(t *testing.T) {
-	for _, m := range menus {
+	for _, m := range algorithmSets {
 		last := m.defaults[len(m.defaults)-1]
 		require.Equal(t, rule{use: last.use, index: last.index, options: last.options}, last, m.name)
 		for number := range m.choices() {
@@ -74,25 +74,25 @@ func TestBothFormsOfRulesFile(t *testing.T) {
 		for _, path := range []string{filepath.Join("testdata", name), writeRules(t, "RULES.TXT", untidy)} {
 			p := mustOpen(t, "dynamic_rules_filename", path)
 			for _, tc := range []struct {
-				m            *menu
+				m            *algorithmSet
 				ranks, bytes int
 				commutes     bool
 				use          string
 				options      options
 			}{
-				{allreduce.menu, 2, 32767, true, "recursive_doubling", options{}},
-				{allreduce.menu, 15, 32768, true, "ring", options{}},
-				{allreduce.menu, 4, 32768, false, "rabenseifner", options{segment: 256 << 10}}, // the built-in choice
-				{allreduce.menu, 16, 1023, true, "recursive_doubling", options{}},              // likewise
-				{allreduce.menu, 16, 1024, true, "rabenseifner", options{segment: 4096}},
-				{allreduce.menu, 1000, 1 << 40, true, "segmented_ring", options{segment: 64 << 10}},
-				{alltoall.menu, 3, 0, true, "linear_sync", options{requests: 12}},
+				{allreduce.algorithmSet, 2, 32767, true, "recursive_doubling", options{}},
+				{allreduce.algorithmSet, 15, 32768, true, "ring", options{}},
+				{allreduce.algorithmSet, 4, 32768, false, "rabenseifner", options{segment: 256 << 10}}, // the built-in choice
+				{allreduce.algorithmSet, 16, 1023, true, "recursive_doubling", options{}},              // likewise
+				{allreduce.algorithmSet, 16, 1024, true, "rabenseifner", options{segment: 4096}},
+				{allreduce.algorithmSet, 1000, 1 << 40, true, "segmented_ring", options{segment: 64 << 10}},
+				{alltoall.algorithmSet, 3, 0, true, "linear_sync", options{requests: 12}},
 			} {
 				r := firstFit(p.tables[tc.m.id], tc.ranks, tc.bytes, tc.commutes)
 				require.Equal(t, []any{tc.use, tc.options}, []any{r.use, r.options}, "%s: %d ranks, %d bytes", path, tc.ranks, tc.bytes)
 			}
-			require.NotNil(t, firstFit(p.claims[allreduce.id], 16, 1024, true))
-			require.Nil(t, firstFit(p.claims[allreduce.id], 16, 1023, true))
+			require.NotNil(t, firstFit(p.userRules[allreduce.id], 16, 1024, true))
+			require.Nil(t, firstFit(p.userRules[allreduce.id], 16, 1023, true))
 		}
 	}
 }
@@ -114,7 +114,7 @@ func TestCompanionsReachForcedAlgorithm(t *testing.T) {
 func TestDynamicRulesCanBeTurnedOff(t *testing.T) {
 	p := mustOpen(t, "use_dynamic_rules", "0", "dynamic_rules_filename", "absent", "allreduce_algorithm", "ring")
 	require.Equal(t, mustOpen(t).tables, p.tables)
-	require.Empty(t, p.claims[allreduce.id])
+	require.Empty(t, p.userRules[allreduce.id])
 }
 
 func TestEqualBlocksFollowReduceScatter(t *testing.T) {
@@ -203,7 +203,7 @@ func FuzzParseRules(f *testing.F) {
 			require.Regexp(t, `^(line [1-9]\d*: |the file holds no rules)`, err.Error())
 			return
 		}
-		for _, m := range menus {
+		for _, m := range algorithmSets {
 			for _, r := range rules[m.id] {
 				require.Equal(t, r.use, m.algorithms[r.index])
 				require.True(t, r.segment >= 0 && r.segment <= maxSegment && r.fanout >= 0 && r.fanout <= maxFanout)

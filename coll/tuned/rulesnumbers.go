@@ -63,9 +63,9 @@ type entry struct {
 }
 
 func (r *numberReader) collective(id int) (rules []rule) {
-	var m *menu // nil for a collective without choices, whose rules are read and dropped
-	if i := slices.IndexFunc(menus, func(m *menu) bool { return m.id == id }); i >= 0 {
-		m = menus[i]
+	var set *algorithmSet // nil for a collective without choices, whose rules are read and dropped
+	if i := slices.IndexFunc(algorithmSets, func(set *algorithmSet) bool { return set.id == id }); i >= 0 {
+		set = algorithmSets[i]
 	}
 	var entries []entry
 	last, lastBlock := -1, 0 // the size before this one, and where its entries start
@@ -78,7 +78,7 @@ func (r *numberReader) collective(id int) (rules []rule) {
 			entries[lastBlock+i].ranks.end = ranks
 		}
 		last, lastBlock = ranks, len(entries)
-		for _, e := range r.block(m) {
+		for _, e := range r.block(set) {
 			if block > 0 { // the first block also serves smaller sizes
 				e.ranks.lo = ranks
 			}
@@ -88,17 +88,17 @@ func (r *numberReader) collective(id int) (rules []rule) {
 			r.fail("collective %d has more than %d rules", id, maxRules)
 		}
 	}
-	if m == nil || r.err != nil {
+	if set == nil || r.err != nil {
 		return nil
 	}
 	for _, e := range entries {
-		rules = m.add(rules, e.rule, e.algorithm)
+		rules = set.add(rules, e.rule, e.algorithm)
 	}
 	return rules
 }
 
 // block reads the rules for one communicator size.
-func (r *numberReader) block(m *menu) (entries []entry) {
+func (r *numberReader) block(set *algorithmSet) (entries []entry) {
 	for i := range r.number("the number of message rules", 0, maxRules) {
 		bytes := r.number("a message size", 0, maxQuantity)
 		switch {
@@ -110,8 +110,8 @@ func (r *numberReader) block(m *menu) (entries []entry) {
 			entries[i-1].bytes.end = bytes
 		}
 		e := entry{rule{bytes: atLeast(bytes)}, r.number("an algorithm's number", 0, maxQuantity)}
-		if m != nil && e.algorithm > len(m.names) {
-			r.fail("%s has no algorithm %d; it has %s", m.name, e.algorithm, m.describeChoices())
+		if set != nil && e.algorithm > len(set.names) {
+			r.fail("%s has no algorithm %d; it has %s", set.name, e.algorithm, set.describeChoices())
 		}
 		e.fanout = r.number("a fan-out", 0, maxFanout)
 		e.segment = r.number("a segment size", 0, maxSegment)

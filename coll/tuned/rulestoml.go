@@ -32,16 +32,16 @@ func parseTOMLRules(lines []string) (rules ruleSet, err error) {
 		return rules, err
 	}
 	for _, name := range slices.Sorted(maps.Keys(file)) {
-		m, tables, err := collectiveTables(name, file[name])
+		set, tables, err := collectiveTables(name, file[name])
 		if err != nil {
 			return rules, errorAt(locate(lines, name, 0, ""), "%v", err)
 		}
 		for i, table := range tables {
-			e, key, err := parseEntry(m, table)
+			e, key, err := parseEntry(set, table)
 			if err != nil {
 				return rules, errorAt(locate(lines, name, i, key), "%s rule %d: %v", name, i+1, err)
 			}
-			rules[m.id] = m.add(rules[m.id], e.rule, e.algorithm)
+			rules[set.id] = set.add(rules[set.id], e.rule, e.algorithm)
 		}
 	}
 	return rules, nil
@@ -65,10 +65,10 @@ func checkNesting(lines []string) error {
 	return nil
 }
 
-func collectiveTables(name string, value any) (*menu, []map[string]any, error) {
+func collectiveTables(name string, value any) (*algorithmSet, []map[string]any, error) {
 	var names []string
-	for _, m := range menus {
-		names = append(names, m.name)
+	for _, set := range algorithmSets {
+		names = append(names, set.name)
 	}
 	i := slices.Index(names, name)
 	if i < 0 {
@@ -89,11 +89,11 @@ func collectiveTables(name string, value any) (*menu, []map[string]any, error) {
 	case len(tables) > maxRules:
 		return nil, nil, fmt.Errorf("%s has %d rules, and the limit is %d", name, len(tables), maxRules)
 	}
-	return menus[i], tables, nil
+	return algorithmSets[i], tables, nil
 }
 
 // parseEntry reads one rule. With an error it returns the key at fault, if there is one.
-func parseEntry(m *menu, table map[string]any) (e entry, key string, err error) {
+func parseEntry(set *algorithmSet, table map[string]any) (e entry, key string, err error) {
 	maxRanks, maxBytes := maxQuantity, maxQuantity
 	fields := map[string]struct {
 		value *int
@@ -107,7 +107,7 @@ func parseEntry(m *menu, table map[string]any) (e entry, key string, err error) 
 		if field, ok := fields[key]; ok {
 			*field.value, err = parseQuantity(key, table[key], field.limit)
 		} else if key == "algorithm" {
-			e.algorithm, err = parseAlgorithm(m, table[key])
+			e.algorithm, err = parseAlgorithm(set, table[key])
 		} else {
 			err = unknown("a key of a rule", key, ruleKeys)
 		}
@@ -146,14 +146,14 @@ func parseQuantity(key string, value any, limit int) (int, error) {
 }
 
 // parseAlgorithm takes a name or a number, and returns the number.
-func parseAlgorithm(m *menu, value any) (int, error) {
+func parseAlgorithm(set *algorithmSet, value any) (int, error) {
 	text := strings.ReplaceAll(strings.TrimSpace(fmt.Sprint(value)), "-", "_")
-	for number, name := range m.choices() {
+	for number, name := range set.choices() {
 		if number > 0 && (text == strings.ReplaceAll(name, "-", "_") || text == strconv.Itoa(number)) {
 			return number, nil
 		}
 	}
-	return 0, unknown("an algorithm of "+m.name, fmt.Sprint(value), m.choices()[1:])
+	return 0, unknown("an algorithm of "+set.name, fmt.Sprint(value), set.choices()[1:])
 }
 
 func unknown(what, word string, known []string) error {

@@ -4,7 +4,7 @@ import "github.com/starling-mpi/starling/op"
 
 type scanAlgorithm = algorithm[func(c *call, dst, src []byte, k op.Kernel)]
 
-var scan = declare(menu{
+var scan = declare(algorithmSet{
 	name: "scan", id: 14,
 	names:    []string{"linear", "recursive_doubling"},
 	defaults: scanDefaults,
@@ -13,7 +13,7 @@ var scan = declare(menu{
 	{name: "recursive_doubling", run: scanRecursiveDoubling},
 })
 
-var exscan = declare(menu{
+var exscan = declare(algorithmSet{
 	name: "exscan", id: 8,
 	names:    []string{"linear", "recursive_doubling"},
 	defaults: scanDefaults,
@@ -31,7 +31,7 @@ var scanDefaults = []rule{
 func scanLinear(c *call, dst, src []byte, k op.Kernel) {
 	p := partial{c: c, kernel: k, value: src, out: dst}
 	if c.Rank() > 0 {
-		p.absorb(p.whole(), c.Rank()-1)
+		p.recvAndCombine(p.whole(), c.Rank()-1)
 	}
 	if c.Rank()+1 < c.Size() {
 		c.Send(raw(p.value), c.Rank()+1)
@@ -48,7 +48,7 @@ func scanRecursiveDoubling(c *call, dst, src []byte, k op.Kernel) {
 			c.Isend(raw(p.value), c.Rank()+d)
 		}
 		if c.Rank() >= d {
-			p.absorb(p.whole(), c.Rank()-d)
+			p.recvAndCombine(p.whole(), c.Rank()-d)
 		}
 	}
 	c.WaitAll()

@@ -6,7 +6,7 @@ import (
 	"github.com/starling-mpi/starling/datatype"
 )
 
-var scatter = declare(menu{
+var scatter = declare(algorithmSet{
 	name: "scatter", id: 15,
 	names:    []string{"basic_linear", "binomial", "linear_nb=basic_linear"},
 	defaults: rootedDefaults,

@@ -28,18 +28,18 @@ func init() {
 }
 
 // menus lists the collectives that have a choice of algorithms.
-var menus = []*menu{
-	allgather.menu, allgatherv.menu, allreduce.menu, alltoall.menu, alltoallv.menu, barrier.menu, bcast.menu,
-	exscan.menu, gather.menu, reduce.menu, reduceScatter.menu, reduceScatterBlock.menu, scan.menu, scatter.menu,
+var algorithmSets = []*algorithmSet{
+	allgather.algorithmSet, allgatherv.algorithmSet, allreduce.algorithmSet, alltoall.algorithmSet, alltoallv.algorithmSet, barrier.algorithmSet, bcast.algorithmSet,
+	exscan.algorithmSet, gather.algorithmSet, reduce.algorithmSet, reduceScatter.algorithmSet, reduceScatterBlock.algorithmSet, scan.algorithmSet, scatter.algorithmSet,
 }
 
 // digestKey is where rank 0 puts the digest of its rules file.
 const digestKey = "coll.tuned.rules"
 
 type module struct {
-	env    job.Env
-	tables ruleSet // the forced algorithm, then the file's rules, then the defaults
-	claims ruleSet // the same without the defaults
+	env       job.Env
+	tables    ruleSet // the forced algorithm, then the file's rules, then the defaults
+	userRules ruleSet // the same without the defaults
 
 	path   string
 	digest []byte // of the file's rules; nil if there is no file
@@ -53,12 +53,12 @@ func open(env job.Env, params *mca.Params) (coll.Module, error) {
 		}
 	}
 	// Equal blocks are a case of ReduceScatter, and follow its rules unless they have their own.
-	if len(p.claims[reduceScatterBlock.id]) == 0 {
-		p.claims[reduceScatterBlock.id] = p.claims[reduceScatter.id]
+	if len(p.userRules[reduceScatterBlock.id]) == 0 {
+		p.userRules[reduceScatterBlock.id] = p.userRules[reduceScatter.id]
 	}
-	for _, m := range menus {
-		if p.tables[m.id] = m.defaults; len(p.claims[m.id]) > 0 {
-			p.tables[m.id] = slices.Concat(p.claims[m.id], m.defaults)
+	for _, set := range algorithmSets {
+		if p.tables[set.id] = set.defaults; len(p.userRules[set.id]) > 0 {
+			p.tables[set.id] = slices.Concat(p.userRules[set.id], set.defaults)
 		}
 	}
 	return p, nil
@@ -77,8 +77,8 @@ func (p *module) readUserRules(params *mca.Params) (err error) {
 			p.env.Put(digestKey, p.digest)
 		}
 	}
-	for _, m := range menus {
-		p.claims[m.id] = append(m.forced(params), fromFile[m.id]...)
+	for _, set := range algorithmSets {
+		p.userRules[set.id] = append(set.forced(params), fromFile[set.id]...)
 	}
 	return nil
 }
@@ -99,11 +99,11 @@ func (p *module) Start() error {
 	return nil
 }
 
-// Claim takes the calls that fit a user's rule. It costs nothing on a communicator that none fits.
-func (p *module) Claim(c *coll.Comm) coll.Context {
-	for _, table := range p.claims {
+// Override takes the calls that fit a user's rule. It costs nothing on a communicator that none fits.
+func (p *module) Override(c *coll.Comm) coll.Context {
+	for _, table := range p.userRules {
 		if slices.ContainsFunc(table, func(r rule) bool { return r.ranks.holds(c.Size()) }) {
-			return &communicator{tables: &p.claims, claims: true, call: call{Comm: c}}
+			return &communicator{tables: &p.userRules, userOnly: true, call: call{Comm: c}}
 		}
 	}
 	return nil

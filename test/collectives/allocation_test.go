@@ -63,7 +63,7 @@ func countAllocating(runs int, f func()) (count int) {
 func checkAllocations(t *testing.T, s setup, l layout, cells int) {
 	const runs = 30
 	t.Run(s.name, func(t *testing.T) {
-		s.launch(t, 5, func(t *testing.T, world *mpi.Comm, _ *witness) {
+		s.launch(t, 5, func(t *testing.T, world *mpi.Comm, _ *observer) {
 			calls := reusedCalls(world, l, cells)
 			for _, c := range collectives {
 				if !s.covers(c.name) {

@@ -13,23 +13,23 @@ import (
 	"github.com/starling-mpi/starling/mpi"
 )
 
-// everyWay returns a setup for each way in which ranks pass data.
-func everyWay() []setup {
+// everyDataPath returns a setup for each way in which ranks pass data.
+func everyDataPath() []setup {
 	return []setup{
 		{name: "defaults"},
 		setup{name: "tuned"}.with("coll", "tuned"),
-		onBoard("sm"),
-		onBoard("sm in groups").with("coll_sm_group_size", "2"),
+		inSharedMemory("sm"),
+		inSharedMemory("sm in groups").with("coll_sm_group_size", "2"),
 		setup{name: "han"}.with("mpi_pretend_nodes", "a:1,b:5"),
 		setup{name: "han over sm"}.with("mpi_pretend_nodes", "a,b").with("coll_sm_setup_after", "0"),
 	}
 }
 
-func inEveryWay(t *testing.T, sizes []int, body func(*testing.T, *mpi.Comm)) {
-	for _, s := range everyWay() {
+func onEveryDataPath(t *testing.T, sizes []int, body func(*testing.T, *mpi.Comm)) {
+	for _, s := range everyDataPath() {
 		for _, ranks := range sizes {
 			t.Run(fmt.Sprint(s.name, "/", ranks), func(t *testing.T) {
-				s.launch(t, ranks, func(t *testing.T, world *mpi.Comm, _ *witness) { body(t, world) })
+				s.launch(t, ranks, func(t *testing.T, world *mpi.Comm, _ *observer) { body(t, world) })
 			})
 		}
 	}
@@ -51,7 +51,7 @@ func TestOtherOperationOrType(t *testing.T) {
 		F float32
 		I int32
 	}
-	inEveryWay(t, []int{2, 5}, func(t *testing.T, world *mpi.Comm) {
+	onEveryDataPath(t, []int{2, 5}, func(t *testing.T, world *mpi.Comm) {
 		for _, count := range []int{0, 1, 100, 9000} {
 			for _, odd := range []int{0, world.Size() - 1} {
 				ints, isOdd := mpi.Slice(make([]int64, count)), world.Rank() == odd
@@ -85,7 +85,7 @@ func TestOtherOperationInEveryAlgorithm(t *testing.T) {
 			continue
 		}
 		t.Run(s.name, func(t *testing.T) {
-			s.launch(t, 5, func(t *testing.T, world *mpi.Comm, _ *witness) {
+			s.launch(t, 5, func(t *testing.T, world *mpi.Comm, _ *observer) {
 				op, rank, word := mpi.Sum, world.Rank(), mpi.Ptr(new(int))
 				if rank == 1 {
 					op = mpi.Max
@@ -105,7 +105,7 @@ func TestOtherOperationInEveryAlgorithm(t *testing.T) {
 
 func TestLegalDifferencesPass(t *testing.T) {
 	type meters int64
-	inEveryWay(t, []int{3}, func(t *testing.T, world *mpi.Comm) {
+	onEveryDataPath(t, []int{3}, func(t *testing.T, world *mpi.Comm) {
 		rank, got := world.Rank(), make([]int64, 2)
 		src := []mpi.Buffer{mpi.Slice([]int{1, 2}), mpi.Ptr(&[2]meters{1, 2}), mpi.Ptr(&struct{ A, B int64 }{1, 2})}[rank]
 		add := []mpi.Op{mpi.NewOp(func(a, b int64) int64 { return a + b }), mpi.NewOp(func(a, b meters) meters { return b + a })}[rank%2]
@@ -134,7 +134,7 @@ func TestLegalDifferencesPass(t *testing.T) {
 }
 
 func TestBcastIntoNilSlices(t *testing.T) {
-	inEveryWay(t, []int{3, 6}, func(t *testing.T, world *mpi.Comm) {
+	onEveryDataPath(t, []int{3, 6}, func(t *testing.T, world *mpi.Comm) {
 		for _, count := range []int{1, 500} {
 			for root := range world.Size() {
 				var data []int
@@ -152,8 +152,8 @@ func TestBcastIntoNilSlices(t *testing.T) {
 
 // Ranks with nil slices choose other algorithms than the root, so some wait for messages that never come.
 func TestLongBcastIntoNilSlices(t *testing.T) {
-	for _, s := range everyWay() {
-		s.with("coll_base_mismatch_grace", "20ms").launch(t, 6, func(t *testing.T, world *mpi.Comm, _ *witness) {
+	for _, s := range everyDataPath() {
+		s.with("coll_base_mismatch_grace", "20ms").launch(t, 6, func(t *testing.T, world *mpi.Comm, _ *observer) {
 			data := make([]byte, (2<<20)*(1-min(world.Rank(), 1)))
 			if err := world.Bcast(mpi.Slice(data), 0); world.Rank() > 0 {
 				require.ErrorIs(t, err, mpi.ErrMismatch, s.name)
@@ -184,7 +184,7 @@ func TestOtherCall(t *testing.T) {
 			func(c *mpi.Cart) error { return mpi.WaitAll(c.IneighborAlltoall(words(2), words(2))) }},
 	} {
 		t.Run(want, func(t *testing.T) {
-			inEveryWay(t, []int{2}, func(t *testing.T, world *mpi.Comm) {
+			onEveryDataPath(t, []int{2}, func(t *testing.T, world *mpi.Comm) {
 				c, err := world.CreateCart([]int{2}, []bool{true})
 				require.NoError(t, err)
 				err = calls[c.Rank()](c)
@@ -198,7 +198,7 @@ func TestOtherCall(t *testing.T) {
 
 // Only rank 1 reads a differing message. Ranks 2 and 3 must not be left waiting.
 func TestOtherRoot(t *testing.T) {
-	setup{}.with("coll_tuned_bcast_algorithm", "pipeline").launch(t, 4, func(t *testing.T, world *mpi.Comm, _ *witness) {
+	setup{}.with("coll_tuned_bcast_algorithm", "pipeline").launch(t, 4, func(t *testing.T, world *mpi.Comm, _ *observer) {
 		c := dup(t, world)
 		err := c.Bcast(mpi.Ptr(new(int)), []int{0, 2, 1, 2}[c.Rank()])
 		if c.Rank() > 0 {
@@ -212,7 +212,7 @@ func TestOtherRoot(t *testing.T) {
 
 // Both ranks are the root, so each leaves a message that the other never receives.
 func TestLeftoverMessageIsNeverData(t *testing.T) {
-	setup{}.with("coll", "tuned").launch(t, 2, func(t *testing.T, world *mpi.Comm, _ *witness) {
+	setup{}.with("coll", "tuned").launch(t, 2, func(t *testing.T, world *mpi.Comm, _ *observer) {
 		require.NoError(t, world.Bcast(mpi.Ptr(new(-1)), world.Rank()))
 		for i := 1; i <= 256; i++ {
 			got := i * (1 - world.Rank())
@@ -228,7 +228,7 @@ func TestLeftoverMessageIsNeverData(t *testing.T) {
 
 // The root is several wraps of the sequence ahead before the other rank starts.
 func TestRankMayRunFarAhead(t *testing.T) {
-	setup{}.with("coll", "tuned").launch(t, 2, func(t *testing.T, world *mpi.Comm, _ *witness) {
+	setup{}.with("coll", "tuned").launch(t, 2, func(t *testing.T, world *mpi.Comm, _ *observer) {
 		c := dup(t, world)
 		if c.Rank() == 1 {
 			require.NoError(t, world.Barrier())
@@ -246,7 +246,7 @@ func TestRankMayRunFarAhead(t *testing.T) {
 
 // Rank 1's buffer is as long as the part that the root's algorithm sends it first.
 func TestPartIsNotTakenForTheWhole(t *testing.T) {
-	setup{}.with("coll", "tuned").with("coll_base_mismatch_grace", "20ms").launch(t, 8, func(t *testing.T, world *mpi.Comm, _ *witness) {
+	setup{}.with("coll", "tuned").with("coll_base_mismatch_grace", "20ms").launch(t, 8, func(t *testing.T, world *mpi.Comm, _ *observer) {
 		size := 8<<20 + 8
 		if world.Rank() == 1 {
 			size /= 8
@@ -259,7 +259,7 @@ func TestPartIsNotTakenForTheWhole(t *testing.T) {
 
 // The last rank's parts have the right total, so it may get just the bytes that it expects.
 func TestAllgathervWithOtherParts(t *testing.T) {
-	inEveryWay(t, []int{6}, func(t *testing.T, world *mpi.Comm) {
+	onEveryDataPath(t, []int{6}, func(t *testing.T, world *mpi.Comm) {
 		counts := []int{2, 2, 2, 2, 2, 2}
 		if world.Rank() == 5 {
 			counts[3], counts[4] = 1, 3
@@ -287,7 +287,7 @@ func TestOneNilSliceInLongBcast(t *testing.T) {
 // Rank 3 sends to a rank that expects nothing from it, and both go on to the Barrier.
 func TestOneNilSliceInLongReduce(t *testing.T) {
 	t.Parallel()
-	setup{}.with("coll", "tuned").with("coll_base_mismatch_grace", "20ms").launch(t, 4, func(t *testing.T, world *mpi.Comm, _ *witness) {
+	setup{}.with("coll", "tuned").with("coll_base_mismatch_grace", "20ms").launch(t, 4, func(t *testing.T, world *mpi.Comm, _ *observer) {
 		var data []int
 		if world.Rank() != 3 {
 			data = make([]int, 40_000)
@@ -302,7 +302,7 @@ func TestOneNilSliceInLongReduce(t *testing.T) {
 // The root waits long for rank 2, and holds messages of rank 1 that have the same sequence and another digest.
 func TestRankFarAheadIsNoMismatch(t *testing.T) {
 	t.Parallel()
-	setup{}.with("coll", "tuned").with("coll_base_mismatch_grace", "1ms").launch(t, 3, func(t *testing.T, world *mpi.Comm, _ *witness) {
+	setup{}.with("coll", "tuned").with("coll_base_mismatch_grace", "1ms").launch(t, 3, func(t *testing.T, world *mpi.Comm, _ *observer) {
 		if world.Rank() == 2 {
 			time.Sleep(1500 * time.Millisecond)
 		}
@@ -316,7 +316,7 @@ func TestRankFarAheadIsNoMismatch(t *testing.T) {
 
 // Rank 0 expects so much that it waits for a message, while rank 1 posts in shared memory and goes on.
 func TestPairWhoseSenderHasNothing(t *testing.T) {
-	onBoard("sm").with("coll_base_mismatch_grace", "20ms").launch(t, 2, func(t *testing.T, world *mpi.Comm, _ *witness) {
+	inSharedMemory("sm").with("coll_base_mismatch_grace", "20ms").launch(t, 2, func(t *testing.T, world *mpi.Comm, _ *observer) {
 		buf := mpi.Slice(make([]int, (1<<20)*(1-world.Rank())))
 		for _, call := range []func(*mpi.Comm) error{
 			func(c *mpi.Comm) error { return c.Bcast(buf, 1) },

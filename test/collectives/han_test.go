@@ -11,7 +11,7 @@ import (
 // so that coll/han must take operations that do not commute.
 func onNodes(nodes string, inOrder bool, ranks ...int) setup {
 	s := setup{name: nodes, ranks: ranks, collectives: []string{"barrier", "bcast", "reduce", "allreduce", "allgather"}}
-	s.judge = func(c collective, s scenario, got choice) error {
+	s.checkChoice = func(c collective, s scenario, got choice) error {
 		reduces := c.kind == coll.Reduce || c.kind == coll.Allreduce
 		if applies := inOrder || !reduces || s.operation.commutative; applies != (got.component == "han") {
 			return fmt.Errorf("%v ran", got)
@@ -50,7 +50,7 @@ func TestHanAsProcesses(t *testing.T) {
 
 func TestHanNeedsTwoLevels(t *testing.T) {
 	for _, s := range []setup{onNodes("a", true, 3), onNodes("a,b,c", true, 3)} {
-		s.calls, s.judge = 2, func(_ collective, _ scenario, got choice) error {
+		s.calls, s.checkChoice = 2, func(_ collective, _ scenario, got choice) error {
 			if got.component == "han" {
 				return fmt.Errorf("%v ran", got)
 			}

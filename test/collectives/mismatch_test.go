@@ -16,7 +16,7 @@ import (
 func checkMismatch(t *testing.T, s setup, ranks int) {
 	const usual = 9
 	t.Run(s.name, func(t *testing.T) {
-		s.launch(t, ranks, func(t *testing.T, world *mpi.Comm, _ *witness) {
+		s.launch(t, ranks, func(t *testing.T, world *mpi.Comm, _ *observer) {
 			for _, c := range collectives {
 				if !s.covers(c.name) || c.kind == coll.Barrier {
 					continue

@@ -75,10 +75,10 @@ func checkFaultsRevoke(t *testing.T, world *mpi.Comm) {
 	requireUsable(t, world)
 }
 
-func TestFaultyOperationRevokes(t *testing.T) { inEveryWay(t, []int{2, 4}, checkFaultsRevoke) }
+func TestFaultyOperationRevokes(t *testing.T) { onEveryDataPath(t, []int{2, 4}, checkFaultsRevoke) }
 
 func TestFaultyOperationRevokesUnderCheck(t *testing.T) {
-	setup{}.with("mpi_check", "1").launch(t, 3, func(t *testing.T, world *mpi.Comm, _ *witness) { checkFaultsRevoke(t, world) })
+	setup{}.with("mpi_check", "1").launch(t, 3, func(t *testing.T, world *mpi.Comm, _ *observer) { checkFaultsRevoke(t, world) })
 }
 
 func TestFaultyOperationRevokesOnEveryFabric(t *testing.T) { testfabric.Each(t, 3, checkFaultsRevoke) }
@@ -113,7 +113,7 @@ func TestRevocationEndsPendingCalls(t *testing.T) {
 
 // Rank 2 starts only when rank 0 has told it of the panic.
 func TestEarlierCallsSurviveARevocation(t *testing.T) {
-	setup{}.with("coll", "tuned").with("coll_tuned_allreduce_algorithm", "basic_linear").launch(t, 3, func(t *testing.T, world *mpi.Comm, _ *witness) {
+	setup{}.with("coll", "tuned").with("coll_tuned_allreduce_algorithm", "basic_linear").launch(t, 3, func(t *testing.T, world *mpi.Comm, _ *observer) {
 		c, value := dup(t, world), 7*(1-min(world.Rank(), 1))
 		if c.Rank() == 2 {
 			require.NoError(t, world.Barrier())
@@ -132,7 +132,7 @@ func TestEarlierCallsSurviveARevocation(t *testing.T) {
 func TestMismatchThatCannotFinishRevokes(t *testing.T) {
 	s := setup{}.with("coll_tuned_bcast_algorithm", "pipeline").with("coll_base_mismatch_grace", "10ms")
 	for _, sizes := range [][]int{{200_000, 1 << 20}, {1 << 20, 200_000}} {
-		s.launch(t, 2, func(t *testing.T, world *mpi.Comm, _ *witness) {
+		s.launch(t, 2, func(t *testing.T, world *mpi.Comm, _ *observer) {
 			c := dup(t, world)
 			if err := c.Bcast(mpi.Slice(make([]byte, sizes[c.Rank()])), 0); c.Rank() == 1 {
 				require.ErrorIs(t, err, mpi.ErrMismatch)

@@ -8,8 +8,8 @@ import (
 	"github.com/starling-mpi/starling/mpi"
 )
 
-// barrierTaker runs a barrier, and returns the component that took it.
-func barrierTaker(t *testing.T, c *mpi.Comm, w *witness) string {
+// barrierComponent runs a barrier, and returns the component that took it.
+func barrierComponent(t *testing.T, c *mpi.Comm, w *observer) string {
 	w.take()
 	require.NoError(t, c.Barrier())
 	return w.take().component
@@ -22,32 +22,32 @@ func dup(t *testing.T, c *mpi.Comm) *mpi.Comm {
 }
 
 func TestSMWaitsUntilACommunicatorIsInUse(t *testing.T) {
-	setup{}.launch(t, 3, func(t *testing.T, world *mpi.Comm, w *witness) {
+	setup{}.launch(t, 3, func(t *testing.T, world *mpi.Comm, w *observer) {
 		for range 8 {
-			require.Equal(t, "tuned", barrierTaker(t, world, w))
+			require.Equal(t, "tuned", barrierComponent(t, world, w))
 		}
-		require.Equal(t, "sm", barrierTaker(t, world, w))
+		require.Equal(t, "sm", barrierComponent(t, world, w))
 	})
 }
 
 // Only ranks 0 and 1 are at their limit, but all must keep to messages.
 func TestSMFallsBackOnAllRanks(t *testing.T) {
-	inBothForms(t, onBoard("").with("coll_sm_max_communicators", "2"), 4, func(t *testing.T, world *mpi.Comm, w *witness) {
-		require.Equal(t, "sm", barrierTaker(t, world, w))
+	inBothForms(t, inSharedMemory("").with("coll_sm_max_communicators", "2"), 4, func(t *testing.T, world *mpi.Comm, w *observer) {
+		require.Equal(t, "sm", barrierComponent(t, world, w))
 		half, err := world.Split(world.Rank()/2, 0)
 		require.NoError(t, err)
 		if world.Rank() < 2 {
-			require.Equal(t, "sm", barrierTaker(t, half, w))
+			require.Equal(t, "sm", barrierComponent(t, half, w))
 		}
 		refused := dup(t, world)
-		require.Equal(t, "tuned", barrierTaker(t, refused, w))
+		require.Equal(t, "tuned", barrierComponent(t, refused, w))
 		sum, err := mpi.AllreduceValue(refused, world.Rank(), mpi.Sum)
 		require.NoError(t, err)
 		require.Equal(t, 6, sum)
 
 		require.NoError(t, half.Free())
-		require.Equal(t, "sm", barrierTaker(t, dup(t, world), w))
-		require.Equal(t, "tuned", barrierTaker(t, refused, w))
+		require.Equal(t, "sm", barrierComponent(t, dup(t, world), w))
+		require.Equal(t, "tuned", barrierComponent(t, refused, w))
 	})
 }
 
@@ -55,7 +55,7 @@ func TestSMFallsBackOnAllRanks(t *testing.T) {
 func TestSMOnManyCommunicatorsAtOnce(t *testing.T) {
 	const count = 24
 	s := setup{}.with("coll_sm_setup_after", "1").with("coll_sm_fragment_size", "1k")
-	inBothForms(t, s, 3, func(t *testing.T, world *mpi.Comm, _ *witness) {
+	inBothForms(t, s, 3, func(t *testing.T, world *mpi.Comm, _ *observer) {
 		comms := make([]*mpi.Comm, count)
 		for i := range comms {
 			comms[i] = dup(t, world)

@@ -15,10 +15,10 @@ import (
 	"github.com/starling-mpi/starling/mpi"
 )
 
-// onBoard returns a setup in which coll/sm has its segment from the first call, and takes every call.
-func onBoard(name string) setup {
+// inSharedMemory returns a setup in which coll/sm has its segment from the first call, and takes every call.
+func inSharedMemory(name string) setup {
 	s := setup{name: name, collectives: []string{"barrier", "bcast", "reduce", "allreduce", "allgather", "alltoall"}}
-	s.judge = func(_ collective, _ scenario, got choice) error {
+	s.checkChoice = func(_ collective, _ scenario, got choice) error {
 		if got.component != "sm" || got.algorithm == "messages" {
 			return fmt.Errorf("%v ran", got)
 		}
@@ -29,9 +29,9 @@ func onBoard(name string) setup {
 
 // smReducing returns a setup for the reductions, which must use the given algorithm.
 func smReducing(algorithm string, ranks, sizes []int) setup {
-	s := onBoard(algorithm)
+	s := inSharedMemory(algorithm)
 	s.collectives, s.ranks, s.sizes = []string{"reduce", "allreduce"}, ranks, sizes
-	s.judge = func(_ collective, _ scenario, got choice) error {
+	s.checkChoice = func(_ collective, _ scenario, got choice) error {
 		if got != (choice{"sm", algorithm}) {
 			return fmt.Errorf("%v ran", got)
 		}
@@ -42,7 +42,7 @@ func smReducing(algorithm string, ranks, sizes []int) setup {
 
 // smSetups covers each algorithm, with fragments so small that a call goes round the tray several times.
 func smSetups() []setup {
-	short := onBoard("short fragments").with("coll_sm_fragment_size", "192")
+	short := inSharedMemory("short fragments").with("coll_sm_fragment_size", "192")
 	short.sizes = []int{0, 1, 5, 6, 48, 67, 403}
 	groups := smReducing("grouped", []int{3, 4, 5, 8, 9, 17}, []int{0, 1, 5, 67}).with("coll_sm_group_size", "2")
 	groups.collectives = append(groups.collectives, "barrier")
@@ -52,9 +52,9 @@ func smSetups() []setup {
 }
 
 func TestSM(t *testing.T) {
-	large := onBoard("large")
+	large := inSharedMemory("large")
 	large.ranks, large.sizes, large.calls = []int{2, 3}, []int{20_003}, 3
-	many := onBoard("more ranks than bits in a word").with("coll_sm_group_size", "16")
+	many := inSharedMemory("more ranks than bits in a word").with("coll_sm_group_size", "16")
 	many.ranks, many.sizes, many.calls = []int{67}, []int{1, 7}, 2
 	if testenv.Long() {
 		many.ranks = append(many.ranks, 290)
@@ -72,7 +72,7 @@ func TestSMAsProcesses(t *testing.T) {
 		s.processes, s.ranks = true, []int{5}
 		check(t, s)
 	}
-	pair := onBoard("two ranks")
+	pair := inSharedMemory("two ranks")
 	pair.processes, pair.ranks, pair.sizes = true, []int{2}, []int{0, 1, 67, 9001}
 	check(t, pair)
 }
@@ -88,17 +88,17 @@ func TestSMOnOneThread(t *testing.T) {
 }
 
 func TestSMMismatch(t *testing.T) {
-	for _, s := range append(smSetups(), onBoard("whole fragments")) {
+	for _, s := range append(smSetups(), inSharedMemory("whole fragments")) {
 		checkMismatch(t, s, 6)
 	}
-	checkMismatch(t, onBoard("two ranks").with("coll_sm_fragment_size", "64"), 2)
+	checkMismatch(t, inSharedMemory("two ranks").with("coll_sm_fragment_size", "64"), 2)
 }
 
 func TestSMSeesOtherDisagreements(t *testing.T) {
 	long := mpi.Slice(make([]int64, 100))
-	s := onBoard("")
+	s := inSharedMemory("")
 	s.params["coll_sm_pair_limit"] = "100"
-	s.launch(t, 2, func(t *testing.T, world *mpi.Comm, _ *witness) {
+	s.launch(t, 2, func(t *testing.T, world *mpi.Comm, _ *observer) {
 		first, word := world.Rank() == 0, mpi.Slice(make([]int64, 1))
 		require.NoError(t, world.Barrier())
 		if first {
@@ -137,7 +137,7 @@ func TestSMRoundsAlike(t *testing.T) {
 		want[i] = ((x[0][i] + x[1][i]) + (x[2][i] + x[3][i])) + ((x[4][i] + x[5][i]) + x[6][i])
 	}
 	s := setup{}.with("coll_sm_setup_after", "6").with("coll_sm_group_size", "4").with("coll_sm_fragment_size", "4k")
-	s.launch(t, ranks, func(t *testing.T, world *mpi.Comm, w *witness) {
+	s.launch(t, ranks, func(t *testing.T, world *mpi.Comm, w *observer) {
 		var algorithms []string
 		for i, n := range slices.Repeat([]int{100, 1000, most}, 2) {
 			got, src := make([]float64, n), mpi.Slice(x[world.Rank()][:n])
@@ -154,7 +154,7 @@ func TestSMRoundsAlike(t *testing.T) {
 func TestSMDeclines(t *testing.T) {
 	long := setup{name: "long blocks with one reader", collectives: []string{"bcast", "allgather", "alltoall"},
 		ranks: []int{2, 3}, sizes: []int{8, 9, 32, 33}}.with("coll_sm_setup_after", "0").with("coll_sm_pair_limit", "64")
-	long.judge = func(c collective, s scenario, got choice) error {
+	long.checkChoice = func(c collective, s scenario, got choice) error {
 		longest := 8
 		if c.kind != coll.Bcast { // ranks in one process share cores
 			longest = 32
@@ -170,7 +170,7 @@ func TestSMDeclines(t *testing.T) {
 func TestSMDeclinesOperandsLongerThanAFragment(t *testing.T) {
 	type wide = [9]int64
 	sum := mpi.NewOp(func(a, b wide) wide { return wide{8: a[8] + b[8]} })
-	onBoard("").with("coll_sm_fragment_size", "64").launch(t, 3, func(t *testing.T, world *mpi.Comm, w *witness) {
+	inSharedMemory("").with("coll_sm_fragment_size", "64").launch(t, 3, func(t *testing.T, world *mpi.Comm, w *observer) {
 		got, err := mpi.AllreduceValue(world, wide{8: 5}, sum)
 		require.NoError(t, err)
 		require.Equal(t, wide{8: 15}, got)

@@ -14,7 +14,7 @@ import (
 	"github.com/starling-mpi/starling/mpi"
 )
 
-func inBothForms(t *testing.T, s setup, ranks int, body func(*testing.T, *mpi.Comm, *witness)) {
+func inBothForms(t *testing.T, s setup, ranks int, body func(*testing.T, *mpi.Comm, *observer)) {
 	t.Run("goroutines", func(t *testing.T) { s.launch(t, ranks, body) })
 	s.processes = true
 	t.Run("processes", func(t *testing.T) { s.launch(t, ranks, body) })
@@ -22,19 +22,19 @@ func inBothForms(t *testing.T, s setup, ranks int, body func(*testing.T, *mpi.Co
 
 // Each rank in turn is so late that the others sleep: first for its post, and then for it to make room.
 func TestSMWakesSleepers(t *testing.T) {
-	inBothForms(t, onBoard(""), 3, func(t *testing.T, world *mpi.Comm, _ *witness) {
+	inBothForms(t, inSharedMemory(""), 3, func(t *testing.T, world *mpi.Comm, _ *observer) {
 		for late := range world.Size() {
-			dawdle := func() {
+			delayIfLate := func() {
 				if world.Rank() == late {
 					time.Sleep(15 * time.Millisecond)
 				}
 			}
-			dawdle()
+			delayIfLate()
 			sum, err := mpi.AllreduceValue(world, late, mpi.Sum)
 			require.NoError(t, err)
 			require.Equal(t, 3*late, sum)
 
-			dawdle()
+			delayIfLate()
 			root := (late + 1) % world.Size()
 			for i := range 50 {
 				got := i * (world.Rank() - root + 1)
@@ -47,7 +47,7 @@ func TestSMWakesSleepers(t *testing.T) {
 
 // Rank 1 cannot join the barrier until rank 0, which is in it, has taken its message.
 func TestSMLetsMessagesMove(t *testing.T) {
-	inBothForms(t, onBoard(""), 2, func(t *testing.T, world *mpi.Comm, _ *witness) {
+	inBothForms(t, inSharedMemory(""), 2, func(t *testing.T, world *mpi.Comm, _ *observer) {
 		require.NoError(t, world.Barrier())
 		long := mpi.Slice(make([]byte, 4<<20))
 		var r mpi.Request

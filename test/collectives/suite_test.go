@@ -41,7 +41,7 @@ type setup struct {
 	largeCases bool // also run the known cases that take megabytes
 	// judge returns what is wrong with the choice that was made for a call on two or more ranks. If
 	// nil, any choice will do.
-	judge func(c collective, s scenario, got choice) error
+	checkChoice func(c collective, s scenario, got choice) error
 }
 
 // with returns s with one more parameter.
@@ -72,9 +72,9 @@ func check(t *testing.T, setups ...setup) {
 }
 
 // launch runs body on each rank of a job with the setup's parameters.
-func (s setup) launch(t *testing.T, ranks int, body func(*testing.T, *mpi.Comm, *witness)) {
+func (s setup) launch(t *testing.T, ranks int, body func(*testing.T, *mpi.Comm, *observer)) {
 	job := t.Name()
-	opts := []mpi.Option{mpi.WithParam(witnessJob.Name(), job)}
+	opts := []mpi.Option{mpi.WithParam(observerJob.Name(), job)}
 	for name, value := range s.params {
 		opts = append(opts, mpi.WithParam(name, value))
 	}
@@ -82,10 +82,10 @@ func (s setup) launch(t *testing.T, ranks int, body func(*testing.T, *mpi.Comm, 
 	if s.processes {
 		run = mpitest.RunProcs
 	}
-	run(t, ranks, func(t *testing.T, world *mpi.Comm) { body(t, world, witnessOf(job, world.Rank())) }, opts...)
+	run(t, ranks, func(t *testing.T, world *mpi.Comm) { body(t, world, observerOf(job, world.Rank())) }, opts...)
 }
 
-func (s setup) checkRank(t *testing.T, world *mpi.Comm, w *witness) {
+func (s setup) checkRank(t *testing.T, world *mpi.Comm, w *observer) {
 	sizes, calls := s.sizes, s.calls
 	if sizes == nil {
 		sizes = smallSizes
@@ -114,7 +114,7 @@ func (s setup) checkRank(t *testing.T, world *mpi.Comm, w *witness) {
 	}
 }
 
-func (s setup) try(c collective, scenario scenario, world *mpi.Comm, w *witness) error {
+func (s setup) try(c collective, scenario scenario, world *mpi.Comm, w *observer) error {
 	trial := newTrial(scenario, world)
 	if err := c.run(trial); err != nil {
 		return err
@@ -123,10 +123,10 @@ func (s setup) try(c collective, scenario scenario, world *mpi.Comm, w *witness)
 	if err := trial.verify(); err != nil {
 		return fmt.Errorf("by %v: %w", got, err)
 	}
-	if s.judge == nil || world.Size() == 1 {
+	if s.checkChoice == nil || world.Size() == 1 {
 		return nil
 	}
-	return s.judge(c, scenario, got)
+	return s.checkChoice(c, scenario, got)
 }
 
 // TestDefaults checks what a user gets without parameters, at sizes on both sides of the tables' limits.
@@ -136,7 +136,7 @@ func TestDefaults(t *testing.T) {
 		setup{name: "medium", ranks: []int{2, 3, 8, 9}, sizes: []int{601}, calls: 4},
 		setup{name: "large", ranks: []int{2, 3}, sizes: []int{40_003}, calls: 2},
 		setup{name: "no unexpected payloads", ranks: []int{3, 8}}.with("pml_ob1_unexpected_limit", "0"),
-		setup{name: "without tuned in the list", ranks: []int{3}, calls: 2}.with("coll", "witness"),
+		setup{name: "without tuned in the list", ranks: []int{3}, calls: 2}.with("coll", "observer"),
 	)
 }
 

@@ -51,7 +51,7 @@ var tunedAlgorithms = map[string][]forced{
 }
 
 // judge demands the algorithm wherever it applies, and another elsewhere.
-func (f forced) judge(_ collective, s scenario, got choice) error {
+func (f forced) checkChoice(_ collective, s scenario, got choice) error {
 	want := choice{"tuned", cmp.Or(f.runs, f.name)}
 	if applies := f.applies == nil || f.applies(s); (got == want) != applies {
 		return fmt.Errorf("%v ran; %s was forced, and it is %t that it applies", got, f.name, applies)
@@ -62,7 +62,7 @@ func (f forced) judge(_ collective, s scenario, got choice) error {
 // force returns the setup that asks for an algorithm by the given name or number.
 func (f forced) force(collective, value string) setup {
 	param := "coll_tuned_" + collective + "_algorithm"
-	s := setup{name: collective + "/" + f.name, collectives: []string{collective}, judge: f.judge}.with(param, value)
+	s := setup{name: collective + "/" + f.name, collectives: []string{collective}, checkChoice: f.checkChoice}.with(param, value)
 	switch collective {
 	case "bcast", "reduce":
 		return s.with(param+"_segmentsize", segmentBytes).with(param+"_tree_fanout", "3").with(param+"_chain_fanout", "3")
@@ -107,7 +107,7 @@ func TestTunedWithLargeCases(t *testing.T) {
 			if f.runs != "" {
 				continue
 			}
-			s := setup{name: collective + "/" + f.name, collectives: []string{collective}, judge: f.judge,
+			s := setup{name: collective + "/" + f.name, collectives: []string{collective}, checkChoice: f.checkChoice,
 				ranks: ranks, sizes: []int{67}, calls: 4, largeCases: true}
 			check(t, s.with("coll_tuned_"+collective+"_algorithm", f.name))
 		}
@@ -134,13 +134,15 @@ func TestTunedAsProcesses(t *testing.T) {
 				s = s.with("coll_tuned_"+name+"_algorithm", algorithms[i].name)
 			}
 		}
-		s.judge = func(c collective, s scenario, got choice) error { return tunedAlgorithms[c.name][i].judge(c, s, got) }
+		s.checkChoice = func(c collective, s scenario, got choice) error {
+			return tunedAlgorithms[c.name][i].checkChoice(c, s, got)
+		}
 		check(t, s)
 	}
 }
 
 func TestTunedAlone(t *testing.T) {
-	s := setup{name: "defaults", calls: 4, judge: func(_ collective, _ scenario, got choice) error {
+	s := setup{name: "defaults", calls: 4, checkChoice: func(_ collective, _ scenario, got choice) error {
 		if got.component != "tuned" {
 			return fmt.Errorf("%v ran", got)
 		}

@@ -8,7 +8,7 @@ import (
 
 	"github.com/starling-mpi/starling/coll"
 	"github.com/starling-mpi/starling/datatype"
-	"github.com/starling-mpi/starling/internal/core/collqueue/lane"
+	"github.com/starling-mpi/starling/internal/core/collqueue/executor"
 	"github.com/starling-mpi/starling/op"
 	"github.com/starling-mpi/starling/pml"
 )
@@ -199,7 +199,7 @@ func hashSizes(parts []datatype.Buffer) (hash uint64) {
 
 // Compare implements lane.Comparer. A digest has too few bits to be undone in general, so Compare names
 // the other call only where a single one is likely.
-func (d *digester) Compare(digest uint16, bytes int) lane.Difference {
+func (d *digester) Compare(digest uint16, bytes int) executor.Difference {
 	var near, far []summary
 	for _, theirs := range d.candidates(digest, d.rest) {
 		// Among so many calls, a hash that differs would often fit one by chance.
@@ -219,7 +219,7 @@ func (d *digester) Compare(digest uint16, bytes int) lane.Difference {
 	if len(likely) == 0 {
 		likely = slices.Concat(near, far)
 	}
-	diff := lane.Difference{Own: d.own.String()}
+	diff := executor.Difference{Own: d.own.String()}
 	if len(likely) == 1 {
 		theirs := likely[0]
 		diff.About, diff.Theirs = strings.Join(d.own.differences(theirs), " and "), theirs.String()

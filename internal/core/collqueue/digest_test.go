@@ -7,7 +7,7 @@ import (
 
 	"github.com/starling-mpi/starling/coll"
 	"github.com/starling-mpi/starling/datatype"
-	"github.com/starling-mpi/starling/internal/core/collqueue/lane"
+	"github.com/starling-mpi/starling/internal/core/collqueue/executor"
 	"github.com/starling-mpi/starling/op"
 	"github.com/starling-mpi/starling/pml"
 )
@@ -48,7 +48,7 @@ func TestDigestNamesEveryCallOnFewRanks(t *testing.T) {
 	for _, call := range allCalls(ranks) {
 		if tag := theirs.begin(number, &call); call.Kind != coll.Barrier {
 			require.False(t, seen[tag], "%v", theirs.own)
-			require.Less(t, int(pml.Digest(tag)), lane.MinReservedDigest)
+			require.Less(t, int(pml.Digest(tag)), executor.MinReservedDigest)
 			require.Equal(t, theirs.own.String(), own.Compare(pml.Digest(tag), 0).Theirs)
 			seen[tag] = true
 		}

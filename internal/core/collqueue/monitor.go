@@ -2,7 +2,7 @@ package collqueue
 
 import (
 	"github.com/starling-mpi/starling/coll"
-	"github.com/starling-mpi/starling/internal/core/collqueue/lane"
+	"github.com/starling-mpi/starling/internal/core/collqueue/executor"
 	"github.com/starling-mpi/starling/pml"
 )
 
@@ -21,7 +21,7 @@ func (q *Queue) AddMonitor(m Monitor) { q.monitors = append(q.monitors, m) }
 // before gives the monitors a digest that is the same on ranks that disagree about the call.
 func (q *Queue) before(call *Call) error {
 	defer func(tag int) { q.running.Tag = tag }(q.running.Tag)
-	q.running.Tag = pml.CollectiveTag(uint8(q.running.Number), lane.MonitorDigest)
+	q.running.Tag = pml.CollectiveTag(uint8(q.running.Number), executor.MonitorDigest)
 	for _, m := range q.monitors {
 		if err := m.Before(q.comm, *call); err != nil {
 			return err

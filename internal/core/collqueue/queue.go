@@ -9,7 +9,7 @@ import (
 	"sync/atomic"
 
 	"github.com/starling-mpi/starling/coll"
-	"github.com/starling-mpi/starling/internal/core/collqueue/lane"
+	"github.com/starling-mpi/starling/internal/core/collqueue/executor"
 	"github.com/starling-mpi/starling/internal/core/revoke"
 	"github.com/starling-mpi/starling/job"
 	"github.com/starling-mpi/starling/pml"
@@ -26,13 +26,13 @@ type Queue struct {
 	// runs only collectives take one before Free, so all ranks number their collectives alike by it.
 	issued, served atomic.Uint64
 
-	set   *Set
-	state *revoke.State
-	lane  lane.Lane[*coll.Comm]
+	set      *Set
+	state    *revoke.State
+	executor executor.Executor[*coll.Comm]
 
 	// These belong to the call whose turn it is.
 	comm     *coll.Comm
-	running  lane.Operation
+	running  executor.Operation
 	digester digester
 	stage    stage
 	released bool
@@ -58,8 +58,8 @@ type task struct {
 func (s *Set) NewQueue(state *revoke.State, rank int, world []int) *Queue {
 	q := &Queue{set: s, state: state, digester: digester{ranks: len(world)}}
 	q.running.Comparer = &q.digester
-	q.lane = s.components.NewLane(state, rank, world, &q.running)
-	q.comm = q.lane.Comm()
+	q.executor = s.components.NewExecutor(state, rank, world, &q.running)
+	q.comm = q.executor.Comm()
 	q.turn.L = &q.mu
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -95,7 +95,7 @@ func (q *Queue) Go(r *job.Request, name string, f func(*coll.Comm) error) {
 // CreateGroup runs f at once, outside the order of the queue, on a Comm whose rank i is the communicator's
 // ranks[i]. Just those ranks call it, with a tag from 0 up that nothing else uses meanwhile.
 func (q *Queue) CreateGroup(name string, ranks []int, tag int, f func(*coll.Comm) error) error {
-	return q.lane.CreateGroup(name, ranks, pml.MinCollectiveTag-1-tag, f)
+	return q.executor.CreateGroup(name, ranks, pml.MinCollectiveTag-1-tag, f)
 }
 
 // Free frees the communicator once the calls made so far have ended. It does not wait for
@@ -106,13 +106,13 @@ func (q *Queue) Free() {
 		return
 	}
 	q.release()
-	q.leave()
+	q.endTurn()
 }
 
-// Settle returns once the calls made so far have ended, and so have let go of their buffers.
-func (q *Queue) Settle() {
+// Flush returns once the calls made so far have ended, and so have let go of their buffers.
+func (q *Queue) Flush() {
 	q.await(q.takeTicket())
-	q.leave()
+	q.endTurn()
 }
 
 // serve is the one place through which every collective passes.
@@ -123,7 +123,7 @@ func (q *Queue) serve(ticket uint64, call *Call, custom func(*coll.Comm) error) 
 	returned := false
 	defer func() {
 		if returned {
-			q.leave()
+			q.endTurn()
 		} else { // The panic is recovered only to name it. Raised again before this returns, it keeps its stack.
 			q.unwind(recover())
 		}
@@ -147,7 +147,7 @@ func (q *Queue) serve(ticket uint64, call *Call, custom func(*coll.Comm) error) 
 		default:
 			err = q.stage.run(q.comm, call)
 		}
-		err = q.lane.Finish(err)
+		err = q.executor.Finish(err)
 	}
 	returned = true
 	return err
@@ -155,8 +155,8 @@ func (q *Queue) serve(ticket uint64, call *Call, custom func(*coll.Comm) error) 
 
 // unwind ends the turn of a call that has panicked with a value, or has called runtime.Goexit.
 func (q *Queue) unwind(value any) {
-	q.lane.Abandon(unwindError(value))
-	q.leave()
+	q.executor.Abandon(unwindError(value))
+	q.endTurn()
 	if value != nil {
 		panic(value)
 	}
@@ -186,7 +186,7 @@ func (q *Queue) await(ticket uint64) {
 
 // leave ends a turn. It counts before it looks for waiters, and a waiter takes its ticket before it
 // looks at the count, so at least one of them sees the other.
-func (q *Queue) leave() {
+func (q *Queue) endTurn() {
 	if q.served.Add(1) != q.issued.Load() {
 		q.mu.Lock()
 		q.turn.Broadcast()
@@ -226,10 +226,10 @@ func (q *Queue) drain() {
 	}
 }
 
-// Help runs the call that will complete that generation of r, if it is the next and has not begun. A
+// RunIfNext runs the call that will complete that generation of r, if it is the next and has not begun. A
 // caller that is about to wait for r anyway thus saves two hand-overs between threads, which cost
 // tens of microseconds.
-func (q *Queue) Help(r *job.Request, generation uint64) {
+func (q *Queue) RunIfNext(r *job.Request, generation uint64) {
 	q.mu.Lock()
 	if len(q.backlog) == 0 || q.backlog[0].request != r || q.backlog[0].generation != generation {
 		q.mu.Unlock()
@@ -254,7 +254,7 @@ func (q *Queue) perform(t *task) {
 	if t.request == nil {
 		q.await(t.ticket)
 		q.release()
-		q.leave()
+		q.endTurn()
 		return
 	}
 	err := errGoexit // It stays if serve neither returns nor panics.
@@ -276,7 +276,7 @@ func (q *Queue) release() {
 		return
 	}
 	q.released = true
-	q.lane.Free()
+	q.executor.Free()
 	s := q.set
 	s.mu.Lock()
 	defer s.mu.Unlock()

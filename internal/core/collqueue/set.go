@@ -8,14 +8,14 @@ import (
 	"sync"
 
 	"github.com/starling-mpi/starling/coll"
-	"github.com/starling-mpi/starling/internal/core/collqueue/lane"
+	"github.com/starling-mpi/starling/internal/core/collqueue/executor"
 	"github.com/starling-mpi/starling/job"
 	"github.com/starling-mpi/starling/mca"
 )
 
 // A Set holds one rank's components and queues. It is safe for concurrent use.
 type Set struct {
-	components lane.Components[*coll.Comm]
+	components executor.Components[*coll.Comm]
 	engine     *job.Engine
 
 	mu       sync.Mutex
@@ -47,7 +47,7 @@ func (s *Set) Close() {
 	for _, q := range queues {
 		q.await(q.takeTicket())
 		q.release()
-		q.leave()
+		q.endTurn()
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()

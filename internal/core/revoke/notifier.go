@@ -19,11 +19,11 @@ const noticeTag = pml.MinCollectiveTag - 2
 type noticeKind uint8
 
 const (
-	mismatch        noticeKind = iota
-	suspicion                  // See [State.Suspect].
-	revocation                 // Each rank answers it.
-	acknowledgement            // This is that answer.
-	allInformed                // All ranks have answered.
+	mismatch   noticeKind = iota
+	suspicion             // See [State.Suspect].
+	revocation            // Each rank answers it.
+	ack                   // This is that answer.
+	allAcked              // All ranks have answered.
 )
 
 // A notice is the message that tells a rank of a failed collective. It is also that error.
@@ -49,11 +49,11 @@ type Notifier struct {
 	engine  *job.Engine
 	grace   time.Duration
 	states  map[uint32]*State // It has those whose context is not freed, by its id.
-	carrier *State
+	comm    *State
 	receive *job.Request
 	inbox   notice
 	arrived bool // The inbox holds a notice that Poll has yet to act on.
-	retired bool
+	stopped bool
 }
 
 // NewNotifier returns the Notifier of a rank. It needs no lock.
@@ -69,9 +69,9 @@ func (n *Notifier) Add(context pml.Context) *State {
 }
 
 // Listen has notices travel on a communicator of the whole world, which is not the program's.
-func (n *Notifier) Listen(carrier *State) {
-	n.carrier = carrier
-	if !n.works() {
+func (n *Notifier) Listen(comm *State) {
+	n.comm = comm
+	if !n.active() {
 		return
 	}
 	n.receive = n.engine.NewRequest()
@@ -84,22 +84,22 @@ func (n *Notifier) Listen(carrier *State) {
 		}
 		return err
 	})
-	carrier.Context.Recv(n.receive, datatype.Ptr(&n.inbox), pml.AnySource, noticeTag)
+	comm.Context.Recv(n.receive, datatype.Ptr(&n.inbox), pml.AnySource, noticeTag)
 }
 
-// Retire ends the notices, once all ranks are in Finalize and before the messaging layer's last exchange.
+// Stop ends the notices, once all ranks are in Finalize and before the messaging layer's last exchange.
 // It takes the engine's lock.
-func (n *Notifier) Retire() {
+func (n *Notifier) Stop() {
 	n.engine.Lock()
 	defer n.engine.Unlock()
-	n.retired = true
+	n.stopped = true
 	for _, s := range n.states {
 		s.allowDrop()
 	}
 }
 
-func (n *Notifier) works() bool {
-	return n.carrier != nil && !n.carrier.freed && !n.retired && n.engine.Err() == nil
+func (n *Notifier) active() bool {
+	return n.comm != nil && !n.comm.freed && !n.stopped && n.engine.Err() == nil
 }
 
 // Poll acts on the notices that have arrived.
@@ -109,12 +109,12 @@ func (n *Notifier) Poll() (events int) {
 		status, _ := n.engine.Release(n.receive) // It has succeeded.
 		n.arrived = false
 		if n.inbox.Kind == revocation {
-			n.send(status.Source, notice{Kind: acknowledgement, Context: n.inbox.ReplyTo})
+			n.send(status.Source, notice{Kind: ack, Context: n.inbox.ReplyTo})
 		}
 		if s := n.states[n.inbox.Context]; s != nil {
-			s.hear(n.inbox)
+			s.handle(n.inbox)
 		}
-		n.Listen(n.carrier)
+		n.Listen(n.comm)
 	}
 	return events
 }
@@ -123,7 +123,7 @@ func (n *Notifier) Poll() (events int) {
 func (*Notifier) Arm() (fd int, idle bool) { return -1, false }
 
 // tell sends a notice to the other ranks of a communicator, and does not wait for that.
-func (n *Notifier) tell(s *State, what notice) {
+func (n *Notifier) broadcast(s *State, what notice) {
 	for rank, id := range s.ids {
 		if rank != s.rank {
 			what.Context, what.ReplyTo = id, s.Context.ID()
@@ -133,7 +133,7 @@ func (n *Notifier) tell(s *State, what notice) {
 }
 
 func (n *Notifier) send(to int, what notice) {
-	if n.works() {
-		n.carrier.Context.Send(n.engine.NewRequest(), datatype.Ptr(&what), to, noticeTag, 0)
+	if n.active() {
+		n.comm.Context.Send(n.engine.NewRequest(), datatype.Ptr(&what), to, noticeTag, 0)
 	}
 }

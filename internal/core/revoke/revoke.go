@@ -52,22 +52,22 @@ type State struct {
 	progress Progress // It is nil until Bind.
 	early    []notice // These came before Bind.
 
-	err      error
-	freed    bool
-	mismatch *notice     // This is the first notice about the latest collective that had a mismatch.
-	due      *notice     // This is the revocation with the lowest number.
-	hasDue   atomic.Bool // It spares a collective the lock.
+	err        error
+	freed      bool
+	mismatch   *notice     // This is the first notice about the latest collective that had a mismatch.
+	pending    *notice     // This is the revocation with the lowest number.
+	hasPending atomic.Bool // It spares a collective the lock.
 
-	suspects   map[suspect]bool // Suspect has asked these.
-	unanswered int              // So many acknowledgements of this rank's revocations are yet to come.
-	mayDrop    bool             // No rank will take a dropped message for one that was received.
+	suspects map[suspect]bool // Suspect has asked these.
+	unacked  int              // So many acknowledgements of this rank's revocations are yet to come.
+	mayDrop  bool             // No rank will take a dropped message for one that was received.
 }
 
 // Bind names the members, as [pml.Context] has been told them.
 func (s *State) Bind(rank int, world []int, ids []uint32, progress Progress) {
 	s.rank, s.world, s.ids, s.progress = rank, world, ids, progress
 	for _, n := range s.early {
-		s.hear(n)
+		s.handle(n)
 	}
 	s.early = nil
 }
@@ -81,7 +81,7 @@ func (s *State) Freed() bool { return s.freed }
 // Free frees the context, unless that has been done. After a revocation it may do so later.
 func (s *State) Free() {
 	s.freed = true
-	if s.due == nil || s.mayDrop {
+	if s.pending == nil || s.mayDrop {
 		s.freeContext()
 	}
 }
@@ -107,7 +107,7 @@ func (s *State) freeContext() {
 // The caller has counted the collective before it looks for a revocation, and hear stores that before it
 // looks at the counts. So at least one of them sees the other.
 func (s *State) Admit(number uint64) error {
-	if !s.hasDue.Load() {
+	if !s.hasPending.Load() {
 		return nil
 	}
 	return s.admitLate(number)
@@ -116,7 +116,7 @@ func (s *State) Admit(number uint64) error {
 func (s *State) admitLate(number uint64) error {
 	s.notifier.engine.Lock()
 	defer s.notifier.engine.Unlock()
-	if number >= s.due.Number {
+	if number >= s.pending.Number {
 		s.takeEffect()
 	}
 	return s.err
@@ -131,16 +131,16 @@ func (s *State) revoke(n notice) {
 	if s.freed {
 		return
 	}
-	if n.Kind = revocation; s.setDue(n) {
-		s.notifier.tell(s, n)
-		s.countUnanswered(len(s.ids) - 1)
+	if n.Kind = revocation; s.setPending(n) {
+		s.notifier.broadcast(s, n)
+		s.countUnacked(len(s.ids) - 1)
 	}
 	s.takeEffect()
 }
 
-func (s *State) countUnanswered(change int) {
-	if s.unanswered += change; s.unanswered == 0 {
-		s.notifier.tell(s, notice{Kind: allInformed})
+func (s *State) countUnacked(change int) {
+	if s.unacked += change; s.unacked == 0 {
+		s.notifier.broadcast(s, notice{Kind: allAcked})
 		s.allowDrop()
 	}
 }
@@ -151,8 +151,8 @@ func (s *State) NoteMismatch(number uint64, call string, cause error) {
 		return
 	}
 	n := s.newNotice(number, call, cause)
-	s.notifier.tell(s, n)
-	s.hear(n)
+	s.notifier.broadcast(s, n)
+	s.handle(n)
 }
 
 // sequences is the number of collectives after which their tags match again.
@@ -195,20 +195,20 @@ func (s *State) newNotice(number uint64, call string, cause error) notice {
 	return n
 }
 
-func (s *State) hear(n notice) {
+func (s *State) handle(n notice) {
 	switch {
 	case s.progress == nil:
 		s.early = append(s.early, n)
-	case n.Kind == acknowledgement:
-		s.countUnanswered(-1)
-	case n.Kind == allInformed:
+	case n.Kind == ack:
+		s.countUnacked(-1)
+	case n.Kind == allAcked:
 		s.allowDrop()
 	case s.freed:
 	case n.Kind == suspicion:
 		if _, ended := s.progress.Counts(); ended+1 < n.Number+sequences {
 			n.Kind = mismatch
-			s.notifier.tell(s, n)
-			s.hear(n)
+			s.notifier.broadcast(s, n)
+			s.handle(n)
 		}
 	case n.Kind == mismatch:
 		if s.mismatch == nil || s.mismatch.Number < n.Number {
@@ -219,7 +219,7 @@ func (s *State) hear(n notice) {
 				s.revoke(n)
 			}
 		})
-	case s.setDue(n):
+	case s.setPending(n):
 		if called, ended := s.progress.Counts(); called >= n.Number && ended+1 >= n.Number {
 			s.takeEffect()
 		} else { // This rank may be waiting for a message that was to follow the collective.
@@ -228,16 +228,16 @@ func (s *State) hear(n notice) {
 	}
 }
 
-// setDue reports whether a revocation is the earliest that this rank knows.
-func (s *State) setDue(n notice) bool {
-	if s.due != nil && s.due.Number <= n.Number {
+// setPending reports whether a revocation is the earliest that this rank knows.
+func (s *State) setPending(n notice) bool {
+	if s.pending != nil && s.pending.Number <= n.Number {
 		return false
 	}
-	if s.due == nil {
+	if s.pending == nil {
 		s.afterGrace(s.allowDrop)
 	}
-	s.due = &n
-	s.hasDue.Store(true)
+	s.pending = &n
+	s.hasPending.Store(true)
 	return true
 }
 
@@ -256,7 +256,7 @@ func (s *State) takeEffect() {
 	if s.freed || engine.Err() != nil {
 		return
 	}
-	s.err = revoked(s.due)
+	s.err = revoked(s.pending)
 	if s.OnRevoke != nil {
 		s.OnRevoke()
 	}
@@ -274,8 +274,8 @@ func revoked(cause *notice) error { return fmt.Errorf("%w: %w", ErrRevoked, caus
 // SendResult is for [job.Request.Then]. A send also completes when a rank that has revoked the
 // communicator drops it, which must not pass for success.
 func (s *State) SendResult(err error) error {
-	if s.due != nil {
-		return revoked(s.due)
+	if s.pending != nil {
+		return revoked(s.pending)
 	}
 	return err
 }

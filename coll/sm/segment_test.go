@@ -10,10 +10,10 @@ import (
 	"github.com/starling-mpi/starling/internal/sys/cpu"
 )
 
-func TestAPostIsAnnouncedInOneLine(t *testing.T) {
+func TestAPostIsPublishedInOneLine(t *testing.T) {
 	var c cell
-	require.EqualValues(t, cpu.LineSize, unsafe.Offsetof(c.claim)+unsafe.Sizeof(c.claim))
-	require.EqualValues(t, (depth+3)*linePair, unsafe.Sizeof(deskTop{}))
+	require.EqualValues(t, cpu.LineSize, unsafe.Offsetof(c.prefetch)+unsafe.Sizeof(c.prefetch))
+	require.EqualValues(t, (depth+3)*linePair, unsafe.Sizeof(header{}))
 }
 
 func TestStepsKeepTheirOrderWhenCallsWrapAround(t *testing.T) {

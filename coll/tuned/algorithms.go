@@ -43,7 +43,7 @@ type algorithm[F any] struct {
 }
 
 // A menu says how users and tables choose among the algorithms of a collective.
-type menu struct {
+type algorithmSet struct {
 	name string // in parameters and rules files
 	id   int    // in Open MPI's rules files
 	// names has Open MPI's names in the order of their numbers, from 1. "a=b" lets algorithm b serve
@@ -63,21 +63,21 @@ type menu struct {
 
 // A collective is a menu with the functions that it chooses among.
 type collective[F any] struct {
-	*menu
+	*algorithmSet
 	runs []F
 }
 
-func declare[F any](m menu, algorithms []algorithm[F]) collective[F] {
-	k := collective[F]{menu: &m, runs: make([]F, len(algorithms))}
-	m.algorithms, m.needs = make([]string, len(algorithms)), make([]needs, len(algorithms))
+func declare[F any](set algorithmSet, algorithms []algorithm[F]) collective[F] {
+	k := collective[F]{algorithmSet: &set, runs: make([]F, len(algorithms))}
+	set.algorithms, set.needs = make([]string, len(algorithms)), make([]needs, len(algorithms))
 	for i, a := range algorithms {
-		m.algorithms[i], m.needs[i], k.runs[i] = a.name, a.needs, a.run
+		set.algorithms[i], set.needs[i], k.runs[i] = a.name, a.needs, a.run
 	}
-	m.defaults = slices.Clone(m.defaults)
-	for i := range m.defaults {
-		m.bind(&m.defaults[i])
+	set.defaults = slices.Clone(set.defaults)
+	for i := range set.defaults {
+		set.bind(&set.defaults[i])
 	}
-	m.declareParams()
+	set.declareParams()
 	return k
 }
 
@@ -93,18 +93,18 @@ func (k *collective[F]) choose(m *communicator, bytes int, commutes bool) (run F
 }
 
 // bind looks up a rule's algorithm, and adds what that needs to the rule's conditions.
-func (m *menu) bind(r *rule) {
-	r.index = slices.Index(m.algorithms, r.use)
-	r.when |= m.needs[r.index]
+func (set *algorithmSet) bind(r *rule) {
+	r.index = slices.Index(set.algorithms, r.use)
+	r.when |= set.needs[r.index]
 }
 
 // builtIn is the name of choice 0, which leaves the decision to the table.
 const builtIn = "ignore"
 
 // choices returns the names that users may give, indexed by their numbers.
-func (m *menu) choices() []string {
-	choices := append(make([]string, 0, 1+len(m.names)), builtIn)
-	for _, entry := range m.names {
+func (set *algorithmSet) choices() []string {
+	choices := append(make([]string, 0, 1+len(set.names)), builtIn)
+	for _, entry := range set.names {
 		name, _, _ := strings.Cut(entry, "=")
 		choices = append(choices, name)
 	}
@@ -112,65 +112,65 @@ func (m *menu) choices() []string {
 }
 
 // add appends a user's rule for the algorithm of that number, unless it is the built-in choice.
-func (m *menu) add(rules []rule, r rule, number int) []rule {
+func (set *algorithmSet) add(rules []rule, r rule, number int) []rule {
 	if number == 0 {
 		return rules
 	}
-	entry := m.names[number-1]
+	entry := set.names[number-1]
 	r.use = entry[strings.Index(entry, "=")+1:]
-	m.bind(&r)
+	set.bind(&r)
 	return append(rules, r)
 }
 
-func (m *menu) describeChoices() string {
+func (set *algorithmSet) describeChoices() string {
 	var parts []string
-	for number, name := range m.choices() {
+	for number, name := range set.choices() {
 		parts = append(parts, fmt.Sprint(number, " ", name))
 	}
 	return strings.Join(parts, ", ")
 }
 
-func (m *menu) declareParams() {
-	choices := make([]mca.Choice, 0, 1+len(m.names))
-	for number, name := range m.choices() {
+func (set *algorithmSet) declareParams() {
+	choices := make([]mca.Choice, 0, 1+len(set.names))
+	for number, name := range set.choices() {
 		choices = append(choices, mca.Choice{Number: number, Name: name})
 	}
-	name := "coll_tuned_" + m.name + "_algorithm"
-	m.choice = mca.Enum(name, builtIn, "the "+m.name+" algorithm to use wherever it applies", choices...).Level(5).Agreed()
-	if m.segmented {
-		m.segment = mca.Size(name+"_segmentsize", 0,
-			"bytes in a segment of the forced "+m.name+" algorithm; 0 leaves it to the algorithm").Range(0, maxSegment).Level(5).Agreed()
+	name := "coll_tuned_" + set.name + "_algorithm"
+	set.choice = mca.Enum(name, builtIn, "the "+set.name+" algorithm to use wherever it applies", choices...).Level(5).Agreed()
+	if set.segmented {
+		set.segment = mca.Size(name+"_segmentsize", 0,
+			"bytes in a segment of the forced "+set.name+" algorithm; 0 leaves it to the algorithm").Range(0, maxSegment).Level(5).Agreed()
 	}
-	if m.branching {
-		m.treeFanout = mca.Int(name+"_tree_fanout", defaultFanout, "radix of a forced knomial "+m.name).
+	if set.branching {
+		set.treeFanout = mca.Int(name+"_tree_fanout", defaultFanout, "radix of a forced knomial "+set.name).
 			Alias(name+"_knomial_radix").Range(0, maxFanout).Level(5).Agreed()
-		m.chainFanout = mca.Int(name+"_chain_fanout", defaultFanout, "number of chains in a forced chain "+m.name).
+		set.chainFanout = mca.Int(name+"_chain_fanout", defaultFanout, "number of chains in a forced chain "+set.name).
 			Range(0, maxFanout).Level(5).Agreed()
 	}
-	if m.batched {
-		m.requests = mca.Int(name+"_max_requests", 0,
-			"exchanges that a forced linear_sync "+m.name+" keeps open; 0 leaves it to the algorithm").Range(0, maxFanout).Level(5).Agreed()
+	if set.batched {
+		set.requests = mca.Int(name+"_max_requests", 0,
+			"exchanges that a forced linear_sync "+set.name+" keeps open; 0 leaves it to the algorithm").Range(0, maxFanout).Level(5).Agreed()
 	}
 }
 
 // forced returns the rule that the parameters make, if they make one.
-func (m *menu) forced(params *mca.Params) []rule {
+func (set *algorithmSet) forced(params *mca.Params) []rule {
 	var r rule
-	name := m.choice.In(params)
+	name := set.choice.In(params)
 	if name == builtIn {
 		return nil
 	}
-	if m.segmented {
-		r.segment = m.segment.In(params)
+	if set.segmented {
+		r.segment = set.segment.In(params)
 	}
-	if m.branching {
-		r.fanout = m.treeFanout.In(params)
+	if set.branching {
+		r.fanout = set.treeFanout.In(params)
 		if name == "chain" {
-			r.fanout = m.chainFanout.In(params)
+			r.fanout = set.chainFanout.In(params)
 		}
 	}
-	if m.batched {
-		r.requests = m.requests.In(params)
+	if set.batched {
+		r.requests = set.requests.In(params)
 	}
-	return m.add(nil, r, slices.Index(m.choices(), name))
+	return set.add(nil, r, slices.Index(set.choices(), name))
 }

@@ -1,6 +1,6 @@
 // Package lane is what package coll does for package collqueue, and for nobody else. C is *coll.Comm,
 // which cannot be named here.
-package lane
+package executor
 
 import (
 	"github.com/starling-mpi/starling/internal/core/revoke"
@@ -45,13 +45,13 @@ type Difference struct {
 type Components[C any] interface {
 	// Start is called once all ranks have opened theirs.
 	Start() error
-	// NewLane takes over a context that has been bound to these ranks. It involves no other rank and
+	// NewExecutor takes over a context that has been bound to these ranks. It involves no other rank and
 	// no component. The caller keeps *running up to date.
-	NewLane(state *revoke.State, rank int, world []int, running *Operation) Lane[C]
+	NewExecutor(state *revoke.State, rank int, world []int, running *Operation) Executor[C]
 }
 
-// A Lane runs one communicator's collectives, one at a time and without the engine's lock.
-type Lane[C any] interface {
+// A Executor runs one communicator's collectives, one at a time and without the engine's lock.
+type Executor[C any] interface {
 	// Comm returns what they run on.
 	Comm() C
 	// Finish ends a collective. It returns err, or else the error that the Comm has recorded.
