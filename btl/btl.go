@@ -72,6 +72,6 @@ type Limits struct {
 	MaxFrame int
 	// Eager is the size of the largest message that is worth sending before its receive is posted.
 	Eager int
-	// Ways is how a larger message may move. A transport that is no Copier leaves it zero.
-	Ways Way
+	// Protocols is how a larger message may move. A transport that is no Copier leaves it zero.
+	Protocols Protocol
 }

@@ -33,16 +33,16 @@ type Peeker interface {
 	Consume()
 }
 
-// A Way is a way to move a large message, or a set of them.
-type Way uint8
+// A Protocol is a way to move a large message, or a set of them.
+type Protocol uint8
 
 const (
-	// WayPipelined sends the message as frames.
-	WayPipelined Way = 1 << iota
-	// WayRead has the receiver copy from the sender's memory, which needs nothing of the sender.
-	WayRead
-	// WaySplit has the sender write one half while the receiver reads the other.
-	WaySplit
+	// ProtocolPipelined sends the message as frames.
+	ProtocolPipelined Protocol = 1 << iota
+	// ProtocolRead has the receiver copy from the sender's memory, which needs nothing of the sender.
+	ProtocolRead
+	// ProtocolSplit has the sender write one half while the receiver reads the other.
+	ProtocolSplit
 )
 
 // A Copier is an Endpoint that can copy between this rank's memory and the peer's. The peer's

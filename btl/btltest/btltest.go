@@ -28,8 +28,8 @@ func Run(t *testing.T, name string, params ...mca.Setting) {
 	}
 	for _, c := range checks {
 		t.Run(c.name, func(t *testing.T) {
-			switch err := s.undergo(c); {
-			case errors.Is(err, errNotOffered):
+			switch err := s.runCheck(c); {
+			case errors.Is(err, errNotImplemented):
 				t.Skip(err)
 			case err != nil:
 				t.Fatal(err)
@@ -38,14 +38,14 @@ func Run(t *testing.T, name string, params ...mca.Setting) {
 	}
 }
 
-var errNotOffered = errors.New("the transport does not offer this")
+var errNotImplemented = errors.New("the transport does not offer this")
 
 // A subject is a transport under test.
 type subject struct {
 	open   btl.Opener
 	params *mca.Params
-	// patience is how long nothing may happen before the transport counts as stuck.
-	patience time.Duration
+	// timeout is how long nothing may happen before the transport counts as stuck.
+	timeout time.Duration
 }
 
 func newSubject(name string, settings []mca.Setting) (*subject, error) {
@@ -54,7 +54,7 @@ func newSubject(name string, settings []mca.Setting) (*subject, error) {
 		return nil, err
 	}
 	params, err := mca.Load(mca.Sources{Program: slices.Concat([]mca.Setting{{Name: "btl", Value: name}}, settings)})
-	return &subject{open: open, params: params, patience: 20 * time.Second}, err
+	return &subject{open: open, params: params, timeout: 20 * time.Second}, err
 }
 
 func opener(name string) (btl.Opener, error) {
@@ -68,29 +68,29 @@ func opener(name string) (btl.Opener, error) {
 // blockedAfter leaves a trial that is merely stuck the time to say so.
 const blockedAfter = 20 * time.Second
 
-// undergo runs one check in a job of its own, and then looks for what the transport has left behind.
-func (s *subject) undergo(c check) error {
+// runCheck runs one check in a job of its own, and then looks for what the transport has left behind.
+func (s *subject) runCheck(c check) error {
 	before := takeInventory()
-	tr := newTrial(s)
+	j := newTestJob(s)
 	outcome := make(chan error, 1)
-	go func() { outcome <- tr.conduct(c) }()
+	go func() { outcome <- j.run(c) }()
 
 	// The trial notices by itself when frames stop coming, but not when it is blocked in a call.
 	for seen := int64(-1); ; {
 		select {
 		case err := <-outcome:
-			if err != nil && !errors.Is(err, errNotOffered) {
+			if err != nil && !errors.Is(err, errNotImplemented) {
 				return err
 			}
-			if leak := before.awaitReturn(s.patience); leak != nil {
+			if leak := before.awaitReturn(s.timeout); leak != nil {
 				return leak
 			}
 			return err
-		case <-time.After(s.patience + blockedAfter):
-			if seen == tr.progress.Load() {
+		case <-time.After(s.timeout + blockedAfter):
+			if seen == j.progress.Load() {
 				return fmt.Errorf("a call to the transport blocks:\n\n%s", before.newGoroutines())
 			}
-			seen = tr.progress.Load()
+			seen = j.progress.Load()
 		}
 	}
 }

@@ -70,7 +70,7 @@ func (m *flawed) Writable(peer int) {
 
 func (m *flawed) Connect(peer int) (btl.Endpoint, btl.Limits, bool) {
 	inner, limits, ok := m.Module.Connect(peer)
-	limits.Ways = 0
+	limits.Protocols = 0
 	return &flawedEndpoint{inner, m, peer}, limits, ok
 }
 
@@ -165,10 +165,10 @@ func TestFlawsAreFound(t *testing.T) {
 				return &flawed{Module: inner, flaw: tc.flaw, env: env}, err
 			}
 			if tc.waits {
-				s.patience = 300 * time.Millisecond
+				s.timeout = 300 * time.Millisecond
 			}
 			c := checks[slices.IndexFunc(checks, func(c check) bool { return c.name == tc.check })]
-			err = s.undergo(c)
+			err = s.runCheck(c)
 			require.Error(t, err)
 			require.Regexp(t, tc.says, err.Error())
 		})
@@ -201,15 +201,15 @@ func TestShakyRefusesAtRandom(t *testing.T) {
 	s, err := newSubject("shaky_self", nil)
 	require.NoError(t, err)
 	refusals := 0
-	require.NoError(t, s.undergo(check{ranks: 2, run: func(tr *trial) error {
+	require.NoError(t, s.runCheck(check{ranks: 2, run: func(j *testJob) error {
 		for range 200 {
-			tr.ranks[0].locked(func() {
-				rt := tr.ranks[0].routes[1]
-				if rt.send(parcel{size: 1}); rt.full.Load() {
+			j.ranks[0].locked(func() {
+				rt := j.ranks[0].routes[1]
+				if rt.send(frameSpec{size: 1}); rt.full.Load() {
 					refusals++
 				}
 			})
-			if err := tr.awaitArrival(); err != nil {
+			if err := j.awaitArrival(); err != nil {
 				return err
 			}
 		}

@@ -17,7 +17,7 @@ import (
 type check struct {
 	name  string
 	ranks int
-	run   func(*trial) error // nil: the transport is not even started
+	run   func(*testJob) error // nil: the transport is not even started
 }
 
 var checks = []check{
@@ -35,31 +35,31 @@ var checks = []check{
 	{"CloseInFlight", 3, checkCloseInFlight},
 }
 
-func checkOneWay(tr *trial) error {
-	tr.ranks[1].send(0, parcel{size: 1}, parcel{size: btl.MinFrame})
-	return tr.awaitArrival()
+func checkOneWay(j *testJob) error {
+	j.ranks[1].send(0, frameSpec{size: 1}, frameSpec{size: btl.MinFrame})
+	return j.awaitArrival()
 }
 
 // greet sends one frame each way between ranks 0 and 1, and returns the route from 0 to 1.
-func (tr *trial) greet() (*route, error) {
-	tr.ranks[0].send(1, parcel{size: 8})
-	tr.ranks[1].send(0, parcel{size: 8})
-	return tr.ranks[0].routes[1], tr.awaitArrival()
+func (j *testJob) greet() (*route, error) {
+	j.ranks[0].send(1, frameSpec{size: 8})
+	j.ranks[1].send(0, frameSpec{size: 8})
+	return j.ranks[0].routes[1], j.awaitArrival()
 }
 
 // checkSizes sends every size up to a page and a bit, and beyond that those near a power of two or
 // the limit, and some between.
-func checkSizes(tr *trial) error {
-	rt, err := tr.greet()
+func checkSizes(j *testJob) error {
+	rt, err := j.greet()
 	if err != nil {
 		return err
 	}
 	const everySizeUpTo, near = 4200, 17
 	limit := rt.limits.MaxFrame
-	var parcels []parcel
+	var specs []frameSpec
 	add := func(from, to, step int) {
 		for size := max(from, 1); size <= min(to, limit); size += step {
-			parcels = append(parcels, parcel{size: size})
+			specs = append(specs, frameSpec{size: size})
 		}
 	}
 	add(1, everySizeUpTo, 1)
@@ -68,27 +68,27 @@ func checkSizes(tr *trial) error {
 	}
 	add(everySizeUpTo, limit, limit/32|1)
 	add(limit-near, limit, 1)
-	tr.ranks[0].send(1, parcels...)
-	return tr.awaitArrival()
+	j.ranks[0].send(1, specs...)
+	return j.awaitArrival()
 }
 
-// randomParcels are mostly small, as in a real program.
-func randomParcels(random *rand.Rand, count, maxFrame int) []parcel {
-	parcels := make([]parcel, count)
-	for i := range parcels {
+// randomSpecs are mostly small, as in a real program.
+func randomSpecs(random *rand.Rand, count, maxFrame int) []frameSpec {
+	specs := make([]frameSpec, count)
+	for i := range specs {
 		limit := btl.MinFrame
 		if random.IntN(16) == 0 {
 			limit = maxFrame
 		}
-		parcels[i] = parcel{size: 1 + random.IntN(limit), more: random.IntN(2) == 0}
+		specs[i] = frameSpec{size: 1 + random.IntN(limit), more: random.IntN(2) == 0}
 	}
-	return parcels
+	return specs
 }
 
 // sendToAll has every rank send to every rank that it reaches, all at the same time.
-func (tr *trial) sendToAll(bursts, frames int) {
+func (j *testJob) sendToAll(bursts, frames int) {
 	var wg sync.WaitGroup
-	for _, r := range tr.ranks {
+	for _, r := range j.ranks {
 		wg.Go(func() {
 			random := rand.New(rand.NewPCG(uint64(r.id), 0))
 			var reached []*route
@@ -98,7 +98,7 @@ func (tr *trial) sendToAll(bursts, frames int) {
 			for range bursts {
 				r.locked(func() {
 					for _, rt := range reached {
-						rt.send(randomParcels(random, frames, rt.limits.MaxFrame)...)
+						rt.send(randomSpecs(random, frames, rt.limits.MaxFrame)...)
 					}
 					r.env.Try() // as a program's calls do, beside the engine's own goroutine
 				})
@@ -108,70 +108,70 @@ func (tr *trial) sendToAll(bursts, frames int) {
 	wg.Wait()
 }
 
-func checkOrder(tr *trial) error {
-	tr.sendToAll(40, 10)
-	return tr.awaitArrival()
+func checkOrder(j *testJob) error {
+	j.sendToAll(40, 10)
+	return j.awaitArrival()
 }
 
-func checkFirstContact(tr *trial) error {
-	tr.sendToAll(1, 3)
-	return tr.awaitArrival()
+func checkFirstContact(j *testJob) error {
+	j.sendToAll(1, 3)
+	return j.awaitArrival()
 }
 
-func checkCloseInFlight(tr *trial) error {
-	tr.sendToAll(1, 200)
+func checkCloseInFlight(j *testJob) error {
+	j.sendToAll(1, 200)
 	return nil
 }
 
 // checkFull fills the way to a rank that does not poll. The sender then sleeps, and must be woken
 // when the receiver makes room.
-func checkFull(tr *trial) error {
-	rt, err := tr.greet()
+func checkFull(j *testJob) error {
+	rt, err := j.greet()
 	for round := 0; round < 2 && err == nil; round++ {
-		rt.to.locked(func() { err = tr.fill(rt) })
-		err = cmp.Or(err, tr.awaitArrival())
+		rt.to.locked(func() { err = j.fill(rt) })
+		err = cmp.Or(err, j.awaitArrival())
 	}
 	return err
 }
 
-func (tr *trial) fill(rt *route) error {
+func (j *testJob) fill(rt *route) error {
 	const step, tooMuch = 1 << 20, 256 << 20
-	frames := slices.Repeat([]parcel{{size: rt.limits.MaxFrame}}, step/rt.limits.MaxFrame+1)
+	frames := slices.Repeat([]frameSpec{{size: rt.limits.MaxFrame}}, step/rt.limits.MaxFrame+1)
 	for range tooMuch / step {
 		rt.from.send(rt.to.id, frames...)
-		if err := tr.awaitSleep(rt.from); err != nil || rt.full.Load() {
+		if err := j.awaitSleep(rt.from); err != nil || rt.full.Load() {
 			return err
 		}
-		tr.progress.Add(1)
+		j.progress.Add(1)
 	}
 	return fmt.Errorf("the transport took %d MiB for a rank that does not poll, and is still not full", tooMuch>>20)
 }
 
 // checkRelay passes frames round the ranks, and back to their senders, from within Deliver. That is
 // also where most ranks first call Connect.
-func checkRelay(tr *trial) error {
+func checkRelay(j *testJob) error {
 	const tokens, hops = 4, 50
 	var pass func(r *rank, hop int)
 	pass = func(r *rank, hop int) {
-		next := tr.ranks[(r.id+1)%len(tr.ranks)]
-		r.routes[next.id].send(parcel{size: 1 + hop, more: hop%2 == 0, onArrival: func() {
-			next.routes[r.id].send(parcel{size: btl.MinFrame})
+		next := j.ranks[(r.id+1)%len(j.ranks)]
+		r.routes[next.id].send(frameSpec{size: 1 + hop, more: hop%2 == 0, onArrival: func() {
+			next.routes[r.id].send(frameSpec{size: btl.MinFrame})
 			if hop < hops {
 				pass(next, hop+1)
 			}
 		}})
 	}
 	for range tokens {
-		tr.ranks[0].locked(func() { pass(tr.ranks[0], 0) })
+		j.ranks[0].locked(func() { pass(j.ranks[0], 0) })
 	}
-	return tr.awaitArrival()
+	return j.awaitArrival()
 }
 
 // checkMore promises more frames, and sends none.
-func checkMore(tr *trial) error {
+func checkMore(j *testJob) error {
 	for _, count := range []int{1, 1, 2, 3, 100} {
-		tr.ranks[0].send(1, slices.Repeat([]parcel{{size: 24, more: true}}, count)...)
-		if err := tr.awaitArrival(); err != nil {
+		j.ranks[0].send(1, slices.Repeat([]frameSpec{{size: 24, more: true}}, count)...)
+		if err := j.awaitArrival(); err != nil {
 			return err
 		}
 	}
@@ -179,24 +179,24 @@ func checkMore(tr *trial) error {
 }
 
 // checkSleep sends to ranks that have just gone to sleep, and then sees that they stay asleep.
-func checkSleep(tr *trial) error {
+func checkSleep(j *testJob) error {
 	for round := range 20 {
-		from, to := tr.ranks[round/2%2], tr.ranks[1-round/2%2]
-		if err := tr.awaitSleep(to); err != nil {
+		from, to := j.ranks[round/2%2], j.ranks[1-round/2%2]
+		if err := j.awaitSleep(to); err != nil {
 			return err
 		}
-		from.send(to.id, parcel{size: 8})
-		if err := tr.awaitArrival(); err != nil {
+		from.send(to.id, frameSpec{size: 8})
+		if err := j.awaitArrival(); err != nil {
 			return err
 		}
 	}
-	return tr.awaitRest(tr.ranks[0])
+	return j.awaitRest(j.ranks[0])
 }
 
 // awaitRest waits for a stretch of time in which a rank is not polled.
-func (tr *trial) awaitRest(r *rank) error {
+func (j *testJob) awaitRest(r *rank) error {
 	const stretch, tooManyPolls = 50 * time.Millisecond, 1000
-	if err := tr.awaitSleep(r); err != nil {
+	if err := j.awaitSleep(r); err != nil {
 		return err
 	}
 	start := r.polls.Load()
@@ -204,7 +204,7 @@ func (tr *trial) awaitRest(r *rank) error {
 		if before = r.polls.Load(); before-start > tooManyPolls {
 			return fmt.Errorf("an idle rank was polled %d times: is the descriptor that Arm returns always readable?", before-start)
 		}
-		tr.progress.Add(1)
+		j.progress.Add(1)
 	}
-	return context.Cause(tr.ctx)
+	return context.Cause(j.ctx)
 }

@@ -55,13 +55,13 @@ func (before inventory) newGoroutines() string {
 }
 
 // awaitReturn gives goroutines that were told to end the time to do so.
-func (before inventory) awaitReturn(patience time.Duration) error {
+func (before inventory) awaitReturn(timeout time.Duration) error {
 	for start := time.Now(); ; time.Sleep(time.Millisecond) {
 		stacks, extra := before.newGoroutines(), descriptors()-before.descriptors
 		switch {
 		case stacks == "" && extra <= 0:
 			return nil
-		case time.Since(start) < patience:
+		case time.Since(start) < timeout:
 		case stacks != "":
 			return fmt.Errorf("goroutines outlive Close:\n\n%s", stacks)
 		default:

@@ -10,30 +10,30 @@ import (
 )
 
 // checkStreamer sends bodies both ways at once, between frames and after each other.
-func checkStreamer(tr *trial) error {
-	rt, err := tr.greet()
+func checkStreamer(j *testJob) error {
+	rt, err := j.greet()
 	if err != nil {
 		return err
 	}
 	if _, ok := rt.endpoint.(btl.Streamer); !ok {
-		return errNotOffered
+		return errNotImplemented
 	}
-	var parcels []parcel
+	var specs []frameSpec
 	for i, body := range []int{1, 2, 4095, rt.limits.MaxFrame + 1, 7, 256 << 10, 5<<20 + 1, 1 << 20, 3} {
-		parcels = append(parcels, parcel{size: []int{1, btl.MinFrame}[i%2], body: body})
+		specs = append(specs, frameSpec{size: []int{1, btl.MinFrame}[i%2], body: body})
 		if i%3 != 0 {
-			parcels = append(parcels, parcel{size: 40, more: true}, parcel{size: rt.limits.MaxFrame, more: i%2 == 0})
+			specs = append(specs, frameSpec{size: 40, more: true}, frameSpec{size: rt.limits.MaxFrame, more: i%2 == 0})
 		}
 	}
-	parcels = append(parcels, parcel{size: 16, body: 100})
-	tr.ranks[0].send(1, parcels...)
-	tr.ranks[1].send(0, parcels...)
-	return tr.awaitArrival()
+	specs = append(specs, frameSpec{size: 16, body: 100})
+	j.ranks[0].send(1, specs...)
+	j.ranks[1].send(0, specs...)
+	return j.awaitArrival()
 }
 
 // checkCopier has rank 1 read and write the memory of rank 0, and then stops rank 0.
-func checkCopier(tr *trial) error {
-	rt, err := tr.greet()
+func checkCopier(j *testJob) error {
+	rt, err := j.greet()
 	if err != nil {
 		return err
 	}
@@ -45,7 +45,7 @@ func checkCopier(tr *trial) error {
 	rt.from.locked(func() { isCopier = isCopier && owner.CanCopy() })
 	rt.to.locked(func() { isCopier = isCopier && visitor.CanCopy() })
 	if !isCopier {
-		return errNotOffered
+		return errNotImplemented
 	}
 
 	const size = 300_001
@@ -69,7 +69,7 @@ func checkCopier(tr *trial) error {
 		return errors.New("memory that was read and then written elsewhere differs from the original")
 	}
 
-	tr.ending.Store(true)
+	j.ending.Store(true)
 	rt.from.env.Stop()
 	err = errors.New("not tried")
 	rt.to.locked(func() { err = visitor.Read(make([]byte, 8), source, 0) })

@@ -11,7 +11,7 @@ import (
 
 // A rank drives one instance of the transport, and is its Sink.
 type rank struct {
-	trial  *trial
+	job    *testJob
 	id     int
 	seat   jobenv.Seat
 	env    *jobenv.Env
@@ -25,20 +25,20 @@ type rank struct {
 }
 
 func (r *rank) fault(format string, args ...any) {
-	r.trial.fail(fmt.Errorf("rank %d: %w", r.id, fmt.Errorf(format, args...)))
+	r.job.fail(fmt.Errorf("rank %d: %w", r.id, fmt.Errorf(format, args...)))
 }
 
 func (r *rank) planRoutes() {
-	for _, to := range r.trial.ranks {
+	for _, to := range r.job.ranks {
 		r.routes = append(r.routes, &route{from: r, to: to})
 	}
 }
 
 func (r *rank) open() (err error) {
-	if r.env, err = jobenv.Join(r.seat, r.trial.params); err != nil {
+	if r.env, err = jobenv.Join(r.seat, r.job.params); err != nil {
 		return err
 	}
-	module, err := r.trial.open(r.env, r.trial.params)
+	module, err := r.job.open(r.env, r.job.params)
 	if err != nil {
 		return fmt.Errorf("cannot open the transport: %w", err)
 	}
@@ -50,7 +50,7 @@ func (r *rank) start() error {
 	r.locked(func() {
 		r.env.Register(pollStart{r})
 		r.env.OnStop(func() {
-			if !r.trial.ending.Load() {
+			if !r.job.ending.Load() {
 				r.fault("%w", r.env.Err())
 			}
 		})
@@ -83,7 +83,7 @@ func (r *rank) locked(f func()) {
 }
 
 // send plans parcels for a peer, and sends as many as there is room for.
-func (r *rank) send(to int, parcels ...parcel) { r.locked(func() { r.routes[to].send(parcels...) }) }
+func (r *rank) send(to int, specs ...frameSpec) { r.locked(func() { r.routes[to].send(specs...) }) }
 
 // pollStart and pollEnd are registered around the transport's sources, to see when those are polled
 // and armed.
@@ -108,7 +108,7 @@ func (s pollEnd) Poll() int {
 
 func (s pollEnd) Arm() (int, bool) {
 	s.asleep.Store(true)
-	s.trial.announceChange()
+	s.job.notify()
 	return -1, true
 }
 
@@ -120,10 +120,10 @@ func (r *rank) mayCall(method string, peer int) bool {
 	case peer < 0 || peer >= len(r.routes):
 		r.fault("%s names peer %d in a job of %d ranks", method, peer, len(r.routes))
 	}
-	return r.trial.ctx.Err() == nil
+	return r.job.ctx.Err() == nil
 }
 
-func (r *rank) routeFrom(peer int) *route { return r.trial.ranks[peer].routes[r.id] }
+func (r *rank) routeFrom(peer int) *route { return r.job.ranks[peer].routes[r.id] }
 
 func (r *rank) Deliver(peer int, frame []byte) {
 	if r.mayCall("Deliver", peer) {

@@ -10,8 +10,8 @@ import (
 	"github.com/starling-mpi/starling/btl"
 )
 
-// A parcel is a frame to send, or the head of a body.
-type parcel struct {
+// A frameSpec is a frame to send, or the head of a body.
+type frameSpec struct {
 	size      int
 	body      int
 	more      bool
@@ -24,7 +24,7 @@ type route struct {
 	from, to *rank
 
 	mu   sync.Mutex
-	plan []parcel
+	plan []frameSpec
 
 	// Changed under the sender's lock.
 	endpoint btl.Endpoint
@@ -38,11 +38,11 @@ type route struct {
 	arrived atomic.Int64
 }
 
-func (rt *route) planned(seq int64) (p parcel, ok bool) {
+func (rt *route) planned(seq int64) (p frameSpec, ok bool) {
 	rt.mu.Lock()
 	defer rt.mu.Unlock()
 	if seq >= int64(len(rt.plan)) {
-		return parcel{}, false
+		return frameSpec{}, false
 	}
 	return rt.plan[seq], true
 }
@@ -79,7 +79,7 @@ func (rt *route) connect() bool {
 		rt.from.fault("Connect does not reach rank %d; if the transport is for other nodes only, set mpi_pretend_nodes to a,b,c,d,e,f,g,h", rt.to.id)
 	case limits.MaxFrame < btl.MinFrame || limits.Eager < 0:
 		rt.from.fault("the limits are %+v, but MaxFrame must be at least %d and Eager at least 0", limits, btl.MinFrame)
-	case limits.Ways&(btl.WayRead|btl.WaySplit) != 0 && !isCopier:
+	case limits.Protocols&(btl.ProtocolRead|btl.ProtocolSplit) != 0 && !isCopier:
 		rt.from.fault("Limits.Ways offers copies, but the endpoint is no Copier")
 	default:
 		rt.endpoint, rt.limits = endpoint, limits
@@ -88,13 +88,13 @@ func (rt *route) connect() bool {
 }
 
 // send needs the sender's lock.
-func (rt *route) send(parcels ...parcel) {
+func (rt *route) send(specs ...frameSpec) {
 	if !rt.connect() {
 		return
 	}
-	rt.from.trial.unseen.Add(int64(len(parcels)))
+	rt.from.job.unseen.Add(int64(len(specs)))
 	rt.mu.Lock()
-	rt.plan = append(rt.plan, parcels...)
+	rt.plan = append(rt.plan, specs...)
 	rt.mu.Unlock()
 	if !rt.full.Load() {
 		rt.resume()
@@ -123,14 +123,14 @@ func (rt *route) resume() {
 	}
 }
 
-func (rt *route) dispatch(p parcel, frame []byte) {
+func (rt *route) dispatch(p frameSpec, frame []byte) {
 	seq := rt.sent.Add(1) - 1
 	rt.content(frame, seq)
 	if p.body == 0 {
 		rt.endpoint.Commit(p.more)
 		return
 	}
-	rt.from.trial.unseen.Add(1)
+	rt.from.job.unseen.Add(1)
 	rt.lent = rt.content(make([]byte, p.body), seq+1)
 	rt.endpoint.(btl.Streamer).Stream(rt.lent)
 }
@@ -143,11 +143,11 @@ func (rt *route) streamed() {
 	clear(rt.lent) // as its owner may, now that it is back
 	rt.lent = nil
 	rt.resume()
-	rt.from.trial.tickOff()
+	rt.from.job.countDone()
 }
 
 // expect checks that a frame, or a head, is the next in the plan.
-func (rt *route) expect(frame []byte, body int) (p parcel, ok bool) {
+func (rt *route) expect(frame []byte, body int) (p frameSpec, ok bool) {
 	seq := rt.arrived.Load()
 	p, ok = rt.planned(seq)
 	switch {
@@ -182,7 +182,7 @@ func (rt *route) deliver(frame []byte) {
 		rt.intact("frame, held while the Sink sent another,", frame, rt.arrived.Load())
 	}
 	rt.arrived.Add(1)
-	rt.to.trial.tickOff()
+	rt.to.job.countDone()
 }
 
 func (rt *route) land(head []byte, n int) []byte {
@@ -201,11 +201,11 @@ func (rt *route) landed() {
 	rt.intact("body", rt.landing, rt.arrived.Load()+1)
 	rt.landing = nil
 	rt.arrived.Add(1)
-	rt.to.trial.tickOff()
+	rt.to.job.countDone()
 }
 
-// complaint says what the route is waiting for, if anything.
-func (rt *route) complaint() string {
+// waitingFor says what the route is waiting for, if anything.
+func (rt *route) waitingFor() string {
 	sent, arrived := rt.sent.Load(), rt.arrived.Load()
 	last, _ := rt.planned(max(sent-1, 0))
 	switch {

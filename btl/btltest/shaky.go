@@ -31,11 +31,11 @@ func Shaky(name string, seed uint64) btl.Opener {
 }
 
 const (
-	mishapOdds    = 16 // one call in so many meets with one
-	longStallOdds = 32 // one stall in so many is long
-	shortStall    = 50 * time.Microsecond
-	longStall     = 4 * time.Millisecond
-	maxHeld       = 256
+	disruptionOdds = 16 // one call in so many meets with one
+	longStallOdds  = 32 // one stall in so many is long
+	shortStall     = 50 * time.Microsecond
+	longStall      = 4 * time.Millisecond
+	maxHeld        = 256
 )
 
 // shaky stands between a transport and its Sink, in both directions.
@@ -67,7 +67,7 @@ func (s *shaky) Close() error {
 	return s.Module.Close()
 }
 
-func (s *shaky) mishap() bool { return s.random.IntN(mishapOdds) == 0 }
+func (s *shaky) disrupts() bool { return s.random.IntN(disruptionOdds) == 0 }
 
 // stall keeps a call, and all after it, for a later poll.
 func (s *shaky) stall(call func()) {
@@ -86,7 +86,7 @@ func (s *shaky) pass(call func()) {
 	if len(s.held) >= maxHeld {
 		s.release()
 	}
-	if len(s.held) > 0 || s.mishap() {
+	if len(s.held) > 0 || s.disrupts() {
 		s.stall(call)
 	} else if s.engine.Err() == nil {
 		call()
@@ -183,11 +183,11 @@ type shakyEndpoint struct {
 }
 
 func (e *shakyEndpoint) Reserve(n int) []byte {
-	if e.shaky.mishap() {
+	if e.shaky.disrupts() {
 		e.shaky.stall(func() { e.shaky.sink.Writable(e.peer) })
 		return nil
 	}
 	return e.inner.Reserve(n)
 }
 
-func (e *shakyEndpoint) Commit(more bool) { e.inner.Commit(more || e.shaky.mishap()) }
+func (e *shakyEndpoint) Commit(more bool) { e.inner.Commit(more || e.shaky.disrupts()) }

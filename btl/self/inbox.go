@@ -19,7 +19,7 @@ type inbox struct {
 	rank    int
 	engine  *job.Engine
 	exposed exposures
-	hasNews atomic.Bool
+	pending atomic.Bool
 
 	mu       sync.Mutex
 	frames   []byte
@@ -30,9 +30,9 @@ type inbox struct {
 
 func (*inbox) Close() error { return nil }
 
-// announce tells the owner that there is something to collect. It needs mu.
-func (in *inbox) announce() {
-	in.hasNews.Store(true)
+// notify tells the owner that there is something to collect. It needs mu.
+func (in *inbox) notify() {
+	in.pending.Store(true)
 	if in.armed {
 		in.armed = false
 		in.engine.Wake()
@@ -43,13 +43,13 @@ func (in *inbox) arm() (idle bool) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	in.armed = true
-	return !in.hasNews.Load()
+	return !in.pending.Load()
 }
 
 // collect takes the frames, in exchange for a spare buffer, and tells blocked senders of the room.
 func (in *inbox) collect(spare []byte) (frames []byte, writable []int) {
 	in.mu.Lock()
-	in.hasNews.Store(false)
+	in.pending.Store(false)
 	frames, writable, blocked := in.frames, in.writable, in.blocked
 	in.frames, in.writable, in.blocked = spare[:0], nil, nil
 	in.mu.Unlock()
@@ -57,7 +57,7 @@ func (in *inbox) collect(spare []byte) (frames []byte, writable []int) {
 	for _, e := range blocked {
 		e.from.mu.Lock()
 		e.from.writable = append(e.from.writable, in.rank)
-		e.from.announce()
+		e.from.notify()
 		e.from.mu.Unlock()
 	}
 	return frames, writable
@@ -89,6 +89,6 @@ func (e *endpoint) Reserve(n int) []byte {
 }
 
 func (e *endpoint) Commit(bool) {
-	e.to.announce()
+	e.to.notify()
 	e.to.mu.Unlock()
 }

@@ -42,7 +42,7 @@ func othersRequested(params *mca.Params) bool {
 func open(env job.Env, params *mca.Params) (btl.Module, error) {
 	m := &module{
 		env:             env,
-		limits:          btl.Limits{MaxFrame: maxFrame, Eager: eagerLimit.In(params), Ways: btl.WayRead},
+		limits:          btl.Limits{MaxFrame: maxFrame, Eager: eagerLimit.In(params), Protocols: btl.ProtocolRead},
 		inbox:           inboxOf(env),
 		reachesSiblings: !othersRequested(params),
 	}
@@ -89,7 +89,7 @@ func (m *module) Connect(peer int) (btl.Endpoint, btl.Limits, bool) {
 func (*module) Close() error { return nil }
 
 func (m *module) Poll() (events int) {
-	if !m.inbox.hasNews.Load() {
+	if !m.inbox.pending.Load() {
 		return 0
 	}
 	var writable []int

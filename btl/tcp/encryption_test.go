@@ -35,7 +35,7 @@ func init() {
 type relayed struct{ job.Env }
 
 func (e relayed) Get(rank int, key string) ([]byte, error) {
-	card, err := e.Env.Get(rank, key)
+	entry, err := e.Env.Get(rank, key)
 	if err != nil {
 		return nil, err
 	}
@@ -44,9 +44,9 @@ func (e relayed) Get(rank int, key string) ([]byte, error) {
 		return nil, err
 	}
 	context.AfterFunc(e.Engine().Context(), func() { listener.Close() })
-	go relay(listener, binary.LittleEndian.Uint16(card[2:]))
-	binary.LittleEndian.PutUint16(card[2:], listener.Addr().(*net.TCPAddr).AddrPort().Port())
-	return card, nil
+	go relay(listener, binary.LittleEndian.Uint16(entry[2:]))
+	binary.LittleEndian.PutUint16(entry[2:], listener.Addr().(*net.TCPAddr).AddrPort().Port())
+	return entry, nil
 }
 
 func relay(listener net.Listener, port uint16) {

@@ -36,16 +36,16 @@ type process struct {
 func (m *module) startCopying() {
 	m.copying.cookie = make([]byte, 8)
 	binary.NativeEndian.PutUint64(m.copying.cookie, rand.Uint64()) // the kernel seeds it for each process
-	m.door.cookie.Store(binary.NativeEndian.Uint64(m.copying.cookie))
-	m.door.cookieAddress.Store(uint64(shm.Address(m.copying.cookie)))
+	m.control.cookie.Store(binary.NativeEndian.Uint64(m.copying.cookie))
+	m.control.cookieAddress.Store(uint64(shm.Address(m.copying.cookie)))
 	m.env.Engine().Lock()
 	defer m.env.Engine().Unlock()
-	m.env.Engine().OnStop(func() { m.door.stopped.Store(1) })
+	m.env.Engine().OnStop(func() { m.control.stopped.Store(1) })
 }
 
 func (e *endpoint) CanCopy() bool {
 	// Until the peer has started there is no telling, and a message can go through the ring.
-	if !e.process.probed && e.door.cookieAddress.Load() != 0 {
+	if !e.process.probed && e.control.cookieAddress.Load() != 0 {
 		err := e.probe()
 		if err != nil {
 			btl.Framework.Logf(e.m.params, 10, "large messages of rank %d go through the ring: %v", e.peer, err)
@@ -64,10 +64,10 @@ func (e *endpoint) probe() (err error) {
 		return err
 	}
 	cookie := make([]byte, 8)
-	if err := e.Read(cookie, e.door.cookieAddress.Load(), 0); err != nil {
+	if err := e.Read(cookie, e.control.cookieAddress.Load(), 0); err != nil {
 		return err
 	}
-	if binary.NativeEndian.Uint64(cookie) != e.door.cookie.Load() {
+	if binary.NativeEndian.Uint64(cookie) != e.control.cookie.Load() {
 		return errors.New("its process id names another process")
 	}
 	return nil
@@ -94,14 +94,14 @@ var errStopped = errors.New("its engine has stopped")
 func (e *endpoint) Read(dst []byte, address uint64, offset int) error {
 	err := readProcess(e.process.pid, dst, uintptr(address)+uintptr(offset))
 	// The peer sets the flag before its sends fail, so if it is clear now, the data was still good.
-	if err == nil && e.door.stopped.Load() != 0 {
+	if err == nil && e.control.stopped.Load() != 0 {
 		return errStopped
 	}
 	return err
 }
 
 func (e *endpoint) Write(address uint64, offset int, src []byte) error {
-	if e.door.stopped.Load() != 0 {
+	if e.control.stopped.Load() != 0 {
 		return errStopped
 	}
 	return writeProcess(e.process.pid, src, uintptr(address)+uintptr(offset))

@@ -5,11 +5,11 @@ type endpoint struct {
 	writer
 	m       *module
 	peer    int
-	door    door // the peer's
+	control controlBlock // the peer's
 	inbound *reader
 
-	heard      uint32 // inbound frames at the last Commit; frames with no answer between them are a burst
-	prefetched int    // cells, from the next one on
+	inboundSeen uint32 // inbound frames at the last Commit; frames with no answer between them are a burst
+	prefetched  int    // cells, from the next one on
 
 	blocked       bool
 	blockedCredit uint64 // what the ring's credit was then
@@ -34,8 +34,8 @@ const (
 
 func (e *endpoint) Commit(bool) {
 	e.publish()
-	if e.heard != e.inbound.at.frames {
-		e.heard, e.prefetched = e.inbound.at.frames, 0
+	if e.inboundSeen != e.inbound.at.frames {
+		e.inboundSeen, e.prefetched = e.inbound.at.frames, 0
 		if e.reserved > inlineSize && e.reserved <= maxPrefetch {
 			e.prefetchData()
 		}
@@ -45,7 +45,7 @@ func (e *endpoint) Commit(bool) {
 		}
 		e.prefetched = lookahead
 	}
-	if e.door.disarm() {
+	if e.control.disarm() {
 		e.m.env.Ring(e.peer)
 	}
 }

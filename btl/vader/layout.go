@@ -22,10 +22,10 @@ const (
 // A layout says where things are in the node's segment: first a door for each rank, then the rings,
 // those that one rank reads side by side.
 type layout struct {
-	ranks     int
-	doorSize  int
-	cellsSize int // of a ring's credit line and cells
-	dataSize  int
+	ranks       int
+	controlSize int
+	cellsSize   int // of a ring's credit line and cells
+	dataSize    int
 }
 
 func newLayout(ranks, ringSize int) layout {
@@ -33,21 +33,21 @@ func newLayout(ranks, ringSize int) layout {
 		ringSize = min(max(ringBudget/ranks, minDefaultRing), maxDefaultRing)
 	}
 	l := layout{ranks: ranks, dataSize: 1 << bits.Len(uint(max(ringSize, minRing)-1))}
-	l.doorSize = shm.RoundUp(lineSize+8*l.knockerWords(), 2*lineSize) // processors fetch lines in pairs
+	l.controlSize = shm.RoundUp(lineSize+8*l.senderWords(), 2*lineSize) // processors fetch lines in pairs
 	l.cellsSize = min(max(l.dataSize/16, pageSize), 8*pageSize)
 	return l
 }
 
-func (l layout) knockerWords() int { return (l.ranks + 63) / 64 }
-func (l layout) ringsStart() int   { return shm.RoundUp(l.ranks*l.doorSize, pageSize) }
-func (l layout) size() int         { return l.ringsStart() + l.ranks*l.ranks*(l.cellsSize+l.dataSize) }
+func (l layout) senderWords() int { return (l.ranks + 63) / 64 }
+func (l layout) ringsStart() int  { return shm.RoundUp(l.ranks*l.controlSize, pageSize) }
+func (l layout) size() int        { return l.ringsStart() + l.ranks*l.ranks*(l.cellsSize+l.dataSize) }
 
 // maxFrame leaves room for a frame even when the reader holds back all the credit that it may.
 func (l layout) maxFrame() int { return l.dataSize / 4 }
 
-func (l layout) door(segment []byte, place int) door {
-	b := segment[place*l.doorSize:]
-	return door{shm.At[doorplate](b), shm.Slice[atomic.Uint64](b[lineSize:], l.knockerWords())}
+func (l layout) control(segment []byte, localRank int) controlBlock {
+	b := segment[localRank*l.controlSize:]
+	return controlBlock{shm.At[controlHeader](b), shm.Slice[atomic.Uint64](b[lineSize:], l.senderWords())}
 }
 
 func (l layout) ring(segment []byte, from, to int) ring {
@@ -60,25 +60,25 @@ func (l layout) ring(segment []byte, from, to int) ring {
 	}
 }
 
-// A door is what a rank shows to all the others. It is seldom written, so all keep it in cache.
-type door struct {
-	*doorplate
-	knockers []atomic.Uint64 // a bit for each rank that has begun to send, until the owner has seen it
+// A control is what a rank shows to all the others. It is seldom written, so all keep it in cache.
+type controlBlock struct {
+	*controlHeader
+	newSenders []atomic.Uint64 // a bit for each rank that has begun to send, until the owner has seen it
 }
 
-type doorplate struct {
-	armed   atomic.Uint32 // the owner may be asleep; whoever clears this rings
-	knocks  atomic.Uint32 // counts the bits ever set in knockers
-	stopped atomic.Uint32 // the owner's engine has stopped
+type controlHeader struct {
+	armed         atomic.Uint32 // the owner may be asleep; whoever clears this rings
+	announcements atomic.Uint32 // counts the bits ever set in knockers
+	stopped       atomic.Uint32 // the owner's engine has stopped
 
 	// A random number in the owner's private memory, to prove that a process is the owner.
 	cookie, cookieAddress atomic.Uint64
 }
 
-func (d door) knock(place int) {
-	d.knockers[place/64].Or(1 << (place % 64))
-	d.knocks.Add(1)
+func (d controlBlock) announce(localRank int) {
+	d.newSenders[localRank/64].Or(1 << (localRank % 64))
+	d.announcements.Add(1)
 }
 
 // disarm reports whether the caller must ring.
-func (d *doorplate) disarm() bool { return d.armed.Load() != 0 && d.armed.Swap(0) != 0 }
+func (d *controlHeader) disarm() bool { return d.armed.Load() != 0 && d.armed.Swap(0) != 0 }

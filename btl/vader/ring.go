@@ -109,8 +109,8 @@ type reader struct {
 	credited   position
 	bytesAfter uint32 // the frame that was peeked at
 
-	peer int
-	door door // the writer's
+	peer    int
+	control controlBlock // the writer's
 }
 
 func (r *reader) ready() bool { return uint32(r.cells[r.cell].header.Load()>>32) == r.at.frames+1 }

@@ -38,20 +38,20 @@ func init() {
 }
 
 type module struct {
-	env    job.Env
-	params *mca.Params
-	sink   btl.Sink
-	ranks  []int // of this node, ascending; a rank's index here is its place
-	place  int
+	env       job.Env
+	params    *mca.Params
+	sink      btl.Sink
+	ranks     []int // of this node, ascending; a rank's index here is its place
+	localRank int
 
-	segment  job.Segment // nil if this rank is alone on its node
-	layout   layout
-	door     door
-	knocks   uint32          // as last seen
-	readers  []*reader       // of those who have knocked
-	readerAt map[int]*reader // by place
-	blocked  []*endpoint
-	copying  copying
+	segment       job.Segment // nil if this rank is alone on its node
+	layout        layout
+	control       controlBlock
+	announcements uint32          // as last seen
+	readers       []*reader       // of those who have knocked
+	readerAt      map[int]*reader // by place
+	blocked       []*endpoint
+	copying       copying
 }
 
 func open(env job.Env, params *mca.Params) (btl.Module, error) {
@@ -61,7 +61,7 @@ func open(env job.Env, params *mca.Params) (btl.Module, error) {
 			m.ranks = append(m.ranks, rank)
 		}
 	}
-	m.place = slices.Index(m.ranks, env.Rank())
+	m.localRank = slices.Index(m.ranks, env.Rank())
 	if env.Engine().Oversubscription() == job.AmongGoroutines && len(btl.Framework.Requested(params)) == 0 {
 		return nil, fmt.Errorf("%w: the ranks are in one process", mca.ErrUnavailable)
 	}
@@ -78,46 +78,46 @@ func (m *module) Start(sink btl.Sink) (err error) {
 	} else if err != nil {
 		return fmt.Errorf("%w: lower btl_vader_ring_size, or use --mca btl self,tcp", err)
 	}
-	m.door = m.layout.door(m.segment.Bytes(), m.place)
+	m.control = m.layout.control(m.segment.Bytes(), m.localRank)
 	m.startCopying()
 	m.env.Engine().Register(m)
 	return nil
 }
 
 func (m *module) Connect(peer int) (btl.Endpoint, btl.Limits, bool) {
-	place, onNode := slices.BinarySearch(m.ranks, peer)
-	if !onNode || place == m.place {
+	localRank, onNode := slices.BinarySearch(m.ranks, peer)
+	if !onNode || localRank == m.localRank {
 		return nil, btl.Limits{}, false
 	}
 	e := &endpoint{
 		m:       m,
 		peer:    peer,
-		inbound: m.readerOf(place),
-		door:    m.layout.door(m.segment.Bytes(), place),
-		writer:  writer{ring: m.layout.ring(m.segment.Bytes(), m.place, place)},
+		inbound: m.readerOf(localRank),
+		control: m.layout.control(m.segment.Bytes(), localRank),
+		writer:  writer{ring: m.layout.ring(m.segment.Bytes(), m.localRank, localRank)},
 	}
-	e.door.knock(m.place)
+	e.control.announce(m.localRank)
 	limits := btl.Limits{
-		MaxFrame: min(maxSendSize.In(m.params)+lineSize, m.layout.maxFrame()),
-		Eager:    eagerLimit.In(m.params),
-		Ways:     m.ways(),
+		MaxFrame:  min(maxSendSize.In(m.params)+lineSize, m.layout.maxFrame()),
+		Eager:     eagerLimit.In(m.params),
+		Protocols: m.protocols(),
 	}
 	return e, limits, true
 }
 
-func (m *module) ways() btl.Way {
+func (m *module) protocols() btl.Protocol {
 	if singleCopy.In(m.params) != "cma" || slices.Contains(singleCopyList.In(m.params), "^cma") {
-		return btl.WayPipelined
+		return btl.ProtocolPipelined
 	}
 	switch largeMessages.In(m.params) {
 	case "pipelined":
-		return btl.WayPipelined
+		return btl.ProtocolPipelined
 	case "read":
-		return btl.WayRead
+		return btl.ProtocolRead
 	case "split":
-		return btl.WaySplit
+		return btl.ProtocolSplit
 	}
-	return btl.WayPipelined | btl.WayRead | btl.WaySplit
+	return btl.ProtocolPipelined | btl.ProtocolRead | btl.ProtocolSplit
 }
 
 func (m *module) Close() error {
@@ -129,7 +129,7 @@ func (m *module) Close() error {
 }
 
 func (m *module) Poll() (events int) {
-	if m.door.knocks.Load() != m.knocks {
+	if m.control.announcements.Load() != m.announcements {
 		m.admitSenders()
 	}
 	for _, r := range m.readers {
@@ -145,23 +145,23 @@ func (m *module) Poll() (events int) {
 
 // admitSenders begins to poll the rings of those who have knocked.
 func (m *module) admitSenders() {
-	m.knocks = m.door.knocks.Load()
-	for i := range m.door.knockers {
-		for set := m.door.knockers[i].Swap(0); set != 0; set &= set - 1 {
+	m.announcements = m.control.announcements.Load()
+	for i := range m.control.newSenders {
+		for set := m.control.newSenders[i].Swap(0); set != 0; set &= set - 1 {
 			m.readers = append(m.readers, m.readerOf(i*64+bits.TrailingZeros64(set)))
 		}
 	}
 }
 
-func (m *module) readerOf(place int) *reader {
-	if m.readerAt[place] == nil {
-		m.readerAt[place] = &reader{
-			ring: m.layout.ring(m.segment.Bytes(), place, m.place),
-			peer: m.ranks[place],
-			door: m.layout.door(m.segment.Bytes(), place),
+func (m *module) readerOf(localRank int) *reader {
+	if m.readerAt[localRank] == nil {
+		m.readerAt[localRank] = &reader{
+			ring:    m.layout.ring(m.segment.Bytes(), localRank, m.localRank),
+			peer:    m.ranks[localRank],
+			control: m.layout.control(m.segment.Bytes(), localRank),
 		}
 	}
-	return m.readerAt[place]
+	return m.readerAt[localRank]
 }
 
 // A poll takes only so much from one peer, so that none starves the others.
@@ -187,7 +187,7 @@ func (m *module) drain(r *reader) (frames int) {
 
 // makeRoom gives a writer credit, which it may be asleep waiting for.
 func (m *module) makeRoom(r *reader) {
-	if r.giveCredit(); r.door.disarm() {
+	if r.giveCredit(); r.control.disarm() {
 		m.env.Ring(r.peer)
 	}
 }
@@ -207,8 +207,8 @@ func (m *module) unblock() (events int) {
 // Arm sets the flag before it looks, and peers publish before they look at the flag, so at least one
 // side sees the other.
 func (m *module) Arm() (fd int, idle bool) {
-	m.door.armed.Store(1)
-	return -1, m.door.knocks.Load() == m.knocks &&
+	m.control.armed.Store(1)
+	return -1, m.control.announcements.Load() == m.announcements &&
 		!slices.ContainsFunc(m.readers, (*reader).ready) &&
 		!slices.ContainsFunc(m.blocked, (*endpoint).hasNewCredit)
 }

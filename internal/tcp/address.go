@@ -62,16 +62,16 @@ func reachesOtherHosts(a netip.Addr) bool {
 
 // A host is the addresses of this machine.
 type host struct {
-	all     []address
-	offered []address // to other hosts
+	all       []address
+	published []address // to other hosts
 }
 
 func newHost(all []address, filter Filter) host {
 	h := host{all: all}
 	for _, a := range all {
 		allowed := len(filter.Entries) == 0 || slices.ContainsFunc(filter.Entries, a.matches) != filter.Exclude
-		if allowed && reachesOtherHosts(a.Addr()) && len(h.offered) < maxAddresses {
-			h.offered = append(h.offered, a)
+		if allowed && reachesOtherHosts(a.Addr()) && len(h.published) < maxAddresses {
+			h.published = append(h.published, a)
 		}
 	}
 	return h
@@ -97,7 +97,7 @@ func (h host) order(theirs []netip.Addr) []netip.Addr {
 		switch {
 		case includes(h.all, addr):
 			return ours
-		case slices.ContainsFunc(h.offered, func(a address) bool { return a.Contains(addr) }):
+		case slices.ContainsFunc(h.published, func(a address) bool { return a.Contains(addr) }):
 			return neighbour
 		}
 		return routed

@@ -18,8 +18,8 @@ func addresses(text string) (all []address) {
 	return all
 }
 
-func offeredBy(h host) (addrs []netip.Addr) {
-	for _, a := range h.offered {
+func publishedBy(h host) (addrs []netip.Addr) {
+	for _, a := range h.published {
 		addrs = append(addrs, a.Addr())
 	}
 	return addrs
@@ -60,7 +60,7 @@ func TestOrderOfAddresses(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			theirs := offeredBy(newHost(addresses(tc.theirs), Filter{}))
+			theirs := publishedBy(newHost(addresses(tc.theirs), Filter{}))
 			require.Equal(t, tc.want, fmt.Sprint(newHost(addresses(tc.ours), tc.filter).order(theirs)))
 		})
 	}
@@ -79,9 +79,9 @@ func TestFilter(t *testing.T) {
 		entries := strings.Split(tc.entries, ",")
 		require.NoError(t, CheckEntries(entries))
 		h := newHost(all, Filter{Entries: entries})
-		require.Equal(t, tc.included, fmt.Sprint(offeredBy(h)), tc.entries)
+		require.Equal(t, tc.included, fmt.Sprint(publishedBy(h)), tc.entries)
 		require.Equal(t, tc.unmatched, fmt.Sprint(h.unmatched(entries)), tc.entries)
-		require.Equal(t, tc.excluded, fmt.Sprint(offeredBy(newHost(all, Filter{Entries: entries, Exclude: true}))), tc.entries)
+		require.Equal(t, tc.excluded, fmt.Sprint(publishedBy(newHost(all, Filter{Entries: entries, Exclude: true}))), tc.entries)
 	}
 	for _, entry := range []string{"10.0.0.0/33", "10.0.0/24", "10.0.0", "10.0.0.256", "eth0/24", "eth[", "eth0 eth1"} {
 		require.ErrorContains(t, CheckEntries([]string{"eth0", entry}), fmt.Sprintf("%q", entry))
@@ -95,29 +95,29 @@ func FuzzFilter(f *testing.F) {
 	all := addresses("lo 127.0.0.1/8 eth0 10.0.0.1/24 eth0 fe80::1/64")
 	f.Fuzz(func(t *testing.T, entry string, exclude bool) {
 		if CheckEntries([]string{entry}) == nil {
-			offered := offeredBy(newHost(all, Filter{Entries: []string{entry}, Exclude: exclude}))
-			require.Subset(t, []netip.Addr{netip.MustParseAddr("10.0.0.1")}, offered)
+			published := publishedBy(newHost(all, Filter{Entries: []string{entry}, Exclude: exclude}))
+			require.Subset(t, []netip.Addr{netip.MustParseAddr("10.0.0.1")}, published)
 		}
 	})
 }
 
-func TestCard(t *testing.T) {
-	c := card{port: 0x1234, addresses: []netip.Addr{netip.MustParseAddr("10.0.0.2")}}
+func TestModexEntry(t *testing.T) {
+	c := modexEntry{port: 0x1234, addresses: []netip.Addr{netip.MustParseAddr("10.0.0.2")}}
 	require.Equal(t, []byte{2, 0, 0x34, 0x12, 4, 10, 0, 0, 2}, c.encode())
 
-	_, err := decodeCard([]byte{3, 0, 0, 0})
+	_, err := decodeModexEntry([]byte{3, 0, 0, 0})
 	require.ErrorContains(t, err, "version 3")
-	_, err = decodeCard([]byte{2, 0, 0, 0, 4, 127, 0, 0, 1})
-	require.ErrorIs(t, err, errBadCard)
+	_, err = decodeModexEntry([]byte{2, 0, 0, 0, 4, 127, 0, 0, 1})
+	require.ErrorIs(t, err, errBadModexEntry)
 }
 
-func FuzzCard(f *testing.F) {
-	f.Add(card{port: 1}.encode())
-	f.Add(card{port: 65535, addresses: offeredBy(newHost(addresses("a 10.0.0.1/8 b fd00::1/64"), Filter{}))}.encode())
-	f.Add(card{key: make([]byte, 32)}.encode())
+func FuzzModexEntry(f *testing.F) {
+	f.Add(modexEntry{port: 1}.encode())
+	f.Add(modexEntry{port: 65535, addresses: publishedBy(newHost(addresses("a 10.0.0.1/8 b fd00::1/64"), Filter{}))}.encode())
+	f.Add(modexEntry{key: make([]byte, 32)}.encode())
 	f.Add([]byte{2, 0, 0, 0, 255, 1})
 	f.Fuzz(func(t *testing.T, data []byte) {
-		if c, err := decodeCard(data); err == nil {
+		if c, err := decodeModexEntry(data); err == nil {
 			require.Equal(t, data, c.encode())
 		}
 	})

@@ -32,7 +32,7 @@ func runAgent() {
 			r.events <- r.openAsAgent(argument)
 		case "start":
 			theirs, _ := hex.DecodeString(argument)
-			r.cards.Store(1-rank, theirs)
+			r.modex.Store(1-rank, theirs)
 			r.start()
 			r.events <- "started"
 		case "send":

@@ -61,7 +61,7 @@ func TestSilentStrangersMakeRoom(t *testing.T) {
 	config.Timeout = time.Hour
 	ranks := startJob(t, 2, config)
 	var strangers []net.Conn
-	for range 2 + spareSeats + 30 {
+	for range 2 + spareHandshakes + 30 {
 		strangers = append(strangers, visit(t, ranks[0]))
 	}
 	for _, conn := range strangers[:30] {
@@ -76,7 +76,7 @@ func impostor(t *testing.T, r *testRank, serve func(net.Conn)) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)
 	context.AfterFunc(t.Context(), func() { listener.Close() })
-	r.cards.Store(1, card{port: listener.Addr().(*net.TCPAddr).AddrPort().Port()}.encode())
+	r.modex.Store(1, modexEntry{port: listener.Addr().(*net.TCPAddr).AddrPort().Port()}.encode())
 	go func() {
 		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
 			serve(conn)
@@ -88,7 +88,7 @@ func impostor(t *testing.T, r *testRank, serve func(net.Conn)) {
 func TestFailuresToConnectSayWhy(t *testing.T) {
 	t.Parallel()
 	for says, arrange := range map[string]func(*testing.T, []*testRank){
-		"does not listen for TCP": func(_ *testing.T, ranks []*testRank) { ranks[1].cards.Delete(1) },
+		"does not listen for TCP": func(_ *testing.T, ranks []*testRank) { ranks[1].modex.Delete(1) },
 		"another job":             func(_ *testing.T, ranks []*testRank) { ranks[1].mesh.self.secret[0]++ },
 		"hung up":                 func(t *testing.T, ranks []*testRank) { impostor(t, ranks[1], func(net.Conn) {}) },
 		"other than Starling": func(t *testing.T, ranks []*testRank) {
@@ -129,7 +129,7 @@ func TestDiscardedConnectionDoesNotEndTheKeptOne(t *testing.T) {
 	lower, higher := ranks[0].mesh, ranks[1].mesh
 	ranks[1].start()
 	ctx, cancel := context.WithCancel(t.Context())
-	higher.meetings.onConclusion(0, cancel)
+	higher.peerTable.onConnected(0, cancel)
 	targets := slices.Repeat([]netip.AddrPort{ranks[0].address()}, 1000) // so many that head starts are short
 	go func() {
 		defer cancel()
@@ -140,7 +140,7 @@ func TestDiscardedConnectionDoesNotEndTheKeptOne(t *testing.T) {
 		conn, err := lower.listener.Accept()
 		require.NoError(t, err)
 		t.Cleanup(func() { conn.Close() })
-		_, proof, err := lower.self.challenge(conn)
+		_, proof, err := lower.self.acceptHandshake(conn)
 		require.NoError(t, err)
 		_, err = conn.Write(proof)
 		require.NoError(t, err)

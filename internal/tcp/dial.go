@@ -35,7 +35,7 @@ type dialing struct {
 func (m *Mesh) dial(peer int) error {
 	ctx, cancel := context.WithCancel(m.ctx)
 	defer cancel()
-	m.meetings.onConclusion(peer, cancel)
+	m.peerTable.onConnected(peer, cancel)
 	d := &dialing{Mesh: m, peer: peer}
 	targets, err := d.lookUp(ctx)
 	if err == nil {
@@ -49,7 +49,7 @@ func (m *Mesh) dial(peer int) error {
 
 // lookUp learns the peer's key, and returns where to find the peer, the best place first.
 func (d *dialing) lookUp(ctx context.Context) ([]netip.AddrPort, error) {
-	c, err := d.fetchCard(ctx, d.peer)
+	c, err := d.fetchModexEntry(ctx, d.peer)
 	d.key = c.key
 	switch {
 	case errors.Is(err, job.ErrNoKey):
@@ -68,24 +68,24 @@ func (d *dialing) lookUp(ctx context.Context) ([]netip.AddrPort, error) {
 	return targets, nil
 }
 
-func (m *Mesh) fetchCard(ctx context.Context, peer int) (card, error) {
+func (m *Mesh) fetchModexEntry(ctx context.Context, peer int) (modexEntry, error) {
 	var data []byte
 	done := make(chan error, 1)
 	go func() { // Close does not wait for this one, as only the launcher can end a Get
 		var err error
-		if data, err = m.env.Get(peer, m.config.Key); err == nil && m.config.Vet != nil {
-			err = m.config.Vet(peer)
+		if data, err = m.env.Get(peer, m.config.Key); err == nil && m.config.CheckPeer != nil {
+			err = m.config.CheckPeer(peer)
 		}
 		done <- err
 	}()
 	select {
 	case <-ctx.Done():
-		return card{}, ctx.Err()
+		return modexEntry{}, ctx.Err()
 	case err := <-done:
 		if err != nil {
-			return card{}, err
+			return modexEntry{}, err
 		}
-		return decodeCard(data)
+		return decodeModexEntry(data)
 	}
 }
 
@@ -128,7 +128,7 @@ func (d *dialing) tryAll(ctx context.Context, targets []netip.AddrPort) error {
 
 func (d *dialing) try(ctx context.Context, target netip.AddrPort) error {
 	for redials := 0; ; redials++ {
-		err := d.call(ctx, target)
+		err := d.dialOnce(ctx, target)
 		if !isHangUp(err) {
 			return err
 		}
@@ -145,7 +145,7 @@ func isHangUp(err error) bool {
 
 // call makes one connection. Once the peer's kernel has answered there is no time limit, as the rank
 // itself may be stopped; keep-alive probes notice if the host goes away.
-func (d *dialing) call(ctx context.Context, target netip.AddrPort) error {
+func (d *dialing) dialOnce(ctx context.Context, target netip.AddrPort) error {
 	conn, err := d.connect(ctx, target)
 	if err != nil {
 		return err
@@ -159,11 +159,11 @@ func (d *dialing) call(ctx context.Context, target netip.AddrPort) error {
 		})
 	})()
 	d.tune(conn)
-	c, err := d.introduce(conn, d.peer, d.key)
+	c, err := d.dialHandshake(conn, d.peer, d.key)
 	if err != nil {
 		return err
 	}
-	return d.conclude(c)
+	return d.keepOrDrop(c)
 }
 
 func (m *Mesh) connect(ctx context.Context, target netip.AddrPort) (*net.TCPConn, error) {

@@ -53,10 +53,10 @@ func (c connection) stream() io.ReadWriter {
 }
 
 // introduce is the dialer's half of the handshake. The key is the one that the peer has published.
-func (m *Mesh) introduce(conn *net.TCPConn, peer int, key []byte) (connection, error) {
+func (m *Mesh) dialHandshake(conn *net.TCPConn, peer int, key []byte) (connection, error) {
 	c := connection{TCPConn: conn, peer: peer}
 	if m.key == nil {
-		return c, m.self.introduce(conn, peer)
+		return c, m.self.dialHandshake(conn, peer)
 	}
 	opening, err := m.self.greet(conn, peer)
 	if err != nil {
@@ -70,11 +70,11 @@ func (m *Mesh) introduce(conn *net.TCPConn, peer int, key []byte) (connection, e
 	return c, err
 }
 
-// challenge is the listener's half, but for the last write to the stream, which it returns.
-func (m *Mesh) challenge(conn *net.TCPConn) (c connection, last []byte, err error) {
+// acceptHandshake is the listener's half, but for the last write to the stream, which it returns.
+func (m *Mesh) acceptHandshake(conn *net.TCPConn) (c connection, last []byte, err error) {
 	c.TCPConn = conn
 	if m.key == nil {
-		c.peer, last, err = m.self.challenge(conn)
+		c.peer, last, err = m.self.acceptHandshake(conn)
 		return c, last, err
 	}
 	opening, err := m.self.answer(conn)
@@ -84,7 +84,7 @@ func (m *Mesh) challenge(conn *net.TCPConn) (c connection, last []byte, err erro
 	if c.peer = opening.dialer.from(); !m.self.isPeer(c.peer) {
 		return c, nil, errOtherJob
 	}
-	theirs, err := m.fetchCard(m.ctx, c.peer)
+	theirs, err := m.fetchModexEntry(m.ctx, c.peer)
 	if err == nil {
 		// When all ranks of a crowded host connect at once, their handshakes take long. A fixed limit
 		// would have them all start again and again, so it grows with each that has run out.

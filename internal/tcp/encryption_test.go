@@ -154,9 +154,9 @@ func (n neighbours) SharesLoopback(rank int) bool { return rank < n.size-1 }
 // The cards and the job's secret are all that the launcher carries.
 func TestWhatTheLauncherCarriesAdmitsNobody(t *testing.T) {
 	t.Parallel()
-	cards, ranks := new(sync.Map), make([]*testRank, 2)
+	modex, ranks := new(sync.Map), make([]*testRank, 2)
 	for i := range ranks {
-		r := newTestRank(i, 3, cards)
+		r := newTestRank(i, 3, modex)
 		config := testConfig
 		config.Logf = func(format string, args ...any) {
 			if text := fmt.Sprintf(format, args...); r.rank == 0 && !strings.HasPrefix(text, "listening") {
@@ -169,11 +169,11 @@ func TestWhatTheLauncherCarriesAdmitsNobody(t *testing.T) {
 		t.Cleanup(r.close)
 		r.mesh.env = neighbours{r}
 		r.mesh.makeKey()
-		redirect(t, r, func(c *card) { c.key = r.mesh.key.Public() })
+		redirect(t, r, func(c *modexEntry) { c.key = r.mesh.key.Public() })
 		r.start()
 		ranks[i] = r
 	}
-	cards.Store(2, card{key: tlspin.NewKey().Public()}.encode())
+	modex.Store(2, modexEntry{key: tlspin.NewKey().Public()}.encode())
 
 	for claimed := 1; claimed <= 2; claimed++ {
 		for _, key := range []*tlspin.Key{nil, tlspin.NewKey()} {
@@ -181,7 +181,7 @@ func TestWhatTheLauncherCarriesAdmitsNobody(t *testing.T) {
 			reader.self.rank = claimed
 			conn := visit(t, ranks[0]).(*net.TCPConn)
 			if key != nil {
-				_, err := reader.introduce(conn, 0, ranks[0].mesh.key.Public())
+				_, err := reader.dialHandshake(conn, 0, ranks[0].mesh.key.Public())
 				require.Error(t, err)
 			} else {
 				o, err := reader.self.greet(conn, 0)
@@ -226,7 +226,7 @@ func TestSlowHandshakesGetMoreTime(t *testing.T) {
 func TestDialerRefusesAnotherKey(t *testing.T) {
 	t.Parallel()
 	ranks := startJob(t, 2, encrypting(encryptAlways))
-	redirect(t, ranks[1], func(c *card) { c.key = tlspin.NewKey().Public() })
+	redirect(t, ranks[1], func(c *modexEntry) { c.key = tlspin.NewKey().Public() })
 	ranks[0].send(1, []byte("hello"))
 	require.Regexp(t, "^lost 1: .*another job", next(t, ranks[0].events))
 	require.Empty(t, ranks[1].events)
@@ -235,7 +235,7 @@ func TestDialerRefusesAnotherKey(t *testing.T) {
 func TestSlowLauncherDoesNotHoldTheLock(t *testing.T) {
 	t.Parallel()
 	config, vetting, answered := testConfig, make(chan struct{}), make(chan struct{})
-	config.Vet = func(int) error {
+	config.CheckPeer = func(int) error {
 		close(vetting)
 		<-answered
 		return errOtherJob

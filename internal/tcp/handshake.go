@@ -130,7 +130,7 @@ func (id *identity) answer(conn io.ReadWriter) (o opening, err error) {
 }
 
 // introduce is the dialer's half of the handshake by the job's secret.
-func (id *identity) introduce(conn io.ReadWriter, peer int) error {
+func (id *identity) dialHandshake(conn io.ReadWriter, peer int) error {
 	o, err := id.greet(conn, peer)
 	if err != nil {
 		return err
@@ -141,8 +141,8 @@ func (id *identity) introduce(conn io.ReadWriter, peer int) error {
 	return checkProof(conn, id.proof(listenerRole, o))
 }
 
-// challenge is the listener's half, but for the last write: it returns the proof that it owes.
-func (id *identity) challenge(conn io.ReadWriter) (peer int, proof []byte, err error) {
+// acceptHandshake is the listener's half, but for the last write: it returns the proof that it owes.
+func (id *identity) acceptHandshake(conn io.ReadWriter) (peer int, proof []byte, err error) {
 	o, err := id.answer(conn)
 	if err != nil {
 		return 0, nil, err
@@ -159,10 +159,10 @@ func (id *identity) challenge(conn io.ReadWriter) (peer int, proof []byte, err e
 	return peer, id.proof(listenerRole, o), nil
 }
 
-// settle decides whether an authenticated connection is the one that the pair keeps. The lower rank
+// breakTie decides whether an authenticated connection is the one that the pair keeps. The lower rank
 // keeps the first that gets this far, whoever dialled it, and says so. No frame is sent before that,
 // so none can be lost with the other connections.
-func (id *identity) settle(conn io.ReadWriter, peer int, claim func(peer int) bool) (kept bool, err error) {
+func (id *identity) breakTie(conn io.ReadWriter, peer int, claim func(peer int) bool) (kept bool, err error) {
 	verdict := []byte{discard}
 	if id.rank > peer {
 		_, err := io.ReadFull(conn, verdict)

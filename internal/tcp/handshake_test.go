@@ -43,11 +43,11 @@ func (h *handshake) run() (peer int, dialerErr, listenerErr error) {
 	h.fromDialer.Conn, h.fromListener.Conn = net.Pipe()
 	done := make(chan error)
 	go func() {
-		err := h.dialer.introduce(&h.fromDialer, h.wanted)
+		err := h.dialer.dialHandshake(&h.fromDialer, h.wanted)
 		h.fromDialer.Close()
 		done <- err
 	}()
-	peer, proof, listenerErr := h.listener.challenge(&h.fromListener)
+	peer, proof, listenerErr := h.listener.acceptHandshake(&h.fromListener)
 	if listenerErr == nil {
 		_, listenerErr = h.fromListener.Write(proof)
 	}
@@ -65,9 +65,9 @@ func TestHandshake(t *testing.T) {
 	require.NotContains(t, string(slices.Concat(h.fromDialer.written, h.fromListener.written)), string(h.dialer.secret[:]))
 
 	t.Run("a recording of either side is worth nothing", func(t *testing.T) {
-		_, _, err := h.listener.challenge(playback(h.fromDialer.written))
+		_, _, err := h.listener.acceptHandshake(playback(h.fromDialer.written))
 		require.ErrorIs(t, err, errOtherJob)
-		require.ErrorIs(t, h.dialer.introduce(playback(h.fromListener.written), 5), errOtherJob)
+		require.ErrorIs(t, h.dialer.dialHandshake(playback(h.fromListener.written), 5), errOtherJob)
 	})
 	t.Run("every byte counts", func(t *testing.T) {
 		for i := range h.fromDialer.written {
@@ -121,8 +121,8 @@ func FuzzHandshake(f *testing.F) {
 	f.Add(h.fromListener.written)
 	f.Add([]byte("GET / HTTP/1.1\r\n\r\n"))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		_, _, err := h.listener.challenge(playback(data))
+		_, _, err := h.listener.acceptHandshake(playback(data))
 		require.Error(t, err)
-		require.Error(t, h.dialer.introduce(playback(data), 5))
+		require.Error(t, h.dialer.dialHandshake(playback(data), 5))
 	})
 }

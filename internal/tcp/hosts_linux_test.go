@@ -99,12 +99,12 @@ func twoHosts(t *testing.T) (a, b *agent) {
 
 // introduce starts the ranks, and returns what b offers.
 func introduce(a, b *agent, interfaces string) string {
-	cardOfA, cardOfB := a.ask("open "+interfaces), b.ask("open "+interfaces)
-	require.Equal(a.t, "started", a.ask("start "+cardOfB))
-	require.Equal(a.t, "started", b.ask("start "+cardOfA))
-	data, err := hex.DecodeString(cardOfB)
-	require.NoError(a.t, err, cardOfB)
-	c, err := decodeCard(data)
+	entryOfA, entryOfB := a.ask("open "+interfaces), b.ask("open "+interfaces)
+	require.Equal(a.t, "started", a.ask("start "+entryOfB))
+	require.Equal(a.t, "started", b.ask("start "+entryOfA))
+	data, err := hex.DecodeString(entryOfB)
+	require.NoError(a.t, err, entryOfB)
+	c, err := decodeModexEntry(data)
 	require.NoError(a.t, err)
 	return fmt.Sprint(c.addresses)
 }
@@ -145,14 +145,14 @@ func TestBetweenHosts(t *testing.T) {
 	defer cases.Wait()
 	run := func(name string, f func(t *testing.T)) { cases.Go(func() { t.Run(name, f) }) }
 
-	for _, tc := range []struct{ interfaces, offers, uses string }{
+	for _, tc := range []struct{ interfaces, publishes, uses string }{
 		{"", "[172.17.0.1 10.0.0.2 fd00::2]", eitherAddress},
 		{"fd00::/64", "[fd00::2]", `\[fd00::2\]:5000`},
 		{"^docker0 ::/0", "[10.0.0.2]", "10.0.0.2:5000"},
 	} {
 		run("interfaces "+tc.interfaces, func(t *testing.T) {
 			a, b := twoHosts(t)
-			require.Equal(t, tc.offers, introduce(a, b, tc.interfaces))
+			require.Equal(t, tc.publishes, introduce(a, b, tc.interfaces))
 			converse(a, b)
 			require.Regexp(t, "^"+tc.uses+" blocked=false$", a.ask("state"))
 		})
@@ -164,10 +164,10 @@ func TestBetweenHosts(t *testing.T) {
 	})
 	run("an address that is not offered", func(t *testing.T) {
 		a, b := twoHosts(t)
-		cardOfA := a.ask("open")
-		cardOfB, _ := strings.CutSuffix(b.ask("open fd00::/64"), "10fd000000000000000000000000000002")
-		a.ask("start " + cardOfB + "040a000002")
-		b.ask("start " + cardOfA)
+		entryOfA := a.ask("open")
+		entryOfB, _ := strings.CutSuffix(b.ask("open fd00::/64"), "10fd000000000000000000000000000002")
+		a.ask("start " + entryOfB + "040a000002")
+		b.ask("start " + entryOfA)
 		require.Contains(t, a.ask("send ping"), "tried 10.0.0.2:5000 (hung up")
 	})
 	run("the best address swallows packets", func(t *testing.T) {

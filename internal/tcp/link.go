@@ -25,7 +25,7 @@ type Link struct {
 	fd     int     // -1 until there is a connection, and once it is lost
 	remote string  // the peer's address, once there has been a connection
 	tunnel *tunnel // nil if frames go in clear
-	piece  int     // pieceSize or sealSize
+	piece  int     // pieceSize or tlsPieceSize
 
 	out       []byte // committed records, or nil
 	sent      int    // how much of out the kernel has taken
@@ -38,8 +38,8 @@ type Link struct {
 	lastWrite uint64 // the source's count of polls at that time
 	writeErr  error  // for the next poll to report
 
-	inbox inbox
-	pulse pulse
+	inbox    inbox
+	liveness liveness
 }
 
 // Reserve returns room for a frame of n bytes, or nil if the link is full.
@@ -63,7 +63,7 @@ func (l *Link) Reserve(n int) []byte {
 // Commit sends the frame just reserved. With more it may wait for the next poll, unless it is the
 // first since the last one: a program that starts one send and then computes should not have to poll.
 func (l *Link) Commit(more bool) {
-	l.seal(0)
+	l.endRecord(0)
 	if !more || l.lastWrite != l.source.polls || len(l.out)-l.sent >= batchSize {
 		l.write()
 	}
@@ -72,14 +72,14 @@ func (l *Link) Commit(more bool) {
 
 // Stream sends the frame just reserved as the head of body, which it borrows until Sink.Streamed.
 func (l *Link) Stream(body []byte) {
-	l.seal(streamedBit)
+	l.endRecord(streamedBit)
 	l.out = binary.LittleEndian.AppendUint64(l.out, uint64(len(body)))
 	l.body, l.streaming = body, true
 	l.write()
 	l.scheduleIfNeeded()
 }
 
-func (l *Link) seal(flags uint32) {
+func (l *Link) endRecord(flags uint32) {
 	l.out = binary.LittleEndian.AppendUint32(l.out, uint32(l.reserved)|flags)
 	l.out = l.out[:len(l.out)+l.reserved]
 }
@@ -144,7 +144,7 @@ func (l *Link) scheduleIfNeeded() {
 	needed := l.writeErr != nil || !l.blocked && (l.hasUnsent() || l.streaming || l.refused)
 	if needed && !l.scheduled && l.fd >= 0 {
 		l.scheduled = true
-		l.source.chores = append(l.source.chores, l)
+		l.source.pending = append(l.source.pending, l)
 	}
 }
 
@@ -185,7 +185,7 @@ func (l *Link) read() bool {
 func (l *Link) attach(fd int, remote string, t *tunnel) {
 	l.fd, l.remote, l.tunnel, l.piece = fd, remote, t, pieceSize
 	if t != nil {
-		l.piece = sealSize
+		l.piece = tlsPieceSize
 	}
 	l.source.sockets[fd] = l
 	if err := l.source.poller.add(fd); err != nil {

@@ -16,8 +16,8 @@ import (
 )
 
 const (
-	// spareSeats is how many strangers may be connected at once, even while every peer dials.
-	spareSeats = 64
+	// spareHandshakes is how many strangers may be connected at once, even while every peer dials.
+	spareHandshakes = 64
 	// acceptPause is the time between attempts to accept when the process is out of descriptors.
 	acceptPause = 100 * time.Millisecond
 )
@@ -31,22 +31,22 @@ type PortRange struct {
 }
 
 func (m *Mesh) listen() error {
-	if err := m.surveyHost(); err != nil {
+	if err := m.chooseAddresses(); err != nil {
 		return err
 	}
 	where := loopback.String()
-	if len(m.host.offered) > 0 {
+	if len(m.host.published) > 0 {
 		where = "" // one socket serves all addresses of both families; admit turns the unoffered away
 	}
 	var err error
 	if m.listener, err = m.listenInRange(where); err != nil {
 		return err
 	}
-	c := card{port: m.listener.Addr().(*net.TCPAddr).AddrPort().Port()}
+	c := modexEntry{port: m.listener.Addr().(*net.TCPAddr).AddrPort().Port()}
 	if m.key != nil {
 		c.key = m.key.Public()
 	}
-	for _, a := range m.host.offered {
+	for _, a := range m.host.published {
 		c.addresses = append(c.addresses, a.Addr())
 	}
 	m.logf("listening on port %d of %v", c.port, append([]netip.Addr{loopback}, c.addresses...))
@@ -54,8 +54,8 @@ func (m *Mesh) listen() error {
 	return nil
 }
 
-// surveyHost chooses the addresses to offer, if there is another host to offer them to.
-func (m *Mesh) surveyHost() error {
+// chooseAddresses chooses the addresses to offer, if there is another host to offer them to.
+func (m *Mesh) chooseAddresses() error {
 	distant := 0
 	for distant < m.env.Size() && m.env.SharesLoopback(distant) {
 		distant++
@@ -70,7 +70,7 @@ func (m *Mesh) surveyHost() error {
 		return err
 	}
 	h, name := newHost(all, filter), m.env.Host(m.env.Rank())
-	if !alone && len(h.offered) == 0 && len(filter.Entries) > 0 {
+	if !alone && len(h.published) == 0 && len(filter.Entries) > 0 {
 		return fmt.Errorf("%s = %s leaves %s no address at which %s could reach it; it has %v",
 			filter.Name, strings.Join(filter.Entries, ","), name, m.env.Host(distant), h)
 	}
@@ -102,7 +102,7 @@ func (m *Mesh) listenInRange(where string) (net.Listener, error) {
 }
 
 func (m *Mesh) acceptAll() {
-	waiting := lobby{seats: m.env.Size() + spareSeats}
+	waiting := handshakeQueue{limit: m.env.Size() + spareHandshakes}
 	for failures := 0; ; {
 		conn, err := m.listener.Accept()
 		switch {
@@ -125,10 +125,10 @@ func (m *Mesh) acceptAll() {
 
 // admit shakes hands with whoever has connected. Nothing that goes wrong here fails the job: a
 // stranger must not be able to, and a real peer dials again.
-func (m *Mesh) admit(conn *net.TCPConn, waiting *lobby) {
+func (m *Mesh) admit(conn *net.TCPConn, waiting *handshakeQueue) {
 	defer conn.Close()
 	defer context.AfterFunc(m.ctx, func() { conn.Close() })()
-	c, last, err := m.screen(conn)
+	c, last, err := m.authenticate(conn)
 	if !waiting.leave(conn) {
 		err = errors.New("too many connections were waiting")
 	}
@@ -140,26 +140,26 @@ func (m *Mesh) admit(conn *net.TCPConn, waiting *lobby) {
 		_, err = c.stream().Write(last)
 	}
 	if err == nil {
-		err = m.conclude(c)
+		err = m.keepOrDrop(c)
 	}
 	if err != nil {
 		m.logf("dropped a connection from %v: %v", conn.RemoteAddr(), rootCause(err))
 	}
 }
 
-func (m *Mesh) screen(conn *net.TCPConn) (c connection, last []byte, err error) {
-	if local := addrOf(conn.LocalAddr()); local != loopback && !includes(m.host.offered, local) {
+func (m *Mesh) authenticate(conn *net.TCPConn) (c connection, last []byte, err error) {
+	if local := addrOf(conn.LocalAddr()); local != loopback && !includes(m.host.published, local) {
 		return c, nil, fmt.Errorf("it came to %v, which is not in use", local)
 	}
 	if err := conn.SetDeadline(time.Now().Add(m.config.Timeout / 4)); err != nil {
 		return c, nil, err
 	}
-	return m.challenge(conn)
+	return m.acceptHandshake(conn)
 }
 
-// conclude hands an authenticated connection to the engine, unless the pair keeps another.
-func (m *Mesh) conclude(c connection) error {
-	kept, err := m.self.settle(c.stream(), c.peer, m.meetings.claim)
+// keepOrDrop hands an authenticated connection to the engine, unless the pair keeps another.
+func (m *Mesh) keepOrDrop(c connection) error {
+	kept, err := m.self.breakTie(c.stream(), c.peer, m.peerTable.claim)
 	if kept {
 		m.establish(c)
 	}
@@ -168,18 +168,18 @@ func (m *Mesh) conclude(c connection) error {
 
 func addrOf(a net.Addr) netip.Addr { return a.(*net.TCPAddr).AddrPort().Addr().Unmap() }
 
-// A lobby holds the connections that have not yet proved themselves. When it is full the oldest has
+// A handshakeQueue holds the connections that have not yet proved themselves. When it is full the oldest has
 // to go, so silent strangers can neither use up descriptors nor keep a peer out.
-type lobby struct {
-	seats int
+type handshakeQueue struct {
+	limit int
 	mu    sync.Mutex
 	conns []net.Conn
 }
 
-func (l *lobby) enter(conn net.Conn) {
+func (l *handshakeQueue) enter(conn net.Conn) {
 	l.mu.Lock()
 	l.conns = append(l.conns, conn)
-	crowded := len(l.conns) > l.seats
+	crowded := len(l.conns) > l.limit
 	l.mu.Unlock()
 	if crowded {
 		l.evict()
@@ -187,7 +187,7 @@ func (l *lobby) enter(conn net.Conn) {
 }
 
 // evict closes the oldest connection, and reports whether there was one.
-func (l *lobby) evict() bool {
+func (l *handshakeQueue) evict() bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if len(l.conns) == 0 {
@@ -199,7 +199,7 @@ func (l *lobby) evict() bool {
 }
 
 // leave reports whether conn was still there.
-func (l *lobby) leave(conn net.Conn) bool {
+func (l *handshakeQueue) leave(conn net.Conn) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	i := slices.Index(l.conns, conn)

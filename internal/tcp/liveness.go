@@ -36,7 +36,7 @@ func (m *Mesh) scheduleChecks() {
 
 func (s *source) checkLiveness(timeout time.Duration) {
 	for _, l := range s.sockets {
-		if !s.env.SharesLoopback(l.peer) && l.pulse.stopped(segmentsReceived(l.fd)) {
+		if !s.env.SharesLoopback(l.peer) && l.liveness.stopped(segmentsReceived(l.fd)) {
 			l.fail(fmt.Errorf("nothing has come for %v, so its host or the network is down", timeout))
 			continue
 		}
@@ -44,16 +44,16 @@ func (s *source) checkLiveness(timeout time.Duration) {
 	}
 }
 
-// A pulse follows the count of segments that a socket has received.
-type pulse struct {
+// A liveness follows the count of segments that a socket has received.
+type liveness struct {
 	segments     uint32
 	silentChecks int
 }
 
 // stopped takes the present count, which is 0 where the system keeps none.
-func (p *pulse) stopped(segments uint32) bool {
+func (p *liveness) stopped(segments uint32) bool {
 	if segments != p.segments || segments == 0 {
-		*p = pulse{segments: segments}
+		*p = liveness{segments: segments}
 		return false
 	}
 	p.silentChecks++

@@ -37,8 +37,8 @@ type Config struct {
 	Ports PortRange
 	// SendBuffer and ReceiveBuffer size the kernel's buffers. Zero lets them grow as needed.
 	SendBuffer, ReceiveBuffer int
-	// Vet, if not nil, may refuse a peer before it is dialled. It runs without the engine's lock.
-	Vet func(peer int) error
+	// CheckPeer, if not nil, may refuse a peer before it is dialled. It runs without the engine's lock.
+	CheckPeer func(peer int) error
 	// Logf, if not nil, is told of addresses and connections, from any goroutine.
 	Logf func(format string, args ...any)
 }
@@ -66,7 +66,7 @@ type Mesh struct {
 	ctx        context.Context // ends with Close
 	cancel     context.CancelFunc
 	goroutines sync.WaitGroup
-	meetings   meetings
+	peerTable  peerTable
 
 	source source
 }
@@ -124,7 +124,7 @@ func (m *Mesh) Close() {
 		m.listener.Close()
 	}
 	m.goroutines.Wait()
-	m.meetings.closeAll()
+	m.peerTable.closeAll()
 	m.source.close()
 }
 
@@ -143,7 +143,7 @@ func (m *Mesh) establish(c connection) {
 		c.tunnel, manner = nil, "in clear"
 	}
 	m.logf("connected to rank %d at %s, %s", c.peer, remote, manner)
-	m.meetings.conclude(c.peer, fd)
+	m.peerTable.setConnected(c.peer, fd)
 	m.source.post(func() {
 		link, _ := m.source.link(c.peer)
 		link.attach(fd, remote, c.tunnel)

@@ -137,7 +137,7 @@ func TestLivenessCheckIsNoEvent(t *testing.T) {
 	defer r.engine.Unlock()
 	r.checkNow()
 	require.Zero(t, r.mesh.source.Poll())
-	require.Empty(t, r.mesh.source.mail)
+	require.Empty(t, r.mesh.source.callbacks)
 }
 
 func TestListensOnLoopbackAloneWithinAHost(t *testing.T) {
@@ -145,7 +145,7 @@ func TestListensOnLoopbackAloneWithinAHost(t *testing.T) {
 	require.Equal(t, loopback, addrOf(r.mesh.listener.Addr()))
 	published, err := r.Get(0, "")
 	require.NoError(t, err)
-	require.Equal(t, card{port: r.address().Port()}.encode(), published)
+	require.Equal(t, modexEntry{port: r.address().Port()}.encode(), published)
 }
 
 // pollUntil is a waiter's loop, which gives the engine's own goroutine no turn.

@@ -22,7 +22,7 @@ type testRank struct {
 	rank, size int
 	distant    bool // every other rank is on another host
 	secret     [32]byte
-	cards      *sync.Map
+	modex      *sync.Map
 	engine     *job.Engine
 	mesh       *Mesh
 	events     chan string
@@ -31,9 +31,9 @@ type testRank struct {
 	queued map[int][][]byte
 }
 
-func newTestRank(rank, size int, cards *sync.Map) *testRank {
+func newTestRank(rank, size int, modex *sync.Map) *testRank {
 	return &testRank{
-		rank: rank, size: size, cards: cards, engine: job.NewEngine(job.AmongGoroutines),
+		rank: rank, size: size, modex: modex, engine: job.NewEngine(job.AmongGoroutines),
 		events: make(chan string, 10_000), links: map[int]*Link{}, queued: map[int][][]byte{},
 	}
 }
@@ -44,12 +44,12 @@ func (r *testRank) Host(rank int) string         { return fmt.Sprint("host", ran
 func (r *testRank) SharesLoopback(rank int) bool { return !r.distant || rank == r.rank }
 func (r *testRank) Secret() [32]byte             { return r.secret }
 func (r *testRank) Engine() *job.Engine          { return r.engine }
-func (r *testRank) Put(_ string, value []byte)   { r.cards.Store(r.rank, value) }
+func (r *testRank) Put(_ string, value []byte)   { r.modex.Store(r.rank, value) }
 func (r *testRank) Notice(text string)           { r.events <- "notice: " + text }
 func (r *testRank) Fail(peer int, cause error)   { r.events <- fmt.Sprintf("lost %d: %v", peer, cause) }
 
 func (r *testRank) Get(rank int, _ string) ([]byte, error) {
-	if value, ok := r.cards.Load(rank); ok {
+	if value, ok := r.modex.Load(rank); ok {
 		return value.([]byte), nil
 	}
 	return nil, job.ErrNoKey
@@ -115,9 +115,9 @@ func next(t *testing.T, events <-chan string) string {
 }
 
 func openJob(t *testing.T, size int, config Config) []*testRank {
-	cards, ranks := new(sync.Map), make([]*testRank, size)
+	modex, ranks := new(sync.Map), make([]*testRank, size)
 	for i := range ranks {
-		r := newTestRank(i, size, cards)
+		r := newTestRank(i, size, modex)
 		var err error
 		r.mesh, err = Open(r, config)
 		require.NoError(t, err)

@@ -21,13 +21,13 @@ type relay struct {
 }
 
 // redirect changes the card of a rank.
-func redirect(t *testing.T, r *testRank, change func(*card)) {
+func redirect(t *testing.T, r *testRank, change func(*modexEntry)) {
 	data, err := r.Get(r.rank, "")
 	require.NoError(t, err)
-	c, err := decodeCard(data)
+	c, err := decodeModexEntry(data)
 	require.NoError(t, err)
 	change(&c)
-	r.cards.Store(r.rank, c.encode())
+	r.modex.Store(r.rank, c.encode())
 }
 
 // relayedPair returns two ranks that have connected through a relay.
@@ -36,7 +36,7 @@ func relayedPair(t *testing.T, config Config) (*relay, []*testRank) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)
 	defer listener.Close()
-	redirect(t, ranks[1], func(c *card) { c.port = listener.Addr().(*net.TCPAddr).AddrPort().Port() })
+	redirect(t, ranks[1], func(c *modexEntry) { c.port = listener.Addr().(*net.TCPAddr).AddrPort().Port() })
 	ranks[0].send(1, []byte("hello"))
 	back, err := listener.Accept()
 	require.NoError(t, err)

@@ -33,15 +33,15 @@ type source struct {
 	recent  *Link         // the last to have received, which is read without asking the poller
 	streak  int           // how often in a row; from longStreak on, the poller does not watch it
 	blocked int           // how many links wait for room
-	chores  []*Link       // those that have something to write or to tell the Sink
+	pending []*Link       // those that have something to write or to tell the Sink
 
 	polls      uint64
 	quietPolls int
 	lastLook   time.Time
 
-	hasMail atomic.Bool
-	mailMu  sync.Mutex
-	mail    []func()
+	hasCallbacks atomic.Bool
+	callbackMu   sync.Mutex
+	callbacks    []func()
 }
 
 func (s *source) open(env job.Env, config Config) (err error) {
@@ -70,35 +70,35 @@ func (s *source) link(peer int) (l *Link, isNew bool) {
 // post has the next poll call f. It is how the Mesh's goroutines reach the engine: they never take
 // its lock, so Close can wait for them whoever holds that.
 func (s *source) post(f func()) {
-	s.mailMu.Lock()
-	s.mail = append(s.mail, f)
-	s.hasMail.Store(true)
-	s.mailMu.Unlock()
+	s.callbackMu.Lock()
+	s.callbacks = append(s.callbacks, f)
+	s.hasCallbacks.Store(true)
+	s.callbackMu.Unlock()
 	s.engine.Wake()
 }
 
-// readMail counts as no event, or the periodic checks would make a job that hangs look busy.
-func (s *source) readMail() {
-	s.mailMu.Lock()
-	mail := s.mail
-	s.mail = nil
-	s.hasMail.Store(false)
-	s.mailMu.Unlock()
-	for _, f := range mail {
+// runCallbacks counts as no event, or the periodic checks would make a job that hangs look busy.
+func (s *source) runCallbacks() {
+	s.callbackMu.Lock()
+	callbacks := s.callbacks
+	s.callbacks = nil
+	s.hasCallbacks.Store(false)
+	s.callbackMu.Unlock()
+	for _, f := range callbacks {
 		f()
 	}
 }
 
 // Poll implements job.Source.
 func (s *source) Poll() (events int) {
-	if s.hasMail.Load() {
-		s.readMail()
+	if s.hasCallbacks.Load() {
+		s.runCallbacks()
 	}
 	if len(s.sockets) > 0 && s.worthLooking() {
 		events += s.look()
 	}
-	if len(s.chores) > 0 {
-		events += s.doChores()
+	if len(s.pending) > 0 {
+		events += s.advancePending()
 	}
 	s.polls++
 	return events
@@ -170,17 +170,17 @@ func (s *source) endStreak() {
 	s.streak = 0
 }
 
-// doChores advances each scheduled link once. Those that are scheduled meanwhile wait their turn.
-func (s *source) doChores() (events int) {
-	due := len(s.chores)
+// advancePending advances each scheduled link once. Those that are scheduled meanwhile wait their turn.
+func (s *source) advancePending() (events int) {
+	due := len(s.pending)
 	for i := range due {
-		l := s.chores[i]
+		l := s.pending[i]
 		l.scheduled = false
 		if l.fd >= 0 && s.engine.Err() == nil {
 			l.advance()
 		}
 	}
-	s.chores = append(s.chores[:0], s.chores[due:]...)
+	s.pending = append(s.pending[:0], s.pending[due:]...)
 	return due
 }
 
@@ -189,7 +189,7 @@ func (s *source) doChores() (events int) {
 func (s *source) Arm() (fd int, idle bool) {
 	s.endStreak()
 	s.lastLook = time.Time{}
-	idle = len(s.chores) == 0 && !s.hasMail.Load()
+	idle = len(s.pending) == 0 && !s.hasCallbacks.Load()
 	if len(s.sockets) == 0 {
 		return -1, idle
 	}

@@ -18,9 +18,9 @@ const (
 	tlsHeaderSize = 5
 	tlsMaxLength  = 1<<14 + 256
 
-	// sealSize is an encrypted link's pieceSize. A piece stays in the cache while it is encrypted and
+	// tlsPieceSize is an encrypted link's pieceSize. A piece stays in the cache while it is encrypted and
 	// sent, and the peer decrypts one while the next is made. It holds the longest default frame.
-	sealSize = 144 << 10
+	tlsPieceSize = 144 << 10
 )
 
 var errDamaged = errors.New("data was changed on its way")
@@ -113,7 +113,7 @@ func (l *Link) readEncrypted() bool {
 		t.partial = buffers.get()
 	}
 	room := t.partial[len(t.partial):cap(t.partial)]
-	n, err := receive(l.fd, room[:min(len(room), sealSize+tlsMaxLength)])
+	n, err := receive(l.fd, room[:min(len(room), tlsPieceSize+tlsMaxLength)])
 	switch {
 	case n > 0:
 		var rest []byte

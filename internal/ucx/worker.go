@@ -55,25 +55,25 @@ type workerKey struct{}
 // UCX, Open declines hosts without the hardware for it, and every error wraps mca.ErrUnavailable.
 func Open(env job.Env, params *mca.Params, required bool) (*Worker, error) {
 	host := hardware{sysClasses, params}
-	vet := func([]resource) error { return nil }
+	check := func([]resource) error { return nil }
 	if !required {
 		if err := host.checkPromising(); err != nil {
 			return nil, refusal(err, required)
 		}
-		vet = host.checkWorthwhile
+		check = host.checkWorthwhile
 	}
-	shared, err := env.Shared(workerKey{}, func() (io.Closer, error) { return newWorker(env, host, vet) })
+	shared, err := env.Shared(workerKey{}, func() (io.Closer, error) { return newWorker(env, host, check) })
 	if err != nil {
 		return nil, refusal(err, required)
 	}
 	w := shared.(*Worker)
-	if err := vet(w.resources); err != nil { // another component may have required it
+	if err := check(w.resources); err != nil { // another component may have required it
 		return nil, refusal(err, required)
 	}
 	return w, nil
 }
 
-func newWorker(env job.Env, host hardware, vet func([]resource) error) (*Worker, error) {
+func newWorker(env job.Env, host hardware, check func([]resource) error) (*Worker, error) {
 	lib, err := load(prefixParam.In(host.params))
 	if err != nil {
 		return nil, err
@@ -91,7 +91,7 @@ func newWorker(env job.Env, host hardware, vet func([]resource) error) (*Worker,
 	}
 	// The handle also keeps the Worker from the collector, which panics at a lost Pinner.
 	w.c.owner = C.uintptr_t(cgo.NewHandle(w))
-	if err := w.open(host, vet); err != nil {
+	if err := w.open(host, check); err != nil {
 		return nil, errors.Join(err, w.Close())
 	}
 	w.publishAddress()
@@ -99,7 +99,7 @@ func newWorker(env job.Env, host hardware, vet func([]resource) error) (*Worker,
 	return w, nil
 }
 
-func (w *Worker) open(host hardware, vet func([]resource) error) error {
+func (w *Worker) open(host hardware, check func([]resource) error) error {
 	loaded.Lock() // UCX reads the environment, which setFor changes
 	defer loaded.Unlock()
 	if err := w.openContext(host); err != nil {
@@ -111,7 +111,7 @@ func (w *Worker) open(host hardware, vet func([]resource) error) error {
 	if err := host.checkNamedDevices(os.Getenv("UCX_NET_DEVICES"), w.resources); err != nil {
 		return err
 	}
-	if err := vet(w.resources); err != nil {
+	if err := check(w.resources); err != nil {
 		return err
 	}
 	if w.uses("tcp") {

@@ -40,7 +40,7 @@ func Run(t *testing.T, name string, params ...mca.Setting) {
 	s := subject{component.Open, loaded, 30 * time.Second}
 	for _, c := range checks {
 		t.Run(c.name, func(t *testing.T) {
-			if err := s.undergo(c); err != nil {
+			if err := s.runCheck(c); err != nil {
 				t.Error(err)
 			}
 		})
@@ -49,14 +49,14 @@ func Run(t *testing.T, name string, params ...mca.Setting) {
 
 // A subject is a layer under test.
 type subject struct {
-	open     mtl.Opener
-	params   *mca.Params
-	patience time.Duration // for any one thing to happen
+	open    mtl.Opener
+	params  *mca.Params
+	timeout time.Duration // for any one thing to happen
 }
 
-// A trial is the job of one check. One goroutine acts for all ranks. It waits without an engine's
+// A testJob is the job of one check. One goroutine acts for all ranks. It waits without an engine's
 // lock, so that only the layer's own wake-ups bring progress.
-type trial struct {
+type testJob struct {
 	subject
 	ranks [3]*rank
 	sent  int             // messages so far, which makes each one different
@@ -64,16 +64,16 @@ type trial struct {
 	fail  context.CancelCauseFunc
 }
 
-func (s subject) undergo(c check) error {
+func (s subject) runCheck(c check) error {
 	goroutines, descriptors := runtime.NumGoroutine(), countDescriptors()
-	tr := &trial{subject: s}
-	tr.ctx, tr.fail = context.WithCancelCause(context.Background())
-	defer tr.fail(nil)
-	tr.conduct(c)
-	if err := context.Cause(tr.ctx); err != nil || !c.countsLeaks {
+	j := &testJob{subject: s}
+	j.ctx, j.fail = context.WithCancelCause(context.Background())
+	defer j.fail(nil)
+	j.run(c)
+	if err := context.Cause(j.ctx); err != nil || !c.countsLeaks {
 		return err
 	}
-	if !tr.eventually(func() bool { return runtime.NumGoroutine() <= goroutines && countDescriptors() <= descriptors }) {
+	if !j.eventually(func() bool { return runtime.NumGoroutine() <= goroutines && countDescriptors() <= descriptors }) {
 		return fmt.Errorf("%d goroutines and %d descriptors outlive Close",
 			max(0, runtime.NumGoroutine()-goroutines), max(0, countDescriptors()-descriptors))
 	}
@@ -85,25 +85,25 @@ func countDescriptors() int {
 	return len(open)
 }
 
-func (tr *trial) conduct(c check) {
-	for id, seat := range jobenv.InProcess(bootstrap.NewGroup(len(tr.ranks), io.Discard).Conns()) {
-		tr.ranks[id] = &rank{trial: tr, id: id, seat: seat}
+func (j *testJob) run(c check) {
+	for id, seat := range jobenv.InProcess(bootstrap.NewGroup(len(j.ranks), io.Discard).Conns()) {
+		j.ranks[id] = &rank{testJob: j, id: id, seat: seat}
 	}
-	tr.onAll((*rank).join)
-	if tr.ctx.Err() == nil && c.run != nil {
-		tr.onAll((*rank).start)
+	j.onAll((*rank).join)
+	if j.ctx.Err() == nil && c.run != nil {
+		j.onAll((*rank).start)
 		var script sync.WaitGroup // a fault ends its goroutine
-		script.Go(func() { c.run(tr.ranks[0], tr.ranks[1], tr.ranks[2]) })
+		script.Go(func() { c.run(j.ranks[0], j.ranks[1], j.ranks[2]) })
 		script.Wait()
 	}
 	// No layer closes before all engines have stopped, or a rank would see its peer hang up.
-	tr.onAll((*rank).stop)
-	tr.onAll((*rank).close)
+	j.onAll((*rank).stop)
+	j.onAll((*rank).close)
 }
 
-func (tr *trial) onAll(step func(*rank) error) {
+func (j *testJob) onAll(step func(*rank) error) {
 	var all sync.WaitGroup
-	for _, r := range tr.ranks {
+	for _, r := range j.ranks {
 		all.Go(func() {
 			if err := step(r); err != nil {
 				r.fault("%w", err)
@@ -115,11 +115,11 @@ func (tr *trial) onAll(step func(*rank) error) {
 }
 
 // eventually reports whether done comes to hold, before any fault and within the trial's patience.
-func (tr *trial) eventually(done func() bool) bool {
+func (j *testJob) eventually(done func() bool) bool {
 	start := time.Now()
 	for !done() {
 		waited := time.Since(start)
-		if waited > tr.patience || tr.ctx.Err() != nil {
+		if waited > j.timeout || j.ctx.Err() != nil {
 			return false
 		}
 		time.Sleep(cmp.Or(min(waited/4, 10*time.Millisecond), time.Microsecond))

@@ -89,7 +89,7 @@ func TestFlawsAreFound(t *testing.T) {
 	const hangs = 100 * time.Millisecond // for flaws that show only when patience runs out
 	for _, tc := range []struct {
 		flaw, check, want string
-		patience          time.Duration
+		timeout           time.Duration
 	}{
 		{"ignores Sync", "Sync", "done before it is received", time.Minute},
 		{"has 16-bit contexts", "Contexts", "want {Context:4294967295", time.Minute},
@@ -118,7 +118,7 @@ func TestFlawsAreFound(t *testing.T) {
 				return &broken{Module: module, flaw: tc.flaw, env: env}, err
 			}
 			c := checks[slices.IndexFunc(checks, func(c check) bool { return c.name == tc.check })]
-			require.ErrorContains(t, subject{open, params, tc.patience}.undergo(c), tc.want)
+			require.ErrorContains(t, subject{open, params, tc.timeout}.runCheck(c), tc.want)
 		})
 	}
 }

@@ -14,7 +14,7 @@ import (
 
 // A rank drives one instance of the layer, and is its Sink.
 type rank struct {
-	*trial
+	*testJob
 	id     int
 	seat   jobenv.Seat
 	env    *jobenv.Env

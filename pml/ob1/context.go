@@ -89,8 +89,8 @@ func (c *context) Free() {
 	c.probes.Close()
 	for _, msg := range c.unexpected.Messages() {
 		c.unexpected.Remove(msg)
-		if msg.Body.offered {
-			msg.Body.peer.decline(msg.Body.offer)
+		if msg.Body.isRTS {
+			msg.Body.peer.ackAll(msg.Body.rts)
 		}
 		c.m.release(msg)
 	}

@@ -39,18 +39,18 @@ func (m *module) copyChunk() {
 	m.pieces.put(w.id)
 
 	if recv != nil {
-		recv.peer.sendControl(control{kind: kindTaken, send: remote, span: copied})
+		recv.peer.sendControl(control{kind: kindAck, send: remote, span: copied})
 		if err != nil {
-			recv.peer.askForFrames(recv, remote, rest)
+			recv.peer.sendCTS(recv, remote, rest)
 		}
-		m.arrived(recv, copied.size())
+		m.advanceReceive(recv, copied.size())
 		return
 	}
 	p := s.peer
-	p.sendControl(control{kind: kindPushed, receive: remote, span: copied})
-	m.settle(s, copied.size())
+	p.sendControl(control{kind: kindPutDone, receive: remote, span: copied})
+	m.advanceSend(s, copied.size())
 	if err != nil {
-		p.outflow.push(&m.outgoingPiece(s, control{kind: kindSend, receive: remote, span: rest}).node)
+		p.outgoing.push(&m.outgoingPiece(s, control{kind: kindCTS, receive: remote, span: rest}).node)
 		p.flush()
 	}
 }

@@ -53,9 +53,9 @@ type module struct {
 }
 
 type transport struct {
-	name   string
-	module btl.Module
-	ways   wayChooser
+	name    string
+	module  btl.Module
+	chooser protocolChooser
 }
 
 func open(env job.Env, params *mca.Params) (pml.Module, error) {

@@ -29,7 +29,7 @@ type peer struct {
 	// pass the data of a large one, but never its offer.
 	controls  []control
 	backlog   queue[send]
-	outflow   queue[piece]
+	outgoing  queue[piece]
 	streaming int // bytes of the first outflow that the transport has borrowed
 
 	landing     *receive // the target of the body that the transport is reading
@@ -60,7 +60,7 @@ func (m *module) connect(rank int) *peer {
 		p.peeker, _ = endpoint.(btl.Peeker)
 		p.copier, _ = endpoint.(btl.Copier)
 		if m.buffered {
-			p.eager = min(limits.Eager, limits.MaxFrame-offerSize)
+			p.eager = min(limits.Eager, limits.MaxFrame-rtsSize)
 		}
 		return p
 	}
@@ -123,8 +123,8 @@ func (p *peer) flush() {
 		if p.awaitsCredit(s) {
 			break
 		}
-		announced, finished := p.announce(s, s.node.next != nil)
-		if !announced {
+		started, finished := p.sendEnvelope(s, s.node.next != nil)
+		if !started {
 			return
 		}
 		p.backlog.remove(&s.node)
@@ -133,11 +133,11 @@ func (p *peer) flush() {
 		}
 	}
 	p.refused = false
-	p.sendOutflow()
+	p.sendOutgoing()
 }
 
-var errProtocol = errors.New("it sent a frame that makes no sense")
+var errBadFrame = errors.New("it sent a frame that makes no sense")
 
-func (p *peer) brokeProtocol(frame []byte) {
-	p.m.env.Fail(p.rank, fmt.Errorf("%w: % x", errProtocol, frame[:min(len(frame), controlSize)]))
+func (p *peer) badFrame(frame []byte) {
+	p.m.env.Fail(p.rank, fmt.Errorf("%w: % x", errBadFrame, frame[:min(len(frame), controlSize)]))
 }

@@ -47,8 +47,8 @@ func (c *context) TryRecv(dst datatype.Buffer, from, tag, looks int) (bytes int,
 func (m *module) Deliver(rank int, frame []byte) {
 	p := m.peer(rank)
 	if len(frame) < envelopeSize || kind(frame[0]) != kindEager {
-		if !p.takeOther(frame) {
-			p.brokeProtocol(frame)
+		if !p.handleOther(frame) {
+			p.badFrame(frame)
 		}
 		return
 	}
@@ -58,9 +58,9 @@ func (m *module) Deliver(rank int, frame []byte) {
 			c.endIfDone()
 			receiveWhole(r, dst, e.key, payload)
 		} else if e.key.Pattern() != match.Exact {
-			p.brokeProtocol(frame)
+			p.badFrame(frame)
 		} else if !c.freed {
-			c.hold(p, e.key, payload, nil)
+			c.storeUnexpected(p, e.key, payload, nil)
 			return
 		}
 	}
@@ -87,25 +87,25 @@ func truncate(r *job.Request, size int, dst datatype.Buffer) {
 	r.Complete(pml.Truncated(size, dst.Size()))
 }
 
-// takeOther takes any frame but an eager message, and reports whether it made sense.
-func (p *peer) takeOther(frame []byte) bool {
+// handleOther takes any frame but an eager message, and reports whether it made sense.
+func (p *peer) handleOther(frame []byte) bool {
 	switch {
-	case len(frame) >= offerSize && kind(frame[0]) == kindOffer:
-		return p.takeOffer(readEnvelope(frame), readOffer(frame), frame[offerSize:])
+	case len(frame) >= rtsSize && kind(frame[0]) == kindRTS:
+		return p.handleRTS(readEnvelope(frame), readRTS(frame), frame[rtsSize:])
 	case len(frame) > dataHeaderSize && kind(frame[0]) == kindData:
-		return p.takeData(readDataHeader(frame), frame[dataHeaderSize:])
+		return p.handleData(readDataHeader(frame), frame[dataHeaderSize:])
 	case len(frame) != controlSize:
 		return false
 	}
 	switch c := readControl(frame); c.kind {
-	case kindSend, kindStream, kindPush, kindTaken:
-		return p.answerOffer(c)
-	case kindPushed:
+	case kindCTS, kindCTSStream, kindPut, kindAck:
+		return p.handleReply(c)
+	case kindPutDone:
 		recv := p.awaiting(c.receive, c.span)
 		if recv == nil || recv.address == 0 {
 			return false
 		}
-		p.m.arrived(recv, c.span.size())
+		p.m.advanceReceive(recv, c.span.size())
 	case kindCredit:
 		return p.credit.Handle(credit.Signal(c.send), int(c.address))
 	default:
@@ -114,8 +114,8 @@ func (p *peer) takeOther(frame []byte) bool {
 	return true
 }
 
-func (p *peer) takeOffer(e envelope, o offer, enclosed []byte) bool {
-	if o.size < 0 || len(enclosed) > 0 && len(enclosed) != o.size || e.key.Pattern() != match.Exact {
+func (p *peer) handleRTS(e envelope, rts rtsHeader, inline []byte) bool {
+	if rts.size < 0 || len(inline) > 0 && len(inline) != rts.size || e.key.Pattern() != match.Exact {
 		return false
 	}
 	var r *job.Request
@@ -127,23 +127,23 @@ func (p *peer) takeOffer(e envelope, o offer, enclosed []byte) bool {
 	switch {
 	case r != nil:
 		c.endIfDone()
-		p.accept(r, dst, e.key, o, enclosed)
+		p.accept(r, dst, e.key, rts, inline)
 	case c == nil || c.freed:
-		p.decline(o)
+		p.ackAll(rts)
 	default:
-		c.hold(p, e.key, enclosed, &o)
+		c.storeUnexpected(p, e.key, inline, &rts)
 		return true
 	}
-	if len(enclosed) > 0 {
-		p.credit.Release(cost(len(enclosed)))
+	if len(inline) > 0 {
+		p.credit.Release(cost(len(inline)))
 	}
 	return true
 }
 
 // receiveStored receives a message that came before its receive.
 func (m *module) receiveStored(r *job.Request, dst datatype.Buffer, msg *message) {
-	if msg.Body.offered {
-		msg.Body.peer.accept(r, dst, msg.Key, msg.Body.offer, msg.Body.payload)
+	if msg.Body.isRTS {
+		msg.Body.peer.accept(r, dst, msg.Key, msg.Body.rts, msg.Body.payload)
 	} else {
 		receiveWhole(r, dst, msg.Key, msg.Body.payload)
 	}

@@ -9,68 +9,68 @@ import (
 
 // A receive has matched an offer, and waits for the data.
 type receive struct {
-	id      uint64
-	request *job.Request
-	dst     datatype.Buffer
-	peer    *peer
-	size    int
-	missing int    // bytes yet to arrive
-	address uint64 // of dst, while it is exposed
-	raced   bool   // the transport's wayChooser knows of it
+	id        uint64
+	request   *job.Request
+	dst       datatype.Buffer
+	peer      *peer
+	size      int
+	remaining int    // bytes yet to arrive
+	address   uint64 // of dst, while it is exposed
+	chosen    bool   // the transport's protocolChooser knows of it
 }
 
-// decline completes the sender of a message whose data is not wanted, or no longer.
-func (p *peer) decline(o offer) {
-	p.sendControl(control{kind: kindTaken, send: o.send, span: span{0, o.size}})
+// ackAll completes the sender of a message whose data is not wanted, or no longer.
+func (p *peer) ackAll(rts rtsHeader) {
+	p.sendControl(control{kind: kindAck, send: rts.send, span: span{0, rts.size}})
 }
 
 // accept answers an offer that a receive has matched.
-func (p *peer) accept(r *job.Request, dst datatype.Buffer, k match.Key, o offer, enclosed []byte) {
-	r.Status = k.Status(o.size)
+func (p *peer) accept(r *job.Request, dst datatype.Buffer, k match.Key, rts rtsHeader, inline []byte) {
+	r.Status = k.Status(rts.size)
 	switch {
-	case len(enclosed) == o.size:
-		p.decline(o)
-		receiveWhole(r, dst, k, enclosed)
+	case len(inline) == rts.size:
+		p.ackAll(rts)
+		receiveWhole(r, dst, k, inline)
 		return
-	case o.size > dst.Size():
-		p.decline(o)
-		truncate(r, o.size, dst)
+	case rts.size > dst.Size():
+		p.ackAll(rts)
+		truncate(r, rts.size, dst)
 		return
 	}
 
 	recv, id := p.m.receives.get()
-	*recv = receive{id: id, request: r, dst: dst, peer: p, size: o.size, missing: o.size}
+	*recv = receive{id: id, request: r, dst: dst, peer: p, size: rts.size, remaining: rts.size}
 	bytes, contiguous := dst.Bytes()
-	way := btl.WayPipelined
-	if contiguous && o.address != 0 && p.canCopy() {
+	protocol := btl.ProtocolPipelined
+	if contiguous && rts.address != 0 && p.canCopy() {
 		promoted := p.m.promoter.Use(bytes)
-		way, recv.raced = p.transport.ways.start(recv, p.limits.Ways, p.m.sends.inUse() > 0, promoted), true
+		protocol, recv.chosen = p.transport.chooser.start(recv, p.limits.Protocols, p.m.sends.inUse() > 0, promoted), true
 	}
-	half := o.size / 2 &^ (pageSize - 1)
+	half := rts.size / 2 &^ (pageSize - 1)
 	switch {
-	case way == btl.WayPipelined:
-		p.askForFrames(recv, o.send, span{0, o.size})
-	case way == btl.WaySplit && half > 0:
+	case protocol == btl.ProtocolPipelined:
+		p.sendCTS(recv, rts.send, span{0, rts.size})
+	case protocol == btl.ProtocolSplit && half > 0:
 		// Each rank takes the same half in both directions, so data that goes back and forth stays in
 		// one core's cache.
-		ours, theirs := span{0, half}, span{half, o.size}
+		ours, theirs := span{0, half}, span{half, rts.size}
 		if p.rank < p.m.env.Rank() {
 			ours, theirs = theirs, ours
 		}
 		recv.address = p.copier.Expose(bytes, true)
-		p.sendControl(control{kind: kindPush, send: o.send, receive: recv.id, span: theirs, address: recv.address})
-		p.m.queueCopy(p.m.incomingPiece(recv, o, ours))
+		p.sendControl(control{kind: kindPut, send: rts.send, receive: recv.id, span: theirs, address: recv.address})
+		p.m.queueCopy(p.m.incomingPiece(recv, rts, ours))
 	default:
-		p.m.queueCopy(p.m.incomingPiece(recv, o, span{0, o.size}))
+		p.m.queueCopy(p.m.incomingPiece(recv, rts, span{0, rts.size}))
 	}
 }
 
 const pageSize = 4096
 
-func (p *peer) askForFrames(recv *receive, send uint64, s span) {
-	c := control{kind: kindSend, send: send, receive: recv.id, span: s}
+func (p *peer) sendCTS(recv *receive, send uint64, s span) {
+	c := control{kind: kindCTS, send: send, receive: recv.id, span: s}
 	if _, contiguous := recv.dst.Bytes(); contiguous {
-		c.kind = kindStream
+		c.kind = kindCTSStream
 	}
 	p.sendControl(c)
 }
@@ -78,23 +78,23 @@ func (p *peer) askForFrames(recv *receive, send uint64, s span) {
 // awaiting returns the receive that a peer names, if it does await that span from the peer.
 func (p *peer) awaiting(id uint64, s span) *receive {
 	recv := p.m.receives.find(id)
-	if recv == nil || recv.peer != p || !s.within(recv.size) || s.size() > recv.missing {
+	if recv == nil || recv.peer != p || !s.within(recv.size) || s.size() > recv.remaining {
 		return nil
 	}
 	return recv
 }
 
-// arrived notes that n more bytes of a rendezvous are in place.
-func (m *module) arrived(recv *receive, n int) {
-	if recv.missing -= n; recv.missing > 0 {
+// advanceReceive notes that n more bytes of a rendezvous are in place.
+func (m *module) advanceReceive(recv *receive, n int) {
+	if recv.remaining -= n; recv.remaining > 0 {
 		return
 	}
 	p, r := recv.peer, recv.request
 	if recv.address != 0 {
 		p.copier.Withdraw(recv.address, true)
 	}
-	if recv.raced {
-		p.transport.ways.finish(recv)
+	if recv.chosen {
+		p.transport.chooser.finish(recv)
 	}
 	m.receives.put(recv.id)
 	*recv = receive{}

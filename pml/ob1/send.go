@@ -32,8 +32,8 @@ func (c *context) envelope(to, tag int) envelope {
 
 // sendEager reports whether there was credit and room for the message.
 func (p *peer) sendEager(e envelope, src datatype.Buffer, more bool) bool {
-	charge := cost(src.Size())
-	if !p.credit.Covers(charge) {
+	needed := cost(src.Size())
+	if !p.credit.Covers(needed) {
 		return false
 	}
 	if more {
@@ -43,7 +43,7 @@ func (p *peer) sendEager(e envelope, src datatype.Buffer, more bool) bool {
 	if frame == nil {
 		return false
 	}
-	p.credit.Spend(charge)
+	p.credit.Spend(needed)
 	e.put(frame, kindEager)
 	if bytes, ok := src.Bytes(); ok {
 		copy(frame[envelopeSize:], bytes)
@@ -64,9 +64,9 @@ type send struct {
 	src      datatype.Buffer
 	sync     bool
 
-	offered bool
-	address uint64 // of src, while it is exposed
-	owed    int    // bytes that the receiver may still need
+	rtsSent   bool
+	address   uint64 // of src, while it is exposed
+	remaining int    // bytes that the receiver may still need
 }
 
 func (p *peer) startSend(r *job.Request, e envelope, src datatype.Buffer, mode pml.Mode) {
@@ -74,7 +74,7 @@ func (p *peer) startSend(r *job.Request, e envelope, src datatype.Buffer, mode p
 	s, id := p.m.sends.get()
 	*s = send{node: node[send]{item: s}, id: id, request: r, peer: p, envelope: e, src: src, sync: mode&pml.Sync != 0}
 	if p.backlog.first == nil && !p.awaitsCredit(s) {
-		if announced, finished := p.announce(s, mode&pml.More != 0); announced {
+		if started, finished := p.sendEnvelope(s, mode&pml.More != 0); started {
 			if finished {
 				p.m.finishSend(s)
 			}
@@ -94,64 +94,64 @@ func (p *peer) awaitsCredit(s *send) bool {
 	return true
 }
 
-// announce sends the frame that the message is matched by, if there is room. The protocol is chosen
+// sendEnvelope sends the frame that the message is matched by, if there is room. The protocol is chosen
 // only now, by the credit that there is.
-func (p *peer) announce(s *send, more bool) (announced, finished bool) {
+func (p *peer) sendEnvelope(s *send, more bool) (started, finished bool) {
 	size := s.src.Size()
 	fits := size <= p.eager && p.credit.Covers(cost(size))
 	if fits && !s.sync {
 		sent := p.sendEager(s.envelope, s.src, more)
 		return sent, sent
 	}
-	enclosed := 0
+	inline := 0
 	if fits {
-		enclosed = size
+		inline = size
 	}
-	frame := p.endpoint.Reserve(offerSize + enclosed)
+	frame := p.endpoint.Reserve(rtsSize + inline)
 	if frame == nil {
 		return false, false
 	}
-	if enclosed > 0 {
+	if inline > 0 {
 		p.credit.Spend(cost(size))
-		s.src.PackAt(frame[offerSize:], 0)
+		s.src.PackAt(frame[rtsSize:], 0)
 	} else if bytes, ok := s.src.Bytes(); ok && size > 0 && p.canCopy() {
 		p.m.promoter.Use(bytes)
 		s.address = p.copier.Expose(bytes, false)
 	}
-	s.offered, s.owed = true, size
-	s.envelope.put(frame, kindOffer)
-	offer{send: s.id, size: size, address: s.address}.put(frame)
-	p.endpoint.Commit(more && enclosed > 0) // a bare offer starts a round trip
+	s.rtsSent, s.remaining = true, size
+	s.envelope.put(frame, kindRTS)
+	rtsHeader{send: s.id, size: size, address: s.address}.put(frame)
+	p.endpoint.Commit(more && inline > 0) // a bare offer starts a round trip
 	return true, false
 }
 
 func (p *peer) canCopy() bool {
-	return p.copier != nil && p.limits.Ways&(btl.WayRead|btl.WaySplit) != 0 && p.copier.CanCopy()
+	return p.copier != nil && p.limits.Protocols&(btl.ProtocolRead|btl.ProtocolSplit) != 0 && p.copier.CanCopy()
 }
 
-// answerOffer acts on the receiver's answer to an offer, and reports whether that made sense.
-func (p *peer) answerOffer(c control) bool {
+// handleReply acts on the receiver's answer to an offer, and reports whether that made sense.
+func (p *peer) handleReply(c control) bool {
 	s := p.m.sends.find(c.send)
-	if s == nil || !s.offered || s.peer != p || !c.span.within(s.src.Size()) || c.span.size() > s.owed {
+	if s == nil || !s.rtsSent || s.peer != p || !c.span.within(s.src.Size()) || c.span.size() > s.remaining {
 		return false
 	}
 	switch {
-	case c.kind == kindTaken:
-		p.m.settle(s, c.span.size())
-	case c.span.size() == 0, c.kind == kindPush && s.address == 0:
+	case c.kind == kindAck:
+		p.m.advanceSend(s, c.span.size())
+	case c.span.size() == 0, c.kind == kindPut && s.address == 0:
 		return false
-	case c.kind == kindPush:
+	case c.kind == kindPut:
 		p.m.queueCopy(p.m.outgoingPiece(s, c))
 	default:
-		p.outflow.push(&p.m.outgoingPiece(s, c).node)
+		p.outgoing.push(&p.m.outgoingPiece(s, c).node)
 		p.flush()
 	}
 	return true
 }
 
-// settle notes that the receiver will not need n more bytes.
-func (m *module) settle(s *send, n int) {
-	if s.owed -= n; s.owed == 0 {
+// advanceSend notes that the receiver will not need n more bytes.
+func (m *module) advanceSend(s *send, n int) {
+	if s.remaining -= n; s.remaining == 0 {
 		m.finishSend(s)
 	}
 }

@@ -12,13 +12,13 @@ type message = match.Message[stored]
 type stored struct {
 	peer    *peer
 	payload []byte
-	offered bool
-	offer   offer
+	isRTS   bool
+	rts     rtsHeader
 }
 
 func statusOf(msg *message) job.Status {
-	if msg.Body.offered {
-		return msg.Key.Status(msg.Body.offer.size)
+	if msg.Body.isRTS {
+		return msg.Key.Status(msg.Body.rts.size)
 	}
 	return msg.Key.Status(len(msg.Body.payload))
 }
@@ -27,17 +27,17 @@ func statusOf(msg *message) job.Status {
 // included. An eager message takes that much credit, and so does an offer that encloses its data.
 func cost(payload int) int { return 272 + sizeclass.Round(payload) }
 
-// hold copies a message out of its frame, and keeps it for a receive. o is nil if it is eager.
-func (c *context) hold(from *peer, k match.Key, payload []byte, o *offer) {
+// storeUnexpected copies a message out of its frame, and keeps it for a receive. o is nil if it is eager.
+func (c *context) storeUnexpected(from *peer, k match.Key, payload []byte, rts *rtsHeader) {
 	capacity := sizeclass.Round(len(payload))
 	msg, ok := c.m.spare.Get(capacity)
 	if !ok {
 		msg = &message{Body: stored{payload: make([]byte, 0, capacity)}}
 	}
 	body := &msg.Body
-	msg.Key, body.peer, body.payload, body.offered = k, from, append(body.payload[:0], payload...), o != nil
-	if o != nil {
-		body.offer = *o
+	msg.Key, body.peer, body.payload, body.isRTS = k, from, append(body.payload[:0], payload...), rts != nil
+	if rts != nil {
+		body.rts = *rts
 	}
 	c.unexpected.Add(msg)
 	if !c.probes.Empty() {
@@ -48,7 +48,7 @@ func (c *context) hold(from *peer, k match.Key, payload []byte, o *offer) {
 // release recycles a message that has been received or dropped.
 func (m *module) release(msg *message) {
 	body := &msg.Body
-	if !body.offered || len(body.payload) > 0 {
+	if !body.isRTS || len(body.payload) > 0 {
 		body.peer.credit.Release(cost(len(body.payload)))
 	}
 	m.spare.Put(cap(body.payload), msg)

@@ -32,20 +32,20 @@ func (m *module) newPiece(s span) *piece {
 
 func (m *module) outgoingPiece(s *send, c control) *piece {
 	w := m.newPiece(c.span)
-	w.send, w.remote, w.address, w.stream = s, c.receive, c.address, c.kind == kindStream
+	w.send, w.remote, w.address, w.stream = s, c.receive, c.address, c.kind == kindCTSStream
 	return w
 }
 
-func (m *module) incomingPiece(recv *receive, o offer, s span) *piece {
+func (m *module) incomingPiece(recv *receive, rts rtsHeader, s span) *piece {
 	w := m.newPiece(s)
-	w.receive, w.remote, w.address = recv, o.send, o.address
+	w.receive, w.remote, w.address = recv, rts.send, rts.address
 	return w
 }
 
-// sendOutflow sends data until the endpoint is full.
-func (p *peer) sendOutflow() {
-	for p.outflow.first != nil && p.streaming == 0 {
-		w := p.outflow.first.item
+// sendOutgoing sends data until the endpoint is full.
+func (p *peer) sendOutgoing() {
+	for p.outgoing.first != nil && p.streaming == 0 {
+		w := p.outgoing.first.item
 		header, left := dataHeader{receive: w.remote, offset: w.next}, w.span.to-w.next
 
 		if bytes, contiguous := w.send.src.Bytes(); contiguous && w.stream && p.streamer != nil {
@@ -65,7 +65,7 @@ func (p *peer) sendOutflow() {
 		header.put(frame)
 		w.send.src.PackAt(frame[dataHeaderSize:], w.next)
 		p.endpoint.Commit(false)
-		p.advanceOutflow(n)
+		p.advanceOutgoing(n)
 	}
 }
 
@@ -77,12 +77,12 @@ func (p *peer) dataFrameSize(message int) int {
 	return min(most, max(message/framesPerMessage&^(pageSize-1), minDataFrame))
 }
 
-func (p *peer) advanceOutflow(n int) {
-	w := p.outflow.first.item
+func (p *peer) advanceOutgoing(n int) {
+	w := p.outgoing.first.item
 	if w.next += n; w.next == w.span.to {
-		p.outflow.remove(&w.node)
+		p.outgoing.remove(&w.node)
 		p.m.pieces.put(w.id)
-		p.m.settle(w.send, w.span.size())
+		p.m.advanceSend(w.send, w.span.size())
 	}
 }
 
@@ -91,17 +91,17 @@ func (m *module) Streamed(rank int) {
 	p := m.peers[rank]
 	n := p.streaming
 	p.streaming = 0
-	p.advanceOutflow(n)
+	p.advanceOutgoing(n)
 	p.flush()
 }
 
-func (p *peer) takeData(h dataHeader, data []byte) bool {
+func (p *peer) handleData(h dataHeader, data []byte) bool {
 	recv := p.awaiting(h.receive, span{h.offset, h.offset + len(data)})
 	if recv == nil {
 		return false
 	}
 	recv.dst.UnpackAt(data, h.offset)
-	p.m.arrived(recv, len(data))
+	p.m.advanceReceive(recv, len(data))
 	return true
 }
 
@@ -117,12 +117,12 @@ func (m *module) Land(rank int, head []byte, n int) []byte {
 			}
 		}
 	}
-	p.brokeProtocol(head)
+	p.badFrame(head)
 	return nil
 }
 
 // Landed implements btl.StreamSink.
 func (m *module) Landed(rank int) {
 	p := m.peers[rank]
-	m.arrived(p.landing, p.landingSize)
+	m.advanceReceive(p.landing, p.landingSize)
 }

@@ -12,16 +12,16 @@ type kind uint8
 
 const (
 	// From the sender.
-	kindEager  kind = iota + 1 // envelope, then the whole message
-	kindOffer                  // envelope and offer, then nothing or the whole message
-	kindData                   // dataHeader, then a part of the message
-	kindPushed                 // control: this span has been written to the receive's memory
+	kindEager   kind = iota + 1 // envelope, then the whole message
+	kindRTS                     // envelope and offer, then nothing or the whole message
+	kindData                    // dataHeader, then a part of the message
+	kindPutDone                 // control: this span has been written to the receive's memory
 
 	// From the receiver, each a control.
-	kindSend   // send this span as frames
-	kindStream // the same, or streamed: the receive's memory is contiguous
-	kindPush   // write this span to the address
-	kindTaken  // this span is no longer needed
+	kindCTS       // send this span as frames
+	kindCTSStream // the same, or streamed: the receive's memory is contiguous
+	kindPut       // write this span to the address
+	kindAck       // this span is no longer needed
 
 	// From either.
 	kindCredit // control: send is a credit.Signal, and address its amount
@@ -29,7 +29,7 @@ const (
 
 const (
 	envelopeSize = 2 * 8
-	offerSize    = envelopeSize + 3*8
+	rtsSize      = envelopeSize + 3*8
 	controlSize  = 6 * 8
 	// A whole cache line keeps the payload aligned where the transport aligns the frame.
 	dataHeaderSize = 64
@@ -53,21 +53,21 @@ func readEnvelope(frame []byte) envelope {
 	return envelope{key: match.Key(word(frame, 1)), context: uint32(word(frame, 0) >> 32)}
 }
 
-// An offer announces a message whose sender waits to hear from the receiver.
-type offer struct {
+// An rtsHeader announces a message whose sender waits to hear from the receiver.
+type rtsHeader struct {
 	send    uint64 // the sender's id for it
 	size    int
 	address uint64 // where the receiver may read it, or 0
 }
 
-func (o offer) put(frame []byte) {
-	putWord(frame, 2, o.send)
-	putWord(frame, 3, uint64(o.size))
-	putWord(frame, 4, o.address)
+func (rts rtsHeader) put(frame []byte) {
+	putWord(frame, 2, rts.send)
+	putWord(frame, 3, uint64(rts.size))
+	putWord(frame, 4, rts.address)
 }
 
-func readOffer(frame []byte) offer {
-	return offer{send: word(frame, 2), size: int(word(frame, 3)), address: word(frame, 4)}
+func readRTS(frame []byte) rtsHeader {
+	return rtsHeader{send: word(frame, 2), size: int(word(frame, 3)), address: word(frame, 4)}
 }
 
 // A span is a range of a message's packed bytes.

@@ -48,7 +48,7 @@ func deliverToBusyRank(t *testing.T, frames ...[]byte) error {
 	memory := make([]byte, guard+size+guard)
 	dst := datatype.Slice(memory[guard:][:size])
 	c.Recv(m.engine.NewRequest(), dst, 0, 1)
-	m.Deliver(0, frameOf(offerSize, func(f []byte) { envelope{key: match.KeyOf(0, 1)}.put(f, kindOffer); offer{size: size}.put(f) }))
+	m.Deliver(0, frameOf(rtsSize, func(f []byte) { envelope{key: match.KeyOf(0, 1)}.put(f, kindRTS); rtsHeader{size: size}.put(f) }))
 	c.Recv(m.engine.NewRequest(), dst, pml.AnySource, 2)
 	c.Send(m.engine.NewRequest(), datatype.Slice(make([]byte, size)), 0, 3, 0)
 
@@ -73,9 +73,12 @@ func dataFrame(receive uint64, offset int) []byte {
 var (
 	goodFrames = [][]byte{
 		frameOf(envelopeSize+4, func(f []byte) { envelope{key: match.KeyOf(0, 2)}.put(f, kindEager) }),
-		frameOf(offerSize, func(f []byte) { envelope{key: match.KeyOf(0, 9)}.put(f, kindOffer); offer{size: 50, address: 1}.put(f) }),
-		controlFrame(control{kind: kindSend, span: span{0, 200}}),
-		controlFrame(control{kind: kindTaken, span: span{0, 200}}),
+		frameOf(rtsSize, func(f []byte) {
+			envelope{key: match.KeyOf(0, 9)}.put(f, kindRTS)
+			rtsHeader{size: 50, address: 1}.put(f)
+		}),
+		controlFrame(control{kind: kindCTS, span: span{0, 200}}),
+		controlFrame(control{kind: kindAck, span: span{0, 200}}),
 		controlFrame(control{kind: kindCredit, send: uint64(credit.Ask), address: 100}),
 		dataFrame(0, 150),
 	}
@@ -84,11 +87,11 @@ var (
 		{byte(kindEager)},
 		make([]byte, controlSize),
 		frameOf(envelopeSize, func(f []byte) { envelope{key: match.KeyOf(0, pml.AnyTag)}.put(f, kindEager) }),
-		frameOf(offerSize, func(f []byte) { envelope{key: match.KeyOf(0, 9)}.put(f, kindOffer); offer{size: -1}.put(f) }),
-		controlFrame(control{kind: kindSend, send: 1, span: span{0, 200}}),
-		controlFrame(control{kind: kindSend, span: span{0, 201}}),
-		controlFrame(control{kind: kindPush, span: span{0, 200}, address: 1}),
-		controlFrame(control{kind: kindPushed, span: span{0, 200}}),
+		frameOf(rtsSize, func(f []byte) { envelope{key: match.KeyOf(0, 9)}.put(f, kindRTS); rtsHeader{size: -1}.put(f) }),
+		controlFrame(control{kind: kindCTS, send: 1, span: span{0, 200}}),
+		controlFrame(control{kind: kindCTS, span: span{0, 201}}),
+		controlFrame(control{kind: kindPut, span: span{0, 200}, address: 1}),
+		controlFrame(control{kind: kindPutDone, span: span{0, 200}}),
 		controlFrame(control{kind: kindCredit}),
 		controlFrame(control{kind: kindCredit, send: uint64(credit.Return), address: 100}),
 		controlFrame(control{kind: kindCredit, send: uint64(credit.Grant), address: 1 << 63}),
@@ -104,7 +107,7 @@ func TestFramesThatMakeNoSenseFailTheJob(t *testing.T) {
 	}
 	for i, frame := range badFrames {
 		err := deliverToBusyRank(t, frame)
-		require.ErrorIs(t, err, errProtocol, "frame %d", i)
+		require.ErrorIs(t, err, errBadFrame, "frame %d", i)
 		require.ErrorIs(t, err, job.ErrPeerLost)
 	}
 }
@@ -115,7 +118,7 @@ func FuzzDeliver(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, a, b, c []byte) {
 		if err := deliverToBusyRank(t, a, b, c); err != nil {
-			require.ErrorIs(t, err, errProtocol)
+			require.ErrorIs(t, err, errBadFrame)
 		}
 	})
 }

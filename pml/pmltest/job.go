@@ -19,13 +19,13 @@ import (
 // A layer is the component under test.
 type layer struct {
 	params   *mca.Params
-	patience time.Duration // after which a job has hung
+	timeout  time.Duration // after which a job has hung
 	windDown time.Duration // that goroutines get to end, once nothing holds them
 }
 
-func newLayer(component string, settings []mca.Setting, patience time.Duration) (*layer, error) {
+func newLayer(component string, settings []mca.Setting, timeout time.Duration) (*layer, error) {
 	params, err := mca.Load(mca.Sources{Program: append(slices.Clone(settings), mca.Setting{Name: "pml", Value: component})})
-	return &layer{params, patience, 10 * time.Second}, err
+	return &layer{params, timeout, 10 * time.Second}, err
 }
 
 // An ending is how far a job gets.
@@ -47,7 +47,7 @@ type testJob struct {
 	stop context.CancelCauseFunc
 
 	mu      sync.Mutex
-	meeting *meeting
+	barrier *barrier
 }
 
 func (l *layer) runJob(size int, end ending, body func(comm)) error {
@@ -72,9 +72,9 @@ func (l *layer) runJob(size int, end ending, body func(comm)) error {
 	select {
 	case <-ended:
 		return context.Cause(j.ctx)
-	case <-time.After(l.patience):
+	case <-time.After(l.timeout):
 	}
-	hung := fmt.Errorf("the job has not ended after %v", l.patience)
+	hung := fmt.Errorf("the job has not ended after %v", l.timeout)
 	go j.group.Fail(bootstrap.NoRank, hung) // each waiting rank then says where it was
 	select {
 	case <-ended:
@@ -125,23 +125,23 @@ func (j *testJob) runRank(seat jobenv.Seat, body func(comm)) (err error) {
 	return nil
 }
 
-// A meeting is one barrier, at which each rank leaves a number. It does not involve the layer.
-type meeting struct {
+// A barrier is one barrier, at which each rank leaves a number. It does not involve the layer.
+type barrier struct {
 	values  []uint32
 	arrived int
 	over    chan struct{}
 }
 
-func (j *testJob) attend(rank, size int, value uint32) *meeting {
+func (j *testJob) arrive(rank, size int, value uint32) *barrier {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	if j.meeting == nil {
-		j.meeting = &meeting{values: make([]uint32, size), over: make(chan struct{})}
+	if j.barrier == nil {
+		j.barrier = &barrier{values: make([]uint32, size), over: make(chan struct{})}
 	}
-	m := j.meeting
+	m := j.barrier
 	m.values[rank] = value
 	if m.arrived++; m.arrived == size {
-		j.meeting = nil
+		j.barrier = nil
 		close(m.over)
 	}
 	return m

@@ -37,11 +37,11 @@ func TestFaultsAreFound(t *testing.T) {
 	} {
 		t.Run(tc.fault, func(t *testing.T) {
 			t.Parallel()
-			patience := time.Minute
+			timeout := time.Minute
 			if tc.report == hang {
-				patience = 300 * time.Millisecond
+				timeout = 300 * time.Millisecond
 			}
-			l, err := newLayer("model", []mca.Setting{{Name: "pml_model_fault", Value: tc.fault}}, patience)
+			l, err := newLayer("model", []mca.Setting{{Name: "pml_model_fault", Value: tc.fault}}, timeout)
 			require.NoError(t, err)
 			l.windDown = 100 * time.Millisecond
 			c := checks[slices.IndexFunc(checks, func(c check) bool { return c.name == tc.check })]

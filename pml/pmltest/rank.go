@@ -90,7 +90,7 @@ func (r *rank) concurrently(goroutines int, body func(goroutine int)) {
 func (r *rank) barrier() { r.allgather(0) }
 
 func (r *rank) allgather(value uint32) []uint32 {
-	m := r.job.attend(r.env.Rank(), r.env.Size(), value)
+	m := r.job.arrive(r.env.Rank(), r.env.Size(), value)
 	r.await(m.over)
 	return m.values
 }

@@ -24,8 +24,8 @@ type delays struct {
 
 	outFree, inFree time.Duration // when each direction has carried all that it was given
 	// Each queue is in order of due time.
-	outgoing, incoming, answers packetQueue
-	timer                       *time.Timer
+	outgoing, incoming, incomingCTS packetQueue
+	timer                           *time.Timer
 }
 
 func (d *delays) active() bool { return d.latency > 0 || d.bandwidth > 0 }
@@ -47,7 +47,7 @@ func (d *delays) timeOnLink(p *packet) time.Duration {
 
 // holdOutgoing takes a packet if it cannot leave yet.
 func (d *delays) holdOutgoing(p *packet) bool {
-	if d.bandwidth == 0 || p.kind == answer {
+	if d.bandwidth == 0 || p.kind == cts {
 		return false
 	}
 	now := d.now()
@@ -65,9 +65,9 @@ func (d *delays) holdIncoming(p *packet, since time.Duration) bool {
 	switch {
 	case !d.active():
 		return false
-	case p.kind == answer:
+	case p.kind == cts:
 		p.due = since + d.latency
-		d.answers.push(p)
+		d.incomingCTS.push(p)
 	default:
 		d.inFree = max(since, d.inFree) + d.timeOnLink(p)
 		p.due = max(d.inFree, d.now()) + d.latency
@@ -91,8 +91,8 @@ func (e *Endpoint) releaseDue() {
 	for d.outgoing.nextDue() <= now {
 		e.depart(d.outgoing.pop())
 	}
-	for d.answers.nextDue() <= now {
-		e.inbox.push(d.answers.pop())
+	for d.incomingCTS.nextDue() <= now {
+		e.inbox.push(d.incomingCTS.pop())
 	}
 	for d.incoming.nextDue() <= now {
 		e.inbox.push(d.incoming.pop())
@@ -101,7 +101,7 @@ func (e *Endpoint) releaseDue() {
 
 // arm reports whether the engine may sleep, and has it woken for the next packet that falls due.
 func (d *delays) arm(engine *job.Engine) (idle bool) {
-	due := min(d.outgoing.nextDue(), d.incoming.nextDue(), d.answers.nextDue())
+	due := min(d.outgoing.nextDue(), d.incoming.nextDue(), d.incomingCTS.nextDue())
 	if due == never {
 		return true
 	}

@@ -101,7 +101,7 @@ func Open(env job.Env, config Config) (*Endpoint, error) {
 		Timeout:    tcp.DefaultTimeout,
 		Interfaces: config.Interfaces,
 		Encrypt:    config.Encrypt,
-		Vet:        e.checkKey,
+		CheckPeer:  e.checkKey,
 		Logf:       config.Logf,
 	})
 	if err != nil {

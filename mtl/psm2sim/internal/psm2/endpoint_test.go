@@ -16,7 +16,7 @@ import (
 // Arrived reports whether a message waits for progress.
 func (e *Endpoint) Arrived() bool {
 	for p := e.inbox.first; p != nil; p = p.next {
-		if p.kind == eager || p.kind == offer {
+		if p.kind == eager || p.kind == rts {
 			return true
 		}
 	}
@@ -84,32 +84,32 @@ func feed(t *testing.T, frames ...[]byte) error {
 }
 
 var (
-	anOffer  = frameOf(header{kind: offer, length: 20, id: 5})
-	itsBulk  = frameOf(header{kind: bulk, length: 10, id: 5})
-	anAnswer = frameOf(header{kind: answer, length: 10, id: 1})
+	anRTS   = frameOf(header{kind: rts, length: 20, id: 5})
+	itsBulk = frameOf(header{kind: bulk, length: 10, id: 5})
+	aCTS    = frameOf(header{kind: cts, length: 10, id: 1})
 )
 
 func TestBadPacketsFailTheJob(t *testing.T) {
-	require.NoError(t, feed(t, anOffer, itsBulk, anAnswer))
+	require.NoError(t, feed(t, anRTS, itsBulk, aCTS))
 	for want, frames := range map[string][][]byte{
-		"less than a header":   {anOffer[:headerSize-1]},
-		"unknown kind 5":       {frameOf(header{kind: bulkSent})},
-		"sent 2 bytes":         {frameOf(header{kind: eager, length: 3})[:headerSize+2]},
-		"sent 64001 bytes":     {frameOf(header{kind: eager, length: EagerBetweenNodes + 1})},
-		"offer 5 twice":        {anOffer, anOffer},
-		"10 bytes for offer 5": {anOffer, itsBulk, itsBulk},
-		"11 bytes for offer 5": {anOffer, frameOf(header{kind: bulk, length: 11, id: 5})},
-		"without the data":     {frameOf(header{kind: bulk})},
-		"asked for 11 bytes":   {frameOf(header{kind: answer, length: 11, id: 1})},
-		"were not offered":     {anAnswer, anAnswer},
+		"less than a header": {anRTS[:headerSize-1]},
+		"unknown kind 5":     {frameOf(header{kind: bulkSent})},
+		"sent 2 bytes":       {frameOf(header{kind: eager, length: 3})[:headerSize+2]},
+		"sent 64001 bytes":   {frameOf(header{kind: eager, length: EagerBetweenNodes + 1})},
+		"RTS 5 twice":        {anRTS, anRTS},
+		"10 bytes for RTS 5": {anRTS, itsBulk, itsBulk},
+		"11 bytes for RTS 5": {anRTS, frameOf(header{kind: bulk, length: 11, id: 5})},
+		"without the data":   {frameOf(header{kind: bulk})},
+		"asked for 11 bytes": {frameOf(header{kind: cts, length: 11, id: 1})},
+		"was never sent":     {aCTS, aCTS},
 	} {
 		require.ErrorContains(t, feed(t, frames...), want)
 	}
 }
 
 func FuzzPackets(f *testing.F) {
-	f.Add(anOffer, itsBulk, anAnswer)
-	f.Add(frameOf(header{kind: eager, length: 12}), anOffer, anOffer)
+	f.Add(anRTS, itsBulk, aCTS)
+	f.Add(frameOf(header{kind: eager, length: 12}), anRTS, anRTS)
 	f.Fuzz(func(t *testing.T, a, b, c []byte) { _ = feed(t, a, b, c) })
 }
 
@@ -167,7 +167,7 @@ func TestMatchingAgreesWithLinearSearch(t *testing.T) {
 func TestEngineMaySleepThroughALongDelay(t *testing.T) {
 	e := lonelyEndpoint(Config{Latency: time.Hour})
 	defer e.Close()
-	e.Deliver(1, anOffer)
+	e.Deliver(1, anRTS)
 	_, found := e.Iprobe(Match{})
 	require.False(t, found)
 	require.True(t, e.Arm())

@@ -11,10 +11,10 @@ import (
 type kind uint8
 
 const (
-	eager  kind = iota + 1 // the tag and the length; the data follows
-	offer                  // the tag, the length, and an id of the sender's choice
-	answer                 // the offer's id, and the length that the receiver wants
-	bulk                   // the offer's id and that length; the data is streamed
+	eager kind = iota + 1 // the tag and the length; the data follows
+	rts                   // the tag, the length, and an id of the sender's choice
+	cts                   // the offer's id, and the length that the receiver wants
+	bulk                  // the offer's id and that length; the data is streamed
 
 	// These never travel. The adapter leaves them in the inbox, for progress to act on.
 	bulkSent
@@ -68,7 +68,7 @@ func (h header) payloadSize() int {
 
 // wireSize is how many bytes the packet takes of a link's bandwidth.
 func (h header) wireSize() int {
-	if h.kind == offer || h.kind == answer {
+	if h.kind == rts || h.kind == cts {
 		return headerSize
 	}
 	return headerSize + h.length

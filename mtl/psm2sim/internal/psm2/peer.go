@@ -22,9 +22,9 @@ type Peer struct {
 	backlog packetQueue // waits for the link
 	leaving *packet     // the bulk that the link is streaming
 
-	lastID  uint64
-	offered map[uint64]*Request // sends that wait for an answer
-	awaited map[uint64]*Request // receives that wait for their bulk
+	lastID       uint64
+	awaitingCTS  map[uint64]*Request // sends that wait for an answer
+	awaitingBulk map[uint64]*Request // receives that wait for their bulk
 
 	landing      *packet // the bulk that is coming in
 	landingSince time.Duration
@@ -35,10 +35,10 @@ func (e *Endpoint) peer(rank int) *Peer {
 		return p
 	}
 	p := &Peer{
-		rank:       rank,
-		eagerLimit: EagerBetweenNodes,
-		offered:    map[uint64]*Request{},
-		awaited:    map[uint64]*Request{},
+		rank:         rank,
+		eagerLimit:   EagerBetweenNodes,
+		awaitingCTS:  map[uint64]*Request{},
+		awaitingBulk: map[uint64]*Request{},
 	}
 	if e.env.Node(rank) == e.env.Node(e.env.Rank()) {
 		p.eagerLimit = EagerWithinNode
@@ -110,15 +110,15 @@ func (a adapter) Deliver(rank int, frame []byte) {
 func (a adapter) Land(rank int, head []byte, n int) []byte {
 	from := a.peer(rank)
 	h, _, err := decode(head)
-	r := from.awaited[h.id]
+	r := from.awaitingBulk[h.id]
 	if err == nil && (h.kind != bulk || r == nil || h.length != n || len(r.data) != n) {
-		err = fmt.Errorf("it sent %d bytes for offer %d, which no receive waits for", n, h.id)
+		err = fmt.Errorf("it sent %d bytes for RTS %d, which no receive waits for", n, h.id)
 	}
 	if err != nil {
 		a.env.Fail(rank, err)
 		return nil
 	}
-	delete(from.awaited, h.id)
+	delete(from.awaitingBulk, h.id)
 	from.landing, from.landingSince = a.newPacket(h, from, r), a.delays.now()
 	return r.data
 }

@@ -11,8 +11,8 @@ func (e *Endpoint) startSend(r *Request, flags Flags) {
 	h := header{kind: eager, tag: r.status.Tag, length: len(r.data)}
 	if flags&Sync != 0 || h.length > to.eagerLimit {
 		to.lastID++
-		h.kind, h.id = offer, to.lastID
-		to.offered[h.id] = r
+		h.kind, h.id = rts, to.lastID
+		to.awaitingCTS[h.id] = r
 	}
 	p := e.newPacket(h, to, r)
 	p.more = flags&More != 0
@@ -27,11 +27,11 @@ func (e *Endpoint) progress() {
 	for e.inbox.first != nil && e.engine.Err() == nil {
 		p := e.inbox.pop()
 		switch p.kind {
-		case eager, offer:
+		case eager, rts:
 			e.match(p)
 			continue
-		case answer:
-			e.answered(p)
+		case cts:
+			e.handleCTS(p)
 		case bulk, bulkSent:
 			e.complete(p.request)
 		case linkReady:
@@ -46,7 +46,7 @@ func (e *Endpoint) match(p *packet) {
 	key := wordOf(p.tag, p.peer.rank)
 	if r := e.posted.find(key); r != nil {
 		e.posted.remove(r)
-		cut := p.kind == offer
+		cut := p.kind == rts
 		e.receive(r, p)
 		if cut {
 			r.status.Length = r.status.Delivered
@@ -82,23 +82,23 @@ func (e *Endpoint) receive(r *Request, p *packet) {
 	switch {
 	case n == 0:
 		e.complete(r)
-	case p.peer.awaited[p.id] != nil:
-		e.env.Fail(p.peer.rank, fmt.Errorf("it made offer %d twice", p.id))
+	case p.peer.awaitingBulk[p.id] != nil:
+		e.env.Fail(p.peer.rank, fmt.Errorf("it sent RTS %d twice", p.id))
 	default:
-		p.peer.awaited[p.id] = r
+		p.peer.awaitingBulk[p.id] = r
 	}
-	p.header = header{kind: answer, length: n, id: p.id}
+	p.header = header{kind: cts, length: n, id: p.id}
 	e.transmit(p)
 }
 
-// answered sends as much of an offered message as its receiver wants.
-func (e *Endpoint) answered(p *packet) {
-	r := p.peer.offered[p.id]
+// handleCTS sends as much of an offered message as its receiver wants.
+func (e *Endpoint) handleCTS(p *packet) {
+	r := p.peer.awaitingCTS[p.id]
 	if r == nil || p.length > len(r.data) {
-		e.env.Fail(p.peer.rank, fmt.Errorf("it asked for %d bytes of offer %d, which were not offered", p.length, p.id))
+		e.env.Fail(p.peer.rank, fmt.Errorf("it asked for %d bytes of RTS %d, which has fewer or was never sent", p.length, p.id))
 		return
 	}
-	delete(p.peer.offered, p.id)
+	delete(p.peer.awaitingCTS, p.id)
 	if p.length == 0 {
 		e.complete(r)
 		return
@@ -115,8 +115,8 @@ func (e *Endpoint) loopBack(p *packet) {
 		p.payload = e.buffers.clone(send.data)
 		e.complete(send)
 	case bulk:
-		p.request = p.peer.awaited[p.id]
-		delete(p.peer.awaited, p.id)
+		p.request = p.peer.awaitingBulk[p.id]
+		delete(p.peer.awaitingBulk, p.id)
 		cpu.CopyPreemptible(p.request.data, send.data)
 		e.complete(send)
 	default:

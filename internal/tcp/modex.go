@@ -12,18 +12,18 @@ import (
 // maxAddresses is how many addresses a rank offers at most.
 const maxAddresses = 64
 
-// A card is what a rank publishes: the version and the port in two bytes each, then its public key,
+// A modexEntry is what a rank publishes: the version and the port in two bytes each, then its public key,
 // if it has one, and each address, all after a byte that gives their length. The loopback address goes
 // without saying.
-type card struct {
+type modexEntry struct {
 	port      uint16
 	key       []byte
 	addresses []netip.Addr
 }
 
-var errBadCard = errors.New("its published TCP address is damaged")
+var errBadModexEntry = errors.New("its published TCP address is damaged")
 
-func (c card) encode() []byte {
+func (c modexEntry) encode() []byte {
 	data := binary.LittleEndian.AppendUint16(nil, wireVersion)
 	data = binary.LittleEndian.AppendUint16(data, c.port)
 	if c.key != nil {
@@ -36,14 +36,14 @@ func (c card) encode() []byte {
 	return data
 }
 
-func decodeCard(data []byte) (card, error) {
+func decodeModexEntry(data []byte) (modexEntry, error) {
 	if len(data) < 4 {
-		return card{}, errBadCard
+		return modexEntry{}, errBadModexEntry
 	}
 	if version := binary.LittleEndian.Uint16(data); version != wireVersion {
-		return card{}, versionError(version)
+		return modexEntry{}, versionError(version)
 	}
-	c := card{port: binary.LittleEndian.Uint16(data[2:])}
+	c := modexEntry{port: binary.LittleEndian.Uint16(data[2:])}
 	rest := data[4:]
 	if len(rest) > tlspin.PublicSize && rest[0] == tlspin.PublicSize {
 		c.key, rest = rest[1:1+tlspin.PublicSize], rest[1+tlspin.PublicSize:]
@@ -51,11 +51,11 @@ func decodeCard(data []byte) (card, error) {
 	for len(rest) > 0 {
 		end := 1 + int(rest[0])
 		if end > len(rest) || len(c.addresses) == maxAddresses {
-			return card{}, errBadCard
+			return modexEntry{}, errBadModexEntry
 		}
 		addr, ok := netip.AddrFromSlice(rest[1:end])
 		if !ok || !reachesOtherHosts(addr) {
-			return card{}, errBadCard
+			return modexEntry{}, errBadModexEntry
 		}
 		c.addresses, rest = append(c.addresses, addr), rest[end:]
 	}

@@ -15,10 +15,10 @@ import (
 	"github.com/starling-mpi/starling/internal/jobenv"
 )
 
-// A trial is a job that runs one check. Its ranks are polled by their engines' own goroutines, which
+// A testJob is a job that runs one check. Its ranks are polled by their engines' own goroutines, which
 // sleep whenever the transport lets them. The trial watches from outside without taking an engine's
 // lock, as that would wake the engine and hide a lost wake-up.
-type trial struct {
+type testJob struct {
 	*subject
 	ranks []*rank
 
@@ -30,42 +30,42 @@ type trial struct {
 	changed  chan struct{}
 }
 
-func newTrial(s *subject) *trial {
-	tr := &trial{subject: s, changed: make(chan struct{}, 1)}
-	tr.ctx, tr.fail = context.WithCancelCause(context.Background())
-	return tr
+func newTestJob(s *subject) *testJob {
+	j := &testJob{subject: s, changed: make(chan struct{}, 1)}
+	j.ctx, j.fail = context.WithCancelCause(context.Background())
+	return j
 }
 
-func (tr *trial) conduct(c check) error {
-	defer tr.fail(nil)
+func (j *testJob) run(c check) error {
+	defer j.fail(nil)
 	seats := jobenv.InProcess(bootstrap.NewGroup(c.ranks, io.Discard).Conns())
 	for id, seat := range seats {
-		tr.ranks = append(tr.ranks, &rank{trial: tr, id: id, seat: seat})
+		j.ranks = append(j.ranks, &rank{job: j, id: id, seat: seat})
 	}
-	for _, r := range tr.ranks {
+	for _, r := range j.ranks {
 		r.planRoutes()
 	}
-	err := tr.together((*rank).open)
+	err := j.together((*rank).open)
 	if err == nil && c.run != nil {
-		if err = tr.together((*rank).start); err == nil {
-			err = c.run(tr)
+		if err = j.together((*rank).start); err == nil {
+			err = c.run(j)
 		}
 	}
 	// All engines stop before any transport closes, so that nobody sees a peer hang up.
-	tr.ending.Store(true)
-	for _, r := range tr.ranks {
+	j.ending.Store(true)
+	for _, r := range j.ranks {
 		if r.env != nil {
 			r.env.Stop()
 		}
 	}
-	closeErr := tr.together((*rank).close)
-	return cmp.Or(context.Cause(tr.ctx), closeErr, err)
+	closeErr := j.together((*rank).close)
+	return cmp.Or(context.Cause(j.ctx), closeErr, err)
 }
 
 // together runs a step on all ranks at once. A rank that fails leaves, so the others do not wait.
-func (tr *trial) together(step func(*rank) error) error {
+func (j *testJob) together(step func(*rank) error) error {
 	var wg sync.WaitGroup
-	for _, r := range tr.ranks {
+	for _, r := range j.ranks {
 		wg.Go(func() {
 			if err := step(r); err != nil {
 				r.fault("%w", err)
@@ -74,66 +74,66 @@ func (tr *trial) together(step func(*rank) error) error {
 		})
 	}
 	wg.Wait()
-	tr.progress.Add(1)
-	return context.Cause(tr.ctx)
+	j.progress.Add(1)
+	return context.Cause(j.ctx)
 }
 
-func (tr *trial) announceChange() {
+func (j *testJob) notify() {
 	select {
-	case tr.changed <- struct{}{}:
+	case j.changed <- struct{}{}:
 	default:
 	}
 }
 
-func (tr *trial) tickOff() {
-	tr.progress.Add(1)
-	if tr.unseen.Add(-1) == 0 {
-		tr.announceChange()
+func (j *testJob) countDone() {
+	j.progress.Add(1)
+	if j.unseen.Add(-1) == 0 {
+		j.notify()
 	}
 }
 
 var errStuck = errors.New("stuck")
 
 // await returns once done holds, or with the first fault, or with errStuck.
-func (tr *trial) await(done func() bool) error {
+func (j *testJob) await(done func() bool) error {
 	const ticks = 30 // a ticker drops those that it misses, so time without a processor hardly counts
-	ticker := time.NewTicker(tr.patience / ticks)
+	ticker := time.NewTicker(j.timeout / ticks)
 	defer ticker.Stop()
-	for seen, idle := tr.progress.Load(), 0; !done(); {
+	for seen, idle := j.progress.Load(), 0; !done(); {
 		select {
-		case <-tr.changed:
-		case <-tr.ctx.Done():
-			return context.Cause(tr.ctx)
+		case <-j.changed:
+		case <-j.ctx.Done():
+			return context.Cause(j.ctx)
 		case <-ticker.C:
-			if now := tr.progress.Load(); now != seen {
+			if now := j.progress.Load(); now != seen {
 				seen, idle = now, 0
 			} else if idle++; idle == ticks {
 				return errStuck
 			}
 		}
 	}
-	return context.Cause(tr.ctx)
+	return context.Cause(j.ctx)
 }
 
 // awaitArrival waits for all that has been planned.
-func (tr *trial) awaitArrival() error {
-	err := tr.await(func() bool { return tr.unseen.Load() == 0 })
+func (j *testJob) awaitArrival() error {
+	err := j.await(func() bool { return j.unseen.Load() == 0 })
 	if !errors.Is(err, errStuck) {
 		return err
 	}
-	var complaints []string
-	for _, r := range tr.ranks {
+	var waits []string
+	for _, r := range j.ranks {
 		for _, route := range r.routes {
-			if complaint := route.complaint(); complaint != "" {
-				complaints = append(complaints, complaint)
+			if waitingFor := route.waitingFor(); waitingFor != "" {
+				waits = append(waits, waitingFor)
 			}
 		}
 	}
-	return fmt.Errorf("nothing has happened for %v: %s", tr.patience, strings.Join(complaints, "; "))
+	return fmt.Errorf("nothing has happened for %v: %s", j.timeout, strings.Join(waits, "; "))
 }
 
-func (tr *trial) awaitSleep(r *rank) error {
-	err := tr.await(r.asleep.Load)
+func (j *testJob) awaitSleep(r *rank) error {
+	err := j.await(r.asleep.Load)
 	if errors.Is(err, errStuck) {
 		return fmt.Errorf("rank %d never sleeps, though it has nothing to do: Poll must return 0 and Arm say idle", r.id)
 	}

@@ -1,0 +1,89 @@
+package ob1
+
+import (
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/starling-mpi/starling/btl"
+)
+
+const allProtocols = btl.ProtocolPipelined | btl.ProtocolRead | btl.ProtocolSplit
+
+// move passes messages through a chooser, each taking so many microseconds of a synctest bubble's clock,
+// and returns how many went each way.
+func move(chooser *protocolChooser, messages, size int, micros func(btl.Protocol) int) map[btl.Protocol]int {
+	chosen := map[btl.Protocol]int{}
+	for range messages {
+		recv := &receive{size: size}
+		protocol := chooser.start(recv, allProtocols, false, false)
+		chosen[protocol]++
+		time.Sleep(time.Duration(micros(protocol)) * time.Microsecond)
+		chooser.finish(recv)
+	}
+	return chosen
+}
+
+func costs(pipelined, read, split int) func(btl.Protocol) int {
+	micros := map[btl.Protocol]int{btl.ProtocolPipelined: pipelined, btl.ProtocolRead: read, btl.ProtocolSplit: split}
+	return func(protocol btl.Protocol) int { return micros[protocol] }
+}
+
+func TestChooserFollowsTheFastestProtocol(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var chooser protocolChooser
+		for fastest, micros := range map[btl.Protocol]func(btl.Protocol) int{
+			btl.ProtocolPipelined: costs(4, 5, 5), btl.ProtocolRead: costs(5, 4, 5), btl.ProtocolSplit: costs(5, 5, 4),
+		} {
+			require.Greater(t, move(&chooser, 20_000, 1<<20, micros)[fastest], 18_000)
+			require.Greater(t, move(&chooser, 20_000, 1<<26, micros)[fastest], 18_000)
+			require.Greater(t, move(&chooser, 20_000, 1<<16, costs(4, 5, 5))[btl.ProtocolPipelined], 18_000, "each size has its own race")
+		}
+	})
+}
+
+func TestChooserSoonDropsAWinnerThatHasBecomeSlow(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var chooser protocolChooser
+		move(&chooser, 1200, 1<<20, costs(3, 5, 4)) // into the longest rest
+		require.Greater(t, move(&chooser, 300, 1<<20, costs(12, 5, 4))[btl.ProtocolSplit], 200)
+	})
+}
+
+func TestChooserIsNotFooledByAColdRing(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const lap = 16
+		inARow := 0
+		move(new(protocolChooser), 500, 64<<10, func(protocol btl.Protocol) int {
+			if inARow++; protocol != btl.ProtocolPipelined {
+				inARow = 0
+				return 2
+			} else if inARow <= lap {
+				return 3
+			}
+			return 1
+		})
+		require.Greater(t, inARow, 400)
+	})
+}
+
+func TestAnExchangeIsRead(t *testing.T) {
+	var chooser protocolChooser
+	for range 20 {
+		recv := &receive{size: 1 << 20}
+		require.Equal(t, btl.ProtocolRead, chooser.start(recv, allProtocols, true, false))
+		chooser.finish(recv)
+	}
+	require.Equal(t, btl.ProtocolSplit, chooser.start(&receive{size: 1 << 20}, btl.ProtocolSplit, true, false), "unless another way is forced")
+}
+
+func TestATrialTakesNoLongBurstWithIt(t *testing.T) {
+	var chooser protocolChooser
+	chosen := map[btl.Protocol]int{}
+	for range 64 {
+		chosen[chooser.start(&receive{size: 1 << 20}, allProtocols, false, false)]++
+	}
+	require.Equal(t, map[btl.Protocol]int{btl.ProtocolPipelined: 5, btl.ProtocolSplit: 59}, chosen)
+}
