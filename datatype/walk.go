@@ -35,7 +35,7 @@ func (b Buffer) move(dir direction, part []byte, skip int) int {
 	}
 	part = part[:min(len(part), size-skip)]
 	switch t := b.typ; {
-	case len(part) > cpu.MaxStretch:
+	case len(part) > cpu.MaxChunk:
 		b.moveLong(dir, part, skip)
 	case b.length >= 0:
 		dir.run(unsafe.Add(b.first, skip), part)
@@ -49,8 +49,8 @@ func (b Buffer) move(dir direction, part []byte, skip int) int {
 
 // moveLong cuts the part, so that no loop below has to think of the scheduler.
 func (b Buffer) moveLong(dir direction, part []byte, skip int) {
-	for done := 0; done < len(part); done += cpu.MaxStretch {
-		b.move(dir, part[done:min(done+cpu.MaxStretch, len(part))], skip+done)
+	for done := 0; done < len(part); done += cpu.MaxChunk {
+		b.move(dir, part[done:min(done+cpu.MaxChunk, len(part))], skip+done)
 		cpu.PreemptionPoint()
 	}
 }

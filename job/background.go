@@ -21,14 +21,14 @@ type background struct {
 	polled atomic.Bool   // someone has polled since the goroutine last looked
 	wanted atomic.Uint32 // 1 if the goroutine should step in now, whoever polled before
 
-	shared  atomic.Bool // several goroutines have used the engine since the goroutine last looked
-	napping atomic.Bool
+	shared   atomic.Bool // several goroutines have used the engine since the goroutine last looked
+	holdingP atomic.Bool
 
 	watcher *watcher
 	exited  chan struct{}
 }
 
-func (b *background) nudge() {
+func (b *background) notify() {
 	select {
 	case b.wake <- struct{}{}:
 	default:
@@ -44,16 +44,16 @@ func (b *background) notePoll() {
 // standBy wakes the goroutine, to step in after a tick unless someone polls.
 func (b *background) standBy() {
 	b.notePoll()
-	b.nudge()
+	b.notify()
 }
 
 // takeOver wakes the goroutine, to step in at once.
 func (b *background) takeOver() {
 	b.polled.Store(false)
 	b.wanted.Store(1)
-	b.nudge()
-	if b.napping.Load() {
-		cpu.EndNap(&b.wanted)
+	b.notify()
+	if b.holdingP.Load() {
+		cpu.FutexWake(&b.wanted)
 	}
 }
 
@@ -68,14 +68,14 @@ func (b *background) occupySpareP() {
 		return
 	}
 	runtime.Gosched() // so that no goroutine is left waiting on this P
-	b.napping.Store(true)
+	b.holdingP.Store(true)
 	for polled := true; polled && b.wanted.Load() == 0; polled = b.polled.Swap(false) {
-		cpu.Nap(&b.wanted, tick)
+		cpu.FutexWait(&b.wanted, tick)
 		if !b.shared.Swap(false) {
 			runtime.Gosched() // or Go preempts this goroutine, and gives the P to one that waits its turn
 		}
 	}
-	b.napping.Store(false)
+	b.holdingP.Store(false)
 }
 
 // Start begins polling in the background. It is for whoever made the engine.
@@ -168,7 +168,7 @@ func (e *Engine) arm() bool {
 // watch wakes the goroutine, once, when fd is readable.
 func (b *background) watch(fd int) (err error) {
 	if b.watcher == nil {
-		if b.watcher, err = newWatcher(b.nudge); err != nil {
+		if b.watcher, err = newWatcher(b.notify); err != nil {
 			return err
 		}
 	}

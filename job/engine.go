@@ -51,9 +51,9 @@ type Engine struct {
 
 	sources    []Source
 	conditions []condition
-	spare      *Request           // The released requests form a list.
-	signalled  map[*Request]watch // These have an open Done channel.
-	activity   uint64             // It counts completions and the sources' events.
+	spare      *Request              // The released requests form a list.
+	signalled  map[*Request]doneSite // These have an open Done channel.
+	activity   uint64                // It counts completions and the sources' events.
 
 	waiting
 	oversubscription Oversubscription
@@ -66,7 +66,7 @@ type Engine struct {
 
 // NewEngine returns an engine that is not yet running. Components get theirs from Env.
 func NewEngine(oversubscription Oversubscription) *Engine {
-	e := &Engine{oversubscription: oversubscription, signalled: map[*Request]watch{}}
+	e := &Engine{oversubscription: oversubscription, signalled: map[*Request]doneSite{}}
 	e.ctx, e.cancel = context.WithCancelCause(context.Background())
 	e.background.wake = make(chan struct{}, 1)
 	return e
@@ -110,7 +110,7 @@ func (e *Engine) Unregister(s Source) {
 }
 
 // Wake makes a sleeping engine poll. It needs no lock and never blocks.
-func (e *Engine) Wake() { e.background.nudge() }
+func (e *Engine) Wake() { e.background.notify() }
 
 // Poll polls each Source once. It needs the lock, and must not be called from a Source.
 func (e *Engine) Poll() (events int) {

@@ -39,8 +39,8 @@ type Explainer interface {
 	Explain() Call
 }
 
-// A watch says when and where a Done channel was made.
-type watch struct {
+// A doneSite says when and where a Done channel was made.
+type doneSite struct {
 	since time.Duration
 	stack []uintptr
 }
@@ -139,8 +139,8 @@ func (e *Engine) Locate() {
 
 // A collective waits deep in its algorithm, while Done is a call or two from the user's.
 const (
-	waitDepth  = 64
-	watchDepth = 8
+	waitDepth = 64
+	doneDepth = 8
 )
 
 func (w *waiter) locate() {

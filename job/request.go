@@ -43,7 +43,7 @@ type Request struct {
 	generation uint64
 	nextSpare  *Request
 	completion uint64 // The engine's activity when the Request completed, or 0 until then.
-	followed   bool   // Someone may have to hear of the completion: by waiters, signal or then.
+	observed   bool   // Someone may have to hear of the completion: by waiters, signal or then.
 	abandoned  bool   // A component may still point at the Request, so it is not used again.
 	err        error
 	waiters    []*waiter
@@ -56,8 +56,8 @@ type Request struct {
 func (r *Request) Complete(err error) {
 	r.engine.activity++
 	r.completion = r.engine.activity
-	if err != nil || r.followed {
-		r.tell(err)
+	if err != nil || r.observed {
+		r.notify(err)
 	}
 }
 
@@ -69,12 +69,12 @@ func (r *Request) Abandon(err error) {
 	r.Complete(err)
 }
 
-func (r *Request) tell(err error) {
+func (r *Request) notify(err error) {
 	if then := r.then; then != nil {
 		r.then = nil
 		err = then(err)
 	}
-	r.followed, r.err = false, err
+	r.observed, r.err = false, err
 	for _, w := range r.waiters {
 		w.ready = true
 		if w.parked {
@@ -90,7 +90,7 @@ func (r *Request) tell(err error) {
 // Then has Complete call f first, for a wrapper that is about to hand r to a component. f may change
 // the Status, and returns the error to complete with. Of several, the last added is called first.
 func (r *Request) Then(f func(error) error) {
-	r.followed = true
+	r.observed = true
 	if outer := r.then; outer != nil {
 		r.then = func(err error) error { return outer(f(err)) }
 	} else {
@@ -152,8 +152,8 @@ func (e *Engine) Done(r *Request) <-chan struct{} {
 		close(signal)
 		return signal
 	}
-	r.signal, r.followed = signal, true
-	e.signalled[r] = watch{since: uptime(), stack: callers(watchDepth)}
+	r.signal, r.observed = signal, true
+	e.signalled[r] = doneSite{since: uptime(), stack: callers(doneDepth)}
 	if e.poller == nil {
 		e.background.takeOver()
 	}

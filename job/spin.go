@@ -19,26 +19,26 @@ const (
 	// that other goroutines were waiting to use the engine.
 	yieldEvery = 250 * time.Microsecond
 	// It then yields after a few polls, until this many yields in a row have brought nobody.
-	companyYields = 16
+	yieldsWhileShared = 16
 
-	looksAlone         = 64 // a microsecond or two
+	fullSpinBudget     = 64 // a microsecond or two
 	pollsPerSpin       = 8
 	pollsPerClockRead  = 16
 	yieldsPerClockRead = 4 // on a busy machine, each can last a whole time slice
 	testsPerYield      = 16
 )
 
-// patience is what pollers have learnt about the other goroutines of this rank.
-type patience struct {
-	company   int // yields left before the poller believes itself alone
-	idleTests int
+// backoff is what pollers have learnt about the other goroutines of this rank.
+type backoff struct {
+	sharedYields int // yields left before the poller believes itself alone
+	idleTests    int
 }
 
 // pollUntilReady makes w the poller. It returns false if nothing has happened for so long that w
 // should park.
 func (e *Engine) pollUntilReady(w *waiter) bool {
 	e.poller = w
-	e.patience.company = max(e.patience.company-1, 0)
+	e.backoff.sharedYields = max(e.backoff.sharedYields-1, 0)
 	var idle idleness
 	for {
 		if e.locating > 0 {
@@ -53,8 +53,8 @@ func (e *Engine) pollUntilReady(w *waiter) bool {
 			break
 		}
 		if e.waking > 0 || e.contended.Load() > 0 {
-			e.noteCompany()
-			e.giveWay(idle.polls > 0)
+			e.noteShared()
+			e.yieldToOthers(idle.polls > 0)
 		} else if idle.polls > 0 && !e.pause(&idle) && !w.ready && e.err == nil {
 			e.poller = nil
 			return false
@@ -79,8 +79,8 @@ func (e *Engine) spin(w *waiter) bool {
 	return false
 }
 
-func (e *Engine) noteCompany() {
-	e.patience.company = companyYields
+func (e *Engine) noteShared() {
+	e.backoff.sharedYields = yieldsWhileShared
 	if !e.background.shared.Load() {
 		e.background.shared.Store(true)
 	}
@@ -123,17 +123,17 @@ func (e *Engine) pause(idle *idleness) bool {
 		return true
 	}
 	elapsed := idle.elapsed()
-	if e.patience.company > 0 || elapsed > idle.nextYield {
+	if e.backoff.sharedYields > 0 || elapsed > idle.nextYield {
 		idle.nextYield = elapsed + yieldEvery
-		e.patience.company = max(e.patience.company-1, 0)
-		e.giveWay(true)
+		e.backoff.sharedYields = max(e.backoff.sharedYields-1, 0)
+		e.yieldToOthers(true)
 	}
 	return elapsed < pollBeforeParking
 }
 
-// giveWay lets the rank's other goroutines run. They may be on a thread that waits for this very
+// yieldToOthers lets the rank's other goroutines run. They may be on a thread that waits for this very
 // core, which only the kernel can hand over.
-func (e *Engine) giveWay(toThreadsToo bool) {
+func (e *Engine) yieldToOthers(toThreadsToo bool) {
 	parkedBefore := e.parked.last
 	e.Unlock()
 	runtime.Gosched()
@@ -142,17 +142,17 @@ func (e *Engine) giveWay(toThreadsToo bool) {
 	}
 	e.Lock()
 	if e.parked.last != parkedBefore {
-		e.noteCompany()
+		e.noteShared()
 	}
 }
 
 // SpinBudget returns how often a caller may look for one particular event while it keeps the lock, before
 // it waits in the ordinary way. It needs the lock.
 func (e *Engine) SpinBudget() int {
-	if e.oversubscription != Alone || e.poller != nil || e.waking > 0 || e.patience.company > 0 {
+	if e.oversubscription != Alone || e.poller != nil || e.waking > 0 || e.backoff.sharedYields > 0 {
 		return 1
 	}
-	return looksAlone
+	return fullSpinBudget
 }
 
 // PollIfDue is for the end of a blocking call that did not have to wait. It polls after PollSoon, and
@@ -167,11 +167,11 @@ func (e *Engine) PollIfDue() {
 // likely to loop. It needs the lock, and may let go of it meanwhile.
 func (e *Engine) Try() {
 	if e.Poll() > 0 {
-		e.patience.idleTests = 0
+		e.backoff.idleTests = 0
 		return
 	}
-	e.patience.idleTests++
-	if e.oversubscription != Alone || e.waking > 0 || e.patience.idleTests%testsPerYield == 0 {
-		e.giveWay(e.oversubscription != AmongGoroutines)
+	e.backoff.idleTests++
+	if e.oversubscription != Alone || e.waking > 0 || e.backoff.idleTests%testsPerYield == 0 {
+		e.yieldToOthers(e.oversubscription != AmongGoroutines)
 	}
 }

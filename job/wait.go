@@ -28,7 +28,7 @@ type waiting struct {
 	parked       waiterList
 	waking       int // unparked, but not yet back under the lock
 	spareWaiters []*waiter
-	patience     patience
+	backoff      backoff
 
 	waitsUntilPoll int
 
@@ -59,7 +59,7 @@ func (e *Engine) Await(requests ...*Request) {
 	}
 	w := e.newWaiter()
 	for _, r := range requests {
-		r.waiters, r.followed = append(r.waiters, w), true
+		r.waiters, r.observed = append(r.waiters, w), true
 		w.requests = append(w.requests, r)
 	}
 
@@ -68,7 +68,7 @@ func (e *Engine) Await(requests ...*Request) {
 			w.locate()
 		}
 		if e.waking > 0 { // they have work to do, and the last of them will see to the polling
-			e.noteCompany()
+			e.noteShared()
 		} else if e.poller == nil {
 			if e.pollUntilReady(w) {
 				break

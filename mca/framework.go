@@ -145,7 +145,7 @@ func (f *framework) prefix(component string) string { return f.name + "_" + comp
 func (f *framework) aliasPrefixes(c *component) []string {
 	var prefixes []string
 	for _, alias := range c.aliases {
-		if standIn(f.name, alias) == "" {
+		if substitute(f.name, alias) == "" {
 			prefixes = append(prefixes, f.prefix(alias))
 		}
 	}

@@ -35,8 +35,8 @@ func knownComponent(framework, name string) bool {
 	return slices.Contains(strings.Fields(knownComponents(framework)), name)
 }
 
-// standIn names the component that does the work of one of Open MPI's, or returns "".
-func standIn(framework, name string) string {
+// substitute names the component that does the work of one of Open MPI's, or returns "".
+func substitute(framework, name string) string {
 	switch framework + "/" + name {
 	case "coll/basic", "coll/libnbc", "coll/self", "coll/inter":
 		return "tuned"

@@ -49,14 +49,14 @@ func (s selection) String() string {
 // resolve returns the component that a name in a list stands for, or nil. A stand-in serves those
 // who ask for one of Open MPI's components, and is not lost to those who exclude it.
 func (f *framework) resolve(name string, exclude bool) *component {
-	c, substitute := f.find(name), standIn(f.name, name)
+	c, other := f.find(name), substitute(f.name, name)
 	switch {
-	case substitute == "" || c != nil && c.name == name:
+	case other == "" || c != nil && c.name == name:
 		return c
 	case exclude:
 		return nil
 	}
-	return cmp.Or(c, f.find(substitute))
+	return cmp.Or(c, f.find(other))
 }
 
 func (f *framework) lists(s selection, c *component) bool {

@@ -95,11 +95,11 @@ func (k Kernel) Combine(dst, a, b []byte) {
 
 func (l *loops) combineWide(s span) {
 	body := s.n &^ (l.width - 1)
-	for done := 0; done < body; done += cpu.MaxStretch {
+	for done := 0; done < body; done += cpu.MaxChunk {
 		if done > 0 {
 			cpu.PreemptionPoint()
 		}
-		l.vector(s.sub(done, min(body-done, cpu.MaxStretch)))
+		l.vector(s.sub(done, min(body-done, cpu.MaxChunk)))
 	}
 	if body < s.n {
 		l.scalar(s.sub(body, s.n-body))

@@ -18,7 +18,7 @@ func TestSmallIntegersWrapInBodyAndTail(t *testing.T) {
 }
 
 func TestLongBuffers(t *testing.T) {
-	const n = 150_001 // two stretches and a bit
+	const n = 150_001 // two chunks and a bit
 	a, b, sums := make([]int32, n), make([]int32, n), make([]int32, n)
 	for i := range int32(n) {
 		a[i], b[i], sums[i] = i, 2*i, 3*i

@@ -72,16 +72,16 @@ func pickLocs[T integer | float](s span, greatest bool) {
 
 // breakTie picks between values of which neither is less: they are equal, or one is a NaN.
 func breakTie[T integer | float](x, y Loc[T], greatest bool) Loc[T] {
-	xClaim, yClaim := claim(float64(x.Value), greatest), claim(float64(y.Value), greatest)
-	if yClaim > xClaim || yClaim == xClaim && y.Index < x.Index {
+	xPriority, yPriority := tiePriority(float64(x.Value), greatest), tiePriority(float64(y.Value), greatest)
+	if yPriority > xPriority || yPriority == xPriority && y.Index < x.Index {
 		x = y
 	}
 	x.Value = canonical(x.Value)
 	return x
 }
 
-// claim ranks a value in a tie: a NaN first, then the zero whose sign is sought.
-func claim(v float64, greatest bool) int {
+// tiePriority ranks a value in a tie: a NaN first, then the zero whose sign is sought.
+func tiePriority(v float64, greatest bool) int {
 	switch {
 	case math.IsNaN(v):
 		return 2

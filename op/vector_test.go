@@ -203,7 +203,7 @@ func TestTheFastestSetIsInUse(t *testing.T) {
 	}
 }
 
-func TestAssemblyGetsBoundedStretches(t *testing.T) {
+func TestAssemblyGetsBoundedChunks(t *testing.T) {
 	var calls []int
 	record := func(s span) { calls = append(calls, s.n) }
 	buf := make([]byte, 512<<10+72)

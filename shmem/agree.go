@@ -12,47 +12,47 @@ import (
 
 // A proposal is what one PE is about to do, and all must.
 type proposal struct {
-	key       string // equal on PEs that agree
-	words     string // for errors, after "PE 3 "; the key, if empty
-	objection error  // why this PE cannot
+	key         string // equal on PEs that agree
+	description string // for errors, after "PE 3 "; the key, if empty
+	failure     error  // why this PE cannot
 }
 
-type ballot struct {
-	Hash    uint64
-	Objects bool
+type digest struct {
+	Hash   uint64
+	Failed bool
 }
 
 // agree is a barrier that fails on all PEs unless they make the same proposal and none objects.
 func agree(c *mpi.Comm, p proposal) error {
 	hash := fnv.New64a()
 	hash.Write([]byte(p.key))
-	mine := ballot{hash.Sum64(), p.objection != nil}
-	ballots, err := mpi.AllgatherValue(c, mine)
+	mine := digest{hash.Sum64(), p.failure != nil}
+	digests, err := mpi.AllgatherValue(c, mine)
 	if err != nil {
 		return err
 	}
-	dissenter := slices.IndexFunc(ballots, func(b ballot) bool { return b != ballots[0] })
-	if dissenter < 0 {
-		return p.objection
+	differing := slices.IndexFunc(digests, func(b digest) bool { return b != digests[0] })
+	if differing < 0 {
+		return p.failure
 	}
 
 	// Only one PE's error may reach the user, so each tells the whole story.
-	words := cmp.Or(p.words, p.key)
-	if p.objection != nil {
-		words = fmt.Sprintf("fails (%v)", p.objection)
+	description := cmp.Or(p.description, p.key)
+	if p.failure != nil {
+		description = fmt.Sprintf("fails (%v)", p.failure)
 	}
-	first, err := hear(c, 0, words)
+	first, err := bcastString(c, 0, description)
 	if err != nil {
 		return err
 	}
-	other, err := hear(c, dissenter, words)
-	return cmp.Or(err, p.objection, fmt.Errorf("%w: PE 0 %s, but PE %d %s", mpi.ErrMismatch, first, dissenter, other))
+	other, err := bcastString(c, differing, description)
+	return cmp.Or(err, p.failure, fmt.Errorf("%w: PE 0 %s, but PE %d %s", mpi.ErrMismatch, first, differing, other))
 }
 
-// hear returns one PE's words on all.
-func hear(c *mpi.Comm, speaker int, words string) (string, error) {
+// bcastString returns one PE's words on all.
+func bcastString(c *mpi.Comm, root int, description string) (string, error) {
 	text := make([]byte, 512)
-	copy(text, words)
-	err := c.Bcast(mpi.Slice(text), speaker)
+	copy(text, description)
+	err := c.Bcast(mpi.Slice(text), root)
 	return strings.TrimRight(string(text), "\x00"), err
 }

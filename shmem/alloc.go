@@ -36,7 +36,7 @@ func Alloc[T any](w *World, n int) (Sym[T], error) { return alloc[T](w, "Alloc",
 func alloc[T any](w *World, call string, n int) (Sym[T], error) {
 	d := w.state()
 	if d == nil {
-		return Sym[T]{}, orphanError(call, nilWorld)
+		return Sym[T]{}, noJobError(call, nilWorld)
 	}
 	b, err := d.alloc(n, datatype.Of[T](), reflect.TypeFor[T]())
 	if err != nil {
@@ -53,18 +53,18 @@ func (d *domain) alloc(n int, layout *datatype.Type, element reflect.Type) (*blo
 	}
 	form, _ := layout.MarshalBinary() // checkElements sees to the error
 	p := proposal{
-		key:       fmt.Sprintf("allocates %d of %x", n, form),
-		words:     fmt.Sprintf("allocates %d of %v", n, element),
-		objection: checkElements(n, layout, element),
+		key:         fmt.Sprintf("allocates %d of %x", n, form),
+		description: fmt.Sprintf("allocates %d of %v", n, element),
+		failure:     checkElements(n, layout, element),
 	}
 	// The memory is zeroed before the barrier, after which other PEs may write to it.
 	var room span
 	var full error
-	if p.objection == nil {
+	if p.failure == nil {
 		room, full = d.heap.take(n, int(element.Size()))
 	}
 	if err := d.barrier(p); err != nil {
-		d.heap.give(room)
+		d.heap.release(room)
 		return nil, err
 	}
 	if full != nil {
@@ -106,13 +106,13 @@ func (b *block) free(length int) error {
 	}
 	p := proposal{key: fmt.Sprintf("frees allocation number %d", b.serial)}
 	if length != b.length {
-		p.objection = fmt.Errorf("%w: the Sym is %d of the %d elements that Alloc returned; free the whole", mpi.ErrArg, length, b.length)
+		p.failure = fmt.Errorf("%w: the Sym is %d of the %d elements that Alloc returned; free the whole", mpi.ErrArg, length, b.length)
 	}
 	if err := b.barrier(p); err != nil {
 		return err
 	}
 	b.retire(errFreed)
 	delete(b.blocks, b)
-	b.heap.give(b.span)
+	b.heap.release(b.span)
 	return nil
 }

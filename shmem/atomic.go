@@ -74,7 +74,7 @@ func (s Sym[T]) fetch(a osc.Atomic, pe, index int) (previous uint64, err error) 
 // After some milliseconds it sleeps between looks, and may then notice a change a millisecond late.
 func WaitUntil[T Word](ctx context.Context, s Sym[T], index int, ready func(T) bool) (v T, err error) {
 	if s.block == nil {
-		return v, orphanError("WaitUntil", zeroSym)
+		return v, noJobError("WaitUntil", zeroSym)
 	}
 	b := s.block
 	if err := s.check(index, 1); err != nil {

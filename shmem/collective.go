@@ -36,11 +36,11 @@ func Broadcast[T any](t *Team, dst, src Sym[T], root int) error {
 func Collect[T any](t *Team, dst, src Sym[T]) (total int, err error) {
 	err = t.run("Collect", func() error {
 		to, from, err := operands(dst, src, 0)
-		mine := share{len(from), cap(to)}
+		mine := bufferLengths{len(from), cap(to)}
 		if err != nil {
 			mine.Room = -1
 		}
-		counts, sum, err := tally(t.comm, mine, err)
+		counts, sum, err := gatherCounts(t.comm, mine, err)
 		if err == nil {
 			err = t.allgather(mpi.Slice(to[:sum]), mpi.Slice(from), counts)
 		}
@@ -52,13 +52,13 @@ func Collect[T any](t *Team, dst, src Sym[T]) (total int, err error) {
 	return total, err
 }
 
-// A share is the lengths of one PE's src and dst. Room is negative if either is not valid.
-type share struct{ Count, Room int }
+// A bufferLengths is the lengths of one PE's src and dst. Room is negative if either is not valid.
+type bufferLengths struct{ Count, Room int }
 
-func tally(c *mpi.Comm, mine share, objection error) (counts []int, total int, err error) {
+func gatherCounts(c *mpi.Comm, mine bufferLengths, failure error) (counts []int, total int, err error) {
 	shares, err := mpi.AllgatherValue(c, mine)
-	if objection != nil {
-		return nil, 0, objection
+	if failure != nil {
+		return nil, 0, failure
 	}
 	counts = make([]int, len(shares))
 	for pe, s := range shares {

@@ -19,8 +19,8 @@ const (
 	zeroSym  = "the Sym does not come from Alloc"
 )
 
-// orphanError is the error of a call whose arguments lead to no job.
-func orphanError(call, why string) error {
+// noJobError is the error of a call whose arguments lead to no job.
+func noJobError(call, why string) error {
 	return &mpi.Error{Call: call, Rank: mpi.Undefined, Peer: mpi.Undefined, Err: fmt.Errorf("%w: %s", mpi.ErrArg, why)}
 }
 

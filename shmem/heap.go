@@ -27,7 +27,7 @@ type span struct{ start, end int }
 
 func newHeap(memory []byte, variable string) *heap {
 	h := &heap{memory: memory, variable: variable}
-	h.give(span{0, len(memory)})
+	h.release(span{0, len(memory)})
 	return h
 }
 
@@ -50,8 +50,8 @@ func (h *heap) take(n, size int) (span, error) {
 	return s, nil
 }
 
-// give undoes take.
-func (h *heap) give(s span) {
+// release undoes take.
+func (h *heap) release(s span) {
 	if s.start == s.end {
 		return
 	}

@@ -22,7 +22,7 @@ func TestHeapIsFirstFitAndZeroes(t *testing.T) {
 			i := random.IntN(len(live))
 			s := live[i]
 			require.Equal(t, s.end-s.start, bytes.Count(h.memory[s.start:s.end], []byte{0xff}), "a live allocation has changed")
-			h.give(s)
+			h.release(s)
 			clear(used[s.start/alignment : s.end/alignment])
 			live = slices.Delete(live, i, i+1)
 			continue
@@ -43,7 +43,7 @@ func TestHeapIsFirstFitAndZeroes(t *testing.T) {
 		live = append(live, s)
 	}
 	for _, s := range live {
-		h.give(s)
+		h.release(s)
 	}
 	require.Equal(t, []span{{0, len(h.memory)}}, h.holes)
 }

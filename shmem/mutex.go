@@ -24,14 +24,14 @@ type Mutex struct {
 // A ticket names one locker: a PE, and a seat that no other locker of that PE has. It is never 0.
 type ticket uint64
 
-func newTicket(pe, seat int) ticket { return ticket(pe)<<32 | ticket(seat) }
+func newTicket(pe, slot int) ticket { return ticket(pe)<<32 | ticket(slot) }
 
 func (t ticket) pe() int   { return int(t >> 32) }
-func (t ticket) seat() int { return int(uint32(t)) }
+func (t ticket) slot() int { return int(uint32(t)) }
 
 // A locker hears on one tag that the lock is its own, and on another who follows it.
-func (t ticket) grantTag() int    { return 2 * t.seat() }
-func (t ticket) followerTag() int { return 2*t.seat() + 1 }
+func (t ticket) grantTag() int     { return 2 * t.slot() }
+func (t ticket) successorTag() int { return 2*t.slot() + 1 }
 
 // NewMutex returns an unlocked Mutex, which lasts until Close. It is collective, as Alloc is.
 func NewMutex(w *World) (*Mutex, error) {
@@ -50,9 +50,9 @@ func NewMutex(w *World) (*Mutex, error) {
 // Lock waits for the lock, and takes it.
 func (m *Mutex) Lock() error {
 	_, err := m.acquire("Lock", func(d *domain, mine ticket) (bool, error) {
-		leader, err := FetchOp(m.tail, mine, m.home, 0, mpi.Replace)
-		if err == nil && leader != 0 {
-			err = d.follow(leader, mine)
+		predecessor, err := FetchOp(m.tail, mine, m.home, 0, mpi.Replace)
+		if err == nil && predecessor != 0 {
+			err = d.awaitPredecessor(predecessor, mine)
 		}
 		return err == nil, err
 	})
@@ -69,27 +69,27 @@ func (m *Mutex) TryLock() (bool, error) {
 
 func (m *Mutex) acquire(call string, attempt func(*domain, ticket) (bool, error)) (bool, error) {
 	if m == nil || m.tail.block == nil {
-		return false, orphanError(call, nilMutex)
+		return false, noJobError(call, nilMutex)
 	}
 	d := m.tail.block.domain
-	seat, err := d.seats.take()
+	slot, err := d.slots.take()
 	if err != nil {
 		return false, d.fail(call, err)
 	}
-	mine := newTicket(d.comm.Rank(), seat)
+	mine := newTicket(d.comm.Rank(), slot)
 	locked, err := attempt(d, mine)
 	if locked {
 		m.holder.Swap(uint64(mine)) // which reads too, so that the race detector sees the last Unlock
 	} else {
-		d.seats.give(seat)
+		d.slots.release(slot)
 	}
 	return locked, d.fail(call, err)
 }
 
-// follow waits until the leader hands the lock on.
-func (d *domain) follow(leader, mine ticket) error {
-	granted := d.comm.Irecv(mpi.Buffer{}, leader.pe(), mine.grantTag())
-	announced := d.comm.Isend(mpi.Ptr(&mine), leader.pe(), leader.followerTag())
+// awaitPredecessor waits until the leader hands the lock on.
+func (d *domain) awaitPredecessor(predecessor, mine ticket) error {
+	granted := d.comm.Irecv(mpi.Buffer{}, predecessor.pe(), mine.grantTag())
+	announced := d.comm.Isend(mpi.Ptr(&mine), predecessor.pe(), predecessor.successorTag())
 	if err := d.awaitReceive(granted); err != nil {
 		return err
 	}
@@ -110,7 +110,7 @@ func (d *domain) awaitReceive(r mpi.Request) error {
 // Unlock is Quiet, and then gives up the lock. It is mpi.ErrArg if this PE does not hold it.
 func (m *Mutex) Unlock() error {
 	if m == nil || m.tail.block == nil {
-		return orphanError("Unlock", nilMutex)
+		return noJobError("Unlock", nilMutex)
 	}
 	d := m.tail.block.domain
 	held, err := m.release()
@@ -125,18 +125,18 @@ func (m *Mutex) release() (held bool, err error) {
 	if mine == 0 {
 		return false, nil
 	}
-	defer d.seats.give(mine.seat())
+	defer d.slots.release(mine.slot())
 	if err := d.window.FlushAll(); err != nil {
 		return true, err
 	}
 	if last, err := CompareSwap(m.tail, mine, 0, m.home, 0); err != nil || last == mine {
 		return true, err
 	}
-	var follower ticket
-	if err := d.awaitReceive(d.comm.Irecv(mpi.Ptr(&follower), mpi.AnySource, mine.followerTag())); err != nil {
+	var successor ticket
+	if err := d.awaitReceive(d.comm.Irecv(mpi.Ptr(&successor), mpi.AnySource, mine.successorTag())); err != nil {
 		return true, err
 	}
-	return true, d.comm.Send(mpi.Buffer{}, follower.pe(), follower.grantTag())
+	return true, d.comm.Send(mpi.Buffer{}, successor.pe(), successor.grantTag())
 }
 
 // unlockAll lets PEs that wait for this one's Mutexes get as far as Close.
@@ -152,32 +152,32 @@ func (d *domain) unlockAll() error {
 	return nil
 }
 
-// seats numbers a PE's lockers, from 1.
-type seats struct {
+// slots numbers a PE's lockers, from 1.
+type slots struct {
 	mu     sync.Mutex
 	last   int
 	vacant []int
 }
 
-// maxSeats keeps tags within the least MaxTag.
-const maxSeats = 1<<22 - 1
+// maxSlots keeps tags within the least MaxTag.
+const maxSlots = 1<<22 - 1
 
-func (s *seats) take() (seat int, err error) {
+func (s *slots) take() (slot int, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if n := len(s.vacant); n > 0 {
-		seat, s.vacant = s.vacant[n-1], s.vacant[:n-1]
-		return seat, nil
+		slot, s.vacant = s.vacant[n-1], s.vacant[:n-1]
+		return slot, nil
 	}
-	if s.last == maxSeats {
-		return 0, fmt.Errorf("%w: this PE already holds or waits for %d locks, which is the limit", mpi.ErrArg, maxSeats)
+	if s.last == maxSlots {
+		return 0, fmt.Errorf("%w: this PE already holds or waits for %d locks, which is the limit", mpi.ErrArg, maxSlots)
 	}
 	s.last++
 	return s.last, nil
 }
 
-func (s *seats) give(seat int) {
+func (s *slots) release(slot int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.vacant = append(s.vacant, seat)
+	s.vacant = append(s.vacant, slot)
 }

@@ -81,7 +81,7 @@ func (s Sym[T]) fail(call string, pe int, cause error) error {
 
 func (b *block) failAccess(call string, pe int, cause error) error {
 	if b == nil {
-		return orphanError(call, zeroSym)
+		return noJobError(call, zeroSym)
 	}
 	if size := b.comm.Size(); pe < 0 || pe >= size {
 		cause = badPE(pe, size)

@@ -42,7 +42,7 @@ func (t *Team) Sync() error { return t.run("Sync", func() error { return t.comm.
 // run gives the error of f its final form. It calls f only if t is a real Team.
 func (t *Team) run(call string, f func() error) error {
 	if t.members() == nil {
-		return orphanError(call, nilTeam)
+		return noJobError(call, nilTeam)
 	}
 	return t.domain.fail(call, f())
 }
@@ -52,7 +52,7 @@ func (t *Team) run(call string, f func() error) error {
 func (t *Team) SplitStrided(start, stride, size int) (team *Team, err error) {
 	err = t.run("SplitStrided", func() error {
 		key := fmt.Sprintf("splits off %d PEs from %d with stride %d", size, start, stride)
-		if err := agree(t.comm, proposal{key: key, objection: t.checkSplit(start, stride, size)}); err != nil {
+		if err := agree(t.comm, proposal{key: key, failure: t.checkSplit(start, stride, size)}); err != nil {
 			return err
 		}
 		color, place := mpi.Undefined, 0

@@ -30,7 +30,7 @@ type domain struct {
 	teams   map[*mpi.Comm]struct{}
 	mutexes []*Mutex
 
-	seats   seats
+	slots   slots
 	strides strides
 }
 
@@ -41,7 +41,7 @@ type domain struct {
 func Main(body func(ctx context.Context, world *World) error, opts ...mpi.Option) {
 	mpi.Main(func(ctx context.Context, c *mpi.Comm) error {
 		if body == nil {
-			return orphanError("Main", "body is nil")
+			return noJobError("Main", "body is nil")
 		}
 		world, err := Open(c)
 		if err != nil {
@@ -57,7 +57,7 @@ func Main(body func(ctx context.Context, world *World) error, opts ...mpi.Option
 // Open makes the ranks of c the PEs of a new World, for programs that mix MPI and SHMEM. It is
 // collective, and fails on all ranks or on none. The World's traffic is apart from c's.
 func Open(c *mpi.Comm) (*World, error) {
-	size, variable, objection := heapSize()
+	size, variable, failure := heapSize()
 	comm, err := c.Dup()
 	if err != nil {
 		return nil, err
@@ -75,7 +75,7 @@ func Open(c *mpi.Comm) (*World, error) {
 	d.heap = newHeap(memory.Local(), variable)
 	d.open, d.end = context.WithCancel(context.Background())
 	key := fmt.Sprintf("has a heap of %d bytes", size)
-	err = agree(comm, proposal{key, fmt.Sprintf("%s (oshrun -x %s gives all one size)", key, variable), objection})
+	err = agree(comm, proposal{key, fmt.Sprintf("%s (oshrun -x %s gives all one size)", key, variable), failure})
 	if err != nil {
 		_ = d.release() // as above
 		return nil, d.fail("Open", err)
@@ -96,7 +96,7 @@ func (w *World) state() *domain {
 func (w *World) Fence() error {
 	d := w.state()
 	if d == nil {
-		return orphanError("Fence", nilWorld)
+		return noJobError("Fence", nilWorld)
 	}
 	return d.fail("Fence", d.window.Order())
 }
@@ -105,7 +105,7 @@ func (w *World) Fence() error {
 func (w *World) Quiet() error {
 	d := w.state()
 	if d == nil {
-		return orphanError("Quiet", nilWorld)
+		return noJobError("Quiet", nilWorld)
 	}
 	return d.fail("Quiet", d.window.FlushAll())
 }

@@ -21,10 +21,10 @@ func init() {
 	})
 }
 
-type module struct{ *am.Relay }
+type module struct{ *am.Module }
 
 func (m module) NewWindow(g osc.Group, spec osc.Spec) (osc.Window, error) {
-	w, err := m.Relay.NewWindow(g, spec)
+	w, err := m.Module.NewWindow(g, spec)
 	if err != nil {
 		return nil, err
 	}

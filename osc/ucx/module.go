@@ -17,7 +17,7 @@ type module struct {
 	env    job.Env
 	engine *job.Engine
 	worker *ucx.Worker
-	relay  *am.Relay
+	am     *am.Module
 }
 
 func openModule(env job.Env, params *mca.Params, required bool) (osc.Module, error) {
@@ -32,13 +32,13 @@ func (m *module) Start(layer pml.Module) error {
 	if err := m.worker.Start(); err != nil {
 		return err
 	}
-	return m.relay.Start(layer)
+	return m.am.Start(layer)
 }
 
 func (m *module) Drain(r *job.Request) { m.worker.Drain(r) }
 
 func (m *module) NewWindow(g osc.Group, spec osc.Spec) (osc.Window, error) {
-	base, err := m.relay.NewWindow(g, spec)
+	base, err := m.am.NewWindow(g, spec)
 	if err != nil {
 		return nil, err
 	}

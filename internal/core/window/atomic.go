@@ -45,8 +45,8 @@ func (w *Window) Atomic(a osc.Atomic, rank, offset int, when osc.Completion) (pr
 	} else {
 		previous, err = w.handOver(a, rank, offset, when)
 	}
-	if changedNothing(a, previous) && when == osc.Now && w.futile.Add(1)%futilePerYield == 0 {
-		w.giveWay()
+	if changedNothing(a, previous) && when == osc.Now && w.idleAtomics.Add(1)%idleAtomicsPerYield == 0 {
+		w.pollAndYield()
 	}
 	return previous, err
 }
@@ -74,7 +74,7 @@ func (w *Window) handOver(a osc.Atomic, rank, offset int, when osc.Completion) (
 
 // A caller whose operations change nothing is probably waiting for another rank, which may need this
 // one's core, or its engine.
-const futilePerYield = 32
+const idleAtomicsPerYield = 32
 
 // changedNothing knows the operations that are used to wait: loads, swaps and additions of 0.
 func changedNothing(a osc.Atomic, previous uint64) bool {
@@ -89,7 +89,7 @@ func changedNothing(a osc.Atomic, previous uint64) bool {
 	return previous == a.Operand || a.Operand == 0
 }
 
-func (w *Window) giveWay() {
+func (w *Window) pollAndYield() {
 	w.engine.Lock()
 	defer w.engine.Unlock()
 	w.engine.Try()
@@ -134,7 +134,7 @@ func (w *Window) Await(ctx context.Context, ready func() bool) error {
 		if w.Err() != nil || ready() {
 			return w.Err()
 		}
-		w.giveWay()
+		w.pollAndYield()
 		if polls%pollsPerClockRead != 0 {
 			continue
 		}

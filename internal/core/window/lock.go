@@ -11,8 +11,8 @@ import (
 // ErrNotLocked is an Unlock with no lock to undo.
 var ErrNotLocked = errors.New("no such lock is held")
 
-// A hold is a lock that this rank has.
-type hold struct {
+// A heldLock is a lock that this rank has.
+type heldLock struct {
 	rank      int // or everyRank
 	exclusive bool
 }
@@ -21,10 +21,10 @@ const everyRank = -1
 
 type locks struct {
 	mu   sync.Mutex
-	held []hold
+	held []heldLock
 }
 
-func (l *locks) take(rank int) (hold, bool) {
+func (l *locks) take(rank int) (heldLock, bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for i, h := range slices.Backward(l.held) {
@@ -33,10 +33,10 @@ func (l *locks) take(rank int) (hold, bool) {
 			return h, true
 		}
 	}
-	return hold{}, false
+	return heldLock{}, false
 }
 
-func (l *locks) takeAll() []hold {
+func (l *locks) takeAll() []heldLock {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	held := l.held
@@ -53,7 +53,7 @@ func (w *Window) Lock(rank int, exclusive bool) error {
 	if err := w.component.Lock(rank, exclusive); err != nil {
 		return err
 	}
-	return w.record(hold{rank, exclusive})
+	return w.record(heldLock{rank, exclusive})
 }
 
 // LockAll takes every rank's lock, shared. It goes in the order of ranks, so that it cannot deadlock
@@ -68,11 +68,11 @@ func (w *Window) LockAll() error {
 			return err
 		}
 	}
-	return w.record(hold{rank: everyRank})
+	return w.record(heldLock{rank: everyRank})
 }
 
 // record notes a lock, or gives it back if the window has closed meanwhile.
-func (w *Window) record(h hold) error {
+func (w *Window) record(h heldLock) error {
 	w.locks.mu.Lock()
 	err := w.Err()
 	if err == nil {
@@ -80,7 +80,7 @@ func (w *Window) record(h hold) error {
 	}
 	w.locks.mu.Unlock()
 	if err != nil {
-		_ = w.unlock([]hold{h}) // which fails only if the job has
+		_ = w.unlock([]heldLock{h}) // which fails only if the job has
 	}
 	return err
 }
@@ -114,10 +114,10 @@ func (w *Window) UnlockAll() error {
 	if err := w.component.FlushAll(); err != nil {
 		return err
 	}
-	return w.unlock([]hold{h})
+	return w.unlock([]heldLock{h})
 }
 
-func (w *Window) unlock(held []hold) error {
+func (w *Window) unlock(held []heldLock) error {
 	for _, h := range held {
 		first, last := h.rank, h.rank
 		if h.rank == everyRank {

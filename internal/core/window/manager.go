@@ -90,7 +90,7 @@ func (m *Manager) Quiesce() error {
 	if err := m.each(func(w *Window) error { return w.shut(job.ErrClosed) }); err != nil {
 		return err
 	}
-	return m.each((*Window).settle)
+	return m.each((*Window).completeAll)
 }
 
 // Drains reports whether the component has a last exchange. If not, Close may take the place of Drain.

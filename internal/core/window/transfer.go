@@ -12,7 +12,7 @@ import (
 // Put copies src to a rank's memory. It has finished with src when it returns, and completes by the
 // next flush.
 func (w *Window) Put(src []byte, rank, offset int) error {
-	if memory, ok := w.direct(rank, offset, len(src)); ok && len(src) <= cpu.MaxStretch {
+	if memory, ok := w.direct(rank, offset, len(src)); ok && len(src) <= cpu.MaxChunk {
 		copy(memory, src)
 		return nil
 	}
@@ -21,7 +21,7 @@ func (w *Window) Put(src []byte, rank, offset int) error {
 
 // Get fills dst from a rank's memory, by the next flush.
 func (w *Window) Get(dst []byte, rank, offset int) error {
-	if memory, ok := w.direct(rank, offset, len(dst)); ok && len(dst) <= cpu.MaxStretch {
+	if memory, ok := w.direct(rank, offset, len(dst)); ok && len(dst) <= cpu.MaxChunk {
 		copy(dst, memory)
 		return w.Err() // a Free meanwhile has made the memory meaningless
 	}

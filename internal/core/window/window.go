@@ -32,7 +32,7 @@ type Window struct {
 	freed    atomic.Bool
 	released sync.Once
 
-	futile atomic.Uint32 // counts atomic operations that changed nothing
+	idleAtomics atomic.Uint32 // counts atomic operations that changed nothing
 }
 
 type target struct {
@@ -160,7 +160,7 @@ func (w *Window) Free() error {
 	defer w.Releasing("Free")()
 	err := w.shut(errFreed)
 	if err == nil {
-		err = w.settle()
+		err = w.completeAll()
 	}
 	if err == nil {
 		err = w.group.Barrier("Free")
@@ -186,8 +186,8 @@ func (w *Window) shut(why error) error {
 	return errors.Join(err, w.unlock(held))
 }
 
-// settle completes all that has been started on a closed window.
-func (w *Window) settle() error {
+// completeAll completes all that has been started on a closed window.
+func (w *Window) completeAll() error {
 	w.awaitUsers()
 	return w.component.FlushAll()
 }

@@ -17,14 +17,14 @@ import (
 // same error and none runs the call, so the communicator stays usable.
 type Collectives struct{}
 
-// A claim is what all ranks must agree on about a call.
-type claim struct {
+// A callRecord is what all ranks must agree on about a call.
+type callRecord struct {
 	Words  [96]byte // the kind, the operation and the root
 	Data   shape    // of one rank's part
 	Counts uint64   // a hash of how ReduceScatter deals
 }
 
-func (c *claim) String() string {
+func (c *callRecord) String() string {
 	if c.Data.Bytes == 0 {
 		return text(c.Words[:])
 	}
@@ -33,7 +33,7 @@ func (c *claim) String() string {
 
 // Before compares each rank's call with rank 0's, and then the parts of a v form in pairs.
 func (Collectives) Before(c *coll.Comm, call collqueue.Call) error {
-	mine := claimOf(c, &call)
+	mine := recordOf(c, &call)
 	first := mine
 	if err := c.Bcast(datatype.Ptr(&first), 0); err != nil {
 		return err
@@ -58,7 +58,7 @@ func reduces(kind coll.Kind) bool {
 	return slices.Contains([]coll.Kind{coll.Reduce, coll.Allreduce, coll.ReduceScatter, coll.Scan, coll.Exscan}, kind)
 }
 
-func claimOf(c *coll.Comm, call *collqueue.Call) (mine claim) {
+func recordOf(c *coll.Comm, call *collqueue.Call) (mine callRecord) {
 	words := call.Kind.String()
 	switch call.Kind {
 	case collqueue.Custom:
@@ -80,13 +80,13 @@ func claimOf(c *coll.Comm, call *collqueue.Call) (mine claim) {
 		mine.Data = shapeOf(call.Src)
 	}
 	if call.Kind == coll.ReduceScatter {
-		mine.Counts = hashDeal(c.Size(), call)
+		mine.Counts = hashCounts(c.Size(), call)
 	}
 	return mine
 }
 
-// hashDeal hashes the bytes that ReduceScatter gives each rank.
-func hashDeal(ranks int, call *collqueue.Call) uint64 {
+// hashCounts hashes the bytes that ReduceScatter gives each rank.
+func hashCounts(ranks int, call *collqueue.Call) uint64 {
 	h := fnv.New64a()
 	for rank := range ranks {
 		size := call.Dst.Size()
@@ -99,7 +99,7 @@ func hashDeal(ranks int, call *collqueue.Call) uint64 {
 }
 
 // difference returns what two claims disagree about, or "".
-func difference(a, b *claim, operands bool) string {
+func difference(a, b *callRecord, operands bool) string {
 	switch {
 	case a.Words != b.Words:
 		return "the call"

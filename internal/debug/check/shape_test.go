@@ -46,7 +46,7 @@ func FuzzMessage(f *testing.F) {
 func FuzzClaims(f *testing.F) {
 	f.Add([]byte("Bcast with root 0"), []byte("Barrier"))
 	f.Fuzz(func(t *testing.T, first, second []byte) {
-		var a, b claim
+		var a, b callRecord
 		datatype.Ptr(&a).UnpackAt(first[:min(len(first), int(unsafe.Sizeof(a)))], 0)
 		datatype.Ptr(&b).UnpackAt(second[:min(len(second), int(unsafe.Sizeof(b)))], 0)
 		require.Empty(t, difference(&a, &a, true))

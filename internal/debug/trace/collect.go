@@ -23,7 +23,7 @@ const (
 func (r *Recorder) Write(world *coll.Comm, log io.Writer) error {
 	engine := r.env.Engine()
 	engine.Lock()
-	events, mine := r.events, r.tally()
+	events, mine := r.events, r.rankTotals()
 	r.events, r.limit = nil, 0
 	engine.Unlock()
 
@@ -56,7 +56,7 @@ func (r *Recorder) Write(world *coll.Comm, log io.Writer) error {
 	return nil
 }
 
-func contribute(world *coll.Comm, events []event, shift time.Duration, mine tally) {
+func contribute(world *coll.Comm, events []event, shift time.Duration, mine rankTotals) {
 	out := bufio.NewWriterSize(toRoot{world}, pieceSize)
 	writeEvents(out, world.Rank(), world.Size(), events, shift)
 	_ = out.Flush() // world has the error
@@ -66,11 +66,11 @@ func contribute(world *coll.Comm, events []event, shift time.Duration, mine tall
 	sendList(world, mine.dropped)
 }
 
-func collect(world *coll.Comm, rank int, out io.Writer) tally {
+func collect(world *coll.Comm, rank int, out io.Writer) rankTotals {
 	for piece := fetchList[byte](world, rank); len(piece) > 0; piece = fetchList[byte](world, rank) {
 		_, _ = out.Write(piece) // Flush has the error
 	}
-	return tally{fetchList[callTotal](world, rank), fetchList[pairTotal](world, rank), fetchList[int](world, rank)}
+	return rankTotals{fetchList[callTotal](world, rank), fetchList[pairTotal](world, rank), fetchList[int](world, rank)}
 }
 
 type toRoot struct{ world *coll.Comm }

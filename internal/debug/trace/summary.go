@@ -20,14 +20,14 @@ type callTotal struct {
 
 type pairTotal struct{ From, To, Messages, Bytes int }
 
-// A tally is one rank's totals, in a form that can be sent.
-type tally struct {
+// A rankTotals is one rank's totals, in a form that can be sent.
+type rankTotals struct {
 	calls   []callTotal
 	pairs   []pairTotal
 	dropped []int // one number
 }
 
-func (r *Recorder) tally() (t tally) {
+func (r *Recorder) rankTotals() (t rankTotals) {
 	for name, total := range r.calls {
 		copy(total.Name[:], name)
 		t.calls = append(t.calls, total)
@@ -48,7 +48,7 @@ type summary struct {
 	dropped  int
 }
 
-func (s *summary) add(t tally) {
+func (s *summary) add(t rankTotals) {
 	for _, c := range t.calls {
 		total := s.calls[c.Name]
 		s.calls[c.Name] = callTotal{c.Name, total.Count + c.Count, total.Time + c.Time}

@@ -21,7 +21,7 @@ func records[T any](data []byte) []T {
 func FuzzSummary(f *testing.F) {
 	f.Add([]byte("Sendrecv"+strings.Repeat("\x00", 24)+strings.Repeat("\x01", 16)), []byte(strings.Repeat("\xff\x00\x7f", 200)), 3)
 	f.Fuzz(func(t *testing.T, calls, pairs []byte, dropped int) {
-		part := tally{records[callTotal](calls), records[pairTotal](pairs), []int{dropped}}
+		part := rankTotals{records[callTotal](calls), records[pairTotal](pairs), []int{dropped}}
 		s := summary{calls: map[[32]byte]callTotal{}}
 		s.add(part)
 		s.add(part)

@@ -21,13 +21,13 @@ func writeEvents(w io.Writer, rank, ranks int, events []event, shift time.Durati
 		fmt.Fprint(w, ",\n")
 	}
 	fmt.Fprintf(w, `{"ph":"M","name":"process_name","pid":%d,"args":{"name":"rank %d"}}`, rank+1, rank)
-	lanes, passed := assignLanes(events), map[channel]int{}
+	threads, passed := assignThreads(events), map[channel]int{}
 	for i, e := range events {
 		if e.end == 0 {
 			continue
 		}
 		start, length, c := e.start+shift, max(e.end-e.start, shortest), e.channel
-		track := fmt.Sprintf(`"pid":%d,"tid":%d`, rank+1, rank+1+lanes[i]*ranks) // no two threads of the job share an id
+		track := fmt.Sprintf(`"pid":%d,"tid":%d`, rank+1, rank+1+threads[i]*ranks) // no two threads of the job share an id
 		fmt.Fprintf(w, ",\n"+`{"ph":"X","name":%q,%s,"ts":%s,"dur":%s`, e.name, track, micros(start), micros(length))
 		if c.direction == job.NoPeer {
 			fmt.Fprint(w, "}")
@@ -59,9 +59,9 @@ func arrowID(names ...any) uint64 {
 
 func micros(d time.Duration) string { return fmt.Sprintf("%d.%03d", d/1000, d%1000) }
 
-// assignLanes puts calls that overlap, as those of several goroutines do, on different threads of the
+// assignThreads puts calls that overlap, as those of several goroutines do, on different threads of the
 // viewer, which cannot draw them on one. Moments stay on the first.
-func assignLanes(events []event) []int {
+func assignThreads(events []event) []int {
 	var spans []int
 	for i, e := range events {
 		if e.end > e.start {
@@ -69,14 +69,14 @@ func assignLanes(events []event) []int {
 		}
 	}
 	slices.SortFunc(spans, func(a, b int) int { return cmp.Compare(events[a].start, events[b].start) })
-	lanes := make([]int, len(events))
+	threads := make([]int, len(events))
 	var busyUntil []time.Duration
 	for _, i := range spans {
-		lane := slices.IndexFunc(busyUntil, func(end time.Duration) bool { return end <= events[i].start })
-		if lane < 0 {
-			lane, busyUntil = len(busyUntil), append(busyUntil, 0)
+		thread := slices.IndexFunc(busyUntil, func(end time.Duration) bool { return end <= events[i].start })
+		if thread < 0 {
+			thread, busyUntil = len(busyUntil), append(busyUntil, 0)
 		}
-		lanes[i], busyUntil[lane] = lane, events[i].end
+		threads[i], busyUntil[thread] = thread, events[i].end
 	}
-	return lanes
+	return threads
 }

@@ -15,10 +15,10 @@ func random(n int) []byte {
 }
 
 func TestCopyPreemptibleIsCopy(t *testing.T) {
-	offsets := []int{0, 1, MaxStretch, 3*MaxStretch + 5, 4 * MaxStretch}
+	offsets := []int{0, 1, MaxChunk, 3*MaxChunk + 5, 4 * MaxChunk}
 	for _, to := range offsets {
 		for _, from := range offsets {
-			got, want := random(4*MaxStretch), random(4*MaxStretch)
+			got, want := random(4*MaxChunk), random(4*MaxChunk)
 			CopyPreemptible(got[to:], got[from:])
 			copy(want[to:], want[from:])
 			require.True(t, bytes.Equal(want, got), "from %d to %d", from, to)
@@ -27,8 +27,8 @@ func TestCopyPreemptibleIsCopy(t *testing.T) {
 }
 
 func TestGrowPreemptibleKeepsTheContent(t *testing.T) {
-	for _, length := range []int{0, 3, 2*MaxStretch + 1} {
-		for _, n := range []int{0, 1, MaxStretch + 1} {
+	for _, length := range []int{0, 3, 2*MaxChunk + 1} {
+		for _, n := range []int{0, 1, MaxChunk + 1} {
 			s := random(length)
 			grown := GrowPreemptible(s, n)
 			require.True(t, bytes.Equal(s, grown))

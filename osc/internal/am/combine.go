@@ -80,8 +80,8 @@ func combine(place datatype.Buffer, start int, operands []byte, kernel op.Kernel
 	}
 }
 
-// applyGuarded is Atomic.Apply for a number of 8 bytes that is not a word. It needs the guard.
-func applyGuarded(a osc.Atomic, number []byte) (previous uint64) {
+// applyLocked is Atomic.Apply for a number of 8 bytes that is not a word. It needs the guard.
+func applyLocked(a osc.Atomic, number []byte) (previous uint64) {
 	previous = native.Uint64(number)
 	if next := a.Next(previous); next != previous {
 		native.PutUint64(number, next)

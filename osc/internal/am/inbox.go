@@ -21,78 +21,78 @@ type inbox struct {
 
 func (in *inbox) ready() bool { return in.receive == nil || in.receive.Completed() }
 
-// errGuarded puts a record off until the next poll. Waiting for another process under the engine's
+// errAccumulateLocked puts a record off until the next poll. Waiting for another process under the engine's
 // lock would keep this rank from hearing of its death.
-var errGuarded = errors.New("another rank is accumulating")
+var errAccumulateLocked = errors.New("another rank is accumulating")
 
 // advanceInbox handles what has arrived, up to the next receive. It reports whether it got that far.
-func (r *Relay) advanceInbox() bool {
-	in := &r.inbox
+func (m *Module) advanceInbox() bool {
+	in := &m.inbox
 	var err error
 	if in.receive != nil {
-		err = r.takeMessage()
+		err = m.takeMessage()
 	}
 	for err == nil && in.receive == nil && len(in.rest) > 0 {
-		err = r.takeRecord()
+		err = m.takeRecord()
 	}
-	if errors.Is(err, errGuarded) {
+	if errors.Is(err, errAccumulateLocked) {
 		return false
 	}
 	if errors.Is(err, job.ErrClosed) { // the messaging layer ends receives in Finalize
-		r.engine.Unregister(r)
+		m.engine.Unregister(m)
 		return false
 	}
 	if err != nil {
 		in.rest = nil
-		r.env.Fail(in.from.rank, fmt.Errorf("bad one-sided message: %w", err))
+		m.env.Fail(in.from.rank, fmt.Errorf("bad one-sided message: %w", err))
 	}
 	if in.receive == nil {
-		r.receiveBatch()
+		m.receiveBatch()
 	}
 	return true
 }
 
-func (r *Relay) receiveBatch() {
-	r.inbox.detached.kind = 0
-	r.receive(datatype.Slice(r.inbox.buffer), pml.AnySource, tagBatch)
+func (m *Module) receiveBatch() {
+	m.inbox.detached.kind = 0
+	m.receive(datatype.Slice(m.inbox.buffer), pml.AnySource, tagBatch)
 }
 
 // receivePayload holds up the inbox until a record's detached payload is in dst.
-func (r *Relay) receivePayload(h *record, dst []byte) {
-	r.inbox.detached = *h
-	r.receive(datatype.Slice(dst), r.inbox.from.rank, tagDetached)
+func (m *Module) receivePayload(h *record, dst []byte) {
+	m.inbox.detached = *h
+	m.receive(datatype.Slice(dst), m.inbox.from.rank, tagDetached)
 }
 
-func (r *Relay) receive(dst datatype.Buffer, from, tag int) {
-	r.inbox.receive = r.newRequest(job.FromPeer, from)
-	if r.engine.Err() == nil {
-		r.context.Recv(r.inbox.receive, dst, from, tag)
+func (m *Module) receive(dst datatype.Buffer, from, tag int) {
+	m.inbox.receive = m.newRequest(job.FromPeer, from)
+	if m.engine.Err() == nil {
+		m.context.Recv(m.inbox.receive, dst, from, tag)
 	}
 }
 
-func (r *Relay) takeMessage() error {
-	in := &r.inbox
-	status, err := r.engine.Release(in.receive)
+func (m *Module) takeMessage() error {
+	in := &m.inbox
+	status, err := m.engine.Release(in.receive)
 	in.receive = nil
 	switch {
 	case in.detached.kind == 0:
-		in.from, in.rest = r.peer(status.Source), in.buffer[:status.Bytes]
+		in.from, in.rest = m.peer(status.Source), in.buffer[:status.Bytes]
 	case err == nil && status.Bytes != in.detached.length:
 		return fmt.Errorf("a payload has %d bytes in place of %d", status.Bytes, in.detached.length)
-	case err == nil && in.detached.kind == kindAnswer:
-		in.from.settle(0)
+	case err == nil && in.detached.kind == kindReply:
+		in.from.completeReply(0)
 	}
 	return err
 }
 
-func (r *Relay) takeRecord() error {
+func (m *Module) takeRecord() error {
 	var h record
-	payload, rest, err := h.read(r.inbox.rest)
+	payload, rest, err := h.read(m.inbox.rest)
 	if err == nil {
-		err = r.inbox.from.handle(&h, payload)
+		err = m.inbox.from.handle(&h, payload)
 	}
 	if err == nil {
-		r.inbox.rest = rest
+		m.inbox.rest = rest
 	}
 	return err
 }

@@ -21,8 +21,8 @@ const (
 	lockHolders   = lockQueued - 1
 )
 
-// take takes the lock if that is possible now, and none of the bits in yieldTo is set.
-func (l *lockWord) take(exclusive bool, yieldTo uint64) bool {
+// tryAcquire takes the lock if that is possible now, and none of the bits in yieldTo is set.
+func (l *lockWord) tryAcquire(exclusive bool, yieldTo uint64) bool {
 	blockers, share := yieldTo|lockExclusive, uint64(1)
 	if exclusive {
 		blockers, share = yieldTo|lockHolders, lockExclusive
@@ -38,9 +38,9 @@ func (l *lockWord) take(exclusive bool, yieldTo uint64) bool {
 	}
 }
 
-// give undoes take, and reports whether the queue can now move. The owner sets lockQueued before it
+// release undoes take, and reports whether the queue can now move. The owner sets lockQueued before it
 // tries the lock, and this looks at the flag as it lets go, so one of the two sees the other.
-func (l *lockWord) give(exclusive bool) bool {
+func (l *lockWord) release(exclusive bool) bool {
 	share := uint64(1)
 	if exclusive {
 		share = lockExclusive
@@ -61,22 +61,22 @@ type locker struct {
 
 // Lock implements osc.Window.
 func (w *Window) Lock(rank int, exclusive bool) error {
-	if target := w.parts[rank]; target != nil && target.lock.take(exclusive, lockQueued) {
+	if target := w.parts[rank]; target != nil && target.lock.tryAcquire(exclusive, lockQueued) {
 		return nil
 	}
-	r, p := w.relay, w.enter(rank)
+	m, p := w.module, w.enter(rank)
 	defer w.leave()
-	if err := p.admit(); err != nil {
+	if err := p.awaitCredit(); err != nil {
 		return err
 	}
-	granted := r.newRequest(job.FromPeer, p.rank)
+	granted := m.newRequest(job.FromPeer, p.rank)
 	granted.Call.Name = "Lock"
-	r.nextTicket++
-	r.lockers[r.nextTicket] = granted
+	m.nextTicket++
+	m.lockers[m.nextTicket] = granted
 	// The grant vouches for this record, so it is no request, and Unlock need not flush it.
-	p.write(&record{kind: kindLock, window: w.ids[rank], exclusive: exclusive, operand: r.nextTicket})
-	p.push()
-	_, err := r.engine.Wait(granted)
+	p.write(&record{kind: kindLock, window: w.ids[rank], exclusive: exclusive, operand: m.nextTicket})
+	p.sendBatch()
+	_, err := m.engine.Wait(granted)
 	return err
 }
 
@@ -84,7 +84,7 @@ func (w *Window) Lock(rank int, exclusive bool) error {
 func (w *Window) Unlock(rank int, exclusive bool) error {
 	h := record{kind: kindUnlock, window: w.ids[rank], exclusive: exclusive}
 	if target := w.parts[rank]; target != nil {
-		if !target.lock.give(exclusive) {
+		if !target.lock.release(exclusive) {
 			return nil
 		}
 		h.kind = kindLockIsFree
@@ -92,8 +92,8 @@ func (w *Window) Unlock(rank int, exclusive bool) error {
 	p := w.enter(rank)
 	defer w.leave()
 	p.request(&h)
-	p.push()
-	return w.relay.engine.Err()
+	p.sendBatch()
+	return w.module.engine.Err()
 }
 
 func (w *Window) serveLock(from *peer, h *record) error {
@@ -106,10 +106,10 @@ func (w *Window) serveLock(from *peer, h *record) error {
 		if !lock.isHeld(h.exclusive) {
 			return errors.New("a lock that is not held is unlocked")
 		}
-		lock.give(h.exclusive)
+		lock.release(h.exclusive)
 	}
 	served := 0
-	for ; served < len(w.lockers) && lock.take(w.lockers[served].exclusive, 0); served++ {
+	for ; served < len(w.lockers) && lock.tryAcquire(w.lockers[served].exclusive, 0); served++ {
 		next := w.lockers[served]
 		next.peer.write(&record{kind: kindGranted, operand: next.ticket})
 	}
@@ -119,12 +119,12 @@ func (w *Window) serveLock(from *peer, h *record) error {
 	return nil
 }
 
-func (r *Relay) takeGrant(ticket uint64) error {
-	granted := r.lockers[ticket]
+func (m *Module) takeGrant(ticket uint64) error {
+	granted := m.lockers[ticket]
 	if granted == nil {
 		return fmt.Errorf("nobody waits for a lock with ticket %d", ticket)
 	}
-	delete(r.lockers, ticket)
+	delete(m.lockers, ticket)
 	granted.Complete(nil)
 	return nil
 }

@@ -22,10 +22,10 @@ type part struct {
 
 // A control holds the words that go with a part, each in a cache line of its own.
 type control struct {
-	lock  lockWord
-	_     [cpu.LineSize - 8]byte
-	guard atomic.Uint64 // 1 while someone updates elements that are not words
-	_     [cpu.LineSize - 8]byte
+	lock           lockWord
+	_              [cpu.LineSize - 8]byte
+	accumulateLock atomic.Uint64 // 1 while someone updates elements that are not words
+	_              [cpu.LineSize - 8]byte
 }
 
 const controlSize = 2 * cpu.LineSize
@@ -35,7 +35,7 @@ const maxNodeBytes = 1 << 60
 
 // allocate maps the parts of this node's ranks, in one segment that starts with their controls.
 func (w *Window) allocate(g osc.Group, sizes []int) error {
-	env := w.relay.env
+	env := w.module.env
 	var ranks, worldRanks []int
 	for rank, worldRank := range w.world {
 		if env.Node(worldRank) == env.Node(env.Rank()) {
@@ -100,13 +100,15 @@ func checkAffordable(size int) error {
 	return unix.Munmap(probe)
 }
 
-func (c *control) tryGuard() bool { return c.guard.Load() == 0 && c.guard.CompareAndSwap(0, 1) }
-func (c *control) unguard()       { c.guard.Store(0) }
+func (c *control) tryLockAccumulate() bool {
+	return c.accumulateLock.Load() == 0 && c.accumulateLock.CompareAndSwap(0, 1)
+}
+func (c *control) unlockAccumulate() { c.accumulateLock.Store(0) }
 
-// takeGuard spins, since the guard is held for microseconds, unless its holder has died with the job.
-func (c *control) takeGuard(job context.Context) error {
+// lockAccumulate spins, since the guard is held for microseconds, unless its holder has died with the job.
+func (c *control) lockAccumulate(job context.Context) error {
 	const spinsPerYield = 32
-	for spins := 1; !c.tryGuard(); spins++ {
+	for spins := 1; !c.tryLockAccumulate(); spins++ {
 		cpu.Pause()
 		if spins%spinsPerYield == 0 {
 			if job.Err() != nil {

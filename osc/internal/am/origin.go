@@ -11,7 +11,7 @@ import (
 // piece admits and returns the record for a part of a place's packed stream.
 func (w *Window) piece(p *peer, k kind, place osc.Place, start, length int) (record, error) {
 	h := record{kind: k, window: w.ids[place.Rank], offset: place.Offset + start, length: length}
-	err := p.admit()
+	err := p.awaitCredit()
 	if err == nil && place.Type != nil {
 		h.slot, h.offset, h.count, h.start = p.slotOf(place.Type), place.Offset, place.Count, start
 	}
@@ -54,16 +54,16 @@ func (w *Window) putDetached(p *peer, src []byte, to osc.Place) error {
 		if start+h.length == len(src) {
 			p.sync() // a flush is likely to follow, and this spares it a round trip
 		}
-		p.push()
-		next := w.relay.post(datatype.Slice(src[start:][:h.length]), p.rank, tagDetached)
+		p.sendBatch()
+		next := w.module.post(datatype.Slice(src[start:][:h.length]), p.rank, tagDetached)
 		if previous != nil {
-			if _, err := w.relay.engine.Wait(previous); err != nil {
+			if _, err := w.module.engine.Wait(previous); err != nil {
 				return err
 			}
 		}
 		previous = next
 	}
-	_, err := w.relay.engine.Wait(previous)
+	_, err := w.module.engine.Wait(previous)
 	return err
 }
 
@@ -83,10 +83,10 @@ func (w *Window) Get(dst datatype.Buffer, from osc.Place) error {
 		}
 		h.detached = detached
 		p.request(&h)
-		p.expect(question{dst: dst, start: start, length: h.length})
+		p.expect(pendingReply{dst: dst, start: start, length: h.length})
 	}
 	if detached {
-		p.push()
+		p.sendBatch()
 	}
 	return nil
 }
@@ -106,7 +106,7 @@ func (w *Window) Accumulate(src datatype.Buffer, rank, offset int, o op.Op) erro
 	step := max(maxInline/t.Size(), 1) * t.Size() // whole elements, since each is atomic
 	if target := w.parts[rank]; target != nil {
 		if k == kindElements {
-			return w.relay.accumulateElements(target, src, offset, step, kernel)
+			return w.module.accumulateElements(target, src, offset, step, kernel)
 		}
 		operands, _ := src.Bytes()
 		accumulateWords(target.memory[offset:][:len(operands)], operands, osc.Atomic{Kind: t.Kind(), Code: code}, kernel)
@@ -144,21 +144,21 @@ func HoldsWords(b datatype.Buffer) bool {
 	return osc.IsWord(t.Kind()) && extent == osc.Number(t.Kind()).Size()
 }
 
-func (r *Relay) accumulateElements(target *part, src datatype.Buffer, offset, step int, kernel op.Kernel) error {
-	pooled, _ := r.operands.Get().(*[maxInline]byte)
+func (m *Module) accumulateElements(target *part, src datatype.Buffer, offset, step int, kernel op.Kernel) error {
+	pooled, _ := m.operands.Get().(*[maxInline]byte)
 	if pooled == nil {
 		pooled = new([maxInline]byte)
 	}
-	defer r.operands.Put(pooled)
+	defer m.operands.Put(pooled)
 	packed := cpu.GrowPreemptible(pooled[:0], step)
 	place := datatype.View(target.memory, offset, src.Count(), src.Type())
 	for start := 0; start < src.Size(); start += step {
 		operands := packed[:src.PackAt(packed[:step], start)]
-		if err := target.takeGuard(r.engine.Context()); err != nil {
+		if err := target.lockAccumulate(m.engine.Context()); err != nil {
 			return err
 		}
 		combine(place, start, operands, kernel)
-		target.unguard()
+		target.unlockAccumulate()
 	}
 	return nil
 }
@@ -169,16 +169,16 @@ func (w *Window) Atomic(a osc.Atomic, rank, offset int, when osc.Completion) (pr
 		if osc.IsWord(a.Kind) {
 			return a.Apply(target.memory[offset:]), nil
 		}
-		if err := target.takeGuard(w.relay.engine.Context()); err != nil {
+		if err := target.lockAccumulate(w.module.engine.Context()); err != nil {
 			return 0, err
 		}
-		defer target.unguard()
-		return applyGuarded(a, target.memory[offset:]), nil
+		defer target.unlockAccumulate()
+		return applyLocked(a, target.memory[offset:]), nil
 	}
 
 	p := w.enter(rank)
 	defer w.leave()
-	if err := p.admit(); err != nil {
+	if err := p.awaitCredit(); err != nil {
 		return 0, err
 	}
 	h := record{kind: kindFetch, window: w.ids[rank], offset: offset, number: a.Kind, code: a.Code, operand: a.Operand, expected: a.Expected}
@@ -190,14 +190,14 @@ func (w *Window) Atomic(a osc.Atomic, rank, offset int, when osc.Completion) (pr
 		return 0, nil
 	}
 	if when == osc.Signal {
-		p.push()
+		p.sendBatch()
 		return 0, nil
 	}
-	answer := w.relay.newRequest(job.FromPeer, p.rank)
-	p.expect(question{request: answer})
-	p.push()
-	w.relay.engine.Await(answer)
-	previous = answer.Handle
-	_, err = w.relay.engine.Release(answer)
+	reply := w.module.newRequest(job.FromPeer, p.rank)
+	p.expect(pendingReply{request: reply})
+	p.sendBatch()
+	w.module.engine.Await(reply)
+	previous = reply.Handle
+	_, err = w.module.engine.Release(reply)
 	return previous, err
 }

@@ -8,27 +8,27 @@ import (
 )
 
 // Requests are charged about the memory that they and their answers take on the way. An origin waits
-// while a target has not vouched for maxCharge of them, which bounds the buffers at both ends.
+// while a target has not vouched for maxCredit of them, which bounds the buffers at both ends.
 const (
-	maxCharge      = 512 << 10
-	batchCharge    = 2 << 10
-	detachedCharge = 64 << 10
+	maxCredit      = 512 << 10
+	batchCredit    = 2 << 10
+	detachedCredit = 64 << 10
 )
 
 // A peer is this rank's stream to another rank, or to itself, and what it keeps of that rank's stream.
 type peer struct {
-	relay *Relay
-	rank  int // in the world
+	module *Module
+	rank   int // in the world
 
-	batch  []byte // sent when full, when someone waits, or at the next poll
-	unsent bool   // it is in Relay.unsent
-	owing  bool   // it is in Relay.owing
+	batch   []byte // sent when full, when someone waits, or at the next poll
+	unsent  bool   // it is in Module.unsent
+	unacked bool   // it is in Module.owing
 
 	// Marks are places in the stream of requests, counted in charges.
-	issued, asked, done uint64
-	questions           []question // from questions[answered] on, those still unanswered
-	answered            int
-	waiters             []waiter
+	issued, ackRequested, acked uint64
+	pending                     []pendingReply // from questions[answered] on, those still unanswered
+	replied                     int
+	waiters                     []waiter
 
 	sentTypes [typeSlots]*datatype.Type
 	lastSlot  int
@@ -38,32 +38,32 @@ type peer struct {
 	elementParts []byte
 }
 
-// A question is a request that the peer will answer.
-type question struct {
-	mark          uint64
+// A pendingReply is a request that the peer will answer.
+type pendingReply struct {
+	position      uint64
 	dst           datatype.Buffer // for a payload, which is a part of dst's packed stream
 	start, length int
 	request       *job.Request // for an operand, which goes in its Handle
 }
 
 type waiter struct {
-	mark    uint64
-	request *job.Request
+	position uint64
+	request  *job.Request
 }
 
 // write adds a record to the stream, and returns the room for its payload.
 func (p *peer) write(h *record) []byte {
 	inline := h.inline()
 	if len(p.batch)+headerSize+inline > maxBatch {
-		p.push()
+		p.sendBatch()
 	}
 	if len(p.batch) == 0 {
-		p.batch = p.relay.newBatch()
+		p.batch = p.module.newBatch()
 		if !p.unsent {
 			p.unsent = true
-			p.relay.unsent = append(p.relay.unsent, p)
+			p.module.unsent = append(p.module.unsent, p)
 		}
-		p.relay.engine.PollSoon()
+		p.module.engine.PollSoon()
 	}
 	p.batch = slices.Grow(h.appendTo(p.batch), inline)
 	start := len(p.batch)
@@ -73,85 +73,85 @@ func (p *peer) write(h *record) []byte {
 
 // request is write for a record that the peer must vouch for before a flush ends.
 func (p *peer) request(h *record) []byte {
-	charge := headerSize + min(h.length, detachedCharge)
+	credit := headerSize + min(h.length, detachedCredit)
 	if len(p.batch) == 0 {
-		charge += batchCharge
+		credit += batchCredit
 	}
-	p.issued += uint64(charge)
-	if !p.owing {
-		p.owing = true
-		p.relay.owing = append(p.relay.owing, p)
+	p.issued += uint64(credit)
+	if !p.unacked {
+		p.unacked = true
+		p.module.unacked = append(p.module.unacked, p)
 	}
 	return p.write(h)
 }
 
 // expect notes that the last record written will be answered.
-func (p *peer) expect(q question) {
-	if p.answered > len(p.questions)/2 {
-		p.questions, p.answered = slices.Delete(p.questions, 0, p.answered), 0
+func (p *peer) expect(reply pendingReply) {
+	if p.replied > len(p.pending)/2 {
+		p.pending, p.replied = slices.Delete(p.pending, 0, p.replied), 0
 	}
-	q.mark, p.asked = p.issued, p.issued
-	p.questions = append(p.questions, q)
+	reply.position, p.ackRequested = p.issued, p.issued
+	p.pending = append(p.pending, reply)
 }
 
-// push sends the open batch.
-func (p *peer) push() {
+// sendBatch sends the open batch.
+func (p *peer) sendBatch() {
 	if batch := p.batch; len(batch) > 0 {
 		p.batch = nil
-		p.relay.track(send{request: p.relay.post(datatype.Slice(batch), p.rank, tagBatch), batch: batch})
+		p.module.track(send{request: p.module.post(datatype.Slice(batch), p.rank, tagBatch), batch: batch})
 	}
 }
 
-// admit waits until another request may be written. It lets go of the engine's lock meanwhile.
-func (p *peer) admit() error {
-	if p.issued-p.asked >= maxCharge/4 { // early, so that the stream need not run dry
+// awaitCredit waits until another request may be written. It lets go of the engine's lock meanwhile.
+func (p *peer) awaitCredit() error {
+	if p.issued-p.ackRequested >= maxCredit/4 { // early, so that the stream need not run dry
 		p.sync()
 	}
-	for p.issued-p.done > maxCharge {
-		if err := p.await(p.issued - maxCharge*3/4); err != nil {
+	for p.issued-p.acked > maxCredit {
+		if err := p.awaitAck(p.issued - maxCredit*3/4); err != nil {
 			return err
 		}
 	}
-	return p.relay.engine.Err()
+	return p.module.engine.Err()
 }
 
 func (p *peer) sync() {
 	p.write(&record{kind: kindSync})
-	p.expect(question{})
+	p.expect(pendingReply{})
 }
 
-// ask makes sure that an answer will vouch for the requests up to a mark.
-func (p *peer) ask(mark uint64) {
-	if p.asked < mark {
+// requestAck makes sure that an answer will vouch for the requests up to a mark.
+func (p *peer) requestAck(position uint64) {
+	if p.ackRequested < position {
 		p.sync()
 	}
-	p.push()
+	p.sendBatch()
 }
 
-// await waits until the peer has vouched for the requests up to a mark.
-func (p *peer) await(mark uint64) error {
-	if p.done >= mark {
+// awaitAck waits until the peer has vouched for the requests up to a mark.
+func (p *peer) awaitAck(position uint64) error {
+	if p.acked >= position {
 		return nil
 	}
-	p.ask(mark)
-	request := p.relay.newRequest(job.FromPeer, p.rank)
-	p.waiters = append(p.waiters, waiter{mark, request})
-	_, err := p.relay.engine.Wait(request)
+	p.requestAck(position)
+	request := p.module.newRequest(job.FromPeer, p.rank)
+	p.waiters = append(p.waiters, waiter{position, request})
+	_, err := p.module.engine.Wait(request)
 	return err
 }
 
-// settle ends the oldest question, whose payload is in place.
-func (p *peer) settle(operand uint64) {
-	q := &p.questions[p.answered]
-	if q.request != nil {
-		q.request.Handle = operand
-		q.request.Complete(nil)
+// completeReply ends the oldest question, whose payload is in place.
+func (p *peer) completeReply(operand uint64) {
+	reply := &p.pending[p.replied]
+	if reply.request != nil {
+		reply.request.Handle = operand
+		reply.request.Complete(nil)
 	}
-	p.done = q.mark
-	*q = question{}
-	p.answered++
+	p.acked = reply.position
+	*reply = pendingReply{}
+	p.replied++
 	p.waiters = slices.DeleteFunc(p.waiters, func(w waiter) bool {
-		if w.mark > p.done {
+		if w.position > p.acked {
 			return false
 		}
 		w.request.Complete(nil)

@@ -15,19 +15,19 @@ import (
 func (p *peer) handle(h *record, payload []byte) error {
 	switch h.kind {
 	case kindSync:
-		p.write(&record{kind: kindAnswer})
+		p.write(&record{kind: kindReply})
 		return nil
-	case kindAnswer:
-		return p.takeAnswer(h, payload)
+	case kindReply:
+		return p.takeReply(h, payload)
 	case kindTypePart, kindType:
 		return p.takeType(h, payload)
 	case kindElementPart:
 		p.elementParts = append(cpu.GrowPreemptible(p.elementParts, len(payload)), payload...)
 		return nil
 	case kindGranted:
-		return p.relay.takeGrant(h.operand)
+		return p.module.takeGrant(h.operand)
 	}
-	w := p.relay.windows[h.window]
+	w := p.module.windows[h.window]
 	if w == nil {
 		return fmt.Errorf("there is no window %d", h.window)
 	}
@@ -39,7 +39,7 @@ func (p *peer) handle(h *record, payload []byte) error {
 			h.length, payload = len(p.elementParts), p.elementParts
 		}
 		err := p.transfer(w, h, payload)
-		if !errors.Is(err, errGuarded) {
+		if !errors.Is(err, errAccumulateLocked) {
 			p.elementParts = nil
 		}
 		return err
@@ -51,20 +51,20 @@ func (p *peer) handle(h *record, payload []byte) error {
 	return fmt.Errorf("there is no record of kind %d", h.kind)
 }
 
-func (p *peer) takeAnswer(h *record, payload []byte) error {
-	if p.answered == len(p.questions) {
-		return errors.New("an answer has no question")
+func (p *peer) takeReply(h *record, payload []byte) error {
+	if p.replied == len(p.pending) {
+		return errors.New("a reply has no request")
 	}
-	q := &p.questions[p.answered]
-	bytes, contiguous := q.dst.Bytes()
+	reply := &p.pending[p.replied]
+	bytes, contiguous := reply.dst.Bytes()
 	switch {
-	case h.length != q.length || h.detached && !contiguous:
-		return fmt.Errorf("an answer of %d bytes does not fit its question, for %d", h.length, q.length)
+	case h.length != reply.length || h.detached && !contiguous:
+		return fmt.Errorf("a reply of %d bytes does not fit its request, for %d", h.length, reply.length)
 	case h.detached:
-		p.relay.receivePayload(h, bytes[q.start:][:q.length])
+		p.module.receivePayload(h, bytes[reply.start:][:reply.length])
 	default:
-		q.dst.UnpackAt(payload, q.start)
-		p.settle(h.operand)
+		reply.dst.UnpackAt(payload, reply.start)
+		p.completeReply(h.operand)
 	}
 	return nil
 }
@@ -113,16 +113,16 @@ func (p *peer) transfer(w *Window, h *record, payload []byte) error {
 	run, _ := place.Bytes()
 	switch {
 	case h.kind == kindPut && h.detached:
-		p.relay.receivePayload(h, run)
+		p.module.receivePayload(h, run)
 	case h.kind == kindPut:
 		place.UnpackAt(payload, start)
 	case h.kind == kindGet && h.detached:
-		p.write(&record{kind: kindAnswer, detached: true, length: h.length})
-		p.push()
-		w.lent++
-		p.relay.track(send{request: p.relay.post(place, p.rank, tagDetached), lender: w})
+		p.write(&record{kind: kindReply, detached: true, length: h.length})
+		p.sendBatch()
+		w.sending++
+		p.module.track(send{request: p.module.post(place, p.rank, tagDetached), window: w})
 	case h.kind == kindGet:
-		place.PackAt(p.write(&record{kind: kindAnswer, length: h.length}), start)
+		place.PackAt(p.write(&record{kind: kindReply, length: h.length}), start)
 	case h.kind == kindWords:
 		return applyWords(run, payload, h)
 	default:
@@ -157,10 +157,10 @@ func applyElements(own *part, place datatype.Buffer, start int, operands []byte,
 		return err
 	case start%kernel.Unit() != 0 || len(operands)%kernel.Unit() != 0:
 		return fmt.Errorf("%d bytes from %d are not whole operands of %d", len(operands), start, kernel.Unit())
-	case !own.tryGuard():
-		return errGuarded
+	case !own.tryLockAccumulate():
+		return errAccumulateLocked
 	}
-	defer own.unguard()
+	defer own.unlockAccumulate()
 	combine(place, start, operands, kernel)
 	return nil
 }
@@ -182,14 +182,14 @@ func (p *peer) applyAtomic(own *part, h *record) error {
 	switch {
 	case osc.IsWord(a.Kind):
 		previous = a.Apply(number)
-	case own.tryGuard():
-		previous = applyGuarded(a, number)
-		own.unguard()
+	case own.tryLockAccumulate():
+		previous = applyLocked(a, number)
+		own.unlockAccumulate()
 	default:
-		return errGuarded
+		return errAccumulateLocked
 	}
 	if h.kind == kindFetch {
-		p.write(&record{kind: kindAnswer, operand: previous})
+		p.write(&record{kind: kindReply, operand: previous})
 	}
 	return nil
 }

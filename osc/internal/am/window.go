@@ -10,7 +10,7 @@ import (
 
 // A Window implements osc.Window.
 type Window struct {
-	relay   *Relay
+	module  *Module
 	world   []int
 	id      uint32
 	ids     []uint32 // each rank's id for the window
@@ -19,13 +19,13 @@ type Window struct {
 	segment job.Segment // nil unless the memory is allocated
 
 	// The engine's lock guards these.
-	lent    int      // sends from the window's memory
+	sending int      // sends from the window's memory
 	lockers []locker // who waits for this rank's lock, first come first
 }
 
 // NewWindow is that of osc.Module.
-func (r *Relay) NewWindow(g osc.Group, spec osc.Spec) (*Window, error) {
-	w := &Window{relay: r, world: g.WorldRanks(), parts: make([]*part, len(spec.Sizes))}
+func (m *Module) NewWindow(g osc.Group, spec osc.Spec) (*Window, error) {
+	w := &Window{module: m, world: g.WorldRanks(), parts: make([]*part, len(spec.Sizes))}
 	var err error
 	if spec.Allocate {
 		err = w.allocate(g, spec.Sizes)
@@ -34,7 +34,7 @@ func (r *Relay) NewWindow(g osc.Group, spec osc.Spec) (*Window, error) {
 	}
 	if err == nil {
 		w.own = w.parts[g.Rank()]
-		err = r.add(w)
+		err = m.add(w)
 	}
 	ids, err := g.Exchange(binary.LittleEndian.AppendUint32(nil, w.id), err)
 	if err != nil {
@@ -47,19 +47,19 @@ func (r *Relay) NewWindow(g osc.Group, spec osc.Spec) (*Window, error) {
 	return w, nil
 }
 
-func (r *Relay) add(w *Window) error {
-	r.engine.Lock()
-	defer r.engine.Unlock()
-	if err := r.engine.Err(); err != nil {
+func (m *Module) add(w *Window) error {
+	m.engine.Lock()
+	defer m.engine.Unlock()
+	if err := m.engine.Err(); err != nil {
 		return err
 	}
-	r.listen()
-	for r.windows[r.nextID] != nil {
-		r.nextID++
+	m.listen()
+	for m.windows[m.nextID] != nil {
+		m.nextID++
 	}
-	w.id = r.nextID
-	r.windows[w.id] = w
-	r.nextID++
+	w.id = m.nextID
+	m.windows[w.id] = w
+	m.nextID++
 	return nil
 }
 
@@ -81,23 +81,23 @@ func (w *Window) Free() error {
 }
 
 func (w *Window) remove() {
-	r := w.relay
-	r.engine.Lock()
-	defer r.engine.Unlock()
-	_ = r.engine.Until(context.Background(), nothingLent{w}) // an engine that has stopped reads no more
-	if r.windows[w.id] == w {
-		delete(r.windows, w.id)
+	m := w.module
+	m.engine.Lock()
+	defer m.engine.Unlock()
+	_ = m.engine.Until(context.Background(), sendsDone{w}) // an engine that has stopped reads no more
+	if m.windows[w.id] == w {
+		delete(m.windows, w.id)
 	}
 }
 
-type nothingLent struct{ w *Window }
+type sendsDone struct{ w *Window }
 
-func (c nothingLent) Holds() bool { return c.w.lent == 0 }
+func (c sendsDone) Holds() bool { return c.w.sending == 0 }
 
 // Explain names a rank that has yet to take what it asked for.
-func (c nothingLent) Explain() job.Call {
-	for _, s := range c.w.relay.sends {
-		if s.lender == c.w {
+func (c sendsDone) Explain() job.Call {
+	for _, s := range c.w.module.sends {
+		if s.window == c.w {
 			return s.request.Call
 		}
 	}
@@ -114,11 +114,11 @@ func (w *Window) Memory(rank int) (bytes []byte, atomics bool) {
 
 // enter takes the engine's lock, for the caller to release, and returns the stream to a rank.
 func (w *Window) enter(rank int) *peer {
-	w.relay.engine.Lock()
-	return w.relay.peer(w.world[rank])
+	w.module.engine.Lock()
+	return w.module.peer(w.world[rank])
 }
 
-func (w *Window) leave() { w.relay.engine.Unlock() }
+func (w *Window) leave() { w.module.engine.Unlock() }
 
 // Order implements osc.Window. A target handles records in order.
 func (*Window) Order() error { return nil }
@@ -130,12 +130,12 @@ func (w *Window) Flush(rank int) error {
 	}
 	p := w.enter(rank)
 	defer w.leave()
-	return p.await(p.issued)
+	return p.awaitAck(p.issued)
 }
 
 // FlushAll implements osc.Window. It flushes the rank's other windows too.
 func (w *Window) FlushAll() error {
-	w.relay.engine.Lock()
+	w.module.engine.Lock()
 	defer w.leave()
-	return w.relay.flushAll()
+	return w.module.flushAll()
 }

@@ -40,7 +40,7 @@ const (
 	kindUpdate                      // place, number, code, operand
 	kindFetch                       // the same, and expected; answered with the previous value
 	kindSync                        // answered, with nothing
-	kindAnswer                      // payload or operand, for the oldest unanswered request
+	kindReply                       // payload or operand, for the oldest unanswered request
 	kindTypePart                    // payload: a part of a datatype's binary form
 	kindType                        // slot, payload: the last part
 	kindLock                        // window, exclusive, operand: a ticket
@@ -124,7 +124,7 @@ func (h *record) read(batch []byte) (payload, rest []byte, err error) {
 	if h.detached {
 		limit = maxDetached
 	}
-	mayDetach := h.slot == 0 && (h.kind == kindPut || h.kind == kindGet || h.kind == kindAnswer)
+	mayDetach := h.slot == 0 && (h.kind == kindPut || h.kind == kindGet || h.kind == kindReply)
 	switch batch = batch[headerSize:]; {
 	case h.length > limit || h.detached && !mayDetach:
 		return nil, nil, errTooLong

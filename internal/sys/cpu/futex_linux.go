@@ -15,14 +15,14 @@ const (
 	futexWakePrivate = 129
 )
 
-// Nap sleeps while word is 0, for d at most, and keeps its P from the Go scheduler meanwhile. The
+// FutexWait sleeps while word is 0, for d at most, and keeps its P from the Go scheduler meanwhile. The
 // runtime's request to preempt, as for a collection, ends the sleep.
-func Nap(word *atomic.Uint32, d time.Duration) {
+func FutexWait(word *atomic.Uint32, d time.Duration) {
 	timeout := unix.NsecToTimespec(int64(d))
 	_, _, _ = unix.RawSyscall6(unix.SYS_FUTEX, uintptr(unsafe.Pointer(word)), futexWaitPrivate, 0, uintptr(unsafe.Pointer(&timeout)), 0, 0)
 }
 
-// EndNap wakes a Nap on word, which the caller has changed.
-func EndNap(word *atomic.Uint32) {
+// FutexWake wakes a FutexWait on word, which the caller has changed.
+func FutexWake(word *atomic.Uint32) {
 	unix.RawSyscallNoError(unix.SYS_FUTEX, uintptr(unsafe.Pointer(word)), futexWakePrivate, 1)
 }

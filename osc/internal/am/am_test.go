@@ -16,11 +16,11 @@ import (
 	"github.com/starling-mpi/starling/pml"
 )
 
-// A rig is a Relay with one window, on a messaging layer that the test plays.
+// A rig is a Module with one window, on a messaging layer that the test plays.
 type rig struct {
 	job.Env
 	pml.Context
-	relay   *Relay
+	module  *Module
 	memory  []byte // the window, between two margins
 	batches [][]byte
 	sent    int
@@ -31,8 +31,8 @@ const margin, windowSize = 64, 256
 
 func newRig() *rig {
 	g := &rig{memory: shm.OnHeap(windowSize + 2*margin)}
-	g.relay = &Relay{env: g, engine: job.NewEngine(job.Alone), context: g, windows: map[uint32]*Window{}}
-	g.relay.windows[0] = &Window{relay: g.relay, own: &part{new(control), g.memory[margin:][:windowSize]}}
+	g.module = &Module{env: g, engine: job.NewEngine(job.Alone), context: g, windows: map[uint32]*Window{}}
+	g.module.windows[0] = &Window{module: g.module, own: &part{new(control), g.memory[margin:][:windowSize]}}
 	return g
 }
 
@@ -43,7 +43,7 @@ func (*rig) Bind(int, []int, []uint32) {}
 
 func (g *rig) Fail(_ int, cause error) {
 	g.failure = cause
-	g.relay.engine.Stop(cause)
+	g.module.engine.Stop(cause)
 }
 
 func (g *rig) Send(r *job.Request, src datatype.Buffer, _, _ int, _ pml.Mode) {
@@ -61,9 +61,9 @@ func (g *rig) Recv(r *job.Request, dst datatype.Buffer, _, _ int) {
 
 func (g *rig) deliver(batches ...[]byte) {
 	g.batches = batches
-	g.relay.listen()
+	g.module.listen()
 	for events := 1; events > 0; {
-		events = g.relay.engine.Poll()
+		events = g.module.engine.Poll()
 	}
 }
 
@@ -102,7 +102,7 @@ var (
 		"the Type is nil":       encode(record{kind: kindPut, slot: 2, count: 1}, 1),
 		"no aligned number":     encode(record{kind: kindUpdate, number: reflect.Int64, code: sum, offset: 4}),
 		"invalid operation":     encode(record{kind: kindUpdate, number: reflect.Int64, code: 99}),
-		"no question":           encode(record{kind: kindAnswer}),
+		"no request":            encode(record{kind: kindReply}),
 		"nobody waits":          encode(record{kind: kindGranted}),
 		"not held":              encode(record{kind: kindUnlock, exclusive: true}),
 		"3 bytes in place of 4": encode(record{kind: kindPut, detached: true, length: 4}),
@@ -119,16 +119,16 @@ func TestBadRecordsFailTheirSender(t *testing.T) {
 }
 
 // A target must not wait under the engine's lock for a guard that another process holds.
-func TestAGuardedRecordIsPutOff(t *testing.T) {
+func TestARecordIsPutOffWhileAnotherRankAccumulates(t *testing.T) {
 	g := newRig()
-	own := g.relay.windows[0].own
-	require.True(t, own.tryGuard())
+	own := g.module.windows[0].own
+	require.True(t, own.tryLockAccumulate())
 	g.batches = [][]byte{encode(record{kind: kindElements, code: sum}, 5)}
-	g.relay.listen()
-	g.relay.engine.Poll()
+	g.module.listen()
+	g.module.engine.Poll()
 	require.Zero(t, own.memory[0])
-	own.unguard()
-	g.relay.engine.Poll()
+	own.unlockAccumulate()
+	g.module.engine.Poll()
 	require.EqualValues(t, 5, own.memory[0])
 }
 
@@ -137,7 +137,7 @@ type stopAtWait struct{ *peer }
 
 func (s stopAtWait) Poll() int {
 	if len(s.waiters) > 0 {
-		s.relay.engine.Stop(job.ErrCanceled)
+		s.module.engine.Stop(job.ErrCanceled)
 	}
 	return 0
 }
@@ -147,14 +147,14 @@ func (stopAtWait) Arm() (int, bool) { return -1, true }
 func TestAFloodWaitsForASilentTarget(t *testing.T) {
 	g := newRig()
 	g.deliver()
-	g.relay.engine.Register(stopAtWait{g.relay.peer(1)})
-	w := &Window{relay: g.relay, world: []int{0, 1}, ids: []uint32{0, 0}}
+	g.module.engine.Register(stopAtWait{g.module.peer(1)})
+	w := &Window{module: g.module, world: []int{0, 1}, ids: []uint32{0, 0}}
 	var err error
-	for puts := 0; puts < maxCharge && err == nil; puts++ {
+	for puts := 0; puts < maxCredit && err == nil; puts++ {
 		err = w.Put(datatype.Slice(g.memory[:8]), osc.Place{Rank: 1})
 	}
 	require.ErrorIs(t, err, job.ErrCanceled)
-	require.InDelta(t, maxCharge, g.sent, 2*maxBatch)
+	require.InDelta(t, maxCredit, g.sent, 2*maxBatch)
 }
 
 func FuzzBatch(f *testing.F) {
