@@ -34,7 +34,7 @@ func (s *Session) describe() string {
 	})
 	// Ranks that share a process leave the census to whoever runs them.
 	if !state.AtWork && s.engine.Oversubscription() != job.AmongGoroutines {
-		state.AtWork = hang.Census() == hang.Working
+		state.AtWork = hang.BusiestGoroutine() == hang.Working
 	}
 	return state.Encode()
 }

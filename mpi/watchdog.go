@@ -130,7 +130,7 @@ func (w *watchdog) allInCalls() bool {
 // A census belongs to the watchdog's goroutine.
 type census struct {
 	wanted   bool
-	found    hang.Occupation
+	found    hang.GoroutineState
 	taken    time.Time
 	activity uint64 // It is the engine's, from before the census.
 	pacer
@@ -139,7 +139,7 @@ type census struct {
 func (c *census) takeIfWanted(activity uint64) {
 	if c.wanted {
 		c.wanted, c.taken, c.activity = false, time.Now(), activity
-		c.found = hang.Census()
+		c.found = hang.BusiestGoroutine()
 		c.ran(c.taken)
 	}
 }

@@ -101,17 +101,17 @@ func (l *launcher) showReport(q *inquiry, withStacks bool) {
 }
 
 // watchForHang looks at the ranks after an interval, and again until they hang or the job ends.
-func (l *launcher) watchForHang(judge *hang.Judge) {
-	l.after(judge.Interval(), func() {
+func (l *launcher) watchForHang(detector *hang.Detector) {
+	l.after(detector.Interval(), func() {
 		if l.ending {
 			return
 		}
 		l.ask(l.job.StackTraces, func(q *inquiry) {
-			if !l.ending && judge.Hangs(l.states(q)) {
+			if !l.ending && detector.Hangs(l.states(q)) {
 				l.showReport(q, l.job.StackTraces)
 				l.interrupt(StatusTimeout, "the ranks hang")
 			} else {
-				l.watchForHang(judge)
+				l.watchForHang(detector)
 			}
 		})
 	})

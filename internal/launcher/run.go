@@ -75,8 +75,8 @@ func Run(ctx context.Context, job *Job) int {
 	if job.Timeout > 0 {
 		l.after(job.Timeout, l.timedOut)
 	}
-	if judge := (&hang.Judge{Patience: job.Patience}); judge.Interval() > 0 {
-		l.watchForHang(judge)
+	if detector := (&hang.Detector{Timeout: job.Patience}); detector.Interval() > 0 {
+		l.watchForHang(detector)
 	} else if wait := hang.Notice.In(job.Params); wait > 0 {
 		l.watchForStall(wait)
 	}

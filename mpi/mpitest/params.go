@@ -40,5 +40,5 @@ func patience(opts []mpi.Option) time.Duration {
 	if err != nil {
 		return 0
 	}
-	return hang.Patience.In(params)
+	return hang.TestTimeout.In(params)
 }

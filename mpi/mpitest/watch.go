@@ -24,17 +24,17 @@ func timeLimit(t *testing.T) time.Duration {
 
 // A watch fails a job of goroutines that hangs.
 type watch struct {
-	t     *testing.T
-	group *bootstrap.Group
-	judge hang.Judge
-	limit time.Duration
-	ended chan struct{}
+	t        *testing.T
+	group    *bootstrap.Group
+	detector hang.Detector
+	limit    time.Duration
+	ended    chan struct{}
 }
 
 func (w *watch) run() {
 	var looks, tooLate <-chan time.Time
-	if w.judge.Interval() > 0 {
-		looks = time.Tick(w.judge.Interval())
+	if w.detector.Interval() > 0 {
+		looks = time.Tick(w.detector.Interval())
 	}
 	if w.limit > 0 {
 		tooLate = time.After(w.limit)
@@ -48,8 +48,8 @@ func (w *watch) run() {
 			return
 		case <-looks:
 			states := w.states()
-			states[0].AtWork = states[0].AtWork || hang.Census() == hang.Working // The ranks share their goroutines.
-			if w.judge.Hangs(states) {
+			states[0].AtWork = states[0].AtWork || hang.BusiestGoroutine() == hang.Working // The ranks share their goroutines.
+			if w.detector.Hangs(states) {
 				w.fail("the ranks hang")
 				return
 			}

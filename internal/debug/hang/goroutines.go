@@ -28,18 +28,18 @@ func AsLibrary(f func()) {
 	<-returned
 }
 
-// An Occupation says what a goroutine of the program is doing.
-type Occupation int
+// A GoroutineState says what a goroutine of the program is doing.
+type GoroutineState int
 
 // The occupations, from the one that depends most on other ranks.
 const (
-	InCall  Occupation = iota // It is blocked in the library.
-	Idle                      // It is blocked on a channel or a lock, which a timer may end.
-	Working                   // It runs, sleeps or waits for the operating system.
+	InCall  GoroutineState = iota // It is blocked in the library.
+	Idle                          // It is blocked on a channel or a lock, which a timer may end.
+	Working                       // It runs, sleeps or waits for the operating system.
 )
 
-// Census returns the greatest Occupation among the program's goroutines.
-func Census() (most Occupation) {
+// BusiestGoroutine returns the greatest GoroutineState among the program's goroutines.
+func BusiestGoroutine() (most GoroutineState) {
 	var profile strings.Builder
 	_ = pprof.Lookup("goroutine").WriteTo(&profile, 1) // A Builder never fails.
 	for record := range strings.SplitSeq(profile.String(), "\n\n") {
@@ -53,16 +53,16 @@ func Census() (most Occupation) {
 			pc, _ := strconv.ParseUint(counter, 0, 64)
 			stack = append(stack, uintptr(pc))
 		}
-		most = max(most, occupation(framesOf(stack)))
+		most = max(most, stateOf(framesOf(stack)))
 	}
 	return most
 }
 
-func occupation(frames []runtime.Frame) Occupation {
+func stateOf(frames []runtime.Frame) GoroutineState {
 	calls := func(names ...string) bool {
 		return slices.ContainsFunc(frames, func(f runtime.Frame) bool { return hasPrefix(f.Function, names...) })
 	}
-	caller := slices.IndexFunc(frames, func(f runtime.Frame) bool { return !isPlumbing(f) })
+	caller := slices.IndexFunc(frames, func(f runtime.Frame) bool { return !isStdBlocking(f) })
 	switch {
 	case caller < 0 && calls("os/signal."): // It only passes signals on.
 		return InCall
@@ -76,8 +76,8 @@ func occupation(frames []runtime.Frame) Occupation {
 	return Idle
 }
 
-// isPlumbing knows the parts of Go's library through which Starling blocks.
-func isPlumbing(f runtime.Frame) bool {
+// isStdBlocking knows the parts of Go's library through which Starling blocks.
+func isStdBlocking(f runtime.Frame) bool {
 	return hasPrefix(f.Function, "runtime.", "internal/", "sync.", "time.", "os.", "os/signal.", "net.", "io.", "bufio.", "crypto/")
 }
 
@@ -90,7 +90,7 @@ func isLibrary(f runtime.Frame) bool {
 func Site(stack []uintptr) string {
 	frames := framesOf(stack)
 	i := slices.IndexFunc(frames, func(f runtime.Frame) bool {
-		return !isLibrary(f) && !isPlumbing(f) && !hasPrefix(f.Function, "testing.") // t.Fatal runs deferred calls.
+		return !isLibrary(f) && !isStdBlocking(f) && !hasPrefix(f.Function, "testing.") // t.Fatal runs deferred calls.
 	})
 	if i < 0 {
 		return ""

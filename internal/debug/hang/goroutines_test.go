@@ -17,17 +17,17 @@ func TestOnlyTheProgramsGoroutinesAreCounted(t *testing.T) {
 		t.Cleanup(func() { input.Close(); output.Close() })
 		go func() { _, _ = input.Read(make([]byte, 1)) }()
 	}
-	census := func() (found hang.Occupation) {
-		hang.AsLibrary(func() { found = hang.Census() })
+	busiest := func() (found hang.GoroutineState) {
+		hang.AsLibrary(func() { found = hang.BusiestGoroutine() })
 		return found
 	}
 
 	hang.AsLibrary(read)
-	for census() != hang.Idle { // The test's own goroutine may not have blocked yet.
+	for busiest() != hang.Idle { // The test's own goroutine may not have blocked yet.
 		continue
 	}
 	read()
-	require.Equal(t, hang.Working, census())
+	require.Equal(t, hang.Working, busiest())
 }
 
 func TestPanicking(t *testing.T) {

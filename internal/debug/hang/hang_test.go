@@ -40,23 +40,23 @@ func TestReportIsBoundedAndKeepsTheRankThatDoesNotWait(t *testing.T) {
 	require.Contains(t, report, "which waits for 7, and so on round 9999 ranks to 9998, which waits for 0")
 }
 
-func TestJudge(t *testing.T) {
-	looksToVerdict := func(state func(look int) hang.State, atWork bool) int {
-		judge := hang.Judge{Patience: time.Second}
-		for look := 1; look < 100; look++ {
-			other := state(look)
-			if other.AtWork = atWork; judge.Hangs([]hang.State{waitsFor(1, 0), other}) {
-				return look
+func TestDetector(t *testing.T) {
+	samplesUntilHang := func(state func(sample int) hang.State, atWork bool) int {
+		detector := hang.Detector{Timeout: time.Second}
+		for sample := 1; sample < 100; sample++ {
+			other := state(sample)
+			if other.AtWork = atWork; detector.Hangs([]hang.State{waitsFor(1, 0), other}) {
+				return sample
 			}
 		}
 		return 0
 	}
 	blocked := func(int) hang.State { return waitsFor(0, 0) }
-	require.Equal(t, 4, looksToVerdict(blocked, false))
-	require.Equal(t, 24, looksToVerdict(func(int) hang.State { return hang.State{Lines: []hang.Line{hang.Notef("computes")}} }, false), "in no call")
-	require.Zero(t, looksToVerdict(blocked, true))
-	require.Zero(t, looksToVerdict(func(look int) hang.State {
-		return hang.State{Activity: uint64(look), Lines: blocked(0).Lines}
+	require.Equal(t, 4, samplesUntilHang(blocked, false))
+	require.Equal(t, 24, samplesUntilHang(func(int) hang.State { return hang.State{Lines: []hang.Line{hang.Notef("computes")}} }, false), "in no call")
+	require.Zero(t, samplesUntilHang(blocked, true))
+	require.Zero(t, samplesUntilHang(func(sample int) hang.State {
+		return hang.State{Activity: uint64(sample), Lines: blocked(0).Lines}
 	}, false))
 }
 

@@ -1,5 +1,5 @@
 // Package hang explains a job that hangs. Each rank gives its State, a launcher or a test joins them
-// into a Report, and a Judge tells a hang from slow work.
+// into a Report, and a Detector tells a hang from slow work.
 package hang
 
 import (

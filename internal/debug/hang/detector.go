@@ -10,44 +10,44 @@ import (
 var Notice = mca.Duration("mpi_hang_notice", 5*time.Second,
 	"when mpirun first looks whether all ranks wait, and reports it if so; each later look takes twice as long; 0 is never").Range(0, 24*time.Hour).Level(2)
 
-// Patience is declared here, and not in mpitest, so that mpiinfo and mpirun know it.
-var Patience = mca.Duration("mpi_test_patience", 10*time.Second,
+// TestTimeout is declared here, and not in mpitest, so that mpiinfo and mpirun know it.
+var TestTimeout = mca.Duration("mpi_test_patience", 10*time.Second,
 	"how long all ranks of an mpitest job may wait, with nothing at work, before the test fails; 0 is for ever").Level(2)
 
 const (
-	looksPerPatience = 4
+	samplesPerTimeout = 4
 	// A rank that is idle outside any call may be waiting for a timer, so it gets this much longer.
-	benefitOfDoubt = 6
+	idleFactor = 6
 )
 
-// A Judge is shown a job at intervals, and says when it hangs. It counts looks and reads no clock,
+// A Detector is shown a job at intervals, and says when it hangs. It counts looks and reads no clock,
 // so time spent stopped in a debugger does not count.
-type Judge struct {
-	Patience time.Duration
+type Detector struct {
+	Timeout time.Duration
 
-	activity uint64
-	still    int // looks in a row that found no change
+	activity  uint64
+	unchanged int // looks in a row that found no change
 }
 
 // Interval is the time between two looks.
-func (j *Judge) Interval() time.Duration { return j.Patience / looksPerPatience }
+func (d *Detector) Interval() time.Duration { return d.Timeout / samplesPerTimeout }
 
 // Hangs takes a look at the ranks that are still in the job. One that gives no account of itself
 // counts as at work.
-func (j *Judge) Hangs(states []State) bool {
+func (d *Detector) Hangs(states []State) bool {
 	var activity uint64
 	atWork := false
-	needed := looksPerPatience
+	needed := samplesPerTimeout
 	for _, s := range states {
 		activity, atWork = activity+s.Activity, atWork || s.AtWork || len(s.Lines) == 0
 		if !s.blocked() {
-			needed = looksPerPatience * benefitOfDoubt
+			needed = samplesPerTimeout * idleFactor
 		}
 	}
-	if activity != j.activity || atWork || len(states) == 0 {
-		j.activity, j.still = activity, 0
+	if activity != d.activity || atWork || len(states) == 0 {
+		d.activity, d.unchanged = activity, 0
 		return false
 	}
-	j.still++
-	return j.still >= needed
+	d.unchanged++
+	return d.unchanged >= needed
 }
