@@ -4,7 +4,7 @@
 // serve. A context implements the collectives that it is good at, one interface each, as short
 // blocking functions over a [Comm]. A communicator's calls, the non-blocking ones too, come to it one
 // at a time and in order. It may decline any with [ErrSkip]. The tuned component is always open and
-// declines nothing, so every call finds a taker.
+// declines nothing, so every call is served.
 package coll
 
 import (
@@ -21,7 +21,7 @@ type Opener func(env job.Env, params *mca.Params) (Module, error)
 // A Component describes an implementation of collectives.
 type Component = mca.Component[Opener]
 
-// complete names the component that takes every call on every communicator.
+// fallback names the component that takes every call on every communicator.
 const fallback = "tuned"
 
 // Framework holds the registered components.
@@ -35,7 +35,7 @@ func Register(c Component) { Framework.Register(c) }
 // commutativity and parameters that are Agreed. Layouts and being in place differ between ranks.
 var ErrSkip = errors.New("coll: call declined")
 
-// A Module is an open component. It may also be a Starter, a overrider or an observer.
+// A Module is an open component. It may also be a Starter.
 type Module interface {
 	// NewContext returns the context for a communicator of two or more ranks, or nil on all of them. It
 	// is called at the communicator's first collective, perhaps for several communicators at once.
@@ -49,10 +49,10 @@ type Starter interface {
 	Start() error
 }
 
-// A overrider is a Module that the user can ask for in certain calls, whatever its priority.
+// An overrider is a Module that the user can ask for in certain calls, whatever its priority.
 type overrider interface {
-	// Override is NewContext for a second context, which is offered each call before all that NewContext
-	// has made, and declines those that the user has not asked for.
+	// Override is NewContext for a second context, which is tried before all that NewContext
+	// has made, and declines the calls that the user has not asked for.
 	Override(c *Comm) Context
 }
 

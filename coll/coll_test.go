@@ -26,7 +26,7 @@ import (
 type script struct {
 	scan        func(*coll.Comm) error
 	made, freed atomic.Int32
-	choices     []string // rank 0's
+	choices     []string // Only rank 0's are recorded.
 }
 
 var (
@@ -134,7 +134,7 @@ func TestKeysAreSharedAndFresh(t *testing.T) {
 	var mu sync.Mutex
 	holders := map[string]int{}
 	s := script{scan: func(c *coll.Comm) error {
-		c.Fail(job.ErrMismatch) // which must not keep a module from setting itself up
+		c.Fail(job.ErrMismatch) // An error must not keep a module from setting itself up.
 		for _, c := range []*coll.Comm{c, c, c.Subset([]int{0, 1, 2, 3, 4, 5}), c.Subset([]int{5, 4, 3, 2, 1, 0})} {
 			key, err := c.NewKey()
 			assert.NoError(t, err)

@@ -21,18 +21,18 @@ type Comm struct {
 	*sharedState
 	rank      int
 	world     []int
-	peers     []int // each rank's rank in the context; nil if it is the same
-	transient bool  // it lives for one call, so no component should set anything up for it
+	peers     []int // It maps ranks to those of the matching context, and is nil if they are the same.
+	transient bool  // The Comm lives for one call, so no component should set anything up for it.
 
-	candidates []candidate // best first; nil before the first collective
+	candidates []candidate // The best comes first. It is nil before the first collective.
 	subsets    []*Comm
-	kind       Kind // of the call on offer,
-	module     int  // and to whom
+	kind       Kind // This is the collective that is being dispatched.
+	module     int  // This indexes the component that is being tried.
 	logged     *[kinds]string
 
-	transfers []transfer // those not yet waited for, oldest first
-	started   int        // how many of them the PML has
-	finished  Transfer   // the number of transfers[0]
+	transfers []transfer // These have not been waited for, and the oldest comes first.
+	started   int        // The PML has been given this many of them.
+	finished  Transfer   // This is the number of transfers[0].
 }
 
 // Env returns the rank's view of the job.
@@ -53,7 +53,7 @@ func (c *Comm) WaitingFor(rank int) job.Call {
 	return job.Call{Name: c.running.Name, Direction: job.FromPeer, Context: c.state.Context.ID() + 1, Peer: c.peer(rank), Tag: c.running.Tag}
 }
 
-// finish ends a collective, and returns its error if it has none of its own.
+// finish ends a collective. It returns err, or else the error that the Comm has recorded.
 func (c *Comm) finish(err error) error {
 	c.waitWithSubsets()
 	c.releaseScratch(0)

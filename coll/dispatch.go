@@ -5,10 +5,10 @@ import (
 	"github.com/starling-mpi/starling/op"
 )
 
-// A call is offered to the communicator's contexts, best first, until one takes it. That of tuned takes
+// A call tries the communicator's contexts, best first, until one takes it. That of tuned takes
 // any. Each method has a loop of its own, since a closure would cost a short collective a few percent.
 
-// begin returns how many loans of scratch memory are older than the call.
+// begin returns how many scratch buffers are older than the call, and so must outlive it.
 func (c *Comm) begin() (mark int) {
 	if c.candidates == nil {
 		c.makeContexts()
@@ -26,12 +26,12 @@ func (c *Comm) taken(err error, mark int) bool {
 	return err == nil && c.isClean(mark) || c.endCall(err, mark)
 }
 
-// settled reports whether a call has left no error, no open transfer and no scratch memory past a mark.
+// isClean reports whether a call has left no error, no open transfer and no scratch memory past a mark.
 func (c *Comm) isClean(mark int) bool {
 	return c.err == nil && len(c.transfers) == 0 && len(c.held) == mark
 }
 
-// settle ends a context's call, unless it has declined.
+// endCall waits for a context's transfers and releases its scratch memory, unless it has declined the call.
 func (c *Comm) endCall(err error, mark int) (taken bool) {
 	if err == ErrSkip { //nolint:errorlint // it is never wrapped
 		return false

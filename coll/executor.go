@@ -6,7 +6,7 @@ import (
 	"github.com/starling-mpi/starling/job"
 )
 
-// A family is what a communicator shares with its subsets, on which one collective runs at a time.
+// A sharedState is what a communicator shares with its subsets, on which one collective runs at a time.
 type sharedState struct {
 	selector *selector
 	engine   *job.Engine
@@ -20,7 +20,7 @@ type sharedState struct {
 	awaited   revocable
 }
 
-// An ancestor is the lane.Executor of a communicator: its own Comm, and all that its subsets share.
+// A rootComm is the executor.Executor of a communicator: the Comm from which its subsets derive, and their shared state.
 type rootComm struct {
 	comm   Comm
 	shared sharedState

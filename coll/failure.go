@@ -85,7 +85,7 @@ func (c *Comm) mismatch(rank, tag, bytes int, sizes error, recovers bool) {
 	}
 }
 
-// CheckUnreceived implements lane.Executor. Ranks whose sizes lead them to different algorithms may each wait for
+// CheckUnreceived implements executor.Executor. Ranks whose sizes lead them to different algorithms may each wait for
 // another rank than the one that sends to them.
 func (root *rootComm) CheckUnreceived() {
 	c, own := &root.comm, root.shared.running

@@ -45,7 +45,7 @@ func (c *Comm) Scratch(n int) []byte {
 	return s.bytes[:n:n]
 }
 
-// releaseScratch takes back all but the first keep loans.
+// releaseScratch returns all but the first keep buffers to the pool.
 func (s *sharedState) releaseScratch(keep int) {
 	for i := len(s.held) - 1; i >= keep; i-- {
 		s.selector.pool.put(s.held[i])

@@ -13,8 +13,8 @@ import (
 
 // The levels of coll_base_verbose.
 const (
-	logChanges   = 1  // a communicator's first use of a collective, and each change of algorithm
-	logEveryCall = 60 // "trace"
+	logChanges   = 1  // It logs a communicator's first use of a collective, and each change of algorithm.
+	logEveryCall = 60 // Users call this level "trace".
 )
 
 // A selector holds one rank's open components, best first.
@@ -23,10 +23,10 @@ type selector struct {
 	params    *mca.Params
 	modules   []mca.Opened[Module]
 	observers []observer
-	watched   bool // somebody wants to know which algorithms run
+	watched   bool // An observer or the log wants to know which algorithms run.
 
 	pool scratchPool
-	keys atomic.Uint64 // how many this rank has given out
+	keys atomic.Uint64 // NewKey has made this many on this rank.
 }
 
 // Open is how package mpi opens the components that params allow. Its result is internal to Starling.
@@ -59,13 +59,13 @@ func (s *selector) Start() error {
 	return nil
 }
 
-// A bidder is a context, and the component that it is of.
+// A candidate is a context that may take a call, with the component that made it.
 type candidate struct {
 	Context
-	module int // an index into the selector's
+	module int // This indexes the selector's modules.
 }
 
-// makeContexts asks each component for its contexts, and puts the claims first.
+// makeContexts asks each component for its contexts, and puts the overrides first.
 func (c *Comm) makeContexts() {
 	if c.Size() == 1 {
 		c.candidates = []candidate{{Context: selfContext{c}}}

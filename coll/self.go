@@ -5,7 +5,7 @@ import (
 	"github.com/starling-mpi/starling/op"
 )
 
-// alone is the context of a communicator of one rank, where every collective is at most a copy.
+// A selfContext serves a communicator of one rank, where every collective is at most a copy.
 type selfContext struct{ c *Comm }
 
 func (selfContext) Free()                                 {}

@@ -18,7 +18,7 @@ type transfer struct {
 	buf     datatype.Buffer
 	peer    int
 	receive bool
-	request *job.Request // nil if it has not started, or could not
+	request *job.Request // It is nil if the transfer has not started, or could not.
 }
 
 // Isend posts a send, which borrows src until it has been waited for. It starts at the next Start or
@@ -70,7 +70,7 @@ func (c *Comm) Wait(t Transfer) {
 	for i := range c.transfers[:n] {
 		c.complete(&c.transfers[i])
 	}
-	c.transfers = slices.Delete(c.transfers, 0, n) // and lets go of the user's memory
+	c.transfers = slices.Delete(c.transfers, 0, n) // This also lets go of the user's memory.
 	c.started -= n
 	c.finished += Transfer(n)
 }

@@ -12,7 +12,7 @@ func (m *communicator) Barrier() error {
 	if m.interNode != nil {
 		ignore(m.interNode.Barrier())
 	}
-	return m.intraNode.Bcast(datatype.Slice(m.c.Scratch(1)), leader) // an empty one need not wait
+	return m.intraNode.Bcast(datatype.Slice(m.c.Scratch(1)), leader) // A Bcast of no bytes need not wait.
 }
 
 // Bcast passes each segment from the root to its node's leader, to the other leaders, and round their nodes.

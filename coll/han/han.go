@@ -54,16 +54,16 @@ type communicator struct {
 	placement
 	c         *coll.Comm
 	node      int
-	intraNode *coll.Comm // this node's ranks, the leader first
-	interNode *coll.Comm // the leaders; nil on other ranks
+	intraNode *coll.Comm // It has this node's ranks, the leader first.
+	interNode *coll.Comm // It has the leaders, and is nil on other ranks.
 
-	bundles []datatype.Buffer // empty between calls
+	bundles []datatype.Buffer // Allgather keeps each node's blocks here. It is empty between calls.
 }
 
-// leader is the rank in local that speaks for the node.
+// leader is the rank in intraNode that communicates with the other nodes.
 const leader = 0
 
 func (*communicator) Free() {}
 
-// The levels record their errors in c, as its transfers do, and every algorithm runs to its end.
+// ignore drops a level's error, which c has recorded too, since every algorithm runs to its end.
 func ignore(error) {}

@@ -4,11 +4,11 @@ import "slices"
 
 // A placement says where a communicator's ranks are. Nodes are numbered in the order of their leaders.
 type placement struct {
-	nodeOf  []int // by rank
-	leaders []int // each node's lowest rank
-	byNode  []int // the ranks, node after node
-	starts  []int // where each node begins in byNode, and the end
-	inOrder bool  // byNode counts up, so each node has a run of ranks
+	nodeOf  []int // It is indexed by rank.
+	leaders []int // A node's leader is its lowest rank.
+	byNode  []int // It lists the ranks, node after node.
+	starts  []int // Node i has byNode[starts[i]:starts[i+1]].
+	inOrder bool  // It says that byNode ascends, so each node has a run of ranks.
 }
 
 func place(world []int, nodeOf func(worldRank int) int) placement {

@@ -6,10 +6,10 @@ import (
 	"github.com/starling-mpi/starling/internal/sys/cpu"
 )
 
-// waitsPerBalance is how often a crowded rank looks at where the others run.
+// waitsPerBalance is how often an oversubscribed rank looks at where the others run.
 const waitsPerBalance = 32
 
-// spread moves this rank to another processor if its own has more than a fair share of the
+// balance moves this rank to another processor if its own has more than a fair share of the
 // communicator's ranks. A step takes as long as the fullest processor needs to run each of them, and
 // the kernel leaves ranks that keep yielding as unevenly as it found them. Nothing is bound.
 func (seg *segment) balance() {
@@ -23,7 +23,7 @@ func (seg *segment) balance() {
 	}
 	clear(seg.load)
 	seg.colocated = seg.colocated[:0]
-	before := 0 // lower ranks here, so that only the surplus moves
+	before := 0 // This counts the lower ranks here, so that only the surplus moves.
 	for rank, block := range seg.rankBlocks {
 		processor := int(block.processor.Load())
 		if i, found := slices.BinarySearch(seg.allowed, processor); found {
@@ -52,5 +52,5 @@ func (seg *segment) colocatedWait() bool {
 			return false
 		}
 	}
-	return seg.allowed != nil // or else they are not known yet
+	return seg.allowed != nil // Until balance has run, it is not known who shares the processor.
 }

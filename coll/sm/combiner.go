@@ -8,16 +8,16 @@ import (
 	"github.com/starling-mpi/starling/op"
 )
 
-// A folder combines operands as the leaves of a binomial tree: ((0 1) (2 3)) ((4 5) 6). A group whose
+// A combiner reduces operands as the leaves of a binomial tree: ((0 1) (2 3)) ((4 5) 6). A group whose
 // size is a power of two is a subtree of it, so every algorithm here gives the same bits.
 type combiner struct {
 	kernel   op.Kernel
-	operands [][]byte // for the caller to fill in, in the order of the ranks
+	operands [][]byte // The caller fills these in, in the order of the ranks.
 	spare    []byte
-	small    [256]byte // spares a short reduction the scratch pool
+	small    [256]byte // This spares a short reduction the scratch pool.
 }
 
-// combinerFor readies the communicator's folder for count operands of up to size bytes.
+// combinerFor readies the communicator's combiner for count operands of up to size bytes.
 func (m *communicator) combinerFor(k op.Kernel, count, size int) *combiner {
 	tree := &m.combiner
 	tree.kernel, tree.operands = k, slices.Grow(tree.operands[:0], count)[:count]
@@ -29,7 +29,7 @@ func (m *communicator) combinerFor(k op.Kernel, count, size int) *combiner {
 	return tree
 }
 
-// fold writes to dst only in its last operation, so dst may be one of the operands.
+// reduce writes to dst only in its last operation, so dst may be one of the operands.
 func (tree *combiner) reduce(dst []byte) {
 	switch {
 	case len(tree.operands) == 1:
@@ -37,7 +37,7 @@ func (tree *combiner) reduce(dst []byte) {
 	case len(dst) > 0:
 		tree.subtree(dst, tree.operands, tree.spare)
 	}
-	clear(tree.operands) // which lets go of the user's memory
+	clear(tree.operands) // This lets go of the user's memory.
 }
 
 // subtree needs two operands or more.

@@ -14,13 +14,13 @@ type communicator struct {
 	plan   plan
 
 	// Only calls are counted, not bytes, so that ranks which disagree on a size still set up together.
-	untilSetup int      // negative once that has been tried
-	segment    *segment // nil before, and for good if any rank could not have one
+	untilSetup int      // It is negative once set-up has been tried.
+	segment    *segment // It is nil before set-up, and for good if any rank could not map it.
 
 	combiner combiner
 }
 
-// begin starts a call on the board, and returns coll.ErrSkip if it is not to run there.
+// begin starts a call in the segment, and returns coll.ErrSkip if it is not to run there.
 func (m *communicator) begin(call envelope, a algorithm) error {
 	if m.segment == nil {
 		if err := m.countDown(); err != nil {
@@ -29,14 +29,14 @@ func (m *communicator) begin(call envelope, a algorithm) error {
 	}
 	seg := m.segment
 	seg.call = call
-	err := m.c.Err() // after which this rank posts nothing, so that none takes its data for good
+	err := m.c.Err() // After an error this rank posts nothing, so that no rank takes its data for valid.
 	switch {
 	case seg.stopped.Load():
 		err = m.module.whyStopped()
 	case a == declined && err != nil:
 		err = coll.ErrSkip
 	case a == declined:
-		// A rank that has another size may be waiting on the board.
+		// A rank that has another size may be waiting in the segment.
 		if err = seg.post(nil); err == nil {
 			seg.checkSender()
 			err = coll.ErrSkip
@@ -58,7 +58,7 @@ func (seg *segment) checkSender() {
 	}
 }
 
-// countDown returns nil if it has set up the board.
+// countDown counts a call towards set-up, and returns nil if it has set up the segment.
 func (m *communicator) countDown() error {
 	due := m.untilSetup == 0
 	m.untilSetup = max(m.untilSetup-1, -1)
@@ -99,7 +99,7 @@ func (m *communicator) onAllRanks(holds bool) bool {
 	if holds {
 		vote[0] = 1
 	}
-	least, _ := op.Min.For(datatype.Of[byte]()) // which applies
+	least, _ := op.Min.For(datatype.Of[byte]()) // Min is defined for bytes.
 	err := m.c.SetUp(func() { m.reduceByMessages(vote, vote, least, everyone) })
 	return err == nil && vote[0] == 1
 }

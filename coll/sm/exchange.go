@@ -1,14 +1,14 @@
 package sm
 
-// lanes is how many posts each of two ranks has under way, so that neither waits for the other's last.
+// slotsPerRank is how many posts each of two ranks has under way, so that neither waits for the other's last.
 const slotsPerRank = 2
 
-// A shuttle carries the posts of two ranks that send each other as much as they receive. A rank puts its
+// exchangeSlots carry the posts of two ranks that send each other as much as they receive. A rank puts its
 // next post in the slot from which it has just read the other's. So a cache line is full each time it
-// crosses between the cores, while a line of a tray must be fetched back empty.
+// crosses between the cores, while a line of a data area must be fetched back empty.
 type exchangeSlots struct {
 	memory []byte
-	held   [slotsPerRank]uint32 // where the slots start that this rank may write, or has last posted
+	held   [slotsPerRank]uint32 // These are the offsets of the slots that this rank may write, or has last posted.
 }
 
 func newExchangeSlots(memory []byte, rank int) exchangeSlots {
@@ -19,12 +19,12 @@ func newExchangeSlots(memory []byte, rank int) exchangeSlots {
 	return s
 }
 
-// trade has both ranks make a number of posts, of up to a fragment each. It calls turn with a slot that
-// holds the other's post number in, and posts what turn leaves there as number out. In the first turns
+// exchange has both ranks make a number of posts, of up to a fragment each. It calls refill with a slot that
+// holds the other's post number in, and posts what refill leaves there as number out. In the first calls
 // in is negative, and in the last out is posts or more.
 //
-// If a trade ends after its first read, both ranks may hold one slot. Only a failure that revokes the
-// communicator ends it there, so no other trade follows.
+// If an exchange ends after its first read, both ranks may hold one slot. Only a failure that revokes the
+// communicator ends it there, so no other exchange follows.
 func (seg *segment) exchange(posts int, refill func(slot []byte, in, out int)) error {
 	first, lag := seg.now, min(posts, slotsPerRank)
 	for in := -lag; in < posts; in++ {

@@ -8,20 +8,20 @@ import (
 )
 
 const (
-	// depth is how many posts of one rank can be on the board at once.
+	// depth is how many posts of one rank can be in the segment at once.
 	depth = 16
-	// A tray has room for this many of the longest posts.
+	// A data area has room for this many of the longest posts.
 	fragmentsPerDataArea = 4
 	// linePair keeps apart what different ranks write, as processors fetch lines in pairs.
 	linePair   = 2 * cpu.LineSize
 	inlineSize = cpu.LineSize - 32
 )
 
-// A desk is one rank's part of the board. Only that rank writes to it, except at the door.
+// A rankBlock is one rank's part of the segment. Others write only its waiter bits and hasWaiters.
 type rankBlock struct {
 	*header
-	waiters []atomic.Uint64 // a bit for each rank that the owner must wake when it next writes
-	data    []byte          // holds the posts that are too long for a cell
+	waiters []atomic.Uint64 // A set bit names a rank that the owner must wake when it next writes.
+	data    []byte          // The data area holds the posts that are too long for a cell.
 }
 
 type header struct {
@@ -30,26 +30,26 @@ type header struct {
 
 	cells [depth]cell
 
-	progress atomic.Uint64 // the owner has done with the posts of all steps before this one
+	progress atomic.Uint64 // The owner has finished reading the posts of all steps before this one.
 	_        [linePair - 8]byte
 
-	hasWaiters atomic.Uint32 // a bit has been set in sleepers
-	processor  atomic.Int32  // where the owner last ran, if the node is crowded
+	hasWaiters atomic.Uint32 // It is 1 once a bit has been set in waiters.
+	processor  atomic.Int32  // The owner last ran here. It is kept up only on an oversubscribed node.
 	_          [linePair - 8]byte
 }
 
-// A cell announces a post in one cache line. A short post lies in the cell, a longer one in the tray.
+// A cell describes a post in one cache line. A short post lies in the cell, a longer one in the data area.
 type cell struct {
-	step     atomic.Uint64 // stored last
+	step     atomic.Uint64 // It is stored last, which publishes the rest.
 	call     envelope
 	inline   [inlineSize]byte
-	offset   uint32 // in the tray or the shuttle
-	prefetch uint32 // never read: a store to it fetches the line ahead of a post
+	offset   uint32 // A longer post starts here, in the data area or the exchange slots.
+	prefetch uint32 // It is never read: a store to it fetches the line ahead of a post.
 	_        [linePair - cpu.LineSize]byte
 }
 
-// A layout says where things are in a segment: the tops of all desks, their trays, and the slots
-// of a shuttle if there are two ranks. So a communicator that has only short collectives touches few pages.
+// A layout says where things are in a segment: all ranks' headers, their data areas, and the exchange
+// slots if there are two ranks. So a communicator that has only short collectives touches few pages.
 type layout struct{ ranks, fragment int }
 
 func (l layout) waiterWords() int { return (l.ranks + 63) / 64 }

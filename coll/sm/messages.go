@@ -9,8 +9,8 @@ import (
 // minShare is the least that is worth a message from every rank.
 const minShare = 16 << 10
 
-// reduceByMessages gives the board's bits without a board, so that a communicator's sums do not
-// change when it gets one. The first few ranks each reduce a share, and send it on.
+// reduceByMessages combines in the same order as the segment's algorithms, so that a communicator's sums do not
+// change when it gets a segment. The first few ranks each reduce a share, and send it on.
 func (m *communicator) reduceByMessages(dst, src []byte, k op.Kernel, root int) {
 	c := m.c
 	workers := min(max(len(src)/minShare, 1), c.Size())
@@ -24,7 +24,7 @@ func (m *communicator) reduceByMessages(dst, src []byte, k op.Kernel, root int) 
 	if c.Rank() < workers {
 		result = datatype.Slice(m.reduceShare(shares.At(c.Rank()).Of(src), k))
 	}
-	c.WaitAll() // src may be dst
+	c.WaitAll() // The sends must end first, as src may be dst.
 
 	for rank := range c.Size() {
 		if rank < workers && getsResult(c.Rank(), root) {

@@ -90,7 +90,7 @@ func (m *communicator) Allgather(dst, src datatype.Buffer) error {
 			return err
 		}
 		src.PackAt(room, offset)
-		dst.UnpackAt(room, seg.rank*block+offset) // now, before a reader takes the lines away
+		dst.UnpackAt(room, seg.rank*block+offset) // It is cheapest now, before a reader takes the cache lines away.
 		seg.publish()
 		for d := 1; d < m.plan.ranks; d++ {
 			from := seg.right(d)

@@ -37,7 +37,7 @@ func (m *communicator) allreduceSwapped(dst, src []byte, k op.Kernel) error {
 // allreduceHalves has each of two ranks combine every other share. A slot goes out with the operand of a
 // share, and comes back with its result. As many bytes cross as in allreduceSwapped, for half the sums.
 func (m *communicator) allreduceHalves(dst, src []byte, k op.Kernel) error {
-	const perRound = 2 * slotsPerRank // posts of one rank, and shares of both
+	const perRound = 2 * slotsPerRank // A round has this many posts of each rank, and this many shares in all.
 	seg := m.segment
 	count := shm.RoundUp(m.plan.pieces(len(src), k.Unit()).Count, perRound)
 	shares := stream.Divide(len(src), count, k.Unit())

@@ -11,7 +11,7 @@ import (
 )
 
 const (
-	// A board's trays take about this much when all are in use, with fragments within these bounds.
+	// A segment's data areas take about this much when all are in use, with fragments within these bounds.
 	segmentBudget      = 16 << 20
 	maxDefaultFragment = 256 << 10
 	minDefaultFragment = 16 << 10
@@ -31,7 +31,7 @@ const (
 	// Beyond this, halving the sums of two ranks is worth twice the steps.
 	longestSwapped = 64 << 10
 
-	// See forExchange.
+	// forExchange allows blocks of this many times the pair limit.
 	exchangeAdvantage = 4
 
 	// Ranks with their own cores overlap best if a stream has several pieces. A shorter piece does not
@@ -41,25 +41,25 @@ const (
 	maxPiece        = 64 << 10
 )
 
-// An algorithm is a way to run a collective on the board.
+// An algorithm is a way to run a collective in the segment.
 type algorithm string
 
 const (
 	declined algorithm = ""
-	flat     algorithm = "flat"     // all post, and each reads what it needs
-	pair     algorithm = "pair"     // the same, for a reduction of two ranks
-	swapped  algorithm = "swapped"  // two ranks trade their data by shuttle
-	halves   algorithm = "halves"   // two ranks reduce half each, by shuttle
-	grouped  algorithm = "grouped"  // leaders read their groups, and all read the leaders
-	split    algorithm = "split"    // each rank reduces a share, and posts that
-	pipeline algorithm = "pipeline" // the root posts ahead of its readers
+	flat     algorithm = "flat"     // All post, and each reads what it needs.
+	pair     algorithm = "pair"     // Two ranks reduce as in flat, but without a tree.
+	swapped  algorithm = "swapped"  // Two ranks swap their data through the exchange slots.
+	halves   algorithm = "halves"   // Two ranks reduce half each, through the exchange slots.
+	grouped  algorithm = "grouped"  // Leaders read their groups, and all read the leaders.
+	split    algorithm = "split"    // Each rank reduces a share, and posts that.
+	pipeline algorithm = "pipeline" // The root posts ahead of its readers.
 )
 
 // A plan chooses algorithms, from values that all ranks of a communicator share.
 type plan struct {
 	ranks          int
 	oversubscribed bool
-	fragment       int // the most that a rank posts in one step
+	fragment       int // A rank posts at most this many bytes in one step.
 	group          int
 	stepCost       int
 	pairLimit      int
@@ -74,7 +74,7 @@ func newPlan(ranks int, oversubscription job.Oversubscription, params *mca.Param
 	p.fragment = shm.RoundUp(p.fragment, cpu.LineSize)
 	switch {
 	case p.group == 0 && p.oversubscribed:
-		p.group = math.MaxInt // a second step would cost every rank a context switch
+		p.group = math.MaxInt // A second step would cost every rank a context switch.
 	case p.group == 0:
 		p.group = defaultGroup
 	}
@@ -91,7 +91,7 @@ func (p *plan) barrier() algorithm {
 	return flat
 }
 
-// forPair declines a long block that has a single reader. The board would copy it twice, while the
+// forPair declines a long block that has a single reader. The segment would copy it twice, while the
 // PML can copy it once where that is faster.
 func (p *plan) forPair(size int, otherwise algorithm) algorithm {
 	if size > p.pairLimit {
@@ -100,7 +100,7 @@ func (p *plan) forPair(size int, otherwise algorithm) algorithm {
 	return otherwise
 }
 
-// forExchange is forPair where the board stays ahead for longer: two ranks have the shuttle, and ranks
+// forExchange is forPair where the segment stays faster for longer: two ranks have the exchange slots, and ranks
 // that share cores would each have to be scheduled again for the PML's handshakes.
 func (p *plan) forExchange(block int, otherwise algorithm) algorithm {
 	return p.forPair((block+exchangeAdvantage-1)/exchangeAdvantage, otherwise)
@@ -166,7 +166,7 @@ func reductionOfTwo(size, root int) algorithm {
 	return halves
 }
 
-// pieces cuts a stream that is not empty into the posts of a shuttle. They are of one size, since a short
+// pieces cuts a stream that is not empty into the posts of an exchange. They are of one size, since a short
 // one would leave most of its slot in the wrong cache.
 func (p *plan) pieces(size, unit int) stream.Parts {
 	piece := p.piece(size, unit)

@@ -22,7 +22,7 @@ func (m *communicator) Reduce(dst, src []byte, k op.Kernel, root int) error {
 func (m *communicator) reduce(kind coll.Kind, dst, src []byte, k op.Kernel, root int) error {
 	a := m.plan.reduction(len(src), k.Unit(), root)
 	if err := m.begin(m.envelopeFor(kind, len(src), root), a); err != nil {
-		// Another component would round differently from the board, unless there are just two operands.
+		// Another component would round differently from the segment, unless there are just two operands.
 		if m.segment == nil && a != declined && m.plan.ranks > 2 && errors.Is(err, coll.ErrSkip) {
 			m.c.Announce("messages")
 			m.reduceByMessages(dst, src, k, root)
@@ -52,10 +52,10 @@ func (m *communicator) reduceInSegment(a algorithm, dst, src []byte, k op.Kernel
 	return m.reduceFlat(dst, src, k, root)
 }
 
-// gets reports whether a rank is given the result.
+// getsResult reports whether a rank is given the result of a reduction.
 func getsResult(rank, root int) bool { return root == everyone || root == rank }
 
-// offer posts an operand, unless only this rank would read it.
+// postOperand posts an operand, or just the envelope if only this rank would read it.
 func (seg *segment) postOperand(operand []byte, root int) error {
 	if seg.rank == root {
 		operand = nil

@@ -11,7 +11,7 @@ import (
 	"github.com/starling-mpi/starling/job"
 )
 
-// A step is a moment in a communicator's life: the number of a call in the high half, and of a step
+// A step is a position in a communicator's collectives: the number of a call in the high half, and of a step
 // within it in the low. So ranks that disagree about one call are in step again for the next.
 type step uint64
 
@@ -26,11 +26,11 @@ func (s step) nextCall() step { return s&^(oneCall-1) + oneCall }
 // of one seldom waits for the readers of the last post of another.
 func (s step) cell() int { return int((uint32(s>>32)*7 + uint32(s)) % depth) }
 
-// A signature is what all ranks must agree on about a call. It goes with every post.
+// An envelope is what all ranks must agree on about a call. It goes with every post.
 type envelope struct {
 	size int64
 	root int32
-	call int32 // It has the collective's tag above the kind, which may be that of a part of the collective.
+	call int32 // This packs the tag above the kind, which may be that of one part of the collective.
 }
 
 // everyone is the root of a collective that has none.
@@ -53,11 +53,7 @@ func (s envelope) String() string {
 	return fmt.Sprintf("%v of %d bytes with root %d", s.kind(), s.size, s.root)
 }
 
-// A board is one rank's view of a communicator's segment.
-//
-// A call is a series of steps. In each, a rank may post once and read the posts of any others, which
-// stay valid until it moves on. Every rank posts in a call's first step, if only its signature, so
-// that ranks which wait for each other by mistake find out.
+// A segment is one rank's view of a communicator's shared memory. Only the running collective uses it.
 type segment struct {
 	memory     job.Segment
 	rankBlocks []rankBlock
@@ -67,33 +63,33 @@ type segment struct {
 
 	now      step
 	call     envelope
-	consumed step              // all ranks have done with the steps before this one
-	posted   [depth]postRecord // what this rank's cells hold
-	dataUsed int               // up to the end of the latest post
+	consumed step              // All ranks have finished reading the steps before this one.
+	posted   [depth]postRecord // Each record says what one of this rank's cells holds.
+	dataUsed int               // The latest post in the data area ends here.
 
 	comm       *coll.Comm
 	env        job.Env
 	world      []int
 	stopped    *atomic.Bool
 	spins      int
-	yields     bool // with other processes, on a processor
+	yields     bool // The rank shares its processor with other processes.
 	waitSource *waitSource
 	awaited    awaited
 
 	waits         int
-	allowed, load []int        // this process's processors, and the ranks on each
-	colocated     []*rankBlock // of the other ranks on this one's processor
+	allowed, load []int        // load[i] counts the ranks on allowed[i], a processor that this process may use.
+	colocated     []*rankBlock // These other ranks run on this rank's processor.
 }
 
 type postRecord struct {
 	step step
-	room stream.Span // in the tray
+	room stream.Span // The post takes this part of the data area.
 }
 
 func newSegment(c *coll.Comm, memory job.Segment, l layout, m *module) *segment {
 	engine := c.Env().Engine()
 	seg := &segment{comm: c, memory: memory, rankBlocks: l.rankBlocks(memory.Bytes()), rank: c.Rank(),
-		now: oneCall, consumed: oneCall, // a blank cell must not pass for a post
+		now: oneCall, consumed: oneCall, // A zeroed cell must not pass for a post.
 		env: c.Env(), world: c.WorldRanks(), stopped: &m.stopped, waitSource: &m.waitSource}
 	seg.slots = newExchangeSlots(memory.Bytes()[l.rankBlocksSize():], seg.rank)
 	seg.own = seg.rankBlocks[seg.rank]
@@ -105,7 +101,7 @@ func newSegment(c *coll.Comm, memory job.Segment, l layout, m *module) *segment 
 	return seg
 }
 
-// reserve returns room for this step's post, once all ranks have done with what was there.
+// reserve returns room for this step's post, once all ranks have finished reading what was there.
 func (seg *segment) reserve(n int) ([]byte, error) {
 	if err := seg.acquireCell(seg.now); err != nil || n <= inlineSize {
 		return seg.own.cells[seg.now.cell()].inline[:min(n, inlineSize)], err
@@ -122,7 +118,7 @@ func (seg *segment) reserve(n int) ([]byte, error) {
 	return room.Of(seg.own.data), nil
 }
 
-// occupy takes a step's cell, once all ranks have done with what was there. It does not return the
+// acquireCell takes a step's cell, once all ranks have finished reading it. It does not return the
 // cell, as checking that pointer would fetch the line for reading just before it is written.
 func (seg *segment) acquireCell(s step) (err error) {
 	p := &seg.posted[s.cell()]
@@ -135,7 +131,7 @@ func (seg *segment) acquireCell(s step) (err error) {
 	return err
 }
 
-// nextRoom goes round the tray, but only as far as posts of this size need, to keep to few pages.
+// nextRoom uses the data area as a ring, but only as far as posts of this size need, to touch few pages.
 func (seg *segment) nextRoom(n int) stream.Span {
 	start := seg.dataUsed
 	if start+n > min(len(seg.own.data), depth*shm.RoundUp(n, cpu.LineSize)) {
@@ -145,22 +141,22 @@ func (seg *segment) nextRoom(n int) stream.Span {
 	return stream.Span{Start: start, End: start + n}
 }
 
-// publish shows what has been written to the room that reserve gave.
+// publish lets the other ranks read what has been written to the room that reserve gave.
 func (seg *segment) publish() {
 	seg.publishCell(seg.now, uint32(seg.posted[seg.now.cell()].room.Start))
 }
 
-// announce has no fence, so that the first read of the step is under way together with the post.
+// publishCell has no fence, so that the first read of the step is under way together with the post.
 func (seg *segment) publishCell(s step, offset uint32) {
 	c := &seg.own.cells[s.cell()]
 	c.call, c.offset = seg.call, offset
 	cpu.Release(&c.step, uint64(s))
-	seg.own.cells[s.nextCall().cell()].prefetch = 0 // while this rank waits for the others
+	seg.own.cells[s.nextCall().cell()].prefetch = 0 // The fetch overlaps with the wait for the others.
 	seg.wakeWaiters()
 }
 
 func (seg *segment) post(data []byte) error {
-	if len(data) <= inlineSize { // which spares a short collective the calls of the general case
+	if len(data) <= inlineSize { // This spares a short collective the calls of the general case.
 		err := seg.acquireCell(seg.now)
 		if err == nil {
 			copy(seg.own.cells[seg.now.cell()].inline[:], data)
@@ -210,13 +206,13 @@ func (seg *segment) mismatch(rank int, theirs envelope) error {
 	return seg.comm.Mismatch(rank, theirs.tag(), int(theirs.size), sizes)
 }
 
-// heardFromAll notes that every rank has posted in this step, and so has done with those before.
+// heardFromAll notes that every rank has posted in this step, and so has finished reading those before.
 func (seg *segment) heardFromAll() { seg.consumed = seg.now }
 
 // advance moves on to the call's next step.
 func (seg *segment) advance() { seg.moveTo(seg.now + 1) }
 
-// leave moves on to the next call, whether or not this one was completed. A rank whose job or communicator
+// endCall moves on to the next call, whether or not this one was completed. A rank whose job or communicator
 // has failed stays where it is, or those that have yet to hear of that would take it for a mismatch.
 func (seg *segment) endCall() {
 	if !seg.stopped.Load() && !seg.comm.Abandoned() {

@@ -1,8 +1,3 @@
-// Package sm is the coll component for communicators within one node. Their ranks share a segment,
-// the board, on which each posts its data once for all the others to read.
-//
-// A board takes far longer to set up than a collective takes to run, so a communicator gets one only
-// when it has been in use for a while.
 package sm
 
 import (
@@ -47,8 +42,8 @@ type module struct {
 	env        job.Env
 	params     *mca.Params
 	waitSource waitSource
-	segments   atomic.Int64 // those mapped
-	stopped    atomic.Bool  // the engine has
+	segments   atomic.Int64 // This counts the segments that are mapped.
+	stopped    atomic.Bool  // It tells a collective, without the lock, that the engine has stopped.
 }
 
 func open(env job.Env, params *mca.Params) (coll.Module, error) {

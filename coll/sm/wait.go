@@ -10,22 +10,22 @@ import (
 	"github.com/starling-mpi/starling/job"
 )
 
-// directSpins is how often a rank with a core to itself looks before it waits through the engine: for
-// a few microseconds, in which nothing else of this rank's is polled.
+// directSpins is how often a rank with a core to itself checks a cell before it waits through the engine.
+// That takes a few microseconds, in which nothing else of this rank's is polled.
 const directSpins = 128
 
-// directYields is the same for a rank that shares its core with other processes.
+// directYields is how often a rank that shares its core with other processes yields before it does so.
 const directYields = 3
 
 // awaited is the job.Condition that a rank has moved past a step, or else has posted in it.
 type awaited struct {
 	block  *rankBlock
 	step   step
-	cell   *cell // nil if a post will not do
+	cell   *cell // It is nil if only progress ends the wait.
 	waiter int
 
 	comm *coll.Comm
-	rank int // whose desk it is
+	rank int // This rank owns block.
 }
 
 func (a *awaited) Explain() job.Call { return a.comm.WaitingFor(a.rank) }
@@ -76,7 +76,7 @@ func (seg *segment) yieldFor(c *cell) (posted bool) {
 	return false
 }
 
-// settle waits until all ranks have moved past a step, and notes how far the slowest has got.
+// awaitConsumed waits until all ranks have moved past a step, and notes how far the slowest has got.
 func (seg *segment) awaitConsumed(past step) error {
 	slowest := seg.now
 	for rank := range seg.rankBlocks {
@@ -98,7 +98,7 @@ func (seg *segment) awaitConsumed(past step) error {
 }
 
 func (seg *segment) await(rank int, s step, c *cell) error {
-	seg.moveTo(seg.now) // for a sleeper that announce has missed
+	seg.moveTo(seg.now) // Its fence finds any waiter that publishCell has missed.
 	engine := seg.env.Engine()
 	engine.Lock()
 	defer engine.Unlock()
@@ -108,8 +108,8 @@ func (seg *segment) await(rank int, s step, c *cell) error {
 	return seg.comm.Until(&seg.awaited)
 }
 
-// wakeWaiters follows every store that a rank may be waiting for. A sleeper knocks before its last
-// look, and the owner stores before it looks for a knock, so at least one of them sees the other. That
+// wakeWaiters follows every store that a rank may be waiting for. A waiter sets hasWaiters before its last
+// check, and the owner stores before it loads hasWaiters, so at least one of them sees the other. That
 // takes a fence, which a post lacks. So moveTo, which has one, follows each post before any long wait.
 func (seg *segment) wakeWaiters() {
 	if seg.own.hasWaiters.Load() != 0 {
@@ -126,7 +126,7 @@ func (seg *segment) wakeEachWaiter() {
 	}
 }
 
-// sleepers is the job.Source that asks for a wake-up on behalf of a rank's waits. It knows only those
+// A waitSource is the job.Source that asks for a wake-up on behalf of a rank's waits. It knows only those
 // under way, so an idle communicator costs nothing. The engine's lock guards it.
 type waitSource struct {
 	waits      []*awaited
@@ -149,7 +149,7 @@ func (s *waitSource) remove(a *awaited) {
 // Poll has nothing to do, as the engine checks the conditions.
 func (*waitSource) Poll() (events int) { return 0 }
 
-// Arm knocks at each desk that is waited on. The engine then takes the last look.
+// Arm sets this rank's waiter bit in each block that it waits on. The engine then checks the conditions once more.
 func (s *waitSource) Arm() (fd int, idle bool) {
 	for _, a := range s.waits {
 		a.block.waiters[a.waiter/64].Or(1 << (a.waiter % 64))

@@ -42,10 +42,10 @@ type algorithm[F any] struct {
 	needs needs
 }
 
-// A menu says how users and tables choose among the algorithms of a collective.
+// An algorithmSet says how users and tables choose among the algorithms of a collective.
 type algorithmSet struct {
-	name string // in parameters and rules files
-	id   int    // in Open MPI's rules files
+	name string // Parameters and rules files use this name.
+	id   int    // Open MPI's rules files use this number.
 	// names has Open MPI's names in the order of their numbers, from 1. "a=b" lets algorithm b serve
 	// those who ask for a.
 	names []string
@@ -61,7 +61,7 @@ type algorithmSet struct {
 	segment, treeFanout, chainFanout, requests *mca.Param[int]
 }
 
-// A collective is a menu with the functions that it chooses among.
+// A collective is an algorithmSet with the functions that it chooses among.
 type collective[F any] struct {
 	*algorithmSet
 	runs []F

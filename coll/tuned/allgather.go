@@ -17,10 +17,10 @@ var allgather = declare(algorithmSet{
 		{use: "two_proc"},
 		{ranks: upTo(4), use: "direct-messaging"},
 		{bytes: upTo(512 << 10), use: "recursive_doubling"},
-		{bytes: upTo(64 << 10), use: "bruck"}, // its copy is cheap while it fits the cache
+		{bytes: upTo(64 << 10), use: "bruck"}, // Its copy is cheap while it fits the cache.
 		{ranks: upTo(16), use: "direct-messaging"},
 		{bytes: upTo(512 << 10), use: "bruck"},
-		{use: "neighbor"}, // from here on, few links carry large blocks
+		{use: "neighbor"}, // From here on, few links carry large blocks.
 		{use: "ring"},
 	},
 }, append([]allgatherAlgorithm{
@@ -37,7 +37,7 @@ var allgatherv = declare(algorithmSet{
 		{ranks: upTo(4), use: "direct-messaging"},
 		{bytes: upTo(4 << 10), use: "bruck"},
 		{ranks: upTo(16), use: "direct-messaging"},
-		{use: "sparbit"}, // unlike a ring, it does not wait for the largest block in each of p rounds
+		{use: "sparbit"}, // Unlike a ring, it does not wait for the largest block in each of p rounds.
 	},
 }, blockwiseAllgathers)
 

@@ -10,11 +10,11 @@ var allreduce = declare(algorithmSet{
 	names: []string{"basic_linear", "nonoverlapping", "recursive_doubling", "ring", "segmented_ring", "rabenseifner",
 		"allgather_reduce=recursive_doubling"},
 	defaults: []rule{
-		{bytes: upTo(8 << 10), use: "recursive_doubling"},                   // n log p, in log p rounds
-		{ranks: upTo(2), bytes: upTo(128 << 10), use: "recursive_doubling"}, // halving would move as many bytes
-		// 2n, in 2 log p rounds. Segments keep the operands in the cache.
+		{bytes: upTo(8 << 10), use: "recursive_doubling"},                   // It moves n log p, in log p rounds.
+		{ranks: upTo(2), bytes: upTo(128 << 10), use: "recursive_doubling"}, // Halving would move as many bytes.
+		// It moves 2n, in 2 log p rounds. Segments keep the operands in the cache.
 		{when: powerOfTwo, use: "rabenseifner", options: options{segment: 256 << 10}},
-		// 2n, in 2p rounds. It spares the 2n that pairing up costs, once its blocks outweigh a round.
+		// It moves 2n, in 2p rounds. It spares the 2n that pairing up costs, once its blocks outweigh a round.
 		{ranks: upTo(8), bytes: atLeast(64 << 10), use: "segmented_ring"},
 		{ranks: upTo(64), bytes: atLeast(1 << 20), use: "segmented_ring"},
 		{use: "rabenseifner", options: options{segment: 1 << 20}},
@@ -57,7 +57,7 @@ func allreduceRing(c *call, dst, src []byte, k op.Kernel) {
 	allgatherRing(c, blocks{whole: raw(dst), bounds: bounds}, raw(own))
 }
 
-// allreduceSegmentedRing runs the ring on one slab after another, each with a segment for every rank.
+// allreduceSegmentedRing runs the ring in phases, each on a part of the buffer with a segment for every rank.
 func allreduceSegmentedRing(c *call, dst, src []byte, k op.Kernel) {
 	phases := stream.Segments(len(src), c.segmentOrDefault()*c.Size(), k.Unit())
 	for i := range phases.Count {

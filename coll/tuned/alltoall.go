@@ -19,7 +19,7 @@ var alltoall = declare(algorithmSet{
 		{ranks: atLeast(512), bytes: upTo(256 << 10), use: "modified_bruck"},
 		{ranks: upTo(32), bytes: upTo(8 << 20), use: "linear"},
 		{bytes: upTo(32 << 20), use: "linear_sync"},
-		{use: "pairwise"}, // one large transfer fills a link
+		{use: "pairwise"}, // One large transfer fills a link.
 	},
 }, []alltoallAlgorithm{
 	{name: "linear", run: alltoallLinear},
@@ -79,7 +79,7 @@ func swapBlocks(c *call, dst, src blocks, batch int) {
 // partner pairs each rank with every rank once, itself included, as step goes from 0 to Size-1.
 func (c *call) partner(step int) int {
 	if met(c.Size(), false)&powerOfTwo != 0 {
-		return c.Rank() ^ step // nobody sits a step out
+		return c.Rank() ^ step // No rank is idle in any step.
 	}
 	return c.wrap(step - c.Rank())
 }

@@ -14,11 +14,11 @@ var bcast = declare(algorithmSet{
 		"binomial", "knomial", "scatter_allgather", "scatter_allgather_ring"},
 	defaults: []rule{
 		{ranks: upTo(2), use: "basic_linear"},
-		{bytes: upTo(4 << 10), use: "knomial"},    // a send costs less than a hop
-		{bytes: upTo(256 << 10), use: "binomial"}, // n log p
+		{bytes: upTo(4 << 10), use: "knomial"},    // A send costs less than a hop.
+		{bytes: upTo(256 << 10), use: "binomial"}, // It moves n log p.
 		{ranks: upTo(4), bytes: upTo(8 << 20), use: "binomial"},
-		{bytes: upTo(8 << 20), use: "scatter_allgather"}, // 2n, in 2 log p rounds
-		{ranks: upTo(64), use: "pipeline"},               // n, and p segments to fill the chain
+		{bytes: upTo(8 << 20), use: "scatter_allgather"}, // It moves 2n, in 2 log p rounds.
+		{ranks: upTo(64), use: "pipeline"},               // It moves n, and p segments to fill the chain.
 		{use: "scatter_allgather"},
 	},
 }, []algorithm[func(c *call, buf datatype.Buffer, root int)]{

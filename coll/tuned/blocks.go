@@ -8,8 +8,8 @@ type blocks struct {
 	list []datatype.Buffer
 
 	whole  datatype.Buffer
-	each   int   // the elements in a part,
-	bounds []int // or else where each part starts, and the last ends
+	each   int   // A part has this many elements, if bounds is nil.
+	bounds []int // Part i runs from bounds[i] to bounds[i+1].
 }
 
 func (b *blocks) at(rank int) datatype.Buffer {

@@ -9,7 +9,7 @@ import (
 // A communicator measures each call as Open MPI's rules do, and runs the algorithm that its table gives.
 type communicator struct {
 	tables   *ruleSet
-	userOnly bool // the tables have only the user's rules, and it declines a call that fits none
+	userOnly bool // The tables have only the user's rules, so a call that fits none is declined.
 	call     call
 }
 

@@ -7,14 +7,14 @@ import (
 	"github.com/starling-mpi/starling/op"
 )
 
-// A cube fits any number of ranks to an algorithm that needs a power of two. The lowest ranks pair
+// A cube is a hypercube, which fits any number of ranks to an algorithm that needs a power of two. The lowest ranks pair
 // up, and one of each pair stands for both. As they are neighbours, the order of operands is kept.
 type cube struct {
-	size       int // a power of two
+	size       int // It is the largest power of two within the number of ranks.
 	pairs      int
-	root       int // stands for its pair, which is otherwise the even rank's job
-	vrank      int // this rank's, or its pair's
-	pairedRank int // the other rank of this one's pair, or none
+	root       int // The root stands for its pair. In any other pair the even rank does.
+	vrank      int // This is the virtual rank in the cube, which the two ranks of a pair share.
+	pairedRank int // It is none if this rank is not in a pair.
 	inside     bool
 }
 
@@ -31,7 +31,7 @@ func (c *call) cube(root int) cube {
 
 func (q *cube) vrankOf(rank int) int { return max(rank/2, rank-q.pairs) }
 
-// lowest returns the lowest rank that a corner stands for.
+// lowest returns the lowest rank that a virtual rank stands for.
 func (q *cube) lowest(vrank int) int { return vrank + min(vrank, q.pairs) }
 
 func (q *cube) rankAt(vrank int) int {
@@ -41,7 +41,7 @@ func (q *cube) rankAt(vrank int) int {
 	return q.lowest(vrank)
 }
 
-// across returns the rank whose corner differs from this one's in the given bit.
+// across returns the rank whose virtual rank differs from this one's in the given bit.
 func (q *cube) across(bit int) int { return q.rankAt(q.vrank ^ bit) }
 
 // A partial is a reduction under way. It starts as the rank's own operands, and moves to out with the
@@ -54,7 +54,7 @@ type partial struct {
 
 func (p *partial) whole() stream.Span { return stream.Span{Start: 0, End: len(p.value)} }
 
-// absorb receives a peer's value of a span and combines it with this rank's, the lower rank's on the
+// recvAndCombine receives a peer's value of a span and combines it with this rank's, the lower rank's on the
 // left. It also waits for what was posted before. Afterwards the value is valid only in that span.
 func (p *partial) recvAndCombine(s stream.Span, from int) {
 	own, out := s.Of(p.value), s.Of(p.out)
@@ -71,7 +71,7 @@ func (p *partial) recvAndCombine(s stream.Span, from int) {
 	p.value = p.out
 }
 
-// trade sends one span to a peer and absorbs another.
+// exchangeAndCombine sends one span to a peer, and combines the peer's value of another.
 func (p *partial) exchangeAndCombine(keep, give stream.Span, peer int) {
 	p.c.Isend(raw(give.Of(p.value)), peer)
 	p.recvAndCombine(keep, peer)

@@ -10,11 +10,11 @@ var reduce = declare(algorithmSet{
 	names: []string{"linear", "chain", "pipeline", "binary", "binomial", "in-order_binary=binary", "rabenseifner", "knomial"},
 	defaults: []rule{
 		{bytes: upTo(4 << 10), use: "knomial"},
-		{bytes: upTo(128 << 10), use: "binomial"}, // n log p
+		{bytes: upTo(128 << 10), use: "binomial"}, // It moves n log p.
 		{ranks: upTo(3), use: "pipeline"},
-		{bytes: upTo(8 << 20), use: "rabenseifner"}, // 2n, in 2 log p rounds
-		{ranks: upTo(64), use: "pipeline"},          // n, and p segments to fill the chain
-		{use: "binary"},                             // 2n, with little scratch memory
+		{bytes: upTo(8 << 20), use: "rabenseifner"}, // It moves 2n, in 2 log p rounds.
+		{ranks: upTo(64), use: "pipeline"},          // It moves n, and p segments to fill the chain.
+		{use: "binary"},                             // It moves 2n, with little scratch memory.
 	},
 }, []algorithm[func(c *call, dst, src []byte, k op.Kernel, root int)]{
 	{name: "linear", run: func(c *call, dst, src []byte, k op.Kernel, root int) {
@@ -36,7 +36,7 @@ var reduce = declare(algorithmSet{
 	{name: "rabenseifner", run: reduceRabenseifner},
 })
 
-// top returns where to root the tree of a reduction. Only a tree rooted at 0 keeps the ranks in order.
+// treeRoot returns where to root the tree of a reduction. Only a tree rooted at 0 keeps the ranks in order.
 func treeRoot(k op.Kernel, root int) int {
 	if k.Commutative() {
 		return root

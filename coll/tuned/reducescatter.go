@@ -21,9 +21,9 @@ var reduceScatterBlock = declare(algorithmSet{
 
 var reduceScatterDefaults = []rule{
 	{ranks: upTo(3), use: "ring"},
-	{bytes: upTo(128 << 10), use: "recursive_halving"}, // n, in log p rounds
+	{bytes: upTo(128 << 10), use: "recursive_halving"}, // It moves n, in log p rounds.
 	{ranks: atLeast(64), bytes: upTo(4 << 20), use: "recursive_halving"},
-	{use: "ring"}, // n, in p rounds, with scratch memory for two blocks
+	{use: "ring"}, // It moves n, in p rounds, with scratch memory for two blocks.
 	{use: "non-overlapping", options: options{segment: defaultSegment}},
 }
 
@@ -51,7 +51,7 @@ func reduceScatterRecursiveHalving(c *call, dst, src []byte, bounds []int, k op.
 		c.Recv(raw(dst), q.pairedRank)
 		return
 	}
-	// blocksOf returns the blocks of the count corners, a power of two, among which is the given one.
+	// blocksOf returns the blocks of the count virtual ranks, a power of two, among which is the given one.
 	blocksOf := func(vrank, count int) stream.Span {
 		first := vrank & -count
 		return stream.Span{Start: bounds[q.lowest(first)], End: bounds[q.lowest(first+count)]}

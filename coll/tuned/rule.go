@@ -9,12 +9,12 @@ type rule struct {
 	use          string
 	options
 
-	index int // of the algorithm in its menu
+	index int // This is the algorithm's place in its algorithmSet.
 }
 
 // options adjust an algorithm. Zero leaves the choice to it.
 type options struct {
-	segment  int // the bytes in one message of a pipeline
+	segment  int // One message of a pipeline has this many bytes.
 	fanout   int
 	requests int
 }

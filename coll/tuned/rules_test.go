@@ -82,8 +82,8 @@ func TestBothFormsOfRulesFile(t *testing.T) {
 			}{
 				{allreduce.algorithmSet, 2, 32767, true, "recursive_doubling", options{}},
 				{allreduce.algorithmSet, 15, 32768, true, "ring", options{}},
-				{allreduce.algorithmSet, 4, 32768, false, "rabenseifner", options{segment: 256 << 10}}, // the built-in choice
-				{allreduce.algorithmSet, 16, 1023, true, "recursive_doubling", options{}},              // likewise
+				{allreduce.algorithmSet, 4, 32768, false, "rabenseifner", options{segment: 256 << 10}}, // This is the built-in choice.
+				{allreduce.algorithmSet, 16, 1023, true, "recursive_doubling", options{}},              // So is this.
 				{allreduce.algorithmSet, 16, 1024, true, "rabenseifner", options{segment: 4096}},
 				{allreduce.algorithmSet, 1000, 1 << 40, true, "segmented_ring", options{segment: 64 << 10}},
 				{alltoall.algorithmSet, 3, 0, true, "linear_sync", options{requests: 12}},

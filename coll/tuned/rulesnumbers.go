@@ -16,7 +16,7 @@ import (
 // After the first error it returns zeros.
 type numberReader struct {
 	words   []word
-	line    int // of the last word read
+	line    int // The last word was read from this line.
 	version int
 	err     error
 }
@@ -63,12 +63,12 @@ type entry struct {
 }
 
 func (r *numberReader) collective(id int) (rules []rule) {
-	var set *algorithmSet // nil for a collective without choices, whose rules are read and dropped
+	var set *algorithmSet // It stays nil for a collective without choices, whose rules are read and dropped.
 	if i := slices.IndexFunc(algorithmSets, func(set *algorithmSet) bool { return set.id == id }); i >= 0 {
 		set = algorithmSets[i]
 	}
 	var entries []entry
-	last, lastBlock := -1, 0 // the size before this one, and where its entries start
+	last, lastBlock := -1, 0 // These are the previous size, and where its entries start.
 	for block := range r.number("the number of communicator sizes", 0, maxRules) {
 		ranks := r.number("a communicator size", 0, maxQuantity)
 		if ranks <= last {
@@ -79,7 +79,7 @@ func (r *numberReader) collective(id int) (rules []rule) {
 		}
 		last, lastBlock = ranks, len(entries)
 		for _, e := range r.block(set) {
-			if block > 0 { // the first block also serves smaller sizes
+			if block > 0 { // The first block also serves smaller sizes.
 				e.ranks.lo = ranks
 			}
 			entries = append(entries, e)

@@ -53,7 +53,7 @@ func checkNesting(lines []string) error {
 	const maxKeys, maxBrackets = 1000, 10 * maxRules
 	keys, brackets := 0, 0
 	for i, line := range lines {
-		if code, comment, _ := strings.Cut(line, "#"); !strings.ContainsAny(comment, `"'`) { // else # may be in a string
+		if code, comment, _ := strings.Cut(line, "#"); !strings.ContainsAny(comment, `"'`) { // Otherwise the # may be in a string.
 			line = code
 		}
 		keys += strings.Count(line, ".") + strings.Count(line, "{")

@@ -23,7 +23,7 @@ var exscan = declare(algorithmSet{
 })
 
 var scanDefaults = []rule{
-	{ranks: upTo(3), use: "linear"}, // as few rounds, and fewer messages
+	{ranks: upTo(3), use: "linear"}, // It has as few rounds, and fewer messages.
 	{use: "recursive_doubling"},
 }
 

@@ -5,8 +5,8 @@ package tuned
 // Each shape numbers its nodes in preorder from the root, round the ring. So a subtree is a run of
 // consecutive ranks, and a tree rooted at 0 combines operands in the order of their ranks.
 type tree struct {
-	parent   int   // none for the root
-	children []int // in preorder
+	parent   int   // It is none for the root.
+	children []int // They are in preorder.
 }
 
 const none = -1

@@ -27,7 +27,7 @@ func init() {
 		Help: "every collective over point-to-point messages, with algorithms chosen by a table"})
 }
 
-// menus lists the collectives that have a choice of algorithms.
+// algorithmSets lists the collectives that have a choice of algorithms.
 var algorithmSets = []*algorithmSet{
 	allgather.algorithmSet, allgatherv.algorithmSet, allreduce.algorithmSet, alltoall.algorithmSet, alltoallv.algorithmSet, barrier.algorithmSet, bcast.algorithmSet,
 	exscan.algorithmSet, gather.algorithmSet, reduce.algorithmSet, reduceScatter.algorithmSet, reduceScatterBlock.algorithmSet, scan.algorithmSet, scatter.algorithmSet,
@@ -38,11 +38,11 @@ const digestKey = "coll.tuned.rules"
 
 type module struct {
 	env       job.Env
-	tables    ruleSet // the forced algorithm, then the file's rules, then the defaults
-	userRules ruleSet // the same without the defaults
+	tables    ruleSet // Each table has the forced algorithm, then the file's rules, then the defaults.
+	userRules ruleSet // These are the tables without the defaults.
 
 	path   string
-	digest []byte // of the file's rules; nil if there is no file
+	digest []byte // It hashes the file's rules, and is nil if there is no file.
 }
 
 func open(env job.Env, params *mca.Params) (coll.Module, error) {

@@ -69,7 +69,7 @@ func checkAllocations(t *testing.T, s setup, l layout, cells int) {
 				if !s.covers(c.name) {
 					continue
 				}
-				round := func() { // with a barrier, so that no rank runs ahead and piles up messages
+				round := func() { // The barrier keeps any rank from running ahead and piling up messages.
 					if err := calls[c.name](); err != nil {
 						t.Fatal(err)
 					}

@@ -51,7 +51,7 @@ var layouts = []layout{
 
 const (
 	guardWords = 8
-	guard      = 0xdeadbeef // fills every word that no call should write, or has written yet
+	guard      = 0xdeadbeef // It fills every word that no call should write, or has written yet.
 )
 
 // A region is memory for a Buffer, with guards around it and in its gaps, and a model of what it

@@ -58,7 +58,7 @@ func tryMismatch(t *testing.T, c collective, trial *trial) {
 func TestTunedMismatch(t *testing.T) {
 	for _, s := range tunedSetups() {
 		if s.covers("allreduce") {
-			s.params["coll_tuned_allreduce_algorithm_segmentsize"] = "0" // the ranks must agree on the number of slabs
+			s.params["coll_tuned_allreduce_algorithm_segmentsize"] = "0" // The ranks must agree on the number of phases.
 		}
 		if !s.covers("barrier") {
 			checkMismatch(t, s, 6)

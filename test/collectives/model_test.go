@@ -9,7 +9,7 @@ import (
 
 // A collective sets up a trial's buffers, says what they should hold afterwards, and makes the call.
 type collective struct {
-	name string // as in the parameters of coll/tuned
+	name string // The parameters of coll/tuned use this name.
 	kind coll.Kind
 	run  func(*trial) error
 }
@@ -173,7 +173,7 @@ func tryAlltoallv(t *trial) error {
 		if t.placement == apart {
 			return t.uneven(from + 2*to)
 		}
-		return t.uneven(from + to) // in place, a block is replaced by one of its own size
+		return t.uneven(from + to) // In place, a block is replaced by one of its own size.
 	}
 	var dst, src []mpi.Buffer
 	for rank := range t.ranks {
@@ -249,7 +249,7 @@ func tryReduceScatter(t *trial) error {
 		total += counts[rank]
 	}
 	l := t.nextLayout()
-	if l.perBlock { // counts are in elements, which must therefore be cells
+	if l.perBlock { // Counts are in elements, which must therefore be cells.
 		l = layouts[0]
 	}
 	all := t.regionAs(l, 1, total)

@@ -8,16 +8,16 @@ import (
 	"github.com/starling-mpi/starling/mca"
 )
 
-// A witness is a component that serves no communicator, and notes which algorithms the others run.
+// An observer is a component that serves no communicator, and notes which algorithms the others run.
 type observer struct {
 	// first is the choice for the latest call. What that builds on comes later, and is not kept.
 	first choice
 }
 
-// A choice names who has taken a call.
+// A choice names the component and the algorithm that have taken a call.
 type choice struct{ component, algorithm string }
 
-// A seat names one rank of one job.
+// A rankKey names one rank of one job.
 type rankKey struct {
 	job  string
 	rank int
@@ -25,7 +25,7 @@ type rankKey struct {
 
 var (
 	observerJob = mca.String("coll_observer_job", "", "name under which the test finds this job's observers")
-	observers   sync.Map // of seat to *witness
+	observers   sync.Map // It maps a rankKey to its *observer.
 )
 
 func init() {

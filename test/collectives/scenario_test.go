@@ -24,11 +24,11 @@ var operations = []operation{
 
 // A scenario is one call of a collective. All ranks have the same one.
 type scenario struct {
-	serial      int // makes the data of each call differ
+	serial      int // It makes the data of each call differ.
 	ranks       int
-	cells       int // in a block
+	cells       int // A block has this many.
 	root        int
-	layout      int // an index into layouts, or mixed
+	layout      int // It indexes layouts, or is mixed.
 	placement   placement
 	nonBlocking bool
 	operation   operation
@@ -74,7 +74,7 @@ func (s scenario) data(from, to int) func(i int) cell {
 func datum(serial, from, to, i int) cell {
 	x := uint64(serial<<48^from<<40^to<<32^i) * 0x9e3779b97f4a7c15
 	x = (x ^ x>>29) * 0xbf58476d1ce4e5b9
-	return cell{uint32(x>>32) | 1, uint32(x)} // odd, so that products do not die out
+	return cell{uint32(x>>32) | 1, uint32(x)} // The first is odd, so that products do not die out.
 }
 
 // reduced returns the serial reduction of what the first few ranks give, from an offset on.

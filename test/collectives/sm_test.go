@@ -40,7 +40,7 @@ func smReducing(algorithm string, ranks, sizes []int) setup {
 	return s
 }
 
-// smSetups covers each algorithm, with fragments so small that a call goes round the tray several times.
+// smSetups covers each algorithm, with fragments so small that a call wraps round the data area several times.
 func smSetups() []setup {
 	short := inSharedMemory("short fragments").with("coll_sm_fragment_size", "192")
 	short.sizes = []int{0, 1, 5, 6, 48, 67, 403}
@@ -107,7 +107,7 @@ func TestSMSeesOtherDisagreements(t *testing.T) {
 			require.ErrorIs(t, world.Allreduce(word, word, mpi.Sum), mpi.ErrMismatch)
 		}
 		require.ErrorIs(t, world.Bcast(word, 1-world.Rank()), mpi.ErrMismatch, "each waits for the other")
-		if first { // which leaves the call to another component
+		if first { // This rank leaves the call to another component.
 			require.NoError(t, world.Bcast(long, 0))
 		} else {
 			require.ErrorContains(t, world.Bcast(word, 0), "has called Bcast of 800 bytes with root 0")
@@ -156,7 +156,7 @@ func TestSMDeclines(t *testing.T) {
 		ranks: []int{2, 3}, sizes: []int{8, 9, 32, 33}}.with("coll_sm_setup_after", "0").with("coll_sm_pair_limit", "64")
 	long.checkChoice = func(c collective, s scenario, got choice) error {
 		longest := 8
-		if c.kind != coll.Bcast { // ranks in one process share cores
+		if c.kind != coll.Bcast { // Ranks in one process share cores.
 			longest = 32
 		}
 		if declines := s.cells > longest && (s.ranks == 2 || c.kind == coll.Alltoall); declines != (got.component == "tuned") {

@@ -85,7 +85,7 @@ func TestSMFailsWithTheJob(t *testing.T) {
 				setUp.Done()
 				if rank == 2 {
 					setUp.Wait()
-					time.Sleep(10 * time.Millisecond) // for the others to fall asleep
+					time.Sleep(10 * time.Millisecond) // The others fall asleep meanwhile.
 					group.Fail(rank, errors.New("it has died"))
 				} else {
 					assert.ErrorIs(t, wait(s.World()), mpi.ErrPeerLost, name)

@@ -13,7 +13,7 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	debug.SetGCPercent(400) // the model makes much garbage, and keeps little
+	debug.SetGCPercent(400) // The model makes much garbage, and keeps little.
 	m.Run()
 }
 
@@ -31,15 +31,15 @@ const segmentBytes = "100"
 type setup struct {
 	name        string
 	params      map[string]string
-	collectives []string // by name; nil for all
-	ranks       []int    // nil for allRanks
-	sizes       []int    // nil for smallSizes
+	collectives []string // These are names, and nil means all.
+	ranks       []int    // If nil, it is allRanks.
+	sizes       []int    // If nil, it is smallSizes.
 	// calls is how many scenarios a collective gets, whose sizes take turns. With 0 it is enough for
 	// every root, size and layout, and in a long run for every combination in scenarioCycle.
 	calls      int
 	processes  bool
-	largeCases bool // also run the known cases that take megabytes
-	// judge returns what is wrong with the choice that was made for a call on two or more ranks. If
+	largeCases bool // The known cases that take megabytes run too.
+	// checkChoice returns what is wrong with the choice that was made for a call on two or more ranks. If
 	// nil, any choice will do.
 	checkChoice func(c collective, s scenario, got choice) error
 }
@@ -100,7 +100,7 @@ func (s setup) checkRank(t *testing.T, world *mpi.Comm, w *observer) {
 			continue
 		}
 		for i := range calls {
-			serial := 5*world.Size() + i // so that short runs on different ranks meet different combinations
+			serial := 5*world.Size() + i // Short runs on different ranks thus meet different combinations.
 			scenario := newScenario(serial, world.Size(), sizes[(i+i/len(sizes))%len(sizes)])
 			if err := s.try(c, scenario, world, w); err != nil {
 				t.Fatalf("%s with %v: %v", c.name, scenario, err)

@@ -13,8 +13,8 @@ import (
 // A forced is one of Open MPI's algorithms, and what should come of asking for it.
 type forced struct {
 	name    string
-	runs    string              // the algorithm that stands in, if it has another name
-	applies func(scenario) bool // nil if it always does
+	runs    string              // This algorithm stands in, if it has another name.
+	applies func(scenario) bool // It is nil if the algorithm always applies.
 }
 
 func powerOfTwo(s scenario) bool { return slices.Contains([]int{2, 4, 8, 16}, s.ranks) }
@@ -50,7 +50,7 @@ var tunedAlgorithms = map[string][]forced{
 	"scatter": {{name: "basic_linear"}, {name: "binomial"}, {name: "linear_nb", runs: "basic_linear"}},
 }
 
-// judge demands the algorithm wherever it applies, and another elsewhere.
+// checkChoice demands the algorithm wherever it applies, and another elsewhere.
 func (f forced) checkChoice(_ collective, s scenario, got choice) error {
 	want := choice{"tuned", cmp.Or(f.runs, f.name)}
 	if applies := f.applies == nil || f.applies(s); (got == want) != applies {
@@ -67,7 +67,7 @@ func (f forced) force(collective, value string) setup {
 	case "bcast", "reduce":
 		return s.with(param+"_segmentsize", segmentBytes).with(param+"_tree_fanout", "3").with(param+"_chain_fanout", "3")
 	case "allreduce":
-		return s.with(param+"_segmentsize", "20") // a slab has a segment for each rank
+		return s.with(param+"_segmentsize", "20") // A phase has a segment for each rank.
 	case "alltoall":
 		return s.with(param+"_max_requests", "3")
 	}

@@ -13,15 +13,15 @@ const Custom = ^coll.Kind(0)
 // those that this rank does not use are zero. Buffers may overlap in any way.
 type Call struct {
 	Kind coll.Kind
-	Name string // what the user called
+	Name string // This is the name of the function that the user called.
 	Root int
 
-	Dst, Src   datatype.Buffer   // Bcast has only Dst
-	Dsts, Srcs []datatype.Buffer // in their place, where a v form has one for each rank
+	Dst, Src   datatype.Buffer   // Bcast has only Dst.
+	Dsts, Srcs []datatype.Buffer // A v form has these in their place, one for each rank.
 
 	Op     op.Op
 	Kernel op.Kernel
-	Counts []int // the elements of Src that ReduceScatter gives each rank; nil for equal parts
+	Counts []int // ReduceScatter gives each rank this many elements of Src; nil means equal parts.
 }
 
 // A stage turns a Call into the arguments that components are promised: it copies what overlaps, and

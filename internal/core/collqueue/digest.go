@@ -176,7 +176,7 @@ func (d *digester) begin(number uint64, call *Call) int {
 	return pml.CollectiveTag(uint8(number), uint16((own.code()+d.wraps*wrapWeight+d.rest*restWeight)%modulus))
 }
 
-// hashOperands hashes a sequence of mixed kinds, and how ReduceScatter deals. Equal counts add nothing,
+// hashOperands hashes a sequence of mixed kinds, and ReduceScatter's counts. Equal counts add nothing,
 // as they are the same as none.
 func hashOperands(call *Call) (hash uint64) {
 	elements := call.Src.Type()
@@ -197,7 +197,7 @@ func hashSizes(parts []datatype.Buffer) (hash uint64) {
 	return hash % modulus
 }
 
-// Compare implements lane.Comparer. A digest has too few bits to be undone in general, so Compare names
+// Compare implements executor.Comparer. A digest has too few bits to be inverted in general, so Compare names
 // the other call only where a single one is likely.
 func (d *digester) Compare(digest uint16, bytes int) executor.Difference {
 	var near, far []summary

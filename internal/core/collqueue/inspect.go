@@ -2,7 +2,7 @@ package collqueue
 
 import "fmt"
 
-// Idle reports whether no call has yet to end. It may be called with the engine's lock held.
+// Idle reports whether all calls have ended. It may be called with the engine's lock held.
 func (q *Queue) Idle() bool { return q.served.Load() == q.issued.Load() }
 
 // RunsInBackground reports whether there are calls, and no caller is blocked in the queue for any of them.
@@ -14,7 +14,7 @@ func (q *Queue) RunsInBackground() bool {
 	return q.draining && q.issued.Load()-served <= uint64(len(q.backlog))+1
 }
 
-// CheckUnreceived is for a collective that has waited long; see [lane.Executor]. It needs the engine's lock, which
+// CheckUnreceived is for a collective that has waited long; see [executor.Executor]. It needs the engine's lock, which
 // keeps the collective in its wait.
 func (q *Queue) CheckUnreceived() { q.executor.CheckUnreceived() }
 

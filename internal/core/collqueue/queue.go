@@ -39,7 +39,7 @@ type Queue struct {
 	monitors []Monitor
 
 	mu       sync.Mutex
-	turn     sync.Cond // served has changed
+	turn     sync.Cond // It is signalled when served changes.
 	backlog  []task
 	draining bool
 }
@@ -49,8 +49,8 @@ type task struct {
 	ticket     uint64
 	call       Call
 	custom     func(*coll.Comm) error
-	request    *job.Request // nil for Free
-	generation uint64       // of the request, which is used again for later calls
+	request    *job.Request // It is nil for Free.
+	generation uint64       // This tells the call from later ones that reuse the request.
 }
 
 // NewQueue returns the queue of a communicator whose context has been bound to these ranks. It
@@ -74,7 +74,7 @@ func (q *Queue) Counts() (called, ended uint64) { return q.issued.Load(), q.serv
 func (q *Queue) Run(call *Call) error { return q.serve(q.takeTicket(), call, nil) }
 
 // Do runs f in turn, as a collective of the caller's own: all ranks call it at the same point. f
-// may use everything that Comm offers, but must not call q. The name is for reports.
+// may use everything that Comm has, but must not call q. The name is for reports.
 func (q *Queue) Do(name string, f func(*coll.Comm) error) error {
 	return q.serve(q.takeTicket(), &Call{Kind: Custom, Name: name}, f)
 }
@@ -142,7 +142,7 @@ func (q *Queue) serve(ticket uint64, call *Call, custom func(*coll.Comm) error) 
 		case err != nil:
 		case custom != nil:
 			err = custom(q.comm)
-		case call.Kind == coll.Barrier: // which has no buffers to stage
+		case call.Kind == coll.Barrier: // A barrier has no buffers to stage.
 			err = q.comm.Barrier()
 		default:
 			err = q.stage.run(q.comm, call)
@@ -184,7 +184,7 @@ func (q *Queue) await(ticket uint64) {
 	}
 }
 
-// leave ends a turn. It counts before it looks for waiters, and a waiter takes its ticket before it
+// endTurn lets the next call run. It counts before it looks for waiters, and a waiter takes its ticket before it
 // looks at the count, so at least one of them sees the other.
 func (q *Queue) endTurn() {
 	if q.served.Add(1) != q.issued.Load() {
@@ -242,7 +242,7 @@ func (q *Queue) performNextAndUnlock() {
 	t := q.backlog[0]
 	q.backlog[0] = task{}
 	if len(q.backlog) == 1 {
-		q.backlog = q.backlog[:0] // keeps its memory for the next call
+		q.backlog = q.backlog[:0] // This keeps its memory for the next call.
 	} else {
 		q.backlog = q.backlog[1:]
 	}

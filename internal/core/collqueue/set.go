@@ -19,8 +19,8 @@ type Set struct {
 	engine     *job.Engine
 
 	mu       sync.Mutex
-	queues   map[*Queue]struct{} // those not yet released
-	drainers int                 // goroutines that run non-blocking calls
+	queues   map[*Queue]struct{} // These have not been released yet.
+	drainers int                 // This counts the goroutines that run non-blocking calls.
 	drained  sync.Cond
 }
 

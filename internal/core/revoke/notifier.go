@@ -21,16 +21,16 @@ type noticeKind uint8
 const (
 	mismatch   noticeKind = iota
 	suspicion             // See [State.Suspect].
-	revocation            // Each rank answers it.
-	ack                   // This is that answer.
-	allAcked              // All ranks have answered.
+	revocation            // Each rank acknowledges it.
+	ack                   // This acknowledges a revocation.
+	allAcked              // All ranks have acknowledged the revocation.
 )
 
 // A notice is the message that tells a rank of a failed collective. It is also that error.
 type notice struct {
-	Number     uint64 // of the collective
-	Context    uint32 // the receiver's
-	ReplyTo    uint32 // the sender's context
+	Number     uint64 // This is the number of the collective.
+	Context    uint32 // This is the receiver's context.
+	ReplyTo    uint32 // This is the sender's context.
 	Kind       noticeKind
 	IsMismatch bool
 	IsPeerLost bool
@@ -48,7 +48,7 @@ func (n *notice) Is(class error) bool {
 type Notifier struct {
 	engine  *job.Engine
 	grace   time.Duration
-	states  map[uint32]*State // It has those whose context is not freed, by its id.
+	states  map[uint32]*State // It holds each State whose context is not freed, by the context's id.
 	comm    *State
 	receive *job.Request
 	inbox   notice
@@ -122,7 +122,7 @@ func (n *Notifier) Poll() (events int) {
 // Arm keeps the engine awake for Poll.
 func (*Notifier) Arm() (fd int, idle bool) { return -1, false }
 
-// tell sends a notice to the other ranks of a communicator, and does not wait for that.
+// broadcast sends a notice to the other ranks of a communicator, and does not wait for that.
 func (n *Notifier) broadcast(s *State, what notice) {
 	for rank, id := range s.ids {
 		if rank != s.rank {

@@ -58,8 +58,8 @@ type State struct {
 	pending    *notice     // This is the revocation with the lowest number.
 	hasPending atomic.Bool // It spares a collective the lock.
 
-	suspects map[suspect]bool // Suspect has asked these.
-	unacked  int              // So many acknowledgements of this rank's revocations are yet to come.
+	suspects map[suspect]bool // Suspect has already asked these ranks about these collectives.
+	unacked  int              // This many acknowledgements of this rank's revocations are yet to come.
 	mayDrop  bool             // No rank will take a dropped message for one that was received.
 }
 
@@ -104,7 +104,7 @@ func (s *State) freeContext() {
 
 // Admit returns why a collective whose turn has come must not start, or nil. It takes the lock itself.
 //
-// The caller has counted the collective before it looks for a revocation, and hear stores that before it
+// The caller has counted the collective before it looks for a revocation, and handle stores that before it
 // looks at the counts. So at least one of them sees the other.
 func (s *State) Admit(number uint64) error {
 	if !s.hasPending.Load() {

@@ -1,5 +1,5 @@
-// Package lane is what package coll does for package collqueue, and for nobody else. C is *coll.Comm,
-// which cannot be named here.
+// Package executor is the interface through which package collqueue has package coll run its calls. C is *coll.Comm,
+// which cannot be named here, since coll imports this package.
 package executor
 
 import (
@@ -7,7 +7,7 @@ import (
 	"github.com/starling-mpi/starling/pml"
 )
 
-// These digests are no call's.
+// These digests are reserved, so no call has them.
 const (
 	// FailedDigest marks the messages of a rank that has met an error in the collective.
 	FailedDigest = 1<<pml.DigestBits - 1 - iota
@@ -35,8 +35,8 @@ type Comparer interface {
 
 // A Difference says how two ranks' calls differ. If that cannot be told, it has only Own.
 type Difference struct {
-	About       string // such as "the root"
-	Own, Theirs string // such as "Bcast with root 0"
+	About       string // An example is "the root".
+	Own, Theirs string // An example is "Bcast with root 0".
 	// OtherSteps says that the ranks run different algorithms, and so cannot finish together.
 	OtherSteps bool
 }
@@ -50,9 +50,9 @@ type Components[C any] interface {
 	NewExecutor(state *revoke.State, rank int, world []int, running *Operation) Executor[C]
 }
 
-// A Executor runs one communicator's collectives, one at a time and without the engine's lock.
+// An Executor runs one communicator's collectives, one at a time and without the engine's lock.
 type Executor[C any] interface {
-	// Comm returns what they run on.
+	// Comm returns the communicator that the collectives run on.
 	Comm() C
 	// Finish ends a collective. It returns err, or else the error that the Comm has recorded.
 	Finish(err error) error
