@@ -17,20 +17,20 @@ import (
 	"github.com/starling-mpi/starling/mpi/mpitest"
 )
 
-type seated struct {
+type asMember struct {
 	mpi.Option
-	seat jobenv.Seat
+	member jobenv.Member
 }
 
-func (s seated) Seat() jobenv.Seat { return s.seat }
+func (s asMember) Member() jobenv.Member { return s.member }
 
 // runSessions is mpitest.Run for ranks that call Finalize themselves.
 func runSessions(t *testing.T, ranks int, body func(*mpi.Session), opts ...mpi.Option) {
 	defer goleak.VerifyNone(t, goleak.IgnoreCurrent())
 	var running sync.WaitGroup
-	for _, seat := range jobenv.InProcess(bootstrap.NewGroup(ranks, t.Output()).Conns()) {
+	for _, member := range jobenv.InProcess(bootstrap.NewGroup(ranks, t.Output()).Conns()) {
 		running.Go(func() {
-			if s, err := mpi.Init(append([]mpi.Option{seated{seat: seat}}, opts...)...); assert.NoError(t, err) {
+			if s, err := mpi.Init(append([]mpi.Option{asMember{member: member}}, opts...)...); assert.NoError(t, err) {
 				body(s)
 			}
 		})

@@ -12,12 +12,12 @@ import (
 	"github.com/starling-mpi/starling/mpi"
 )
 
-type seated struct {
+type asMember struct {
 	mpi.Option
-	seat jobenv.Seat
+	member jobenv.Member
 }
 
-func (s seated) Seat() jobenv.Seat { return s.seat }
+func (s asMember) Member() jobenv.Member { return s.member }
 
 // The job fails while a non-blocking collective is in the middle of using its buffers.
 func TestWaitOutlastsAnAbandonedCollective(t *testing.T) {
@@ -27,9 +27,9 @@ func TestWaitOutlastsAnAbandonedCollective(t *testing.T) {
 	} {
 		group := bootstrap.NewGroup(2, t.Output())
 		entered, waited := make(chan struct{}, 2), make(chan bool)
-		for _, seat := range jobenv.InProcess(group.Conns()) {
+		for _, member := range jobenv.InProcess(group.Conns()) {
 			go func() {
-				s, _ := mpi.Init(seated{seat: seat})
+				s, _ := mpi.Init(asMember{member: member})
 				var busy atomic.Bool
 				failed := make(chan struct{})
 				r := s.World().Iallreduce(mpi.Ptr(new(0)), mpi.Ptr(new(0)), mpi.NewOp(func(a, _ int) int {

@@ -15,7 +15,7 @@ type audit struct {
 	started  []Request // non-blocking calls and claimed messages, some of which have finished
 }
 
-func (a *audit) note(r Request) {
+func (a *audit) track(r Request) {
 	if len(a.started) == cap(a.started) {
 		a.dropFinished()
 		a.started = slices.Grow(a.started, len(a.started)) // so that this happens seldom
@@ -27,8 +27,8 @@ func (a *audit) dropFinished() {
 	a.started = slices.DeleteFunc(a.started, func(r Request) bool { return !r.pending() })
 }
 
-// takeStock is collective, once all ranks are in Finalize. It notes what this rank has left undone.
-func (s *Session) takeStock() error {
+// findLeftUndone is collective, once all ranks are in Finalize. It notes what this rank has left undone.
+func (s *Session) findLeftUndone() error {
 	if s.audit == nil {
 		return nil
 	}
@@ -45,10 +45,10 @@ func (s *Session) takeStock() error {
 		items = append(items, "never received: "+text)
 	}
 	s.audit.dropFinished()
-	for _, r := range s.audit.started[:min(len(s.audit.started), maxFacts)] {
+	for _, r := range s.audit.started[:min(len(s.audit.started), maxListed)] {
 		items = append(items, "unfinished: "+s.nameCall(r.request.Call))
 	}
-	if more := len(s.audit.started) - maxFacts; more > 0 {
+	if more := len(s.audit.started) - maxListed; more > 0 {
 		items = append(items, fmt.Sprintf("unfinished: %d more", more))
 	}
 	if len(items) > 0 {
@@ -62,11 +62,11 @@ func (s *Session) takeStock() error {
 func (c *Comm) probeEach(visit func(job.Status)) {
 	r := c.engine.NewRequest()
 	defer c.engine.Discard(r)
-	if !c.bare.Probe(r, AnySource, AnyTag, false) {
+	if !c.unwrapped.Probe(r, AnySource, AnyTag, false) {
 		return
 	}
 	for rank := range c.world {
-		if c.bare.Probe(r, rank, AnyTag, false) {
+		if c.unwrapped.Probe(r, rank, AnyTag, false) {
 			visit(r.Status)
 		}
 	}

@@ -24,8 +24,8 @@ func (c *Comm) CreateCart(dims []int, periodic []bool) (*Cart, error) {
 	if periodic == nil {
 		periodic = make([]bool, len(dims))
 	}
-	size, objection := gridSize(dims, periodic, len(c.world))
-	d := derivation{name: "CreateCart", mine: ballot{Check: hashInts(hashable(dims, periodic)...)}, objection: objection, check: allAgree("the grid")}
+	size, localErr := gridSize(dims, periodic, len(c.world))
+	d := derivation{name: "CreateCart", mine: splitRecord{Check: hashInts(hashable(dims, periodic)...)}, localErr: localErr, check: allAgree("the grid")}
 	if c.rank >= size {
 		d.mine.Color = Undefined
 	}
@@ -161,7 +161,7 @@ func (c *Cart) Sub(keep ...bool) (*Cart, error) {
 	if err := c.check("Sub"); err != nil {
 		return nil, err
 	}
-	d := derivation{name: "Sub", mine: ballot{Check: hashInts(hashable(nil, keep)...)}, check: allAgree("the dimensions to keep")}
+	d := derivation{name: "Sub", mine: splitRecord{Check: hashInts(hashable(nil, keep)...)}, check: allAgree("the dimensions to keep")}
 	var dims []int
 	var periodic []bool
 	for dim, coord := range c.coords(c.rank) {
@@ -172,7 +172,7 @@ func (c *Cart) Sub(keep ...bool) (*Cart, error) {
 		}
 	}
 	if len(keep) != len(c.dims) {
-		d.objection = fmt.Errorf("%w: the grid has %d dimensions, but keep has %d", ErrArg, len(c.dims), len(keep))
+		d.localErr = fmt.Errorf("%w: the grid has %d dimensions, but keep has %d", ErrArg, len(c.dims), len(keep))
 	}
 	comm, err := c.derive(d)
 	return newCart(comm, dims, periodic), err

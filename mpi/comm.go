@@ -40,10 +40,10 @@ type Comm struct {
 	freed   bool   // guarded by the engine's lock
 	label   uint32 // as in job.Call.Context
 
-	bare    pml.Context // the layer's own, which context may wrap
-	audit   *audit      // the session's
-	origin  string      // the call that made it
-	firstID uint32      // of rank 0's context
+	unwrapped pml.Context // the layer's own, which context may wrap
+	audit     *audit      // the session's
+	origin    string      // the call that made it
+	firstID   uint32      // of rank 0's context
 	blameHandle
 
 	sendResult func(error) error // It is state.SendResult, bound once so that a send allocates nothing.
@@ -79,7 +79,7 @@ func (s *Session) freeContext(state *revoke.State) {
 func (s *Session) newComm(origin string, state *revoke.State, rank int, world []int, ids []uint32) *Comm {
 	context := state.Context
 	c := &Comm{session: s, engine: s.engine, context: context, state: state, rank: rank, world: world}
-	c.label, c.bare, c.origin, c.firstID, c.blameHandle = context.ID()+1, context, origin, ids[0], s.blame
+	c.label, c.unwrapped, c.origin, c.firstID, c.blameHandle = context.ID()+1, context, origin, ids[0], s.blame
 	s.engine.Lock()
 	if s.engine.Err() == nil {
 		context.Bind(rank, world, ids)

@@ -11,19 +11,19 @@ import (
 // A derivation is one rank's part in making communicators. Each rank takes a context of its own, and
 // all exchange ballots, so ranks need not agree on an id and any number of derivations can run at once.
 type derivation struct {
-	name      string
-	mine      ballot
-	objection error // fails the call on all ranks, where returning at once would leave them waiting
+	name     string
+	mine     splitRecord
+	localErr error // fails the call on all ranks, where returning at once would leave them waiting
 
-	check func([]ballot) error               // optional
+	check func([]splitRecord) error          // optional
 	run   func(func(*coll.Comm) error) error // optional: among whom, if not all ranks in their order
 }
 
-type ballot struct {
+type splitRecord struct {
 	Color, Key int
 	Check      uint64
 	Context    uint32
-	Objects    uint32
+	Failed     uint32
 }
 
 func (c *Comm) derive(d derivation) (*Comm, error) {
@@ -35,7 +35,7 @@ func (c *Comm) derive(d derivation) (*Comm, error) {
 	}
 	var derived *Comm
 	err := d.run(func(parent *coll.Comm) (err error) {
-		derived, err = c.session.vote(parent, d)
+		derived, err = c.session.exchangeAndSplit(parent, d)
 		return err
 	})
 	if err != nil {
@@ -44,20 +44,20 @@ func (c *Comm) derive(d derivation) (*Comm, error) {
 	return derived, nil
 }
 
-func (s *Session) vote(parent *coll.Comm, d derivation) (*Comm, error) {
+func (s *Session) exchangeAndSplit(parent *coll.Comm, d derivation) (*Comm, error) {
 	state, err := s.newContext()
 	if err == nil {
 		d.mine.Context = state.Context.ID()
 	}
-	objection := cmp.Or(d.objection, err)
-	if objection != nil {
-		d.mine.Objects = 1
+	localErr := cmp.Or(d.localErr, err)
+	if localErr != nil {
+		d.mine.Failed = 1
 	}
 
-	ballots := make([]ballot, parent.Size())
-	err = parent.Allgather(Slice(ballots), Ptr(&d.mine))
-	if err = cmp.Or(objection, err, parent.Err(), firstObjection(ballots)); err == nil && d.check != nil {
-		err = d.check(ballots)
+	records := make([]splitRecord, parent.Size())
+	err = parent.Allgather(Slice(records), Ptr(&d.mine))
+	if err = cmp.Or(localErr, err, parent.Err(), firstFailure(records)); err == nil && d.check != nil {
+		err = d.check(records)
 	}
 	if err != nil || d.mine.Color == Undefined {
 		s.freeContext(state)
@@ -65,15 +65,15 @@ func (s *Session) vote(parent *coll.Comm, d derivation) (*Comm, error) {
 	}
 
 	var members []int
-	for rank, b := range ballots {
+	for rank, b := range records {
 		if b.Color == d.mine.Color {
 			members = append(members, rank)
 		}
 	}
-	slices.SortStableFunc(members, func(a, b int) int { return cmp.Compare(ballots[a].Key, ballots[b].Key) })
+	slices.SortStableFunc(members, func(a, b int) int { return cmp.Compare(records[a].Key, records[b].Key) })
 	world, ids := make([]int, len(members)), make([]uint32, len(members))
 	for i, rank := range members {
-		world[i], ids[i] = parent.WorldRanks()[rank], ballots[rank].Context
+		world[i], ids[i] = parent.WorldRanks()[rank], records[rank].Context
 	}
 	if slices.Equal(world, parent.WorldRanks()) {
 		world = parent.WorldRanks() // one list for all the duplicates
@@ -81,16 +81,16 @@ func (s *Session) vote(parent *coll.Comm, d derivation) (*Comm, error) {
 	return s.newComm(d.name, state, slices.Index(members, parent.Rank()), world, ids), nil
 }
 
-func firstObjection(ballots []ballot) error {
-	if rank := slices.IndexFunc(ballots, func(b ballot) bool { return b.Objects != 0 }); rank >= 0 {
+func firstFailure(records []splitRecord) error {
+	if rank := slices.IndexFunc(records, func(b splitRecord) bool { return b.Failed != 0 }); rank >= 0 {
 		return fmt.Errorf("%w: the call has failed on rank %d, whose error says why", ErrMismatch, rank)
 	}
 	return nil
 }
 
-func allAgree(about string) func([]ballot) error {
-	return func(ballots []ballot) error {
-		if rank := slices.IndexFunc(ballots, func(b ballot) bool { return b.Check != ballots[0].Check }); rank >= 0 {
+func allAgree(about string) func([]splitRecord) error {
+	return func(records []splitRecord) error {
+		if rank := slices.IndexFunc(records, func(b splitRecord) bool { return b.Check != records[0].Check }); rank >= 0 {
 			return fmt.Errorf("%w about %s: rank %d's differs from rank 0's", ErrMismatch, about, rank)
 		}
 		return nil

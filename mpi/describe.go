@@ -12,8 +12,8 @@ import (
 	"github.com/starling-mpi/starling/pml"
 )
 
-// maxFacts bounds the waits, and the kinds of message, that a rank lists.
-const maxFacts = 64
+// maxListed bounds the waits, and the kinds of message, that a rank lists.
+const maxListed = 64
 
 // describe is this rank's part of the report on a job that hangs.
 func (s *Session) describe() string {
@@ -61,8 +61,8 @@ func (s *Session) waitLines(waits []job.Wait) (lines []hang.Line) {
 	slices.SortFunc(lines, func(a, b hang.Line) int {
 		return cmp.Or(cmp.Compare(b.Kind, a.Kind), cmp.Compare(a.Text, b.Text), cmp.Compare(a.Site, b.Site), cmp.Compare(b.For, a.For))
 	})
-	if more := len(lines) - maxFacts; more > 0 {
-		lines = append(lines[:maxFacts], hang.Notef("has %d more waits", more))
+	if more := len(lines) - maxListed; more > 0 {
+		lines = append(lines[:maxListed], hang.Notef("has %d more waits", more))
 	}
 	return lines
 }
@@ -114,7 +114,7 @@ func (s *Session) unmatched(mayProbe bool) (texts []string) {
 	for _, label := range slices.Sorted(maps.Keys(s.comms)) {
 		c, counts, others := s.comms[label], map[job.Status]int{}, 0
 		c.eachUnmatched(mayProbe, func(m job.Status) {
-			if counts[m] > 0 || len(texts)+len(counts) < maxFacts {
+			if counts[m] > 0 || len(texts)+len(counts) < maxListed {
 				counts[m]++
 			} else {
 				others++
@@ -124,7 +124,7 @@ func (s *Session) unmatched(mayProbe bool) (texts []string) {
 			texts = append(texts, fmt.Sprintf("%s of %d bytes from %d, tag %d, on %s%s",
 				messages(counts[m]), m.Bytes, m.Source, m.Tag, c.name(), c.aboutMember(m.Source)))
 		}
-		if others > 0 && len(texts) <= maxFacts {
+		if others > 0 && len(texts) <= maxListed {
 			texts = append(texts, fmt.Sprintf("%s besides, on %s", messages(others), c.name()))
 		}
 	}
@@ -140,7 +140,7 @@ func (c *Comm) eachUnmatched(mayProbe bool, visit func(job.Status)) {
 			visit(m)
 		}
 	}
-	if lister, ok := c.bare.(pml.Lister); ok {
+	if lister, ok := c.unwrapped.(pml.Lister); ok {
 		lister.Unmatched(asSent)
 	} else if mayProbe {
 		c.probeEach(asSent)

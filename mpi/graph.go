@@ -23,7 +23,7 @@ func (c *Comm) CreateGraph(sources, dests []int) (*Graph, error) {
 		switch {
 		case rank == ProcNull:
 		case !c.has(rank):
-			d.objection = c.checkMember(rank)
+			d.localErr = c.checkMember(rank)
 		case i < len(sources):
 			d.mine.Check += hashInts(rank, c.rank)
 		default:
@@ -38,9 +38,9 @@ func (c *Comm) CreateGraph(sources, dests []int) (*Graph, error) {
 }
 
 // edgesMatch relies on each edge being added at one end and subtracted at the other.
-func edgesMatch(ballots []ballot) error {
+func edgesMatch(records []splitRecord) error {
 	var sum uint64
-	for _, b := range ballots {
+	for _, b := range records {
 		sum += b.Check
 	}
 	if sum != 0 {

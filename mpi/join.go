@@ -28,23 +28,23 @@ func (s *Session) joinAsLibrary(opts []Option) (err error) {
 }
 
 func (s *Session) join(opts []Option) (err error) {
-	var seat jobenv.Seat
+	var member jobenv.Member
 	sources := mca.Sources{Environ: os.Environ(), Log: rankLog{s}}
 	for _, o := range opts {
 		switch o := o.(type) {
 		case paramOption:
 			sources.Program = append(sources.Program, mca.Setting(o))
-		case seater:
-			seat = o.Seat()
+		case memberOption:
+			member = o.Member()
 		}
 	}
 	// Even with bad parameters, connect: the launcher then shows the error once, not once a rank.
 	params, paramsErr := mca.Load(sources)
-	if seat.Conn == nil {
-		seat.Conn, err = bootstrap.Connect(sources.Environ, params)
+	if member.Conn == nil {
+		member.Conn, err = bootstrap.Connect(sources.Environ, params)
 	}
 	if err == nil {
-		s.conn = seat.Conn
+		s.conn = member.Conn
 	}
 	if err := errors.Join(paramsErr, err); err != nil {
 		return err
@@ -57,7 +57,7 @@ func (s *Session) join(opts []Option) (err error) {
 	if s.conn.Rank() == 0 {
 		fmt.Fprint(os.Stderr, params.Report())
 	}
-	if s.env, err = jobenv.Join(seat, s.params); err != nil {
+	if s.env, err = jobenv.Join(member, s.params); err != nil {
 		return err
 	}
 	s.engine, s.comms, s.blame = s.env.Engine(), map[uint32]*Comm{}, blame.New(s.callError)

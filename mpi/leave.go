@@ -21,21 +21,21 @@ func (s *Session) leave(state hang.PanicState) error {
 	s.watchdog.beginFinalize(state)
 	_, drains := s.pml.(pml.Drainer)
 	if drains || s.windows.Drains() || s.audit != nil || s.recorder != nil || !s.env.MayLeaveFirst() {
-		if err := s.windUp(); err != nil {
+		if err := s.barrierAndDrain(); err != nil {
 			return err
 		}
 	}
 	return s.env.Leave()
 }
 
-// windUp waits for all ranks, and then does what can only be done when none is at work.
-func (s *Session) windUp() error {
+// barrierAndDrain waits for all ranks, and then does what can only be done when none is at work.
+func (s *Session) barrierAndDrain() error {
 	if err := s.finalizeComm.queue.Run(&collqueue.Call{Kind: coll.Barrier, Name: "Finalize"}); err != nil {
 		return err
 	}
 	s.watchdog.retire()
 	s.notifier.Stop()
-	if err := s.takeStock(); err != nil {
+	if err := s.findLeftUndone(); err != nil {
 		return err
 	}
 	if err := s.writeTrace(); err != nil {

@@ -85,7 +85,7 @@ func (p *probe) await(ctx context.Context) error {
 		defer recorder.Span("Probe", recorder.Now())
 	}
 	c, call := p.comm, p.request.Call
-	watcher, ok := c.bare.(pml.Watcher) // the wrappers have their say when Holds probes
+	watcher, ok := c.unwrapped.(pml.Watcher) // the wrappers have their say when Holds probes
 	if !ok {
 		return c.engine.Until(ctx, p)
 	}
@@ -144,7 +144,7 @@ func (p *probe) finish(found bool) (Message, error) {
 	if found && p.claim {
 		m.comm, m.request, m.generation, m.blameHandle = c, r, r.Generation(), c.blameHandle
 		if c.audit != nil && r.Source != ProcNull {
-			c.audit.note(Request{c, r, r.Generation()})
+			c.audit.track(Request{c, r, r.Generation()})
 		}
 	} else {
 		c.engine.Discard(r)

@@ -28,7 +28,7 @@ func (c *Comm) newRequest(name string, direction job.Direction, peer, tag int) *
 func (c *Comm) handOutAndUnlock(r *job.Request) Request {
 	handle := Request{c, r, r.Generation()}
 	if c.audit != nil {
-		c.audit.note(handle)
+		c.audit.track(handle)
 	}
 	c.engine.Unlock()
 	return handle
@@ -89,7 +89,7 @@ func (r Request) await() bool {
 		r.comm.session.await(r.request)
 	}
 	if r.abandoned() {
-		r.settle()
+		r.awaitAbandoned()
 	}
 	return !r.consumed()
 }
@@ -111,8 +111,8 @@ func (r Request) abandoned() bool {
 	return r.comm.engine.Err() != nil && !r.consumed() && !r.request.Completed() && r.request.Call.Direction == job.NoPeer
 }
 
-// settle waits for an abandoned collective. It needs the engine's lock, and lets go of it meanwhile.
-func (r Request) settle() {
+// awaitAbandoned waits for an abandoned collective. It needs the engine's lock, and lets go of it meanwhile.
+func (r Request) awaitAbandoned() {
 	r.comm.engine.Unlock()
 	r.comm.queue.Flush()
 	r.comm.engine.Lock()

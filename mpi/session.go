@@ -60,8 +60,8 @@ func (o paramOption) Setting() mca.Setting { return mca.Setting(o) }
 // WithParam sets an MCA parameter, above files and below the environment and the command line.
 func WithParam(name, value string) Option { return paramOption{Name: name, Value: value} }
 
-// A seater is the Option by which package mpitest takes the launcher's place.
-type seater interface{ Seat() jobenv.Seat }
+// A memberOption is the Option by which package mpitest takes the launcher's place.
+type memberOption interface{ Member() jobenv.Member }
 
 // Main joins the job, runs body and leaves the job. If joining or body fails, it prints the error
 // with the rank and aborts the job with status 1. ctx ends when the job fails.

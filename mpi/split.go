@@ -12,15 +12,15 @@ import (
 // All ranks call it.
 func (c *Comm) Dup() (*Comm, error) {
 	c = c.orNull()
-	return c.derive(derivation{name: "Dup", mine: ballot{Key: c.rank}})
+	return c.derive(derivation{name: "Dup", mine: splitRecord{Key: c.rank}})
 }
 
 // Split returns a communicator of the ranks that give the same color, ordered by key and then by
 // their rank in c. All ranks call it. A color is 0 or more, or Undefined, for which it returns nil.
 func (c *Comm) Split(color, key int) (*Comm, error) {
-	d := derivation{name: "Split", mine: ballot{Color: color, Key: key}}
+	d := derivation{name: "Split", mine: splitRecord{Color: color, Key: key}}
 	if color < 0 && color != Undefined {
-		d.objection = fmt.Errorf("%w: color %d is negative; Undefined joins nothing", ErrArg, color)
+		d.localErr = fmt.Errorf("%w: color %d is negative; Undefined joins nothing", ErrArg, color)
 	}
 	return c.orNull().derive(d)
 }
@@ -49,7 +49,7 @@ func (c *Comm) Create(ranks []int, tag int) (*Comm, error) {
 	ranks = slices.Clone(ranks)
 	return c.derive(derivation{
 		name:  "Create",
-		mine:  ballot{Check: hashInts(ranks...)},
+		mine:  splitRecord{Check: hashInts(ranks...)},
 		check: allAgree("the list of ranks"),
 		run:   func(f func(*coll.Comm) error) error { return c.queue.CreateGroup("Create", ranks, tag, f) },
 	})

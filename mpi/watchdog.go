@@ -12,20 +12,20 @@ const (
 	// A wait is long once it has lasted this long, and nothing is done for one that is not.
 	longWait = 200 * time.Millisecond
 	// Each look comes after twice the time of the last, within these bounds.
-	soonestLook = time.Millisecond
-	latestLook  = longWait
-	idleLook    = time.Second // It takes the place of latestLook while nothing waits.
+	minInterval  = time.Millisecond
+	maxInterval  = longWait
+	idleInterval = time.Second // It takes the place of maxInterval while nothing waits.
 	// No timer can be seen, so a rank counts as stuck only after this long.
-	patience    = 4 * time.Second
+	stuckAfter  = 4 * time.Second
 	censusEvery = time.Second
 	// Looks and censuses hold up the program, so among many goroutines they get rarer, to take only this share of its time.
 	timeShare = 100
 )
 
-// A watchdog ends waits that nothing else can: those for a rank that has called Finalize (departure.go),
-// and calls that only release, in a deadlock or a panic (release.go). It looks at the engine's waits a few
+// A watchdog ends waits that nothing else can: those for a rank that has called Finalize (watchdog_finalize.go),
+// and calls that only release, in a deadlock or a panic (watchdog_deadlock.go). It looks at the engine's waits a few
 // times a second, so the calls themselves pay nothing. Watchdogs talk to each other through the
-// messaging layer (notes.go), and so work under every launcher.
+// messaging layer (watchdog_control.go), and so work under every launcher.
 //
 // The engine's lock guards it.
 type watchdog struct {
@@ -40,8 +40,8 @@ type watchdog struct {
 
 	census census
 
-	notes
-	departures
+	controlChannel
+	finalizeTracker
 	releases
 }
 
@@ -53,8 +53,8 @@ func startWatchdog(s *Session) *watchdog {
 
 func (w *watchdog) run() {
 	defer close(w.exited)
-	interval, looks := latestLook, pacer{}
-	for timer := time.NewTimer(interval); ; timer.Reset(max(interval, min(looks.pause, patience))) {
+	interval, inspections := maxInterval, pacer{}
+	for timer := time.NewTimer(interval); ; timer.Reset(max(interval, min(inspections.pause, stuckAfter))) {
 		select {
 		case <-w.engine.Context().Done():
 			timer.Stop()
@@ -63,32 +63,32 @@ func (w *watchdog) run() {
 		case <-timer.C:
 		}
 		w.engine.Inspect(func(seen job.Inspection) {
-			defer looks.ran(time.Now())
+			defer inspections.ran(time.Now())
 			switch {
-			case w.look(seen):
-				interval = soonestLook // The next wait of a WaitAll or a collective is likely lost too.
+			case w.inspect(seen):
+				interval = minInterval // The next wait of a WaitAll or a collective is likely lost too.
 			case seen.Waiting || w.finalizing != nil:
-				interval = min(2*interval, latestLook)
+				interval = min(2*interval, maxInterval)
 			default:
-				interval = min(2*interval, idleLook)
+				interval = min(2*interval, idleInterval)
 			}
 		})
 		w.census.takeIfWanted(w.activity)
 	}
 }
 
-// look reports whether it has failed a wait.
-func (w *watchdog) look(seen job.Inspection) (failed bool) {
+// inspect reports whether it has failed a wait.
+func (w *watchdog) inspect(seen job.Inspection) (failed bool) {
 	if w.retired || w.engine.Err() != nil {
 		return false
 	}
 	if w.quietFor(seen.Activity) == 0 {
 		w.quietSince = time.Now()
 	}
-	if w.activity = seen.Activity; time.Since(w.lastNote) >= longWait {
-		w.recentNotes = 0
+	if w.activity = seen.Activity; time.Since(w.lastControl) >= longWait {
+		w.recentControls = 0
 	}
-	w.readNotes()
+	w.readControls()
 	var waits []job.Wait // A busy rank lists none, so that it allocates nothing.
 	if seen.Longest >= longWait || w.finalizing != nil || w.hasLostWaits || len(w.freed) > 0 {
 		waits = w.withFinalize(seen.Waits())
@@ -98,7 +98,7 @@ func (w *watchdog) look(seen job.Inspection) (failed bool) {
 	}
 	w.forgetFreed(waits)
 	w.checkCollectives(waits)
-	w.announceDeparture(waits)
+	w.announceFinalize(waits)
 	failed = w.failLostWaits(waits)
 	w.hasLostWaits = w.hasLostWaits || failed
 	w.watchForDeadlock(waits)
@@ -107,7 +107,7 @@ func (w *watchdog) look(seen job.Inspection) (failed bool) {
 
 // quietFor returns how long no operation has ended and no bytes have moved, the watchdogs' own aside.
 func (w *watchdog) quietFor(activity uint64) time.Duration {
-	if activity-w.activity > w.recentNotes*eventsPerNote {
+	if activity-w.activity > w.recentControls*eventsPerControl {
 		return 0
 	}
 	return time.Since(w.quietSince)
@@ -115,8 +115,8 @@ func (w *watchdog) quietFor(activity uint64) time.Duration {
 
 // stuck reports whether nothing on this rank can end one of its waits, as far as can be seen.
 func (w *watchdog) stuck(waits []job.Wait) bool {
-	mayEnd := func(wait job.Wait) bool { return wait.For < patience || hasDeadline(wait) }
-	return len(waits) > 0 && time.Since(w.quietSince) >= patience && !slices.ContainsFunc(waits, mayEnd) && w.allInCalls()
+	mayEnd := func(wait job.Wait) bool { return wait.For < stuckAfter || hasDeadline(wait) }
+	return len(waits) > 0 && time.Since(w.quietSince) >= stuckAfter && !slices.ContainsFunc(waits, mayEnd) && w.allInCalls()
 }
 
 // allInCalls reports whether a recent census found each goroutine of the program blocked in the library.

@@ -38,9 +38,9 @@ func newTestJob(s *subject) *testJob {
 
 func (j *testJob) run(c check) error {
 	defer j.fail(nil)
-	seats := jobenv.InProcess(bootstrap.NewGroup(c.ranks, io.Discard).Conns())
-	for id, seat := range seats {
-		j.ranks = append(j.ranks, &rank{job: j, id: id, seat: seat})
+	members := jobenv.InProcess(bootstrap.NewGroup(c.ranks, io.Discard).Conns())
+	for id, member := range members {
+		j.ranks = append(j.ranks, &rank{job: j, id: id, member: member})
 	}
 	for _, r := range j.ranks {
 		r.planRoutes()
@@ -69,7 +69,7 @@ func (j *testJob) together(step func(*rank) error) error {
 		wg.Go(func() {
 			if err := step(r); err != nil {
 				r.fault("%w", err)
-				r.seat.Conn.Close(false)
+				r.member.Conn.Close(false)
 			}
 		})
 	}

@@ -13,7 +13,7 @@ import (
 type rank struct {
 	job    *testJob
 	id     int
-	seat   jobenv.Seat
+	member jobenv.Member
 	env    *jobenv.Env
 	module btl.Module
 	routes []*route // from this rank, by peer
@@ -35,7 +35,7 @@ func (r *rank) planRoutes() {
 }
 
 func (r *rank) open() (err error) {
-	if r.env, err = jobenv.Join(r.seat, r.job.params); err != nil {
+	if r.env, err = jobenv.Join(r.member, r.job.params); err != nil {
 		return err
 	}
 	module, err := r.job.open(r.env, r.job.params)
@@ -70,7 +70,7 @@ func (r *rank) close() (err error) {
 	if r.env != nil {
 		err = errors.Join(err, r.env.Close())
 	}
-	return errors.Join(err, r.seat.Conn.Close(true))
+	return errors.Join(err, r.member.Conn.Close(true))
 }
 
 func (r *rank) locked(f func()) {

@@ -39,9 +39,9 @@ func openRankZero(t *testing.T, size int, settings string) (output string, err e
 	require.NoError(t, err)
 	envs := make([]job.Env, size)
 	var joining sync.WaitGroup
-	for rank, seat := range jobenv.InProcess(bootstrap.NewGroup(size, &text).Conns()) {
+	for rank, member := range jobenv.InProcess(bootstrap.NewGroup(size, &text).Conns()) {
 		joining.Go(func() {
-			if env, err := jobenv.Join(seat, params); err == nil {
+			if env, err := jobenv.Join(member, params); err == nil {
 				envs[rank] = env
 			}
 		})

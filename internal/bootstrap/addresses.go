@@ -44,8 +44,8 @@ func parsePorts(list string) ([]portRange, error) {
 	return ranges, nil
 }
 
-// listenAfar listens for a rank on another host, and returns the addresses that it should try.
-func listenAfar(params *mca.Params) (net.Listener, []string, error) {
+// listenRemote listens for a rank on another host, and returns the addresses that it should try.
+func listenRemote(params *mca.Params) (net.Listener, []string, error) {
 	ips, err := publicAddresses(includeInterfaces.In(params), excludeInterfaces.In(params))
 	if err != nil {
 		return nil, nil, err

@@ -23,8 +23,8 @@ type Conn interface {
 	Node() string
 	// Host is the node's name, for messages.
 	Host() string
-	// Ancestor is the process that started this node's ranks, or 0 if there is none.
-	Ancestor() int
+	// LauncherPID is the process that started this node's ranks, or 0 if there is none.
+	LauncherPID() int
 
 	// Put publishes a value of any length and content under a key of at most 40 letters, digits,
 	// dots and underscores. Get finds it after the next Fence. A rank puts a key once.
@@ -58,9 +58,9 @@ type Conn interface {
 type Supervised interface {
 	Conn
 
-	// Confer is a Fence to which each rank brings a value. Rank 0 draws a conclusion from them, which
+	// Modex is a Fence to which each rank brings a value. Rank 0 draws a conclusion from them, which
 	// all get. What a rank did not supply, being no Starling program, is empty.
-	Confer(ctx context.Context, mine []byte, conclude func(all [][]byte) []byte) ([]byte, error)
+	Modex(ctx context.Context, mine []byte, combine func(all [][]byte) []byte) ([]byte, error)
 	// Leave is the last Fence. Lost may be called meanwhile: mpirun knows whether the peer can have
 	// passed and hung up, and otherwise fails the job.
 	Leave(ctx context.Context) error

@@ -37,7 +37,7 @@ func Connect(environ []string, params *mca.Params) (Conn, error) {
 	case env.get("PMI_FD") != "" || env.get("PMI_PORT") != "":
 		return join(env, params)
 	case joined == "" && !runAlone.In(params): // a rank's child is a program on its own
-		if err := refuseUnspoken(env); err != nil {
+		if err := refuseUnsupported(env); err != nil {
 			return nil, err
 		}
 	}
@@ -72,8 +72,8 @@ func join(env environment, params *mca.Params) (Conn, error) {
 
 	ensureTwoPs(env)
 
-	p := &process{hooks: newHooks(), place: locate(env)}
-	control, err := p.reach(env, startLimit.In(params))
+	p := &process{hooks: newHooks(), locality: locate(env)}
+	control, err := p.dialLauncher(env, startLimit.In(params))
 	if err != nil {
 		return nil, err
 	}
@@ -93,15 +93,15 @@ func ensureTwoPs(env environment) {
 	}
 }
 
-// reach opens the connection to the launcher and learns the rank and size. Under mpirun it also
+// dialLauncher opens the connection to the launcher and learns the rank and size. Under mpirun it also
 // returns the socket for frames.
-func (p *process) reach(env environment, limit time.Duration) (control *os.File, err error) {
+func (p *process) dialLauncher(env environment, limit time.Duration) (control *os.File, err error) {
 	if env.get("PMI_FD") != "" {
 		sockets, err := launcherSockets(env)
 		if err != nil {
 			return nil, err
 		}
-		p.ancestor, p.client = creator(sockets[0]), pmi.NewClient(os.NewFile(uintptr(sockets[0]), "PMI"))
+		p.launcherPID, p.client = creator(sockets[0]), pmi.NewClient(os.NewFile(uintptr(sockets[0]), "PMI"))
 		p.rank, p.size = env.number("PMI_RANK"), env.number("PMI_SIZE")
 		if len(sockets) > 1 {
 			control = os.NewFile(uintptr(sockets[1]), "mpirun")
@@ -114,7 +114,7 @@ func (p *process) reach(env environment, limit time.Duration) (control *os.File,
 	if err != nil {
 		return nil, fmt.Errorf("cannot reach the launcher at PMI_PORT: %w", err)
 	}
-	p.client, p.ancestor = pmi.NewClient(socket), os.Getppid()
+	p.client, p.launcherPID = pmi.NewClient(socket), os.Getppid()
 	if p.rank, p.size, err = p.client.Introduce(ctx, env.number("PMI_ID")); err != nil {
 		socket.Close()
 		return nil, fmt.Errorf("cannot join the job at PMI_PORT=%s: %w", env.get("PMI_PORT"), err)
@@ -139,5 +139,5 @@ func (p *process) start(control *os.File, env environment, params *mca.Params) (
 	mapping, _ := p.client.Get(pmi.MappingKey) // only a hint
 	node, _ := pmi.NodeOf(mapping, p.rank)
 	p.node = p.network + "/" + strconv.Itoa(node)
-	return guard(p, params), nil
+	return newPMIConn(p, params), nil
 }

@@ -11,33 +11,33 @@ import (
 // The fences of a supervised rank.
 
 func (s *supervised) Fence(ctx context.Context) error {
-	_, err := s.pass(ctx, frame.PlainFence, nil, nil)
+	_, err := s.fence(ctx, frame.PlainFence, nil, nil)
 	return err
 }
 
 func (s *supervised) Leave(ctx context.Context) error {
-	_, err := s.pass(ctx, frame.LastFence, nil, nil)
+	_, err := s.fence(ctx, frame.LastFence, nil, nil)
 	return err
 }
 
-func (s *supervised) Confer(ctx context.Context, mine []byte, conclude func([][]byte) []byte) ([]byte, error) {
-	return s.pass(ctx, frame.Conference, mine, conclude)
+func (s *supervised) Modex(ctx context.Context, mine []byte, combine func([][]byte) []byte) ([]byte, error) {
+	return s.fence(ctx, frame.ModexFence, mine, combine)
 }
 
-// pass waits for mpirun's answer even once the job has failed: one always comes, and a fence that
+// fence waits for mpirun's answer even once the job has failed: one always comes, and a fence that
 // was passed counts, though a quicker rank has failed since.
-func (s *supervised) pass(ctx context.Context, kind int, mine []byte, conclude func([][]byte) []byte) ([]byte, error) {
+func (s *supervised) fence(ctx context.Context, kind int, mine []byte, combine func([][]byte) []byte) ([]byte, error) {
 	err := s.send(frame.Arrive, kind, string(mine))
 	for cancelled := ctx.Done(); err == nil; {
 		select {
-		case all := <-s.brought:
-			err = s.send(frame.Conclusion, 0, string(conclude(all)))
-		case f := <-s.passes:
+		case all := <-s.contributions:
+			err = s.send(frame.ModexResult, 0, string(combine(all)))
+		case f := <-s.fenceReplies:
 			if f.Kind == frame.Release {
 				return f.Data, nil
 			}
 			err = errors.New("mpirun has failed the job")
-		case <-s.deaf:
+		case <-s.disconnected:
 			err = errors.New("the connection to mpirun has ended")
 		case <-cancelled:
 			if cancelled = nil; s.failed.Err() == nil {
@@ -52,5 +52,5 @@ func (s *supervised) pass(ctx context.Context, kind int, mine []byte, conclude f
 		case <-time.After(orphanGrace):
 		}
 	}
-	return nil, s.blame(err)
+	return nil, s.orJobFailure(err)
 }

@@ -30,26 +30,26 @@ func catchesSignals() bool {
 	return bytes.Contains(stacks.Bytes(), []byte("\tos/signal.loop+"))
 }
 
-func (g *guarded) announceSaving() {
-	if !g.saving.Swap(true) {
-		g.previous.send(frame.Frame{Kind: frame.Saving})
-		g.next.send(frame.Frame{Kind: frame.Saving})
+func (c *pmiConn) announceSaving() {
+	if !c.saving.Swap(true) {
+		c.previous.send(frame.Frame{Kind: frame.Saving})
+		c.next.send(frame.Frame{Kind: frame.Saving})
 	}
 }
 
 // exitSoon ends this process, and the job with it, once the ranks have had their time.
-func (g *guarded) exitSoon(status int) {
+func (c *pmiConn) exitSoon(status int) {
 	// A rank that has no ring cannot tell the others to end.
-	catches := g.previous != nil && catchesSignals()
+	catches := c.previous != nil && catchesSignals()
 	if catches {
-		g.announceSaving()
+		c.announceSaving()
 	}
 	time.AfterFunc(abortPause, func() {
-		if g.saving.Load() && (!catches || !g.outlastsGrace()) {
+		if c.saving.Load() && (!catches || !c.outlastsGrace()) {
 			// Hydra kills all when one exits without this.
 			time.AfterFunc(killWait, func() { os.Exit(status) })
-			_ = g.client.Finalize()
-		} else if g.client.Abort(status) == nil {
+			_ = c.client.Finalize()
+		} else if c.client.Abort(status) == nil {
 			time.Sleep(killWait)
 		}
 		os.Exit(status)
@@ -57,13 +57,13 @@ func (g *guarded) exitSoon(status int) {
 }
 
 // outlastsGrace lets the program save its work, and reports false if it gives up first.
-func (g *guarded) outlastsGrace() bool {
+func (c *pmiConn) outlastsGrace() bool {
 	term := time.AfterFunc(termDelay, func() { _ = syscall.Kill(os.Getpid(), syscall.SIGTERM) })
 	defer term.Stop()
 	select {
-	case <-g.gaveUp:
+	case <-c.abortCalled:
 		return false
-	case <-time.After(termDelay + g.grace):
+	case <-time.After(termDelay + c.grace):
 		return true
 	}
 }

@@ -17,7 +17,7 @@ import (
 type Group struct {
 	members []*member
 	notices io.Writer
-	shown   once
+	shown   seenSet
 
 	mu      sync.Mutex
 	values  map[slot]entry
@@ -60,7 +60,7 @@ func NewGroup(size int, notices io.Writer) *Group {
 	here := locate(nil)
 	here.node = here.network
 	for rank := range size {
-		g.members = append(g.members, &member{hooks: newHooks(), place: here, group: g, rank: rank})
+		g.members = append(g.members, &member{hooks: newHooks(), locality: here, group: g, rank: rank})
 	}
 	return g
 }
@@ -110,7 +110,7 @@ func (g *Group) States() []string {
 
 type member struct {
 	*hooks
-	place
+	locality
 	group *Group
 	rank  int
 

@@ -19,10 +19,10 @@ const (
 // A process is a rank that a launcher started: the part of a Conn that needs only PMI.
 type process struct {
 	*hooks
-	place
+	locality
 	rank, size int
 	client     *pmi.Client
-	keys       once
+	keys       seenSet
 }
 
 func (p *process) Rank() int { return p.rank }
@@ -74,7 +74,7 @@ func (p *process) Get(rank int, key string) ([]byte, error) {
 		if errors.Is(err, pmi.ErrNoKey) {
 			return nil, noKey(rank, key)
 		} else if err != nil {
-			return nil, p.blame(err)
+			return nil, p.orJobFailure(err)
 		}
 		following, piece, ok := strings.Cut(text, ":")
 		if value, err = base64.RawStdEncoding.AppendDecode(value, []byte(piece)); err != nil || !ok {
@@ -86,8 +86,8 @@ func (p *process) Get(rank int, key string) ([]byte, error) {
 	}
 }
 
-// blame replaces an error with the job's failure, if one is known.
-func (p *process) blame(err error) error {
+// orJobFailure replaces an error with the job's failure, if one is known.
+func (p *process) orJobFailure(err error) error {
 	if err != nil && p.failed.Err() != nil {
 		return context.Cause(p.failed)
 	}

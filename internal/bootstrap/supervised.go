@@ -34,15 +34,15 @@ type supervised struct {
 	lost    sync.Once
 	initPMI func() error
 
-	brought chan [][]byte    // to the conference under way, if this is rank 0
-	passes  chan frame.Frame // the Release or Refusal of the fence under way
-	deaf    chan struct{}    // closed when no more frames can come
+	contributions chan [][]byte    // to the conference under way, if this is rank 0
+	fenceReplies  chan frame.Frame // the Release or FenceFailed of the fence under way
+	disconnected  chan struct{}    // closed when no more frames can come
 }
 
 func supervise(p *process, control *os.File, env environment) (Conn, error) {
 	p.node = p.network + "/" + env.get(frame.NodeVar)
 	s := &supervised{process: p, control: control,
-		brought: make(chan [][]byte, 1), passes: make(chan frame.Frame, 1), deaf: make(chan struct{})}
+		contributions: make(chan [][]byte, 1), fenceReplies: make(chan frame.Frame, 1), disconnected: make(chan struct{})}
 	s.initPMI = sync.OnceValue(func() error { return p.client.Init(context.Background()) })
 	if s.send(frame.Joined, os.Getpid(), "") != nil {
 		control.Close()
@@ -53,8 +53,8 @@ func supervise(p *process, control *os.File, env environment) (Conn, error) {
 }
 
 func (s *supervised) listen() {
-	defer close(s.deaf)
-	var brought [][]byte
+	defer close(s.disconnected)
+	var contributions [][]byte
 	for frames := bufio.NewReaderSize(s.control, frame.ReadAhead); ; {
 		f, err := frame.Read(frames)
 		switch {
@@ -68,19 +68,19 @@ func (s *supervised) listen() {
 			go s.fail(f.Rank, errors.New(string(f.Data))) // the watcher may block, or call Close
 		case f.Kind == frame.Query:
 			s.tasks.Go(func() { s.report(f.Num == 1) })
-		case f.Kind == frame.Release, f.Kind == frame.Refusal:
-			handOver(s.passes, f)
-		case f.Kind == frame.Brought:
-			if brought = append(brought, f.Data); len(brought) == s.size {
-				handOver(s.brought, brought)
-				brought = nil
+		case f.Kind == frame.Release, f.Kind == frame.FenceFailed:
+			trySend(s.fenceReplies, f)
+		case f.Kind == frame.Contribution:
+			if contributions = append(contributions, f.Data); len(contributions) == s.size {
+				trySend(s.contributions, contributions)
+				contributions = nil
 			}
 		}
 	}
 }
 
-// handOver never blocks. A channel is full only if its fence was given up.
-func handOver[T any](to chan<- T, value T) {
+// trySend never blocks. A channel is full only if its fence was given up.
+func trySend[T any](to chan<- T, value T) {
 	select {
 	case to <- value:
 	default:
@@ -89,14 +89,14 @@ func handOver[T any](to chan<- T, value T) {
 
 func (s *supervised) Put(key string, value []byte) error {
 	if err := s.initPMI(); err != nil {
-		return s.blame(err)
+		return s.orJobFailure(err)
 	}
 	return s.process.Put(key, value)
 }
 
 func (s *supervised) Get(rank int, key string) ([]byte, error) {
 	if err := s.initPMI(); err != nil {
-		return nil, s.blame(err)
+		return nil, s.orJobFailure(err)
 	}
 	return s.process.Get(rank, key)
 }

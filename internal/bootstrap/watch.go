@@ -70,10 +70,10 @@ func (h *hooks) describe() string {
 	return state()
 }
 
-// A once remembers texts, so that each is acted on one time.
-type once struct{ seen sync.Map }
+// A seenSet remembers texts, so that each is acted on one time.
+type seenSet struct{ seen sync.Map }
 
-func (o *once) first(text string) bool {
+func (o *seenSet) first(text string) bool {
 	_, seen := o.seen.LoadOrStore(text, true)
 	return !seen
 }

@@ -18,20 +18,20 @@ import (
 	"github.com/starling-mpi/starling/mca"
 )
 
-// A Seat is a rank's place in a job that it has yet to join.
-type Seat struct {
+// A Member is a rank's place in a job that it has yet to join.
+type Member struct {
 	Conn     bootstrap.Conn
 	siblings []atomic.Pointer[Env] // by rank, if the ranks are goroutines
 }
 
 // InProcess returns the seats of a job whose ranks are goroutines of this process.
-func InProcess(conns []bootstrap.Conn) []Seat {
+func InProcess(conns []bootstrap.Conn) []Member {
 	siblings := make([]atomic.Pointer[Env], len(conns))
-	seats := make([]Seat, len(conns))
+	members := make([]Member, len(conns))
 	for rank, conn := range conns {
-		seats[rank] = Seat{conn, siblings}
+		members[rank] = Member{conn, siblings}
 	}
-	return seats
+	return members
 }
 
 // engine lets Env embed the Engine, and so be a job.Env, beside a method of that name.
@@ -40,9 +40,9 @@ type engine = job.Engine
 // Env implements job.Env.
 type Env struct {
 	*engine
-	seat      Seat
+	member    Member
 	rank      int
-	roster    roster
+	jobMap    jobMap
 	addresses addressBook
 	mailbox   mailbox
 	node      *nodeLinks // nil unless other processes are on this node
@@ -59,17 +59,17 @@ type sharedValue struct {
 }
 
 // Join meets the other ranks. The seat's Conn stays the caller's to close.
-func Join(seat Seat, params *mca.Params) (*Env, error) {
-	e := &Env{seat: seat, rank: seat.Conn.Rank()}
-	if err := e.meet(params); err != nil {
+func Join(member Member, params *mca.Params) (*Env, error) {
+	e := &Env{member: member, rank: member.Conn.Rank()}
+	if err := e.exchangeLocality(params); err != nil {
 		return nil, err
 	}
 	e.engine = job.NewEngine(e.oversubscription())
-	seat.Conn.Watch(e.jobFailed)
+	member.Conn.Watch(e.jobFailed)
 
-	if seat.siblings != nil {
-		seat.siblings[e.rank].Store(e)
-	} else if e.roster.ranksOn(e.Node(e.rank)) > 1 {
+	if member.siblings != nil {
+		member.siblings[e.rank].Store(e)
+	} else if e.jobMap.ranksOn(e.Node(e.rank)) > 1 {
 		node, err := listenOnNode(e)
 		if err != nil {
 			return nil, fmt.Errorf("cannot listen for the other ranks of this node: %w", err)
@@ -80,10 +80,10 @@ func Join(seat Seat, params *mca.Params) (*Env, error) {
 }
 
 func (e *Env) oversubscription() job.Oversubscription {
-	if len(e.seat.siblings) > 1 {
+	if len(e.member.siblings) > 1 {
 		return job.AmongGoroutines
 	}
-	return e.roster.Nodes[e.Node(e.rank)].Oversubscription
+	return e.jobMap.Nodes[e.Node(e.rank)].Oversubscription
 }
 
 // Start starts the engine, once all components have started.
@@ -96,27 +96,27 @@ func (e *Env) Start() {
 func (e *Env) Rank() int { return e.rank }
 
 // Size implements job.Env.
-func (e *Env) Size() int { return len(e.roster.NodeOf) }
+func (e *Env) Size() int { return len(e.jobMap.NodeOf) }
 
 // Node implements job.Env.
-func (e *Env) Node(rank int) int { return e.roster.NodeOf[rank] }
+func (e *Env) Node(rank int) int { return e.jobMap.NodeOf[rank] }
 
 // Host implements job.Env.
-func (e *Env) Host(rank int) string { return e.roster.Nodes[e.Node(rank)].Host }
+func (e *Env) Host(rank int) string { return e.jobMap.Nodes[e.Node(rank)].Host }
 
 // SharesLoopback implements job.Env.
 func (e *Env) SharesLoopback(rank int) bool {
-	return e.roster.Nodes[e.Node(rank)].Network == e.roster.Nodes[e.Node(e.rank)].Network
+	return e.jobMap.Nodes[e.Node(rank)].Network == e.jobMap.Nodes[e.Node(e.rank)].Network
 }
 
 // Secret implements job.Env.
-func (e *Env) Secret() [32]byte { return e.roster.Secret }
+func (e *Env) Secret() [32]byte { return e.jobMap.Secret }
 
 // Engine implements job.Env.
 func (e *Env) Engine() *job.Engine { return e.engine }
 
 // Notice implements job.Env.
-func (e *Env) Notice(text string) { e.seat.Conn.Notice(text) }
+func (e *Env) Notice(text string) { e.member.Conn.Notice(text) }
 
 // Sibling implements job.Env.
 func (e *Env) Sibling(rank int) job.Env {
@@ -130,10 +130,10 @@ func (e *Env) sibling(rank int) *Env {
 	switch {
 	case rank == e.rank:
 		return e
-	case e.seat.siblings == nil || e.Node(rank) != e.Node(e.rank):
+	case e.member.siblings == nil || e.Node(rank) != e.Node(e.rank):
 		return nil
 	}
-	return e.seat.siblings[rank].Load()
+	return e.member.siblings[rank].Load()
 }
 
 // Shared implements job.Env.
@@ -158,7 +158,7 @@ func (e *Env) Fail(peer int, cause error) {
 	if e.Err() != nil || leaving && !e.MayLeaveFirst() {
 		return
 	}
-	e.seat.Conn.Lost(peer, cause)
+	e.member.Conn.Lost(peer, cause)
 	if !leaving { // otherwise only mpirun knows whether the peer had the right to hang up
 		e.engine.Stop(fmt.Errorf("%w: rank %d on %s: %w", job.ErrPeerLost, peer, e.Host(peer), cause))
 	}
@@ -175,7 +175,7 @@ func (e *Env) jobFailed(_ int, cause error) {
 // then on.
 func (e *Env) Leave() error {
 	e.leaving.Store(true)
-	if mpirun, ok := e.seat.Conn.(bootstrap.Supervised); ok {
+	if mpirun, ok := e.member.Conn.(bootstrap.Supervised); ok {
 		return e.await(mpirun.Leave)
 	}
 	return e.Fence()
@@ -184,7 +184,7 @@ func (e *Env) Leave() error {
 // MayLeaveFirst reports whether Leave may be called while other ranks are still at work. Otherwise it
 // holds up the look-up of a peer's address, and hides the loss of a peer.
 func (e *Env) MayLeaveFirst() bool {
-	_, ok := e.seat.Conn.(bootstrap.Supervised)
+	_, ok := e.member.Conn.(bootstrap.Supervised)
 	return ok
 }
 

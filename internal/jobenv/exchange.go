@@ -51,7 +51,7 @@ func (e *Env) Put(key string, value []byte) {
 func (e *Env) Get(rank int, key string) ([]byte, error) {
 	values, known := e.addresses.get(rank)
 	if !known {
-		data, err := e.seat.Conn.Get(rank, addressesKey)
+		data, err := e.member.Conn.Get(rank, addressesKey)
 		if err == nil {
 			err = decode(data, &values)
 		}
@@ -84,7 +84,7 @@ func (e *Env) Exchange(agreed []mca.Setting) error {
 	values, _ := e.addresses.get(e.rank)
 	e.addresses.set(e.rank, values)
 	if len(values) > 0 {
-		if err := e.seat.Conn.Put(addressesKey, encode(&values)); err != nil {
+		if err := e.member.Conn.Put(addressesKey, encode(&values)); err != nil {
 			return fmt.Errorf("cannot give this rank's addresses to the launcher: %w", err)
 		}
 	}
@@ -100,7 +100,7 @@ func (e *Env) Exchange(agreed []mca.Setting) error {
 		}
 	}
 	digest.Sum(mine.Digest[:0])
-	_, err := confer(e, "choices", &mine, func(all []choices) ([]byte, error) { return nil, compare(all, agreed) })
+	_, err := modex(e, "choices", &mine, func(all []choices) ([]byte, error) { return nil, compare(all, agreed) })
 	return err
 }
 

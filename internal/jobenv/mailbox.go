@@ -12,41 +12,41 @@ import (
 // A mailbox keeps the segments that have arrived until they are asked for.
 type mailbox struct {
 	mu    sync.Mutex
-	slots map[label]chan parcel
+	slots map[segmentID]chan segmentResult
 
 	engineWaits atomic.Int32 // for which a delivery must wake the engine
 }
 
-type label struct {
+type segmentID struct {
 	owner int
 	key   string
 }
 
-// A parcel is a segment, or the reason why there is none.
-type parcel struct {
+// A segmentResult is a segment, or the reason why there is none.
+type segmentResult struct {
 	segment job.Segment
 	err     error
 }
 
-func (m *mailbox) slot(l label) chan parcel {
+func (m *mailbox) slot(l segmentID) chan segmentResult {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.slots == nil {
-		m.slots = map[label]chan parcel{}
+		m.slots = map[segmentID]chan segmentResult{}
 	}
 	if m.slots[l] == nil {
-		m.slots[l] = make(chan parcel, 1)
+		m.slots[l] = make(chan segmentResult, 1)
 	}
 	return m.slots[l]
 }
 
-func (m *mailbox) forget(l label) {
+func (m *mailbox) forget(l segmentID) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	delete(m.slots, l)
 }
 
-func (e *Env) deliver(l label, p parcel) {
+func (e *Env) deliver(l segmentID, p segmentResult) {
 	select {
 	case e.mailbox.slot(l) <- p:
 		if e.mailbox.engineWaits.Load() > 0 {
@@ -61,8 +61,8 @@ func (e *Env) deliver(l label, p parcel) {
 // by spinning, which would keep the goroutine that reads the socket from a rank's only core.
 const briefWait = 10 * time.Millisecond
 
-// awaitParcel ends with an error if the engine stops.
-func (e *Env) awaitParcel(l label) parcel {
+// awaitSegment ends with an error if the engine stops.
+func (e *Env) awaitSegment(l segmentID) segmentResult {
 	slot := e.mailbox.slot(l)
 	var overdue <-chan time.Time
 	if e.started.Load() { // until then no component may be polled
@@ -74,10 +74,10 @@ func (e *Env) awaitParcel(l label) parcel {
 			e.mailbox.forget(l)
 			return p
 		case <-e.Context().Done():
-			return parcel{err: context.Cause(e.Context())}
+			return segmentResult{err: context.Cause(e.Context())}
 		case <-overdue:
 			if err := e.awaitInEngine(arrival{slot, l.owner}); err != nil {
-				return parcel{err: err}
+				return segmentResult{err: err}
 			}
 		}
 	}
@@ -94,7 +94,7 @@ func (e *Env) awaitInEngine(a arrival) error {
 
 // An arrival is the job.Explainer that holds once a slot is filled.
 type arrival struct {
-	slot  chan parcel
+	slot  chan segmentResult
 	owner int
 }
 
@@ -116,7 +116,7 @@ func (m *mailbox) close() {
 	}
 }
 
-func (p parcel) discard() {
+func (p segmentResult) discard() {
 	if p.segment != nil {
 		p.segment.Unmap()
 	}

@@ -47,7 +47,7 @@ func canShareMemory() bool {
 
 // socketName cannot be guessed without the secret, so nobody can take it first.
 func (e *Env) socketName(rank int) *unix.SockaddrUnix {
-	sum := sha256.Sum256(binary.BigEndian.AppendUint64(append([]byte("node socket"), e.roster.Secret[:]...), uint64(rank)))
+	sum := sha256.Sum256(binary.BigEndian.AppendUint64(append([]byte("node socket"), e.jobMap.Secret[:]...), uint64(rank)))
 	return &unix.SockaddrUnix{Name: "@starling/" + hex.EncodeToString(sum[:16])}
 }
 
@@ -66,8 +66,8 @@ func listenOnNode(e *Env) (*nodeLinks, error) {
 	}
 	// Yama lets a process read the memory only of its descendants, unless that names an ancestor of
 	// both. Without Yama the call fails, and is not needed.
-	if ancestor := e.seat.Conn.Ancestor(); ancestor > 0 {
-		_ = unix.Prctl(unix.PR_SET_PTRACER, uintptr(ancestor), 0, 0, 0)
+	if launcherPID := e.member.Conn.LauncherPID(); launcherPID > 0 {
+		_ = unix.Prctl(unix.PR_SET_PTRACER, uintptr(launcherPID), 0, 0, 0)
 	}
 	n := &nodeLinks{env: e, listener: os.NewFile(uintptr(fd), "listener"), outgoing: map[int]link{}, incoming: map[*os.File]struct{}{}}
 	n.serving.Go(func() { whenReadable(n.listener, n.accept) })
@@ -172,7 +172,7 @@ func (l link) send(packet, rights []byte, flags int) error {
 	return advise(retryInterrupted(func() error { return unix.Sendmsg(l.fd, packet, rights, nil, flags|unix.MSG_NOSIGNAL) }))
 }
 
-func (n *nodeLinks) ringBell(rank int) error {
+func (n *nodeLinks) sendDoorbell(rank int) error {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	l, err := n.linkTo(rank)
@@ -182,8 +182,8 @@ func (n *nodeLinks) ringBell(rank int) error {
 	return l.send(doorbell, nil, unix.MSG_DONTWAIT)
 }
 
-// post uses a link of its own, so that sharing memory with a peer leaves no descriptor open.
-func (n *nodeLinks) post(rank int, packet, rights []byte) error {
+// sendOnce uses a link of its own, so that sharing memory with a peer leaves no descriptor open.
+func (n *nodeLinks) sendOnce(rank int, packet, rights []byte) error {
 	l, err := n.connect(rank)
 	if err != nil {
 		return err

@@ -9,8 +9,10 @@ type nodeLinks struct{}
 
 func canShareMemory() bool { return false }
 
-func listenOnNode(*Env) (*nodeLinks, error)        { return nil, errors.ErrUnsupported }
-func (*nodeLinks) share([]int, string, int) parcel { return parcel{err: errors.ErrUnsupported} }
-func (*nodeLinks) process(int) (int, error)        { return 0, errors.ErrUnsupported }
-func (*nodeLinks) ring(int)                        {}
-func (*nodeLinks) close()                          {}
+func listenOnNode(*Env) (*nodeLinks, error) { return nil, errors.ErrUnsupported }
+func (*nodeLinks) share([]int, string, int) segmentResult {
+	return segmentResult{err: errors.ErrUnsupported}
+}
+func (*nodeLinks) process(int) (int, error) { return 0, errors.ErrUnsupported }
+func (*nodeLinks) ring(int)                 {}
+func (*nodeLinks) close()                   {}

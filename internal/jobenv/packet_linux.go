@@ -20,8 +20,8 @@ const (
 	maxPacket  = maxKey + maxFailure + 256
 )
 
-// A post announces a segment, or says why there is none. A memfd's descriptor comes with it.
-type post struct {
+// A segmentPacket announces a segment, or says why there is none. A memfd's descriptor comes with it.
+type segmentPacket struct {
 	Owner     int
 	Key       string
 	Size      int
@@ -31,7 +31,7 @@ type post struct {
 	Namespace string
 }
 
-func (p *post) fields(w *wire) {
+func (p *segmentPacket) fields(w *wire) {
 	w.number(&p.Owner)
 	w.text(&p.Key)
 	w.number(&p.Size)
@@ -43,17 +43,17 @@ func (p *post) fields(w *wire) {
 
 func (n *nodeLinks) ring(rank int) {
 	// A full socket holds doorbells that the peer has yet to read, which serve as well.
-	if err := n.ringBell(rank); err != nil && !errors.Is(err, unix.EAGAIN) {
+	if err := n.sendDoorbell(rank); err != nil && !errors.Is(err, unix.EAGAIN) {
 		n.fail(rank, err)
 	}
 }
 
 // share makes a segment and posts it, or the failure to make it. With no ranks, n may be nil.
-func (n *nodeLinks) share(ranks []int, key string, size int) parcel {
+func (n *nodeLinks) share(ranks []int, key string, size int) segmentResult {
 	mapping, handle, err := shm.Create(size)
 	defer handle.Close()
-	p := newParcel(mapping, err)
-	announcement := post{Key: key, Size: size, SystemV: handle.FD < 0, ID: handle.ID, Namespace: handle.Namespace}
+	p := newSegmentResult(mapping, err)
+	announcement := segmentPacket{Key: key, Size: size, SystemV: handle.FD < 0, ID: handle.ID, Namespace: handle.Namespace}
 	var rights []byte
 	if err != nil {
 		announcement.Failure = fmt.Sprintf("%.*s", maxFailure, err)
@@ -62,22 +62,22 @@ func (n *nodeLinks) share(ranks []int, key string, size int) parcel {
 	}
 	for _, rank := range ranks {
 		announcement.Owner = n.env.rank
-		if err := n.post(rank, encode(&announcement), rights); err != nil {
+		if err := n.sendOnce(rank, encode(&announcement), rights); err != nil {
 			p.discard()
 			n.env.Lock()
 			defer n.env.Unlock()
 			n.env.Fail(rank, err) // or the ranks that have no post would wait for ever
-			return parcel{err: cmp.Or(n.env.Err(), err)}
+			return segmentResult{err: cmp.Or(n.env.Err(), err)}
 		}
 	}
 	return p
 }
 
-func newParcel(mapping *shm.Mapping, err error) parcel {
+func newSegmentResult(mapping *shm.Mapping, err error) segmentResult {
 	if err != nil {
-		return parcel{err: err}
+		return segmentResult{err: err}
 	}
-	return parcel{segment: mapping}
+	return segmentResult{segment: mapping}
 }
 
 // takePackets takes those that have come, and reports whether the link has ended. A peer's death is
@@ -102,7 +102,7 @@ func (n *nodeLinks) takePackets(fd uintptr) (ended bool) {
 		case size == len(doorbell):
 			n.env.Wake()
 		default:
-			n.takePost(slices.Clone(packet[:size]), descriptorsIn(slices.Clone(control[:controlSize])))
+			n.takeSegment(slices.Clone(packet[:size]), descriptorsIn(slices.Clone(control[:controlSize])))
 		}
 	}
 }
@@ -121,27 +121,27 @@ func readPacket(read func() (int, error)) (size int, err error) {
 	return size, err
 }
 
-func (n *nodeLinks) takePost(packet []byte, fds []int) {
+func (n *nodeLinks) takeSegment(packet []byte, fds []int) {
 	for _, fd := range fds {
 		defer unix.Close(fd)
 	}
-	var announcement post
+	var announcement segmentPacket
 	if err := decode(packet, &announcement); err != nil {
 		n.fail(n.env.rank, fmt.Errorf("cannot read the announcement of shared memory: %w", err))
 		return
 	}
-	var p parcel
+	var p segmentResult
 	switch {
 	case announcement.Failure != "":
 		p.err = errors.New(announcement.Failure)
 	case announcement.SystemV:
-		p = newParcel(shm.Map(shm.Handle{FD: -1, ID: announcement.ID, Namespace: announcement.Namespace}, announcement.Size))
+		p = newSegmentResult(shm.Map(shm.Handle{FD: -1, ID: announcement.ID, Namespace: announcement.Namespace}, announcement.Size))
 	case len(fds) != 1:
 		p.err = errors.New("too many open files to take the memory's descriptor: raise ulimit -Hn")
 	default:
-		p = newParcel(shm.Map(shm.Handle{FD: fds[0]}, announcement.Size))
+		p = newSegmentResult(shm.Map(shm.Handle{FD: fds[0]}, announcement.Size))
 	}
-	n.env.deliver(label{announcement.Owner, announcement.Key}, p)
+	n.env.deliver(segmentID{announcement.Owner, announcement.Key}, p)
 }
 
 func descriptorsIn(control []byte) (fds []int) {

@@ -22,15 +22,15 @@ func (e *Env) Segment(ranks []int, key string, size int) (job.Segment, error) {
 			return nil, fmt.Errorf("rank %d is on another node, and cannot share memory", rank)
 		}
 	}
-	var p parcel
+	var p segmentResult
 	switch {
 	case len(key) > maxKey:
 		return nil, fmt.Errorf("the key of a segment has %d bytes, and the limit is %d", len(key), maxKey)
 	case size == 0:
 		return heapSegment{}, nil
 	case ranks[0] != e.rank:
-		p = e.awaitParcel(label{ranks[0], key})
-	case e.seat.siblings == nil && (e.node != nil || canShareMemory()):
+		p = e.awaitSegment(segmentID{ranks[0], key})
+	case e.member.siblings == nil && (e.node != nil || canShareMemory()):
 		p = e.node.share(ranks[1:], key, size)
 	default:
 		p = e.shareHeap(ranks[1:], key, size)
@@ -49,13 +49,13 @@ func (e *Env) Segment(ranks []int, key string, size int) (job.Segment, error) {
 }
 
 // shareHeap serves ranks that are goroutines, so that the race detector sees what they share.
-func (e *Env) shareHeap(ranks []int, key string, size int) parcel {
-	p := parcel{err: fmt.Errorf("the limit within one process is %d", maxHeapSegment)}
+func (e *Env) shareHeap(ranks []int, key string, size int) segmentResult {
+	p := segmentResult{err: fmt.Errorf("the limit within one process is %d", maxHeapSegment)}
 	if 0 < size && size <= maxHeapSegment {
-		p = parcel{segment: heapSegment(shm.OnHeap(size))}
+		p = segmentResult{segment: heapSegment(shm.OnHeap(size))}
 	}
 	for _, rank := range ranks {
-		e.sibling(rank).deliver(label{e.rank, key}, p)
+		e.sibling(rank).deliver(segmentID{e.rank, key}, p)
 	}
 	return p
 }

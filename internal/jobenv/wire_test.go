@@ -11,10 +11,10 @@ import (
 // records returns one of each kind that is filled in, and a blank one of the same kind.
 func records() [][2]record {
 	return [][2]record{
-		{&card{"1.2", "host", "net", "node", "kernel", []int{0, 8191}, []cpu.Quota{{Cgroup: 9, MilliCPUs: 1500}}}, new(card)},
-		{&roster{[32]byte{31: 7}, []int{1, 0, 1}, []node{{"a", 0, 2}, {"b", 300, 0}}}, new(roster)},
+		{&procInfo{"1.2", "host", "net", "node", "kernel", []int{0, 8191}, []cpu.Quota{{Cgroup: 9, MilliCPUs: 1500}}}, new(procInfo)},
+		{&jobMap{[32]byte{31: 7}, []int{1, 0, 1}, []node{{"a", 0, 2}, {"b", 300, 0}}}, new(jobMap)},
 		{&choices{[32]byte{1}, table{"btl": "self,tcp", "": "\x00\xff"}}, new(choices)},
-		{&verdict{"yes", "no"}, new(verdict)},
+		{&modexReply{"yes", "no"}, new(modexReply)},
 	}
 }
 
@@ -28,7 +28,7 @@ func TestRecordsArriveWholeOrNotAtAll(t *testing.T) {
 		require.NoError(t, decode(data, pair[1]))
 		require.Equal(t, pair[0], pair[1])
 	}
-	require.Error(t, decode(encode(&roster{NodeOf: []int{1}, Nodes: make([]node, 1)}), new(roster)))
+	require.Error(t, decode(encode(&jobMap{NodeOf: []int{1}, Nodes: make([]node, 1)}), new(jobMap)))
 }
 
 func FuzzRecords(f *testing.F) {

@@ -10,22 +10,22 @@ import (
 
 // A barrier counts the ranks at a fence, whether they came by PMI or in frames.
 type barrier struct {
-	used    bool  // some rank has called Init
-	absent  *rank // the first that ended without calling it
-	waiting int
-	excused int // ranks that have ended and are not waited for
+	used             bool  // some rank has called Init
+	exitedBeforeInit *rank // the first that ended without calling it
+	waiting          int
+	skipped          int // ranks that have ended and are not waited for
 
-	concluding bool // all have arrived at a conference, and rank 0 has yet to answer
+	awaitingResult bool // all have arrived at a conference, and rank 0 has yet to answer
 }
 
 func (l *launcher) joined(r *rank) {
 	r.joined, l.barrier.used = true, true
-	l.checkAttendance()
+	l.checkMissingInit()
 }
 
-// checkAttendance fails a job in which some ranks would wait in Init for one that has ended.
-func (l *launcher) checkAttendance() {
-	r := l.barrier.absent
+// checkMissingInit fails a job in which some ranks would wait in Init for one that has ended.
+func (l *launcher) checkMissingInit() {
+	r := l.barrier.exitedBeforeInit
 	switch {
 	case r == nil || !l.barrier.used:
 	case r.status != 0:
@@ -35,55 +35,55 @@ func (l *launcher) checkAttendance() {
 	}
 }
 
-func (l *launcher) arrived(r *rank, fence int, brought []byte) {
+func (l *launcher) arrived(r *rank, fence int, contribution []byte) {
 	if !r.waiting {
-		r.waiting, r.fence, r.brought = true, fence, brought
+		r.waiting, r.fence, r.contribution = true, fence, contribution
 		l.barrier.waiting++
 		l.checkBarrier()
 	}
 }
 
-// excuse lets the other ranks pass fences without one that has ended.
-func (l *launcher) excuse(r *rank) {
+// skipInFences lets the other ranks pass fences without one that has ended.
+func (l *launcher) skipInFences(r *rank) {
 	if r.waiting {
 		r.waiting = false
 		l.barrier.waiting--
 	}
-	l.barrier.excused++
-	l.concluded(r, nil)
+	l.barrier.skipped++
+	l.finishModex(r, nil)
 	l.checkBarrier()
 }
 
 func (l *launcher) checkBarrier() {
 	b, first := &l.barrier, l.ranks[0]
 	switch {
-	case b.concluding || b.waiting == 0 || b.waiting+b.excused < len(l.ranks):
-	case first.waiting && first.fence == frame.Conference:
-		b.concluding = true
-		var agenda []byte
+	case b.awaitingResult || b.waiting == 0 || b.waiting+b.skipped < len(l.ranks):
+	case first.waiting && first.fence == frame.ModexFence:
+		b.awaitingResult = true
+		var contributions []byte
 		for _, r := range l.ranks {
-			agenda = frame.Frame{Kind: frame.Brought, Rank: r.number, Data: r.brought}.Append(agenda)
+			contributions = frame.Frame{Kind: frame.Contribution, Rank: r.number, Data: r.contribution}.Append(contributions)
 		}
-		for chunk := range slices.Chunk(agenda, shipChunk) {
-			first.host.orders.Put(frame.Frame{Kind: protocol.Agenda, Data: chunk})
+		for chunk := range slices.Chunk(contributions, shipChunk) {
+			first.host.orders.Put(frame.Frame{Kind: protocol.ModexData, Data: chunk})
 		}
 	default:
 		l.release(nil)
 	}
 }
 
-func (l *launcher) concluded(r *rank, conclusion []byte) {
-	if r.number == 0 && l.barrier.concluding {
-		l.release(conclusion)
+func (l *launcher) finishModex(r *rank, result []byte) {
+	if r.number == 0 && l.barrier.awaitingResult {
+		l.release(result)
 	}
 }
 
-func (l *launcher) release(conclusion []byte) {
-	l.barrier.waiting, l.barrier.concluding = 0, false
+func (l *launcher) release(result []byte) {
+	l.barrier.waiting, l.barrier.awaitingResult = 0, false
 	for _, r := range l.ranks {
-		r.waiting, r.brought = false, nil
+		r.waiting, r.contribution = false, nil
 	}
-	l.broadcast(frame.Frame{Kind: frame.Release, Data: conclusion})
+	l.broadcast(frame.Frame{Kind: frame.Release, Data: result})
 }
 
 // hasLeft reports whether r has been let through the last fence, after which its peers hang up.

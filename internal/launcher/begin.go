@@ -44,7 +44,7 @@ func (l *launcher) begin() {
 	l.running = len(l.ranks)
 	for i, h := range l.hosts {
 		if len(h.ranks) == 0 {
-			l.dismiss(h)
+			l.closeHost(h)
 		}
 		for _, order := range orders[i] {
 			h.orders.Put(order)
@@ -57,11 +57,11 @@ func (l *launcher) place() ([]Rank, error) {
 	if l.job.Place == nil {
 		return l.job.Ranks, nil
 	}
-	surveys := make([][]byte, len(l.hosts))
+	hostInfos := make([][]byte, len(l.hosts))
 	for i, h := range l.hosts {
-		surveys[i] = h.survey
+		hostInfos[i] = h.hostInfo
 	}
-	ranks, err := l.job.Place(surveys)
+	ranks, err := l.job.Place(hostInfos)
 	if err != nil {
 		return nil, err
 	}

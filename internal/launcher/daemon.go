@@ -20,7 +20,7 @@ const DaemonFlag = "--daemon"
 
 // Daemon runs one host's ranks for a launcher at the other end of stdin and stdout, and returns
 // its exit status. args follow DaemonFlag. survey describes this host to Job.Place.
-func Daemon(args []string, survey func() []byte) int {
+func Daemon(args []string, describeHost func() []byte) int {
 	var limit time.Duration
 	if len(args) == 2 { // the host's name is there for ps
 		limit, _ = time.ParseDuration(args[1])
@@ -52,6 +52,6 @@ func Daemon(args []string, survey func() []byte) int {
 			}
 		}
 	}()
-	daemon.Serve(daemon.Config{Environ: os.Environ(), Dedicated: true, Survey: survey, Orders: orders, Report: reports.Put})
+	daemon.Serve(daemon.Config{Environ: os.Environ(), Dedicated: true, DescribeHost: describeHost, Orders: orders, Report: reports.Put})
 	return 0
 }

@@ -15,13 +15,13 @@ import (
 // A host is the launcher's record of a node.
 type host struct {
 	Host
-	local   bool
-	orders  *protocol.Queue[frame.Frame]
-	hangUp  context.CancelFunc // tells whoever runs the daemon that it is no longer wanted
-	survey  []byte
-	ranks   []*rank
-	orphans bool // it waits for processes that its ranks have left behind
-	done    bool
+	local    bool
+	orders   *protocol.Queue[frame.Frame]
+	hangUp   context.CancelFunc // tells whoever runs the daemon that it is no longer wanted
+	hostInfo []byte
+	ranks    []*rank
+	orphans  bool // it waits for processes that its ranks have left behind
+	done     bool
 }
 
 // release ends the host's node, and any ranks that it still has.
@@ -49,7 +49,7 @@ func (l *launcher) connect() error {
 	}
 	for i, h := range l.hosts {
 		if needed[i] {
-			l.startNode(h, starter)
+			l.startDaemon(h, starter)
 		} else {
 			h.release()
 		}
@@ -77,15 +77,15 @@ func (j *Job) neededHosts() ([]bool, error) {
 	return needed, nil
 }
 
-func (l *launcher) startNode(h *host, starter *starter) {
+func (l *launcher) startDaemon(h *host, starter *starter) {
 	h.done = false
-	l.busy++
-	l.silent++
-	report := func(f frame.Frame) { l.post(func() { l.heard(h, f) }) }
+	l.activeHosts++
+	l.awaitingHello++
+	report := func(f frame.Frame) { l.post(func() { l.handleReport(h, f) }) }
 	if h.local {
 		l.tasks.Go(func() {
 			daemon.Serve(daemon.Config{Environ: l.environ, Stdin: l.job.inheritable(), Dedicated: l.job.Dedicated,
-				Survey: l.job.Survey, Orders: h.orders, Report: report})
+				DescribeHost: l.job.DescribeHost, Orders: h.orders, Report: report})
 		})
 		return
 	}
@@ -95,13 +95,13 @@ func (l *launcher) startNode(h *host, starter *starter) {
 	l.tasks.Go(func() { starter.run(ctx, h.Host, h.orders, report, lost) })
 }
 
-// dismiss is done with a host, whatever its ranks are doing.
-func (l *launcher) dismiss(h *host) {
+// closeHost is done with a host, whatever its ranks are doing.
+func (l *launcher) closeHost(h *host) {
 	if h.done {
 		return
 	}
 	h.done = true
-	l.busy--
+	l.activeHosts--
 	h.release()
 	for _, r := range h.ranks {
 		l.sink.Write(protocol.SourceOf(r.number, false), nil)
@@ -113,7 +113,7 @@ func (l *launcher) dismiss(h *host) {
 func (l *launcher) hostLost(h *host, err error) {
 	if !h.done {
 		l.fail(&cause{status: StatusFailed, text: err.Error() + describeRanks(h.ranks)})
-		l.dismiss(h)
+		l.closeHost(h)
 	}
 }
 
@@ -124,16 +124,16 @@ func describeRanks(ranks []*rank) string {
 	return "; it ran " + rankList(ranks)
 }
 
-// heard acts on a node's report.
-func (l *launcher) heard(h *host, f frame.Frame) {
+// handleReport acts on a node's report.
+func (l *launcher) handleReport(h *host, f frame.Frame) {
 	if h.done {
 		return
 	}
 	switch f.Kind {
 	case protocol.Hello:
 		plm.Framework.Logf(l.job.Params, 10, "%s is ready", h.Name)
-		h.survey = f.Data
-		if l.silent--; l.silent == 0 && !l.ending {
+		h.hostInfo = f.Data
+		if l.awaitingHello--; l.awaitingHello == 0 && !l.ending {
 			l.begin()
 		}
 	case protocol.Put:
@@ -152,13 +152,13 @@ func (l *launcher) heard(h *host, f frame.Frame) {
 	case protocol.Orphans:
 		h.orphans = true
 	case protocol.Done:
-		l.dismiss(h)
+		l.closeHost(h)
 	default:
-		l.heardOfRank(h, f)
+		l.handleRankReport(h, f)
 	}
 }
 
-func (l *launcher) heardOfRank(h *host, f frame.Frame) {
+func (l *launcher) handleRankReport(h *host, f frame.Frame) {
 	number := f.Rank
 	if f.Kind == protocol.Output {
 		number >>= 1
@@ -185,8 +185,8 @@ func (l *launcher) heardOfRank(h *host, f frame.Frame) {
 		l.joined(r)
 	case frame.Arrive:
 		l.arrived(r, f.Num, f.Data)
-	case frame.Conclusion:
-		l.concluded(r, f.Data)
+	case frame.ModexResult:
+		l.finishModex(r, f.Data)
 	case frame.Finalized:
 		r.finalized = true
 	case protocol.Exited:

@@ -78,7 +78,7 @@ func (l *launcher) startInput(readers []int) {
 	in.limit = inputLimit.In(l.job.Params)
 	in.atLimit = func(slowest int) {
 		l.sink.Say(fmt.Sprintf("%sstdin waits for rank %d, which has %d bytes left to read, the limit of %s; "+
-			"have it read or close its input, or name one rank with --stdin", l.voice(), slowest, in.unread[slowest], inputLimit.Name()))
+			"have it read or close its input, or name one rank with --stdin", l.messagePrefix(), slowest, in.unread[slowest], inputLimit.Name()))
 	}
 	hosts := map[*host]bool{}
 	for _, number := range readers {
@@ -89,7 +89,7 @@ func (l *launcher) startInput(readers []int) {
 	go in.read(l.job.Stdin, func(data []byte, err error) {
 		l.post(func() {
 			if err != nil {
-				l.sink.Say(fmt.Sprintf("%scannot read stdin: %v", l.voice(), err))
+				l.sink.Say(fmt.Sprintf("%scannot read stdin: %v", l.messagePrefix(), err))
 			}
 			for h := range hosts {
 				h.orders.Put(frame.Frame{Kind: protocol.Input, Data: data})

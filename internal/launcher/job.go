@@ -19,10 +19,10 @@ type Job struct {
 	Apps  []App
 	Ranks []Rank // by rank number
 
-	// Place, if set, supplies Ranks once each host has described itself. It gets what Survey
+	// Place, if set, supplies Ranks once each host has described itself. It gets what DescribeHost
 	// returns on each of Hosts. Hosts that are left without a rank are let go.
-	Place  func(surveys [][]byte) ([]Rank, error)
-	Survey func() []byte // for hosts that need no daemon; a daemon has its own
+	Place        func(hostInfos [][]byte) ([]Rank, error)
+	DescribeHost func() []byte // for hosts that need no daemon; a daemon has its own
 
 	Universe int // total slots; 0 means the number of ranks. Place may set it
 

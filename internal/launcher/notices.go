@@ -6,8 +6,8 @@ import (
 	"time"
 )
 
-// voice starts the launcher's own messages.
-func (l *launcher) voice() string { return cmp.Or(l.job.Name, "mpirun") + ": " }
+// messagePrefix starts the launcher's own messages.
+func (l *launcher) messagePrefix() string { return cmp.Or(l.job.Name, "mpirun") + ": " }
 
 // noticeWait is how long a notice is held back, so that it can be shown with a count.
 const noticeWait = 250 * time.Millisecond
@@ -19,7 +19,7 @@ type notices struct {
 
 func (l *launcher) noticed(text string) {
 	if !aggregate.In(l.job.Params) {
-		l.sink.Say(l.voice() + text)
+		l.sink.Say(l.messagePrefix() + text)
 		return
 	}
 	n := &l.notices
@@ -39,7 +39,7 @@ func (l *launcher) showNotices() {
 		if count := l.notices.counts[text]; count > 1 {
 			text += fmt.Sprintf(" (said %d times)", count)
 		}
-		l.sink.Say(l.voice() + text)
+		l.sink.Say(l.messagePrefix() + text)
 	}
 	l.notices.held = nil
 }

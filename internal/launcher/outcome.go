@@ -14,11 +14,11 @@ import (
 
 // A cause is a reason why the job did not succeed.
 type cause struct {
-	status int
-	rank   *rank  // nil if it is no single rank's
-	text   string // empty if there is nothing to say
-	gist   string // of an abort: what the same abort of another rank has in common with it
-	copies []string
+	status   int
+	rank     *rank  // nil if it is no single rank's
+	text     string // empty if there is nothing to say
+	dedupKey string // of an abort: what the same abort of another rank has in common with it
+	copies   []string
 	// interruption means that the job was ended from outside, whatever its ranks were doing.
 	interruption bool
 }
@@ -32,7 +32,7 @@ type outcome struct {
 	suspicion *cause
 	suspected *rank // whose own failure would explain the suspicion
 
-	shown int // lines of lastWords
+	shown int // lines of failureLines
 
 	warned      bool // the ranks have been told of a failure
 	ending      bool // the cause is fixed, and the ranks are being ended
@@ -59,20 +59,20 @@ func (l *launcher) tolerate(c *cause) {
 	}
 }
 
-// blame ends the job for what a rank did, unless it may have been only the victim of another.
-func (l *launcher) blame(c *cause) {
+// failOrSuspect ends the job for what a rank did, unless it may have been only the victim of another.
+func (l *launcher) failOrSuspect(c *cause) {
 	switch {
-	case l.ending && !l.terminating && c.rank == l.suspected && !c.rank.bystander:
+	case l.ending && !l.terminating && c.rank == l.suspected && !c.rank.secondary:
 		l.causes[len(l.causes)-1], l.suspected = c, nil // late, but still the first cause
-	case l.interrupted && !c.rank.bystander && !l.warned: // it may have failed to save its work
+	case l.interrupted && !c.rank.secondary && !l.warned: // it may have failed to save its work
 		l.causes = append(l.causes, c)
 		l.warnRanks(c.rank, c.text)
 	case l.ending:
-	case !c.rank.bystander:
+	case !c.rank.secondary:
 		l.fail(c)
 	case l.warned: // it follows from a failure that was tolerated
 	case l.suspicion == nil:
-		l.raise(c)
+		l.setSuspicion(c)
 	case l.suspicion.rank == nil:
 		l.suspicion = c // it has a status, and the program's own words
 	}
@@ -82,7 +82,7 @@ func (l *launcher) lostPeer(r *rank, peer int, why string) {
 	if r.hasLeft() {
 		return
 	}
-	r.bystander = true
+	r.secondary = true
 	var lost *rank
 	text := fmt.Sprintf("%v lost a peer: %s", r, why)
 	if peer >= 0 && peer < len(l.ranks) {
@@ -97,7 +97,7 @@ func (l *launcher) lostPeer(r *rank, peer int, why string) {
 	l.after(causeWait, func() {
 		if r.waiting && r.fence == frame.LastFence && (lost == nil || !lost.ended) {
 			l.suspicion = cmp.Or(l.suspicion, &cause{status: StatusFailed, text: text})
-			l.settle()
+			l.acceptSuspicion()
 		}
 	})
 }
@@ -106,7 +106,7 @@ func (l *launcher) lostPeer(r *rank, peer int, why string) {
 func (l *launcher) suspect(r *rank, text string) {
 	if l.suspicion == nil && !l.ending && !l.warned {
 		l.suspected = r
-		l.raise(&cause{status: StatusFailed, text: text})
+		l.setSuspicion(&cause{status: StatusFailed, text: text})
 	}
 }
 
@@ -117,18 +117,18 @@ func (l *launcher) left(r *rank, text string) {
 		l.after(causeWait, func() { l.warnRanks(r, text) })
 	}
 	l.suspect(r, text)
-	if s := l.suspicion; s != nil && !l.ending && !r.bystander && (s.rank == nil || s.rank.bystander) {
+	if s := l.suspicion; s != nil && !l.ending && !r.secondary && (s.rank == nil || s.rank.secondary) {
 		l.suspicion, l.suspected = &cause{status: StatusFailed, rank: r, text: text}, r
 	}
 }
 
-func (l *launcher) raise(suspicion *cause) {
+func (l *launcher) setSuspicion(suspicion *cause) {
 	l.suspicion = suspicion
-	l.after(causeWait, l.settle)
+	l.after(causeWait, l.acceptSuspicion)
 }
 
-// settle makes do with the suspicion, if there is one.
-func (l *launcher) settle() {
+// acceptSuspicion makes do with the suspicion, if there is one.
+func (l *launcher) acceptSuspicion() {
 	switch {
 	case l.suspicion == nil:
 	case abortOnStatus.In(l.job.Params):
@@ -167,7 +167,7 @@ func (l *launcher) warnRanks(culprit *rank, text string) {
 	}
 	l.warned = true
 	for _, r := range l.ranks {
-		r.bystander = r.bystander || r != culprit
+		r.secondary = r.secondary || r != culprit
 	}
 	number := -1
 	if culprit != nil {
@@ -186,16 +186,16 @@ func (l *launcher) aborted(r *rank, code int, why string) {
 	if why != "" {
 		c.text += ": " + why
 	}
-	c.gist = strconv.Itoa(c.status) + ownRank.ReplaceAllStringFunc(why, func(mention string) string {
+	c.dedupKey = strconv.Itoa(c.status) + ownRank.ReplaceAllStringFunc(why, func(mention string) string {
 		return strings.TrimSuffix(mention, " "+strconv.Itoa(r.number))
 	})
 	if l.ending {
-		if first := l.causes[len(l.causes)-1]; first.gist == c.gist {
+		if first := l.causes[len(l.causes)-1]; first.dedupKey == c.dedupKey {
 			first.copies = append(first.copies, c.text)
 			return
 		}
 	}
-	l.blame(c)
+	l.failOrSuspect(c)
 }
 
 func (l *launcher) outputFailed(err error) {
@@ -209,8 +209,8 @@ func (l *launcher) outputFailed(err error) {
 	}
 }
 
-// lastWords explains why the job failed. More causes only add lines.
-func (l *launcher) lastWords() (lines []string) {
+// failureLines explains why the job failed. More causes only add lines.
+func (l *launcher) failureLines() (lines []string) {
 	for _, c := range l.causes {
 		switch {
 		case c.text == "":
@@ -219,12 +219,12 @@ func (l *launcher) lastWords() (lines []string) {
 			if len(c.copies) == 1 {
 				others = "1 more rank"
 			}
-			lines = append(lines, l.voice()+c.text,
-				fmt.Sprintf("%s%s did the same; --mca %s 0 shows each", l.voice(), others, aggregate.Name()))
+			lines = append(lines, l.messagePrefix()+c.text,
+				fmt.Sprintf("%s%s did the same; --mca %s 0 shows each", l.messagePrefix(), others, aggregate.Name()))
 		default:
-			lines = append(lines, l.voice()+c.text)
+			lines = append(lines, l.messagePrefix()+c.text)
 			for _, text := range c.copies {
-				lines = append(lines, l.voice()+text)
+				lines = append(lines, l.messagePrefix()+text)
 			}
 		}
 	}

@@ -77,8 +77,8 @@ func rankMain(program string, args []string) {
 	switch program {
 	case "exchange":
 		exchange(conn)
-	case "confer":
-		confer(conn.(bootstrap.Supervised))
+	case "modex":
+		modex(conn.(bootstrap.Supervised))
 	case "hangup": // as when a peer that has passed the last fence closes its transports
 		check(conn.(bootstrap.Supervised).Leave(ctx))
 		conn.Lost(2, errors.New("connection reset"))
@@ -119,7 +119,7 @@ func rankMain(program string, args []string) {
 		<-told
 		conn.Abort(8, "secondary")
 	case "hang":
-		fmt.Println(os.Getpid(), conn.Ancestor())
+		fmt.Println(os.Getpid(), conn.LauncherPID())
 		time.Sleep(time.Hour)
 	case "unfinalized":
 		if culprit {
@@ -177,14 +177,14 @@ func exchange(conn bootstrap.Conn) {
 	fmt.Printf("%d/%d %s node%s\n", conn.Rank(), conn.Size(), conn.Host(), strings.TrimPrefix(conn.Node(), conn.Network()))
 }
 
-// confer brings more than a socket holds, and prints the first byte and length of what each brought.
-func confer(conn bootstrap.Supervised) {
+// modex brings more than a socket holds, and prints the first byte and length of what each brought.
+func modex(conn bootstrap.Supervised) {
 	mine := bytes.Repeat([]byte{byte(conn.Rank())}, 300_000+conn.Rank())
-	conclusion := must(conn.Confer(context.Background(), mine, func(all [][]byte) (summary []byte) {
+	combined := must(conn.Modex(context.Background(), mine, func(all [][]byte) (summary []byte) {
 		for _, value := range all {
 			summary = fmt.Appendf(summary, "%d:%d ", value[0], bytes.Count(value, value[:1]))
 		}
 		return append(summary, make([]byte, 1<<20)...)
 	}))
-	fmt.Printf("%s%d\n", bytes.TrimRight(conclusion, "\x00"), bytes.Count(conclusion, []byte{0}))
+	fmt.Printf("%s%d\n", bytes.TrimRight(combined, "\x00"), bytes.Count(combined, []byte{0}))
 }

@@ -17,14 +17,14 @@ type rank struct {
 	host   *host
 	pid    int
 
-	fence   int    // the kind that it has last arrived at
-	brought []byte // to a conference
+	fence        int    // the kind that it has last arrived at
+	contribution []byte // to a conference
 
 	joined, waiting, finalized bool
 	aborted, ended             bool
 	status                     int
 	// bystander means that it has lost a peer or was told of a failure, which explains its end.
-	bystander bool
+	secondary bool
 }
 
 func (r *rank) String() string { return fmt.Sprintf("rank %d on %s", r.number, r.host.Name) }
@@ -67,7 +67,7 @@ func (l *launcher) exited(r *rank, status int, signal string) {
 		l.rankFailed(c)
 	case r.finalized:
 	case allowUnfinalized.In(l.job.Params):
-		l.excuse(r)
+		l.skipInFences(r)
 	case r.joined:
 		l.rankFailed(c)
 	default:
@@ -78,8 +78,8 @@ func (l *launcher) exited(r *rank, status int, signal string) {
 
 // rankFailed ends the job for a rank's end, unless the user wants the others to go on.
 func (l *launcher) rankFailed(c *cause) {
-	if abortOnStatus.In(l.job.Params) || c.rank.bystander && !l.warned {
-		l.blame(c)
+	if abortOnStatus.In(l.job.Params) || c.rank.secondary && !l.warned {
+		l.failOrSuspect(c)
 		return
 	}
 	l.tolerate(c)
@@ -92,7 +92,7 @@ func (l *launcher) rankFailed(c *cause) {
 // An end that the signal does not explain is shown, since that rank may have failed to save.
 func (l *launcher) endedWhileStopping(r *rank, c *cause) {
 	if r.status != 0 && !daemon.IsStop(syscall.Signal(r.status-128)) && !l.killed {
-		l.blame(c)
+		l.failOrSuspect(c)
 	}
 	if !r.finalized {
 		l.warnRanks(r, fmt.Sprintf("%v ended with status %d while the job was stopping", r, r.status))
@@ -101,7 +101,7 @@ func (l *launcher) endedWhileStopping(r *rank, c *cause) {
 
 // programEnded acts on the end of an MPI program whose wrapper may go on.
 func (l *launcher) programEnded(r *rank, pid int) {
-	if r.inJob() && !r.aborted && !r.bystander && !allowUnfinalized.In(l.job.Params) {
+	if r.inJob() && !r.aborted && !r.secondary && !allowUnfinalized.In(l.job.Params) {
 		l.left(r, fmt.Sprintf("the program of %v (pid %d) ended without calling Finalize", r, pid))
 	}
 }
@@ -110,9 +110,9 @@ func (l *launcher) programEnded(r *rank, pid int) {
 func (l *launcher) missing(r *rank, why string) {
 	if r.joined {
 		l.warnRanks(r, why)
-	} else if l.barrier.absent == nil {
-		l.barrier.absent = r
-		l.checkAttendance()
+	} else if l.barrier.exitedBeforeInit == nil {
+		l.barrier.exitedBeforeInit = r
+		l.checkMissingInit()
 	}
 }
 
@@ -126,7 +126,7 @@ func (l *launcher) ended(r *rank) {
 	if l.running--; l.running > 0 {
 		return
 	}
-	l.settle()
+	l.acceptSuspicion()
 	linger := childLinger
 	if l.terminating {
 		linger /= 4

@@ -41,17 +41,17 @@ type launcher struct {
 	timers  []*time.Timer
 	tasks   sync.WaitGroup // one for each host
 
-	hosts   []*host
-	ranks   []*rank // nil until they are placed
-	running int     // ranks that have not ended
-	busy    int     // hosts that are not done
-	silent  int     // hosts that have not said hello
+	hosts         []*host
+	ranks         []*rank // nil until they are placed
+	running       int     // ranks that have not ended
+	activeHosts   int     // hosts that are not done
+	awaitingHello int     // hosts that have not said hello
 
-	values  map[string]string // what ranks have put
-	barrier barrier
-	input   *input
-	notices notices
-	inquiry *inquiry
+	values     map[string]string // what ranks have put
+	barrier    barrier
+	input      *input
+	notices    notices
+	stateQuery *stateQuery
 	outcome
 	suspending int // hosts that have yet to stop their ranks
 }
@@ -84,7 +84,7 @@ func Run(ctx context.Context, job *Job) int {
 	if err := l.connect(); err != nil {
 		l.fail(&cause{status: StatusFailed, text: err.Error()})
 	}
-	for l.busy > 0 && !l.abandoned {
+	for l.activeHosts > 0 && !l.abandoned {
 		l.step(nil)
 	}
 	l.close()
@@ -134,14 +134,14 @@ func (l *launcher) close() {
 	}
 
 	l.showNotices()
-	words := l.lastWords()
+	words := l.failureLines()
 	written := l.sink.Close(strings.Join(words[l.shown:], "\n"))
 	for !l.abandoned && !l.step(written) {
 		continue
 	}
 	select {
 	case <-written:
-		for _, late := range l.lastWords()[len(words):] { // the last of the output could not be written
+		for _, late := range l.failureLines()[len(words):] { // the last of the output could not be written
 			fmt.Fprintln(cmp.Or(l.job.Stderr, io.Discard), late)
 		}
 	case <-time.After(lastWait / 10):

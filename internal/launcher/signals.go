@@ -19,7 +19,7 @@ import (
 // If there was a Ctrl-C, that ends the process by it, since only then does a shell stop its script.
 func CatchSignals() (signals <-chan os.Signal, reraise func()) {
 	// The first process of a container cannot be killed by a signal of its own.
-	mortal := !signal.Ignored(syscall.SIGINT) && os.Getpid() != 1
+	killable := !signal.Ignored(syscall.SIGINT) && os.Getpid() != 1
 	all, interrupts := make(chan os.Signal, 16), make(chan os.Signal, 1)
 	signal.Notify(interrupts, syscall.SIGINT)
 	// Catching SIGPIPE turns a closed stdout into an error that can be acted on.
@@ -29,7 +29,7 @@ func CatchSignals() (signals <-chan os.Signal, reraise func()) {
 		signal.Notify(all, syscall.SIGHUP)
 	}
 	return all, func() {
-		if mortal && len(interrupts) > 0 {
+		if killable && len(interrupts) > 0 {
 			signal.Reset(syscall.SIGINT)
 			_ = syscall.Kill(os.Getpid(), syscall.SIGINT) // a process may always signal itself
 			time.Sleep(lastWait)                          // another thread may take it
@@ -50,13 +50,13 @@ func (l *launcher) signalled(sig syscall.Signal) {
 		}
 		l.stop(sig, status, text)
 	case syscall.SIGQUIT:
-		l.inquire(status, text, true, l.job.StackTraces)
+		l.reportAndInterrupt(status, text, true, l.job.StackTraces)
 	case syscall.SIGUSR1, syscall.SIGUSR2, syscall.SIGALRM:
 		l.signalRanks(sig)
 	case syscall.SIGTSTP:
 		l.broadcast(frame.Frame{Kind: protocol.Pause, Num: 1})
 		l.signalRanks(syscall.SIGSTOP)
-		l.suspending = l.busy
+		l.suspending = l.activeHosts
 	case syscall.SIGCONT:
 		l.broadcast(frame.Frame{Kind: protocol.Pause})
 		l.signalRanks(sig)
@@ -90,5 +90,5 @@ func (l *launcher) signalDelivered(name string) {
 func (l *launcher) timedOut() {
 	text := fmt.Sprintf("the job was ended at its time limit of %v", l.job.Timeout)
 	wanted := l.job.ReportState || l.job.StackTraces || slices.ContainsFunc(l.ranks, (*rank).inJob)
-	l.inquire(StatusTimeout, text, wanted, l.job.StackTraces)
+	l.reportAndInterrupt(StatusTimeout, text, wanted, l.job.StackTraces)
 }

@@ -17,12 +17,12 @@ func (l *launcher) watchForStall(wait time.Duration) {
 		case len(l.ranks) == 0 || slices.ContainsFunc(l.ranks, func(r *rank) bool { return !r.inJob() }):
 			l.watchForStall(2 * wait)
 		default:
-			l.ask(false, func(q *inquiry) { l.judgeStall(q, wait) })
+			l.queryRanks(false, func(q *stateQuery) { l.judgeStall(q, wait) })
 		}
 	})
 }
 
-func (l *launcher) judgeStall(q *inquiry, wait time.Duration) {
+func (l *launcher) judgeStall(q *stateQuery, wait time.Duration) {
 	long := hang.Notice.In(l.job.Params) / 2
 	switch {
 	case l.ending:
@@ -31,6 +31,6 @@ func (l *launcher) judgeStall(q *inquiry, wait time.Duration) {
 	default:
 		l.showReport(q, false)
 		l.sink.Say(fmt.Sprintf("%severy rank waits, so the job seems to hang, unless a timer, which Starling cannot see, is to wake one;"+
-			" Ctrl-C ends it (--mca %s 0 hides this notice)\n%s", l.voice(), hang.Notice.Name(), hang.Advice))
+			" Ctrl-C ends it (--mca %s 0 hides this notice)\n%s", l.messagePrefix(), hang.Notice.Name(), hang.Advice))
 	}
 }

@@ -30,8 +30,8 @@ func TestRanksExchangeValuesAndLeaveNothing(t *testing.T) {
 	require.Equal(t, open[0], open[1], "open descriptors")
 }
 
-func TestRanksConfer(t *testing.T) {
-	got := run(t, newJob(manyHosts, program("confer")...))
+func TestModex(t *testing.T) {
+	got := run(t, newJob(manyHosts, program("modex")...))
 	require.Equal(t, result{stdout: strings.Repeat("0:300000 1:300001 2:300002 3:300003 1048576\n", 4)}, got)
 }
 
@@ -117,9 +117,9 @@ func TestBinding(t *testing.T) {
 
 func TestPlaceSeesEveryHost(t *testing.T) {
 	job := newJob([]string{"localhost", "a", "b"}, script("echo $STARLING_HOST $OMPI_UNIVERSE_SIZE")...)
-	job.Survey = func() []byte { return []byte("here") }
-	job.Place = func(surveys [][]byte) ([]launcher.Rank, error) {
-		require.Equal(t, "[here daemon daemon]", fmt.Sprintf("%s", surveys))
+	job.DescribeHost = func() []byte { return []byte("here") }
+	job.Place = func(hostInfos [][]byte) ([]launcher.Rank, error) {
+		require.Equal(t, "[here daemon daemon]", fmt.Sprintf("%s", hostInfos))
 		job.Universe = 7
 		return []launcher.Rank{{Host: 2}}, nil
 	}

@@ -58,7 +58,7 @@ func (l *launcher) terminate(sig syscall.Signal) {
 	l.terminating = true
 	if l.ranks == nil {
 		for _, h := range l.hosts {
-			l.dismiss(h)
+			l.closeHost(h)
 		}
 		return
 	}
@@ -67,9 +67,9 @@ func (l *launcher) terminate(sig syscall.Signal) {
 	grace := bootstrap.Grace.In(l.job.Params)
 	l.after(waitNotice, func() {
 		if left := l.stillRunning(); left != "" && !l.killed {
-			words := l.lastWords() // the reason comes first
+			words := l.failureLines() // the reason comes first
 			l.shown = len(words)
-			l.sink.Say(strings.Join(append(words, fmt.Sprintf("%swaiting up to %v for %s to end; Ctrl-C kills at once", l.voice(), grace, left)), "\n"))
+			l.sink.Say(strings.Join(append(words, fmt.Sprintf("%swaiting up to %v for %s to end; Ctrl-C kills at once", l.messagePrefix(), grace, left)), "\n"))
 		}
 	})
 	l.after(grace, func() { l.kill(fmt.Sprintf("after %v (%s)", grace, bootstrap.Grace.Name())) })
@@ -98,14 +98,14 @@ func (l *launcher) kill(when string) {
 	}
 	l.killed = true
 	if left := l.stillRunning(); left != "" {
-		l.sink.Say(fmt.Sprintf("%skilled %s %s", l.voice(), left, when))
+		l.sink.Say(fmt.Sprintf("%skilled %s %s", l.messagePrefix(), left, when))
 	}
 	l.signalRanks(syscall.SIGKILL)
 	l.after(lastWait, func() {
 		for _, r := range l.ranks {
 			if !r.ended {
-				l.sink.Say(fmt.Sprintf("%sgave up waiting for %v (pid %d) to end", l.voice(), r, r.pid))
-				l.dismiss(r.host)
+				l.sink.Say(fmt.Sprintf("%sgave up waiting for %v (pid %d) to end", l.messagePrefix(), r, r.pid))
+				l.closeHost(r.host)
 			}
 		}
 	})

@@ -46,11 +46,11 @@ func startJob(t *testing.T, size int) []*testRank {
 	var ranks []*testRank
 	var started sync.WaitGroup
 	group := bootstrap.NewGroup(size, t.Output())
-	for i, seat := range jobenv.InProcess(group.Conns()) {
+	for i, member := range jobenv.InProcess(group.Conns()) {
 		r := &testRank{t: t}
 		ranks = append(ranks, r)
 		started.Go(func() {
-			if err := r.start(seat); err != nil {
+			if err := r.start(member); err != nil {
 				group.Fail(i, err)
 			}
 		})
@@ -61,12 +61,12 @@ func startJob(t *testing.T, size int) []*testRank {
 	return ranks
 }
 
-func (r *testRank) start(seat jobenv.Seat) error {
+func (r *testRank) start(member jobenv.Member) error {
 	params, err := mca.Load(mca.Sources{Log: &r.log, Program: []mca.Setting{
 		{Name: "pml_ucx_verbose", Value: "2"}, {Name: "pml_ucx_prefix", Value: *prefix},
 	}})
 	if err == nil {
-		r.env, err = jobenv.Join(seat, params)
+		r.env, err = jobenv.Join(member, params)
 	}
 	if err == nil {
 		r.Worker, err = Open(r.env, params, true)

@@ -46,7 +46,7 @@ func encode[T any](v T) (data []byte, err error) {
 }
 
 func encodeValue(value reflect.Value) ([]byte, error) {
-	tallies, repair, err := surveyValue(value, false)
+	tallies, repair, err := walkValue(value, false)
 	if err != nil {
 		return nil, err
 	}
@@ -90,7 +90,7 @@ func decodeValue(data []byte, value reflect.Value) error {
 			return err
 		}
 	}
-	tallies, _, err := surveyValue(value, true)
+	tallies, _, err := walkValue(value, true)
 	if err != nil {
 		return err
 	}

@@ -30,13 +30,13 @@ func Run(t *testing.T, ranks int, body func(t *testing.T, world *mpi.Comm), opts
 	checkArguments(t, ranks, body)
 	group := bootstrap.NewGroup(ranks, t.Output())
 	opts = withDefaults(opts)
-	w := &watch{t: t, group: group, detector: hang.Detector{Timeout: patience(opts)}, limit: timeLimit(t), ended: make(chan struct{})}
+	w := &hangWatcher{t: t, group: group, detector: hang.Detector{Timeout: patience(opts)}, limit: timeLimit(t), ended: make(chan struct{})}
 	var running, watching sync.WaitGroup
 	watching.Go(func() { hang.AsLibrary(w.run) })
 	defer watching.Wait()
 	defer close(w.ended)
-	for rank, seat := range jobenv.InProcess(group.Conns()) {
-		r := goroutineRank{group, rank, body, append([]mpi.Option{seated{seat: seat}}, opts...)}
+	for rank, member := range jobenv.InProcess(group.Conns()) {
+		r := goroutineRank{group, rank, body, append([]mpi.Option{asMember{member: member}}, opts...)}
 		running.Go(func() {
 			selected := false
 			t.Run(rankName(rank), func(t *testing.T) {
@@ -62,13 +62,13 @@ func checkArguments(t *testing.T, ranks int, body func(*testing.T, *mpi.Comm)) {
 
 func rankName(rank int) string { return fmt.Sprintf("rank_%d", rank) }
 
-// seated is the option that gives mpi.Init its place in the job.
-type seated struct {
+// asMember is the option that gives mpi.Init its place in the job.
+type asMember struct {
 	mpi.Option
-	seat jobenv.Seat
+	member jobenv.Member
 }
 
-func (s seated) Seat() jobenv.Seat { return s.seat }
+func (s asMember) Member() jobenv.Member { return s.member }
 
 type goroutineRank struct {
 	group *bootstrap.Group

@@ -86,8 +86,8 @@ func countDescriptors() int {
 }
 
 func (j *testJob) run(c check) {
-	for id, seat := range jobenv.InProcess(bootstrap.NewGroup(len(j.ranks), io.Discard).Conns()) {
-		j.ranks[id] = &rank{testJob: j, id: id, seat: seat}
+	for id, member := range jobenv.InProcess(bootstrap.NewGroup(len(j.ranks), io.Discard).Conns()) {
+		j.ranks[id] = &rank{testJob: j, id: id, member: member}
 	}
 	j.onAll((*rank).join)
 	if j.ctx.Err() == nil && c.run != nil {
@@ -107,7 +107,7 @@ func (j *testJob) onAll(step func(*rank) error) {
 		all.Go(func() {
 			if err := step(r); err != nil {
 				r.fault("%w", err)
-				_ = r.seat.Conn.Close(false) // so that the others do not wait
+				_ = r.member.Conn.Close(false) // so that the others do not wait
 			}
 		})
 	}

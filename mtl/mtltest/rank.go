@@ -16,7 +16,7 @@ import (
 type rank struct {
 	*testJob
 	id     int
-	seat   jobenv.Seat
+	member jobenv.Member
 	env    *jobenv.Env
 	module mtl.Module
 
@@ -25,7 +25,7 @@ type rank struct {
 }
 
 func (r *rank) join() (err error) {
-	if r.env, err = jobenv.Join(r.seat, r.params); err != nil {
+	if r.env, err = jobenv.Join(r.member, r.params); err != nil {
 		return err
 	}
 	opened, err := r.open(r.env, r.params)
@@ -65,7 +65,7 @@ func (r *rank) close() error {
 	if r.env != nil {
 		errs = append(errs, r.env.Close())
 	}
-	return errors.Join(append(errs, r.seat.Conn.Close(true))...)
+	return errors.Join(append(errs, r.member.Conn.Close(true))...)
 }
 
 func (r *rank) fault(format string, args ...any) {

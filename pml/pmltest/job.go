@@ -56,10 +56,10 @@ func (l *layer) runJob(size int, end ending, body func(comm)) error {
 	defer j.stop(nil)
 
 	var ranks sync.WaitGroup
-	for _, seat := range jobenv.InProcess(j.group.Conns()) {
+	for _, member := range jobenv.InProcess(j.group.Conns()) {
 		ranks.Go(func() {
-			if err := j.runRank(seat, body); err != nil {
-				j.fail(seat.Conn.Rank(), err)
+			if err := j.runRank(member, body); err != nil {
+				j.fail(member.Conn.Rank(), err)
 			}
 		})
 	}
@@ -88,8 +88,8 @@ func (j *testJob) fail(rank int, err error) {
 	j.group.Fail(rank, err)
 }
 
-func (j *testJob) runRank(seat jobenv.Seat, body func(comm)) (err error) {
-	env, err := jobenv.Join(seat, j.params)
+func (j *testJob) runRank(member jobenv.Member, body func(comm)) (err error) {
+	env, err := jobenv.Join(member, j.params)
 	if err != nil {
 		return err
 	}

@@ -61,13 +61,13 @@ func TestSMLetsMessagesMove(t *testing.T) {
 	})
 }
 
-// seated gives mpi.Init a place in a group, for a job that must fail without failing its test.
-type seated struct {
+// asMember gives mpi.Init a place in a group, for a job that must fail without failing its test.
+type asMember struct {
 	mpi.Option
-	seat jobenv.Seat
+	member jobenv.Member
 }
 
-func (s seated) Seat() jobenv.Seat { return s.seat }
+func (s asMember) Member() jobenv.Member { return s.member }
 
 // The last rank dies while the others wait for its post, and while a root waits for it to make room.
 func TestSMFailsWithTheJob(t *testing.T) {
@@ -78,9 +78,9 @@ func TestSMFailsWithTheJob(t *testing.T) {
 		group := bootstrap.NewGroup(3, t.Output())
 		var ranks, setUp sync.WaitGroup
 		setUp.Add(3)
-		for rank, seat := range jobenv.InProcess(group.Conns()) {
+		for rank, member := range jobenv.InProcess(group.Conns()) {
 			ranks.Go(func() {
-				s, err := mpi.Init(seated{seat: seat}, mpi.WithParam("coll_sm_setup_after", "0"))
+				s, err := mpi.Init(asMember{member: member}, mpi.WithParam("coll_sm_setup_after", "0"))
 				assert.NoError(t, errors.Join(err, s.World().Barrier()))
 				setUp.Done()
 				if rank == 2 {
@@ -119,9 +119,9 @@ func TestSMDoesNotTakeAFailureForAMismatch(t *testing.T) {
 	conns, setUp, gaveUp, told := group.Conns(), make(chan struct{}), make(chan struct{}), make(chan struct{})
 	conns[0] = hearsLate{conns[0], told}
 	var ranks sync.WaitGroup
-	for rank, seat := range jobenv.InProcess(conns) {
+	for rank, member := range jobenv.InProcess(conns) {
 		ranks.Go(func() {
-			s, err := mpi.Init(seated{seat: seat}, mpi.WithParam("coll_sm_setup_after", "0"))
+			s, err := mpi.Init(asMember{member: member}, mpi.WithParam("coll_sm_setup_after", "0"))
 			assert.NoError(t, errors.Join(err, s.World().Barrier()))
 			if rank == 0 {
 				close(setUp)

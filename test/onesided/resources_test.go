@@ -20,22 +20,22 @@ import (
 	"github.com/starling-mpi/starling/mpi"
 )
 
-// seated gives mpi.Init its place in a job of goroutines.
-type seated struct {
+// asMember gives mpi.Init its place in a job of goroutines.
+type asMember struct {
 	mpi.Option
-	seat jobenv.Seat
+	member jobenv.Member
 }
 
-func (s seated) Seat() jobenv.Seat { return s.seat }
+func (s asMember) Member() jobenv.Member { return s.member }
 
 func TestAFailedJobEndsEveryWait(t *testing.T) {
 	defer goleak.VerifyNone(t, goleak.IgnoreCurrent())
 	group := bootstrap.NewGroup(3, t.Output())
 	var ranks, waiting sync.WaitGroup
 	waiting.Add(3)
-	for rank, seat := range jobenv.InProcess(group.Conns()) {
+	for rank, member := range jobenv.InProcess(group.Conns()) {
 		ranks.Go(func() {
-			s, err := mpi.Init(append(mixed.Options(), seated{seat: seat})...)
+			s, err := mpi.Init(append(mixed.Options(), asMember{member: member})...)
 			if !assert.NoError(t, err) {
 				return
 			}

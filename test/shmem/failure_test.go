@@ -15,13 +15,13 @@ import (
 	"github.com/starling-mpi/starling/shmem"
 )
 
-// seated gives mpi.Init its place in a job of goroutines.
-type seated struct {
+// asMember gives mpi.Init its place in a job of goroutines.
+type asMember struct {
 	mpi.Option
-	seat jobenv.Seat
+	member jobenv.Member
 }
 
-func (s seated) Seat() jobenv.Seat { return s.seat }
+func (s asMember) Member() jobenv.Member { return s.member }
 
 func TestAFailedJobEndsEveryWait(t *testing.T) {
 	defer goleak.VerifyNone(t, goleak.IgnoreCurrent())
@@ -29,9 +29,9 @@ func TestAFailedJobEndsEveryWait(t *testing.T) {
 	group := bootstrap.NewGroup(3, t.Output())
 	lost := func(err error) { assert.ErrorIs(t, err, mpi.ErrPeerLost) }
 	var pes sync.WaitGroup
-	for _, seat := range jobenv.InProcess(group.Conns()) {
+	for _, member := range jobenv.InProcess(group.Conns()) {
 		pes.Go(func() {
-			s, err := mpi.Init(append(mixed.Options(), seated{seat: seat})...)
+			s, err := mpi.Init(append(mixed.Options(), asMember{member: member})...)
 			if !assert.NoError(t, err) {
 				return
 			}

@@ -17,13 +17,13 @@ import (
 	"github.com/starling-mpi/starling/mpi"
 )
 
-// seated gives mpi.Init a place in a group, for a job that must fail without failing its test.
-type seated struct {
+// asMember gives mpi.Init a place in a group, for a job that must fail without failing its test.
+type asMember struct {
 	mpi.Option
-	seat jobenv.Seat
+	member jobenv.Member
 }
 
-func (s seated) Seat() jobenv.Seat { return s.seat }
+func (s asMember) Member() jobenv.Member { return s.member }
 
 // The job fails at a random moment, from before Init on. Until then all data must be right, and from
 // then on every goroutine must get ErrPeerLost, and nothing may be left running.
@@ -50,9 +50,9 @@ func failAfter(t *testing.T, delay time.Duration, fabric testfabric.Fabric, seed
 		runtime.Goexit()
 	}
 	var running sync.WaitGroup
-	for _, seat := range jobenv.InProcess(group.Conns()) {
+	for _, member := range jobenv.InProcess(group.Conns()) {
 		running.Go(func() {
-			s, err := mpi.Init(append(fabric.Options(), seated{seat: seat})...)
+			s, err := mpi.Init(append(fabric.Options(), asMember{member: member})...)
 			if err != nil {
 				expectFailure(err)
 			}

@@ -30,13 +30,13 @@ const (
 	Saving                  // between ranks: the job has failed, but one of them may be saving its work
 	Goodbye                 // between ranks: the sender has finalized
 
-	Joined     // from a rank: it has called Init, in process Num
-	Arrive     // from a rank: it waits for the others at a fence of the kind Num, and brings Data
-	Brought    // to rank 0: Rank brought Data to a Conference; one comes for each rank, in order
-	Conclusion // from rank 0: Data ends the Conference
-	Release    // to a rank: all have arrived, and Data is the Conclusion if there is one
-	Refusal    // to a rank: the job has failed, so the fence will never be passed
-	Finalized  // from a rank: it has left in good order
+	Joined       // from a rank: it has called Init, in process Num
+	Arrive       // from a rank: it waits for the others at a fence of the kind Num, and brings Data
+	Contribution // to rank 0: Rank brought Data to a ModexFence; one comes for each rank, in order
+	ModexResult  // from rank 0: Data ends the ModexFence
+	Release      // to a rank: all have arrived, and Data is the ModexResult if there is one
+	FenceFailed  // to a rank: the job has failed, so the fence will never be passed
+	Finalized    // from a rank: it has left in good order
 
 	// FirstDaemonKind starts the kinds that only mpirun and its daemons use.
 	FirstDaemonKind Kind = 32
@@ -45,7 +45,7 @@ const (
 // The kinds of fence.
 const (
 	PlainFence = iota
-	Conference // rank 0 sees what all have brought before any passes
+	ModexFence // rank 0 sees what all have brought before any passes
 	LastFence  // ranks that have passed it hang up on each other
 )
 

@@ -14,11 +14,11 @@ import (
 type connection struct {
 	pmi, control *os.File
 	outbox       outbox // writes to control
-	talking      sync.WaitGroup
+	readers      sync.WaitGroup
 }
 
 // newConnection also returns the rank's ends.
-func newConnection(ends *plumbing) (c *connection, pmi, control uintptr) {
+func newConnection(ends *descriptorPairs) (c *connection, pmi, control uintptr) {
 	c = &connection{}
 	c.pmi, pmi = ends.socket()
 	c.control, control = ends.socket()
@@ -30,42 +30,42 @@ func newConnection(ends *plumbing) (c *connection, pmi, control uintptr) {
 func (c *connection) drain() {
 	stopReading(c.pmi)
 	stopReading(c.control)
-	c.talking.Wait()
+	c.readers.Wait()
 }
 
 func (r *rank) serve(c *connection) {
-	c.talking.Go(func() { r.relay(c) })
-	c.talking.Go(func() {
+	c.readers.Go(func() { r.forwardFrames(c) })
+	c.readers.Go(func() {
 		defer c.pmi.Close()
-		if err := r.server.Serve(&remainder{file: c.pmi}, c.pmi); err != nil {
+		if err := r.server.Serve(&drainReader{file: c.pmi}, c.pmi); err != nil {
 			r.report(protocol.Refused, 1, []byte(err.Error()))
 		}
 	})
 }
 
-// relay passes on what the rank tells mpirun.
-func (r *rank) relay(c *connection) {
+// forwardFrames passes on what the rank tells mpirun.
+func (r *rank) forwardFrames(c *connection) {
 	defer c.control.Close()
-	for control := bufio.NewReaderSize(&remainder{file: c.control}, frame.ReadAhead); ; {
+	for control := bufio.NewReaderSize(&drainReader{file: c.control}, frame.ReadAhead); ; {
 		f, err := frame.Read(control)
 		switch f.Rank = r.Rank.Rank; {
 		case err != nil:
 			return
 		case f.Kind == frame.Arrive:
-			r.node.store.barrier(f, r.answerArrival)
+			r.daemon.store.barrier(f, r.answerArrival)
 		case f.Kind == frame.Joined:
 			r.noteJoined(c, f.Num)
-			r.node.Report(f)
+			r.daemon.Report(f)
 		case f.Kind < frame.FirstDaemonKind:
-			r.node.Report(f)
+			r.daemon.Report(f)
 		}
 	}
 }
 
-func (r *rank) answerArrival(passed bool, conclusion []byte) {
-	f := frame.Frame{Kind: frame.Refusal}
+func (r *rank) answerArrival(passed bool, result []byte) {
+	f := frame.Frame{Kind: frame.FenceFailed}
 	if passed {
-		f = frame.Frame{Kind: frame.Release, Data: conclusion}
+		f = frame.Frame{Kind: frame.Release, Data: result}
 	}
 	r.send(f.Append(nil))
 }
@@ -112,7 +112,7 @@ func (r *rank) noteJoined(c *connection, pid int) {
 	r.joined.Store(p)
 	go func() { // the wrapper may go on, and hold the sockets
 		awaitEnd(pidFD)
-		for pidFD < 0 && parent(pid) != 0 && syscall.Kill(pid, 0) == nil && r.node.sleep(pollInterval) {
+		for pidFD < 0 && parent(pid) != 0 && syscall.Kill(pid, 0) == nil && r.daemon.sleep(pollInterval) {
 			continue
 		}
 		c.drain()

@@ -60,8 +60,8 @@ func (m mark) put(pid int) (old mark) {
 	return mark(limit.Cur)
 }
 
-// bearers lists the other processes that have the mark.
-func (m mark) bearers() (pids []int) {
+// processes lists the other processes that have the mark.
+func (m mark) processes() (pids []int) {
 	proc, err := os.Open("/proc")
 	if err != nil {
 		return nil

@@ -8,10 +8,10 @@ import "syscall"
 
 type mark uint64
 
-func newMark(bool) mark      { return 0 }
-func (mark) pattern() string { return "none" }
-func (mark) put(int) mark    { return 0 }
-func (mark) bearers() []int  { return nil }
+func newMark(bool) mark       { return 0 }
+func (mark) pattern() string  { return "none" }
+func (mark) put(int) mark     { return 0 }
+func (mark) processes() []int { return nil }
 
 func withDescendants(pids ...int) []int { return pids }
 

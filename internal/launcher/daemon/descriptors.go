@@ -12,7 +12,7 @@ const spareDescriptors = 24
 
 // budgetDescriptors refuses a share of the job that the limit on descriptors cannot hold. Go has
 // raised the soft limit to the hard one already.
-func (n *node) budgetDescriptors(spec *protocol.Spec) error {
+func (d *daemon) budgetDescriptors(spec *protocol.Spec) error {
 	need := spareDescriptors
 	for _, r := range spec.Ranks {
 		need += 3 // PMI, control and stdout
@@ -35,9 +35,9 @@ func (n *node) budgetDescriptors(spec *protocol.Spec) error {
 		return fmt.Errorf("mpirun needs %d descriptors for the %d ranks of this host, and may open %d: %s", need, len(spec.Ranks), limit.Cur, advice)
 	}
 	// Output files and links to other hosts need descriptors too, so one more a rank takes ample room.
-	if n.frugal = uint64(4*need) > limit.Cur; !n.frugal {
+	if d.fewDescriptors = uint64(4*need) > limit.Cur; !d.fewDescriptors {
 		need += len(spec.Ranks)
 	}
-	n.tasks.Go(func() { reserveDescriptors(need) })
+	d.tasks.Go(func() { reserveDescriptors(need) })
 	return nil
 }

@@ -48,7 +48,7 @@ type groups struct {
 // guardGroups starts the guard, which also removes scratch, unless that is empty.
 func guardGroups(m mark, scratch string) *groups {
 	g := &groups{live: map[int]bool{}, mark: m}
-	var ends plumbing
+	var ends descriptorPairs
 	defer closeAll(&ends.theirs)
 	pipe, stdin := ends.pipeTo()
 	null := ends.nothing()
@@ -89,7 +89,7 @@ func (g *groups) members() []int {
 	g.mu.Lock()
 	leaders := slices.Collect(maps.Keys(g.live))
 	g.mu.Unlock()
-	return withDescendants(append(leaders, g.mark.bearers()...)...)
+	return withDescendants(append(leaders, g.mark.processes()...)...)
 }
 
 // signal sends sig once to each process but the spared ones, and reports whether it found any outside

@@ -17,10 +17,10 @@ type chunk struct {
 	spooled spool.Extent
 }
 
-// feed queues input for the ranks that read it. Empty data ends it.
-func (n *node) feed(data []byte) {
+// queueInput queues input for the ranks that read it. Empty data ends it.
+func (d *daemon) queueInput(data []byte) {
 	var spooled *chunk
-	for _, r := range n.ranks {
+	for _, r := range d.ranks {
 		switch {
 		case r.input == nil:
 		case len(data) == 0:
@@ -29,7 +29,7 @@ func (n *node) feed(data []byte) {
 			r.input.Put(chunk{data: data})
 		default:
 			if spooled == nil {
-				extent, err := n.spool.Put(data)
+				extent, err := d.spool.Put(data)
 				if err != nil {
 					r.inputFailed(err)
 					return
@@ -45,7 +45,7 @@ func (r *rank) inputFailed(err error) {
 	r.report(protocol.Refused, 1, fmt.Appendf(nil, "cannot keep the input that it has yet to read: %v", err))
 }
 
-func (r *rank) supply() {
+func (r *rank) writeInput() {
 	defer r.stdin.Close()
 	for c := range r.input.All {
 		var err error

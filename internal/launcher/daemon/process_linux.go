@@ -14,8 +14,8 @@ import (
 const maxCPUs = 8192
 
 // rankAttributes has the kernel store a descriptor for the process in pidFD, unless frugal.
-func rankAttributes(pidFD *int, frugal bool) *syscall.SysProcAttr {
-	if frugal || !havePidFD() {
+func rankAttributes(pidFD *int, fewDescriptors bool) *syscall.SysProcAttr {
+	if fewDescriptors || !havePidFD() {
 		pidFD = nil
 	}
 	return &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL, PidFD: pidFD}
@@ -52,10 +52,10 @@ func reserveDescriptors(count int) {
 	}
 }
 
-// loosenTimers lets the kernel run the timers of the calling thread and its children up to a
+// raiseTimerSlack lets the kernel run the timers of the calling thread and its children up to a
 // millisecond late. A busy Go process otherwise wakes every 70 µs to look at itself, which takes a
 // sixth of a crowded machine's time while a job starts. Such ranks wait longer for a core anyway.
-func loosenTimers() {
+func raiseTimerSlack() {
 	_ = unix.Prctl(unix.PR_SET_TIMERSLACK, uintptr(time.Millisecond), 0, 0, 0) // only speed is at stake
 }
 

@@ -9,7 +9,7 @@ import (
 
 func rankAttributes(*int, bool) *syscall.SysProcAttr { return &syscall.SysProcAttr{Setpgid: true} }
 
-func loosenTimers() {}
+func raiseTimerSlack() {}
 
 type binder struct{}
 
@@ -22,8 +22,8 @@ func (*binder) bind(cpus []int) error {
 
 func (*binder) restore() {}
 
-func (*node) listen() string { return "" }
-func (*node) admit()         {}
+func (*daemon) listen() string { return "" }
+func (*daemon) acceptRejoins() {}
 
 func awaitEnd(int)           {}
 func reserveDescriptors(int) {}

@@ -23,8 +23,8 @@ const (
 	statusNotFound      = 127
 )
 
-// A refusal says why a rank cannot start.
-type refusal struct {
+// A startError says why a rank cannot start.
+type startError struct {
 	error
 	rank, status int
 }
@@ -38,18 +38,18 @@ type program struct {
 	hostRanks int      // of all programs
 }
 
-func (n *node) prepare(spec *protocol.Spec, index int) (*program, *refusal) {
+func (d *daemon) prepare(spec *protocol.Spec, index int) (*program, *startError) {
 	app := spec.Apps[index]
-	p := &program{argv: app.Argv, env: appEnvironment(n.Environ, spec, index), hostRanks: len(spec.Ranks)}
+	p := &program{argv: app.Argv, env: appEnvironment(d.Environ, spec, index), hostRanks: len(spec.Ranks)}
 	var err error
 	if p.dir, err = workingDir(app.Dir, spec.Dir); err != nil {
-		return nil, &refusal{error: err, status: 1}
+		return nil, &startError{error: err, status: 1}
 	}
 	p.env["PWD"] = p.dir
-	p.env[frame.RejoinVar] = n.address
+	p.env[frame.RejoinVar] = d.address
 	p.entries = p.env.shared()
-	if p.file, err = n.shipped.program(index, app.Argv[0]); err != nil {
-		return nil, &refusal{error: fmt.Errorf("cannot store a copy of %s: %w", app.Argv[0], err), status: 1}
+	if p.file, err = d.shipped.program(index, app.Argv[0]); err != nil {
+		return nil, &startError{error: fmt.Errorf("cannot store a copy of %s: %w", app.Argv[0], err), status: 1}
 	}
 	search := slices.Concat(app.Path, filepath.SplitList(p.env["PATH"]))
 	if p.file == "" {
@@ -65,16 +65,16 @@ func (n *node) prepare(spec *protocol.Spec, index int) (*program, *refusal) {
 	return p, nil
 }
 
-func cannotRun(err error) *refusal {
+func cannotRun(err error) *startError {
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
-		return &refusal{error: err, status: statusNotFound}
+		return &startError{error: err, status: statusNotFound}
 	case errors.Is(err, fs.ErrPermission), errors.Is(err, syscall.EISDIR), errors.Is(err, syscall.ENOEXEC):
-		return &refusal{error: err, status: statusNotExecutable}
+		return &startError{error: err, status: statusNotExecutable}
 	case errors.Is(err, syscall.EMFILE):
 		err = fmt.Errorf("%w; mpirun needs four for each rank, so raise ulimit -Hn", err)
 	}
-	return &refusal{error: err, status: 1}
+	return &startError{error: err, status: 1}
 }
 
 // workingDir returns the directory that was asked for, which must exist, or else the launcher's
@@ -150,15 +150,17 @@ func checkExecutable(file string) error {
 	return nil
 }
 
-// A shipment holds the programs that mpirun has sent.
-type shipment struct {
+// A shippedPrograms holds the programs that mpirun has sent.
+type shippedPrograms struct {
 	dir string
 	err error
 }
 
-func (s *shipment) incoming(app int) string { return filepath.Join(s.dir, strconv.Itoa(app)+".part") }
+func (s *shippedPrograms) incoming(app int) string {
+	return filepath.Join(s.dir, strconv.Itoa(app)+".part")
+}
 
-func (s *shipment) add(app int, data []byte) {
+func (s *shippedPrograms) add(app int, data []byte) {
 	if s.dir == "" && s.err == nil {
 		s.dir, s.err = os.MkdirTemp("", "starling-")
 	}
@@ -174,7 +176,7 @@ func (s *shipment) add(app int, data []byte) {
 }
 
 // program gives an application's copy its own name and returns it, or "" if none was sent.
-func (s *shipment) program(app int, name string) (string, error) {
+func (s *shippedPrograms) program(app int, name string) (string, error) {
 	if _, err := os.Stat(s.incoming(app)); s.dir == "" || s.err != nil || err != nil {
 		return "", s.err
 	}
@@ -183,7 +185,7 @@ func (s *shipment) program(app int, name string) (string, error) {
 	return file, errors.Join(os.Mkdir(folder, 0o700), os.Rename(s.incoming(app), file))
 }
 
-func (s *shipment) remove() {
+func (s *shippedPrograms) remove() {
 	if s.dir != "" {
 		os.RemoveAll(s.dir)
 	}

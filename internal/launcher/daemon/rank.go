@@ -28,7 +28,7 @@ const (
 // A rank is a running process, and our ends of its descriptors.
 type rank struct {
 	protocol.Rank
-	node *node
+	daemon *daemon
 
 	pid    int
 	exited chan struct{} // closed when that process has ended
@@ -42,41 +42,41 @@ type rank struct {
 	stdin   *os.File
 	input   *protocol.Queue[chunk]
 	unread  atomic.Int64 // bytes in input
-	outlets []*outlet
+	outputs []*outputStream
 }
 
-// An outlet carries a rank's stdout or stderr.
-type outlet struct {
-	source protocol.Source
-	pipe   *os.File
-	unseen atomic.Int64 // bytes that mpirun has yet to show
-	shown  chan struct{}
+// An outputStream carries a rank's stdout or stderr.
+type outputStream struct {
+	source  protocol.Source
+	pipe    *os.File
+	unacked atomic.Int64 // bytes that mpirun has yet to show
+	acked   chan struct{}
 }
 
 func (r *rank) report(kind frame.Kind, num int, data []byte) {
-	r.node.Report(frame.Frame{Kind: kind, Rank: r.Rank.Rank, Num: num, Data: data})
+	r.daemon.Report(frame.Frame{Kind: kind, Rank: r.Rank.Rank, Num: num, Data: data})
 }
 
-// attend looks after the process until it ends.
-func (r *rank) attend(pidFD int) {
-	n := r.node
-	for _, out := range r.outlets {
-		n.writing.Go(func() { out.forward(n) })
+// monitor looks after the process until it ends.
+func (r *rank) monitor(pidFD int) {
+	d := r.daemon
+	for _, out := range r.outputs {
+		d.writing.Go(func() { out.forward(d) })
 	}
 	if r.input != nil {
-		n.tasks.Go(r.supply)
+		d.tasks.Go(r.writeInput)
 	}
 	r.serve(r.connection.Load())
-	n.running.Go(func() {
+	d.running.Go(func() {
 		awaitEnd(pidFD)
 		status, signal := await(r.pid)
 		close(r.exited)
 		r.outliveWrapper(status)
 		r.connection.Load().drain() // what the rank said comes before its exit
-		gone := n.groups.forgetIfEmpty(r.pid)
+		gone := d.groups.forgetIfEmpty(r.pid)
 		r.report(protocol.Exited, status, []byte(signal))
-		for !gone && n.sleep(2*pollInterval) {
-			gone = n.groups.forgetIfEmpty(r.pid)
+		for !gone && d.sleep(2*pollInterval) {
+			gone = d.groups.forgetIfEmpty(r.pid)
 		}
 	})
 }
@@ -89,15 +89,15 @@ func (r *rank) outliveWrapper(status int) {
 	}
 	if IsStop(syscall.Signal(status - 128)) {
 		select {
-		case <-r.node.stopping:
+		case <-r.daemon.stopping:
 		case <-p.ended:
 		case <-time.After(signalSkew):
 		}
 	}
-	if closed(r.node.stopping) {
+	if closed(r.daemon.stopping) {
 		select {
 		case <-p.ended:
-		case <-r.node.quit:
+		case <-r.daemon.quit:
 		}
 	}
 }
@@ -122,20 +122,20 @@ func await(pid int) (status int, signal string) {
 	return 128 + int(wait.Signal()), signal
 }
 
-func (out *outlet) forward(n *node) {
+func (out *outputStream) forward(d *daemon) {
 	defer out.pipe.Close()
-	pipe, buffer := &remainder{file: out.pipe}, make([]byte, chunkSize)
+	pipe, buffer := &drainReader{file: out.pipe}, make([]byte, chunkSize)
 	for {
-		for out.unseen.Load() >= protocol.Window {
+		for out.unacked.Load() >= protocol.Window {
 			select {
-			case <-out.shown:
-			case <-n.quit:
+			case <-out.acked:
+			case <-d.quit:
 				return
 			}
 		}
 		count, _ := pipe.Read(buffer) // nothing is read exactly when the pipe has ended
-		out.unseen.Add(int64(count))
-		n.Report(frame.Frame{Kind: protocol.Output, Rank: int(out.source), Data: bytes.Clone(buffer[:count])})
+		out.unacked.Add(int64(count))
+		d.Report(frame.Frame{Kind: protocol.Output, Rank: int(out.source), Data: bytes.Clone(buffer[:count])})
 		if count == 0 {
 			return
 		}
@@ -143,11 +143,11 @@ func (out *outlet) forward(n *node) {
 }
 
 func (r *rank) credit(source protocol.Source, count int) {
-	for _, out := range r.outlets {
+	for _, out := range r.outputs {
 		if out.source == source {
-			out.unseen.Add(-int64(count))
+			out.unacked.Add(-int64(count))
 			select {
-			case out.shown <- struct{}{}:
+			case out.acked <- struct{}{}:
 			default:
 			}
 		}
@@ -155,7 +155,7 @@ func (r *rank) credit(source protocol.Source, count int) {
 }
 
 func (r *rank) stopStreams() {
-	for _, out := range r.outlets {
+	for _, out := range r.outputs {
 		stopReading(out.pipe)
 	}
 	if r.input != nil {
@@ -164,8 +164,8 @@ func (r *rank) stopStreams() {
 	}
 }
 
-// A remainder reads a pipe or socket. After stopReading it gives what is there already, and ends.
-type remainder struct {
+// A drainReader reads a pipe or socket. After stopReading it gives what is there already, and ends.
+type drainReader struct {
 	file *os.File
 	late int
 }
@@ -174,7 +174,7 @@ func stopReading(f *os.File) {
 	_ = f.SetReadDeadline(time.Unix(1, 0)) // fails if it has been read to its end and closed
 }
 
-func (r *remainder) Read(p []byte) (int, error) {
+func (r *drainReader) Read(p []byte) (int, error) {
 	n, err := r.file.Read(p)
 	if !errors.Is(err, os.ErrDeadlineExceeded) {
 		return n, err

@@ -13,31 +13,31 @@ import (
 // that has yet to join is answered.
 
 // listen returns the address to call, or "" if a sandbox allows none.
-func (n *node) listen() string {
+func (d *daemon) listen() string {
 	address := &net.UnixAddr{Net: "unix", Name: "@starling-" + rand.Text()}
 	var err error
-	if n.listener, err = net.ListenUnix(address.Net, address); err != nil {
+	if d.listener, err = net.ListenUnix(address.Net, address); err != nil {
 		return ""
 	}
 	return address.Name
 }
 
-// admit serves until the listener is closed. The ranks have all been started.
-func (n *node) admit() {
+// acceptRejoins serves until the listener is closed. The ranks have all been started.
+func (d *daemon) acceptRejoins() {
 	for {
-		conn, err := n.listener.AcceptUnix()
+		conn, err := d.listener.AcceptUnix()
 		if err != nil {
-			n.listener.Close() // so that a caller fails, and does not wait
+			d.listener.Close() // so that a caller fails, and does not wait
 			return
 		}
-		if r := n.rankOf(conn); r != nil {
+		if r := d.rankOf(conn); r != nil {
 			r.reconnect(conn)
 		}
 		conn.Close()
 	}
 }
 
-func (n *node) rankOf(conn *net.UnixConn) *rank {
+func (d *daemon) rankOf(conn *net.UnixConn) *rank {
 	var peer *unix.Ucred
 	if raw, err := conn.SyscallConn(); err == nil {
 		_ = raw.Control(func(fd uintptr) { peer, _ = unix.GetsockoptUcred(int(fd), unix.SOL_SOCKET, unix.SO_PEERCRED) })
@@ -46,7 +46,7 @@ func (n *node) rankOf(conn *net.UnixConn) *rank {
 		return nil
 	}
 	for pid := int(peer.Pid); pid > 1; pid = parent(pid) {
-		for _, r := range n.ranks {
+		for _, r := range d.ranks {
 			if r.pid == pid && !closed(r.exited) {
 				return r
 			}
@@ -59,7 +59,7 @@ func (r *rank) reconnect(caller *net.UnixConn) {
 	if r.claimed.Swap(true) {
 		return
 	}
-	var ends plumbing
+	var ends descriptorPairs
 	defer closeAll(&ends.theirs)
 	c, pmi, control := newConnection(&ends)
 	if ends.err != nil {

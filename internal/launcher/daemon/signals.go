@@ -23,17 +23,17 @@ func IsStop(sig syscall.Signal) bool {
 	return sig == syscall.SIGINT || sig == syscall.SIGTERM || sig == syscall.SIGHUP
 }
 
-func (n *node) signal(sig syscall.Signal) {
+func (d *daemon) signal(sig syscall.Signal) {
 	switch {
 	case IsStop(sig):
-		n.stop(sig)
+		d.stop(sig)
 	case sig == syscall.SIGKILL:
-		n.killed.Store(true)
-		n.groups.kill(nobody)
+		d.killed.Store(true)
+		d.groups.kill(nobody)
 	case sig == syscall.SIGSTOP, sig == syscall.SIGCONT:
-		n.groups.signal(sig, nobody)
+		d.groups.signal(sig, nobody)
 	default: // a wrapper or a child that does not expect it would die
-		for _, r := range n.ranks {
+		for _, r := range d.ranks {
 			if p := r.running(); p != nil {
 				send(sig, p.pid)
 			} else if !closed(r.exited) {
@@ -60,17 +60,17 @@ func closed(c <-chan struct{}) bool {
 
 // stop asks the ranks to end. An MPI program may need its rank's other processes to save its work,
 // such as a gzip that it writes to, so they get the signal only when it has ended.
-func (n *node) stop(sig syscall.Signal) {
-	if closed(n.stopping) {
+func (d *daemon) stop(sig syscall.Signal) {
+	if closed(d.stopping) {
 		return
 	}
-	n.stopSignal = sig
-	close(n.stopping)
-	if n.sentinel.diedOf(sig) {
+	d.stopSignal = sig
+	close(d.stopping)
+	if d.sentinel.diedOf(sig) {
 		return
 	}
 	spared := map[int]bool{}
-	for _, r := range n.ranks {
+	for _, r := range d.ranks {
 		p := r.running()
 		if p == nil {
 			continue
@@ -83,7 +83,7 @@ func (n *node) stop(sig syscall.Signal) {
 		helpers := slices.DeleteFunc(all, func(pid int) bool { return pid == p.pid || slices.Contains(wrappers, pid) })
 		for _, pid := range wrappers { // first, so that none goes on to its next command
 			if sig == syscall.SIGINT && isPython(pid) {
-				n.tasks.Go(func() { n.stopAfter(p, 0, pid) }) // its subprocess.run would kill the program
+				d.tasks.Go(func() { d.stopAfter(p, 0, pid) }) // its subprocess.run would kill the program
 			} else {
 				send(sig, pid)
 			}
@@ -94,51 +94,51 @@ func (n *node) stop(sig syscall.Signal) {
 			send(sig, p.pid)
 		}
 		if len(helpers) > 0 {
-			n.tasks.Go(func() { n.stopAfter(p, helperDelay, helpers...) })
+			d.tasks.Go(func() { d.stopAfter(p, helperDelay, helpers...) })
 		}
 	}
-	n.groups.signal(sig, func(pid int) bool { return spared[pid] })
+	d.groups.signal(sig, func(pid int) bool { return spared[pid] })
 }
 
 // stopAfter signals some processes when a program has been gone for a delay.
-func (n *node) stopAfter(p *joined, delay time.Duration, pids ...int) {
+func (d *daemon) stopAfter(p *joined, delay time.Duration, pids ...int) {
 	select {
 	case <-p.ended:
-	case <-n.quit:
+	case <-d.quit:
 	}
-	if n.sleep(delay) {
-		members := n.groups.members() // the number of one that has ended may be another's by now
-		send(n.stopSignal, slices.DeleteFunc(pids, func(pid int) bool { return !slices.Contains(members, pid) })...)
+	if d.sleep(delay) {
+		members := d.groups.members() // the number of one that has ended may be another's by now
+		send(d.stopSignal, slices.DeleteFunc(pids, func(pid int) bool { return !slices.Contains(members, pid) })...)
 	}
 }
 
 // sleep reports false if the orders end first.
-func (n *node) sleep(d time.Duration) bool {
+func (d *daemon) sleep(delay time.Duration) bool {
 	select {
-	case <-time.After(d):
+	case <-time.After(delay):
 		return true
-	case <-n.quit:
+	case <-d.quit:
 		return false
 	}
 }
 
 // awaitOrphans waits for the processes that catch the signal which has killed their wrappers. Where
 // ranks use MPI, their programs are known and have been waited for.
-func (n *node) awaitOrphans() {
-	if !closed(n.stopping) {
+func (d *daemon) awaitOrphans() {
+	if !closed(d.stopping) {
 		return
 	}
-	for _, r := range n.ranks {
+	for _, r := range d.ranks {
 		if r.joined.Load() != nil {
 			return
 		}
 	}
-	catches := func(pid int) bool { return handles(pid, n.stopSignal) }
-	for first := true; !n.killed.Load() && slices.ContainsFunc(n.groups.members(), catches); first = false {
+	catches := func(pid int) bool { return handles(pid, d.stopSignal) }
+	for first := true; !d.killed.Load() && slices.ContainsFunc(d.groups.members(), catches); first = false {
 		if first {
-			n.Report(frame.Frame{Kind: protocol.Orphans})
+			d.Report(frame.Frame{Kind: protocol.Orphans})
 		}
-		if !n.sleep(pollInterval) {
+		if !d.sleep(pollInterval) {
 			return
 		}
 	}

@@ -13,46 +13,46 @@ import (
 )
 
 // startAll starts the host's ranks, and says how many it did. It checks every program first.
-func (n *node) startAll(spec *protocol.Spec) (int, *refusal) {
-	n.address = n.listen()
+func (d *daemon) startAll(spec *protocol.Spec) (int, *startError) {
+	d.address = d.listen()
 	programs := make([]*program, len(spec.Apps))
 	for _, r := range spec.Ranks {
 		if programs[r.App] == nil {
-			var refused *refusal
-			if programs[r.App], refused = n.prepare(spec, r.App); refused != nil {
-				refused.rank = r.Rank
-				return 0, refused
+			var failed *startError
+			if programs[r.App], failed = d.prepare(spec, r.App); failed != nil {
+				failed.rank = r.Rank
+				return 0, failed
 			}
 		}
 	}
-	if err := n.budgetDescriptors(spec); err != nil {
-		return 0, &refusal{err, spec.Ranks[0].Rank, 1}
+	if err := d.budgetDescriptors(spec); err != nil {
+		return 0, &startError{err, spec.Ranks[0].Rank, 1}
 	}
 	if len(spec.Ranks) > runtime.NumCPU() {
-		loosenTimers()
+		raiseTimerSlack()
 	}
-	if n.Dedicated { // so that a rank has the mark before it can fork
-		own := n.groups.mark.put(self)
+	if d.Dedicated { // so that a rank has the mark before it can fork
+		own := d.groups.mark.put(self)
 		defer own.put(self)
 	}
 	var binder binder
 	defer binder.restore()
 	for local, r := range spec.Ranks {
 		if err := binder.bind(r.CPUs); err != nil {
-			return local, &refusal{fmt.Errorf("cannot bind to CPUs %v: %w; try --bind-to none", r.CPUs, err), r.Rank, 1}
+			return local, &startError{fmt.Errorf("cannot bind to CPUs %v: %w; try --bind-to none", r.CPUs, err), r.Rank, 1}
 		}
-		if err := n.start(spec, local, programs[r.App]); err != nil {
-			refused := cannotRun(err)
-			refused.rank = r.Rank
-			return local, refused
+		if err := d.start(spec, local, programs[r.App]); err != nil {
+			failed := cannotRun(err)
+			failed.rank = r.Rank
+			return local, failed
 		}
 	}
 	return len(spec.Ranks), nil
 }
 
-func (n *node) start(spec *protocol.Spec, local int, p *program) error {
-	r := &rank{Rank: spec.Ranks[local], node: n, exited: make(chan struct{})}
-	var ends plumbing
+func (d *daemon) start(spec *protocol.Spec, local int, p *program) error {
+	r := &rank{Rank: spec.Ranks[local], daemon: d, exited: make(chan struct{})}
+	var ends descriptorPairs
 	files := r.connect(&ends, spec.Merge)
 	defer closeAll(&ends.theirs)
 	if ends.err != nil {
@@ -61,7 +61,7 @@ func (n *node) start(spec *protocol.Spec, local int, p *program) error {
 	}
 	pidFD := -1
 	pid, err := syscall.ForkExec(p.file, p.argv, &syscall.ProcAttr{
-		Dir: p.dir, Env: p.environ(r.Rank, local), Files: files, Sys: rankAttributes(&pidFD, n.frugal)})
+		Dir: p.dir, Env: p.environ(r.Rank, local), Files: files, Sys: rankAttributes(&pidFD, d.fewDescriptors)})
 	if err != nil {
 		closeAll(&ends.ours)
 		if errors.Is(err, syscall.ENOENT) {
@@ -69,17 +69,17 @@ func (n *node) start(spec *protocol.Spec, local int, p *program) error {
 		}
 		return fmt.Errorf("%s: %w", p.file, err)
 	}
-	n.groups.add(pid)
-	n.ranks[r.Rank.Rank] = r
-	n.Report(frame.Frame{Kind: protocol.Started, Rank: r.Rank.Rank, Num: pid})
-	r.server = pmi.Server{Space: "starling", App: r.App, Universe: spec.Universe, Backend: backend{n.store, r.Rank.Rank}}
+	d.groups.add(pid)
+	d.ranks[r.Rank.Rank] = r
+	d.Report(frame.Frame{Kind: protocol.Started, Rank: r.Rank.Rank, Num: pid})
+	r.server = pmi.Server{Space: "starling", App: r.App, Universe: spec.Universe, Backend: backend{d.store, r.Rank.Rank}}
 	r.pid = pid
-	r.attend(pidFD)
+	r.monitor(pidFD)
 	return nil
 }
 
 // connect makes the rank's pipes and sockets, and returns its table of descriptors.
-func (r *rank) connect(ends *plumbing, merge bool) []uintptr {
+func (r *rank) connect(ends *descriptorPairs, merge bool) []uintptr {
 	files := make([]uintptr, controlFD+1)
 	for i := range files {
 		files[i] = ^uintptr(0) // closed
@@ -88,8 +88,8 @@ func (r *rank) connect(ends *plumbing, merge bool) []uintptr {
 	case r.Stdin:
 		r.stdin, files[0] = ends.pipeTo()
 		r.input = protocol.NewQueue[chunk]()
-	case r.InheritsStdin && r.node.Stdin != nil:
-		files[0] = r.node.Stdin.Fd()
+	case r.InheritsStdin && r.daemon.Stdin != nil:
+		files[0] = r.daemon.Stdin.Fd()
 	default:
 		files[0] = ends.nothing()
 	}
@@ -98,9 +98,9 @@ func (r *rank) connect(ends *plumbing, merge bool) []uintptr {
 			files[2] = files[1]
 			break
 		}
-		out := &outlet{source: protocol.SourceOf(r.Rank.Rank, fd == 2), shown: make(chan struct{}, 1)}
+		out := &outputStream{source: protocol.SourceOf(r.Rank.Rank, fd == 2), acked: make(chan struct{}, 1)}
 		out.pipe, files[fd] = ends.pipeFrom()
-		r.outlets = append(r.outlets, out)
+		r.outputs = append(r.outputs, out)
 	}
 	var c *connection
 	c, files[pmiFD], files[controlFD] = newConnection(ends)
@@ -108,13 +108,13 @@ func (r *rank) connect(ends *plumbing, merge bool) []uintptr {
 	return files
 }
 
-// plumbing collects both ends of what it opens, and the first error. Our ends do not block a thread.
-type plumbing struct {
+// descriptorPairs collects both ends of what it opens, and the first error. Our ends do not block a thread.
+type descriptorPairs struct {
 	ours, theirs []*os.File
 	err          error
 }
 
-func (p *plumbing) keep(ours, theirs *os.File, err error) (*os.File, uintptr) {
+func (p *descriptorPairs) keep(ours, theirs *os.File, err error) (*os.File, uintptr) {
 	if err != nil {
 		p.err = err
 		return nil, 0
@@ -123,20 +123,20 @@ func (p *plumbing) keep(ours, theirs *os.File, err error) (*os.File, uintptr) {
 	return ours, theirs.Fd() // Fd makes their end a blocking one
 }
 
-func (p *plumbing) pipeFrom() (*os.File, uintptr) { return p.keep(os.Pipe()) }
+func (p *descriptorPairs) pipeFrom() (*os.File, uintptr) { return p.keep(os.Pipe()) }
 
-func (p *plumbing) pipeTo() (*os.File, uintptr) {
+func (p *descriptorPairs) pipeTo() (*os.File, uintptr) {
 	r, w, err := os.Pipe()
 	return p.keep(w, r, err)
 }
 
-func (p *plumbing) nothing() uintptr {
+func (p *descriptorPairs) nothing() uintptr {
 	null, err := os.Open(os.DevNull)
 	_, fd := p.keep(nil, null, err)
 	return fd
 }
 
-func (p *plumbing) socket() (*os.File, uintptr) {
+func (p *descriptorPairs) socket() (*os.File, uintptr) {
 	syscall.ForkLock.RLock() // not every system can create them close-on-exec
 	defer syscall.ForkLock.RUnlock()
 	fds, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM, 0)

@@ -14,18 +14,18 @@ import (
 type store struct {
 	report func(frame.Frame)
 
-	mu      sync.Mutex
-	values  map[string]string
-	asking  map[string][]func(value string, found bool)
-	waiting []func(passed bool, conclusion []byte)
-	failed  bool
+	mu          sync.Mutex
+	values      map[string]string
+	pendingGets map[string][]func(value string, found bool)
+	waiting     []func(passed bool, result []byte)
+	failed      bool
 }
 
 func newStore(report func(frame.Frame)) *store {
-	return &store{report: report, values: map[string]string{}, asking: map[string][]func(string, bool){}}
+	return &store{report: report, values: map[string]string{}, pendingGets: map[string][]func(string, bool){}}
 }
 
-func (s *store) begin(mapping string) { s.learn(pmi.MappingKey + "=" + mapping) }
+func (s *store) begin(mapping string) { s.setValue(pmi.MappingKey + "=" + mapping) }
 
 func (s *store) put(key, value string) {
 	s.mu.Lock()
@@ -43,19 +43,19 @@ func (s *store) get(key string, answer func(string, bool)) {
 		return
 	}
 	defer s.mu.Unlock()
-	if s.asking[key] = append(s.asking[key], answer); len(s.asking[key]) == 1 {
+	if s.pendingGets[key] = append(s.pendingGets[key], answer); len(s.pendingGets[key]) == 1 {
 		s.report(frame.Text(protocol.Get, 0, 0, key))
 	}
 }
 
-func (s *store) learn(entry string) {
+func (s *store) setValue(entry string) {
 	key, value, found := strings.Cut(entry, "=")
 	s.mu.Lock()
 	if found {
 		s.values[key] = value
 	}
-	answers := s.asking[key]
-	delete(s.asking, key)
+	answers := s.pendingGets[key]
+	delete(s.pendingGets, key)
 	s.mu.Unlock()
 	for _, answer := range answers {
 		answer(value, found)
@@ -63,7 +63,7 @@ func (s *store) learn(entry string) {
 }
 
 // barrier takes an Arrive frame.
-func (s *store) barrier(arrival frame.Frame, answer func(passed bool, conclusion []byte)) {
+func (s *store) barrier(arrival frame.Frame, answer func(passed bool, result []byte)) {
 	s.mu.Lock()
 	failed := s.failed
 	if !failed {
@@ -78,13 +78,13 @@ func (s *store) barrier(arrival frame.Frame, answer func(passed bool, conclusion
 }
 
 // release ends the barrier. After one that is not passed, all later ones fail.
-func (s *store) release(passed bool, conclusion []byte) {
+func (s *store) release(passed bool, result []byte) {
 	s.mu.Lock()
 	answers := s.waiting
 	s.waiting, s.failed = nil, s.failed || !passed
 	s.mu.Unlock()
 	for _, answer := range answers {
-		answer(passed, conclusion)
+		answer(passed, result)
 	}
 }
 

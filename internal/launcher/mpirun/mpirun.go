@@ -19,9 +19,9 @@ import (
 func Main(name string) int {
 	args := os.Args[1:]
 	if len(args) > 0 && args[0] == launcher.DaemonFlag {
-		return launcher.Daemon(args[1:], survey)
+		return launcher.Daemon(args[1:], describeHost)
 	}
-	in := &invocation{name: name, environ: os.Environ(), stdout: os.Stdout, stderr: os.Stderr, survey: survey}
+	in := &invocation{name: name, environ: os.Environ(), stdout: os.Stdout, stderr: os.Stderr, describeHost: describeHost}
 	return in.run(args)
 }
 
@@ -30,7 +30,7 @@ type invocation struct {
 	name           string
 	environ        environment
 	stdout, stderr io.Writer
-	survey         func() []byte // describes this machine
+	describeHost   func() []byte // describes this machine
 }
 
 func (in *invocation) run(args []string) int {

@@ -15,8 +15,8 @@ import (
 	"github.com/starling-mpi/starling/mca"
 )
 
-// survey describes this machine to a launcher's planner.
-func survey() []byte {
+// describeHost describes this machine to a launcher's planner.
+func describeHost() []byte {
 	// Pretend hosts, containers and network namespaces on one kernel have the same boot id.
 	boot, _ := os.ReadFile("/proc/sys/kernel/random/boot_id")
 	report, _ := json.Marshal(placement.Hardware{Topology: topology.Discover(), Machine: strings.TrimSpace(string(boot)), Quota: quota()})
@@ -77,8 +77,8 @@ func (p *planner) attach(job *launcher.Job) (err error) {
 		h := p.request.Pool.Hosts[i]
 		job.Hosts = append(job.Hosts, launcher.Host{Name: h.Name, User: h.User, Port: h.Port})
 	}
-	place := func(surveys [][]byte) ([]launcher.Rank, error) {
-		hardware, err := p.hardware(surveys)
+	place := func(hostInfos [][]byte) ([]launcher.Rank, error) {
+		hardware, err := p.hardware(hostInfos)
 		if err != nil {
 			return nil, err
 		}
@@ -87,18 +87,18 @@ func (p *planner) attach(job *launcher.Job) (err error) {
 		return p.ranks(plan), err
 	}
 	if p.request.Pool.Unstated {
-		job.Ranks, err = place([][]byte{p.survey()})
+		job.Ranks, err = place([][]byte{p.describeHost()})
 		return err
 	}
-	job.Place, job.Survey = place, p.survey
+	job.Place, job.DescribeHost = place, p.describeHost
 	return nil
 }
 
 // hardware reads the surveys of the needed hosts.
-func (p *planner) hardware(surveys [][]byte) ([]placement.Hardware, error) {
+func (p *planner) hardware(hostInfos [][]byte) ([]placement.Hardware, error) {
 	hardware := make([]placement.Hardware, len(p.request.Pool.Hosts))
 	for i, host := range p.needed {
-		if err := json.Unmarshal(surveys[i], &hardware[host]); err != nil || len(hardware[host].Topology.CPUs) == 0 {
+		if err := json.Unmarshal(hostInfos[i], &hardware[host]); err != nil || len(hardware[host].Topology.CPUs) == 0 {
 			return nil, fmt.Errorf("%s did not describe its processors; is its mpirun the same as this one?", p.request.Pool.Hosts[host].Name)
 		}
 	}
@@ -108,7 +108,7 @@ func (p *planner) hardware(surveys [][]byte) ([]placement.Hardware, error) {
 // dryRun shows the plan for hosts that are all like this machine.
 func (p *planner) dryRun() error {
 	var here placement.Hardware
-	if err := json.Unmarshal(p.survey(), &here); err != nil {
+	if err := json.Unmarshal(p.describeHost(), &here); err != nil {
 		return err
 	}
 	hardware := make([]placement.Hardware, len(p.request.Pool.Hosts))

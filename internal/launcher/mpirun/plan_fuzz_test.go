@@ -36,7 +36,7 @@ func FuzzPlan(f *testing.F) {
 		}
 		c.Rules.DryRun, c.Rules.ReportBindings, c.DisplayAllocation = true, true, true
 		var out strings.Builder
-		in := &invocation{stdout: &out, stderr: io.Discard, survey: func() []byte { return hardware }, environ: environment{"LSB_MCPU_HOSTS=" + lsf}}
+		in := &invocation{stdout: &out, stderr: io.Discard, describeHost: func() []byte { return hardware }, environ: environment{"LSB_MCPU_HOSTS=" + lsf}}
 		if nodes != "" {
 			in.environ = environment{"SLURM_JOB_ID=1", "SLURM_JOB_NODELIST=" + nodes, "SLURM_TASKS_PER_NODE=" + tasks}
 		}

@@ -34,7 +34,7 @@ func (e example) prepare(t *testing.T, extra ...string) (j *job, stdout, stderr 
 	report, err := json.Marshal(placement.Hardware{Topology: e.topology, Machine: "here", Quota: e.quota})
 	require.NoError(t, err)
 	var out, errs strings.Builder
-	in := &invocation{name: "mpirun", environ: environment{"STARLING_SYSCONFDIR=."}, stdout: &out, stderr: &errs, survey: func() []byte { return report }}
+	in := &invocation{name: "mpirun", environ: environment{"STARLING_SYSCONFDIR=."}, stdout: &out, stderr: &errs, describeHost: func() []byte { return report }}
 	words := strings.Fields(e.line)
 	for words[0][0] != '-' && strings.Contains(words[0], "=") {
 		in.environ, words = append(in.environ, words[0]), words[1:]
@@ -276,17 +276,17 @@ func TestOnlyNeededHostsAreContacted(t *testing.T) {
 		j, _, _, err := example{line: "--hostfile f -n 2 p", file: hostfile}.prepare(t)
 		require.NoError(t, err)
 		var names []string
-		var surveys [][]byte
+		var hostInfos [][]byte
 		for _, h := range j.Hosts {
-			names, surveys = append(names, h.Name), append(surveys, j.Survey())
+			names, hostInfos = append(names, h.Name), append(hostInfos, j.DescribeHost())
 		}
 		require.Equal(t, want, strings.Join(names, " "))
-		ranks, err := j.Place(surveys)
+		ranks, err := j.Place(hostInfos)
 		require.NoError(t, err)
 		require.Equal(t, []string{"b", "c"}, []string{names[ranks[0].Host], names[ranks[1].Host]})
 
-		surveys[0] = []byte("{}")
-		_, err = j.Place(surveys)
+		hostInfos[0] = []byte("{}")
+		_, err = j.Place(hostInfos)
 		require.ErrorContains(t, err, "b did not describe its processors")
 	}
 }

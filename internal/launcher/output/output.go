@@ -77,9 +77,9 @@ func (s *Sink) Write(source protocol.Source, data []byte) {
 // Say shows the launcher's own text on stderr, on lines of its own.
 func (s *Sink) Say(text string) { s.stderr.inbox.Put(piece{launcher, []byte(text + "\n")}) }
 
-// Close ends all sources and shows lastWords, if any, after them. The channel is closed when all
+// Close ends all sources and shows finalText, if any, after them. The channel is closed when all
 // is written, which is never if nobody reads it.
-func (s *Sink) Close(lastWords string) <-chan struct{} {
+func (s *Sink) Close(finalText string) <-chan struct{} {
 	s.stdout.inbox.Close()
 	s.stderr.inbox.Close()
 	done := make(chan struct{})
@@ -89,8 +89,8 @@ func (s *Sink) Close(lastWords string) <-chan struct{} {
 		if err := s.files.close(); err != nil {
 			s.stderr.Broken(err)
 		}
-		if lastWords != "" {
-			s.stderr.accept(piece{launcher, []byte(lastWords + "\n")})
+		if finalText != "" {
+			s.stderr.accept(piece{launcher, []byte(finalText + "\n")})
 			s.stderr.print()
 		}
 	}()

@@ -58,10 +58,10 @@ func (s *screen) Write(p []byte) (int, error) {
 // after writes for a rank and returns what the terminal then shows.
 func (term *terminal) after(rank int, text string) string {
 	term.Write(protocol.SourceOf(rank, false), []byte(text))
-	return term.settled()
+	return term.contents()
 }
 
-func (term *terminal) settled() string {
+func (term *terminal) contents() string {
 	synctest.Wait()
 	term.mu.Lock()
 	defer term.mu.Unlock()
@@ -76,14 +76,14 @@ func TestUnfinishedLines(t *testing.T) {
 		require.Equal(t, "ab\nx\nc", term.after(0, "b\nc"))
 		term.after(1, "y\n")
 		for range 2 { // progress dots do not keep the floor for ever
-			time.Sleep(patience * 2 / 5)
+			time.Sleep(lineTimeout * 2 / 5)
 			term.after(0, ".")
 		}
-		time.Sleep(patience * 2 / 5)
-		require.Equal(t, "ab\nx\nc..\ny\n", term.settled())
+		time.Sleep(lineTimeout * 2 / 5)
+		require.Equal(t, "ab\nx\nc..\ny\n", term.contents())
 		term.after(0, "end")
 		<-term.Close("bye")
-		require.Equal(t, "ab\nx\nc..\ny\nend\nbye\n", term.settled())
+		require.Equal(t, "ab\nx\nc..\ny\nend\nbye\n", term.contents())
 	})
 }
 
@@ -107,7 +107,7 @@ func TestPrefixes(t *testing.T) {
 		term.Say("note")
 		<-term.Close("")
 		want := fmt.Sprintf("[%s][1,1]<stdout>:ab\n[%[1]s][1,1]<stdout>:\n[%[1]s][1,0]<stderr>:c\nnote\n", time.Now().Format(time.ANSIC))
-		require.Equal(t, want, term.settled())
+		require.Equal(t, want, term.contents())
 	})
 }
 
@@ -128,7 +128,7 @@ func TestLinesSurviveAnyInterleaving(t *testing.T) {
 				write(rank, "\n")
 			}
 			<-term.Close("")
-			for line := range strings.Lines(term.settled()) {
+			for line := range strings.Lines(term.contents()) {
 				tag, text, _ := strings.Cut(line, ":")
 				got[tag] += text
 			}
@@ -146,7 +146,7 @@ func TestPipeGetsWholeLinesAndNoByteMore(t *testing.T) {
 			write := func(rank int, text string) {
 				pipe.Write(protocol.SourceOf(rank, false), []byte(text))
 				written[rank].WriteString(text)
-				time.Sleep(2 * patience)
+				time.Sleep(2 * lineTimeout)
 			}
 			for range rapid.IntRange(0, 20).Draw(r, "writes") {
 				rank := rapid.IntRange(0, 2).Draw(r, "rank")
@@ -160,7 +160,7 @@ func TestPipeGetsWholeLinesAndNoByteMore(t *testing.T) {
 			}
 			<-pipe.Close("")
 			slices.Sort(want)
-			require.True(r, slices.Equal(want, slices.Sorted(strings.Lines(pipe.settled()))))
+			require.True(r, slices.Equal(want, slices.Sorted(strings.Lines(pipe.contents()))))
 		})
 	})
 }
@@ -172,7 +172,7 @@ func TestUnfinishedLinesInAPipe(t *testing.T) {
 		pipe.after(0, "") // its end
 		require.Equal(t, "x\n", pipe.after(1, "x\ny"), "a whole line waits for no other")
 		<-pipe.Close("")
-		require.Equal(t, "x\nay", pipe.settled())
+		require.Equal(t, "x\nay", pipe.contents())
 	})
 }
 

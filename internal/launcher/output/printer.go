@@ -17,7 +17,7 @@ import (
 const (
 	// patience is how long others wait, in all, for a source to finish its line on a terminal. Then the
 	// line is broken, and continues on a new one. Elsewhere only the launcher's own messages do that.
-	patience = time.Second
+	lineTimeout = time.Second
 	// bufferSize divides the size of the buffers that programs usually write through.
 	bufferSize = 4096
 	// maxHeld is how much of a source's output waits in memory.
@@ -45,7 +45,7 @@ type printer struct {
 	spool    spool.Spool
 
 	sources map[protocol.Source]*backlog
-	line    []*backlog    // sources that wait to print, in order
+	waiting []*backlog    // sources that wait to print, in order
 	open    *backlog      // the source whose line is unfinished on w
 	waited  time.Duration // for it
 	text    []byte        // on its way to w
@@ -95,14 +95,14 @@ func (p *printer) run() {
 
 // await waits for more output, or for the patience of the sources in line to run out.
 func (p *printer) await() {
-	if !slices.ContainsFunc(p.line, p.mayBreakLine) {
+	if !slices.ContainsFunc(p.waiting, p.mayBreakLine) {
 		<-p.inbox.Ready()
 		return
 	}
 	start := time.Now()
 	select {
 	case <-p.inbox.Ready():
-	case <-time.After(patience - p.waited):
+	case <-time.After(lineTimeout - p.waited):
 	}
 	p.waited += time.Since(start)
 }
@@ -142,27 +142,27 @@ func (p *printer) enqueue(b *backlog) {
 	case b.queued, len(b.data) == 0 && len(b.spooled) == 0:
 	case p.terminal, p.open == b, !p.shared.Load(), len(b.data) > maxHeld, bytes.IndexByte(b.data, '\n') >= 0,
 		b.ended && p.files.labels.prefix(b.source) != "", !b.ended && p.Prompts != nil && p.Prompts(b.source.Rank()):
-		b.queued, p.line = true, append(p.line, b)
+		b.queued, p.waiting = true, append(p.waiting, b)
 	}
 }
 
 // print writes all that may be written now.
 func (p *printer) print() {
-	for len(p.line) > 0 {
+	for len(p.waiting) > 0 {
 		turn := 0
 		if p.open != nil && p.open.queued {
-			turn = slices.Index(p.line, p.open)
+			turn = slices.Index(p.waiting, p.open)
 		} else if p.open != nil && !p.open.ended {
-			if turn = slices.IndexFunc(p.line, p.mayBreakLine); turn < 0 || p.waited < patience {
+			if turn = slices.IndexFunc(p.waiting, p.mayBreakLine); turn < 0 || p.waited < lineTimeout {
 				break
 			}
 		}
-		b := p.line[turn]
-		b.queued, p.line = false, slices.Delete(p.line, turn, turn+1)
+		b := p.waiting[turn]
+		b.queued, p.waiting = false, slices.Delete(p.waiting, turn, turn+1)
 		p.serve(b)
 	}
 	p.flush()
-	for _, b := range p.line {
+	for _, b := range p.waiting {
 		if len(b.data) > maxHeld {
 			extent, err := p.spool.Put(b.data)
 			if b.data = nil; err != nil {

@@ -30,7 +30,7 @@ func (r Request) bind(processes []*process, machines []*machine) (notices []stri
 	if p := b.wrapped; p != nil {
 		m := machines[p.Host]
 		notices = append(notices, fmt.Sprintf("binding wraps around on %s, with %s for %s (:overload-allowed after the binding hides this notice)",
-			r.Pool.Hosts[p.Host].Name, Quantity(len(m.cores), "core"), Quantity(m.seated, "rank")))
+			r.Pool.Hosts[p.Host].Name, Quantity(len(m.cores), "core"), Quantity(m.assigned, "rank")))
 	}
 	return notices, nil
 }
@@ -38,24 +38,24 @@ func (r Request) bind(processes []*process, machines []*machine) (notices []stri
 func (b *binder) bind(p *process, m *machine) error {
 	policy := b.Apps[p.App].Policy
 	binding, width := policy.Bind, policy.width()
-	home, err := seat(p, m, policy)
+	home, err := assignCores(p, m, policy)
 	if err != nil {
 		return err
 	}
-	overloaded := m.occupy(p.seat) || len(p.seat) < width
-	toSeat := width > 0 || p.pin != nil
+	overloaded := m.occupy(p.cores) || len(p.cores) < width
+	toCores := width > 0 || p.pin != nil
 	p.CPUs = m.unbound()
 	switch {
 	case binding.To == ToNothing:
 		return nil
-	case !m.all.CanBind && (binding.To == ToObject || toSeat) && !binding.IfSupported:
+	case !m.all.CanBind && (binding.To == ToObject || toCores) && !binding.IfSupported:
 		return errors.New("this system cannot bind ranks to CPUs; use --bind-to none, or --bind-to core:if-supported")
 	case !m.all.CanBind:
 		return nil
-	case toSeat:
-		p.CPUs = m.cpus(p.seat)
+	case toCores:
+		p.CPUs = m.cpus(p.cores)
 	case binding.To == ToObject:
-		p.CPUs = m.holder(p.seat[0], binding.Level).cpus
+		p.CPUs = m.holder(p.cores[0], binding.Level).cpus
 	default:
 		b.sharers[home] = append(b.sharers[home], p)
 		return nil
@@ -91,10 +91,10 @@ func homeLevel(policy Policy) topology.Level {
 	return level
 }
 
-// seat sets a process's object and seat, and returns the object within which it is bound.
-func seat(p *process, m *machine, policy Policy) (home *object, err error) {
+// assignCores sets a process's object and seat, and returns the object within which it is bound.
+func assignCores(p *process, m *machine, policy Policy) (home *object, err error) {
 	if p.pin != nil {
-		p.seat, err = p.pin.cores(m)
+		p.cores, err = p.pin.cores(m)
 		return m.objects(topology.Host)[0], err
 	}
 	level, width := homeLevel(policy), max(policy.width(), 1)
@@ -114,20 +114,20 @@ func seat(p *process, m *machine, policy Policy) (home *object, err error) {
 	if width > 1 && level == topology.Host {
 		part = m.roomyPackage(width, home)
 	}
-	p.seat = m.idlest(part, width)
-	p.object = m.holder(p.seat[0], policy.Map.level()).index
+	p.cores = m.idlest(part, width)
+	p.object = m.holder(p.cores[0], policy.Map.level()).index
 	return home, nil
 }
 
 // splitEvenly is the default binding. A Go program sizes its runtime to its CPUs, so each rank gets
 // as many as it can have alone. With more ranks than cores, the kernel does better than any split.
 func splitEvenly(m *machine, o *object, sharers []*process) {
-	if m.seated > len(m.cores) {
+	if m.assigned > len(m.cores) {
 		return
 	}
 	own := map[int]bool{}
 	for _, p := range sharers {
-		own[p.seat[0]] = true
+		own[p.cores[0]] = true
 	}
 	// Ranks with other bindings keep their cores.
 	free := slices.DeleteFunc(slices.Clone(o.cores), func(core int) bool { return m.load[core] > 0 && !own[core] })
@@ -137,7 +137,7 @@ func splitEvenly(m *machine, o *object, sharers []*process) {
 			p.CPUs = o.cpus
 			continue
 		}
-		p.seat = free[i*len(free)/n : (i+1)*len(free)/n]
-		p.CPUs = m.cpus(p.seat)
+		p.cores = free[i*len(free)/n : (i+1)*len(free)/n]
+		p.CPUs = m.cpus(p.cores)
 	}
 }

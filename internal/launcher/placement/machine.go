@@ -16,8 +16,8 @@ type machine struct {
 	confined bool                // cores is less than all
 	load     []int               // processes seated on each core
 	quota    int                 // as in Hardware
-	seated   int
-	promised int // cores that the mapper has counted for earlier programs
+	assigned int
+	reserved int // cores that the mapper has counted for earlier programs
 	byLevel  map[topology.Level][]*object
 }
 
@@ -147,7 +147,7 @@ func (m *machine) fits(width int, level topology.Level) (n int) {
 	for _, o := range m.objects(level) {
 		n += len(o.cores) / width
 	}
-	return min(n, max(len(m.cores)-m.promised, 0)/width)
+	return min(n, max(len(m.cores)-m.reserved, 0)/width)
 }
 
 // emptiest returns the object whose turn it is to take a process of some width: the first with the
@@ -194,7 +194,7 @@ func (m *machine) occupy(cores []int) (shared bool) {
 		shared = shared || m.load[core] > 0
 		m.load[core]++
 	}
-	m.seated++
+	m.assigned++
 	return shared
 }
 

@@ -22,8 +22,8 @@ type mapper struct {
 	notices  []string
 }
 
-// An offer is what one host can do for one program.
-type offer struct {
+// An capacity is what one host can do for one program.
+type capacity struct {
 	host  int
 	free  int // slots
 	fit   int // as many of those as there are processors for
@@ -60,22 +60,22 @@ func (m *mapper) objects(host int, level topology.Level) int {
 func (m *mapper) mapAll() ([][]*process, error) {
 	apps := make([][]*process, len(m.Apps))
 	for i, app := range m.Apps {
-		offers := m.offers(i)
-		if len(offers) == 0 {
+		capacities := m.capacities(i)
+		if len(capacities) == 0 {
 			return nil, m.noHosts()
 		}
 		var err error
 		if app.Policy.Map.By == BySequence {
-			apps[i], err = m.inSequence(i, offers)
-		} else if err = m.share(app, offers); err == nil {
-			apps[i] = m.start(i, offers)
+			apps[i], err = m.inSequence(i, capacities)
+		} else if err = m.share(app, capacities); err == nil {
+			apps[i] = m.start(i, capacities)
 		}
 		if err != nil {
 			return nil, m.inApp(i, err)
 		}
-		for _, o := range offers {
+		for _, o := range capacities {
 			if m.cores(o.host) > 0 {
-				m.machines[o.host].promised += o.taken * max(app.Policy.width(), 1)
+				m.machines[o.host].reserved += o.taken * max(app.Policy.width(), 1)
 			}
 		}
 	}
@@ -100,22 +100,22 @@ func (r Request) noHosts() error {
 	return errors.New("no host has a slot; give one a count above 0")
 }
 
-func (m *mapper) offers(app int) []*offer {
-	var offers []*offer
+func (m *mapper) capacities(app int) []*capacity {
+	var capacities []*capacity
 	for _, share := range m.Pool.Shares[app] {
 		h, cores := share.Host, m.cores(share.Host)
 		if !m.usable(h) || share.Slots.On(1) == 0 {
 			continue
 		}
-		o := &offer{
+		o := &capacity{
 			host: h,
 			free: max(min(share.Slots.On(cores), m.slots[h]-m.used[h]), 0),
 			room: cmp.Or(m.Pool.Hosts[h].Max, MaxRanks) - m.used[h],
 		}
 		o.fit = min(o.free, m.fit(m.Apps[app], share))
-		offers = append(offers, o)
+		capacities = append(capacities, o)
 	}
-	return offers
+	return capacities
 }
 
 // fit returns how many of a program's processes a host has processors for. A quota counts only where
@@ -129,7 +129,7 @@ func (m *mapper) fit(app App, share hosts.Share) int {
 		n = machine.fits(width, homeLevel(app.Policy))
 	}
 	if machine.quota > 0 && app.Count == 0 && share.Slots.Fixed == 0 {
-		n = min(n, max((machine.quota-machine.promised)/max(width, 1), 1))
+		n = min(n, max((machine.quota-machine.reserved)/max(width, 1), 1))
 	}
 	return n
 }
@@ -139,50 +139,50 @@ func (m *mapper) mayOversubscribe() bool {
 }
 
 // share decides how many processes each host takes.
-func (m *mapper) share(app App, offers []*offer) error {
+func (m *mapper) share(app App, capacities []*capacity) error {
 	if app.Policy.SetsCount() {
-		return m.shareByQuota(app, offers)
+		return m.shareByQuota(app, capacities)
 	}
-	fit, free := func(o *offer) int { return o.fit }, func(o *offer) int { return o.free }
+	fit, free := func(o *capacity) int { return o.fit }, func(o *capacity) int { return o.free }
 	// If no process fits, binding says why.
-	count := cmp.Or(app.Count, sum(offers, fit), min(sum(offers, free), 1))
+	count := cmp.Or(app.Count, sum(capacities, fit), min(sum(capacities, free), 1))
 	if count == 0 {
 		return errors.New("no slot is left; give it a count with -n, and add slots or --oversubscribe")
 	}
 	if err := m.checkSize(count); err != nil {
 		return err
 	}
-	left := deal(count, offers, fit, m.hand(app.Policy.Map))
-	left = deal(left, offers, free, func(*offer) int { return 1 })
+	left := distribute(count, capacities, fit, m.perTurn(app.Policy.Map))
+	left = distribute(left, capacities, free, func(*capacity) int { return 1 })
 	if left > 0 && !m.mayOversubscribe() {
 		return fmt.Errorf("%s wanted, but the hosts have %s (%s); add hosts or slots, or --oversubscribe",
-			Quantity(count, "rank"), Quantity(count-left, "free slot"), m.describe(offers))
+			Quantity(count, "rank"), Quantity(count-left, "free slot"), m.describe(capacities))
 	}
-	if left = deal(left, offers, func(o *offer) int { return o.room }, func(*offer) int { return 1 }); left > 0 {
+	if left = distribute(left, capacities, func(o *capacity) int { return o.room }, func(*capacity) int { return 1 }); left > 0 {
 		return fmt.Errorf("%s wanted, but max_slots allows %d (%s); add hosts, or raise max_slots",
-			Quantity(count, "rank"), count-left, m.describe(offers))
+			Quantity(count, "rank"), count-left, m.describe(capacities))
 	}
 	return nil
 }
 
 // shareByQuota serves ppr and -N.
-func (m *mapper) shareByQuota(app App, offers []*offer) error {
+func (m *mapper) shareByQuota(app App, capacities []*capacity) error {
 	p := app.Policy
-	quota := func(o *offer) int {
+	quota := func(o *capacity) int {
 		if p.PerHost > 0 {
 			return p.PerHost
 		}
 		return p.Map.Per * m.objects(o.host, p.Map.level())
 	}
-	count := cmp.Or(app.Count, sum(offers, quota))
+	count := cmp.Or(app.Count, sum(capacities, quota))
 	if err := m.checkSize(count); err != nil {
 		return err
 	}
-	if left := deal(count, offers, quota, m.hand(p.Map)); left > 0 {
+	if left := distribute(count, capacities, quota, m.perTurn(p.Map)); left > 0 {
 		return fmt.Errorf("%s wanted, but -N or ppr allows %d (%s); raise it, add hosts or lower -n",
-			Quantity(count, "rank"), count-left, m.describe(offers))
+			Quantity(count, "rank"), count-left, m.describe(capacities))
 	}
-	for _, o := range offers {
+	for _, o := range capacities {
 		switch h := m.Pool.Hosts[o.host]; {
 		case o.taken > o.room:
 			return fmt.Errorf("-N or ppr puts %s on %s, but its max_slots is %d", Quantity(m.used[o.host]+o.taken, "rank"), h.Name, h.Max)
@@ -201,9 +201,9 @@ func (m *mapper) checkSize(count int) error {
 	return nil
 }
 
-// hand says how many processes a host takes at each of its turns.
-func (m *mapper) hand(mapping Mapping) func(*offer) int {
-	return func(o *offer) int {
+// perTurn says how many processes a host takes at each of its turns.
+func (m *mapper) perTurn(mapping Mapping) func(*capacity) int {
+	return func(o *capacity) int {
 		switch {
 		case mapping.By == ByNode:
 			return 1
@@ -214,43 +214,43 @@ func (m *mapper) hand(mapping Mapping) func(*offer) int {
 	}
 }
 
-// deal hands out count processes in turns, passing over hosts that have reached their limit, and
+// distribute hands out count processes in turns, passing over hosts that have reached their limit, and
 // returns how many are left.
-func deal(count int, offers []*offer, limit, hand func(*offer) int) int {
-	open := slices.Clone(offers)
+func distribute(count int, capacities []*capacity, limit, perTurn func(*capacity) int) int {
+	open := slices.Clone(capacities)
 	for count > 0 && len(open) > 0 {
 		for _, o := range open {
-			n := max(min(count, hand(o), limit(o)-o.taken), 0)
+			n := max(min(count, perTurn(o), limit(o)-o.taken), 0)
 			o.taken, count = o.taken+n, count-n
 		}
-		open = slices.DeleteFunc(open, func(o *offer) bool { return o.taken >= limit(o) })
+		open = slices.DeleteFunc(open, func(o *capacity) bool { return o.taken >= limit(o) })
 	}
 	return count
 }
 
-func sum(offers []*offer, of func(*offer) int) (total int) {
-	for _, o := range offers {
+func sum(capacities []*capacity, of func(*capacity) int) (total int) {
+	for _, o := range capacities {
 		total += of(o)
 	}
 	return total
 }
 
 // describe lists what the first few hosts took.
-func (m *mapper) describe(offers []*offer) string {
+func (m *mapper) describe(capacities []*capacity) string {
 	const shown = 4
 	var items []string
-	for _, o := range offers[:min(len(offers), shown)] {
+	for _, o := range capacities[:min(len(capacities), shown)] {
 		items = append(items, fmt.Sprintf("%s:%d", m.Pool.Hosts[o.host].Name, o.taken))
 	}
-	if len(offers) > shown {
-		items = append(items, fmt.Sprintf("and %d more", len(offers)-shown))
+	if len(capacities) > shown {
+		items = append(items, fmt.Sprintf("and %d more", len(capacities)-shown))
 	}
 	return strings.Join(items, ", ")
 }
 
-func (m *mapper) start(app int, offers []*offer) []*process {
+func (m *mapper) start(app int, capacities []*capacity) []*process {
 	var processes []*process
-	for _, o := range offers {
+	for _, o := range capacities {
 		for turn := range o.taken {
 			processes = append(processes, &process{Rank: Rank{Host: o.host, App: app}, turn: turn})
 		}
@@ -261,9 +261,9 @@ func (m *mapper) start(app int, offers []*offer) []*process {
 }
 
 // inSequence starts one process for each mention of a host, going on where the last program stopped.
-func (m *mapper) inSequence(app int, offers []*offer) ([]*process, error) {
-	byHost := map[int]*offer{}
-	for _, o := range offers {
+func (m *mapper) inSequence(app int, capacities []*capacity) ([]*process, error) {
+	byHost := map[int]*capacity{}
+	for _, o := range capacities {
 		byHost[o.host] = o
 	}
 	count := m.Apps[app].Count

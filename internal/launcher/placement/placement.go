@@ -57,7 +57,7 @@ type process struct {
 	Rank
 	turn   int   // how many of its program's processes came before it on its host
 	pin    *Pin  // its line of a rankfile, if any
-	seat   []int // the machine's cores that it counts against, even if it is not bound to them
+	cores  []int // the machine's cores that it counts against, even if it is not bound to them
 	object int   // the machine's object that it is mapped to
 }
 

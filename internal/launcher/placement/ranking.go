@@ -18,7 +18,7 @@ func number(processes []*process, policy Policy, machines []*machine) {
 		}
 		host, object := position[p.Host], p.object
 		if policy.Rank.AtLevel {
-			object = machines[p.Host].holder(p.seat[0], policy.Rank.Level).index
+			object = machines[p.Host].holder(p.cores[0], policy.Rank.Level).index
 		}
 		turn := turns[place{host, object}]
 		turns[place{host, object}]++

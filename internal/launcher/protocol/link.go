@@ -62,7 +62,7 @@ func Send(w io.Writer, frames *Queue[frame.Frame], limit time.Duration) error {
 	buffered := bufio.NewWriterSize(w, 64<<10)
 	var wire []byte
 	for open := true; open; {
-		batch := []frame.Frame{{Kind: Beat}}
+		batch := []frame.Frame{{Kind: Heartbeat}}
 		select {
 		case <-frames.Ready():
 			batch, open = frames.Take()
@@ -119,7 +119,7 @@ func (l *listener) deliverAll(deliver func(frame.Frame)) error {
 			return err
 		case f.Kind == Pause:
 			l.paused.Store(f.Num == 1)
-		case f.Kind != Beat:
+		case f.Kind != Heartbeat:
 			deliver(f)
 		}
 	}

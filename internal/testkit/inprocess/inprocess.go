@@ -15,9 +15,9 @@ import (
 // Main is mpi.Main under "mpirun -np ranks", with goroutines for processes. It panics if a rank fails.
 func Main(ranks int, body func(ctx context.Context, world *mpi.Comm) error, opts ...mpi.Option) {
 	var running sync.WaitGroup
-	for rank, seat := range jobenv.InProcess(bootstrap.InProcess(ranks)) {
+	for rank, member := range jobenv.InProcess(bootstrap.InProcess(ranks)) {
 		running.Go(func() {
-			if err := run(body, append([]mpi.Option{seated{seat: seat}}, opts...)); err != nil {
+			if err := run(body, append([]mpi.Option{asMember{member: member}}, opts...)); err != nil {
 				panic(fmt.Errorf("rank %d: %w", rank, err))
 			}
 		})
@@ -36,10 +36,10 @@ func run(body func(context.Context, *mpi.Comm) error, opts []mpi.Option) error {
 	return s.Finalize()
 }
 
-// seated is the option that gives mpi.Init its place in the job.
-type seated struct {
+// asMember is the option that gives mpi.Init its place in the job.
+type asMember struct {
 	mpi.Option
-	seat jobenv.Seat
+	member jobenv.Member
 }
 
-func (s seated) Seat() jobenv.Seat { return s.seat }
+func (s asMember) Member() jobenv.Member { return s.member }

@@ -20,7 +20,7 @@ import (
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-func TestLaunchersThatAreNotSpoken(t *testing.T) {
+func TestUnsupportedLaunchers(t *testing.T) {
 	alone, err := mca.Load(mca.Sources{Environ: []string{"OMPI_MCA_pmi_singleton=1"}})
 	require.NoError(t, err)
 	for environ, refusal := range map[string]string{
@@ -116,18 +116,18 @@ func TestGroupFailures(t *testing.T) {
 	}
 }
 
-func TestDoorAdmitsOnlyItsCaller(t *testing.T) {
+func TestLifelineAcceptsOnlyItsPeer(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
-	listen := func() (door, <-chan net.Conn) {
-		listener, d, err := openDoor(true, nil)
+	listen := func() (contact, <-chan net.Conn) {
+		listener, d, err := listenForLifeline(true, nil)
 		require.NoError(t, err)
 		t.Cleanup(func() { listener.Close() })
-		admitted := make(chan net.Conn)
-		go d.admit(ctx, listener, nil, admitted)
-		return d, admitted
+		accepted := make(chan net.Conn)
+		go d.accept(ctx, listener, nil, accepted)
+		return d, accepted
 	}
-	right, admitted := listen()
+	right, accepted := listen()
 	other, _ := listen()
 	for _, noise := range []string{"", strings.Repeat("x", 4096), right.greeting} {
 		stray, err := net.Dial(right.network, right.addresses[0])
@@ -136,18 +136,18 @@ func TestDoorAdmitsOnlyItsCaller(t *testing.T) {
 		_, _ = io.WriteString(stray, noise)
 	}
 
-	card, err := decodeDoor(right.encode())
+	decoded, err := decodeContact(right.encode())
 	require.NoError(t, err)
-	card.addresses = other.addresses
-	_, err = card.call(ctx, nil, time.Minute)
+	decoded.addresses = other.addresses
+	_, err = decoded.dial(ctx, nil, time.Minute)
 	require.ErrorContains(t, err, other.addresses[0]+": something else listens there")
 
-	card.addresses = append(card.addresses, right.addresses...)
-	caller, err := card.call(ctx, nil, time.Minute)
+	decoded.addresses = append(decoded.addresses, right.addresses...)
+	caller, err := decoded.dial(ctx, nil, time.Minute)
 	require.NoError(t, err)
 	_, _ = io.WriteString(caller, "hello")
 	caller.Close()
-	conn := <-admitted
+	conn := <-accepted
 	defer conn.Close()
 	heard, _ := io.ReadAll(conn)
 	require.Equal(t, "hello", string(heard))

@@ -29,12 +29,12 @@ func inEach(ranks int, f func(rank int) error) []error {
 	return errs
 }
 
-func join(t *testing.T, seats []Seat, settings ...mca.Setting) []*Env {
+func join(t *testing.T, members []Member, settings ...mca.Setting) []*Env {
 	params, err := mca.Load(mca.Sources{Program: settings})
 	require.NoError(t, err)
-	envs := make([]*Env, len(seats))
-	require.NoError(t, errors.Join(inEach(len(seats), func(rank int) (err error) {
-		envs[rank], err = Join(seats[rank], params)
+	envs := make([]*Env, len(members))
+	require.NoError(t, errors.Join(inEach(len(members), func(rank int) (err error) {
+		envs[rank], err = Join(members[rank], params)
 		return err
 	})...))
 	t.Cleanup(func() {
@@ -61,8 +61,8 @@ func TestPretendNodes(t *testing.T) {
 	}
 }
 
-func TestRoster(t *testing.T) {
-	r, err := newRoster([]card{
+func TestJobMap(t *testing.T) {
+	r, err := newJobMap([]procInfo{
 		{Network: "x", Node: "x1", CPUs: []int{0}}, {Network: "y", Node: "y1", CPUs: []int{3}},
 		{Network: "x", Node: "x2", CPUs: []int{1}}, {Network: "y", Node: "y1", CPUs: []int{3}},
 	})
@@ -71,7 +71,7 @@ func TestRoster(t *testing.T) {
 	require.Equal(t, []node{{Network: 0}, {Network: 1, Oversubscription: job.AmongProcesses}, {Network: 0}}, r.Nodes)
 	require.NotZero(t, r.Secret)
 
-	_, err = newRoster([]card{{Version: "1"}, {Version: "2"}})
+	_, err = newJobMap([]procInfo{{Version: "1"}, {Version: "2"}})
 	require.ErrorContains(t, err, "rank 0 was built with Starling 1 and rank 1 with 2")
 }
 
@@ -130,17 +130,17 @@ func TestStartingTakesAFewLookUpsARank(t *testing.T) {
 }
 
 // Seats without siblings take the ranks for processes, and link them by sockets.
-func asProcesses(conns []bootstrap.Conn) (seats []Seat) {
+func asProcesses(conns []bootstrap.Conn) (members []Member) {
 	for _, conn := range conns {
-		seats = append(seats, Seat{Conn: conn})
+		members = append(members, Member{Conn: conn})
 	}
-	return seats
+	return members
 }
 
 func TestSegment(t *testing.T) {
-	for name, seat := range map[string]func([]bootstrap.Conn) []Seat{"goroutines": InProcess, "processes": asProcesses} {
+	for name, member := range map[string]func([]bootstrap.Conn) []Member{"goroutines": InProcess, "processes": asProcesses} {
 		t.Run(name, func(t *testing.T) {
-			envs := join(t, seat(bootstrap.InProcess(3)))
+			envs := join(t, member(bootstrap.InProcess(3)))
 			if envs[0].Node(1) != 0 {
 				t.Skip("processes cannot share memory here")
 			}

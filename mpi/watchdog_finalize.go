@@ -17,11 +17,11 @@ import (
 // nothing new, so a wait for that can never end. A rank that waits long for a peer subscribes to it, and
 // the peer answers once it is in Finalize. So no rank hears from a peer that it has never waited for.
 
-// A departure says what a rank in Finalize will do no more. It only ever gains bits.
-type departure uint8
+// A finalizeFlags says what a rank in Finalize will do no more. It only ever gains bits.
+type finalizeFlags uint8
 
 const (
-	noMessages departure = 1 << iota
+	noMessages finalizeFlags = 1 << iota
 	noCollectives
 	inPanic
 )
@@ -37,27 +37,27 @@ type commID struct{ First, Context uint32 }
 
 func (c *Comm) id() commID { return commID{uint32(c.world[0]), c.firstID} }
 
-type departures struct {
+type finalizeTracker struct {
 	// These are about this rank.
 	finalizing  *job.Wait // It is nil before Finalize.
 	began       time.Time
 	panicState  hang.PanicState
 	served      bool // Another goroutine has waited for messages during Finalize, or may have.
-	own         departure
+	own         finalizeFlags
 	refused     map[sendID]bool
-	subscribers map[int]departure // Each has been told this much.
+	subscribers map[int]finalizeFlags // Each has been told this much.
 
 	// These are about the peers that this rank has subscribed to.
-	hasLostWaits bool      // Some have failed, so later ones need not be long first.
-	orphaned     time.Time // A wait was first found then that only this rank can end.
-	warned       bool
-	peers        map[int]departure
-	questions    map[*job.Request]*question
-	freed        map[uint32]*Comm // These have been freed, but have a request that is still asked after.
+	hasLostWaits   bool      // Some have failed, so later ones need not be long first.
+	localOnlySince time.Time // A wait was first found then that only this rank can end.
+	warned         bool
+	peers          map[int]finalizeFlags
+	pendingReplies map[*job.Request]*pendingReply
+	freed          map[uint32]*Comm // These have been freed, but have a request that is still asked after.
 }
 
-// A question has asked a peer whether it will receive a send.
-type question struct {
+// A pendingReply has asked a peer whether it will receive a send.
+type pendingReply struct {
 	generation uint64 // It is that of the send's request.
 	peer       int
 	send       sendID
@@ -84,9 +84,9 @@ func (w *watchdog) withFinalize(waits []job.Wait) []job.Wait {
 	return append(waits, *w.finalizing)
 }
 
-// announceDeparture tells the subscribers what has changed. A rank that is sure to be panicking keeps
+// announceFinalize tells the subscribers what has changed. A rank that is sure to be panicking keeps
 // silent, as it is about to fail the job, and their errors must not come first.
-func (w *watchdog) announceDeparture(waits []job.Wait) {
+func (w *watchdog) announceFinalize(waits []job.Wait) {
 	if w.finalizing == nil || !isLong(*w.finalizing) || w.panicState == hang.Unrecovered {
 		return
 	}
@@ -117,7 +117,7 @@ func (w *watchdog) announceDeparture(waits []job.Wait) {
 	for peer, told := range w.subscribers {
 		if told != w.own {
 			w.subscribers[peer] = w.own
-			w.send(peer, note{Kind: departed, Departure: w.own})
+			w.send(peer, controlMsg{Kind: inFinalize, Flags: w.own})
 		}
 	}
 }
@@ -152,18 +152,18 @@ func (w *watchdog) forgetFreed(waits []job.Wait) {
 	maps.DeleteFunc(w.freed, func(label uint32, c *Comm) bool { return !awaited[label] && c.queue.Idle() })
 }
 
-func (w *watchdog) readDepartureNote(from int, n note) {
+func (w *watchdog) handleFinalizeMsg(from int, n controlMsg) {
 	switch n.Kind {
 	case subscribe:
 		put(&w.subscribers, from, 0)
-	case departed:
-		put(&w.peers, from, n.Departure)
+	case inFinalize:
+		put(&w.peers, from, n.Flags)
 	case isReceived:
 		if w.refuse(n.Send) {
-			w.send(from, note{Kind: notReceived, Send: n.Send})
+			w.send(from, controlMsg{Kind: notReceived, Send: n.Send})
 		}
 	case notReceived:
-		for _, q := range w.questions {
+		for _, q := range w.pendingReplies {
 			q.refused = q.refused || q.peer == from && q.send == n.Send
 		}
 	}
@@ -174,7 +174,7 @@ func (w *watchdog) readDepartureNote(from int, n note) {
 func (w *watchdog) refuse(send sendID) bool {
 	for _, c := range w.session.comms {
 		if c.id() == send.Comm && w.engine.Err() == nil {
-			for c.bare.Probe(w.engine.NewRequest(), int(send.Source), int(send.Tag), true) {
+			for c.unwrapped.Probe(w.engine.NewRequest(), int(send.Source), int(send.Tag), true) {
 				put(&w.refused, send, true)
 			}
 		}
@@ -234,7 +234,7 @@ func (w *watchdog) fail(a job.Awaited, cause error) bool {
 	}
 	switch c, other := w.comm(a.Call.Context), w.engine.NewRequest(); {
 	case a.Call.Direction == job.ToPeer:
-		delete(w.questions, a.Request)
+		delete(w.pendingReplies, a.Request)
 	case a.Posted && !c.context.Cancel(a.Request):
 		return false
 	case c != nil && !c.freed && !isCollectiveStep(a.Call) && c.context.Probe(other, a.Call.Peer, AnyTag, false):
@@ -270,31 +270,31 @@ func (w *watchdog) whyLost(wait job.Wait, a job.Awaited, all []job.Wait) error {
 	case cause == nil || call.Direction == job.ToPeer && !w.isRefused(c, a):
 		return nil
 	case endsHere && !w.stuck(all):
-		w.warnOfOrphan(wait, call)
+		w.warnOfLocalOnlyWait(wait, call)
 		return nil
 	}
 	return cause
 }
 
-// warnOfOrphan tells the user, once, of a wait that only this rank's own goroutines can still end.
-func (w *watchdog) warnOfOrphan(wait job.Wait, call job.Call) {
-	if w.orphaned.IsZero() {
-		w.orphaned = time.Now()
+// warnOfLocalOnlyWait tells the user, once, of a wait that only this rank's own goroutines can still end.
+func (w *watchdog) warnOfLocalOnlyWait(wait job.Wait, call job.Call) {
+	if w.localOnlySince.IsZero() {
+		w.localOnlySince = time.Now()
 	}
 	after := 2 * hang.Notice.In(w.session.params)
-	if !w.warned && after > 0 && min(wait.For, time.Since(w.orphaned)) >= after {
+	if !w.warned && after > 0 && min(wait.For, time.Since(w.localOnlySince)) >= after {
 		w.warned = true
 		w.session.env.Notice(fmt.Sprintf("rank %d waits in %s, but the ranks that it waits for have called Finalize: it hangs, unless"+
 			" one of its own goroutines ends the wait (--mca %s 0 hides this notice)", w.session.env.Rank(), w.session.nameCall(call), hang.Notice.Name()))
 	}
 }
 
-func (w *watchdog) whyPeerLost(wait job.Wait, peer int, needed departure) error {
+func (w *watchdog) whyPeerLost(wait job.Wait, peer int, needed finalizeFlags) error {
 	known, subscribed := w.peers[peer]
 	switch {
 	case !subscribed && isLong(wait) && peer != w.session.env.Rank():
 		put(&w.peers, peer, 0)
-		w.send(peer, note{Kind: subscribe})
+		w.send(peer, controlMsg{Kind: subscribe})
 	case known&needed != 0 && known&inPanic != 0:
 		return fmt.Errorf("%w: rank %d has called Finalize during a panic", ErrPeerLost, peer)
 	case known&needed != 0:
@@ -323,11 +323,11 @@ func (w *watchdog) whyAllLost(wait job.Wait, c *Comm) (cause error) {
 
 // isRefused asks the receiver, since a receive that it posted before Finalize may yet take the message.
 func (w *watchdog) isRefused(c *Comm, send job.Awaited) bool {
-	q := w.questions[send.Request]
+	q := w.pendingReplies[send.Request]
 	if q == nil || q.generation != send.Request.Generation() {
-		q = &question{generation: send.Request.Generation(), peer: c.world[send.Call.Peer], send: sendID{c.id(), int32(c.rank), int32(send.Call.Tag)}}
-		put(&w.questions, send.Request, q)
-		w.send(q.peer, note{Kind: isReceived, Send: q.send})
+		q = &pendingReply{generation: send.Request.Generation(), peer: c.world[send.Call.Peer], send: sendID{c.id(), int32(c.rank), int32(send.Call.Tag)}}
+		put(&w.pendingReplies, send.Request, q)
+		w.send(q.peer, controlMsg{Kind: isReceived, Send: q.send})
 	}
 	return q.refused
 }

@@ -11,16 +11,16 @@ import (
 
 // What mpirun sends, besides the kinds that are meant for ranks.
 const (
-	File   = frame.FirstDaemonKind + iota // Data continues the program of application Num
-	Begin                                 // Data is a Spec: start the ranks
-	Value                                 // Data is key=value, or a bare key that nobody put
-	Agenda                                // Data continues the frames that tell rank 0 what all have brought to a conference
-	Input                                 // Data is for the ranks that read stdin; none ends it
-	Credit                                // Num bytes of source Rank have been shown
-	Signal                                // send all ranks the signal named in Data, and echo this
-	Finish                                // all ranks have ended, with status Rank; give their children Num milliseconds
-	Pause                                 // expect no heartbeat while Num is 1
-	Beat                                  // in both directions: the link is alive
+	File      = frame.FirstDaemonKind + iota // Data continues the program of application Num
+	Begin                                    // Data is a Spec: start the ranks
+	Value                                    // Data is key=value, or a bare key that nobody put
+	ModexData                                // Data continues the frames that tell rank 0 what all have brought to a conference
+	Input                                    // Data is for the ranks that read stdin; none ends it
+	Credit                                   // Num bytes of source Rank have been shown
+	Signal                                   // send all ranks the signal named in Data, and echo this
+	Finish                                   // all ranks have ended, with status Rank; give their children Num milliseconds
+	Pause                                    // expect no heartbeat while Num is 1
+	Heartbeat                                // in both directions: the link is alive
 
 	// What a host sends, besides the kinds that come from ranks.
 

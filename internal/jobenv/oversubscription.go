@@ -7,19 +7,19 @@ import (
 	"github.com/starling-mpi/starling/job"
 )
 
-// markCrowded finds the nodes whose ranks compete for processors, among themselves or with other nodes
+// markOversubscribed finds the nodes whose ranks compete for processors, among themselves or with other nodes
 // of their kernel, as containers are. A node is crowded if any of its ranks is.
-func (r *roster) markCrowded(cards []card) {
+func (r *jobMap) markOversubscribed(procs []procInfo) {
 	kernels := map[string][]int{}
-	for rank, c := range cards {
+	for rank, c := range procs {
 		kernel := cmp.Or(c.Kernel, c.Network)
 		kernels[kernel] = append(kernels[kernel], rank)
 	}
 	for _, ranks := range kernels {
-		for _, rank := range shortOfCPUs(cards, ranks) {
+		for _, rank := range shortOfCPUs(procs, ranks) {
 			r.Nodes[r.NodeOf[rank]].Oversubscription = job.AmongProcesses
 		}
-		for _, rank := range shortOfQuota(cards, ranks) {
+		for _, rank := range shortOfQuota(procs, ranks) {
 			r.Nodes[r.NodeOf[rank]].Oversubscription = job.UnderQuota
 		}
 	}
@@ -27,10 +27,10 @@ func (r *roster) markCrowded(cards []card) {
 
 // shortOfCPUs returns those of a kernel's ranks that outnumber a set of processors to which they are
 // confined. It tries the set of the whole kernel and that of each network namespace, as a container has one.
-func shortOfCPUs(cards []card, ranks []int) (short []int) {
+func shortOfCPUs(procs []procInfo, ranks []int) (short []int) {
 	all, byNetwork := map[int]bool{}, map[string]map[int]bool{}
 	for _, rank := range ranks {
-		c := cards[rank]
+		c := procs[rank]
 		if byNetwork[c.Network] == nil {
 			byNetwork[c.Network] = map[int]bool{}
 		}
@@ -43,7 +43,7 @@ func shortOfCPUs(cards []card, ranks []int) (short []int) {
 	}
 	for _, cpus := range byNetwork {
 		confined := slices.DeleteFunc(slices.Clone(ranks), func(rank int) bool {
-			return slices.ContainsFunc(cards[rank].CPUs, func(cpu int) bool { return !cpus[cpu] })
+			return slices.ContainsFunc(procs[rank].CPUs, func(cpu int) bool { return !cpus[cpu] })
 		})
 		if len(confined) > len(cpus) {
 			short = append(short, confined...)
@@ -54,20 +54,20 @@ func shortOfCPUs(cards []card, ranks []int) (short []int) {
 
 // shortOfQuota returns those of a kernel's ranks that are in a cgroup with less than a processor's time for each,
 // and less than their processors could use.
-func shortOfQuota(cards []card, ranks []int) (short []int) {
+func shortOfQuota(procs []procInfo, ranks []int) (short []int) {
 	members, cpus := map[int]int{}, map[int]map[int]bool{}
 	for _, rank := range ranks {
-		for _, q := range cards[rank].Quotas {
+		for _, q := range procs[rank].Quotas {
 			if members[q.Cgroup]++; cpus[q.Cgroup] == nil {
 				cpus[q.Cgroup] = map[int]bool{}
 			}
-			for _, cpu := range cards[rank].CPUs {
+			for _, cpu := range procs[rank].CPUs {
 				cpus[q.Cgroup][cpu] = true
 			}
 		}
 	}
 	for _, rank := range ranks {
-		for _, q := range cards[rank].Quotas {
+		for _, q := range procs[rank].Quotas {
 			if min(members[q.Cgroup], len(cpus[q.Cgroup]))*1000 > q.MilliCPUs {
 				short = append(short, rank)
 			}

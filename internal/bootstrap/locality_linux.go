@@ -15,5 +15,5 @@ func creator(fd int) int {
 	return int(peer.Pid)
 }
 
-// listenNearby listens for ranks of the same Network, on a socket that leaves no file.
-func listenNearby() (net.Listener, error) { return net.Listen("unix", "@starling-"+rand.Text()) }
+// listenLocal listens for ranks of the same Network, on a socket that leaves no file.
+func listenLocal() (net.Listener, error) { return net.Listen("unix", "@starling-"+rand.Text()) }

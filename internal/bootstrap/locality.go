@@ -9,23 +9,23 @@ import (
 	"github.com/starling-mpi/starling/internal/bootstrap/frame"
 )
 
-// A place is where a rank runs.
-type place struct {
+// A locality is where a rank runs.
+type locality struct {
 	network, node, host string
-	ancestor            int
+	launcherPID         int
 }
 
-func (p place) Network() string { return p.network }
-func (p place) Node() string    { return p.node }
-func (p place) Host() string    { return p.host }
-func (p place) Ancestor() int   { return p.ancestor }
+func (p locality) Network() string  { return p.network }
+func (p locality) Node() string     { return p.node }
+func (p locality) Host() string     { return p.host }
+func (p locality) LauncherPID() int { return p.launcherPID }
 
 // locate finds the network and the host. No one fact is enough: containers share a kernel's boot
 // id, a namespace's number is unique only within a kernel, and cloned machines differ only by name.
-func locate(env environment) place {
+func locate(env environment) locality {
 	name, _ := os.Hostname()
 	namespace, _ := os.Readlink("/proc/self/ns/net")
-	return place{
+	return locality{
 		network: bootID() + "/" + namespace + "/" + name,
 		host:    cmp.Or(env.get(frame.HostVar), env.get("SLURMD_NODENAME"), name, "localhost"),
 	}

@@ -25,19 +25,19 @@ type Config struct {
 	Stdin   *os.File // for the rank that inherits it; may be nil
 	// Dedicated means that this process starts nothing but this job, so the node may change what its
 	// children inherit.
-	Dedicated bool
-	Survey    func() []byte
-	Orders    *protocol.Queue[frame.Frame] // closing it ends the ranks at once
-	Report    func(frame.Frame)            // must not block
+	Dedicated    bool
+	DescribeHost func() []byte
+	Orders       *protocol.Queue[frame.Frame] // closing it ends the ranks at once
+	Report       func(frame.Frame)            // must not block
 }
 
-type node struct {
+type daemon struct {
 	Config
-	store   *store
-	groups  *groups
-	shipped shipment
-	ranks   map[int]*rank
-	frugal  bool // descriptors are scarce
+	store          *store
+	groups         *groups
+	shipped        shippedPrograms
+	ranks          map[int]*rank
+	fewDescriptors bool // descriptors are scarce
 
 	spool spool.Spool // holds input for ranks that read it late
 
@@ -57,20 +57,20 @@ type node struct {
 
 // Serve follows orders until they end. By then the ranks and their children have been killed.
 func Serve(config Config) {
-	n := &node{Config: config, ranks: map[int]*rank{}, quit: make(chan struct{}), stopping: make(chan struct{})}
-	n.Report = func(f frame.Frame) {
+	d := &daemon{Config: config, ranks: map[int]*rank{}, quit: make(chan struct{}), stopping: make(chan struct{})}
+	d.Report = func(f frame.Frame) {
 		select {
-		case <-n.quit: // a rank that is killed now is not the cause of anything
+		case <-d.quit: // a rank that is killed now is not the cause of anything
 		default:
 			config.Report(f)
 		}
 	}
-	n.store = newStore(n.Report)
-	var survey []byte
-	if n.Survey != nil {
-		survey = n.Survey()
+	d.store = newStore(d.Report)
+	var hostInfo []byte
+	if d.DescribeHost != nil {
+		hostInfo = d.DescribeHost()
 	}
-	n.Report(frame.Frame{Kind: protocol.Hello, Data: survey})
+	d.Report(frame.Frame{Kind: protocol.Hello, Data: hostInfo})
 
 	done := make(chan struct{})
 	go func() {
@@ -78,61 +78,61 @@ func Serve(config Config) {
 		// Ranks are tied to the life of the thread that forks them. It is never unlocked, so that
 		// no other goroutine inherits its CPU mask.
 		runtime.LockOSThread()
-		for order := range n.Orders.All {
-			n.obey(order)
+		for order := range d.Orders.All {
+			d.handleOrder(order)
 		}
-		close(n.quit)
-		if n.listener != nil {
-			n.listener.Close()
+		close(d.quit)
+		if d.listener != nil {
+			d.listener.Close()
 		}
-		n.sweep()
-		n.running.Wait()
-		n.writing.Wait()
-		n.tasks.Wait()
-		n.groups.close()
-		n.sentinel.close()
-		n.shipped.remove()
+		d.killRemaining()
+		d.running.Wait()
+		d.writing.Wait()
+		d.tasks.Wait()
+		d.groups.close()
+		d.sentinel.close()
+		d.shipped.remove()
 	}()
 	<-done
 }
 
-func (n *node) obey(f frame.Frame) {
+func (d *daemon) handleOrder(f frame.Frame) {
 	switch f.Kind {
 	case protocol.File:
-		n.shipped.add(f.Num, f.Data)
+		d.shipped.add(f.Num, f.Data)
 	case protocol.Begin:
-		n.begin(f.Data)
+		d.begin(f.Data)
 	case protocol.Value:
-		n.store.learn(string(f.Data))
-	case protocol.Agenda:
-		if r := n.ranks[0]; r != nil {
+		d.store.setValue(string(f.Data))
+	case protocol.ModexData:
+		if r := d.ranks[0]; r != nil {
 			r.send(f.Data)
 		}
 	case frame.Release:
-		n.store.release(true, f.Data)
+		d.store.release(true, f.Data)
 	case protocol.Credit:
 		source := protocol.Source(f.Rank)
-		if r := n.ranks[source.Rank()]; r != nil {
+		if r := d.ranks[source.Rank()]; r != nil {
 			r.credit(source, f.Num)
 		}
 	case protocol.Input:
-		n.feed(f.Data)
+		d.queueInput(f.Data)
 	case protocol.Signal:
-		n.signal(unix.SignalNum(string(f.Data)))
-		n.Report(f)
+		d.signal(unix.SignalNum(string(f.Data)))
+		d.Report(f)
 	case frame.Failed, frame.Query:
-		n.tell(f)
+		d.sendToRanks(f)
 	case protocol.Finish:
-		n.succeeded.Store(f.Rank == 0)
-		n.tasks.Go(func() { n.finish(time.Duration(f.Num) * time.Millisecond) })
+		d.succeeded.Store(f.Rank == 0)
+		d.tasks.Go(func() { d.finish(time.Duration(f.Num) * time.Millisecond) })
 	}
 }
 
-// tell passes a frame to the ranks. The rank that a failure is blamed on is not told, so that
+// sendToRanks passes a frame to the ranks. The rank that a failure is blamed on is not told, so that
 // whatever it does next is its own doing.
-func (n *node) tell(f frame.Frame) {
+func (d *daemon) sendToRanks(f frame.Frame) {
 	data := f.Append(nil)
-	for _, r := range n.ranks {
+	for _, r := range d.ranks {
 		if f.Kind == frame.Failed {
 			if f.Rank == r.Rank.Rank {
 				continue
@@ -142,59 +142,59 @@ func (n *node) tell(f frame.Frame) {
 		r.send(data)
 	}
 	if f.Kind == frame.Failed {
-		n.store.release(false, nil)
+		d.store.release(false, nil)
 	}
 }
 
-func (n *node) begin(data []byte) {
+func (d *daemon) begin(data []byte) {
 	spec, err := protocol.DecodeSpec(data)
 	if err != nil {
-		n.Report(frame.Text(protocol.Refused, -1, 1, fmt.Sprintf("the job's description is damaged: %v", err)))
+		d.Report(frame.Text(protocol.Refused, -1, 1, fmt.Sprintf("the job's description is damaged: %v", err)))
 		return
 	}
-	n.store.begin(spec.Mapping)
-	n.groups = guardGroups(newMark(n.Dedicated), n.shipped.dir)
-	if UnderSlurm(n.Environ) {
-		n.sentinel = startSentinel()
+	d.store.begin(spec.Mapping)
+	d.groups = guardGroups(newMark(d.Dedicated), d.shipped.dir)
+	if UnderSlurm(d.Environ) {
+		d.sentinel = startSentinel()
 	}
-	started, refusal := n.startAll(spec)
-	if n.listener != nil {
-		n.tasks.Go(n.admit)
+	started, startError := d.startAll(spec)
+	if d.listener != nil {
+		d.tasks.Go(d.acceptRejoins)
 	}
-	if refusal == nil {
+	if startError == nil {
 		return
 	}
-	n.Report(frame.Text(protocol.Refused, refusal.rank, refusal.status, refusal.Error()))
+	d.Report(frame.Text(protocol.Refused, startError.rank, startError.status, startError.Error()))
 	for _, r := range spec.Ranks[started:] {
-		n.Report(frame.Frame{Kind: protocol.Exited, Rank: r.Rank, Num: refusal.status})
+		d.Report(frame.Frame{Kind: protocol.Exited, Rank: r.Rank, Num: startError.status})
 	}
 }
 
 // finish gives children that still hold a rank's output some time to write it, such as a gzip
 // that the output is piped through.
-func (n *node) finish(linger time.Duration) {
-	n.awaitOrphans()
+func (d *daemon) finish(linger time.Duration) {
+	d.awaitOrphans()
 	written := make(chan struct{})
-	go func() { n.writing.Wait(); close(written) }()
+	go func() { d.writing.Wait(); close(written) }()
 	select {
 	case <-written:
 	case <-time.After(linger):
-	case <-n.quit:
+	case <-d.quit:
 	}
-	n.sweep()
+	d.killRemaining()
 	<-written
-	n.Report(frame.Frame{Kind: protocol.Done})
+	d.Report(frame.Frame{Kind: protocol.Done})
 }
 
-// sweep kills what is left, and makes the readers stop at what has been written. A job that has
+// killRemaining kills what is left, and makes the readers stop at what has been written. A job that has
 // succeeded may have been meant to start a daemon.
-func (n *node) sweep() {
-	if n.succeeded.Load() {
-		n.groups.kill(detached)
+func (d *daemon) killRemaining() {
+	if d.succeeded.Load() {
+		d.groups.kill(detached)
 	} else {
-		n.groups.kill(nobody)
+		d.groups.kill(nobody)
 	}
-	for _, r := range n.ranks {
+	for _, r := range d.ranks {
 		r.stopStreams()
 	}
 }

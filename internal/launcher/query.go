@@ -8,39 +8,39 @@ import (
 	"github.com/starling-mpi/starling/internal/debug/hang"
 )
 
-// An inquiry asks the ranks of a job that seems to hang what they are doing.
-type inquiry struct {
+// An stateQuery asks the ranks of a job that seems to hang what they are doing.
+type stateQuery struct {
 	awaited map[*rank]bool
 	ranks   []hang.Rank
 	stacks  []string
-	then    func(*inquiry)
+	then    func(*stateQuery)
 }
 
-// inquire interrupts the job, after showing a report on it if one is wanted.
-func (l *launcher) inquire(status int, text string, wanted, withStacks bool) {
+// reportAndInterrupt interrupts the job, after showing a report on it if one is wanted.
+func (l *launcher) reportAndInterrupt(status int, text string, wanted, withStacks bool) {
 	if !wanted || l.ending || l.running == 0 {
 		l.interrupt(status, text)
 		return
 	}
 	l.noteInterruption(status, text)
-	l.ask(withStacks, func(q *inquiry) {
+	l.queryRanks(withStacks, func(q *stateQuery) {
 		l.showReport(q, withStacks)
 		l.interrupt(status, text)
 	})
 }
 
-// ask starts an inquiry, in place of any that is under way.
-func (l *launcher) ask(withStacks bool, then func(*inquiry)) {
-	q := &inquiry{awaited: map[*rank]bool{}, ranks: make([]hang.Rank, len(l.ranks)), stacks: make([]string, len(l.ranks)), then: then}
+// queryRanks starts an inquiry, in place of any that is under way.
+func (l *launcher) queryRanks(withStacks bool, then func(*stateQuery)) {
+	q := &stateQuery{awaited: map[*rank]bool{}, ranks: make([]hang.Rank, len(l.ranks)), stacks: make([]string, len(l.ranks)), then: then}
 	for _, r := range l.ranks {
 		q.ranks[r.number] = hang.Rank{Host: r.host.Name, Pid: r.pid, Status: r.state()}
 		if r.inJob() {
 			q.awaited[r] = true
 		}
 	}
-	l.inquiry = q
+	l.stateQuery = q
 	if len(q.awaited) == 0 {
-		l.conclude(q)
+		l.finishQuery(q)
 		return
 	}
 	query := frame.Frame{Kind: frame.Query}
@@ -48,7 +48,7 @@ func (l *launcher) ask(withStacks bool, then func(*inquiry)) {
 		query.Num = 1
 	}
 	l.broadcast(query)
-	l.after(lastWait, func() { l.conclude(q) })
+	l.after(lastWait, func() { l.finishQuery(q) })
 }
 
 func (r *rank) inJob() bool { return r.joined && !r.finalized && !r.ended }
@@ -69,32 +69,32 @@ func (r *rank) state() string {
 }
 
 func (l *launcher) answered(r *rank, report string) {
-	q := l.inquiry
+	q := l.stateQuery
 	if q == nil || !q.awaited[r] {
 		return
 	}
 	state, stacks, _ := strings.Cut(report, "\x00")
 	q.ranks[r.number].State, q.stacks[r.number] = hang.Decode(state), strings.TrimSpace(stacks)
 	if delete(q.awaited, r); len(q.awaited) == 0 {
-		l.conclude(q)
+		l.finishQuery(q)
 	}
 }
 
-func (l *launcher) conclude(q *inquiry) {
-	if l.inquiry == q {
-		l.inquiry = nil
+func (l *launcher) finishQuery(q *stateQuery) {
+	if l.stateQuery == q {
+		l.stateQuery = nil
 		q.then(q)
 	}
 }
 
-func (l *launcher) showReport(q *inquiry, withStacks bool) {
+func (l *launcher) showReport(q *stateQuery, withStacks bool) {
 	for r := range q.awaited {
 		q.ranks[r.number].Status += "; it does not answer"
 	}
-	lines := []string{l.voice() + "the state of each rank:", hang.Report(q.ranks)}
+	lines := []string{l.messagePrefix() + "the state of each rank:", hang.Report(q.ranks)}
 	for _, r := range l.ranks {
 		if stacks := q.stacks[r.number]; withStacks && stacks != "" {
-			lines = append(lines, fmt.Sprintf("%sthe goroutines of %v:", l.voice(), r), stacks, "")
+			lines = append(lines, fmt.Sprintf("%sthe goroutines of %v:", l.messagePrefix(), r), stacks, "")
 		}
 	}
 	l.sink.Say(strings.Join(lines, "\n"))
@@ -106,7 +106,7 @@ func (l *launcher) watchForHang(detector *hang.Detector) {
 		if l.ending {
 			return
 		}
-		l.ask(l.job.StackTraces, func(q *inquiry) {
+		l.queryRanks(l.job.StackTraces, func(q *stateQuery) {
 			if !l.ending && detector.Hangs(l.states(q)) {
 				l.showReport(q, l.job.StackTraces)
 				l.interrupt(StatusTimeout, "the ranks hang")
@@ -118,7 +118,7 @@ func (l *launcher) watchForHang(detector *hang.Detector) {
 }
 
 // states returns the accounts of the ranks that have not ended.
-func (l *launcher) states(q *inquiry) (states []hang.State) {
+func (l *launcher) states(q *stateQuery) (states []hang.State) {
 	for _, r := range l.ranks {
 		if !r.ended {
 			states = append(states, q.ranks[r.number].State)

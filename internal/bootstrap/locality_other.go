@@ -10,6 +10,6 @@ import (
 
 func creator(int) int { return os.Getppid() }
 
-func listenNearby() (net.Listener, error) { return net.Listen("tcp", "127.0.0.1:0") }
+func listenLocal() (net.Listener, error) { return net.Listen("tcp", "127.0.0.1:0") }
 
 func copyFromWrapper(environment, []int) ([]int, error) { return nil, errors.ErrUnsupported }

@@ -20,8 +20,8 @@ var pretendNodes = mca.List("mpi_pretend_nodes", nil,
 		"a,b alternates, and a:3,b:1 puts three on a and one on b").
 	Check(func(list []string) error { _, err := parsePretendNodes(list); return err }).Agreed()
 
-// A card is what a rank says about itself on joining.
-type card struct {
+// A procInfo is what a rank says about itself on joining.
+type procInfo struct {
 	Version string
 	Host    string
 	Network string
@@ -31,7 +31,7 @@ type card struct {
 	Quotas  []cpu.Quota
 }
 
-func (c *card) fields(w *wire) {
+func (c *procInfo) fields(w *wire) {
 	w.text(&c.Version)
 	w.text(&c.Host)
 	w.text(&c.Network)
@@ -44,8 +44,8 @@ func (c *card) fields(w *wire) {
 	})
 }
 
-// A roster is what rank 0 makes of all the cards.
-type roster struct {
+// A jobMap is what rank 0 makes of all the cards.
+type jobMap struct {
 	Secret [32]byte
 	NodeOf []int // by rank
 	Nodes  []node
@@ -57,7 +57,7 @@ type node struct {
 	Oversubscription job.Oversubscription
 }
 
-func (r *roster) fields(w *wire) {
+func (r *jobMap) fields(w *wire) {
 	w.block(&r.Secret)
 	list(w, &r.NodeOf, w.number)
 	list(w, &r.Nodes, func(n *node) {
@@ -70,7 +70,7 @@ func (r *roster) fields(w *wire) {
 	}
 }
 
-func (r *roster) ranksOn(node int) (n int) {
+func (r *jobMap) ranksOn(node int) (n int) {
 	for _, other := range r.NodeOf {
 		if other == node {
 			n++
@@ -79,39 +79,39 @@ func (r *roster) ranksOn(node int) (n int) {
 	return n
 }
 
-func (e *Env) meet(params *mca.Params) error {
-	conn := e.seat.Conn
-	mine := card{Version: version.Number, Host: conn.Host(), Network: conn.Network(), CPUs: cpu.Allowed()}
+func (e *Env) exchangeLocality(params *mca.Params) error {
+	conn := e.member.Conn
+	mine := procInfo{Version: version.Number, Host: conn.Host(), Network: conn.Network(), CPUs: cpu.Allowed()}
 	mine.Node = conn.Node() + ", user " + strconv.Itoa(os.Geteuid())
-	if e.seat.siblings == nil && conn.Size() > 1 {
+	if e.member.siblings == nil && conn.Size() > 1 {
 		mine.Kernel, mine.Quotas = bootstrap.Kernel(), cpu.Quotas()
 	}
-	if e.seat.siblings == nil && !canShareMemory() {
+	if e.member.siblings == nil && !canShareMemory() {
 		mine.Node += fmt.Sprintf(", rank %d", e.rank)
 	}
 	if name := pretendNode(pretendNodes.In(params), e.rank); name != "" {
 		mine.Node += ", pretending " + name
 		mine.Host += "/" + name
 	}
-	answer, err := confer(e, "roster", &mine, func(cards []card) ([]byte, error) {
-		r, err := newRoster(cards)
+	answer, err := modex(e, "locality", &mine, func(procs []procInfo) ([]byte, error) {
+		r, err := newJobMap(procs)
 		return encode(&r), err
 	})
 	if err == nil {
-		err = take(answer, &e.roster, 0, "roster")
+		err = decodeFrom(answer, &e.jobMap, 0, "locality")
 	}
-	if err == nil && len(e.roster.NodeOf) != conn.Size() {
-		return fmt.Errorf("rank 0 lists %d ranks, but the launcher %d", len(e.roster.NodeOf), conn.Size())
+	if err == nil && len(e.jobMap.NodeOf) != conn.Size() {
+		return fmt.Errorf("rank 0 lists %d ranks, but the launcher %d", len(e.jobMap.NodeOf), conn.Size())
 	}
 	return err
 }
 
-func newRoster(cards []card) (r roster, err error) {
+func newJobMap(procs []procInfo) (r jobMap, err error) {
 	networks, nodes := map[string]int{}, map[string]int{}
-	for rank, c := range cards {
-		if c.Version != cards[0].Version {
+	for rank, c := range procs {
+		if c.Version != procs[0].Version {
 			return r, fmt.Errorf("rank 0 was built with Starling %s and rank %d with %s: build all programs of a job with one version",
-				cards[0].Version, rank, c.Version)
+				procs[0].Version, rank, c.Version)
 		}
 		if _, known := networks[c.Network]; !known {
 			networks[c.Network] = len(networks)
@@ -122,7 +122,7 @@ func newRoster(cards []card) (r roster, err error) {
 		}
 		r.NodeOf = append(r.NodeOf, nodes[c.Node])
 	}
-	r.markCrowded(cards)
+	r.markOversubscribed(procs)
 	rand.Read(r.Secret[:])
 	return r, nil
 }

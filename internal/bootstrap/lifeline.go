@@ -29,49 +29,49 @@ var (
 
 // The ring's keys hold a hyphen, so that they are no caller's.
 const (
-	placeKey = "ring-place"
-	doorKey  = "ring-door"
+	localityKey = "ring-place"
+	contactKey  = "ring-contact"
 )
 
-// A door says how to reach a rank. The tokens are known only through the launcher and serve once:
+// A contact says how to reach a rank. The tokens are known only through the launcher and serve once:
 // the rank shows the first to whoever calls, and admits the caller that shows the second.
 //
 // The launcher may have sent the tokens over the network in clear. So between hosts they are shown
-// within TLS, where both ends have pinned the key in the other's door.
-type door struct {
+// within TLS, where both ends have pinned the key in the other's contact.
+type contact struct {
 	greeting, password string
 	key                []byte // public; empty unless a neighbour is on another host
 	network            string
 	addresses          []string
 }
 
-func (d door) encode() []byte {
+func (d contact) encode() []byte {
 	words := []string{d.greeting, d.password, hex.EncodeToString(d.key), d.network}
 	return []byte(strings.Join(append(words, d.addresses...), " "))
 }
 
-func decodeDoor(data []byte) (door, error) {
+func decodeContact(data []byte) (contact, error) {
 	if words := strings.Split(string(data), " "); len(words) >= 5 {
 		if key, err := hex.DecodeString(words[2]); err == nil {
-			return door{words[0], words[1], key, words[3], words[4:]}, nil
+			return contact{words[0], words[1], key, words[3], words[4:]}, nil
 		}
 	}
-	return door{}, errors.New("the launcher damaged a lifeline's address")
+	return contact{}, errors.New("the launcher damaged a lifeline's address")
 }
 
 // formRing connects a rank to the ranks before and after it.
 func formRing(ctx context.Context, p *process, params *mca.Params) (previous, next *lifeline, err error) {
 	previous = &lifeline{rank: (p.rank + p.size - 1) % p.size, ended: make(chan struct{})}
 	next = &lifeline{rank: (p.rank + 1) % p.size, ended: make(chan struct{})}
-	places, err := p.trade(ctx, placeKey, []byte(p.host+"\n"+p.network), previous.rank, next.rank)
+	localities, err := p.putFenceGet(ctx, localityKey, []byte(p.host+"\n"+p.network), previous.rank, next.rank)
 	if err != nil {
 		return nil, nil, err
 	}
 	var previousNetwork, nextNetwork string
-	previous.host, previousNetwork, _ = strings.Cut(string(places[0]), "\n")
-	next.host, nextNetwork, _ = strings.Cut(string(places[1]), "\n")
+	previous.host, previousNetwork, _ = strings.Cut(string(localities[0]), "\n")
+	next.host, nextNetwork, _ = strings.Cut(string(localities[1]), "\n")
 
-	listener, mine, err := openDoor(previousNetwork == p.network, params)
+	listener, mine, err := listenForLifeline(previousNetwork == p.network, params)
 	if err != nil {
 		return nil, nil, fmt.Errorf("cannot listen for a lifeline: %w", err)
 	}
@@ -81,16 +81,16 @@ func formRing(ctx context.Context, p *process, params *mca.Params) (previous, ne
 		key = tlspin.NewKey()
 		mine.key = key.Public()
 	}
-	doors, err := p.trade(ctx, doorKey, mine.encode(), previous.rank, next.rank)
+	contacts, err := p.putFenceGet(ctx, contactKey, mine.encode(), previous.rank, next.rank)
 	if err != nil {
 		return nil, nil, err
 	}
-	previousDoor, previousErr := decodeDoor(doors[0])
-	nextDoor, nextErr := decodeDoor(doors[1])
+	previousContact, previousErr := decodeContact(contacts[0])
+	nextContact, nextErr := decodeContact(contacts[1])
 	if err := cmp.Or(previousErr, nextErr); err != nil {
 		return nil, nil, err
 	}
-	pin := func(network string, d door) *tls.Config {
+	pin := func(network string, d contact) *tls.Config {
 		if network == p.network {
 			return nil
 		}
@@ -99,14 +99,14 @@ func formRing(ctx context.Context, p *process, params *mca.Params) (previous, ne
 
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	admitted := make(chan net.Conn)
-	go mine.admit(ctx, listener, pin(previousNetwork, previousDoor), admitted)
-	if next.Conn, err = nextDoor.call(ctx, pin(nextNetwork, nextDoor), lifelineLimit.In(params)); err != nil {
+	accepted := make(chan net.Conn)
+	go mine.accept(ctx, listener, pin(previousNetwork, previousContact), accepted)
+	if next.Conn, err = nextContact.dial(ctx, pin(nextNetwork, nextContact), lifelineLimit.In(params)); err != nil {
 		return nil, nil, fmt.Errorf("cannot connect a lifeline to rank %d on %s (see %s and %s): %w",
 			next.rank, next.host, includeInterfaces.Name(), lifelinePorts.Name(), err)
 	}
 	select {
-	case previous.Conn = <-admitted:
+	case previous.Conn = <-accepted:
 	case <-ctx.Done():
 		return nil, nil, ctx.Err()
 	}
@@ -114,8 +114,8 @@ func formRing(ctx context.Context, p *process, params *mca.Params) (previous, ne
 	return previous, next, errors.Join(keepAlive(previous.Conn, limit), keepAlive(next.Conn, limit))
 }
 
-// trade publishes a value, waits for all ranks and returns the values of some.
-func (p *process) trade(ctx context.Context, key string, value []byte, ranks ...int) ([][]byte, error) {
+// putFenceGet publishes a value, waits for all ranks and returns the values of some.
+func (p *process) putFenceGet(ctx context.Context, key string, value []byte, ranks ...int) ([][]byte, error) {
 	err := p.put(key, value)
 	if err == nil {
 		err = p.client.Barrier(ctx)
@@ -141,22 +141,22 @@ func keepAlive(conn net.Conn, limit time.Duration) error {
 	return tcp.SetKeepAliveConfig(net.KeepAliveConfig{Enable: true, Idle: step, Interval: step, Count: probes})
 }
 
-func openDoor(nearby bool, params *mca.Params) (listener net.Listener, d door, err error) {
-	if !nearby {
-		listener, d.addresses, err = listenAfar(params)
-	} else if listener, err = listenNearby(); err == nil {
+func listenForLifeline(local bool, params *mca.Params) (listener net.Listener, d contact, err error) {
+	if !local {
+		listener, d.addresses, err = listenRemote(params)
+	} else if listener, err = listenLocal(); err == nil {
 		d.addresses = []string{listener.Addr().String()}
 	}
 	if err != nil {
-		return nil, door{}, err
+		return nil, contact{}, err
 	}
 	d.greeting, d.password, d.network = rand.Text(), rand.Text(), listener.Addr().Network()
 	return listener, d, nil
 }
 
-// admit delivers the caller that knows the password, and passes TLS if that is not nil. Others delay
+// accept delivers the caller that knows the password, and passes TLS if that is not nil. Others delay
 // nobody, and are dropped.
-func (d door) admit(ctx context.Context, listener net.Listener, secure *tls.Config, admitted chan<- net.Conn) {
+func (d contact) accept(ctx context.Context, listener net.Listener, secure *tls.Config, accepted chan<- net.Conn) {
 	for {
 		conn, err := listener.Accept()
 		if err != nil {
@@ -165,12 +165,12 @@ func (d door) admit(ctx context.Context, listener net.Listener, secure *tls.Conf
 		if secure != nil {
 			conn = tls.Server(conn, secure)
 		}
-		go func() { offer(ctx, conn, exchange(ctx, conn, d.greeting, d.password), admitted) }()
+		go func() { deliverOrClose(ctx, conn, swapTokens(ctx, conn, d.greeting, d.password), accepted) }()
 	}
 }
 
-// call tries all of the door's addresses at once, and keeps the first at which the right rank answers.
-func (d door) call(ctx context.Context, secure *tls.Config, limit time.Duration) (net.Conn, error) {
+// dial tries all of the contact's addresses at once, and keeps the first at which the right rank answers.
+func (d contact) dial(ctx context.Context, secure *tls.Config, limit time.Duration) (net.Conn, error) {
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	answered, failed := make(chan net.Conn), make(chan string, len(d.addresses))
@@ -181,8 +181,8 @@ func (d door) call(ctx context.Context, secure *tls.Config, limit time.Duration)
 				if secure != nil {
 					conn = tls.Client(conn, secure)
 				}
-				err = exchange(ctx, conn, "", d.greeting)
-				offer(ctx, conn, err, answered)
+				err = swapTokens(ctx, conn, "", d.greeting)
+				deliverOrClose(ctx, conn, err, answered)
 			}
 			if err != nil || ctx.Err() != nil {
 				failed <- fmt.Sprintf("%s: %v", address, errors.Join(err, ctx.Err()))
@@ -203,8 +203,8 @@ func (d door) call(ctx context.Context, secure *tls.Config, limit time.Duration)
 	return nil, errors.New(strings.Join(tried, "; "))
 }
 
-// exchange shows a token, which may be empty, and expects another, unless ctx ends first.
-func exchange(ctx context.Context, conn net.Conn, shown, token string) error {
+// swapTokens shows a token, which may be empty, and expects another, unless ctx ends first.
+func swapTokens(ctx context.Context, conn net.Conn, shown, token string) error {
 	defer context.AfterFunc(ctx, func() { conn.Close() })()
 	if _, err := io.WriteString(conn, shown); err != nil {
 		return err
@@ -219,8 +219,8 @@ func exchange(ctx context.Context, conn net.Conn, shown, token string) error {
 	return nil
 }
 
-// offer hands over a connection that passed its check, and closes one that did not or is not wanted.
-func offer(ctx context.Context, conn net.Conn, check error, to chan<- net.Conn) {
+// deliverOrClose hands over a connection that passed its check, and closes one that did not or is not wanted.
+func deliverOrClose(ctx context.Context, conn net.Conn, check error, to chan<- net.Conn) {
 	if check == nil {
 		select {
 		case to <- conn:

@@ -53,7 +53,7 @@ func TestHeartbeats(t *testing.T) {
 	})
 }
 
-func FuzzStream(f *testing.F) {
+func FuzzProtocol(f *testing.F) {
 	spec, err := (&Spec{Apps: []App{{Argv: []string{"\xff"}}}, Ranks: []Rank{{CPUs: []int{1}}}}).Encode()
 	require.NoError(f, err)
 	var seed bytes.Buffer

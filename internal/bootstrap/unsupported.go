@@ -8,10 +8,10 @@ import (
 
 const useOurs = "use Starling's mpirun, srun --mpi=pmi2 or MPICH's mpiexec"
 
-// foreignLaunchers holds the variables by which launchers that Starling cannot talk to give a process
+// unsupportedLaunchers holds the variables by which launchers that Starling cannot talk to give a process
 // its rank and the job's size. The first that applies is named. SLURM_NTASKS and the like say nothing
 // here: a batch script has them too.
-var foreignLaunchers = []struct{ rank, size, name, advice string }{
+var unsupportedLaunchers = []struct{ rank, size, name, advice string }{
 	{"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", "Open MPI's mpirun", "use Starling's mpirun"},
 	{"", "SLURM_STEP_NUM_TASKS", "srun without PMI", "use srun --mpi=pmi2, or mpirun"},
 	{"PALS_RANKID", "", "Cray's PALS", useOurs},
@@ -26,13 +26,13 @@ var foreignLaunchers = []struct{ rank, size, name, advice string }{
 	{"PMIX_RANK", "", "a PMIx launcher", useOurs},
 }
 
-// refuseUnspoken keeps N processes that were meant as one job from running as N jobs.
-func refuseUnspoken(env environment) error {
+// refuseUnsupported keeps N processes that were meant as one job from running as N jobs.
+func refuseUnsupported(env environment) error {
 	sized := env.number("MP_PROCS") == 1 // some launcher has said that the job has one process
-	for _, l := range foreignLaunchers {
+	for _, l := range unsupportedLaunchers {
 		sized = sized || env.number(l.size) == 1
 	}
-	for _, l := range foreignLaunchers {
+	for _, l := range unsupportedLaunchers {
 		var problem string
 		switch rank, size := env.number(l.rank), env.number(l.size); {
 		case size > 1 && env.get(frame.HostVar) != "":

@@ -22,8 +22,8 @@ func timeLimit(t *testing.T) time.Duration {
 	return max(left-min(left/3, 5*time.Second), time.Millisecond).Round(time.Millisecond)
 }
 
-// A watch fails a job of goroutines that hangs.
-type watch struct {
+// A hangWatcher fails a job of goroutines that hangs.
+type hangWatcher struct {
 	t        *testing.T
 	group    *bootstrap.Group
 	detector hang.Detector
@@ -31,10 +31,10 @@ type watch struct {
 	ended    chan struct{}
 }
 
-func (w *watch) run() {
-	var looks, tooLate <-chan time.Time
+func (w *hangWatcher) run() {
+	var ticks, tooLate <-chan time.Time
 	if w.detector.Interval() > 0 {
-		looks = time.Tick(w.detector.Interval())
+		ticks = time.Tick(w.detector.Interval())
 	}
 	if w.limit > 0 {
 		tooLate = time.After(w.limit)
@@ -46,7 +46,7 @@ func (w *watch) run() {
 		case <-tooLate:
 			w.fail("go test's time is nearly up")
 			return
-		case <-looks:
+		case <-ticks:
 			states := w.states()
 			states[0].AtWork = states[0].AtWork || hang.BusiestGoroutine() == hang.Working // The ranks share their goroutines.
 			if w.detector.Hangs(states) {
@@ -57,14 +57,14 @@ func (w *watch) run() {
 	}
 }
 
-func (w *watch) states() (states []hang.State) {
+func (w *hangWatcher) states() (states []hang.State) {
 	for _, text := range w.group.States() {
 		states = append(states, hang.Decode(text))
 	}
 	return states
 }
 
-func (w *watch) fail(why string) {
+func (w *hangWatcher) fail(why string) {
 	var ranks []hang.Rank
 	for _, state := range w.states() {
 		ranks = append(ranks, hang.Rank{State: state})

@@ -7,9 +7,9 @@ import (
 	"sync"
 )
 
-// A survey walks a value as gob will. At the sender it refuses what gob would drop, and notes the repairs
+// A walker walks a value as gob will. At the sender it refuses what gob would drop, and notes the repairs
 // for what gob would change. At both ends it tallies the fields, which shows what the receiver's type lacks.
-type survey struct {
+type walker struct {
 	received bool // the value has been decoded, and only its tallies are wanted
 	tallies  tallies
 	open     map[reference]bool // those that lead to the current place
@@ -22,18 +22,18 @@ type reference struct {
 	length  int
 }
 
-// maxDepth keeps the survey, and gob, far from overflowing the stack.
+// maxDepth keeps the walker, and gob, far from overflowing the stack.
 const maxDepth = 400_000
 
-func surveyValue(v reflect.Value, received bool) (tallies, *repair, error) {
-	s := survey{received: received, tallies: tallies{}, open: map[reference]bool{}}
+func walkValue(v reflect.Value, received bool) (tallies, *repair, error) {
+	s := walker{received: received, tallies: tallies{}, open: map[reference]bool{}}
 	r, err := s.walk(v, s.tallies.of(""), false)
 	return s.tallies, r, err
 }
 
 // walk adds v to t, the tally of the innermost field around it. Gob leaves out a zero that is inField: in
 // a field itself, or behind its pointers.
-func (s *survey) walk(v reflect.Value, t *tally, inField bool) (*repair, error) {
+func (s *walker) walk(v reflect.Value, t *tally, inField bool) (*repair, error) {
 	if s.depth++; s.depth > maxDepth {
 		return nil, faultf("is nested over %d deep; send a slice in place of a list", maxDepth)
 	}
@@ -84,7 +84,7 @@ func tallyNumber(t *tally, z complex128, inField bool) *repair {
 	return nil
 }
 
-func (s *survey) walkFields(v reflect.Value) (r *repair, err error) {
+func (s *walker) walkFields(v reflect.Value) (r *repair, err error) {
 	for i, field := range infoOf(v.Type()).fields {
 		// Gob fills the promoted fields of an unexported struct, although it does not send them.
 		if !field.IsExported() && (!s.received || !field.Anonymous) {
@@ -106,7 +106,7 @@ func (s *survey) walkFields(v reflect.Value) (r *repair, err error) {
 	return r, nil
 }
 
-func (s *survey) walkElements(v reflect.Value, t *tally) (r *repair, err error) {
+func (s *walker) walkElements(v reflect.Value, t *tally) (r *repair, err error) {
 	switch element := infoOf(v.Type().Elem()); {
 	case element.alwaysWhole:
 		if v.Kind() == reflect.Array && !v.IsZero() { // a slice has been counted by its length
@@ -132,7 +132,7 @@ func (s *survey) walkElements(v reflect.Value, t *tally) (r *repair, err error) 
 	return r, nil
 }
 
-func (s *survey) walkInterface(v reflect.Value, t *tally) (*repair, error) {
+func (s *walker) walkInterface(v reflect.Value, t *tally) (*repair, error) {
 	if v.IsNil() {
 		return nil, nil
 	}
@@ -145,7 +145,7 @@ func (s *survey) walkInterface(v reflect.Value, t *tally) (*repair, error) {
 }
 
 // follow walks what a pointer, a slice or a map refers to.
-func (s *survey) follow(v reflect.Value, t *tally, inField bool) (*repair, error) {
+func (s *walker) follow(v reflect.Value, t *tally, inField bool) (*repair, error) {
 	ref := reference{typ: v.Type(), address: v.Pointer()}
 	if v.Kind() != reflect.Pointer {
 		ref.length = v.Len()
@@ -174,7 +174,7 @@ func (s *survey) follow(v reflect.Value, t *tally, inField bool) (*repair, error
 	return s.walkTarget(v.Elem(), t, inField)
 }
 
-func (s *survey) walkTarget(target reflect.Value, t *tally, inField bool) (*repair, error) {
+func (s *walker) walkTarget(target reflect.Value, t *tally, inField bool) (*repair, error) {
 	kind := target.Kind()
 	if kind == reflect.Pointer && target.IsNil() {
 		return nil, faultf("points to a nil pointer, which gob cannot send")
@@ -189,7 +189,7 @@ func (s *survey) walkTarget(target reflect.Value, t *tally, inField bool) (*repa
 	return r, err
 }
 
-func (s *survey) walkEntries(m reflect.Value, t *tally) (r *repair, err error) {
+func (s *walker) walkEntries(m reflect.Value, t *tally) (r *repair, err error) {
 	if infoOf(m.Type().Key()).alwaysWhole && infoOf(m.Type().Elem()).alwaysWhole {
 		return nil, nil
 	}
@@ -205,7 +205,7 @@ func (s *survey) walkEntries(m reflect.Value, t *tally) (r *repair, err error) {
 	return r, nil
 }
 
-func (s *survey) walkEntry(m, key, value reflect.Value, t *tally) (*repair, error) {
+func (s *walker) walkEntry(m, key, value reflect.Value, t *tally) (*repair, error) {
 	r, err := s.walk(key, t, false)
 	if err == nil && r != nil && r.Vital && !s.received {
 		err = within(r.firstPath(), faultf("is -0 or points to a zero, which gob would lose in the key of a map"))

@@ -6,12 +6,12 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-func FuzzDoor(f *testing.F) {
+func FuzzContact(f *testing.F) {
 	f.Add([]byte("greeting password 0a1b tcp 10.0.0.1:4000 [fd00::1]:4000"))
 	f.Add([]byte("greeting password"))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		if d, err := decodeDoor(data); err == nil {
-			again, err := decodeDoor(d.encode())
+		if d, err := decodeContact(data); err == nil {
+			again, err := decodeContact(d.encode())
 			require.NoError(t, err)
 			require.Equal(t, d, again)
 			require.NotEmpty(t, d.addresses)

@@ -9,44 +9,44 @@ import (
 	"github.com/starling-mpi/starling/job"
 )
 
-// A verdict is rank 0's conclusion, or why it could draw none.
-type verdict struct{ Conclusion, Disagreement string }
+// A modexReply is rank 0's conclusion, or why it could draw none.
+type modexReply struct{ Result, Mismatch string }
 
-func (v *verdict) fields(w *wire) {
-	w.text(&v.Conclusion)
-	w.text(&v.Disagreement)
+func (v *modexReply) fields(w *wire) {
+	w.text(&v.Result)
+	w.text(&v.Mismatch)
 }
 
-// confer has rank 0 draw a conclusion from one record of each rank, and gives it to all. That takes
+// modex has rank 0 draw a conclusion from one record of each rank, and gives it to all. That takes
 // traffic in proportion to the ranks, where each reading all would take their square.
-func confer[T any, R interface {
+func modex[T any, R interface {
 	*T
 	record
-}](e *Env, topic string, mine R, conclude func([]T) ([]byte, error)) ([]byte, error) {
-	answer, err := e.gather(topic, encode(mine), func(brought [][]byte) []byte {
-		all := make([]T, len(brought))
+}](e *Env, topic string, mine R, combine func([]T) ([]byte, error)) ([]byte, error) {
+	answer, err := e.gatherAndBcast(topic, encode(mine), func(contributions [][]byte) []byte {
+		all := make([]T, len(contributions))
 		for rank := range all {
-			if err := take(brought[rank], R(&all[rank]), rank, topic); err != nil {
-				return encode(&verdict{Disagreement: err.Error()})
+			if err := decodeFrom(contributions[rank], R(&all[rank]), rank, topic); err != nil {
+				return encode(&modexReply{Mismatch: err.Error()})
 			}
 		}
-		conclusion, err := conclude(all)
+		result, err := combine(all)
 		if err != nil {
-			return encode(&verdict{Disagreement: err.Error()})
+			return encode(&modexReply{Mismatch: err.Error()})
 		}
-		return encode(&verdict{Conclusion: string(conclusion)})
+		return encode(&modexReply{Result: string(result)})
 	})
-	var v verdict
+	var v modexReply
 	if err == nil {
-		err = take(answer, &v, 0, topic)
+		err = decodeFrom(answer, &v, 0, topic)
 	}
-	if err == nil && v.Disagreement != "" {
-		err = fmt.Errorf("%w: %s", job.ErrMismatch, v.Disagreement)
+	if err == nil && v.Mismatch != "" {
+		err = fmt.Errorf("%w: %s", job.ErrMismatch, v.Mismatch)
 	}
-	return []byte(v.Conclusion), err
+	return []byte(v.Result), err
 }
 
-func take(data []byte, r record, rank int, topic string) error {
+func decodeFrom(data []byte, r record, rank int, topic string) error {
 	if len(data) == 0 {
 		return fmt.Errorf("rank %d has not given its %s: is it a Starling program?", rank, topic)
 	}
@@ -56,12 +56,12 @@ func take(data []byte, r record, rank int, topic string) error {
 	return nil
 }
 
-// gather is bootstrap.Supervised.Confer under any launcher.
-func (e *Env) gather(topic string, mine []byte, conclude func([][]byte) []byte) (answer []byte, err error) {
-	conn := e.seat.Conn
+// gatherAndBcast is bootstrap.Supervised.Modex under any launcher.
+func (e *Env) gatherAndBcast(topic string, mine []byte, combine func([][]byte) []byte) (answer []byte, err error) {
+	conn := e.member.Conn
 	if mpirun, ok := conn.(bootstrap.Supervised); ok {
 		err = e.await(func(ctx context.Context) error {
-			answer, err = mpirun.Confer(ctx, mine, conclude)
+			answer, err = mpirun.Modex(ctx, mine, combine)
 			return err
 		})
 		return answer, err
@@ -81,13 +81,13 @@ func (e *Env) gather(topic string, mine []byte, conclude func([][]byte) []byte) 
 			return nil, err
 		}
 	}
-	answer = conclude(all)
+	answer = combine(all)
 	return answer, e.publish(topic, answer)
 }
 
 // publish puts a value and waits for all ranks.
 func (e *Env) publish(key string, value []byte) error {
-	if err := e.seat.Conn.Put(key, value); err != nil {
+	if err := e.member.Conn.Put(key, value); err != nil {
 		return fmt.Errorf("cannot give %s to the launcher: %w", key, err)
 	}
 	return e.Fence()
@@ -95,7 +95,7 @@ func (e *Env) publish(key string, value []byte) error {
 
 // lookUp returns nothing for a key that the rank has not put.
 func (e *Env) lookUp(rank int, key string) ([]byte, error) {
-	value, err := e.seat.Conn.Get(rank, key)
+	value, err := e.member.Conn.Get(rank, key)
 	if err != nil && !errors.Is(err, bootstrap.ErrNoKey) {
 		return nil, fmt.Errorf("cannot get the %s of rank %d from the launcher: %w", key, rank, err)
 	}
@@ -103,7 +103,7 @@ func (e *Env) lookUp(rank int, key string) ([]byte, error) {
 }
 
 // Fence waits until all ranks have called it, without the help of any component.
-func (e *Env) Fence() error { return e.await(e.seat.Conn.Fence) }
+func (e *Env) Fence() error { return e.await(e.member.Conn.Fence) }
 
 // await runs a fence for as long as the engine does.
 func (e *Env) await(fence func(context.Context) error) error {

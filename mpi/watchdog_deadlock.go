@@ -78,8 +78,8 @@ func (w *watchdog) giveUp(call, why string) {
 
 func (w *watchdog) watchForDeadlock(waits []job.Wait) {
 	rank := w.session.env.Rank()
-	if len(w.releasing) > 0 && time.Since(w.quietSince) >= patience/2 && slices.ContainsFunc(waits, isLong) {
-		w.readDeadlockNote(rank, startWatching)
+	if len(w.releasing) > 0 && time.Since(w.quietSince) >= stuckAfter/2 && slices.ContainsFunc(waits, isLong) {
+		w.handleDeadlockMsg(rank, startWatching)
 	}
 	if !w.watching {
 		return
@@ -95,14 +95,14 @@ func (w *watchdog) watchForDeadlock(waits []job.Wait) {
 		w.tellParent(subtreeStuck)
 	case w.declared.IsZero():
 		if rank == 0 && time.Since(w.stuckSince) >= confirmation {
-			w.readDeadlockNote(rank, deadlocked)
+			w.handleDeadlockMsg(rank, deadlocked)
 		}
 	case len(w.releasing) > 0 && time.Since(w.declared) >= longWait: // By now the children have been told.
 		w.giveUp(*w.releasing[0], "every rank waits in a call that no other rank will meet")
 	}
 }
 
-func (w *watchdog) readDeadlockNote(from int, kind noteKind) {
+func (w *watchdog) handleDeadlockMsg(from int, kind controlKind) {
 	switch {
 	case kind == subtreeStuck || kind == subtreeMoves:
 		w.stuckChildren[(from-1)%2] = kind == subtreeStuck
@@ -126,16 +126,16 @@ func (w *watchdog) children() (ranks []int) {
 	return ranks
 }
 
-func (w *watchdog) tellChildren(kind noteKind, except int) {
+func (w *watchdog) tellChildren(kind controlKind, except int) {
 	for _, child := range w.children() {
 		if child != except {
-			w.send(child, note{Kind: kind})
+			w.send(child, controlMsg{Kind: kind})
 		}
 	}
 }
 
-func (w *watchdog) tellParent(kind noteKind) {
+func (w *watchdog) tellParent(kind controlKind) {
 	if rank := w.session.env.Rank(); rank > 0 {
-		w.send((rank-1)/2, note{Kind: kind})
+		w.send((rank-1)/2, controlMsg{Kind: kind})
 	}
 }
