@@ -17,7 +17,7 @@ const (
 	idleInterval = time.Second // It takes the place of maxInterval while nothing waits.
 	// No timer can be seen, so a rank counts as stuck only after this long.
 	stuckAfter  = 4 * time.Second
-	censusEvery = time.Second
+	sampleEvery = time.Second
 	// Looks and censuses hold up the program, so among many goroutines they get rarer, to take only this share of its time.
 	timeShare = 100
 )
@@ -38,7 +38,7 @@ type watchdog struct {
 	activity   uint64 // It is the engine's, at the last look.
 	quietSince time.Time
 
-	census census
+	goroutines goroutineSample
 
 	controlChannel
 	finalizeTracker
@@ -73,7 +73,7 @@ func (w *watchdog) run() {
 				interval = min(2*interval, idleInterval)
 			}
 		})
-		w.census.takeIfWanted(w.activity)
+		w.goroutines.takeIfWanted(w.activity)
 	}
 }
 
@@ -122,13 +122,13 @@ func (w *watchdog) stuck(waits []job.Wait) bool {
 // allInCalls reports whether a recent census found each goroutine of the program blocked in the library.
 // It asks for the next one, which is too slow to take under the lock.
 func (w *watchdog) allInCalls() bool {
-	age, every := time.Since(w.census.taken), max(censusEvery, w.census.pause)
-	w.census.wanted = age >= every
-	return w.census.found == hang.InCall && age < 2*every
+	age, every := time.Since(w.goroutines.taken), max(sampleEvery, w.goroutines.pause)
+	w.goroutines.wanted = age >= every
+	return w.goroutines.found == hang.InCall && age < 2*every
 }
 
-// A census belongs to the watchdog's goroutine.
-type census struct {
+// A goroutineSample belongs to the watchdog's goroutine.
+type goroutineSample struct {
 	wanted   bool
 	found    hang.GoroutineState
 	taken    time.Time
@@ -136,7 +136,7 @@ type census struct {
 	pacer
 }
 
-func (c *census) takeIfWanted(activity uint64) {
+func (c *goroutineSample) takeIfWanted(activity uint64) {
 	if c.wanted {
 		c.wanted, c.taken, c.activity = false, time.Now(), activity
 		c.found = hang.BusiestGoroutine()

@@ -125,7 +125,7 @@ func (w *watchdog) announceFinalize(waits []job.Wait) {
 // mayBeBetweenCalls reports whether a goroutine that is in no call now is likely to make another.
 func (w *watchdog) mayBeBetweenCalls() bool {
 	if w.served { // Any event since the census may have ended the call that it found the goroutine in.
-		return !w.allInCalls() || w.census.activity != w.activity
+		return !w.allInCalls() || w.goroutines.activity != w.activity
 	}
 	return time.Since(w.quietSince) < longWait && !w.allInCalls()
 }

@@ -84,10 +84,10 @@ func (a *agent) kill() {
 }
 
 // explain adds the agent's own words to an error on its stream.
-func (a *agent) explain(err error, patience time.Duration) error {
+func (a *agent) explain(err error, limit time.Duration) error {
 	if streamEnded(err) {
 		err = fmt.Errorf("%s closed its output", a.name)
-		if a.await(patience) {
+		if a.await(limit) {
 			err = fmt.Errorf("%s ended (%v)", a.name, a.cmd.ProcessState)
 		}
 	}

@@ -183,7 +183,7 @@ func TestLostDaemons(t *testing.T) {
 			got := l.finish(t)
 			require.Equal(t, 1, got.status)
 			require.Regexp(t, `(?s)^mpirun: lost the daemon on a: .*; it ran ranks 0-1\n$`, got.stderr)
-			require.Eventually(t, func() bool { return len(must(os.ReadDir(scratch))) == 0 }, patience, 5*time.Millisecond)
+			require.Eventually(t, func() bool { return len(must(os.ReadDir(scratch))) == 0 }, testTimeout, 5*time.Millisecond)
 		},
 		"silent": func(t *testing.T) {
 			l := startLauncher(t, []string{"a"}, family, "OMPI_MCA_plm_base_heartbeat_timeout=1")

@@ -19,7 +19,7 @@ import (
 	"github.com/starling-mpi/starling/mca"
 )
 
-const patience = 30 * time.Second
+const testTimeout = 30 * time.Second
 
 var (
 	self = must(os.Executable())
@@ -80,7 +80,7 @@ func (b *buffer) String() string {
 
 func run(t *testing.T, job *launcher.Job) result {
 	t.Helper()
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	ctx, cancel := context.WithTimeout(t.Context(), testTimeout)
 	defer cancel()
 	var stdout, stderr buffer
 	if job.Stderr = &stderr; job.Stdout == nil {
@@ -111,7 +111,7 @@ type launcherProcess struct {
 
 func startLauncher(t *testing.T, hosts, argv []string, env ...string) *launcherProcess {
 	t.Helper()
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	ctx, cancel := context.WithTimeout(t.Context(), testTimeout)
 	t.Cleanup(cancel)
 	l := &launcherProcess{Cmd: exec.CommandContext(ctx, self, append([]string{"launcher", strings.Join(hosts, ",")}, argv...)...)}
 	l.Env = slices.Concat(os.Environ(), []string{"OMPI_MCA_plm=fork", "GORACE=atexit_sleep_ms=0"}, env)
@@ -155,5 +155,5 @@ func awaitState(t *testing.T, pid int, states string) {
 			state = strings.TrimSpace(text[strings.LastIndexByte(text, ')')+1:])[:1]
 		}
 		return strings.Contains(states, state)
-	}, patience, 5*time.Millisecond, "process %d is not in a state of %s", pid, states)
+	}, testTimeout, 5*time.Millisecond, "process %d is not in a state of %s", pid, states)
 }

@@ -45,7 +45,7 @@ type Job struct {
 	Output  Output
 
 	Timeout     time.Duration // 0 is none
-	Patience    time.Duration // how long the ranks may hang before the job ends with a report; 0 is for ever
+	HangTimeout time.Duration // how long the ranks may hang before the job ends with a report; 0 is for ever
 	ReportState bool          // on timeout, list the state of each rank even if none has called Init
 	StackTraces bool          // on timeout, show each rank's goroutines
 

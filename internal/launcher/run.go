@@ -75,7 +75,7 @@ func Run(ctx context.Context, job *Job) int {
 	if job.Timeout > 0 {
 		l.after(job.Timeout, l.timedOut)
 	}
-	if detector := (&hang.Detector{Timeout: job.Patience}); detector.Interval() > 0 {
+	if detector := (&hang.Detector{Timeout: job.HangTimeout}); detector.Interval() > 0 {
 		l.watchForHang(detector)
 	} else if wait := hang.Notice.In(job.Params); wait > 0 {
 		l.watchForStall(wait)

@@ -17,12 +17,12 @@ func (l *launcher) watchForStall(wait time.Duration) {
 		case len(l.ranks) == 0 || slices.ContainsFunc(l.ranks, func(r *rank) bool { return !r.inJob() }):
 			l.watchForStall(2 * wait)
 		default:
-			l.queryRanks(false, func(q *stateQuery) { l.judgeStall(q, wait) })
+			l.queryRanks(false, func(q *stateQuery) { l.reportIfStalled(q, wait) })
 		}
 	})
 }
 
-func (l *launcher) judgeStall(q *stateQuery, wait time.Duration) {
+func (l *launcher) reportIfStalled(q *stateQuery, wait time.Duration) {
 	long := hang.Notice.In(l.job.Params) / 2
 	switch {
 	case l.ending:

@@ -75,7 +75,7 @@ func TestStdinThatOneRankReadsLate(t *testing.T) {
 
 	job, done := late()
 	var said buffer
-	job.Params, job.Timeout = params("iof_base_stdin_limit", "1m"), patience
+	job.Params, job.Timeout = params("iof_base_stdin_limit", "1m"), testTimeout
 	job.Stderr = writerFunc(func(p []byte) (int, error) { check(os.WriteFile(done, nil, 0o600)); return said.Write(p) })
 	require.Zero(t, launcher.Run(t.Context(), job))
 	require.Regexp(t, "^mpirun: stdin waits for rank 1, .* iof_base_stdin_limit; .*\n$", said.String())
@@ -149,7 +149,7 @@ func TestBlockedOutputHoldsUpRanksButNotTheirEnd(t *testing.T) {
 		text, _ := os.ReadFile(pidFile)
 		_, err := fmt.Sscan(string(text), &pid)
 		return err == nil
-	}, patience, 5*time.Millisecond)
+	}, testTimeout, 5*time.Millisecond)
 	awaitState(t, pid, "Z")
 	close(unblock)
 	require.Equal(t, 3, <-status)

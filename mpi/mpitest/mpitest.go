@@ -30,7 +30,7 @@ func Run(t *testing.T, ranks int, body func(t *testing.T, world *mpi.Comm), opts
 	checkArguments(t, ranks, body)
 	group := bootstrap.NewGroup(ranks, t.Output())
 	opts = withDefaults(opts)
-	w := &hangWatcher{t: t, group: group, detector: hang.Detector{Timeout: patience(opts)}, limit: timeLimit(t), ended: make(chan struct{})}
+	w := &hangWatcher{t: t, group: group, detector: hang.Detector{Timeout: hangTimeout(opts)}, limit: timeLimit(t), ended: make(chan struct{})}
 	var running, watching sync.WaitGroup
 	watching.Go(func() { hang.AsLibrary(w.run) })
 	defer watching.Wait()

@@ -28,8 +28,8 @@ func defaultFor(module string) mpi.Option {
 	return mpi.WithParam("mpi_check", "1")
 }
 
-// patience returns 0 for parameters that are bad, which Init will report.
-func patience(opts []mpi.Option) time.Duration {
+// hangTimeout returns 0 for parameters that are bad, which Init will report.
+func hangTimeout(opts []mpi.Option) time.Duration {
 	sources := mca.Sources{Environ: os.Environ()}
 	for _, o := range opts {
 		if o, ok := o.(interface{ Setting() mca.Setting }); ok {

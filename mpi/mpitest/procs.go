@@ -33,7 +33,7 @@ func RunProcs(t *testing.T, ranks int, body func(t *testing.T, world *mpi.Comm),
 	t.Run("procs", func(t *testing.T) {
 		switch os.Getenv(testVariable) {
 		case "":
-			launchRanks(t, ranks, patience(opts))
+			launchRanks(t, ranks, hangTimeout(opts))
 		case t.Name():
 			wasRank = true
 			runAsRank(t, body, opts)
@@ -62,7 +62,7 @@ func runAsRank(t *testing.T, body func(*testing.T, *mpi.Comm), opts []mpi.Option
 	returned = true
 }
 
-func launchRanks(t *testing.T, ranks int, patience time.Duration) {
+func launchRanks(t *testing.T, ranks int, hangTimeout time.Duration) {
 	binary, err := os.Executable()
 	if err != nil {
 		t.Fatalf("mpitest: cannot find the test binary: %v", err)
@@ -85,7 +85,7 @@ func launchRanks(t *testing.T, ranks int, patience time.Duration) {
 		Stderr: &messages,
 		Output: launcher.Output{Merge: true, Dir: t.TempDir(), NoCopy: true},
 
-		Name: "mpitest", Patience: patience, Timeout: timeLimit(t), ReportState: true,
+		Name: "mpitest", HangTimeout: hangTimeout, Timeout: timeLimit(t), ReportState: true,
 	}
 	status := launcher.Run(t.Context(), job)
 
