@@ -12,13 +12,13 @@ import (
 // An audit is what mpi_check keeps for a rank. The engine's lock guards it.
 type audit struct {
 	messages *check.Messages
-	started  []Request // non-blocking calls and claimed messages, some of which have finished
+	started  []Request // It holds non-blocking calls and claimed messages, some of which have finished.
 }
 
 func (a *audit) track(r Request) {
 	if len(a.started) == cap(a.started) {
 		a.dropFinished()
-		a.started = slices.Grow(a.started, len(a.started)) // so that this happens seldom
+		a.started = slices.Grow(a.started, len(a.started)) // Spare room makes this rare.
 	}
 	a.started = append(a.started, r)
 }

@@ -125,7 +125,7 @@ func (c *Comm) runCollective(call *collqueue.Call) error {
 }
 
 func (c *Comm) collectiveError(name string, err error) error {
-	if errors.Is(err, ErrClosed) { // the queue does not know whether by Free or by Finalize
+	if errors.Is(err, ErrClosed) { // The queue does not know whether by Free or by Finalize.
 		err = cmp.Or(c.checkUsable(), err)
 	}
 	return c.session.callError(name, err)

@@ -29,21 +29,21 @@ type Comm struct {
 	session  *Session
 	engine   *job.Engine
 	context  pml.Context
-	shortcut pml.Shortcut // the context again, or nil
+	shortcut pml.Shortcut // It is the context again, or nil.
 	queue    *collqueue.Queue
 	state    *revoke.State
 
 	rank    int
-	world   []int // each member's rank in the job
+	world   []int // It gives each member's rank in the job.
 	maxTag  int
-	revoked error  // guarded by the engine's lock
-	freed   bool   // guarded by the engine's lock
-	label   uint32 // as in job.Call.Context
+	revoked error  // The engine's lock guards it.
+	freed   bool   // The engine's lock guards it.
+	label   uint32 // It names the communicator in job.Call.Context.
 
-	unwrapped pml.Context // the layer's own, which context may wrap
-	audit     *audit      // the session's
-	origin    string      // the call that made it
-	firstID   uint32      // of rank 0's context
+	unwrapped pml.Context // It is the PML's own context, which context may wrap.
+	audit     *audit      // It is the session's.
+	origin    string      // This call made the communicator.
+	firstID   uint32      // It is the id of rank 0's context.
 	blameHandle
 
 	sendResult func(error) error // It is state.SendResult, bound once so that a send allocates nothing.
@@ -108,14 +108,14 @@ func (c *Comm) onRevoke() {
 // instrument puts the aids to debugging that are on in the way of c's calls.
 func (c *Comm) instrument() {
 	recorder := c.session.recorder
-	if recorder != nil { // first, as a monitor that fails keeps later ones from starting
+	if recorder != nil { // It comes first, as a monitor that fails keeps later ones from starting.
 		c.queue.AddMonitor(recorder.Monitor())
 	}
 	if c.audit = c.session.audit; c.audit != nil {
 		c.context = c.audit.messages.Wrap(c.context, c.world)
 		c.queue.AddMonitor(check.Collectives{})
 	}
-	if recorder != nil { // outermost, to see the sizes that the user gave
+	if recorder != nil { // It is outermost, to see the sizes that the user gave.
 		c.context = recorder.Wrap(c.context, c.serial(), c.world)
 	}
 }

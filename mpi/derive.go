@@ -8,15 +8,15 @@ import (
 	"github.com/starling-mpi/starling/coll"
 )
 
-// A derivation is one rank's part in making communicators. Each rank takes a context of its own, and
-// all exchange ballots, so ranks need not agree on an id and any number of derivations can run at once.
+// A derivation is one rank's part in making communicators. Each rank takes a context of its own, and all exchange
+// split records, so ranks need not agree on an id and any number of derivations can run at once.
 type derivation struct {
 	name     string
 	mine     splitRecord
-	localErr error // fails the call on all ranks, where returning at once would leave them waiting
+	localErr error // It fails the call on all ranks, where returning at once would leave them waiting.
 
-	check func([]splitRecord) error          // optional
-	run   func(func(*coll.Comm) error) error // optional: among whom, if not all ranks in their order
+	check func([]splitRecord) error          // It may be nil.
+	run   func(func(*coll.Comm) error) error // If set, it chooses who takes part, in place of all ranks in their order.
 }
 
 type splitRecord struct {
@@ -76,7 +76,7 @@ func (s *Session) exchangeAndSplit(parent *coll.Comm, d derivation) (*Comm, erro
 		world[i], ids[i] = parent.WorldRanks()[rank], records[rank].Context
 	}
 	if slices.Equal(world, parent.WorldRanks()) {
-		world = parent.WorldRanks() // one list for all the duplicates
+		world = parent.WorldRanks() // All the duplicates share one list.
 	}
 	return s.newComm(d.name, state, slices.Index(members, parent.Rank()), world, ids), nil
 }

@@ -32,7 +32,7 @@ func (s *Session) describe() string {
 			state.Lines = append(state.Lines, hang.Notef("no receive matches %s", text))
 		}
 	})
-	// Ranks that share a process leave the census to whoever runs them.
+	// Ranks that share a process leave the look at its goroutines to whoever runs them.
 	if !state.AtWork && s.engine.Oversubscription() != job.AmongGoroutines {
 		state.AtWork = hang.BusiestGoroutine() == hang.Working
 	}

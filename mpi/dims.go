@@ -63,7 +63,7 @@ func evenFactors(n, count int) (best []int) {
 			}
 			return
 		}
-		mean := math.Pow(float64(rest), 1/float64(left)) // the next factor is at least this, and the last at most
+		mean := math.Pow(float64(rest), 1/float64(left)) // The next factor is at least this, and the last at most.
 		if left == 0 || len(factors) > 0 && factors[0]-int(mean+1e-6) >= bestSpread {
 			return
 		}

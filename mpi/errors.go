@@ -13,7 +13,7 @@ import (
 	"github.com/starling-mpi/starling/op"
 )
 
-// The classes of error, for errors.Is.
+// These are the classes of error, for errors.Is.
 var (
 	// ErrArg is a bad argument that no other class covers.
 	ErrArg = errors.New("invalid argument")
@@ -48,12 +48,12 @@ var errorsAreFatal = mca.Bool("mpi_errors_are_fatal", false, "abort the job on a
 // An Error says which call failed where: "mpi: rank 1: Recv from 0, tag 7: message truncated:
 // 800 bytes for a buffer of 80". errors.Is finds its class.
 type Error struct {
-	Call string // such as "Recv"
-	Rank int    // in the world, or Undefined if the call has not got as far as to know
-	Peer int    // in the communicator, or Undefined
-	Err  error  // the cause
+	Call string // It is a name such as "Recv".
+	Rank int    // It is the rank in the world, or Undefined if the call has not got as far as to know.
+	Peer int    // It is a rank in the communicator, or Undefined.
+	Err  error  // It is the cause.
 
-	route string // the peer and the tag, in words
+	route string // It gives the peer and the tag in words.
 }
 
 // Error returns the rank, the call with its peer and tag, and the cause.

@@ -10,7 +10,7 @@ type Graph struct {
 	*Comm
 
 	sources, dests []int
-	paired         bool // the neighbours are a Cart's, in pairs of lower and upper
+	paired         bool // The neighbours are a Cart's, in pairs of lower and upper.
 }
 
 // CreateGraph returns a communicator of the same ranks, in which this one receives from sources and

@@ -19,7 +19,7 @@ import (
 	"github.com/starling-mpi/starling/pml"
 )
 
-// The steps of Init, in their order.
+// This file holds the steps of Init, in their order.
 
 // joinAsLibrary marks the goroutines that components start, so that none is taken for the program's.
 func (s *Session) joinAsLibrary(opts []Option) (err error) {

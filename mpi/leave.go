@@ -11,7 +11,7 @@ import (
 	"github.com/starling-mpi/starling/pml"
 )
 
-// The steps of Finalize, in their order.
+// This file holds the steps of Finalize, in their order.
 
 // leave returns when no rank needs this one any more.
 func (s *Session) leave(state hang.PanicState) error {

@@ -14,7 +14,7 @@ import (
 type Message struct {
 	Status
 
-	// The request that claimed it, with a generation that is spent once a receive has started.
+	// These name the request that claimed it. The generation is spent once a receive has started.
 	comm       *Comm
 	request    *job.Request
 	generation uint64

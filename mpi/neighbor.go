@@ -43,7 +43,7 @@ func (g *Graph) IneighborAlltoallv(dst, src []Buffer) Request {
 
 // blocks gives a Buffer to each of a number of neighbours.
 type blocks struct {
-	whole  Buffer // in equal parts, or the same for all
+	whole  Buffer // It is cut into equal parts, or is the same for all.
 	same   bool
 	parts  []Buffer
 	listed bool

@@ -6,7 +6,7 @@ import "github.com/starling-mpi/starling/op"
 // Integers wrap, and Min and Max treat NaN and signed zeros as Go's min and max do.
 type Op = op.Op
 
-// The built-in operations.
+// These are the built-in operations.
 var (
 	// Sum and Prod apply to integers, floats and complex numbers.
 	Sum  = op.Sum

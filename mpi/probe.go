@@ -47,7 +47,7 @@ func (c *Comm) Improbe(from, tag int) (*Message, error) {
 type probe struct {
 	name     string
 	claim    bool
-	elements *datatype.Type // if set, the message must hold a whole number of them
+	elements *datatype.Type // If set, the message must hold a whole number of them.
 
 	comm    *Comm
 	request *job.Request
@@ -59,7 +59,7 @@ type probe struct {
 }
 
 func (c *Comm) awaitMessage(ctx context.Context, want probe, from, tag int) (Message, error) {
-	p := pooled[probe](&c.session.probes) // the engine keeps a pointer, which would cost an allocation
+	p := pooled[probe](&c.session.probes) // The engine keeps a pointer, which would cost an allocation.
 	defer c.session.probes.Put(p)
 	if p.onArrival == nil {
 		p.onArrival, p.withdraw = p.arrived, p.cancel
@@ -85,7 +85,7 @@ func (p *probe) await(ctx context.Context) error {
 		defer recorder.Span("Probe", recorder.Now())
 	}
 	c, call := p.comm, p.request.Call
-	watcher, ok := c.unwrapped.(pml.Watcher) // the wrappers have their say when Holds probes
+	watcher, ok := c.unwrapped.(pml.Watcher) // The wrappers still see the message when Holds probes.
 	if !ok {
 		return c.engine.Until(ctx, p)
 	}

@@ -11,9 +11,9 @@ import (
 
 // A Status describes a message that was received or probed.
 type Status struct {
-	Source, Tag int // as the message was sent, never a wildcard unless it is from ProcNull
-	Bytes       int // of data, not counting gaps
-	Count       int // whole elements of dst's type; Undefined for a probe
+	Source, Tag int // They are as the message was sent, and never a wildcard unless it is from ProcNull.
+	Bytes       int // It counts the data, and not the gaps.
+	Count       int // It counts whole elements of dst's type, and is Undefined for a probe.
 }
 
 // CountOf returns how many T a message holds, or Undefined if that is not a whole number.
@@ -35,7 +35,7 @@ func (c *Comm) Recv(dst Buffer, from, tag int) (Status, error) {
 			c.engine.PollIfDue()
 			c.engine.Unlock()
 			status := Status{Source: from, Tag: tag, Bytes: bytes}
-			if bytes == dst.Size() && bytes > 0 { // the usual case spares a division
+			if bytes == dst.Size() && bytes > 0 { // The usual case spares a division.
 				status.Count = dst.Count()
 			} else if bytes > 0 {
 				status.Count = bytes / elementSize(dst)
@@ -98,7 +98,7 @@ func (c *Comm) Sendrecv(dst Buffer, from, recvTag int, src Buffer, to, sendTag i
 
 	c.startSend(send, src, 0)
 	var staging *[]byte
-	if send.Completed() || !datatype.Overlap(dst, src) || c.audit != nil { // mpi_check sends a copy
+	if send.Completed() || !datatype.Overlap(dst, src) || c.audit != nil { // mpi_check sends a copy.
 		c.startRecv(recv, dst)
 	} else {
 		staging = c.session.stage(dst.Size())

@@ -19,7 +19,7 @@ type Request struct {
 // newRequest needs the engine's lock.
 func (c *Comm) newRequest(name string, direction job.Direction, peer, tag int) *job.Request {
 	r := c.engine.NewRequest()
-	call := &r.Call // field by field: a literal is built on the stack and copied, which stalls the processor
+	call := &r.Call // A literal would be built on the stack and copied, which stalls the processor.
 	call.Name, call.Direction, call.Context, call.Peer, call.Tag, call.Unit = name, direction, c.label, peer, tag, 0
 	return r
 }
@@ -62,7 +62,7 @@ func (r Request) lock() bool {
 	return true
 }
 
-// These need the engine's lock.
+// consumed needs the engine's lock, and so does pending.
 func (r Request) consumed() bool { return r.request.Generation() != r.generation }
 
 // pending first fails a receive that can no longer be matched, as its communicator has been revoked.
@@ -171,7 +171,7 @@ func (r Request) Cancel() bool {
 // WaitAll waits for all the requests, and joins their errors.
 func WaitAll(reqs ...Request) error {
 	var errs []error
-	var locked *job.Engine // kept from one request to the next
+	var locked *job.Engine // The lock is kept from one request to the next.
 	for _, r := range reqs {
 		if r.request == nil {
 			continue
@@ -208,7 +208,7 @@ func WaitAny(reqs ...Request) (int, Status, error) {
 	for i, r := range reqs {
 		switch {
 		case r.request == nil || r.comm.engine == engine:
-		case r.comm.session.env == nil: // a call on a nil Comm, which has failed
+		case r.comm.session.env == nil: // The call was on a nil Comm, and has failed.
 			if r.lock() {
 				status, err := r.comm.waitAndUnlock(r.request)
 				return i, status, err

@@ -35,16 +35,16 @@ type Session struct {
 
 	world        *Comm
 	finalizeComm *Comm            // It is the world again, for Finalize and the watchdogs.
-	comms        map[uint32]*Comm // those not freed, by label; guarded by the engine's lock
+	comms        map[uint32]*Comm // It holds those not freed, by label. The engine's lock guards it.
 	blame        blame.Handle
 	finalized    atomic.Bool
 	watchdog     *watchdog // It is nil until Init has succeeded.
-	staging      sync.Pool // of *[]byte, for Sendrecv
-	probes       sync.Pool // of *probe
+	staging      sync.Pool // It holds *[]byte, for Sendrecv.
+	probes       sync.Pool // It holds *probe.
 
-	audit      *audit          // nil without mpi_check
-	recorder   *trace.Recorder // nil without mpi_trace
-	leftUndone error           // what Finalize returns, once it has left the job in good order
+	audit      *audit          // It is nil without mpi_check.
+	recorder   *trace.Recorder // It is nil without mpi_trace.
+	leftUndone error           // Finalize returns it, once it has left the job in good order.
 }
 
 // An Option changes how a rank joins its job.
@@ -108,7 +108,7 @@ func Init(opts ...Option) (*Session, error) {
 	s := new(Session)
 	if err := s.joinAsLibrary(opts); err != nil {
 		err = s.callError("Init", err)
-		_ = s.close(false) // which can only repeat err
+		_ = s.close(false) // Its error can only repeat err.
 		return nil, err
 	}
 	return s, nil

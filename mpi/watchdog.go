@@ -11,21 +11,21 @@ import (
 const (
 	// A wait is long once it has lasted this long, and nothing is done for one that is not.
 	longWait = 200 * time.Millisecond
-	// Each look comes after twice the time of the last, within these bounds.
+	// Each inspection comes after twice the time of the last, within these bounds.
 	minInterval  = time.Millisecond
 	maxInterval  = longWait
 	idleInterval = time.Second // It takes the place of maxInterval while nothing waits.
 	// No timer can be seen, so a rank counts as stuck only after this long.
 	stuckAfter  = 4 * time.Second
 	sampleEvery = time.Second
-	// Looks and censuses hold up the program, so among many goroutines they get rarer, to take only this share of its time.
+	// Inspections and samples hold up the program, so among many goroutines they get rarer, to take only this share of its time.
 	timeShare = 100
 )
 
 // A watchdog ends waits that nothing else can: those for a rank that has called Finalize (watchdog_finalize.go),
-// and calls that only release, in a deadlock or a panic (watchdog_deadlock.go). It looks at the engine's waits a few
-// times a second, so the calls themselves pay nothing. Watchdogs talk to each other through the
-// messaging layer (watchdog_control.go), and so work under every launcher.
+// and calls that only release, in a deadlock or a panic (watchdog_deadlock.go). It inspects the engine's waits a
+// few times a second, so the calls themselves pay nothing. Watchdogs exchange control messages through the PML
+// (watchdog_control.go), and so work under every launcher.
 //
 // The engine's lock guards it.
 type watchdog struct {
@@ -33,9 +33,9 @@ type watchdog struct {
 	engine  *job.Engine
 	wake    chan struct{}
 	exited  chan struct{}
-	retired bool // All ranks are in Finalize, so no more notes may be sent.
+	retired bool // All ranks are in Finalize, so no more control messages may be sent.
 
-	activity   uint64 // It is the engine's, at the last look.
+	activity   uint64 // It is the engine's, at the last inspection.
 	quietSince time.Time
 
 	goroutines goroutineSample
@@ -119,7 +119,7 @@ func (w *watchdog) stuck(waits []job.Wait) bool {
 	return len(waits) > 0 && time.Since(w.quietSince) >= stuckAfter && !slices.ContainsFunc(waits, mayEnd) && w.allInCalls()
 }
 
-// allInCalls reports whether a recent census found each goroutine of the program blocked in the library.
+// allInCalls reports whether a recent sample found each goroutine of the program blocked in the library.
 // It asks for the next one, which is too slow to take under the lock.
 func (w *watchdog) allInCalls() bool {
 	age, every := time.Since(w.goroutines.taken), max(sampleEvery, w.goroutines.pause)
@@ -127,12 +127,12 @@ func (w *watchdog) allInCalls() bool {
 	return w.goroutines.found == hang.InCall && age < 2*every
 }
 
-// A goroutineSample belongs to the watchdog's goroutine.
+// A goroutineSample says what the goroutines of the program were doing. It belongs to the watchdog's goroutine.
 type goroutineSample struct {
 	wanted   bool
 	found    hang.GoroutineState
 	taken    time.Time
-	activity uint64 // It is the engine's, from before the census.
+	activity uint64 // It is the engine's, from before the sample.
 	pacer
 }
 

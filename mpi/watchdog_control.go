@@ -7,11 +7,11 @@ import (
 	"github.com/starling-mpi/starling/pml"
 )
 
-// A controlMsg is a message from one rank's watchdog to another's. Notes travel on Finalize's communicator, and
-// behind all that their sender has sent to that rank before.
+// A controlMsg goes from one rank's watchdog to another's. It travels on Finalize's communicator, behind all that
+// its sender has sent to that rank before.
 type controlMsg struct {
 	Kind  controlKind
-	Flags finalizeFlags // It goes with departed.
+	Flags finalizeFlags // It goes with inFinalize.
 	Send  sendID        // It goes with isReceived and notReceived.
 }
 
@@ -32,17 +32,17 @@ const (
 // controlTag matches exactly, and no collective has it.
 const controlTag = pml.MinCollectiveTag - 1
 
-// controlChannel is a watchdog's end of the exchange.
+// A controlChannel is a watchdog's end of the exchange.
 type controlChannel struct {
 	inbox    *job.Request // It is nil until the rank has had a long wait, so that a busy job posts no receive.
 	incoming controlMsg
 
-	// These keep notes from being taken for the program's activity.
+	// These keep control messages from being taken for the program's activity.
 	lastControl    time.Time
 	recentControls uint64
 }
 
-// eventsPerControl is more than a note causes, even if it is the first message of a connection.
+// eventsPerControl is more than a control message causes, even if it is the first message of a connection.
 const eventsPerControl = 16
 
 func (n *controlChannel) count() { n.lastControl, n.recentControls = time.Now(), n.recentControls+1 }

@@ -17,7 +17,7 @@ import (
 // nothing new, so a wait for that can never end. A rank that waits long for a peer subscribes to it, and
 // the peer answers once it is in Finalize. So no rank hears from a peer that it has never waited for.
 
-// A finalizeFlags says what a rank in Finalize will do no more. It only ever gains bits.
+// finalizeFlags say what a rank in Finalize will do no more. They only ever gain bits.
 type finalizeFlags uint8
 
 const (
@@ -49,14 +49,14 @@ type finalizeTracker struct {
 
 	// These are about the peers that this rank has subscribed to.
 	hasLostWaits   bool      // Some have failed, so later ones need not be long first.
-	localOnlySince time.Time // A wait was first found then that only this rank can end.
+	localOnlySince time.Time // Since then there has been a wait that only this rank can end.
 	warned         bool
 	peers          map[int]finalizeFlags
 	pendingReplies map[*job.Request]*pendingReply
-	freed          map[uint32]*Comm // These have been freed, but have a request that is still asked after.
+	freed          map[uint32]*Comm // These have been freed, but have a request that the program still tests or awaits.
 }
 
-// A pendingReply has asked a peer whether it will receive a send.
+// A pendingReply records that a peer has been asked whether it will receive a send.
 type pendingReply struct {
 	generation uint64 // It is that of the send's request.
 	peer       int
@@ -124,7 +124,7 @@ func (w *watchdog) announceFinalize(waits []job.Wait) {
 
 // mayBeBetweenCalls reports whether a goroutine that is in no call now is likely to make another.
 func (w *watchdog) mayBeBetweenCalls() bool {
-	if w.served { // Any event since the census may have ended the call that it found the goroutine in.
+	if w.served { // Any event since the sample may have ended the call that it found the goroutine in.
 		return !w.allInCalls() || w.goroutines.activity != w.activity
 	}
 	return time.Since(w.quietSince) < longWait && !w.allInCalls()
@@ -182,7 +182,7 @@ func (w *watchdog) refuse(send sendID) bool {
 	return w.refused[send]
 }
 
-// failLostWaits fails each blocked call whose operations all need a rank that has departed.
+// failLostWaits fails each blocked call whose operations all need a rank that is in Finalize.
 func (w *watchdog) failLostWaits(waits []job.Wait) (failed bool) {
 	type lostStep struct {
 		job.Awaited
@@ -244,7 +244,7 @@ func (w *watchdog) fail(a job.Awaited, cause error) bool {
 	return true
 }
 
-// whyLost returns an error if only ranks that have departed could end a call. It asks them if need be.
+// whyLost returns an error if only ranks that are in Finalize could end a call. It asks them if need be.
 func (w *watchdog) whyLost(wait job.Wait, a job.Awaited, all []job.Wait) error {
 	call := a.Call
 	c := w.comm(call.Context)
@@ -303,7 +303,7 @@ func (w *watchdog) whyPeerLost(wait job.Wait, peer int, needed finalizeFlags) er
 	return nil
 }
 
-// whyAllLost subscribes to one member after the other, as the first that stays settles the matter.
+// whyAllLost subscribes to one member after the other, as one that is not in Finalize is enough to keep waiting.
 func (w *watchdog) whyAllLost(wait job.Wait, c *Comm) (cause error) {
 	for rank, peer := range c.world {
 		if rank == c.rank {

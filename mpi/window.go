@@ -21,8 +21,8 @@ import (
 // A Window outlives its communicator, and its collectives, Fence and Free, have an order of their own.
 type Window[T any] struct {
 	windowHandle
-	maxIndex int          // no larger one is inside any window, or safe to scale
-	number   reflect.Kind // Invalid unless T is a number of 4 or 8 bytes
+	maxIndex int          // No larger one is inside any window, or safe to scale.
+	number   reflect.Kind // It is Invalid unless T is a number of 4 or 8 bytes.
 }
 
 type windowHandle = window.Handle

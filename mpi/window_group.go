@@ -13,7 +13,7 @@ import (
 // A windowGroup is a window's own copy of its communicator. It implements window.Group.
 type windowGroup struct {
 	comm *Comm
-	call string // that makes the window
+	call string // This call makes the window.
 }
 
 func newWindowGroup(c *Comm, call string) (*windowGroup, error) {

@@ -76,7 +76,7 @@ func publicAddresses(include, exclude []string) ([]netip.Addr, error) {
 	}
 	var ips []netip.Addr
 	for _, nic := range interfaces {
-		addresses, _ := nic.Addrs() // an interface that has just gone has none
+		addresses, _ := nic.Addrs() // An interface that has just gone has none.
 		for _, address := range addresses {
 			prefix, _ := netip.ParsePrefix(address.String())
 			ip := prefix.Addr()

@@ -58,8 +58,8 @@ type Conn interface {
 type Supervised interface {
 	Conn
 
-	// Modex is a Fence to which each rank brings a value. Rank 0 draws a conclusion from them, which
-	// all get. What a rank did not supply, being no Starling program, is empty.
+	// Modex is a Fence to which each rank contributes a value. Rank 0 combines them, and all get the result. What a
+	// rank did not supply, being no Starling program, is empty.
 	Modex(ctx context.Context, mine []byte, combine func(all [][]byte) []byte) ([]byte, error)
 	// Leave is the last Fence. Lost may be called meanwhile: mpirun knows whether the peer can have
 	// passed and hung up, and otherwise fails the job.

@@ -36,7 +36,7 @@ func Connect(environ []string, params *mca.Params) (Conn, error) {
 		return nil, errors.New("this process has joined its job before, and a launcher allows that once: keep the first session")
 	case env.get("PMI_FD") != "" || env.get("PMI_PORT") != "":
 		return join(env, params)
-	case joined == "" && !runAlone.In(params): // a rank's child is a program on its own
+	case joined == "" && !runAlone.In(params): // A rank's child is a program on its own.
 		if err := refuseUnsupported(env); err != nil {
 			return nil, err
 		}
@@ -66,7 +66,7 @@ func (e environment) number(name string) int {
 
 func join(env environment, params *mca.Params) (Conn, error) {
 	for _, name := range []string{"PMI_FD", "PMI_PORT", "PMI_ID", "PMI_RANK", "PMI_SIZE", frame.ControlVar, frame.RejoinVar} {
-		_ = os.Unsetenv(name) // fails only for a malformed name
+		_ = os.Unsetenv(name) // It fails only for a malformed name.
 	}
 	_ = os.Setenv(frame.JoinedVar, strconv.Itoa(os.Getpid()))
 
@@ -136,7 +136,7 @@ func (p *process) start(control *os.File, env environment, params *mca.Params) (
 	} else if err != nil {
 		return nil, err
 	}
-	mapping, _ := p.client.Get(pmi.MappingKey) // only a hint
+	mapping, _ := p.client.Get(pmi.MappingKey) // The mapping is only a hint, so it may be missing.
 	node, _ := pmi.NodeOf(mapping, p.rank)
 	p.node = p.network + "/" + strconv.Itoa(node)
 	return newPMIConn(p, params), nil

@@ -8,7 +8,7 @@ import (
 	"github.com/starling-mpi/starling/internal/bootstrap/frame"
 )
 
-// The fences of a supervised rank.
+// This file holds the fences of a supervised rank.
 
 func (s *supervised) Fence(ctx context.Context) error {
 	_, err := s.fence(ctx, frame.PlainFence, nil, nil)
@@ -45,7 +45,7 @@ func (s *supervised) fence(ctx context.Context, kind int, mine []byte, combine f
 			}
 		}
 	}
-	if !s.closed.Load() { // the cause is recorded by another goroutine
+	if !s.closed.Load() { // The cause is recorded by another goroutine.
 		select {
 		case <-s.failed.Done():
 		case <-ctx.Done():

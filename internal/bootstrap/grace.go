@@ -26,7 +26,7 @@ const termDelay = 300 * time.Millisecond
 // Go does not tell for which signals.
 func catchesSignals() bool {
 	var stacks bytes.Buffer
-	_ = pprof.Lookup("goroutine").WriteTo(&stacks, 1) // a buffer takes any write
+	_ = pprof.Lookup("goroutine").WriteTo(&stacks, 1) // A buffer takes any write.
 	return bytes.Contains(stacks.Bytes(), []byte("\tos/signal.loop+"))
 }
 

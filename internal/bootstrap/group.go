@@ -21,9 +21,9 @@ type Group struct {
 
 	mu      sync.Mutex
 	values  map[slot]entry
-	fences  int           // that all ranks have passed
-	waiting int           // ranks in the next fence
-	passed  chan struct{} // closed when they pass it
+	fences  int           // All ranks have passed this many.
+	waiting int           // This many ranks are in the next fence.
+	passed  chan struct{} // It is closed when they pass it.
 	failure *failure
 }
 
@@ -34,7 +34,7 @@ type slot struct {
 
 type entry struct {
 	value  []byte
-	fences int // passed when it was put
+	fences int // This many had been passed when it was put.
 }
 
 // An AbortError is the cause that Watch gets when a rank of a Group aborts.
@@ -114,7 +114,7 @@ type member struct {
 	group *Group
 	rank  int
 
-	closed bool // guarded by group.mu
+	closed bool // group.mu guards it.
 }
 
 func (m *member) Rank() int { return m.rank }
@@ -156,7 +156,7 @@ func (m *member) Fence(ctx context.Context) error {
 		err = context.Cause(m.failed)
 	}
 	select {
-	case <-passed: // counts even if a quicker rank has failed since
+	case <-passed: // The fence counts even if a quicker rank has failed since.
 		return nil
 	default:
 		return err

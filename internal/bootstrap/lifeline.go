@@ -40,7 +40,7 @@ const (
 // within TLS, where both ends have pinned the key in the other's contact.
 type contact struct {
 	greeting, password string
-	key                []byte // public; empty unless a neighbour is on another host
+	key                []byte // This public key is empty unless a neighbour is on another host.
 	network            string
 	addresses          []string
 }

@@ -20,26 +20,26 @@ const (
 	abortPause = 200 * time.Millisecond
 	// causeWait is how long a rank that lost a peer waits to hear the first cause.
 	causeWait = 700 * time.Millisecond
-	// neighbourWait is how long word of a death may take to come round the ring.
+	// neighbourWait is how long the report of a death may take to come round the ring.
 	neighbourWait = 400 * time.Millisecond
 	// killWait is how long a rank that asked for an abort waits to be killed.
 	killWait = time.Second
 )
 
-// A pmiConn rank runs under srun or Hydra, which let survivors wait for ever. So the ranks form a
-// ring of idle connections, the lifelines. One that ends without a goodbye means a death: word of
-// it goes round the ring, and the ranks ask the launcher to abort.
+// A pmiConn is the Conn of a rank under srun or Hydra, which let survivors wait for ever. So the ranks form a ring
+// of idle connections, the lifelines. One that ends without a Goodbye means a death: a Failed frame goes round the
+// ring, and the ranks ask the launcher to abort.
 type pmiConn struct {
 	*process
-	previous, next *lifeline // nil if there is no ring
+	previous, next *lifeline // They are nil if there is no ring.
 	readers        sync.WaitGroup
 	noticed        seenSet
 
 	closed, lost atomic.Bool
 	grace        time.Duration
-	abortCalled  chan struct{} // takes word that the program has called Abort
+	abortCalled  chan struct{}
 	informed     chan struct{} // It is closed if another rank was the first to tell of a failure.
-	saving       atomic.Bool   // some rank may be saving its work
+	saving       atomic.Bool   // Some rank may be saving its work.
 	ending       sync.Once
 }
 
@@ -47,7 +47,7 @@ type lifeline struct {
 	net.Conn
 	rank  int
 	host  string
-	ended chan struct{} // closed after the last frame is read
+	ended chan struct{} // It is closed after the last frame is read.
 }
 
 // newPMIConn forms the ring, or aborts the job.
@@ -59,7 +59,7 @@ func newPMIConn(p *process, params *mca.Params) *pmiConn {
 	limit := startLimit.In(params)
 	timeout := limit
 	if p.rank != 0 {
-		timeout += time.Second // one message is enough, if rank 0 is there to give it
+		timeout += time.Second // One message is enough, if rank 0 is there to give it.
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), timeout)
 	defer cancel()
@@ -99,9 +99,9 @@ func (c *pmiConn) listen(l *lifeline) {
 	}
 }
 
-// peerDied ends the job for a lifeline that has broken. Both of a dead rank's neighbours see that, so the
-// one before it leaves the telling to the one after. It speaks up if no word comes, as when a link
-// is cut and the other has yet to notice.
+// peerDied ends the job for a lifeline that has broken. Both of a dead rank's neighbours see that, so the one
+// before it leaves the report to the one after. It reports too if no Failed frame comes, as when a link is cut and
+// the other has yet to notice.
 func (c *pmiConn) peerDied(l *lifeline) {
 	if l == c.next {
 		select {
@@ -119,7 +119,7 @@ func (l *lifeline) send(f frame.Frame) {
 	}
 }
 
-// end spreads the word of a failure and has the job aborted shortly. Only its first call counts.
+// end sends a failure round the ring and has the job aborted shortly. Only its first call counts.
 func (c *pmiConn) end(rank, status int, text string) (first bool) {
 	c.ending.Do(func() {
 		first = true
@@ -179,7 +179,7 @@ func (c *pmiConn) Abort(status int, why string) {
 		}
 		c.reportFailure(c.rank, status, text)
 	}
-	for { // until end's timer exits
+	for { // The timer that end has set exits the process.
 		time.Sleep(time.Hour)
 	}
 }

@@ -13,7 +13,7 @@ import (
 
 const (
 	maxKey    = 40
-	pieceSize = 480 // bytes in one PMI value: 640 in base64, which leaves room for the count
+	pieceSize = 480 // These bytes take 640 in base64, which leaves room for the count in a PMI value.
 )
 
 // A process is a rank that a launcher started: the part of a Conn that needs only PMI.

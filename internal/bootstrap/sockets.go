@@ -64,7 +64,7 @@ func rejoin(address string) ([]int, error) {
 	defer conn.Close()
 	const sockets = 2
 	rights := make([]byte, unix.CmsgSpace(4*sockets))
-	_, length, _, _, _ := conn.ReadMsgUnix(make([]byte, 1), rights) // a refusal brings none
+	_, length, _, _, _ := conn.ReadMsgUnix(make([]byte, 1), rights) // A refusal carries no descriptors.
 	if messages, _ := unix.ParseSocketControlMessage(rights[:max(length, 0)]); len(messages) == 1 {
 		if fds, _ := unix.ParseUnixRights(&messages[0]); len(fds) == sockets {
 			return fds, nil

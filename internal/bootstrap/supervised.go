@@ -18,7 +18,7 @@ import (
 const (
 	// orphanGrace is how long a rank that has lost mpirun may act on that before it is ended.
 	orphanGrace = 500 * time.Millisecond
-	// stateLimit is how long a report waits for the rank's own account, which a deadlock may block.
+	// stateLimit is how long a report waits for the rank's own description, which a deadlock may block.
 	stateLimit = time.Second
 	maxStacks  = 4 << 20
 )
@@ -34,9 +34,9 @@ type supervised struct {
 	lost    sync.Once
 	initPMI func() error
 
-	contributions chan [][]byte    // to the conference under way, if this is rank 0
-	fenceReplies  chan frame.Frame // the Release or FenceFailed of the fence under way
-	disconnected  chan struct{}    // closed when no more frames can come
+	contributions chan [][]byte    // Rank 0 gets those of the modex under way.
+	fenceReplies  chan frame.Frame // It takes the Release or FenceFailed of the fence under way.
+	disconnected  chan struct{}    // It is closed when no more frames can come.
 }
 
 func supervise(p *process, control *os.File, env environment) (Conn, error) {
@@ -65,7 +65,7 @@ func (s *supervised) listen() {
 			go s.fail(NoRank, errors.New("mpirun is gone"))
 			return
 		case f.Kind == frame.Failed:
-			go s.fail(f.Rank, errors.New(string(f.Data))) // the watcher may block, or call Close
+			go s.fail(f.Rank, errors.New(string(f.Data))) // The watcher may block, or call Close.
 		case f.Kind == frame.Query:
 			s.tasks.Go(func() { s.report(f.Num == 1) })
 		case f.Kind == frame.Release, f.Kind == frame.FenceFailed:

@@ -28,7 +28,7 @@ var unsupportedLaunchers = []struct{ rank, size, name, advice string }{
 
 // refuseUnsupported keeps N processes that were meant as one job from running as N jobs.
 func refuseUnsupported(env environment) error {
-	sized := env.number("MP_PROCS") == 1 // some launcher has said that the job has one process
+	sized := env.number("MP_PROCS") == 1 // Some launcher has said that the job has one process.
 	for _, l := range unsupportedLaunchers {
 		sized = sized || env.number(l.size) == 1
 	}

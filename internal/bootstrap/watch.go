@@ -13,7 +13,7 @@ type failure struct {
 
 // hooks holds what a rank has registered with Watch and Describe.
 type hooks struct {
-	failed context.Context // ends with the failure as its cause
+	failed context.Context // It ends with the failure as its cause.
 	cancel context.CancelCauseFunc
 
 	mu      sync.Mutex

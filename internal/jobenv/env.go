@@ -18,13 +18,13 @@ import (
 	"github.com/starling-mpi/starling/mca"
 )
 
-// A Member is a rank's place in a job that it has yet to join.
+// A Member is what a rank needs to join its job.
 type Member struct {
 	Conn     bootstrap.Conn
-	siblings []atomic.Pointer[Env] // by rank, if the ranks are goroutines
+	siblings []atomic.Pointer[Env] // If the ranks are goroutines, it holds each rank's Env.
 }
 
-// InProcess returns the seats of a job whose ranks are goroutines of this process.
+// InProcess returns the members of a job whose ranks are goroutines of this process.
 func InProcess(conns []bootstrap.Conn) []Member {
 	siblings := make([]atomic.Pointer[Env], len(conns))
 	members := make([]Member, len(conns))
@@ -45,7 +45,7 @@ type Env struct {
 	jobMap    jobMap
 	addresses addressBook
 	mailbox   mailbox
-	node      *nodeLinks // nil unless other processes are on this node
+	node      *nodeLinks // It is nil unless other processes are on this node.
 	started   atomic.Bool
 	leaving   atomic.Bool
 
@@ -58,7 +58,7 @@ type sharedValue struct {
 	value io.Closer
 }
 
-// Join meets the other ranks. The seat's Conn stays the caller's to close.
+// Join meets the other ranks. The member's Conn stays the caller's to close.
 func Join(member Member, params *mca.Params) (*Env, error) {
 	e := &Env{member: member, rank: member.Conn.Rank()}
 	if err := e.exchangeLocality(params); err != nil {
@@ -159,12 +159,12 @@ func (e *Env) Fail(peer int, cause error) {
 		return
 	}
 	e.member.Conn.Lost(peer, cause)
-	if !leaving { // otherwise only mpirun knows whether the peer had the right to hang up
+	if !leaving { // During Leave, only mpirun knows whether the peer had the right to hang up.
 		e.engine.Stop(fmt.Errorf("%w: rank %d on %s: %w", job.ErrPeerLost, peer, e.Host(peer), cause))
 	}
 }
 
-// jobFailed takes the launcher's word that the job is over.
+// jobFailed stops the engine when the launcher says that the job is over.
 func (e *Env) jobFailed(_ int, cause error) {
 	e.Lock()
 	defer e.Unlock()
@@ -191,7 +191,7 @@ func (e *Env) MayLeaveFirst() bool {
 // Stop stops the engine for good, so that the components can be closed.
 func (e *Env) Stop() { e.engine.Close() }
 
-// Close frees what is left after Stop. The seat's Conn stays open.
+// Close frees what is left after Stop. The member's Conn stays open.
 func (e *Env) Close() error {
 	e.node.close()
 	e.mailbox.close()

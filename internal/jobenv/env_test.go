@@ -129,7 +129,7 @@ func TestStartingTakesAFewLookUpsARank(t *testing.T) {
 	require.EqualValues(t, 1, gets.Load())
 }
 
-// Seats without siblings take the ranks for processes, and link them by sockets.
+// Members without siblings take the ranks for processes, and link them by sockets.
 func asProcesses(conns []bootstrap.Conn) (members []Member) {
 	for _, conn := range conns {
 		members = append(members, Member{Conn: conn})

@@ -55,7 +55,7 @@ func (e *Env) Get(rank int, key string) ([]byte, error) {
 		if err == nil {
 			err = decode(data, &values)
 		}
-		if err != nil && !errors.Is(err, bootstrap.ErrNoKey) { // a rank that has none puts nothing
+		if err != nil && !errors.Is(err, bootstrap.ErrNoKey) { // A rank that has none puts nothing.
 			return nil, fmt.Errorf("cannot get the addresses of rank %d from the launcher: %w", rank, err)
 		}
 		e.addresses.set(rank, values)
@@ -67,10 +67,10 @@ func (e *Env) Get(rank int, key string) ([]byte, error) {
 	return []byte(value), nil
 }
 
-// choices is what a rank has settled on, of the things that all must settle alike.
+// choices is what a rank has chosen, of the settings on which all must agree.
 type choices struct {
 	Digest [sha256.Size]byte
-	Set    table // only what is not a default, to keep it short
+	Set    table // It leaves out the defaults, to stay short.
 }
 
 func (c *choices) fields(w *wire) {

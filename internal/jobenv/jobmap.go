@@ -44,10 +44,10 @@ func (c *procInfo) fields(w *wire) {
 	})
 }
 
-// A jobMap is what rank 0 makes of all the cards.
+// A jobMap says where each rank runs. Rank 0 makes it from every rank's procInfo.
 type jobMap struct {
 	Secret [32]byte
-	NodeOf []int // by rank
+	NodeOf []int // It gives each rank's index in Nodes.
 	Nodes  []node
 }
 

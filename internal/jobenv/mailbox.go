@@ -14,7 +14,7 @@ type mailbox struct {
 	mu    sync.Mutex
 	slots map[segmentID]chan segmentResult
 
-	engineWaits atomic.Int32 // for which a delivery must wake the engine
+	engineWaits atomic.Int32 // While it is not 0, a delivery must wake the engine.
 }
 
 type segmentID struct {
@@ -52,7 +52,7 @@ func (e *Env) deliver(l segmentID, p segmentResult) {
 		if e.mailbox.engineWaits.Load() > 0 {
 			e.Wake()
 		}
-	default: // the owner has used a key twice
+	default: // The owner has used a key twice.
 		p.discard()
 	}
 }
@@ -65,7 +65,7 @@ const briefWait = 10 * time.Millisecond
 func (e *Env) awaitSegment(l segmentID) segmentResult {
 	slot := e.mailbox.slot(l)
 	var overdue <-chan time.Time
-	if e.started.Load() { // until then no component may be polled
+	if e.started.Load() { // Before Start, no component may be polled.
 		overdue = time.After(briefWait)
 	}
 	for {

@@ -9,7 +9,7 @@ import (
 	"github.com/starling-mpi/starling/job"
 )
 
-// A modexReply is rank 0's conclusion, or why it could draw none.
+// A modexReply is rank 0's result, or why it could make none.
 type modexReply struct{ Result, Mismatch string }
 
 func (v *modexReply) fields(w *wire) {
@@ -17,8 +17,9 @@ func (v *modexReply) fields(w *wire) {
 	w.text(&v.Mismatch)
 }
 
-// modex has rank 0 draw a conclusion from one record of each rank, and gives it to all. That takes
-// traffic in proportion to the ranks, where each reading all would take their square.
+// modex is the exchange of records at start-up, as Open MPI calls it. Rank 0 combines one record of each rank, and
+// gives the result to all. That takes traffic in proportion to the ranks, where each reading all would take their
+// square.
 func modex[T any, R interface {
 	*T
 	record

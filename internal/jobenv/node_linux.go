@@ -23,7 +23,7 @@ type nodeLinks struct {
 	serving  sync.WaitGroup
 
 	mu       sync.Mutex
-	outgoing map[int]link // raw descriptors, which the netpoller does not wake for
+	outgoing map[int]link // These are raw descriptors, which the netpoller does not wake for.
 	incoming map[*os.File]struct{}
 	closed   bool
 }
@@ -42,7 +42,7 @@ func canShareMemory() bool {
 		return false
 	}
 	defer unix.Close(fd)
-	return unix.Bind(fd, &unix.SockaddrUnix{}) == nil // the kernel picks an abstract name
+	return unix.Bind(fd, &unix.SockaddrUnix{}) == nil // The kernel picks an abstract name.
 }
 
 // socketName cannot be guessed without the secret, so nobody can take it first.
@@ -56,7 +56,7 @@ func listenOnNode(e *Env) (*nodeLinks, error) {
 	if err != nil {
 		return nil, os.NewSyscallError("socket", err)
 	}
-	const backlog = 1 << 16 // the kernel lowers it to its own limit
+	const backlog = 1 << 16 // The kernel lowers it to its own limit.
 	if err = os.NewSyscallError("bind", unix.Bind(fd, e.socketName(e.rank))); err == nil {
 		err = os.NewSyscallError("listen", unix.Listen(fd, backlog))
 	}
@@ -77,7 +77,7 @@ func listenOnNode(e *Env) (*nodeLinks, error) {
 // whenReadable calls read now and whenever something comes, until it is done or the file is closed.
 func whenReadable(file *os.File, read func(fd uintptr) (done bool)) {
 	if raw, err := file.SyscallConn(); err == nil {
-		_ = raw.Read(read) // fails only when the file is closed
+		_ = raw.Read(read) // It fails only when the file is closed.
 	}
 }
 

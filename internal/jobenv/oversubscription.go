@@ -8,7 +8,7 @@ import (
 )
 
 // markOversubscribed finds the nodes whose ranks compete for processors, among themselves or with other nodes
-// of their kernel, as containers are. A node is crowded if any of its ranks is.
+// of their kernel, as containers are. A node is oversubscribed if any of its ranks is.
 func (r *jobMap) markOversubscribed(procs []procInfo) {
 	kernels := map[string][]int{}
 	for rank, c := range procs {

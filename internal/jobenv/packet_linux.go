@@ -11,7 +11,7 @@ import (
 	"github.com/starling-mpi/starling/internal/sys/shm"
 )
 
-// A packet on a node link is a doorbell, which is one byte, or a post.
+// A packet on a node link is a doorbell, which is one byte, or a segmentPacket.
 var doorbell = []byte{0}
 
 // A packet has room for a key and for the text of a failure.
@@ -48,7 +48,7 @@ func (n *nodeLinks) ring(rank int) {
 	}
 }
 
-// share makes a segment and posts it, or the failure to make it. With no ranks, n may be nil.
+// share makes a segment and sends it, or the failure to make it. With no ranks, n may be nil.
 func (n *nodeLinks) share(ranks []int, key string, size int) segmentResult {
 	mapping, handle, err := shm.Create(size)
 	defer handle.Close()
@@ -66,7 +66,7 @@ func (n *nodeLinks) share(ranks []int, key string, size int) segmentResult {
 			p.discard()
 			n.env.Lock()
 			defer n.env.Unlock()
-			n.env.Fail(rank, err) // or the ranks that have no post would wait for ever
+			n.env.Fail(rank, err) // Otherwise the ranks that got no packet would wait for ever.
 			return segmentResult{err: cmp.Or(n.env.Err(), err)}
 		}
 	}
@@ -94,7 +94,7 @@ func (n *nodeLinks) takePackets(fd uintptr) (ended bool) {
 		switch {
 		case errors.Is(err, unix.EAGAIN):
 			return false
-		case err != nil: // somebody may wait for what is lost
+		case err != nil: // Somebody may wait for what is lost.
 			n.fail(n.env.rank, fmt.Errorf("cannot read from a rank of this node: %w", err))
 			return true
 		case size == 0:

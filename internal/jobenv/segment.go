@@ -15,7 +15,7 @@ const maxHeapSegment = 64 << 30
 // maxKey is the longest key of a segment.
 const maxKey = 1024
 
-// Segment implements job.Env. The first rank makes the memory and posts it to the others.
+// Segment implements job.Env. The first rank makes the memory and sends it to the others.
 func (e *Env) Segment(ranks []int, key string, size int) (job.Segment, error) {
 	for _, rank := range ranks {
 		if e.Node(rank) != e.Node(e.rank) {

@@ -34,8 +34,8 @@ func startAgent(cmd *exec.Cmd) (*agent, error) {
 	defer theirStdout.Close()
 	a.stdin, a.stdout = stdin, stdout
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = theirStdin, theirStdout, &a.stderr
-	cmd.WaitDelay = 100 * time.Millisecond                // ssh's ControlPersist keeps stderr open
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} // Ctrl-C is for mpirun, which needs the link to act on it
+	cmd.WaitDelay = 100 * time.Millisecond                // ssh's ControlPersist keeps stderr open.
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} // Ctrl-C is for mpirun, which needs the link to act on it.
 	err := errors.Join(errIn, errOut)
 	if err == nil {
 		err = cmd.Start()
@@ -46,7 +46,7 @@ func startAgent(cmd *exec.Cmd) (*agent, error) {
 		return nil, err
 	}
 	go func() {
-		_ = cmd.Wait() // ProcessState has the result
+		_ = cmd.Wait() // ProcessState has the result.
 		close(a.exited)
 	}()
 	return a, nil
@@ -76,7 +76,7 @@ func (a *agent) status() int {
 
 func (a *agent) kill() {
 	if !a.await(0) {
-		_ = syscall.Kill(-a.cmd.Process.Pid, syscall.SIGKILL) // fails if it has just exited
+		_ = syscall.Kill(-a.cmd.Process.Pid, syscall.SIGKILL) // It fails if it has just exited.
 	}
 	a.stdin.Close()
 	a.stdout.Close()

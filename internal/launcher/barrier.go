@@ -10,12 +10,12 @@ import (
 
 // A barrier counts the ranks at a fence, whether they came by PMI or in frames.
 type barrier struct {
-	used             bool  // some rank has called Init
-	exitedBeforeInit *rank // the first that ended without calling it
+	used             bool  // Some rank has called Init.
+	exitedBeforeInit *rank // It is the first rank that did.
 	waiting          int
-	skipped          int // ranks that have ended and are not waited for
+	skipped          int // This many ranks have ended and are not waited for.
 
-	awaitingResult bool // all have arrived at a conference, and rank 0 has yet to answer
+	awaitingResult bool // All have arrived at a modex, and rank 0 has yet to answer.
 }
 
 func (l *launcher) joined(r *rank) {

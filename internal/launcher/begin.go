@@ -123,7 +123,7 @@ func (l *launcher) startOrders(placed []Rank) ([][]frame.Frame, error) {
 
 func (l *launcher) commonSpec(nodes []int) protocol.Spec {
 	out := l.job.Output
-	dir, _ := os.Getwd() // if it has been removed, ranks start where their node did
+	dir, _ := os.Getwd() // If it has been removed, ranks start where their daemon did.
 	spec := protocol.Spec{
 		Size: len(nodes), Universe: cmp.Or(l.job.Universe, len(nodes)), Mapping: pmi.FormatMapping(nodes), Dir: dir,
 		// Where nothing tells the two apart, one pipe keeps a rank's stdout and stderr in order.
@@ -162,7 +162,7 @@ func (l *launcher) pack(index int, dir string) ([]frame.Frame, error) {
 		rankDir = filepath.Join(dir, rankDir)
 	}
 	file, err := daemon.Find(app.Argv[0], rankDir, search)
-	if err != nil { // the ranks' directory may exist only on their hosts
+	if err != nil { // The ranks' directory may exist only on their hosts.
 		file, err = daemon.Find(app.Argv[0], dir, search)
 	}
 	if err != nil {

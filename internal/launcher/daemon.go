@@ -19,10 +19,10 @@ import (
 const DaemonFlag = "--daemon"
 
 // Daemon runs one host's ranks for a launcher at the other end of stdin and stdout, and returns
-// its exit status. args follow DaemonFlag. survey describes this host to Job.Place.
+// its exit status. args follow DaemonFlag. describeHost describes this host to Job.Place.
 func Daemon(args []string, describeHost func() []byte) int {
 	var limit time.Duration
-	if len(args) == 2 { // the host's name is there for ps
+	if len(args) == 2 { // The host's name is there for ps.
 		limit, _ = time.ParseDuration(args[1])
 	}
 	if limit < time.Millisecond {

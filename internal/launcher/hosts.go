@@ -17,20 +17,20 @@ type host struct {
 	Host
 	local    bool
 	orders   *protocol.Queue[frame.Frame]
-	hangUp   context.CancelFunc // tells whoever runs the daemon that it is no longer wanted
+	hangUp   context.CancelFunc // It tells whoever runs the daemon that it is no longer wanted.
 	hostInfo []byte
 	ranks    []*rank
-	orphans  bool // it waits for processes that its ranks have left behind
+	orphans  bool // The host waits for processes that its ranks have left behind.
 	done     bool
 }
 
-// release ends the host's node, and any ranks that it still has.
+// release ends the host's daemon, and any ranks that it still has.
 func (h *host) release() {
 	h.orders.Close()
 	h.hangUp()
 }
 
-// connect starts a node for each host that may get ranks.
+// connect starts a daemon for each host that may get ranks.
 func (l *launcher) connect() error {
 	needed, err := l.job.neededHosts()
 	if err != nil {
@@ -95,7 +95,7 @@ func (l *launcher) startDaemon(h *host, starter *starter) {
 	l.tasks.Go(func() { starter.run(ctx, h.Host, h.orders, report, lost) })
 }
 
-// closeHost is done with a host, whatever its ranks are doing.
+// closeHost gives up a host, whatever its ranks are doing.
 func (l *launcher) closeHost(h *host) {
 	if h.done {
 		return
@@ -124,7 +124,7 @@ func describeRanks(ranks []*rank) string {
 	return "; it ran " + rankList(ranks)
 }
 
-// handleReport acts on a node's report.
+// handleReport acts on a daemon's report.
 func (l *launcher) handleReport(h *host, f frame.Frame) {
 	if h.done {
 		return

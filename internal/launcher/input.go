@@ -62,12 +62,12 @@ func (l *launcher) inheritsStdin(rank int, p Rank) bool {
 
 // input paces the reading of stdin. A nil *input has no readers.
 type input struct {
-	unread  map[int]int // bytes, for each rank that still reads
+	unread  map[int]int // It counts the bytes that wait for each rank that still reads.
 	wanted  chan struct{}
 	stopped chan struct{}
 	reading bool
 	limit   int
-	atLimit func(slowest int) // nil once it has been called
+	atLimit func(slowest int) // It is nil once it has been called.
 }
 
 func (l *launcher) startInput(readers []int) {
@@ -104,7 +104,7 @@ func (in *input) read(r io.Reader, deliver func([]byte, error)) {
 	buffer := make([]byte, inputChunk)
 	for in.await(r) {
 		count, err := io.ReadAtLeast(r, buffer, 1)
-		if errors.Is(err, io.EOF) || errors.Is(err, syscall.EBADF) { // nohup leaves stdin unreadable
+		if errors.Is(err, io.EOF) || errors.Is(err, syscall.EBADF) { // nohup leaves stdin unreadable.
 			err = nil
 		}
 		if deliver(append([]byte(nil), buffer[:count]...), err); count == 0 {
@@ -152,7 +152,7 @@ func (in *input) sent(count int) {
 	for number := range in.unread {
 		in.unread[number] += count
 	}
-	in.reading = count == 0 // nothing follows the end
+	in.reading = count == 0 // Nothing follows the end.
 	in.pace()
 }
 

@@ -13,47 +13,47 @@ import (
 
 // A Job says what to start, where, and what to do with its input and output.
 type Job struct {
-	Name string // starts the launcher's messages; empty means mpirun
+	Name string // It starts the launcher's messages. Empty means mpirun.
 
 	Hosts []Host
 	Apps  []App
-	Ranks []Rank // by rank number
+	Ranks []Rank // The index is the rank's number.
 
 	// Place, if set, supplies Ranks once each host has described itself. It gets what DescribeHost
 	// returns on each of Hosts. Hosts that are left without a rank are let go.
 	Place        func(hostInfos [][]byte) ([]Rank, error)
-	DescribeHost func() []byte // for hosts that need no daemon; a daemon has its own
+	DescribeHost func() []byte // It serves this machine. A remote daemon has its own.
 
-	Universe int // total slots; 0 means the number of ranks. Place may set it
+	Universe int // It is the total of slots, and 0 means the number of ranks. Place may set it.
 
-	Params *mca.Params // the launcher's own; nil gives the defaults
+	Params *mca.Params // They are the launcher's own. Nil gives the defaults.
 
 	// Environ is the launcher's environment; nil means os.Environ(). Ranks on this machine inherit
 	// all of it, and the others its OMPI_* variables.
 	Environ []string
 
-	Prefix        string // Starling's folder on remote hosts, with mpirun in its bin
-	PreloadBinary bool   // copy mpirun and the programs to remote hosts
+	Prefix        string // It is Starling's folder on remote hosts, with mpirun in its bin.
+	PreloadBinary bool   // Copy mpirun and the programs to remote hosts.
 
 	// Dedicated means that this process starts nothing but this job.
 	Dedicated bool
 
-	Stdin   io.Reader // nil is empty
-	StdinTo []int     // ranks, or one of StdinNone and StdinAll; empty is rank 0
-	Stdout  io.Writer // nil discards
-	Stderr  io.Writer // nil discards; also takes the launcher's own messages
+	Stdin   io.Reader // Nil is empty.
+	StdinTo []int     // It lists ranks, or is one of StdinNone and StdinAll. Empty means rank 0.
+	Stdout  io.Writer // Nil discards.
+	Stderr  io.Writer // It also takes the launcher's own messages. Nil discards.
 	Output  Output
 
-	Timeout     time.Duration // 0 is none
-	HangTimeout time.Duration // how long the ranks may hang before the job ends with a report; 0 is for ever
-	ReportState bool          // on timeout, list the state of each rank even if none has called Init
-	StackTraces bool          // on timeout, show each rank's goroutines
+	Timeout     time.Duration // 0 means no limit.
+	HangTimeout time.Duration // The job ends with a report once the ranks have hung for this long, unless it is 0.
+	ReportState bool          // On timeout, list the state of each rank even if none has called Init.
+	StackTraces bool          // On timeout, show each rank's goroutines.
 
 	// Signals is the channel from CatchSignals. It may be nil.
 	Signals <-chan os.Signal
 }
 
-// Values of Job.StdinTo that name no single rank.
+// These values of Job.StdinTo name no single rank.
 const (
 	StdinNone = -1
 	StdinAll  = -2
@@ -64,27 +64,27 @@ type Host = plm.Host
 
 // An App is one program of the job. Its index is its ranks' application number.
 type App struct {
-	Argv []string // Argv[0] is looked up on the rank's host: in Path, PATH, then Dir
-	Dir  string   // must exist; if empty, the launcher's directory where the host has it
+	Argv []string // Argv[0] is looked up on the rank's host: in Path, PATH, then Dir.
+	Dir  string   // It must exist. Empty means the launcher's directory, where the host has it.
 	Path []string
-	Env  []string // NAME=value, given to the ranks on every host; the last of a name wins
-	Ship bool     // Argv[0] exists only here, as when mpirun built it: copy it to remote hosts
+	Env  []string // The ranks on every host get these NAME=value entries. The last of a name wins.
+	Ship bool     // Argv[0] exists only here, as when mpirun built it: copy it to remote hosts.
 
-	Edits []protocol.EnvEdit // made after Env
-	Agent []string           // a command to run in its place, which is given the program's file and arguments
+	Edits []protocol.EnvEdit // They are made after Env.
+	Agent []string           // This command runs instead, and is given the program's file and arguments.
 }
 
 // A Rank is one process of the job.
 type Rank struct {
-	Host int   // index in Job.Hosts
-	App  int   // index in Job.Apps
-	CPUs []int // the operating system's numbers of the CPUs to bind to; empty leaves it unbound
+	Host int   // It is an index in Job.Hosts.
+	App  int   // It is an index in Job.Apps.
+	CPUs []int // The rank is bound to these, by the operating system's numbers. Empty leaves it unbound.
 }
 
 // Output says how the ranks' output is shown.
 type Output = output.Format
 
-// Exit statuses of the launcher's own making.
+// These exit statuses are the launcher's own.
 const (
 	StatusFailed        = 1
 	StatusTimeout       = 110

@@ -15,9 +15,9 @@ import (
 // A cause is a reason why the job did not succeed.
 type cause struct {
 	status   int
-	rank     *rank  // nil if it is no single rank's
-	text     string // empty if there is nothing to say
-	dedupKey string // of an abort: what the same abort of another rank has in common with it
+	rank     *rank  // It is nil if the cause is no single rank's.
+	text     string // It is empty if there is nothing to say.
+	dedupKey string // It is equal for the same abort on different ranks.
 	copies   []string
 	// interruption means that the job was ended from outside, whatever its ranks were doing.
 	interruption bool
@@ -25,21 +25,21 @@ type cause struct {
 
 // outcome is how the job ends.
 //
-// When a rank dies, its peers notice and fail too, and their reports can arrive first. So what a
-// bystander reports is only a suspicion. It becomes the cause if no better one turns up in time.
+// When a rank dies, its peers notice and fail too, and their reports can arrive first. So the report of such a
+// secondary failure is only a suspicion. It becomes the cause if no better one turns up in time.
 type outcome struct {
-	causes    []*cause // one that was tolerated, then the one that ended the job
+	causes    []*cause // One that was tolerated comes before the one that ended the job.
 	suspicion *cause
-	suspected *rank // whose own failure would explain the suspicion
+	suspected *rank // This rank's own failure would explain the suspicion.
 
-	shown int // lines of failureLines
+	shown int // This many of failureLines have been shown.
 
-	warned      bool // the ranks have been told of a failure
-	ending      bool // the cause is fixed, and the ranks are being ended
-	terminating bool // they have been sent a signal to end
-	killed      bool // and then SIGKILL
-	interrupted bool // the job is being ended from outside
-	abandoned   bool // nothing more is waited for
+	warned      bool // The ranks have been told of a failure.
+	ending      bool // The cause is fixed, and the ranks are being ended.
+	terminating bool // They have been sent a signal to end.
+	killed      bool // They have been sent SIGKILL.
+	interrupted bool // The job is being ended from outside.
+	abandoned   bool // Nothing more is waited for.
 }
 
 func (o *outcome) status() int {
@@ -63,18 +63,18 @@ func (l *launcher) tolerate(c *cause) {
 func (l *launcher) failOrSuspect(c *cause) {
 	switch {
 	case l.ending && !l.terminating && c.rank == l.suspected && !c.rank.secondary:
-		l.causes[len(l.causes)-1], l.suspected = c, nil // late, but still the first cause
-	case l.interrupted && !c.rank.secondary && !l.warned: // it may have failed to save its work
+		l.causes[len(l.causes)-1], l.suspected = c, nil // It is late, but still the first cause.
+	case l.interrupted && !c.rank.secondary && !l.warned: // It may have failed to save its work.
 		l.causes = append(l.causes, c)
 		l.warnRanks(c.rank, c.text)
 	case l.ending:
 	case !c.rank.secondary:
 		l.fail(c)
-	case l.warned: // it follows from a failure that was tolerated
+	case l.warned: // It follows from a failure that was tolerated.
 	case l.suspicion == nil:
 		l.setSuspicion(c)
 	case l.suspicion.rank == nil:
-		l.suspicion = c // it has a status, and the program's own words
+		l.suspicion = c // It has a status, and the program's own words.
 	}
 }
 
@@ -127,7 +127,7 @@ func (l *launcher) setSuspicion(suspicion *cause) {
 	l.after(causeWait, l.acceptSuspicion)
 }
 
-// acceptSuspicion makes do with the suspicion, if there is one.
+// acceptSuspicion takes the suspicion for the cause, if there is one.
 func (l *launcher) acceptSuspicion() {
 	switch {
 	case l.suspicion == nil:
@@ -200,7 +200,7 @@ func (l *launcher) aborted(r *rank, code int, why string) {
 
 func (l *launcher) outputFailed(err error) {
 	c := &cause{status: StatusFailed, text: fmt.Sprintf("cannot write the job's output: %v", err)}
-	if errors.Is(err, syscall.EPIPE) { // as with mpirun | head: end as quietly as any other command
+	if errors.Is(err, syscall.EPIPE) { // As with mpirun | head, end as quietly as any other command.
 		c = &cause{status: 128 + int(syscall.SIGPIPE)}
 	}
 	if !l.ending {

@@ -23,7 +23,7 @@ var (
 		"how long the link to a host may be silent before the job is ended").Range(100*time.Millisecond, 24*time.Hour).Level(3)
 )
 
-// The steps by which a job ends. Ranks that catch no signal are gone within two seconds.
+// These time the steps by which a job ends. Ranks that catch no signal are gone within two seconds.
 const (
 	// causeWait is how long the launcher waits for the first cause when a rank has lost a peer.
 	causeWait = 700 * time.Millisecond

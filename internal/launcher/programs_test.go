@@ -177,7 +177,7 @@ func exchange(conn bootstrap.Conn) {
 	fmt.Printf("%d/%d %s node%s\n", conn.Rank(), conn.Size(), conn.Host(), strings.TrimPrefix(conn.Node(), conn.Network()))
 }
 
-// modex brings more than a socket holds, and prints the first byte and length of what each brought.
+// modex contributes more than a socket holds, and prints the first byte and length of each contribution.
 func modex(conn bootstrap.Supervised) {
 	mine := bytes.Repeat([]byte{byte(conn.Rank())}, 300_000+conn.Rank())
 	combined := must(conn.Modex(context.Background(), mine, func(all [][]byte) (summary []byte) {

@@ -8,7 +8,7 @@ import (
 	"github.com/starling-mpi/starling/internal/debug/hang"
 )
 
-// An stateQuery asks the ranks of a job that seems to hang what they are doing.
+// A stateQuery asks the ranks of a job that seems to hang what they are doing.
 type stateQuery struct {
 	awaited map[*rank]bool
 	ranks   []hang.Rank
@@ -29,7 +29,7 @@ func (l *launcher) reportAndInterrupt(status int, text string, wanted, withStack
 	})
 }
 
-// queryRanks starts an inquiry, in place of any that is under way.
+// queryRanks starts a stateQuery, in place of any that is under way.
 func (l *launcher) queryRanks(withStacks bool, then func(*stateQuery)) {
 	q := &stateQuery{awaited: map[*rank]bool{}, ranks: make([]hang.Rank, len(l.ranks)), stacks: make([]string, len(l.ranks)), then: then}
 	for _, r := range l.ranks {
@@ -117,7 +117,7 @@ func (l *launcher) watchForHang(detector *hang.Detector) {
 	})
 }
 
-// states returns the accounts of the ranks that have not ended.
+// states returns the reported states of the ranks that have not ended.
 func (l *launcher) states(q *stateQuery) (states []hang.State) {
 	for _, r := range l.ranks {
 		if !r.ended {

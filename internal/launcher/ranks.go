@@ -17,13 +17,13 @@ type rank struct {
 	host   *host
 	pid    int
 
-	fence        int    // the kind that it has last arrived at
-	contribution []byte // to a conference
+	fence        int    // It has last arrived at a fence of this kind.
+	contribution []byte // It gave this to the modex under way.
 
 	joined, waiting, finalized bool
 	aborted, ended             bool
 	status                     int
-	// bystander means that it has lost a peer or was told of a failure, which explains its end.
+	// secondary means that it has lost a peer or was told of a failure, which explains its end.
 	secondary bool
 }
 

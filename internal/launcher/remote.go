@@ -29,8 +29,8 @@ const preloadScript = `d=$(mktemp -d "${TMPDIR:-/tmp}/starling-XXXXXXXX") || exi
 type starter struct {
 	params *mca.Params
 	method mca.Opened[plm.Method]
-	argv   []string // up to the daemon's arguments
-	binary []byte   // mpirun itself, if it is to be sent
+	argv   []string // The daemon's arguments follow it.
+	binary []byte   // It is mpirun itself, if that is to be sent.
 	logins chan struct{}
 }
 
@@ -71,8 +71,8 @@ func (s *starter) run(ctx context.Context, h Host, orders *protocol.Queue[frame.
 	defer sending.Wait()
 	defer a.kill()
 	sending.Go(func() {
-		defer a.stdin.Close()                     // which tells the daemon to end
-		_ = protocol.Send(a.stdin, orders, limit) // a broken link shows when reading
+		defer a.stdin.Close()                     // That tells the daemon to end.
+		_ = protocol.Send(a.stdin, orders, limit) // A broken link shows when reading.
 	})
 	ended := make(chan error, 1)
 	go func() { ended <- protocol.Receive(replies, report, limit) }()
@@ -103,7 +103,7 @@ func (s *starter) start(ctx context.Context, h Host) (*agent, *bufio.Reader, err
 	}
 	replies := bufio.NewReaderSize(a.stdout, 64<<10)
 	greeted := make(chan error, 1)
-	go func() { _, _ = a.stdin.Write(s.binary) }() // if it fails, no greeting comes
+	go func() { _, _ = a.stdin.Write(s.binary) }() // If it fails, no greeting comes.
 	go func() { greeted <- protocol.AwaitGreeting(replies) }()
 	limit := startLimit.In(s.params)
 	select {

@@ -1,8 +1,8 @@
 // Package launcher starts the ranks of a job, on this machine or on many, and sees them to their end.
 //
-// Each host's ranks are run by package node: in this process for this machine, and otherwise in a
-// daemon that package plm starts. Nodes only report and obey. One goroutine, the launcher's, holds
-// the state of the whole job and makes every decision.
+// Package daemon runs each host's ranks: in this process for this machine, and otherwise in a process that package
+// plm starts. Daemons only report events and carry out orders. One goroutine, the launcher's, holds the state of
+// the whole job and makes every decision.
 package launcher
 
 import (
@@ -37,23 +37,23 @@ type launcher struct {
 	job     *Job
 	environ []string
 	sink    *output.Sink
-	events  *protocol.Queue[func()] // what other goroutines want done on the launcher's
+	events  *protocol.Queue[func()] // Other goroutines post here what the launcher's goroutine is to do.
 	timers  []*time.Timer
-	tasks   sync.WaitGroup // one for each host
+	tasks   sync.WaitGroup // There is one for each host.
 
 	hosts         []*host
-	ranks         []*rank // nil until they are placed
-	running       int     // ranks that have not ended
-	activeHosts   int     // hosts that are not done
-	awaitingHello int     // hosts that have not said hello
+	ranks         []*rank // It is nil until the ranks are placed.
+	running       int     // This many ranks have not ended.
+	activeHosts   int
+	awaitingHello int // This many hosts have yet to send Hello.
 
-	values     map[string]string // what ranks have put
+	values     map[string]string // The ranks have put these.
 	barrier    barrier
 	input      *input
 	notices    notices
 	stateQuery *stateQuery
 	outcome
-	suspending int // hosts that have yet to stop their ranks
+	suspending int // This many hosts have yet to stop their ranks.
 }
 
 // Run runs a job to its end, or until ctx ends, and returns the launcher's exit status. It
@@ -130,7 +130,7 @@ func (l *launcher) close() {
 	go func() { l.tasks.Wait(); close(gone) }()
 	select {
 	case <-gone:
-	case <-time.After(lastWait + time.Second): // a rank that even SIGKILL cannot end
+	case <-time.After(lastWait + time.Second): // Even SIGKILL may fail to end a rank.
 	}
 
 	l.showNotices()
@@ -141,7 +141,7 @@ func (l *launcher) close() {
 	}
 	select {
 	case <-written:
-		for _, late := range l.failureLines()[len(words):] { // the last of the output could not be written
+		for _, late := range l.failureLines()[len(words):] { // The last of the output could not be written.
 			fmt.Fprintln(cmp.Or(l.job.Stderr, io.Discard), late)
 		}
 	case <-time.After(lastWait / 10):

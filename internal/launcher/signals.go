@@ -25,14 +25,14 @@ func CatchSignals() (signals <-chan os.Signal, reraise func()) {
 	// Catching SIGPIPE turns a closed stdout into an error that can be acted on.
 	signal.Notify(all, syscall.SIGINT, syscall.SIGTERM, syscall.SIGQUIT, syscall.SIGPIPE,
 		syscall.SIGUSR1, syscall.SIGUSR2, syscall.SIGALRM, syscall.SIGTSTP, syscall.SIGCONT)
-	if !signal.Ignored(syscall.SIGHUP) { // catching it would undo nohup
+	if !signal.Ignored(syscall.SIGHUP) { // Catching it would undo nohup.
 		signal.Notify(all, syscall.SIGHUP)
 	}
 	return all, func() {
 		if killable && len(interrupts) > 0 {
 			signal.Reset(syscall.SIGINT)
-			_ = syscall.Kill(os.Getpid(), syscall.SIGINT) // a process may always signal itself
-			time.Sleep(lastWait)                          // another thread may take it
+			_ = syscall.Kill(os.Getpid(), syscall.SIGINT) // A process may always signal itself.
+			time.Sleep(lastWait)                          // Another thread may take it.
 		}
 	}
 }
@@ -83,7 +83,7 @@ func (l *launcher) signalDelivered(name string) {
 		return
 	}
 	if l.suspending--; l.suspending == 0 {
-		_ = syscall.Kill(os.Getpid(), syscall.SIGSTOP) // a process may always signal itself
+		_ = syscall.Kill(os.Getpid(), syscall.SIGSTOP) // A process may always signal itself.
 	}
 }
 

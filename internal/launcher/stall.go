@@ -13,7 +13,7 @@ import (
 func (l *launcher) watchForStall(wait time.Duration) {
 	l.after(wait, func() {
 		switch {
-		case l.ending: // The last inquiry must be left alone.
+		case l.ending: // The last stateQuery must be left alone.
 		case len(l.ranks) == 0 || slices.ContainsFunc(l.ranks, func(r *rank) bool { return !r.inJob() }):
 			l.watchForStall(2 * wait)
 		default:

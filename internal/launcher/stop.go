@@ -67,7 +67,7 @@ func (l *launcher) terminate(sig syscall.Signal) {
 	grace := bootstrap.Grace.In(l.job.Params)
 	l.after(waitNotice, func() {
 		if left := l.stillRunning(); left != "" && !l.killed {
-			words := l.failureLines() // the reason comes first
+			words := l.failureLines() // The reason comes first.
 			l.shown = len(words)
 			l.sink.Say(strings.Join(append(words, fmt.Sprintf("%swaiting up to %v for %s to end; Ctrl-C kills at once", l.messagePrefix(), grace, left)), "\n"))
 		}

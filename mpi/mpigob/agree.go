@@ -13,7 +13,7 @@ type header struct{ size, check int }
 
 const (
 	headerMask = 0x6d7069676f62
-	maxSize    = 1 << 35 // gob takes up to 8 GiB, for the value and again for its repairs
+	maxSize    = 1 << 35 // Gob takes up to 8 GiB, for the value and again for its repairs.
 )
 
 func headerOf(data []byte) header { return header{len(data), len(data) ^ headerMask} }

@@ -14,9 +14,9 @@ import (
 // An encoding starts with one of these. An empty one stands for a value that could not be encoded,
 // so that a collective can still run its course. The gob stream comes next, and the tallies last.
 const (
-	markNil      = 'n' // a nil pointer or interface, which gob refuses
+	markNil      = 'n' // It stands for a nil pointer or interface, which gob refuses.
 	markValue    = 'v'
-	markRepaired = 'r' // a repair follows the value
+	markRepaired = 'r' // A repair follows the value.
 )
 
 // recovering turns a panic into an error, so that a collective goes on. Gob and reflection panic at some
@@ -76,7 +76,7 @@ func decode[T any](data []byte, from int) (v T, err error) {
 }
 
 func decodeValue(data []byte, value reflect.Value) error {
-	in := bytes.NewBuffer(data[1:]) // from which gob reads no more than it needs
+	in := bytes.NewBuffer(data[1:]) // Gob reads no more from a Buffer than it needs.
 	decoder := gob.NewDecoder(in)
 	if err := decoder.DecodeValue(value.Addr()); err != nil {
 		return err

@@ -10,7 +10,7 @@ import (
 
 // A faultError says which part of a value cannot arrive whole.
 type faultError struct {
-	steps []string // innermost first
+	steps []string // The innermost comes first.
 	why   string
 }
 
@@ -38,7 +38,7 @@ func withinEntry(key reflect.Value, err error) error {
 }
 
 func (f *faultError) Error() string {
-	const kept = 8 // at each end
+	const kept = 8 // This many stay at each end.
 	steps := slices.Clone(f.steps)
 	if len(steps) > 2*kept {
 		steps = slices.Replace(steps, kept, len(steps)-kept, "(...)")

@@ -11,7 +11,7 @@ import (
 // A repair restores what gob does not tell apart: a pointer to a zero from nil, -0 from 0, and an empty
 // slice or map from a nil one. It follows the value in the message, if there is any such thing in it.
 type repair struct {
-	// The place in the parent's struct, slice or array, or map. Pointers and interfaces take no step.
+	// These give the place in the parent's struct, slice or array, or map. Pointers and interfaces take no step.
 	Field string
 	Index int
 	Key   []byte
@@ -19,7 +19,7 @@ type repair struct {
 	NegativeReal, NegativeImag, Empty, Nil bool
 	Parts                                  []*repair
 
-	Vital bool // it does more than tell empty from nil
+	Vital bool // It does more than tell empty from nil.
 }
 
 // with adds a part to r, which may be nil.

@@ -12,8 +12,8 @@ import (
 // A tally sums up what a value has in its fields of one name. Gob matches fields by name, skips those that
 // the receiver's type lacks, and rounds a float64 to a float32, all without a word. The tallies then differ.
 type tally struct {
-	count  uint64 // of things that are not zero
-	digest uint64 // of floating-point numbers, in any order
+	count  uint64 // It counts the things that are not zero.
+	digest uint64 // It covers the floating-point numbers, in any order.
 }
 
 // scramble keeps a number that is rounded up and one that is rounded down from cancelling in a digest.

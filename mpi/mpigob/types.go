@@ -14,15 +14,15 @@ import (
 // A typeInfo is how gob treats a type.
 type typeInfo struct {
 	fields        []reflect.StructField
-	alwaysWhole   bool // an integer, a bool or a string
+	alwaysWhole   bool // The type is an integer, a bool or a string.
 	encodesItself bool
 	decodesItself bool
-	promotedFrom  int // the embedded field whose method does that encoding, or -1
+	promotedFrom  int // It is the embedded field whose method does that encoding, or -1.
 
-	registered atomic.Bool // it is known to come out of an interface as it went in
+	registered atomic.Bool // It is known to come out of an interface as it went in.
 }
 
-var typeInfos sync.Map // by reflect.Type
+var typeInfos sync.Map // It maps a reflect.Type to its *typeInfo.
 
 func infoOf(t reflect.Type) *typeInfo {
 	if info, ok := typeInfos.Load(t); ok {

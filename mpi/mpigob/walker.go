@@ -10,9 +10,9 @@ import (
 // A walker walks a value as gob will. At the sender it refuses what gob would drop, and notes the repairs
 // for what gob would change. At both ends it tallies the fields, which shows what the receiver's type lacks.
 type walker struct {
-	received bool // the value has been decoded, and only its tallies are wanted
+	received bool // The value has been decoded, and only its tallies are wanted.
 	tallies  tallies
-	open     map[reference]bool // those that lead to the current place
+	open     map[reference]bool // These lead to the current place.
 	depth    int
 }
 
@@ -109,12 +109,12 @@ func (s *walker) walkFields(v reflect.Value) (r *repair, err error) {
 func (s *walker) walkElements(v reflect.Value, t *tally) (r *repair, err error) {
 	switch element := infoOf(v.Type().Elem()); {
 	case element.alwaysWhole:
-		if v.Kind() == reflect.Array && !v.IsZero() { // a slice has been counted by its length
+		if v.Kind() == reflect.Array && !v.IsZero() { // A slice has been counted by its length.
 			t.count++
 		}
 		return nil, nil
 	case v.Len() > 0 && v.Index(0).CanFloat() && !element.encodesItself && !element.decodesItself:
-		for i := range v.Len() { // a walk of each would take several times as long as gob does
+		for i := range v.Len() { // A walk of each would take several times as long as gob does.
 			tallyNumber(t, complex(v.Index(i).Float(), 0), false)
 		}
 		return nil, nil
@@ -182,7 +182,7 @@ func (s *walker) walkTarget(target reflect.Value, t *tally, inField bool) (*repa
 	r, err := s.walk(target, t, inField)
 	if inField && kind != reflect.Struct && kind != reflect.Array && holdsNothing(target) {
 		if r == nil {
-			r = new(repair) // any repair makes the pointers on its way
+			r = new(repair) // Any repair makes the pointers on its way.
 		}
 		r.Vital = true
 	}

@@ -74,7 +74,7 @@ func (w *hangWatcher) fail(why string) {
 	w.group.Fail(bootstrap.NoRank, errors.New(why))
 	select {
 	case <-w.ended:
-	case <-time.After(time.Second): // a rank is stuck outside MPI, and go test shows the log only of a test that ends
+	case <-time.After(time.Second): // A rank is stuck outside MPI, and go test shows the log only of a test that ends.
 		fmt.Fprintf(os.Stderr, "%s: %s\n", w.t.Name(), report)
 	}
 }

@@ -61,7 +61,7 @@ func TestHangsAreReported(t *testing.T) {
 	}
 }
 
-// All ranks wait for many times the patience, while one goroutine sleeps and then computes.
+// All ranks wait for many times mpi_test_patience, while one goroutine sleeps and then computes.
 func TestWorkIsNoHang(t *testing.T) {
 	t.Parallel()
 	for name, run := range runners {

@@ -43,7 +43,7 @@ func Run(t *testing.T, ranks int, body func(t *testing.T, world *mpi.Comm), opts
 				selected = true
 				r.run(t, t.Cleanup)
 			})
-			if !selected { // -run has left it out, but the other ranks need it
+			if !selected { // -run has left it out, but the other ranks need it.
 				var finalize func()
 				defer func() { finalize() }()
 				r.run(t, func(f func()) { finalize = f })

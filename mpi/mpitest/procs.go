@@ -52,7 +52,7 @@ func runAsRank(t *testing.T, body func(*testing.T, *mpi.Comm), opts []mpi.Option
 	returned := false
 	t.Cleanup(func() {
 		if t.Failed() || !returned && !t.Skipped() {
-			return // the exit status ends the job
+			return // The exit status ends the job.
 		}
 		if err := s.Finalize(); err != nil {
 			t.Error(err)
@@ -90,7 +90,7 @@ func launchRanks(t *testing.T, ranks int, hangTimeout time.Duration) {
 	status := launcher.Run(t.Context(), job)
 
 	for rank := range ranks {
-		output, _ := os.ReadFile(filepath.Join(job.Output.Dir, "1", fmt.Sprintf("rank.%d", rank), "stdout")) // none if it never started
+		output, _ := os.ReadFile(filepath.Join(job.Output.Dir, "1", fmt.Sprintf("rank.%d", rank), "stdout")) // There is none if the rank never started.
 		name := t.Name()
 		t.Run(rankName(rank), func(t *testing.T) { replay(t, string(output), name, status == 0) })
 	}
@@ -111,7 +111,7 @@ func exactly(name string) string {
 
 var framing = regexp.MustCompile(`^(=== (RUN|NAME|PAUSE|CONT) |\s*--- (PASS|FAIL|SKIP): |(PASS|FAIL)$|coverage: )`)
 
-// replay gives a subtest the output and the verdict of a rank that ran the named test.
+// replay gives a subtest the output and the result of a rank that ran the named test.
 func replay(t *testing.T, output, name string, jobPassed bool) {
 	for line := range strings.Lines(output) {
 		if !framing.MatchString(strings.TrimSuffix(line, "\n")) {

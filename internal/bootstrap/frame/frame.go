@@ -10,52 +10,52 @@ import (
 // A Frame is one message. Its Kind says what the other fields mean.
 type Frame struct {
 	Kind Kind
-	Rank int // 32 bits travel, with their sign
-	Num  int // likewise
+	Rank int // Rank and Num travel as signed 32-bit numbers.
+	Num  int
 	Data []byte
 }
 
 // A Kind is a type of message.
 type Kind uint8
 
-// What ranks send and receive. A daemon passes these on, with the sender in Rank.
+// Ranks send and receive these kinds. A daemon passes these on, with the sender in Rank.
 const (
-	Notice  Kind = iota + 1 // from a rank: show Data once
-	Abort                   // from a rank: end the job with status Num, because of Data
-	Lost                    // from a rank: it lost peer Num, because of Data
-	Left                    // from a rank: it closed its link without finalizing
-	Report                  // from a rank: its state, a zero byte and its goroutines
-	Failed                  // to a rank: the job has failed through Rank, with status Num, because of Data
-	Query                   // to a rank: send a Report, with goroutines if Num is 1
-	Saving                  // between ranks: the job has failed, but one of them may be saving its work
-	Goodbye                 // between ranks: the sender has finalized
+	Notice  Kind = iota + 1 // A rank wants Data shown once.
+	Abort                   // A rank ends the job with status Num, because of Data.
+	Lost                    // A rank has lost peer Num, because of Data.
+	Left                    // A rank has closed its link without finalizing.
+	Report                  // A rank answers a Query with its state, a zero byte and its goroutines.
+	Failed                  // A rank is told that the job has failed through Rank, with status Num, because of Data.
+	Query                   // A rank is asked for a Report, with goroutines if Num is 1.
+	Saving                  // Ranks tell each other that the job has failed, but one of them may be saving its work.
+	Goodbye                 // A rank tells its neighbours that it has finalized.
 
-	Joined       // from a rank: it has called Init, in process Num
-	Arrive       // from a rank: it waits for the others at a fence of the kind Num, and brings Data
-	Contribution // to rank 0: Rank brought Data to a ModexFence; one comes for each rank, in order
-	ModexResult  // from rank 0: Data ends the ModexFence
-	Release      // to a rank: all have arrived, and Data is the ModexResult if there is one
-	FenceFailed  // to a rank: the job has failed, so the fence will never be passed
-	Finalized    // from a rank: it has left in good order
+	Joined       // A rank has called Init, in process Num.
+	Arrive       // A rank waits at a fence of the kind Num, and contributes Data.
+	Contribution // Rank 0 is given the Data that Rank contributed to a modex. One comes for each rank, in order.
+	ModexResult  // Rank 0 ends the modex with Data.
+	Release      // A rank is told that all have arrived. Data is the ModexResult, if there is one.
+	FenceFailed  // A rank is told that the job has failed, so the fence will never be passed.
+	Finalized    // A rank has left in good order.
 
 	// FirstDaemonKind starts the kinds that only mpirun and its daemons use.
 	FirstDaemonKind Kind = 32
 )
 
-// The kinds of fence.
+// These are the kinds of fence.
 const (
 	PlainFence = iota
-	ModexFence // rank 0 sees what all have brought before any passes
-	LastFence  // ranks that have passed it hang up on each other
+	ModexFence // Rank 0 sees all contributions before any rank passes.
+	LastFence  // Ranks that have passed it hang up on each other.
 )
 
-// Variables by which mpirun and a rank pass on more than PMI does.
+// By these variables mpirun and a rank pass on more than PMI does.
 const (
-	ControlVar = "STARLING_CONTROL_FD" // the rank's descriptor for frames
-	HostVar    = "STARLING_HOST"       // the host's name as the user wrote it
-	NodeVar    = "STARLING_NODE"       // the host's number in the job
-	RejoinVar  = "STARLING_REJOIN"     // where a rank that has lost its descriptors gets new ones
-	JoinedVar  = "STARLING_JOINED"     // the process that took the launcher's descriptors
+	ControlVar = "STARLING_CONTROL_FD" // It holds the rank's descriptor for frames.
+	HostVar    = "STARLING_HOST"       // It holds the host's name as the user wrote it.
+	NodeVar    = "STARLING_NODE"       // It holds the host's number in the job.
+	RejoinVar  = "STARLING_REJOIN"     // It says where a rank that has lost its descriptors gets new ones.
+	JoinedVar  = "STARLING_JOINED"     // It names the process that took the launcher's descriptors.
 )
 
 // MaxData is the most data that a frame holds.

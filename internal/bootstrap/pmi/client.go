@@ -33,11 +33,11 @@ type Socket interface {
 // A Client is a rank's end of PMI-1. It is safe for concurrent use, and calls take turns.
 type Client struct {
 	socket Socket
-	space  string // the job's key-value space
+	space  string // It names the job's key-value space.
 
 	mu      sync.Mutex
 	replies lineReader
-	broken  error // once a reply is missed, later ones cannot be paired with their requests
+	broken  error // Once a reply is missed, later ones cannot be paired with their requests.
 }
 
 // NewClient returns a client that owns socket. Init comes next, after Introduce if it was dialled.
@@ -47,7 +47,7 @@ func NewClient(socket Socket) *Client {
 
 // Introduce tells a launcher that was reached by PMI_PORT which process this is.
 func (c *Client) Introduce(ctx context.Context, id int) (rank, size int, err error) {
-	const settings = 3 // size, rank and debug
+	const settings = 3 // They are size, rank and debug.
 	replies, err := c.exchange(ctx, "cmd=initack pmiid="+strconv.Itoa(id), 1+settings)
 	if err != nil {
 		return 0, 0, err
@@ -169,7 +169,7 @@ func (c *Client) exchange(ctx context.Context, request string, count int) ([]mes
 func (c *Client) interruptAfter(ctx context.Context) (undo func()) {
 	set := make(chan struct{})
 	stop := context.AfterFunc(ctx, func() {
-		_ = c.socket.SetReadDeadline(time.Now().Add(lastChance)) // fails only if closed, which also ends reads
+		_ = c.socket.SetReadDeadline(time.Now().Add(lastChance)) // It fails only if closed, which also ends reads.
 		close(set)
 	})
 	return func() {

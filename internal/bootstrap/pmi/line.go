@@ -9,13 +9,13 @@ import (
 	"strings"
 )
 
-// Sizes that every known launcher serves without loss.
+// Every known launcher serves these sizes without loss.
 const (
 	MaxKey   = 63
 	MaxValue = 660
 
-	maxRequest = 1024    // Slurm silently loses a longer one
-	maxLine    = 4 << 20 // what is read: a process mapping can be long
+	maxRequest = 1024    // Slurm silently loses a longer one.
+	maxLine    = 4 << 20 // It bounds what is read, and a process mapping can be long.
 )
 
 // A message is one line's fields, by name.
@@ -44,7 +44,7 @@ func newLineReader(r io.Reader) lineReader {
 	lines := bufio.NewScanner(r)
 	lines.Buffer(nil, maxLine)
 	lines.Split(func(data []byte, _ bool) (int, []byte, error) {
-		return bufio.ScanLines(data, false) // a line that was cut short is no message
+		return bufio.ScanLines(data, false) // A line that was cut short is no message.
 	})
 	return lineReader{lines}
 }

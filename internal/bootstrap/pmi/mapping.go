@@ -15,7 +15,7 @@ type block struct{ first, nodes, perNode int }
 // A cycle is a list of blocks, repeated.
 type cycle struct {
 	blocks []block
-	ranks  int // in one turn
+	ranks  int // One turn places this many.
 	turns  int
 }
 

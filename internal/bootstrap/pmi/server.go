@@ -21,7 +21,7 @@ type Backend interface {
 
 // A Server is the launcher's end of one rank's PMI-1 connection.
 type Server struct {
-	Space    string // the name of the job's key-value space
+	Space    string // It names the job's key-value space.
 	App      int
 	Universe int
 	Backend  Backend
@@ -49,7 +49,7 @@ func (s Server) Serve(r io.Reader, w io.Writer) error {
 			reply("finalize_ack rc=0")
 			return nil
 		case "abort":
-			status, _ := strconv.Atoi(m["exitcode"]) // any abort is a failure, with or without a code
+			status, _ := strconv.Atoi(m["exitcode"]) // Any abort is a failure, with or without a code.
 			s.Backend.Abort(status)
 			return nil
 		}

@@ -30,7 +30,7 @@ func NewKey() *Key {
 	rand.Read(seed)
 	private := ed25519.NewKeyFromSeed(seed)
 	return &Key{private, sync.OnceValues(func() (*tls.Certificate, error) {
-		var blank x509.Certificate // it only carries the key, so names and dates play no part
+		var blank x509.Certificate // It only carries the key, so names and dates play no part.
 		der, err := x509.CreateCertificate(rand.Reader, &blank, &blank, private.Public(), private)
 		return &tls.Certificate{Certificate: [][]byte{der}, PrivateKey: private}, err
 	})}

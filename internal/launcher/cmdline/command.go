@@ -21,16 +21,16 @@ type Command struct {
 	Rules    placement.Rules
 	Rankfile string
 
-	Params []mcatext.Setting // in the order given
-	Tune   []string          // files, the strongest last
+	Params []mcatext.Setting // They are in the order given.
+	Tune   []string          // The strongest file comes last.
 
-	ForwardEnv    bool     // give remote ranks the launcher's whole environment
-	GlobalExports []string // for all programs
-	ExecAgent     []string // words to put before each program
+	ForwardEnv    bool     // Remote ranks get the launcher's whole environment.
+	GlobalExports []string // They apply to all programs.
+	ExecAgent     []string // These words go before each program.
 
-	StdinTo     []int // as in launcher.Job
+	StdinTo     []int // It is as in launcher.Job.
 	Output      launcher.Output
-	Timeout     *time.Duration // nil if not given
+	Timeout     *time.Duration // It is nil if not given.
 	ReportState bool
 	StackTraces bool
 
@@ -38,21 +38,21 @@ type Command struct {
 	PreloadBinary bool
 
 	DisplayMap, DisplayAllocation, DisplayCPUs bool
-	DisplayHosts                               []string // whose CPUs to show; empty is all
+	DisplayHosts                               []string // DisplayCPUs shows these hosts, or all if it is empty.
 
 	Quiet     bool
-	ReportPID string // a file, - for stdout or + for stderr
+	ReportPID string // It is a file, - for stdout or + for stderr.
 }
 
 // A Segment is one program and the options before it.
 type Segment struct {
 	Argv     []string
-	Count    int // 0 is one for each slot
+	Count    int // 0 means one rank for each slot.
 	Hosts    hosts.List
 	Hostfile string
 	Dir      string
 	Path     []string
-	Exports  []string // NAME, NAME=value or PREFIX*
+	Exports  []string // Each is NAME, NAME=value or PREFIX*.
 	Edits    []protocol.EnvEdit
 	Policy   placement.Policy
 }

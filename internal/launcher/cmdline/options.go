@@ -7,11 +7,11 @@ import (
 
 // An option is one row of the table. One with neither set nor instead is accepted and means nothing.
 type option struct {
-	names   string // separated by spaces, without dashes
-	values  string // a word for each value that it takes; one in brackets may be left out
-	help    string // empty keeps it out of --help
+	names   string // Spaces separate them, and they have no dashes.
+	values  string // It has a word for each value. One in brackets may be left out.
+	help    string // If it is empty, --help leaves the option out.
 	set     func(p *parser, values []string) error
-	instead string // refuses the option, and says what to do
+	instead string // It refuses the option, and says what to do.
 }
 
 type group struct {

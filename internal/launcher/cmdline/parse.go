@@ -14,9 +14,9 @@ const MaxSegments = 1 << 16
 
 type parser struct {
 	Command
-	Segment  // the one being read
+	Segment  // This one is being read.
 	appFile  string
-	mentions int // of hosts, in all segments
+	mentions int // All segments together name hosts this often.
 }
 
 // Parse reads the words after the command's name. read returns the text of an app file.

@@ -114,7 +114,7 @@ func checkParamName(name string) error {
 
 func addTune(p *parser, values []string) error {
 	files := list(values[0])
-	slices.Reverse(files) // within one option, the left file wins
+	slices.Reverse(files) // Within one option, the left file wins.
 	p.Tune = append(p.Tune, files...)
 	return nil
 }
@@ -230,7 +230,7 @@ func ParseTimeout(value string) (time.Duration, error) {
 	if match := clockTime.FindStringSubmatch(value); match != nil {
 		var limit time.Duration
 		for i, unit := range []time.Duration{24 * time.Hour, time.Hour, time.Minute, time.Second} {
-			n, _ := strconv.Atoi(match[i+1]) // a part that is left out is 0
+			n, _ := strconv.Atoi(match[i+1]) // A part that is left out is 0.
 			limit += time.Duration(n) * unit
 		}
 		return limit, nil

@@ -13,7 +13,7 @@ import (
 // A connection is our ends of a rank's two sockets.
 type connection struct {
 	pmi, control *os.File
-	outbox       outbox // writes to control
+	outbox       outbox // It writes to control.
 	readers      sync.WaitGroup
 }
 
@@ -110,7 +110,7 @@ func (r *rank) noteJoined(c *connection, pid int) {
 	}
 	p, pidFD := &joined{pid, make(chan struct{})}, watch(pid)
 	r.joined.Store(p)
-	go func() { // the wrapper may go on, and hold the sockets
+	go func() { // The wrapper may go on, and hold the sockets.
 		awaitEnd(pidFD)
 		for pidFD < 0 && parent(pid) != 0 && syscall.Kill(pid, 0) == nil && r.daemon.sleep(pollInterval) {
 			continue

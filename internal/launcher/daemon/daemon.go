@@ -1,4 +1,4 @@
-// Package daemon runs the ranks of one host: inside mpirun for its own machine, and in a daemon
+// Package daemon runs the ranks of one host: inside mpirun for its own machine, and in a process of its own
 // elsewhere. It reports what happens to them, and leaves every decision to mpirun.
 package daemon
 
@@ -19,16 +19,16 @@ import (
 	"github.com/starling-mpi/starling/internal/launcher/spool"
 )
 
-// A Config is what a host brings to a job.
+// A Config is what a daemon needs of its host and of mpirun.
 type Config struct {
-	Environ []string // that ranks inherit
-	Stdin   *os.File // for the rank that inherits it; may be nil
-	// Dedicated means that this process starts nothing but this job, so the node may change what its
+	Environ []string // The ranks inherit it.
+	Stdin   *os.File // One rank may inherit it. It may be nil.
+	// Dedicated means that this process starts nothing but this job, so the daemon may change what its
 	// children inherit.
 	Dedicated    bool
 	DescribeHost func() []byte
-	Orders       *protocol.Queue[frame.Frame] // closing it ends the ranks at once
-	Report       func(frame.Frame)            // must not block
+	Orders       *protocol.Queue[frame.Frame] // Closing it ends the ranks at once.
+	Report       func(frame.Frame)            // It must not block.
 }
 
 type daemon struct {
@@ -37,21 +37,21 @@ type daemon struct {
 	groups         *groups
 	shipped        shippedPrograms
 	ranks          map[int]*rank
-	fewDescriptors bool // descriptors are scarce
+	fewDescriptors bool
 
-	spool spool.Spool // holds input for ranks that read it late
+	spool spool.Spool // It holds input for ranks that read it late.
 
-	listener *net.UnixListener // for programs whose wrappers have closed their sockets; may be nil
+	listener *net.UnixListener // It serves programs whose wrappers have closed their sockets, and may be nil.
 	address  string
 
 	sentinel          *sentinel
-	stopping          chan struct{}  // closed when the ranks have been asked to end
-	stopSignal        syscall.Signal // by which
+	stopping          chan struct{}  // It is closed when the ranks have been asked to end.
+	stopSignal        syscall.Signal // They were asked by this signal.
 	killed, succeeded atomic.Bool
 
-	quit    chan struct{} // closed when the orders end
+	quit    chan struct{} // It is closed when the orders end.
 	running sync.WaitGroup
-	writing sync.WaitGroup // the readers of output
+	writing sync.WaitGroup // It counts the goroutines that forward output.
 	tasks   sync.WaitGroup
 }
 
@@ -60,7 +60,7 @@ func Serve(config Config) {
 	d := &daemon{Config: config, ranks: map[int]*rank{}, quit: make(chan struct{}), stopping: make(chan struct{})}
 	d.Report = func(f frame.Frame) {
 		select {
-		case <-d.quit: // a rank that is killed now is not the cause of anything
+		case <-d.quit: // A rank that is killed now is not the cause of anything.
 		default:
 			config.Report(f)
 		}

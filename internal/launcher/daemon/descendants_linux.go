@@ -22,7 +22,7 @@ type mark uint64
 
 const (
 	firstMark, endOfMarks mark = 4e18, 9e18
-	innerMarks            mark = 1e7 // more than any pid
+	innerMarks            mark = 1e7 // It is more than any pid.
 )
 
 // newMark is told whether this process runs only one job, so that its pid stands for that.
@@ -67,7 +67,7 @@ func (m mark) processes() (pids []int) {
 		return nil
 	}
 	defer proc.Close()
-	names, _ := proc.Readdirnames(0) // what was read is still of use
+	names, _ := proc.Readdirnames(0) // What was read is still of use.
 	launcher := os.Getpid()
 	for _, name := range names {
 		if pid, err := strconv.Atoi(name); err == nil && pid != launcher {
@@ -94,7 +94,7 @@ func children(pid int) []int {
 	lists, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/children", pid))
 	var pids []int
 	for _, list := range lists {
-		text, _ := os.ReadFile(list) // a thread that has just ended has none
+		text, _ := os.ReadFile(list) // A thread that has just ended has none.
 		for word := range strings.FieldsSeq(string(text)) {
 			if child, err := strconv.Atoi(word); err == nil {
 				pids = append(pids, child)

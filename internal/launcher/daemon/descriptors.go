@@ -15,7 +15,7 @@ const spareDescriptors = 24
 func (d *daemon) budgetDescriptors(spec *protocol.Spec) error {
 	need := spareDescriptors
 	for _, r := range spec.Ranks {
-		need += 3 // PMI, control and stdout
+		need += 3 // They are for PMI, control and stdout.
 		if !spec.Merge {
 			need++
 		}

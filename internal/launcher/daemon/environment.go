@@ -36,7 +36,7 @@ func appEnvironment(inherited []string, spec *protocol.Spec, app int) environmen
 	e := environment{}
 	e.add(inherited)
 	e.add(spec.Env)
-	maps.DeleteFunc(e, func(name, _ string) bool { // of a job that this one runs inside
+	maps.DeleteFunc(e, func(name, _ string) bool { // These belong to a job that this one runs inside.
 		return slices.Contains([]string{"PMI_PORT", "PMI_ID", "PMI_JOBID", "PMIX_NAMESPACE", frame.JoinedVar}, name)
 	})
 	e.add(spec.Apps[app].Env)
@@ -100,7 +100,7 @@ func (p *program) environ(r protocol.Rank, local int) []string {
 // without the threads of a second P.
 func processors(r protocol.Rank, ranks int) int {
 	const manyOnACore = 8
-	procs := runtime.GOMAXPROCS(0) // heeds a container's limit
+	procs := runtime.GOMAXPROCS(0) // It heeds a container's limit.
 	if ranks > manyOnACore*runtime.NumCPU() {
 		return 1
 	}

@@ -38,7 +38,7 @@ const self = 0
 // because its number can then be reused. A nil *groups is empty.
 type groups struct {
 	mark     mark
-	guard    *os.File // its stdin; nil if there is no guard
+	guard    *os.File // It is the guard's stdin, or nil if there is no guard.
 	guardPID int
 
 	mu   sync.Mutex
@@ -98,12 +98,12 @@ func (g *groups) signal(sig syscall.Signal, spared func(pid int) bool) (strays b
 	if g == nil {
 		return false
 	}
-	members := g.members() // before any is orphaned
+	members := g.members() // List them before any is orphaned.
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	for group := range g.live {
 		if !spared(group) {
-			_ = syscall.Kill(-group, sig) // fails if the group has just emptied
+			_ = syscall.Kill(-group, sig) // It fails if the group has just emptied.
 		}
 	}
 	for _, pid := range members {
@@ -119,7 +119,7 @@ func nobody(int) bool { return false }
 // detached reports whether a process has a session of its own, as a daemon does.
 func detached(pid int) bool {
 	theirs, err := unix.Getsid(pid)
-	ours, _ := unix.Getsid(0) // cannot fail for the caller
+	ours, _ := unix.Getsid(0) // It cannot fail for the caller.
 	return err == nil && theirs != ours
 }
 
@@ -130,12 +130,12 @@ func (g *groups) kill(spared func(pid int) bool) {
 	}
 }
 
-// close dismisses the guard, after the groups have been killed.
+// close ends the guard, after the groups have been killed.
 func (g *groups) close() {
 	if g == nil || g.guard == nil {
 		return
 	}
-	_ = syscall.Kill(g.guardPID, syscall.SIGKILL) // it is our child, and not yet awaited
+	_ = syscall.Kill(g.guardPID, syscall.SIGKILL) // It is our child, and not yet awaited.
 	await(g.guardPID)
 	g.guard.Close()
 }

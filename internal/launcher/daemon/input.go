@@ -13,7 +13,7 @@ const inputInMemory = 16 << 20
 
 // A chunk is some input, which the host's ranks share.
 type chunk struct {
-	data    []byte // nil if it is spooled
+	data    []byte // It is nil if it is spooled.
 	spooled spool.Extent
 }
 
@@ -57,7 +57,7 @@ func (r *rank) writeInput() {
 		}
 		if _, err := r.stdin.Write(c.data); err != nil {
 			r.input.Close()
-			r.unread.Store(math.MinInt64) // so that nothing is spooled for it
+			r.unread.Store(math.MinInt64) // Nothing more is spooled for it.
 			r.report(protocol.Consumed, -1, nil)
 			return
 		}

@@ -12,7 +12,7 @@ type outbox struct {
 	socket *os.File
 
 	mu      sync.Mutex
-	backlog [][]byte // while it is not empty, a goroutine writes its first item
+	backlog [][]byte // While it is not empty, a goroutine writes its first item.
 }
 
 func (o *outbox) send(data []byte) {

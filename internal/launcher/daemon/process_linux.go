@@ -13,7 +13,7 @@ import (
 // maxCPUs is the most that a kernel can be built for.
 const maxCPUs = 8192
 
-// rankAttributes has the kernel store a descriptor for the process in pidFD, unless frugal.
+// rankAttributes has the kernel store a descriptor for the process in pidFD, unless descriptors are few.
 func rankAttributes(pidFD *int, fewDescriptors bool) *syscall.SysProcAttr {
 	if fewDescriptors || !havePidFD() {
 		pidFD = nil
@@ -33,7 +33,7 @@ func awaitEnd(pidFD int) {
 	if pidFD < 0 {
 		return
 	}
-	_ = unix.SetNonblock(pidFD, true) // without it the wait below fails, and wait4 does the waiting
+	_ = unix.SetNonblock(pidFD, true) // Without it the wait below fails, and wait4 does the waiting.
 	file := os.NewFile(uintptr(pidFD), "pidfd")
 	defer file.Close()
 	if raw, err := file.SyscallConn(); err == nil {
@@ -54,9 +54,9 @@ func reserveDescriptors(count int) {
 
 // raiseTimerSlack lets the kernel run the timers of the calling thread and its children up to a
 // millisecond late. A busy Go process otherwise wakes every 70 µs to look at itself, which takes a
-// sixth of a crowded machine's time while a job starts. Such ranks wait longer for a core anyway.
+// sixth of an oversubscribed machine's time while a job starts. Such ranks wait longer for a core anyway.
 func raiseTimerSlack() {
-	_ = unix.Prctl(unix.PR_SET_TIMERSLACK, uintptr(time.Millisecond), 0, 0, 0) // only speed is at stake
+	_ = unix.Prctl(unix.PR_SET_TIMERSLACK, uintptr(time.Millisecond), 0, 0, 0) // A failure costs only speed.
 }
 
 // A binder sets the calling thread's CPU mask, for a child to inherit. Set after exec, a mask
@@ -87,4 +87,4 @@ func (b *binder) bind(cpus []int) error {
 	return unix.SchedSetaffinityDynamic(0, mask)
 }
 
-func (b *binder) restore() { _ = b.bind(nil) } // if it fails, the thread merely stays bound
+func (b *binder) restore() { _ = b.bind(nil) } // If it fails, the thread merely stays bound.

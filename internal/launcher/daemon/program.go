@@ -17,7 +17,7 @@ import (
 	"github.com/starling-mpi/starling/internal/launcher/protocol"
 )
 
-// A shell's statuses for a command that it cannot run.
+// A shell gives these statuses for a command that it cannot run.
 const (
 	statusNotExecutable = 126
 	statusNotFound      = 127
@@ -34,8 +34,8 @@ type program struct {
 	file, dir string
 	argv      []string
 	env       environment
-	entries   []string // env.shared()
-	hostRanks int      // of all programs
+	entries   []string // It caches env.shared().
+	hostRanks int      // It counts the ranks of all programs.
 }
 
 func (d *daemon) prepare(spec *protocol.Spec, index int) (*program, *startError) {
@@ -150,7 +150,7 @@ func checkExecutable(file string) error {
 	return nil
 }
 
-// A shippedPrograms holds the programs that mpirun has sent.
+// shippedPrograms holds the programs that mpirun has sent.
 type shippedPrograms struct {
 	dir string
 	err error

@@ -31,17 +31,17 @@ type rank struct {
 	daemon *daemon
 
 	pid    int
-	exited chan struct{} // closed when that process has ended
+	exited chan struct{} // It is closed when that process has ended.
 
 	server     pmi.Server
 	connection atomic.Pointer[connection]
-	claimed    atomic.Bool // a program has the connection, and no other may have a new one
+	claimed    atomic.Bool // A program has the connection, and no other may have a new one.
 	joined     atomic.Pointer[joined]
-	failure    atomic.Pointer[[]byte] // the Failed frame that it was sent
+	failure    atomic.Pointer[[]byte] // It is the Failed frame that the rank was sent.
 
 	stdin   *os.File
 	input   *protocol.Queue[chunk]
-	unread  atomic.Int64 // bytes in input
+	unread  atomic.Int64 // This many bytes wait in input.
 	outputs []*outputStream
 }
 
@@ -49,7 +49,7 @@ type rank struct {
 type outputStream struct {
 	source  protocol.Source
 	pipe    *os.File
-	unacked atomic.Int64 // bytes that mpirun has yet to show
+	unacked atomic.Int64 // mpirun has yet to show this many bytes.
 	acked   chan struct{}
 }
 
@@ -72,7 +72,7 @@ func (r *rank) monitor(pidFD int) {
 		status, signal := await(r.pid)
 		close(r.exited)
 		r.outliveWrapper(status)
-		r.connection.Load().drain() // what the rank said comes before its exit
+		r.connection.Load().drain() // What the rank said comes before its exit.
 		gone := d.groups.forgetIfEmpty(r.pid)
 		r.report(protocol.Exited, status, []byte(signal))
 		for !gone && d.sleep(2*pollInterval) {
@@ -133,7 +133,7 @@ func (out *outputStream) forward(d *daemon) {
 				return
 			}
 		}
-		count, _ := pipe.Read(buffer) // nothing is read exactly when the pipe has ended
+		count, _ := pipe.Read(buffer) // Nothing is read exactly when the pipe has ended.
 		out.unacked.Add(int64(count))
 		d.Report(frame.Frame{Kind: protocol.Output, Rank: int(out.source), Data: bytes.Clone(buffer[:count])})
 		if count == 0 {
@@ -171,7 +171,7 @@ type drainReader struct {
 }
 
 func stopReading(f *os.File) {
-	_ = f.SetReadDeadline(time.Unix(1, 0)) // fails if it has been read to its end and closed
+	_ = f.SetReadDeadline(time.Unix(1, 0)) // It fails if it has been read to its end and closed.
 }
 
 func (r *drainReader) Read(p []byte) (int, error) {

@@ -9,7 +9,7 @@ import (
 )
 
 // A wrapper such as Python's subprocess closes the sockets that a rank inherits. Its program then calls
-// the node, which gives it new ones. The kernel says who calls, and only a descendant of a rank
+// the daemon, which gives it new ones. The kernel says who calls, and only a descendant of a rank
 // that has yet to join is answered.
 
 // listen returns the address to call, or "" if a sandbox allows none.
@@ -27,7 +27,7 @@ func (d *daemon) acceptRejoins() {
 	for {
 		conn, err := d.listener.AcceptUnix()
 		if err != nil {
-			d.listener.Close() // so that a caller fails, and does not wait
+			d.listener.Close() // A caller then fails, and does not wait.
 			return
 		}
 		if r := d.rankOf(conn); r != nil {
@@ -71,5 +71,5 @@ func (r *rank) reconnect(caller *net.UnixConn) {
 	if failure := r.failure.Load(); failure != nil {
 		r.send(*failure)
 	}
-	_, _, _ = caller.WriteMsgUnix([]byte{0}, unix.UnixRights(int(pmi), int(control)), nil) // fails if it has ended
+	_, _, _ = caller.WriteMsgUnix([]byte{0}, unix.UnixRights(int(pmi), int(control)), nil) // It fails if it has ended.
 }

@@ -32,7 +32,7 @@ func (d *daemon) signal(sig syscall.Signal) {
 		d.groups.kill(nobody)
 	case sig == syscall.SIGSTOP, sig == syscall.SIGCONT:
 		d.groups.signal(sig, nobody)
-	default: // a wrapper or a child that does not expect it would die
+	default: // A wrapper or a child that does not expect it would die.
 		for _, r := range d.ranks {
 			if p := r.running(); p != nil {
 				send(sig, p.pid)
@@ -45,7 +45,7 @@ func (d *daemon) signal(sig syscall.Signal) {
 
 func send(sig syscall.Signal, pids ...int) {
 	for _, pid := range pids {
-		_ = syscall.Kill(pid, sig) // fails if it has just ended
+		_ = syscall.Kill(pid, sig) // It fails if it has just ended.
 	}
 }
 
@@ -81,15 +81,15 @@ func (d *daemon) stop(sig syscall.Signal) {
 		}
 		wrappers := r.wrappers(p.pid)
 		helpers := slices.DeleteFunc(all, func(pid int) bool { return pid == p.pid || slices.Contains(wrappers, pid) })
-		for _, pid := range wrappers { // first, so that none goes on to its next command
+		for _, pid := range wrappers { // They come first, so that none goes on to its next command.
 			if sig == syscall.SIGINT && isPython(pid) {
-				d.tasks.Go(func() { d.stopAfter(p, 0, pid) }) // its subprocess.run would kill the program
+				d.tasks.Go(func() { d.stopAfter(p, 0, pid) }) // Its subprocess.run would kill the program.
 			} else {
 				send(sig, pid)
 			}
 		}
 		if sig == syscall.SIGINT && len(wrappers) > 0 && ignores(p.pid, sig) {
-			send(syscall.SIGTERM, p.pid) // a shell has its background commands ignore SIGINT
+			send(syscall.SIGTERM, p.pid) // A shell has its background commands ignore SIGINT.
 		} else {
 			send(sig, p.pid)
 		}
@@ -107,7 +107,7 @@ func (d *daemon) stopAfter(p *joined, delay time.Duration, pids ...int) {
 	case <-d.quit:
 	}
 	if d.sleep(delay) {
-		members := d.groups.members() // the number of one that has ended may be another's by now
+		members := d.groups.members() // The number of one that has ended may be another's by now.
 		send(d.stopSignal, slices.DeleteFunc(pids, func(pid int) bool { return !slices.Contains(members, pid) })...)
 	}
 }
@@ -172,7 +172,7 @@ func (s *sentinel) diedOf(sig syscall.Signal) bool { return s != nil && s.cause.
 
 func (s *sentinel) close() {
 	if s != nil {
-		_ = s.cmd.Process.Kill() // fails if it has died
+		_ = s.cmd.Process.Kill() // It fails if it has died.
 		<-s.ended
 	}
 }

@@ -31,7 +31,7 @@ func (d *daemon) startAll(spec *protocol.Spec) (int, *startError) {
 	if len(spec.Ranks) > runtime.NumCPU() {
 		raiseTimerSlack()
 	}
-	if d.Dedicated { // so that a rank has the mark before it can fork
+	if d.Dedicated { // A rank then has the mark before it can fork.
 		own := d.groups.mark.put(self)
 		defer own.put(self)
 	}
@@ -82,7 +82,7 @@ func (d *daemon) start(spec *protocol.Spec, local int, p *program) error {
 func (r *rank) connect(ends *descriptorPairs, merge bool) []uintptr {
 	files := make([]uintptr, controlFD+1)
 	for i := range files {
-		files[i] = ^uintptr(0) // closed
+		files[i] = ^uintptr(0) // ForkExec closes such a descriptor.
 	}
 	switch {
 	case r.Stdin:
@@ -120,7 +120,7 @@ func (p *descriptorPairs) keep(ours, theirs *os.File, err error) (*os.File, uint
 		return nil, 0
 	}
 	p.ours, p.theirs = append(p.ours, ours), append(p.theirs, theirs)
-	return ours, theirs.Fd() // Fd makes their end a blocking one
+	return ours, theirs.Fd() // Fd makes their end a blocking one.
 }
 
 func (p *descriptorPairs) pipeFrom() (*os.File, uintptr) { return p.keep(os.Pipe()) }
@@ -137,7 +137,7 @@ func (p *descriptorPairs) nothing() uintptr {
 }
 
 func (p *descriptorPairs) socket() (*os.File, uintptr) {
-	syscall.ForkLock.RLock() // not every system can create them close-on-exec
+	syscall.ForkLock.RLock() // Not every system can create them close-on-exec.
 	defer syscall.ForkLock.RUnlock()
 	fds, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM, 0)
 	if err != nil {
@@ -145,7 +145,7 @@ func (p *descriptorPairs) socket() (*os.File, uintptr) {
 	}
 	syscall.CloseOnExec(fds[0])
 	syscall.CloseOnExec(fds[1])
-	_ = syscall.SetNonblock(fds[0], true) // cannot fail on a new socket
+	_ = syscall.SetNonblock(fds[0], true) // It cannot fail on a new socket.
 	return p.keep(os.NewFile(uintptr(fds[0]), "socket"), os.NewFile(uintptr(fds[1]), "socket"), nil)
 }
 

@@ -27,7 +27,7 @@ func Allocation(getenv func(string) string, heeds func(system string) bool) (Lis
 
 func slurm(getenv func(string) string) (List, error) {
 	nodes := cmp.Or(getenv("SLURM_JOB_NODELIST"), getenv("SLURM_NODELIST"))
-	if nodes == "" { // a container that was handed the job's id and nothing else
+	if nodes == "" { // A container may be handed the job's id and nothing else.
 		return List{}, nil
 	}
 	names, err := Expand(nodes)

@@ -46,7 +46,7 @@ func Uncommented(text string) string {
 type hostfile struct {
 	List
 	line      int
-	slotsLine map[string]int // the line that gave each host's slots=
+	slotsLine map[string]int // It holds the line that gave each host's slots=.
 }
 
 func (f *hostfile) parseLine(line string) error {
@@ -58,7 +58,7 @@ func (f *hostfile) parseLine(line string) error {
 		return fmt.Errorf("%q: a line starts with a host's name, as in \"nodeA slots=4\"", words[0]+"=")
 	}
 	if len(words) > 3 && strings.EqualFold(words[0], "rank") && words[2] == "=" {
-		return f.Add(words[3] + ":1") // each line of a rankfile is a slot
+		return f.Add(words[3] + ":1") // Each line of a rankfile is a slot.
 	}
 	if words[0][0] == '^' {
 		return f.Add(words[0])

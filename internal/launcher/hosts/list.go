@@ -7,12 +7,12 @@ import (
 	"strings"
 )
 
-// Limits on a list, far above any real machine.
+// These limits on a list are far above any real machine.
 const (
-	MaxHosts    = 1 << 17 // different hosts in a list, and names that one node list stands for
-	MaxMentions = 1 << 20 // lines of a hostfile, which may name a host once for each slot
-	MaxSlots    = 1 << 20 // on one host
-	MaxShares   = 1 << 24 // the hosts that each program of a job may use, added up
+	MaxHosts    = 1 << 17 // It bounds the different hosts in a list, and the names that one node list stands for.
+	MaxMentions = 1 << 20 // It bounds the lines of a hostfile, which may name a host once for each slot.
+	MaxSlots    = 1 << 20 // It bounds the slots of one host.
+	MaxShares   = 1 << 24 // It bounds the hosts that each program of a job may use, added up.
 )
 
 // Slots is a count that may depend on a host's cores, which only the host knows.
@@ -31,15 +31,15 @@ var (
 // A Host is a node and what the job may do with it.
 type Host struct {
 	Name  string
-	User  string // for the remote shell, or empty
-	Port  int    // for the remote shell, or 0
+	User  string // It is for the remote shell, and may be empty.
+	Port  int    // It is for the remote shell, and may be 0.
 	Slots Slots
-	Max   int // the most ranks even when oversubscribing; 0 is no limit
+	Max   int // It bounds the ranks even when oversubscribing, unless it is 0.
 
 	// implied is set when the host was named once and without a count, so that a wider list
 	// knows its slots better.
 	implied  bool
-	relative relative // if Name starts with +
+	relative relative // It is set if Name starts with +.
 }
 
 // A relative host is the nth of a wider list (+nN), or n of its hosts that nothing else names (+e:N; 0 is all).
@@ -58,8 +58,8 @@ type List struct {
 	// Notices say what was ignored, a line each.
 	Notices []string
 
-	path     string   // of the file that it was read from
-	excluded []string // names written after ^
+	path     string   // The list was read from this file.
+	excluded []string // These names were written after ^.
 	index    map[string]int
 }
 

@@ -7,8 +7,8 @@ import (
 
 // A Segment is what one program of a job says about hosts. Any list may be empty.
 type Segment struct {
-	File  List // from --hostfile
-	Named List // from --host
+	File  List // It comes from --hostfile.
+	Named List // It comes from --host.
 	// Sequence, from a rankfile or the like, takes the place of Named, in which its relative hosts count.
 	Sequence List
 }
@@ -45,7 +45,7 @@ func Combine(segments []Segment, allocation List, isLocal func(name string) bool
 	}
 	b := poolBuilder{granted: map[int]Slots{}}
 	common := within(segments[0].File, allocation)
-	files := map[*Host]List{} // segments often name the same file
+	files := map[*Host]List{} // Segments often name the same file.
 	shares := make([][]Share, len(segments))
 	var commonShares []Share
 	for i, s := range segments {

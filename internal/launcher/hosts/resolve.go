@@ -10,8 +10,8 @@ import (
 // A resolver gives each host of a job's lists its one name. It replaces relative hosts, drops excluded
 // ones, and joins the names of this machine.
 type resolver struct {
-	alias map[string]string // from each other name of this machine, in lower case, to its first
-	taken map[string]bool   // hosts that +e passes over
+	alias map[string]string // It maps each other name of this machine, in lower case, to its first.
+	taken map[string]bool   // +e passes over these hosts.
 }
 
 // resolveAll returns lists that hold only plain names, and no Sequence.

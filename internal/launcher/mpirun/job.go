@@ -32,7 +32,7 @@ func (in *invocation) newJob(c *cmdline.Command, s settings) (*job, error) {
 	if output.File == "" {
 		output.Dir = cmp.Or(output.Dir, outputFilename.In(s.params))
 	}
-	output.NoCopy = output.NoCopy && output.Dir+output.File != "" // or the output would go nowhere
+	output.NoCopy = output.NoCopy && output.Dir+output.File != "" // Otherwise the output would go nowhere.
 	return &job{reportPID: c.ReportPID, Job: launcher.Job{
 		Name:          in.name,
 		Apps:          apps,

@@ -1,5 +1,5 @@
 // Package mpirun is the command behind mpirun and oshrun. It turns a command line into a plan, and
-// hands that to package launch.
+// hands that to package launcher.
 package mpirun
 
 import (
@@ -30,7 +30,7 @@ type invocation struct {
 	name           string
 	environ        environment
 	stdout, stderr io.Writer
-	describeHost   func() []byte // describes this machine
+	describeHost   func() []byte
 }
 
 func (in *invocation) run(args []string) int {
@@ -103,7 +103,7 @@ func (in *invocation) noticeLateOptions(c *cmdline.Command) {
 
 // abridged cuts the middle out of a line of a message that quotes a runaway line of a file.
 func abridged(message string) string {
-	const kept = 500 // at each end
+	const kept = 500 // This much stays at each end.
 	lines := strings.Split(message, "\n")
 	for i, line := range lines {
 		if len(line) > 3*kept {

@@ -71,8 +71,8 @@ const maxHandOver = 131_000
 // settings is what comes of --mca, --tune, the environment and the parameter files.
 type settings struct {
 	params   *mca.Params
-	handOver []string // entries that give the ranks the same parameters
-	exports  []string // like the values of -x, and weaker than those
+	handOver []string // These entries give the ranks the same parameters.
+	exports  []string // They are like the values of -x, and weaker than those.
 }
 
 func (in *invocation) loadSettings(c *cmdline.Command) (settings, error) {

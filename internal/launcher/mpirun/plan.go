@@ -37,7 +37,7 @@ type planner struct {
 	command *cmdline.Command
 	params  *mca.Params
 	request placement.Request
-	needed  []int // the hosts of the request that take part in the launch
+	needed  []int // These hosts of the request take part in the launch.
 }
 
 // newPlanner refuses all that can be refused without asking any host.
@@ -94,7 +94,7 @@ func (p *planner) attach(job *launcher.Job) (err error) {
 	return nil
 }
 
-// hardware reads the surveys of the needed hosts.
+// hardware decodes what the needed hosts said of themselves.
 func (p *planner) hardware(hostInfos [][]byte) ([]placement.Hardware, error) {
 	hardware := make([]placement.Hardware, len(p.request.Pool.Hosts))
 	for i, host := range p.needed {

@@ -62,7 +62,7 @@ func (in *invocation) newRequest(c *cmdline.Command, params *mca.Params) (placem
 // hostLists reads each segment's hostfile. fallback serves if the first segment names none.
 func hostLists(segments []cmdline.Segment, fallback string) ([]hosts.Segment, error) {
 	lists := make([]hosts.Segment, len(segments))
-	files := map[string]hosts.List{} // a pipe can be read only once
+	files := map[string]hosts.List{} // A pipe can be read only once.
 	for i, s := range segments {
 		path := s.Hostfile
 		if i == 0 {

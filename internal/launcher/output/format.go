@@ -12,27 +12,27 @@ import (
 
 // A Format says how the ranks' output looks, and to which files it is copied.
 type Format struct {
-	Tag       bool // start each line with its rank and stream
+	Tag       bool // Start each line with its rank and stream.
 	TagStyle  TagStyle
-	Timestamp bool // start each line with the date and time
-	Merge     bool // treat the ranks' stderr as stdout
-	Raw       bool // show output as it comes, though lines may then mix; a tag or a timestamp needs whole lines
+	Timestamp bool // Start each line with the date and time.
+	Merge     bool // Treat the ranks' stderr as stdout.
+	Raw       bool // Show output as it comes, though lines may then mix; a tag or a timestamp needs whole lines.
 
-	Dir     string // also write Dir/1/rank.RANK/stdout and stderr
-	NoJobID bool   // leave the 1 out of that
-	File    string // or else File.JOB.RANK.out and .err
-	NoCopy  bool   // write only to those files
+	Dir     string // Also write Dir/1/rank.RANK/stdout and stderr.
+	NoJobID bool   // Leave the 1 out of that path.
+	File    string // Also write File.JOB.RANK.out and .err, in place of Dir's files.
+	NoCopy  bool   // Write only to those files.
 }
 
 // A TagStyle is a way to name a rank at the start of its lines.
 type TagStyle int
 
-// The styles, each of which is followed by <stdout>: or <stderr>:.
+// Each style is followed by <stdout>: or <stderr>:.
 const (
-	ShortTag    TagStyle = iota // [1,RANK]
-	RankTag                     // [RANK]
-	FullNameTag                 // [JOB,RANK]
-	DetailedTag                 // [1,RANK][HOST:PID]
+	ShortTag    TagStyle = iota // It looks like [1,RANK].
+	RankTag                     // It looks like [RANK].
+	FullNameTag                 // It looks like [JOB,RANK].
+	DetailedTag                 // It looks like [1,RANK][HOST:PID].
 )
 
 // jobName has the form of Open MPI 5's, for which scripts look.
@@ -45,7 +45,7 @@ var jobName = sync.OnceValue(func() string {
 // A labeller makes the start of each line.
 type labeller struct {
 	Format
-	processes sync.Map // from a rank to its HOST:PID
+	processes sync.Map // It maps a rank to its HOST:PID.
 }
 
 // Started tells where a rank runs. It comes before that rank's first Write.

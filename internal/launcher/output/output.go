@@ -16,14 +16,14 @@ type Config struct {
 	Format
 
 	// These are called from other goroutines, and must not block.
-	Prompts func(rank int) bool // whether somebody may be waiting to answer it; may be nil
+	Prompts func(rank int) bool // It reports whether somebody may be waiting to answer the rank. It may be nil.
 	Shown   func(source protocol.Source, bytes int)
-	Broken  func(err error) // a write has failed; later ones to that place are dropped
+	Broken  func(err error) // A write has failed; later ones to that place are dropped.
 }
 
 // A Sink takes the output of a job. Its methods do not block.
 type Sink struct {
-	stdout, stderr *printer // one printer if they lead to one place
+	stdout, stderr *printer // They are one printer if they lead to one place.
 	files          *files
 	printing       sync.WaitGroup
 }

@@ -75,7 +75,7 @@ func TestUnfinishedLines(t *testing.T) {
 		require.Equal(t, "a", term.after(1, "x\n"))
 		require.Equal(t, "ab\nx\nc", term.after(0, "b\nc"))
 		term.after(1, "y\n")
-		for range 2 { // progress dots do not keep the floor for ever
+		for range 2 { // progress dots do not hold up the others for ever
 			time.Sleep(lineTimeout * 2 / 5)
 			term.after(0, ".")
 		}

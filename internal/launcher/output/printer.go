@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	// patience is how long others wait, in all, for a source to finish its line on a terminal. Then the
+	// lineTimeout is how long others wait, in all, for a source to finish its line on a terminal. Then the
 	// line is broken, and continues on a new one. Elsewhere only the launcher's own messages do that.
 	lineTimeout = time.Second
 	// bufferSize divides the size of the buffers that programs usually write through.
@@ -29,31 +29,31 @@ type piece struct {
 	data   []byte
 }
 
-// A printer writes to one place. A source whose unfinished line has been written has the floor until it
-// finishes the line, and the others wait.
+// A printer writes to one place. Once a source's unfinished line has been written, the others wait until it
+// finishes the line.
 //
-// On a terminal an unfinished line shows at once. In a pipe or a file it cannot be broken, so it is
-// held back unless it is very long or may be a prompt. Sources that wait are not slowed down, since
-// the one that has the floor may be waiting for them: their output is spooled.
+// On a terminal an unfinished line shows at once. In a pipe or a file it cannot be broken, so it is held back
+// unless it is very long or may be a prompt. Sources that wait are not slowed down, since the one with the
+// unfinished line may be waiting for them: their output is spooled.
 type printer struct {
 	Config
 	w        io.Writer
 	files    *files
 	inbox    *protocol.Queue[piece]
-	shared   atomic.Bool // by more than one rank
+	shared   atomic.Bool // More than one rank writes here.
 	terminal bool
 	spool    spool.Spool
 
 	sources map[protocol.Source]*backlog
-	waiting []*backlog    // sources that wait to print, in order
-	open    *backlog      // the source whose line is unfinished on w
-	waited  time.Duration // for it
-	text    []byte        // on its way to w
+	waiting []*backlog    // These sources wait to print, in order.
+	open    *backlog      // This source's line is unfinished on w.
+	waited  time.Duration // The others have waited this long for open.
+	text    []byte        // It is on its way to w.
 }
 
 type backlog struct {
 	source  protocol.Source
-	spooled []spool.Extent // comes before data
+	spooled []spool.Extent // It comes before data.
 	data    []byte
 	ended   bool
 	queued  bool
@@ -87,13 +87,13 @@ func (p *printer) run() {
 	p.print()
 	for _, source := range slices.Sorted(maps.Keys(p.sources)) {
 		if b := p.sources[source]; len(b.data) > 0 {
-			p.serve(b) // a last line that has no end goes where it runs into no whole one
+			p.serve(b) // A last line that has no end goes where it runs into no whole one.
 		}
 	}
 	p.print()
 }
 
-// await waits for more output, or for the patience of the sources in line to run out.
+// await waits for more output, or for the waiting sources' lineTimeout.
 func (p *printer) await() {
 	if !slices.ContainsFunc(p.waiting, p.mayBreakLine) {
 		<-p.inbox.Ready()
@@ -136,7 +136,7 @@ func (p *printer) accept(next piece) {
 
 func (p *printer) mayBreakLine(b *backlog) bool { return p.terminal || b.source == launcher }
 
-// enqueue puts a source in line if it has something that is not to be held back.
+// enqueue adds a source to the waiting ones if it has something that is not to be held back.
 func (p *printer) enqueue(b *backlog) {
 	switch {
 	case b.queued, len(b.data) == 0 && len(b.spooled) == 0:

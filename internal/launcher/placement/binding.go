@@ -8,10 +8,10 @@ import (
 	"github.com/starling-mpi/starling/internal/launcher/topology"
 )
 
-// A binder seats processes on their machines and gives them their CPUs.
+// A binder assigns processes to cores and gives them their CPUs.
 type binder struct {
 	Request
-	// sharers holds the processes that split an object's cores evenly, once all are seated.
+	// sharers holds the processes that split an object's cores evenly, once all are assigned.
 	sharers map[*object][]*process
 	// wrapped is the first process that was bound to cores that another had.
 	wrapped *process
@@ -91,7 +91,7 @@ func homeLevel(policy Policy) topology.Level {
 	return level
 }
 
-// assignCores sets a process's object and seat, and returns the object within which it is bound.
+// assignCores sets a process's object and cores, and returns the object within which it is bound.
 func assignCores(p *process, m *machine, policy Policy) (home *object, err error) {
 	if p.pin != nil {
 		p.cores, err = p.pin.cores(m)

@@ -143,7 +143,7 @@ func (m *Mapping) modify(modifier string, rules *Rules) error {
 		rules.Threads = keyword == "hwtcpus"
 	case "donotlaunch":
 		rules.DryRun = true
-	case "inherit", "noinherit", "donotresolve": // they concern spawned jobs, and Open MPI's name lookups
+	case "inherit", "noinherit", "donotresolve": // They concern spawned jobs, and Open MPI's name lookups.
 	}
 	return err
 }

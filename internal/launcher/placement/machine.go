@@ -12,19 +12,19 @@ import (
 // hardware thread if the job counts those.
 type machine struct {
 	all      topology.Topology
-	cores    []topology.Topology // those that the job may use
-	confined bool                // cores is less than all
-	load     []int               // processes seated on each core
-	quota    int                 // as in Hardware
+	cores    []topology.Topology // The job may use these.
+	confined bool                // The job may not use all cores.
+	load     []int               // It counts the processes assigned to each core.
+	quota    int                 // It is as in Hardware.
 	assigned int
-	reserved int // cores that the mapper has counted for earlier programs
+	reserved int // The mapper has counted this many cores for earlier programs.
 	byLevel  map[topology.Level][]*object
 }
 
 // An object is a package, a cache or the like.
 type object struct {
-	index int   // among the objects of its level
-	cores []int // indexes into machine.cores
+	index int   // It counts among the objects of its level.
+	cores []int // They are indexes into machine.cores.
 	cpus  []int
 }
 
@@ -188,7 +188,7 @@ func (m *machine) idlest(o *object, n int) []int {
 	return slices.Clone(cores[:min(n, len(cores))])
 }
 
-// occupy seats a process on some cores, and reports whether any was taken already.
+// occupy assigns a process to some cores, and reports whether any was taken already.
 func (m *machine) occupy(cores []int) (shared bool) {
 	for _, core := range cores {
 		shared = shared || m.load[core] > 0

@@ -14,20 +14,20 @@ import (
 // A mapper gives each process a host.
 type mapper struct {
 	Request
-	machines []*machine // by host; nil where the hardware is unknown
-	slots    []int      // by host
-	used     []int      // by host
+	machines []*machine // Each host has an entry here, in slots and in used. It is nil where the hardware is unknown.
+	slots    []int
+	used     []int
 	total    int
-	mention  int // the first entry of Pool.Order that no process has taken
+	mention  int // It is the first entry of Pool.Order that no process has taken.
 	notices  []string
 }
 
-// An capacity is what one host can do for one program.
+// A capacity is what one host can do for one program.
 type capacity struct {
 	host  int
-	free  int // slots
-	fit   int // as many of those as there are processors for
-	room  int // up to max_slots
+	free  int // This many slots are free.
+	fit   int // There are processors for this many of those.
+	room  int // max_slots allows this many more.
 	taken int
 }
 

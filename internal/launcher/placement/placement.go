@@ -17,15 +17,15 @@ const MaxRanks = 1 << 20
 // A Request is what the user asked for.
 type Request struct {
 	Pool  hosts.Pool
-	Local []bool // for each host of Pool, whether it is the launcher's
-	Apps  []App  // one for each of Pool.Shares
+	Local []bool // It says of each host of Pool whether it is the launcher's.
+	Apps  []App  // There is one for each of Pool.Shares.
 	Rules Rules
-	Pins  []Pin // from a rankfile: the cores for each mention in Pool.Order
+	Pins  []Pin // A rankfile gives these cores to each mention in Pool.Order.
 }
 
 // An App is one program of the job.
 type App struct {
-	Count  int // 0 is as many as there are slots
+	Count  int // 0 means as many as there are slots.
 	Policy Policy
 }
 
@@ -42,23 +42,23 @@ type Hardware struct {
 // A Plan is where each rank runs.
 type Plan struct {
 	Ranks   []Rank
-	Slots   []int    // of each host
-	Notices []string // what the user should know, one line each
+	Slots   []int    // Each host has this many.
+	Notices []string // Each is a line that the user should see.
 }
 
 // A Rank is one process. Host and App are indexes into the Request.
 type Rank struct {
 	Host, App int
-	CPUs      []int // ascending; nil is unbound. Ranks may share one slice.
+	CPUs      []int // They ascend, and nil means unbound. Ranks may share one slice.
 }
 
 // A process is a rank that has no number yet.
 type process struct {
 	Rank
-	turn   int   // how many of its program's processes came before it on its host
-	pin    *Pin  // its line of a rankfile, if any
-	cores  []int // the machine's cores that it counts against, even if it is not bound to them
-	object int   // the machine's object that it is mapped to
+	turn   int   // This many of its program's processes came before it on its host.
+	pin    *Pin  // It is the process's line of a rankfile, if any.
+	cores  []int // It counts against these cores of the machine, even if it is not bound to them.
+	object int   // It is mapped to this object of the machine.
 }
 
 // Place makes the plan. hardware has an entry for each host; those that Needed leaves out may be

@@ -12,8 +12,8 @@ type Policy struct {
 	Map     Mapping
 	Rank    Ranking
 	Bind    Binding
-	PerHost int // -N
-	Width   int // --cpus-per-proc
+	PerHost int // It comes from -N.
+	Width   int // It comes from --cpus-per-proc.
 }
 
 // Or returns p with the parts that it leaves open taken from defaults.
@@ -39,11 +39,11 @@ func (p Policy) width() int { return cmp.Or(p.Map.Width, p.Width) }
 // A Mapping picks a host, and a part of it, for each process.
 type Mapping struct {
 	By    Mapper
-	Level topology.Level // for ByObject
-	Per   int            // ppr: processes on each object
-	Width int            // PE: cores for each process
-	Span  bool           // balance over the objects of all hosts, instead of filling each host
-	File  string         // for BySequence, which can do without, and ByRankfile
+	Level topology.Level // It goes with ByObject.
+	Per   int            // ppr puts this many processes on each object.
+	Width int            // PE gives each process this many cores.
+	Span  bool           // Balance over the objects of all hosts, instead of filling each host.
+	File  string         // ByRankfile needs it, and BySequence may have it.
 }
 
 // level is the kind of object that a process is mapped to.
@@ -57,55 +57,55 @@ func (m Mapping) level() topology.Level {
 // A Mapper is a way to go through hosts.
 type Mapper int
 
-// The mappers. The default is BySlot.
+// The default mapper is BySlot.
 const (
-	BySlot     Mapper = iota + 1 // fill each host before the next
-	ByNode                       // one to each host in turn
-	ByObject                     // fill each host, taking its objects in turn
-	BySequence                   // one for each mention of a host
-	ByRankfile                   // as BySequence, with the cores of each
+	BySlot     Mapper = iota + 1 // Fill each host before the next.
+	ByNode                       // Give one to each host in turn.
+	ByObject                     // Fill each host, taking its objects in turn.
+	BySequence                   // Start one for each mention of a host.
+	ByRankfile                   // Do as BySequence, with the cores of each.
 )
 
 // A Ranking numbers the processes once they have their places.
 type Ranking struct {
 	Order   Order
 	Level   topology.Level
-	AtLevel bool // otherwise the objects are those of the mapping
+	AtLevel bool // Otherwise the objects are those of the mapping.
 }
 
 // An Order is a way to go through processes.
 type Order int
 
-// The orders. The default follows the mapping.
+// The default order follows the mapping.
 const (
-	HostByHost    Order = iota + 1 // slot
-	AcrossHosts                    // node
-	AcrossObjects                  // a host's objects in turn, then the next host's
-	Fill                           // object by object
-	Span                           // the objects of all hosts in turn
+	HostByHost    Order = iota + 1 // Users call it slot.
+	AcrossHosts                    // Users call it node.
+	AcrossObjects                  // Take a host's objects in turn, then the next host's.
+	Fill                           // Go object by object.
+	Span                           // Take the objects of all hosts in turn.
 )
 
 // A Binding holds each process to some CPUs.
 type Binding struct {
 	To          Binder
-	Level       topology.Level // for ToObject
-	Overload    Permission     // for more ranks than cores; the default allows it with a notice
+	Level       topology.Level // It goes with ToObject.
+	Overload    Permission     // It concerns more ranks than cores, which the default allows with a notice.
 	IfSupported bool
 }
 
 // A Binder says to what a process is bound. The default is an even share of its host's cores.
 type Binder int
 
-// The binders.
+// A process is bound to nothing, or to an object of some level.
 const (
 	ToNothing Binder = iota + 1
 	ToObject
 )
 
-// A Permission is the user's word on going past a limit. The zero value is silence.
+// A Permission is the user's choice about going past a limit. The zero value means no choice.
 type Permission int
 
-// The permissions.
+// The user may allow or forbid it.
 const (
 	Allowed Permission = iota + 1
 	Forbidden
@@ -114,12 +114,12 @@ const (
 // Rules hold for all the programs of a job.
 type Rules struct {
 	Oversubscribe Permission
-	NoLocal       bool  // no rank runs on the launcher's host
-	Threads       bool  // hardware threads count as cores
-	Cores         []int // if not nil, use only these cores of each host, counted from 0
-	Ordered       bool  // ranks take one of Cores each, in the order given
+	NoLocal       bool  // No rank runs on the launcher's host.
+	Threads       bool  // Hardware threads count as cores.
+	Cores         []int // If not nil, use only these cores of each host, counted from 0.
+	Ordered       bool  // Ranks take one of Cores each, in the order given.
 
-	DryRun, ReportBindings bool // they change no plan, but may be written as modifiers
+	DryRun, ReportBindings bool // They change no plan, but may be written as modifiers.
 }
 
 // Or returns r with the parts that it leaves open taken from defaults.

@@ -17,7 +17,7 @@ import (
 // all of package 1, or several of those with semicolons between them.
 type Pin struct {
 	rank int
-	text string // empty if the line names no cores
+	text string // It is empty if the line names no cores.
 }
 
 // ReadRankfile is ParseRankfile for the file at path.
@@ -45,7 +45,7 @@ func ParseRankfile(name, text string, size int) (hosts.List, []Pin, error) {
 			continue
 		}
 		rank, host, slot, loose, err := parseRankLine(line)
-		if loose != "" && list.Notices == nil { // Open MPI passes over them
+		if loose != "" && list.Notices == nil { // Open MPI passes over them.
 			list.Notices = []string{fmt.Sprintf("%s:%d: %.40q is ignored; a list of cores has no spaces, and a comment starts with #", name, number, loose)}
 		}
 		if earlier, twice := entries[rank]; err == nil && twice {
@@ -100,7 +100,7 @@ func parseRankLine(line string) (rank int, host, slot, loose string, err error) 
 var nextPackage = regexp.MustCompile(`(:[^:;]*),([^:;,]+:)`)
 
 func pinParts(text string) []string {
-	for range 2 { // neighbouring matches overlap at a colon
+	for range 2 { // Neighbouring matches overlap at a colon.
 		text = nextPackage.ReplaceAllString(text, "$1;$2")
 	}
 	return strings.FieldsFunc(strings.ToLower(text), func(r rune) bool { return r == ';' })

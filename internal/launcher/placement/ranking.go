@@ -9,7 +9,7 @@ func number(processes []*process, policy Policy, machines []*machine) {
 		return
 	}
 	type place struct{ host, object int }
-	position := map[int]int{} // of each host in the program's own list
+	position := map[int]int{} // It gives each host's place in the program's own list.
 	turns := map[place]int{}
 	keys := make(map[*process][3]int, len(processes))
 	for _, p := range processes {

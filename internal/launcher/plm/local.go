@@ -18,7 +18,7 @@ func IsLocal(name string) bool { return thisMachine().isCalled(name) }
 type identity struct {
 	hostname  string
 	addresses []netip.Addr
-	listed    map[string][]netip.Addr // in /etc/hosts
+	listed    map[string][]netip.Addr // These come from /etc/hosts.
 	resolve   func(name string) []netip.Addr
 }
 

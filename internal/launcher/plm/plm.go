@@ -12,8 +12,8 @@ import (
 // A Host is a machine to log in to.
 type Host struct {
 	Name string
-	User string // may be empty
-	Port int    // may be 0
+	User string // It may be empty.
+	Port int    // It may be 0.
 }
 
 // A Method starts commands on hosts.

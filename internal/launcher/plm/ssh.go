@@ -55,7 +55,7 @@ func findAgent(choices string) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	if len(words) == 1 && !strings.Contains(choices, "/") { // ssh:rsh
+	if len(words) == 1 && !strings.Contains(choices, "/") { // The form ssh:rsh has no spaces.
 		words = strings.Fields(strings.ReplaceAll(words[0], ":", " : "))
 	}
 	for len(words) > 0 {

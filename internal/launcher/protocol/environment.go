@@ -7,10 +7,10 @@ import (
 
 // An EnvEdit changes a variable on the rank's host, where its value may not be the launcher's.
 type EnvEdit struct {
-	Name          string // for Unset, it may be PREFIX*
+	Name          string // For Unset, it may be PREFIX*.
 	Unset         bool
-	Before, After string // added around the value
-	Separator     string // between those and the value, if there is one
+	Before, After string // They are added around the value.
+	Separator     string // It goes between those and the value, if there is one.
 }
 
 // Apply makes the change.

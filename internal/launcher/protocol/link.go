@@ -70,7 +70,7 @@ func Send(w io.Writer, frames *Queue[frame.Frame], limit time.Duration) error {
 		}
 		for _, f := range batch {
 			wire = f.Append(wire[:0])
-			_, _ = buffered.Write(wire) // Flush has the error
+			_, _ = buffered.Write(wire) // Flush has the error.
 		}
 		if err := buffered.Flush(); err != nil {
 			return err

@@ -1,4 +1,4 @@
-// Package protocol is the conversation between mpirun and the part of it that runs one host's ranks.
+// Package protocol defines the messages between mpirun and the daemon that runs one host's ranks.
 package protocol
 
 import (
@@ -9,33 +9,33 @@ import (
 	"github.com/starling-mpi/starling/internal/bootstrap/frame"
 )
 
-// What mpirun sends, besides the kinds that are meant for ranks.
+// mpirun sends these, besides the kinds that are meant for ranks.
 const (
-	File      = frame.FirstDaemonKind + iota // Data continues the program of application Num
-	Begin                                    // Data is a Spec: start the ranks
-	Value                                    // Data is key=value, or a bare key that nobody put
-	ModexData                                // Data continues the frames that tell rank 0 what all have brought to a conference
-	Input                                    // Data is for the ranks that read stdin; none ends it
-	Credit                                   // Num bytes of source Rank have been shown
-	Signal                                   // send all ranks the signal named in Data, and echo this
-	Finish                                   // all ranks have ended, with status Rank; give their children Num milliseconds
-	Pause                                    // expect no heartbeat while Num is 1
-	Heartbeat                                // in both directions: the link is alive
+	File      = frame.FirstDaemonKind + iota // Data continues the program of application Num.
+	Begin                                    // Data is a Spec: start the ranks.
+	Value                                    // Data is key=value, or a bare key that nobody put.
+	ModexData                                // Data continues the Contribution frames for rank 0.
+	Input                                    // Data is for the ranks that read stdin; none ends it.
+	Credit                                   // Num bytes of source Rank have been shown.
+	Signal                                   // Send all ranks the signal named in Data, and echo this.
+	Finish                                   // All ranks have ended, with status Rank; give their children Num milliseconds.
+	Pause                                    // Expect no heartbeat while Num is 1.
+	Heartbeat                                // It goes in both directions, and says that the link is alive.
 
-	// What a host sends, besides the kinds that come from ranks.
+	// A daemon sends these, besides the kinds that come from ranks.
 
-	Hello        // Data is the host's survey
-	Started      // Rank is process Num
-	Refused      // Rank cannot run: end the job with status Num, because of Data
-	Put          // Data is key=value
-	Get          // Data is a key
-	Output       // source Rank wrote Data; none ends it
-	Consumed     // Rank took Num bytes of input, or takes no more if Num is negative
-	Exited       // Rank ended with status Num, by the signal named in Data if any
-	ProgramEnded // process Num, which called Init under the wrapper of Rank, has ended
-	Orphans      // the ranks have ended, but processes that they started catch the signal to stop
-	Signalled    // the daemon itself got the signal named in Data
-	Done         // nothing is left on this host
+	Hello        // Data describes the host, for Job.Place.
+	Started      // Rank is process Num.
+	Refused      // Rank cannot run: end the job with status Num, because of Data.
+	Put          // Data is key=value.
+	Get          // Data is a key.
+	Output       // Source Rank wrote Data; none ends it.
+	Consumed     // Rank took Num bytes of input, or takes no more if Num is negative.
+	Exited       // Rank ended with status Num, by the signal named in Data if any.
+	ProgramEnded // Process Num, which called Init under the wrapper of Rank, has ended.
+	Orphans      // The ranks have ended, but processes that they started catch the signal to stop.
+	Signalled    // The daemon itself got the signal named in Data.
+	Done         // Nothing is left on this host.
 )
 
 // Window is how much of one source's output may be on its way. Beyond it the rank's writes block,
@@ -70,13 +70,13 @@ func (s Source) Name() string {
 // A Spec is one host's share of a job.
 type Spec struct {
 	Host           string
-	Node           int // the host's number
+	Node           int // It is the host's number.
 	Size, Universe int
-	Mapping        string   // in PMI's form
-	Dir            string   // the launcher's directory
-	Prefix         string   // whose bin and lib go first in the search paths
-	Env            []string // for all ranks
-	Merge          bool     // one pipe takes stdout and stderr
+	Mapping        string   // It is in PMI's form.
+	Dir            string   // It is the launcher's directory.
+	Prefix         string   // Its bin and lib go first in the search paths.
+	Env            []string // It applies to all ranks.
+	Merge          bool     // One pipe takes stdout and stderr.
 	Apps           []App
 	Ranks          []Rank
 }
@@ -93,8 +93,8 @@ type App struct {
 type Rank struct {
 	Rank, App     int
 	CPUs          []int
-	Stdin         bool // it gets Input
-	InheritsStdin bool // it gets the launcher's own
+	Stdin         bool // It gets Input.
+	InheritsStdin bool // It gets the launcher's own stdin.
 }
 
 // Encode returns the Data of Begin. Unlike JSON, gob keeps arguments that are not UTF-8.

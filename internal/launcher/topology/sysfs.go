@@ -13,7 +13,7 @@ import (
 func Read(system fs.FS, ids []int) Topology {
 	r := reader{system: system, numa: numaDomains(system)}
 	t := Topology{CanBind: true}
-	coreOf := map[int]CPU{} // a core's threads share all else, so its files are read once
+	coreOf := map[int]CPU{} // A core's threads share all else, so its files are read once.
 	for _, id := range ids {
 		core := r.first(id, "topology/thread_siblings_list", id)
 		cpu, known := coreOf[core]
@@ -74,7 +74,7 @@ func numaDomains(system fs.FS) map[int]int {
 	files, _ := fs.Glob(system, "node/node*/cpulist")
 	for _, file := range files {
 		data, _ := fs.ReadFile(system, file)
-		ids, _ := ParseList(string(data)) // a domain of memory alone has an empty list
+		ids, _ := ParseList(string(data)) // A domain of memory alone has an empty list.
 		for _, id := range ids {
 			domains[id] = ids[0]
 		}

@@ -9,7 +9,7 @@ import (
 // A Level is a kind of hardware object that holds CPUs, from the smallest to the whole host.
 type Level int
 
-// The levels.
+// The levels go from the smallest to the largest.
 const (
 	Thread Level = iota
 	Core
