@@ -31,7 +31,7 @@ func (t *Type) appendCalls(dst []byte, written map[*Type]int) []byte {
 	dst = binary.AppendUvarint(append(dst, byte(r.by)), uint64(len(r.args)))
 	before := 0
 	for _, arg := range r.args {
-		dst = binary.AppendVarint(dst, int64(arg-before)) // may wrap, and wraps back when read
+		dst = binary.AppendVarint(dst, int64(arg-before)) // The difference may wrap, and wraps back when it is read.
 		before = arg
 	}
 	for _, elem := range r.elems {
@@ -102,7 +102,7 @@ func (p *parser) recipe() (r recipe, ok bool) {
 }
 
 func (p *parser) args() ([]int, bool) {
-	count, ok := p.below(len(p.rest)) // each takes a byte at least
+	count, ok := p.below(len(p.rest)) // Each takes a byte at least.
 	if !ok {
 		return nil, false
 	}

@@ -109,7 +109,7 @@ func TestContiguousLayoutsExposeTheirBytes(t *testing.T) {
 	for _, tc := range []struct {
 		count int
 		typ   *Type
-		first int // index in a, or -1 if the layout has gaps or is out of order
+		first int // It is an index in a, or -1 if the layout has gaps or is out of order.
 	}{
 		{3, Vector(3, 2, 2, i32), 0},
 		{3, Indexed([]int{2, 0, 1}, []int{5, 0, 7}, i32), 5},

@@ -39,9 +39,9 @@ func buildIndexed(by constructor, blocklens, displs []int, elem *Type) *Type {
 
 // A Field is a part of a [Struct]: Count elements of Type, the first at Offset.
 type Field struct {
-	Offset int   // bytes
-	Count  int   // 0 or more
-	Type   *Type // of each element
+	Offset int   // It counts bytes.
+	Count  int   // It may be 0.
+	Type   *Type // Each element has this Type.
 }
 
 // Struct returns the fields, packed in the order given. For a Go struct, [Of] is simpler.

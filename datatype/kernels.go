@@ -61,7 +61,7 @@ func moveWords[W word](dst, src unsafe.Pointer, dstStride, srcStride, count int)
 		*(*W)(dst) = *(*W)(src)
 		*(*W)(unsafe.Add(dst, dstStride)) = *(*W)(unsafe.Add(src, srcStride))
 		if count -= 4; count == 0 {
-			return // before the pointers step out of their slices
+			return // The pointers must not step out of their slices.
 		}
 		dst, src = unsafe.Add(dst, 2*dstStride), unsafe.Add(src, 2*srcStride)
 	}

@@ -19,14 +19,14 @@ type node struct {
 	// whose varying lengths would cost a mispredicted branch each.
 	words []int32
 
-	runs  int    // of bytes, in all
-	reach bounds // of all its bytes
+	runs  int    // It counts all the runs of bytes under the node.
+	reach bounds // All the node's bytes lie within it.
 }
 
 // A block is one part of a list.
 type block struct {
-	offset int // in memory
-	end    int // in the list's packed stream, where it begins at the previous block's end
+	offset int // It is the block's place in memory.
+	end    int // In the list's packed stream, the block runs from the previous block's end to here.
 	child  *node
 }
 
@@ -70,8 +70,8 @@ func newLoop(count, stride, unit int, child *node) *node {
 // A blockList builds a list, merging runs that follow each other in memory.
 type blockList struct {
 	blocks []block
-	size   int // packed bytes so far
-	runEnd int // in memory, of the last block if that is a run
+	size   int // It counts the packed bytes so far.
+	runEnd int // If the last block is a run, it ends here in memory.
 }
 
 func (l *blockList) append(offset, size int, child *node) {

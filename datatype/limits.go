@@ -7,8 +7,8 @@ const (
 	// without overflow.
 	maxBytes = 1 << 60
 
-	maxDepth  = 1000    // of nested constructors
-	maxPacked = 1 << 40 // bytes that Pack will allocate
+	maxDepth  = 1000    // Constructors nest at most this deep.
+	maxPacked = 1 << 40 // Pack allocates at most this many bytes.
 )
 
 // checked does arithmetic on bytes, and remembers whether a number was beyond ±maxBytes. Such a

@@ -45,7 +45,7 @@ func (d drawn) IntN(n int) int { return rapid.IntRange(0, n-1).Draw(d.t, "choice
 type sample struct {
 	datatype.Buffer
 	model  typemap.Map
-	memory []byte // with the guards
+	memory []byte // It includes the guard bytes.
 	origin int
 }
 

@@ -122,7 +122,7 @@ func derive(goType reflect.Type, path string) *Type {
 
 func holdsPointers(goType reflect.Type, path string) *Type {
 	instead := "numbers, bools, and arrays and structs of them"
-	if path == goType.String() { // not a field
+	if path == goType.String() { // The type is not a field's.
 		path = "the element"
 		switch goType.Kind() {
 		case reflect.String:
@@ -142,7 +142,7 @@ func deriveStruct(goType reflect.Type, path string) *Type {
 	}
 	t := Struct(fields...)
 	if size := int(goType.Size()); t.err == nil && (t.lb != 0 || t.extent != size) {
-		return Resized(0, size, t) // a field of size zero made Go add padding
+		return Resized(0, size, t) // A field of size zero made Go add padding.
 	}
 	return t
 }

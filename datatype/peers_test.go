@@ -19,7 +19,7 @@ type peerCase struct {
 	TrueLB           int `json:"true_lb"`
 	TrueExtent       int `json:"true_extent"`
 	Count            int
-	Runs             [][2]int // what Count elements pack: offset from the origin, length
+	Runs             [][2]int // Count elements pack these runs, each an offset from the origin and a length.
 }
 
 func peerCases(t testing.TB) (cases []peerCase) {

@@ -4,15 +4,15 @@ package datatype
 type constructor uint8
 
 const (
-	structure  constructor = iota // args: the counts, then the offsets
-	basic                         // args: the reflect.Kind
-	contiguous                    // args: count
-	vector                        // args: count, blocklen, stride
-	hvector                       // as vector
-	indexed                       // args: the block lengths, then the displacements
-	hindexed                      // as indexed
-	subarray                      // args: the sizes, the subsizes, the starts, then the order
-	resized                       // args: lb, extent
+	structure  constructor = iota // Its args are the counts, then the offsets.
+	basic                         // Its arg is the reflect.Kind.
+	contiguous                    // Its arg is the count.
+	vector                        // Its args are count, blocklen and stride.
+	hvector                       // Its args are those of vector.
+	indexed                       // Its args are the block lengths, then the displacements.
+	hindexed                      // Its args are those of indexed.
+	subarray                      // Its args are the sizes, the subsizes, the starts, then the order.
+	resized                       // Its args are lb and extent.
 )
 
 func (c constructor) String() string {
@@ -157,7 +157,7 @@ func (r recipe) blocksShape(c *checked) shape {
 func (r recipe) boxShape(c *checked) shape {
 	sizes, subsizes, starts, order := r.box()
 	s, stride := r.elems[0].shape, r.elems[0].extent
-	s.marked = false // the array's bounds replace the element's
+	s.marked = false // The array's bounds replace the element's.
 	for i := range sizes {
 		d := i
 		if order == RowMajor {

@@ -19,14 +19,14 @@ func (b bounds) shift(c *checked, distance int) bounds {
 // A shape sums up what the MPI standard calls a type map. The zero shape is the empty map.
 type shape struct {
 	size      int
-	data      bounds // of the bytes; zero if there are none
-	marks     bounds // the lowest lb marker and the highest ub marker, if marked
+	data      bounds // They enclose the bytes, and are zero if there are none.
+	marks     bounds // If marked, they are the lowest lb marker and the highest ub marker.
 	marked    bool
 	align     int
 	kind      reflect.Kind
 	signature signature
-	first     int   // displacement of the byte that is packed first
-	layout    *node // relative to that byte
+	first     int   // It is the displacement of the byte that is packed first.
+	layout    *node // Its offsets are relative to that byte.
 }
 
 // repeat returns count copies of s, stride bytes apart.

@@ -7,7 +7,7 @@ import (
 
 const (
 	modulus = 1<<61 - 1
-	radix   = 0x17ecca66a5cbc286 // a primitive root, so that no power within the size limit is 1
+	radix   = 0x17ecca66a5cbc286 // It is a primitive root, so that no power within the size limit is 1.
 )
 
 // A signature is a polynomial hash of a sequence of basic kinds. Signatures concatenate without
@@ -15,7 +15,7 @@ const (
 // signature of nothing.
 type signature struct {
 	hash   uint64
-	growth uint64 // radix^length - 1
+	growth uint64 // It is radix^length - 1.
 }
 
 func signatureOf(kind reflect.Kind) signature { return signature{uint64(kind), radix - 1} }

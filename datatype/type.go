@@ -23,10 +23,10 @@ type Type struct {
 	err error
 	shape
 	lb, extent int
-	dense      bool // any number of elements is one run of bytes
-	depth      int  // constructors nested in it
+	dense      bool // Any number of elements is one run of bytes.
+	depth      int  // It counts the constructors nested in the Type.
 	recipe     recipe
-	name       string // in Go, if it comes from Of
+	name       string // It is the Go type's name, if the Type comes from Of.
 }
 
 // empty is the Type of the zero Buffer.

@@ -138,7 +138,7 @@ func TestHugeTypesCostLittle(t *testing.T) {
 	memory := noise(200, 1)
 	for _, tc := range []struct {
 		typ  *Type
-		last int // the offset of the last packed byte
+		last int // It is the offset of the last packed byte.
 	}{
 		{doubled(55), 110},
 		{Vector(1<<50, 3, 0, i32), 11},
@@ -218,7 +218,7 @@ func TestOf(t *testing.T) {
 		B struct{} // Go pads after this
 	}](t, 4, reflect.Int32)
 	requireOf[struct {
-		_ [0]func() // aligns the struct, and holds no pointer
+		_ [0]func() // It aligns the struct, and holds no pointer.
 		A int8
 	}](t, 1, reflect.Int8)
 }

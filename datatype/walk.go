@@ -23,9 +23,9 @@ const (
 // An array of small elements is moved a tile at a time, and each tile run by run, so that the
 // inner loop has one width and one stride.
 const (
-	tileBytes   = 8 << 10 // of memory, so that the passes over a tile hit the first-level cache
-	minTile     = 8       // elements that make the passes worth while
-	maxTileRuns = 32      // in one element
+	tileBytes   = 8 << 10 // The passes over this much memory hit the first-level cache.
+	minTile     = 8       // Fewer elements do not repay the passes.
+	maxTileRuns = 32      // An element with more runs is not tiled.
 )
 
 func (b Buffer) move(dir direction, part []byte, skip int) int {

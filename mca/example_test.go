@@ -28,7 +28,7 @@ func init() {
 func ExampleLoad() {
 	params, err := mca.Load(mca.Sources{
 		Program: []mca.Setting{{Name: "store_disk_block_size", Value: "4k"}},
-		Environ: []string{"OMPI_MCA_store_disk_block_size=1m"}, // usually os.Environ()
+		Environ: []string{"OMPI_MCA_store_disk_block_size=1m"}, // This is usually os.Environ().
 	})
 	if err != nil {
 		log.Fatal(err)

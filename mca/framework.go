@@ -10,12 +10,12 @@ import (
 
 // A Component describes one implementation of a framework. F is the framework's factory type.
 type Component[F any] struct {
-	Name       string   // one lower-case word
-	Aliases    []string // other names, in lists and in the names of the component's parameters
-	Priority   int      // the default of FRAMEWORK_NAME_priority; the highest is tried first
-	Help       string   // one line, for mpiinfo
-	OnlyByName bool     // tried only when the user's list names it
-	Open       F        // the factory
+	Name       string   // It is one lower-case word.
+	Aliases    []string // They serve in lists, and in the names of the component's parameters.
+	Priority   int      // It is the default of FRAMEWORK_NAME_priority. The highest is tried first.
+	Help       string   // It is one line, which mpiinfo shows.
+	OnlyByName bool     // The component is tried only when the user's list names it.
+	Open       F        // It is the factory.
 }
 
 // A Framework is a set of interchangeable components, each with a factory of type F.
@@ -37,7 +37,7 @@ type component struct {
 	help       string
 	onlyByName bool
 	priority   *Param[int]
-	registered any // the Component[F]
+	registered any // It is the Component[F].
 }
 
 // NewFramework declares a framework and two parameters: NAME, the list of its components to use,

@@ -35,7 +35,7 @@ func (p *Params) catalog() catalog.Catalog {
 	for _, d := range sortedParams() {
 		c.Params = append(c.Params, d.describe(p))
 	}
-	groupKey := func(p catalog.Param) string { // a framework's own parameters come first
+	groupKey := func(p catalog.Param) string { // A framework's own parameters come first.
 		return p.Framework + " " + strings.TrimPrefix(p.Component, catalog.Base)
 	}
 	slices.SortStableFunc(c.Params, func(a, b catalog.Param) int { return cmp.Compare(groupKey(a), groupKey(b)) })

@@ -23,7 +23,7 @@ func knownComponents(framework string) string {
 	case "coll":
 		return "basic tuned libnbc self sm inter sync han adapt hcoll ucc fca ml hierarch cuda accelerator " +
 			"acoll xhc ftagree monitoring portals4"
-	case "osc": // with spml's
+	case "osc": // The list includes spml's components.
 		return "sm rdma pt2pt ucx portals4 monitoring ubcl yoda ikrit"
 	case "plm":
 		return "rsh ssh slurm fork isolated tm lsf alps pals"
@@ -54,13 +54,13 @@ const knownFrameworks = "accelerator allocator atomic backtrace bml btl coll dl 
 	"plm pmi pmix pml ras rcache reachable regx rmaps rml routed rtc schizo scoll sharedfp shmem smsc spml " +
 	"sshmem state threads timer topo vprotocol"
 
-// openMPIParams has a line for each parameter of Open MPI that could be taken for a slip: those of
+// openMPIParams has a line for each parameter of Open MPI that could be taken for a typo: those of
 // the components that Starling also has, and the project-wide ones.
 //
 //go:embed openmpi-params.txt
 var openMPIParams string
 
-// nearMiss returns the parameter that an undeclared name is probably a slip for. It needs the
+// nearMiss returns the parameter that an undeclared name is probably a typo for. It needs the
 // registry's lock.
 func nearMiss(name string) (string, bool) {
 	if belongsElsewhere(name) {

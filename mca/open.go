@@ -18,8 +18,8 @@ const (
 
 // Opened is what a component returned when it was opened.
 type Opened[M any] struct {
-	Name   string // the component's own, not an alias
-	Module M      // what its factory made
+	Name   string // It is the component's own name, never an alias.
+	Module M      // The component's factory made it.
 }
 
 // OpenAll calls open for each component that the parameters allow, highest priority first, and

@@ -13,14 +13,14 @@ import (
 type Param[T any] struct {
 	decl    declaration
 	format  func(T) string
-	compare func(a, b T) int // nil unless T is a number
+	compare func(a, b T) int // It is nil unless T is a number.
 	checks  []func(T) error
 }
 
 // A Choice is one value of an [Enum].
 type Choice struct {
-	Number int    // which a user may write instead of the name
-	Name   string // the value of the parameter
+	Number int    // A user may write it instead of the name.
+	Name   string // It is the value of the parameter.
 }
 
 // Int declares a whole number, written in decimal or as 0x hex, with an optional k, m, g or t for

@@ -114,7 +114,7 @@ func FuzzValues(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string) {
 		for _, d := range registry.params {
 			v, err := d.parse(text)
-			if err != nil || d.kind == "list" { // quotes within a list's words need not survive
+			if err != nil || d.kind == "list" { // Quotes within a list's words need not survive.
 				continue
 			}
 			again, err := d.parse(v.text)

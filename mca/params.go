@@ -15,25 +15,25 @@ import (
 
 // A Setting is a value for a parameter, as text.
 type Setting struct {
-	Name, Value string // as after --mca
-	Source      string // where it was written, for messages; may be empty
+	Name, Value string // They are written as after --mca.
+	Source      string // It tells messages where the setting was written, and may be empty.
 }
 
 // Sources is what [Load] reads, besides the files that these lead it to.
 type Sources struct {
-	Program []Setting // from mpi.WithParam; a later one wins
-	Environ []string  // as from os.Environ; Load looks at no other environment
-	Log     io.Writer // gets each line of FRAMEWORK_base_verbose in one Write; nil is standard error
+	Program []Setting // They come from mpi.WithParam, and a later one wins.
+	Environ []string  // It has the form of os.Environ. Load looks at no other environment.
+	Log     io.Writer // It gets each line of FRAMEWORK_base_verbose in one Write. Nil means standard error.
 }
 
 // Params holds a value for every declared parameter, and never changes. In a nil *Params, and for a
 // parameter declared after [Load], the value is the default.
 type Params struct {
-	values   []*value // by declaration.index
+	values   []*value // They are indexed by declaration.index.
 	warnings []string
 	log      *logWriter
 
-	systemDir, userDir string // where Starling's own files are looked for
+	systemDir, userDir string // Starling's own files are looked for here.
 }
 
 // An origin is a kind of source, as mpi_show_mca_params tells them apart.
@@ -43,7 +43,7 @@ const (
 	fromDefault origin = iota
 	fromFile
 	fromProgram
-	fromEnvironment // the command line too
+	fromEnvironment // This includes the command line.
 )
 
 type sourced struct {

@@ -10,18 +10,18 @@ import (
 var registry struct {
 	sync.RWMutex
 	params     []*declaration
-	byName     map[string]*declaration // by name and by alias
+	byName     map[string]*declaration // Aliases are keys too.
 	frameworks []*framework
 }
 
 // A declaration is a Param without its type.
 type declaration struct {
-	index   int // in registry.params and in Params.values
+	index   int // It indexes registry.params and Params.values.
 	name    string
 	aliases []string
 	help    string
-	kind    string        // the type, as users read it
-	accepts func() string // the range or the named values, if limited
+	kind    string        // It names the type for users.
+	accepts func() string // It describes the range or the named values, if those are limited.
 	choices []Choice
 	level   int
 	agreed  bool
@@ -32,7 +32,7 @@ type declaration struct {
 // A value is what one parameter comes to in one Params.
 type value struct {
 	typed  any
-	text   string // the same for all spellings of the value
+	text   string // It is the same for all spellings of the value.
 	source string
 	origin origin
 }
@@ -54,7 +54,7 @@ func claimName(name string, d *declaration) {
 		panic(fmt.Sprintf("mca: parameter %s is declared twice", name))
 	}
 	if registry.byName == nil {
-		registry.byName = make(map[string]*declaration, 200) // about what a program links
+		registry.byName = make(map[string]*declaration, 200) // A program links about this many.
 	}
 	registry.byName[name] = d
 }

@@ -46,7 +46,7 @@ func (s selection) String() string {
 
 // The methods below need the registry's lock.
 
-// resolve returns the component that a name in a list stands for, or nil. A stand-in serves those
+// resolve returns the component that a name in a list stands for, or nil. A substitute serves those
 // who ask for one of Open MPI's components, and is not lost to those who exclude it.
 func (f *framework) resolve(name string, exclude bool) *component {
 	c, other := f.find(name), substitute(f.name, name)
@@ -64,7 +64,7 @@ func (f *framework) lists(s selection, c *component) bool {
 }
 
 // checkSelection refuses to include a name that neither this program nor Open MPI knows. A launcher
-// that links a framework without its components cannot judge.
+// that links a framework without its components cannot tell.
 func (f *framework) checkSelection(s selection) error {
 	if s.exclude || len(f.components) == 0 {
 		return nil

@@ -21,7 +21,7 @@ var showInfo = String("mpi_show_info", "",
 // One rank of a job prints it.
 func (p *Params) Report() string {
 	var b strings.Builder
-	if q, wanted, _ := infoQuery(showInfo.In(p)); wanted { // checked by Load
+	if q, wanted, _ := infoQuery(showInfo.In(p)); wanted { // Load has checked the value.
 		if err := p.catalog().Write(&b, q); err != nil {
 			fmt.Fprintf(&b, "%s: %v\n", showInfo.Name(), err)
 		}
@@ -41,7 +41,7 @@ func infoQuery(text string) (q catalog.Query, wanted bool, err error) {
 }
 
 func (p *Params) listValues() string {
-	origins, _ := shownOrigins(showParams.In(p)) // checked by Load
+	origins, _ := shownOrigins(showParams.In(p)) // Load has checked the value.
 	if len(origins) == 0 {
 		return ""
 	}

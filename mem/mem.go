@@ -37,7 +37,7 @@ import (
 type Region struct {
 	mu       sync.Mutex
 	memory   []byte
-	release  func() // set if the memory is registered and not allocated
+	release  func() // It is set if the memory is registered and not allocated.
 	unmapped bool
 }
 

@@ -66,7 +66,7 @@ func TestMatrix(t *testing.T) {
 		want    outcome
 	}{
 		{0, "none", invalid},
-		{0, "free", invalid}, // only a slice can be registered
+		{0, "free", invalid}, // Only a slice can be registered.
 		{mem.Fixed, "none", invalid},
 		{mem.Fixed, "free", invalid},
 		{mem.Fixed, "used", invalid},

@@ -23,7 +23,7 @@ func residentPages(t *testing.T, r *mem.Region) (count int) {
 func TestNonBlockLeavesPagesUntouched(t *testing.T) {
 	require.Equal(t, 16, residentPages(t, mustMap(t, mem.Params{Length: 16 * page, Flags: mem.Allocate})))
 
-	// In a hole, so that the region cannot share a huge page with a neighbour.
+	// The region lies in a hole, so that it cannot share a huge page with a neighbour.
 	lazy := mustMap(t, mem.Params{Length: 16 * page, Address: freeAddress(t), Flags: mem.Allocate | mem.NonBlock})
 	require.Zero(t, residentPages(t, lazy))
 	lazy.Bytes()[0] = 1

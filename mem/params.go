@@ -13,17 +13,17 @@ type Flags uint
 
 // The flags combine with |.
 const (
-	Allocate Flags = 1 << iota // allocate Length bytes; Address, if given, is a hint
-	Fixed                      // with Allocate: exactly at the page-aligned Address, or an error
-	NonBlock                   // with Allocate: touch pages on first use, not now
+	Allocate Flags = 1 << iota // It allocates Length bytes. Address, if given, is a hint.
+	Fixed                      // It makes Allocate use exactly the page-aligned Address, or fail.
+	NonBlock                   // It makes Allocate leave pages untouched until their first use.
 )
 
 // Params are the arguments of [Map].
 type Params struct {
-	Memory  []byte  // without Allocate: the memory to register
-	Length  int     // up to 64 TiB; without Allocate, 0 or len(Memory)
-	Address uintptr // 0 is none; without Allocate, 0 or the address of Memory
-	Flags   Flags   // 0 registers Memory
+	Memory  []byte  // Without Allocate, this memory is registered.
+	Length  int     // It is at most 64 TiB. Without Allocate, it is 0 or len(Memory).
+	Address uintptr // It is 0 for none. Without Allocate, it is 0 or the address of Memory.
+	Flags   Flags   // With none, Map registers Memory.
 }
 
 var (

@@ -22,8 +22,8 @@ type loop func(span)
 type loops struct {
 	unit   int
 	scalar loop
-	vector loop // if not nil, gives scalar's bits; takes only multiples of width bytes
-	width  int  // a power of two, and a multiple of unit
+	vector loop // If not nil, it gives scalar's bits, and takes only multiples of width bytes.
+	width  int  // It is a power of two, and a multiple of unit.
 
 	// word, if not nil, gives scalar's bits for a single operand of 8 bytes.
 	word func(a, b uint64) uint64

@@ -18,7 +18,7 @@ func TestSmallIntegersWrapInBodyAndTail(t *testing.T) {
 }
 
 func TestLongBuffers(t *testing.T) {
-	const n = 150_001 // two chunks and a bit
+	const n = 150_001 // This is a little over two chunks.
 	a, b, sums := make([]int32, n), make([]int32, n), make([]int32, n)
 	for i := range int32(n) {
 		a[i], b[i], sums[i] = i, 2*i, 3*i
@@ -36,7 +36,7 @@ func TestForLooksAtTheSignature(t *testing.T) {
 	for _, tc := range []struct {
 		op   op.Op
 		typ  *datatype.Type
-		unit int // 0 if it does not apply
+		unit int // It is 0 if the operation does not apply.
 	}{
 		{op.Sum, datatype.Vector(3, 2, 5, f64), 8},
 		{op.Max, datatype.Resized(0, -4, i32), 4},

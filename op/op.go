@@ -37,8 +37,8 @@ var ErrInvalid = errors.New("invalid operation")
 // An Op combines values. Ops are comparable with ==, and safe for concurrent use.
 // The zero Op applies to nothing.
 type Op struct {
-	user        *userOp // nil for a built-in
-	code        code    // codeNone unless built in
+	user        *userOp // It is nil for a built-in operation.
+	code        code    // It is codeNone for any other.
 	commutative bool
 }
 
@@ -56,14 +56,14 @@ var (
 	BitXor     = builtin(codeBitXor)
 	MinLoc     = builtin(codeMinLoc)
 	MaxLoc     = builtin(codeMaxLoc)
-	Replace    = builtin(codeReplace) // gives its second operand
+	Replace    = builtin(codeReplace) // It gives its second operand.
 )
 
 // A Loc is a value and where it was found. MinLoc and MaxLoc give the value that Min and Max would,
 // with the lowest Index that has it. All NaNs count as one value, and -0 and +0 as two.
 type Loc[T any] struct {
-	Value T   // an integer or a float
-	Index int // such as a rank, or a place in an array
+	Value T   // It is an integer or a float.
+	Index int // It may be a rank, say, or a place in an array.
 }
 
 // A code numbers a built-in operation. Codes travel between processes, so new ones go last.

@@ -12,7 +12,7 @@ type userOp struct {
 	operand reflect.Type
 	layout  *datatype.Type
 	loops   loops
-	err     error // why the operation applies to nothing
+	err     error // It says why the operation applies to nothing.
 }
 
 // NewOp makes an Op from an associative function; a comes from the lower ranks. The Op applies to any
@@ -72,7 +72,7 @@ type run struct{ start, end, packed int }
 // dataRuns finds T's runs by unpacking a marker into a zero T, so that package datatype alone decides
 // what is padding.
 func dataRuns[T any](packedSize int) []run {
-	const marker = 1 // valid in a bool too
+	const marker = 1 // It is valid in a bool too.
 	probe := new(T)
 	datatype.Ptr(probe).UnpackAt(bytes.Repeat([]byte{marker}, packedSize), 0)
 

@@ -7,7 +7,7 @@ import "reflect"
 // An instructionSet is the assembly for one family of processors.
 type instructionSet struct {
 	name  string
-	width int // bytes in a vector
+	width int // It is a vector's size in bytes.
 	loops []vectorLoop
 }
 

@@ -154,7 +154,7 @@ func TestVectorLoopsAtEveryLengthAndAlignment(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	for _, c := range vectorCases(t) {
 		t.Run(c.name, func(t *testing.T) {
-			longest := 10 * c.width // two unrolled turns, and two single ones
+			longest := 10 * c.width // This takes two unrolled turns, and two single ones.
 			a, b := sample(random, c.laneSize(), longest), sample(random, c.laneSize(), longest)
 			want, r := c.twin(a, b), newRig(c, longest)
 			for n := 0; n <= longest; n += c.unit {
@@ -180,7 +180,7 @@ func TestVectorLoopsOnEveryPairOfEdges(t *testing.T) {
 			}
 		}
 		r := newRig(c, len(a))
-		for range c.width / c.laneSize() { // each pair visits each lane
+		for range c.width / c.laneSize() { // Each pair visits each lane.
 			a, b = slices.Concat(a[c.laneSize():], a[:c.laneSize()]), slices.Concat(b[c.laneSize():], b[:c.laneSize()])
 			r.check(t, c.twin(a, b), a, b, 0)
 		}
@@ -228,7 +228,7 @@ func FuzzVectorLoops(f *testing.F) {
 func BenchmarkLoops(b *testing.B) {
 	const n = 8 << 10
 	for _, c := range vectorCases(b) {
-		ones := bytes.Repeat([]byte{0x3f}, 2*n) // an ordinary float of either size
+		ones := bytes.Repeat([]byte{0x3f}, 2*n) // These bytes are an ordinary float of either size.
 		dst, x, y := make([]byte, n), ones[:n], ones[n:]
 		run := func(name string, l loop) {
 			b.Run(c.name+"/"+name, func(b *testing.B) {

@@ -13,10 +13,10 @@ import (
 // An Atomic is an operation on one number of 4 or 8 bytes. Values are the number's bits, in the low
 // end of a uint64.
 type Atomic struct {
-	Kind     reflect.Kind // one that Number knows
-	Code     uint8        // Load, CompareSwap, or the op.Op.Code of a built-in operation
-	Operand  uint64       // the second operand; the number in memory is the first
-	Expected uint64       // for CompareSwap
+	Kind     reflect.Kind // Number must know it.
+	Code     uint8        // It is Load, CompareSwap, or the op.Op.Code of a built-in operation.
+	Operand  uint64       // It is the second operand, and the number in memory is the first.
+	Expected uint64       // Only CompareSwap uses it.
 }
 
 // The Codes that name no op.Op.

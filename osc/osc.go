@@ -75,12 +75,12 @@ type Spec struct {
 
 // A Place is a part of some rank's memory.
 type Place struct {
-	Rank   int // in the group
-	Offset int // in bytes
+	Rank   int // It is a rank in the group.
+	Offset int // It counts bytes.
 	// Type and Count lay elements over the memory, with displacement 0 at Offset. With a nil Type,
 	// the place is one run of bytes. Either way it has the size of the operation's buffer.
 	Type  *datatype.Type
-	Count int // elements of Type
+	Count int // It counts elements of Type.
 }
 
 // A Completion says when an atomic operation takes effect.

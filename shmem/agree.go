@@ -10,11 +10,11 @@ import (
 	"github.com/starling-mpi/starling/mpi"
 )
 
-// A proposal is what one PE is about to do, and all must.
+// A proposal is what one PE is about to do, and all must do alike.
 type proposal struct {
-	key         string // equal on PEs that agree
-	description string // for errors, after "PE 3 "; the key, if empty
-	failure     error  // why this PE cannot
+	key         string // It is equal on PEs that agree.
+	description string // Errors show it after "PE 3 ", or the key if it is empty.
+	failure     error  // It says why this PE cannot take part.
 }
 
 type digest struct {
@@ -22,7 +22,7 @@ type digest struct {
 	Failed bool
 }
 
-// agree is a barrier that fails on all PEs unless they make the same proposal and none objects.
+// agree is a barrier that fails on all PEs unless they make the same proposal and none has a failure.
 func agree(c *mpi.Comm, p proposal) error {
 	hash := fnv.New64a()
 	hash.Write([]byte(p.key))
@@ -36,7 +36,7 @@ func agree(c *mpi.Comm, p proposal) error {
 		return p.failure
 	}
 
-	// Only one PE's error may reach the user, so each tells the whole story.
+	// Only one PE's error may reach the user, so each names both sides.
 	description := cmp.Or(p.description, p.key)
 	if p.failure != nil {
 		description = fmt.Sprintf("fails (%v)", p.failure)
@@ -49,7 +49,7 @@ func agree(c *mpi.Comm, p proposal) error {
 	return cmp.Or(err, p.failure, fmt.Errorf("%w: PE 0 %s, but PE %d %s", mpi.ErrMismatch, first, differing, other))
 }
 
-// bcastString returns one PE's words on all.
+// bcastString returns the root's string on all PEs.
 func bcastString(c *mpi.Comm, root int, description string) (string, error) {
 	text := make([]byte, 512)
 	copy(text, description)

@@ -16,7 +16,7 @@ type block struct {
 	serial  int
 	length  int
 	kind    reflect.Kind
-	retired atomic.Pointer[error] // why it cannot be used
+	retired atomic.Pointer[error] // It says why the block cannot be used.
 }
 
 func (b *block) retire(why error) { b.retired.Store(&why) }
@@ -51,7 +51,7 @@ func (d *domain) alloc(n int, layout *datatype.Type, element reflect.Type) (*blo
 	if err := d.window.Err(); err != nil {
 		return nil, err
 	}
-	form, _ := layout.MarshalBinary() // checkElements sees to the error
+	form, _ := layout.MarshalBinary() // Any error is reported by checkElements.
 	p := proposal{
 		key:         fmt.Sprintf("allocates %d of %x", n, form),
 		description: fmt.Sprintf("allocates %d of %v", n, element),

@@ -52,7 +52,7 @@ func Collect[T any](t *Team, dst, src Sym[T]) (total int, err error) {
 	return total, err
 }
 
-// A bufferLengths is the lengths of one PE's src and dst. Room is negative if either is not valid.
+// bufferLengths holds the lengths of one PE's src and dst. Room is negative if either is not valid.
 type bufferLengths struct{ Count, Room int }
 
 func gatherCounts(c *mpi.Comm, mine bufferLengths, failure error) (counts []int, total int, err error) {
@@ -118,7 +118,7 @@ func Reduce[T any](t *Team, dst, src Sym[T], op mpi.Op) error {
 
 // operands returns this PE's first n elements of dst, with the rest as their capacity, and all of its src.
 func operands[T any](dst, src Sym[T], n int) (to, from []T, err error) {
-	to, from = dst.Local(), src.Local() // before the checks, which a Free meanwhile then fails
+	to, from = dst.Local(), src.Local() // This comes before the checks, so that a Free meanwhile fails them.
 	if err := src.check(0, 0); err != nil {
 		return nil, nil, fmt.Errorf("src: %w", err)
 	}

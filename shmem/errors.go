@@ -34,7 +34,7 @@ func (d *domain) fail(call string, cause error) error {
 
 // failOn is fail for a call that has a target.
 func (d *domain) failOn(call string, pe int, cause error) error {
-	if inner, ok := errors.AsType[*mpi.Error](cause); ok { // which names a call that the user never made
+	if inner, ok := errors.AsType[*mpi.Error](cause); ok { // It names a call that the user never made.
 		cause = inner.Err
 	}
 	if errors.Is(cause, mpi.ErrClosed) && d.open.Err() != nil {

@@ -173,7 +173,7 @@ func ExampleReduce() {
 func ExampleTeam_SplitStrided() {
 	mainOn(4, func(_ context.Context, world *shmem.World) error { // shmem.Main, under oshrun -np 4
 		odd, err := world.SplitStrided(1, 2, world.Size()/2)
-		if odd == nil { // an even PE, or an error
+		if odd == nil { // The PE is even, or the split has failed.
 			return err
 		}
 		fmt.Println("PE", world.Me(), "is number", odd.Me(), "of the odd ones")

@@ -18,9 +18,9 @@ func aligned(size int) int { return shm.RoundUp(size, alignment) }
 // offsets. It keeps its records elsewhere, so no write to the memory can damage them.
 type heap struct {
 	memory   []byte
-	variable string // that sets its size
-	holes    []span // in order; none is empty, and no two touch
-	pristine int    // no byte from here on has been handed out
+	variable string // This environment variable sets the heap's size.
+	holes    []span // They are in order, none is empty, and no two touch.
+	pristine int    // No byte from here on has been handed out.
 }
 
 type span struct{ start, end int }

@@ -17,11 +17,11 @@ type Mutex struct {
 	// This is Mellor-Crummey and Scott's queue lock. A locker swaps its ticket into tail, and so learns
 	// whom it follows. Messages take the place of the flags that the two would otherwise poll.
 	tail   Sym[ticket]
-	home   int           // the PE whose tail counts
-	holder atomic.Uint64 // a ticket of this PE, or 0
+	home   int           // Only this PE's tail is used.
+	holder atomic.Uint64 // It is a ticket of this PE, or 0.
 }
 
-// A ticket names one locker: a PE, and a seat that no other locker of that PE has. It is never 0.
+// A ticket names one locker: a PE, and a slot that no other locker of that PE has. It is never 0.
 type ticket uint64
 
 func newTicket(pe, slot int) ticket { return ticket(pe)<<32 | ticket(slot) }
@@ -79,14 +79,14 @@ func (m *Mutex) acquire(call string, attempt func(*domain, ticket) (bool, error)
 	mine := newTicket(d.comm.Rank(), slot)
 	locked, err := attempt(d, mine)
 	if locked {
-		m.holder.Swap(uint64(mine)) // which reads too, so that the race detector sees the last Unlock
+		m.holder.Swap(uint64(mine)) // Swap reads too, so that the race detector sees the last Unlock.
 	} else {
 		d.slots.release(slot)
 	}
 	return locked, d.fail(call, err)
 }
 
-// awaitPredecessor waits until the leader hands the lock on.
+// awaitPredecessor waits until the predecessor hands the lock on.
 func (d *domain) awaitPredecessor(predecessor, mine ticket) error {
 	granted := d.comm.Irecv(mpi.Buffer{}, predecessor.pe(), mine.grantTag())
 	announced := d.comm.Isend(mpi.Ptr(&mine), predecessor.pe(), predecessor.successorTag())

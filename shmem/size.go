@@ -60,7 +60,7 @@ func parseSize(text string) (int, error) {
 		return 0, errTooLarge
 	}
 	part := 0
-	for i := len(fraction) - 1; i >= 0; i-- { // rounding up at each digit is rounding up once
+	for i := len(fraction) - 1; i >= 0; i-- { // Rounding up at each digit is rounding up once.
 		part = (int(fraction[i]-'0')*unit + part + 9) / 10
 	}
 	if units*unit+part > maxHeapSize {

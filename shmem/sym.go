@@ -11,8 +11,8 @@ import (
 // to the memory, as a slice does. An access outside it is mpi.ErrBuffer, and touches nothing.
 type Sym[T any] struct {
 	block  *block
-	offset int // in the heap, in bytes
-	length int // in elements
+	offset int // It counts bytes from the start of the heap.
+	length int // It counts elements.
 }
 
 // Local returns this PE's elements, or nil if s is not valid. The slice must not be used after Free.

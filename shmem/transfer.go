@@ -55,7 +55,7 @@ func (s Sym[T]) get(dst []T, pe, index int) error {
 }
 
 func (d *domain) awaitGets(pe int) error {
-	if d.window.Shared(pe) != nil { // they were copies
+	if d.window.Shared(pe) != nil { // The gets were plain copies.
 		return nil
 	}
 	return d.window.Flush(pe)

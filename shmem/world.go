@@ -16,17 +16,17 @@ type World struct{ *Team }
 
 // A domain is one PE's state of a World.
 type domain struct {
-	comm   *mpi.Comm // the world team's; its point-to-point messages are the Mutexes'
+	comm   *mpi.Comm // It is the world team's. Only Mutexes send point-to-point messages on it.
 	window *window.Window
-	open   context.Context // ends at Close
+	open   context.Context // It ends at Close.
 	end    context.CancelFunc
 
-	allocating sync.Mutex // held throughout the collectives that use these
+	allocating sync.Mutex // It is held throughout the collectives that use these fields.
 	heap       *heap
 	blocks     map[*block]struct{}
-	allocated  int // counts Allocs
+	allocated  int // It counts the calls of Alloc.
 
-	mu      sync.Mutex // never held while waiting
+	mu      sync.Mutex // It is never held while waiting.
 	teams   map[*mpi.Comm]struct{}
 	mutexes []*Mutex
 
@@ -64,7 +64,7 @@ func Open(c *mpi.Comm) (*World, error) {
 	}
 	memory, err := mpi.AllocWindow[byte](comm, aligned(size))
 	if err != nil {
-		_ = comm.Free() // which can only repeat err
+		_ = comm.Free() // This can only repeat err.
 		if e, ok := errors.AsType[*mpi.Error](err); ok {
 			e.Call, e.Err = "Open", fmt.Errorf("making the symmetric heap, whose size %s sets: %w", variable, e.Err)
 		}
@@ -77,7 +77,7 @@ func Open(c *mpi.Comm) (*World, error) {
 	key := fmt.Sprintf("has a heap of %d bytes", size)
 	err = agree(comm, proposal{key, fmt.Sprintf("%s (oshrun -x %s gives all one size)", key, variable), failure})
 	if err != nil {
-		_ = d.release() // as above
+		_ = d.release() // This can only repeat err.
 		return nil, d.fail("Open", err)
 	}
 	return &World{&Team{comm, d}}, nil

@@ -16,7 +16,7 @@ func TestZeroTouchesNoNewPage(t *testing.T) {
 	require.NoError(t, err)
 	first.Unmap()
 	defer handle.Close()
-	views := make([][]byte, 2) // of two PEs
+	views := make([][]byte, 2) // Each of two PEs has one.
 	for i := range views {
 		mapping, err := shm.Map(handle, size)
 		require.NoError(t, err)

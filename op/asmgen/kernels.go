@@ -65,7 +65,7 @@ func (e element) String() string {
 type kernel struct {
 	op operation
 	element
-	kinds []string // all that it serves
+	kinds []string // The kernel serves all of these.
 }
 
 func (k kernel) symbol(target string) string {

@@ -22,8 +22,8 @@ const neonWidth = 16
 // are written as words, in the encodings of the Arm Architecture Reference Manual.
 type neonOp struct {
 	mnemonic string
-	encoding uint32 // with the registers and the lane left as zero
-	sizeMask uint32 // which of the two bits of the lane it takes, from bit 22 on
+	encoding uint32 // The registers and the lane are left as zero.
+	sizeMask uint32 // It says which of the lane's two bits the instruction takes, from bit 22 on.
 }
 
 var (
@@ -134,7 +134,7 @@ func (g arm64) step(x, y, scratch int) {
 	case g.class == floating: // FMIN and FMAX already treat NaN and zeros as Go does
 		g.emit(op, x, x, y)
 		g.emit(vFCMEQ, scratch, x, x)
-		g.emit(vORN, x, x, scratch) // all ones for a NaN
+		g.emit(vORN, x, x, scratch) // A NaN becomes all ones.
 	case g.isLogical():
 		g.emit(vCMTST, x, x, x)
 		g.emit(vCMTST, y, y, y)

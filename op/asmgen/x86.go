@@ -14,7 +14,7 @@ import (
 // An x86Set is AVX2 or AVX-512 (F, BW and DQ). They share their loops and most of their steps.
 type x86Set struct {
 	name  string
-	width int // bytes in a vector
+	width int // It is a vector's size in bytes.
 }
 
 var (
@@ -39,7 +39,7 @@ func (s x86Set) assemble(kernels []kernel) ([]byte, error) {
 		return nil, err
 	}
 	text, err := printer.NewGoAsm(printer.Config{}).Print(file)
-	_, text, _ = bytes.Cut(text, []byte("\n\n")) // avo's header gives way to ours
+	_, text, _ = bytes.Cut(text, []byte("\n\n")) // Our header replaces avo's.
 	return text, err
 }
 
@@ -115,7 +115,7 @@ func (g x86) xor(x, y vector) vector { return g.do(g.VXORPS, x, y) }
 
 func (g x86) zero() vector {
 	v := g.vector()
-	g.VPXOR(v.AsX(), v.AsX(), v.AsX()) // clears the upper lanes too
+	g.VPXOR(v.AsX(), v.AsX(), v.AsX()) // This clears the upper lanes too.
 	return v
 }
 

@@ -84,12 +84,12 @@ func (g x86) prodComplex64(x, y vector) vector {
 
 func (g x86) prodIntegers(x, y vector) vector {
 	switch {
-	case g.lane == lane8: // the even and the odd bytes, each as words
+	case g.lane == lane8: // The even and the odd bytes are each multiplied as words.
 		const bits = operand.U8(8)
 		even := g.do(g.VPSRLW, bits, g.do(g.VPSLLW, bits, g.do(g.VPMULLW, x, y)))
 		odd := g.do(g.VPMULLW, g.do(g.VPSRLW, bits, x), g.do(g.VPSRLW, bits, y))
 		return g.or(even, g.do(g.VPSLLW, bits, odd))
-	case g.lane == lane64 && g.set == avx2: // long multiplication, in halves
+	case g.lane == lane64 && g.set == avx2: // This is long multiplication, in halves.
 		const bits = operand.U8(32)
 		cross := g.do(g.VPADDQ,
 			g.do(g.VPMULUDQ, g.do(g.VPSRLQ, bits, x), y),

@@ -41,9 +41,9 @@ func native(code uint8) (ucx.Atomic, bool) {
 
 // updates describes the updates of a target that may be in flight. UCX keeps no order among them.
 type updates struct {
-	last       uint64 // the target's count of operations at the last one
-	start, end int    // the bytes that they lie within
-	commuting  uint8  // their code, if all have the same and it commutes with itself; otherwise 0
+	last       uint64 // It is the target's count of operations at the last update.
+	start, end int    // All the updates lie within these bytes.
+	commuting  uint8  // It is their code, if all have the same and it commutes with itself, and otherwise 0.
 }
 
 // awaitUpdates flushes the earlier updates if their order against a new operation could show.

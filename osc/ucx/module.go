@@ -45,14 +45,14 @@ func (m *module) NewWindow(g osc.Group, spec osc.Spec) (osc.Window, error) {
 	world := g.WorldRanks()
 	elsewhere := func(rank int) bool { return m.env.Node(rank) != m.env.Node(world[0]) }
 	if spec.Allocate && !slices.ContainsFunc(world, elsewhere) {
-		return base, nil // every rank maps all of it, and nothing is faster than that
+		return base, nil // Every rank maps all of it, and nothing is faster than that.
 	}
 
 	w := &window{Window: base, module: m, world: world, targets: map[int]*target{}}
 	own, _ := base.Memory(g.Rank())
 	key, err := w.register(own)
 	if w.keys, err = g.Exchange(key, err); err != nil {
-		_ = w.closeAccess() // which can only repeat err
+		_ = w.closeAccess() // This can only repeat err.
 		base.Discard()
 		return nil, err
 	}

@@ -12,7 +12,7 @@ import (
 	"github.com/starling-mpi/starling/osc/internal/am"
 )
 
-// A window gives UCX the contiguous transfers and the atomics on integers, and leaves to the relay what
+// A window gives UCX the contiguous transfers and the atomics on integers, and leaves to package am what
 // UCX has no operation for: derived types, other elements and locks.
 type window struct {
 	*am.Window
@@ -22,16 +22,16 @@ type window struct {
 
 	// The engine's lock guards these.
 	region  *ucx.Region
-	targets map[int]*target // made on first use
-	dirty   []*target       // those that may have operations to flush
+	targets map[int]*target // Each is made on first use.
+	dirty   []*target       // These may have operations to flush.
 }
 
 // A target is a rank's memory, and what has been started on it.
 type target struct {
 	*ucx.Remote
 	peer             int
-	started, flushed uint64 // counts of operations
-	listed           bool   // it is in window.dirty
+	started, flushed uint64 // They count operations.
+	listed           bool   // It is in window.dirty.
 	updates          updates
 }
 
@@ -70,7 +70,7 @@ func (w *window) target(rank int) (*target, error) {
 		w.worker.Connect(r, t.peer)
 		return nil
 	})
-	if other := w.targets[rank]; other != nil || err != nil { // another goroutine may have been quicker
+	if other := w.targets[rank]; other != nil || err != nil { // Another goroutine may have been quicker.
 		return other, err
 	}
 	if t.Remote, err = w.worker.Attach(t.peer, w.keys[rank]); err != nil {
@@ -140,7 +140,7 @@ func (w *window) Get(dst datatype.Buffer, from osc.Place) error {
 	return w.inPieces(data, from, func(t *target, piece []byte, offset int) error { return t.Get(nil, piece, offset) })
 }
 
-// Order flushes, since nothing less orders UCX's operations against the relay's, or across UCX's lanes.
+// Order flushes, since nothing less orders UCX's operations against active messages, or across UCX's lanes.
 func (w *window) Order() error { return w.FlushAll() }
 
 func (w *window) Flush(rank int) error {

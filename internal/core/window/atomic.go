@@ -20,7 +20,7 @@ var sum, _ = op.Sum.Code()
 
 // Operation returns the Atomic that applies o to a kind of osc.Number.
 func Operation(kind reflect.Kind, o op.Op, operand uint64) (osc.Atomic, error) {
-	if o == op.Sum { // which applies to every number
+	if o == op.Sum { // Sum applies to every number.
 		return osc.Atomic{Kind: kind, Code: sum, Operand: operand}, nil
 	}
 	code, err := bind(o, osc.Number(kind))
@@ -41,7 +41,7 @@ func bind(o op.Op, t *datatype.Type) (code uint8, err error) {
 func (w *Window) Atomic(a osc.Atomic, rank, offset int, when osc.Completion) (previous uint64, err error) {
 	if word, ok := w.direct(rank, offset, a.Width()); ok && w.targets[rank].atomics && a.Kind != reflect.Complex64 {
 		previous = a.Apply(word)
-		err = w.Err() // a Free meanwhile has made the memory meaningless
+		err = w.Err() // A Free meanwhile has made the memory meaningless.
 	} else {
 		previous, err = w.handOver(a, rank, offset, when)
 	}
@@ -118,10 +118,10 @@ func (w *Window) Accumulate(src datatype.Buffer, rank, offset int, o op.Op) erro
 	return w.component.Accumulate(src, rank, offset, o)
 }
 
-// A direct store rings no doorbell. So a waiter polls, and then sleeps for longer and longer.
+// A direct store wakes nobody. So a waiter polls, and then sleeps for longer and longer.
 const (
 	pollBeforeSleeping = 2 * time.Millisecond
-	pollsPerClockRead  = 8 // on a crowded host, each may yield for milliseconds
+	pollsPerClockRead  = 8 // On an oversubscribed host, each poll may yield for milliseconds.
 	firstSleep         = 50 * time.Microsecond
 	longestSleep       = time.Millisecond
 )

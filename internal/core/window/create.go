@@ -26,10 +26,10 @@ type Group interface {
 // A Plan is what one rank asks of a new window.
 type Plan struct {
 	Allocate bool
-	Size     int    // in bytes
-	Memory   []byte // unless Allocate
-	Element  int    // the size of the user's elements, on which all ranks must agree
-	Failure  error  // why this rank cannot take part
+	Size     int    // It counts bytes.
+	Memory   []byte // It is unused with Allocate.
+	Element  int    // All ranks must agree on this size of the user's elements.
+	Failure  error  // It says why this rank cannot take part.
 }
 
 // New makes a window on all ranks of a group, or fails on all. It owns the group either way.

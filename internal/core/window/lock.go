@@ -13,7 +13,7 @@ var ErrNotLocked = errors.New("no such lock is held")
 
 // A heldLock is a lock that this rank has.
 type heldLock struct {
-	rank      int // or everyRank
+	rank      int // It may be everyRank.
 	exclusive bool
 }
 
@@ -80,7 +80,7 @@ func (w *Window) record(h heldLock) error {
 	}
 	w.locks.mu.Unlock()
 	if err != nil {
-		_ = w.unlock([]heldLock{h}) // which fails only if the job has
+		_ = w.unlock([]heldLock{h}) // This fails only if the job has failed.
 	}
 	return err
 }

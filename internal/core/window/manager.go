@@ -22,7 +22,7 @@ type Manager struct {
 	name   string
 	module osc.Module
 
-	mu      sync.Mutex // never held while taking the engine's lock
+	mu      sync.Mutex // It is never held while taking the engine's lock.
 	windows map[*Window]struct{}
 	stopped error
 }

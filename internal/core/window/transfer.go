@@ -23,7 +23,7 @@ func (w *Window) Put(src []byte, rank, offset int) error {
 func (w *Window) Get(dst []byte, rank, offset int) error {
 	if memory, ok := w.direct(rank, offset, len(dst)); ok && len(dst) <= cpu.MaxChunk {
 		copy(dst, memory)
-		return w.Err() // a Free meanwhile has made the memory meaningless
+		return w.Err() // A Free meanwhile has made the memory meaningless.
 	}
 	return w.get(datatype.Slice(dst), osc.Place{Rank: rank, Offset: offset})
 }

@@ -22,23 +22,23 @@ type Window struct {
 	targets   []target
 	allocated bool
 	unhold    func()
-	closed    atomic.Pointer[error] // why no call may start
+	closed    atomic.Pointer[error] // It says why no call may start.
 
 	locks locks
 
 	users    atomic.Int64
-	idle     chan struct{} // the last user has left a closed window
-	draining sync.Mutex    // held by the one who waits for that
+	idle     chan struct{} // It signals that the last user has left a closed window.
+	draining sync.Mutex    // Whoever waits on idle holds it.
 	freed    atomic.Bool
 	released sync.Once
 
-	idleAtomics atomic.Uint32 // counts atomic operations that changed nothing
+	idleAtomics atomic.Uint32 // It counts the atomic operations that changed nothing.
 }
 
 type target struct {
 	size    int
-	memory  []byte // nil unless this rank can address it
-	atomics bool   // the processor's atomic instructions may be used on memory
+	memory  []byte // It is nil unless this rank can address it.
+	atomics bool   // The processor's atomic instructions may be used on memory.
 }
 
 var errFreed = fmt.Errorf("%w: the window has been freed", job.ErrClosed)
@@ -121,7 +121,7 @@ func (w *Window) Order() error {
 // Flush completes this rank's operations on one rank. It is a full memory fence.
 func (w *Window) Flush(rank int) error {
 	if w.has(rank) && w.targets[rank].atomics {
-		var fence atomic.Uint32 // on the stack, so that goroutines do not contend for it
+		var fence atomic.Uint32 // It is on the stack, so that goroutines do not contend for it.
 		fence.Add(1)
 		return w.Err()
 	}
@@ -155,7 +155,7 @@ func (w *Window) Free() error {
 		return errFreed
 	}
 	if err := w.Err(); err != nil {
-		return err // the session frees what is left
+		return err // The session frees what is left.
 	}
 	defer w.Releasing("Free")()
 	err := w.shut(errFreed)

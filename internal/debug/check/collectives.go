@@ -19,9 +19,9 @@ type Collectives struct{}
 
 // A callRecord is what all ranks must agree on about a call.
 type callRecord struct {
-	Words  [96]byte // the kind, the operation and the root
-	Data   shape    // of one rank's part
-	Counts uint64   // a hash of how ReduceScatter deals
+	Words  [96]byte // They name the kind, the operation and the root.
+	Data   shape    // It describes one rank's part.
+	Counts uint64   // It is a hash of ReduceScatter's counts.
 }
 
 func (c *callRecord) String() string {
@@ -98,7 +98,7 @@ func hashCounts(ranks int, call *collqueue.Call) uint64 {
 	return h.Sum64()
 }
 
-// difference returns what two claims disagree about, or "".
+// difference returns what two records disagree about, or "".
 func difference(a, b *callRecord, operands bool) string {
 	switch {
 	case a.Words != b.Words:
@@ -149,7 +149,7 @@ func compareParts(c *coll.Comm, sends, receives []datatype.Buffer) error {
 	return share(c, "")
 }
 
-// share gives all ranks the complaint of the lowest rank that has one.
+// share gives all ranks the error of the lowest rank that has one.
 func share(c *coll.Comm, complaint string) error {
 	lengths := make([]int32, c.Size())
 	if err := c.Allgather(datatype.Slice(lengths), datatype.Ptr(new(int32(len(complaint))))); err != nil {

@@ -15,10 +15,10 @@ import (
 
 // Messages checks the element types of a rank's messages. The engine's lock guards it.
 type Messages struct {
-	sentTo []bool // by rank in the world
+	sentTo []bool // It is indexed by rank in the world.
 
 	// Clearing new memory for each receive would be ruinous where buffers are large and messages small.
-	spare [bits.UintSize]sync.Pool // of *[]byte, with 1<<i bytes
+	spare [bits.UintSize]sync.Pool // Pool i holds *[]byte of 1<<i bytes.
 }
 
 // NewMessages returns the checker of one rank in a job of the given size.

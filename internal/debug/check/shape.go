@@ -18,8 +18,8 @@ var Enabled = mca.Bool("mpi_check", false,
 type shape struct {
 	Bytes     int64
 	Signature uint64
-	Kind      uint8    // a reflect.Kind
-	Type      [47]byte // its name, perhaps cut short
+	Kind      uint8    // It is a reflect.Kind.
+	Type      [47]byte // The name may be cut short.
 }
 
 const shapeSize = 64
@@ -60,6 +60,6 @@ func (s shape) fits(dst datatype.Buffer) bool {
 	if s.Bytes%size == 0 {
 		return s.matches(shapeOf(dst.Sub(0, int(s.Bytes/size))))
 	}
-	// Part of an element has no signature, so a mixture of kinds gets the benefit of the doubt.
+	// Part of an element has no signature, so a mixture of kinds is accepted.
 	return kind == reflect.Kind(s.Kind) || kind == reflect.Struct || kind == reflect.Uint8
 }

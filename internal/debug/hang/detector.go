@@ -16,23 +16,23 @@ var TestTimeout = mca.Duration("mpi_test_patience", 10*time.Second,
 
 const (
 	samplesPerTimeout = 4
-	// A rank that is idle outside any call may be waiting for a timer, so it gets this much longer.
+	// A rank that is idle outside any call may be waiting for a timer, so it gets this many times as long.
 	idleFactor = 6
 )
 
-// A Detector is shown a job at intervals, and says when it hangs. It counts looks and reads no clock,
+// A Detector samples a job at intervals, and says when it hangs. It counts samples and reads no clock,
 // so time spent stopped in a debugger does not count.
 type Detector struct {
 	Timeout time.Duration
 
 	activity  uint64
-	unchanged int // looks in a row that found no change
+	unchanged int // It counts the samples in a row that found no change.
 }
 
-// Interval is the time between two looks.
+// Interval is the time between two samples.
 func (d *Detector) Interval() time.Duration { return d.Timeout / samplesPerTimeout }
 
-// Hangs takes a look at the ranks that are still in the job. One that gives no account of itself
+// Hangs takes a sample of the ranks that are still in the job. One that reports no Line
 // counts as at work.
 func (d *Detector) Hangs(states []State) bool {
 	var activity uint64

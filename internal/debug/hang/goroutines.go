@@ -31,7 +31,7 @@ func AsLibrary(f func()) {
 // A GoroutineState says what a goroutine of the program is doing.
 type GoroutineState int
 
-// The occupations, from the one that depends most on other ranks.
+// The states start with the one that depends most on other ranks.
 const (
 	InCall  GoroutineState = iota // It is blocked in the library.
 	Idle                          // It is blocked on a channel or a lock, which a timer may end.
@@ -76,7 +76,7 @@ func stateOf(frames []runtime.Frame) GoroutineState {
 	return Idle
 }
 
-// isStdBlocking knows the parts of Go's library through which Starling blocks.
+// isStdBlocking reports whether f is in the parts of Go's library through which Starling blocks.
 func isStdBlocking(f runtime.Frame) bool {
 	return hasPrefix(f.Function, "runtime.", "internal/", "sync.", "time.", "os.", "os/signal.", "net.", "io.", "bufio.", "crypto/")
 }

@@ -14,8 +14,8 @@ import (
 // The bounds of a report.
 const (
 	maxGroups = 24
-	maxLines  = 12 // for each group
-	maxRanges = 12 // in a list of ranks
+	maxLines  = 12 // This holds for each group.
+	maxRanges = 12 // This holds for each list of ranks.
 	maxCycles = 4
 	maxHops   = 8
 )
@@ -29,19 +29,19 @@ type Rank struct {
 	State
 	Host   string
 	Pid    int
-	Status string // of its process
+	Status string // It describes the rank's process.
 }
 
 // A group is ranks in the same state.
 type group struct {
 	ranks []int
-	lines []Line // each with the shortest of their waits
+	lines []Line // Each has the shortest of the ranks' waits.
 }
 
 // Report returns indented lines that show each rank's state, and who waits for whom in a cycle.
 func Report(ranks []Rank) string {
 	groups := fold(ranks)
-	if len(groups) > maxGroups { // those that do not wait are the likely cause, so they must be shown
+	if len(groups) > maxGroups { // Those that do not wait are the likely cause, so they must be shown.
 		slices.SortStableFunc(groups, func(a, b *group) int { return cmp.Compare(a.strongest(), b.strongest()) })
 	}
 	var lines []string
@@ -137,7 +137,7 @@ func nameRanks(ranks []int) string {
 // cycles returns some cycles of waiting ranks, if there are any. No two start at the same rank.
 func cycles(ranks []Rank) (found [][]int) {
 	seen := make([]bool, len(ranks))
-	onPath := map[int]int{} // a rank's place in path
+	onPath := map[int]int{} // It gives a rank's place in path.
 	var path []int
 	var visit func(rank int)
 	visit = func(rank int) {

@@ -12,7 +12,7 @@ import (
 // NoRank is the Peer of a Line that waits for no one rank.
 const NoRank = -1
 
-// A State is a rank's account of itself.
+// A State is what a rank reports about itself.
 type State struct {
 	Activity uint64        // It changes whenever an operation ends or bytes move.
 	Quiet    time.Duration // It has not changed for at least this long.
@@ -24,7 +24,7 @@ type State struct {
 type Line struct {
 	Kind Kind
 	Text string
-	Peer int // in the world
+	Peer int // It is a rank in the world.
 	For  time.Duration
 	Site string // It is the program's file and line, if they are known.
 }
@@ -35,8 +35,8 @@ type Kind int
 // The kinds of Line.
 const (
 	Note    Kind = iota
-	Watched      // an operation with a Done channel
-	Blocked      // a call that waits
+	Watched      // An operation has a Done channel.
+	Blocked      // A call waits.
 )
 
 // Notef returns a Line that is no wait.

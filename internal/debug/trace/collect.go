@@ -14,7 +14,7 @@ import (
 
 const (
 	pieceSize = 256 << 10
-	maxList   = 1 << 24 // far above a piece, and above the peers that a rank can have
+	maxList   = 1 << 24 // This is far above a piece, and above the peers that a rank can have.
 )
 
 // Write is collective over the world, whose errors it leaves in world.Err. Rank 0 asks one rank at a
@@ -38,7 +38,7 @@ func (r *Recorder) Write(world *coll.Comm, log io.Writer) error {
 		return nil
 	}
 
-	out := bufio.NewWriterSize(r.file, pieceSize) // which keeps its first error for Flush
+	out := bufio.NewWriterSize(r.file, pieceSize) // The Writer keeps its first error for Flush.
 	fmt.Fprintln(out, `{"traceEvents":[`)
 	writeEvents(out, 0, world.Size(), events, shift)
 	totals := summary{calls: map[[32]byte]callTotal{}}
@@ -59,7 +59,7 @@ func (r *Recorder) Write(world *coll.Comm, log io.Writer) error {
 func contribute(world *coll.Comm, events []event, shift time.Duration, mine rankTotals) {
 	out := bufio.NewWriterSize(toRoot{world}, pieceSize)
 	writeEvents(out, world.Rank(), world.Size(), events, shift)
-	_ = out.Flush() // world has the error
+	_ = out.Flush() // The error stays in world.
 	sendList[byte](world, nil)
 	sendList(world, mine.calls)
 	sendList(world, mine.pairs)

@@ -19,7 +19,7 @@ type context struct {
 	recorder *Recorder
 	name     string
 	world    []int
-	claims   map[uint64]int // the place of each claimed message's event, by handle
+	claims   map[uint64]int // It maps a claimed message's handle to the place of its event.
 }
 
 // blocks tells Recv from Irecv and Message.Irecv.
@@ -79,7 +79,7 @@ func (c *context) follow(r *job.Request, place int) {
 		if e.end = rec.Now(); !blocks(e.name) {
 			e.start = e.end
 		}
-		if err == nil || errors.Is(err, job.ErrTruncated) || errors.Is(err, job.ErrMismatch) { // a message was taken
+		if err == nil || errors.Is(err, job.ErrTruncated) || errors.Is(err, job.ErrMismatch) { // A message was taken.
 			e.channel, e.bytes = channel{c.name, c.world[r.Source], r.Tag, job.FromPeer}, r.Bytes
 		}
 		rec.fill(place, e)

@@ -21,7 +21,7 @@ var (
 // A Recorder holds one rank's calls. The engine's lock guards it.
 type Recorder struct {
 	env    job.Env
-	file   *os.File // on rank 0
+	file   *os.File // Only rank 0 has it.
 	origin time.Time
 	limit  int
 
@@ -30,12 +30,12 @@ type Recorder struct {
 	events  []event
 	dropped int
 	calls   map[string]callTotal
-	sent    map[int]pairTotal // by rank in the world
+	sent    map[int]pairTotal // Its keys are ranks in the world.
 }
 
 type event struct {
 	name       string
-	start, end time.Duration // since the origin; end is 0 while it lasts
+	start, end time.Duration // They count from the origin, and end is 0 while the call lasts.
 	channel    channel
 	bytes      int
 }
@@ -43,7 +43,7 @@ type event struct {
 // A channel is the messages that match in order.
 type channel struct {
 	comm      string
-	peer, tag int // in the world
+	peer, tag int // The peer is a rank in the world.
 	direction job.Direction
 }
 

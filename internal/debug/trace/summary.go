@@ -20,11 +20,11 @@ type callTotal struct {
 
 type pairTotal struct{ From, To, Messages, Bytes int }
 
-// A rankTotals is one rank's totals, in a form that can be sent.
+// rankTotals holds one rank's totals, in a form that can be sent.
 type rankTotals struct {
 	calls   []callTotal
 	pairs   []pairTotal
-	dropped []int // one number
+	dropped []int // It holds one number.
 }
 
 func (r *Recorder) rankTotals() (t rankTotals) {
@@ -40,7 +40,7 @@ func (r *Recorder) rankTotals() (t rankTotals) {
 	return t
 }
 
-// A summary adds up the tallies. Its size does not grow with the job's.
+// A summary adds up the ranks' totals. Its size does not grow with the job's.
 type summary struct {
 	calls    map[[32]byte]callTotal
 	heaviest []pairTotal

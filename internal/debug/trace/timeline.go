@@ -27,7 +27,7 @@ func writeEvents(w io.Writer, rank, ranks int, events []event, shift time.Durati
 			continue
 		}
 		start, length, c := e.start+shift, max(e.end-e.start, shortest), e.channel
-		track := fmt.Sprintf(`"pid":%d,"tid":%d`, rank+1, rank+1+threads[i]*ranks) // no two threads of the job share an id
+		track := fmt.Sprintf(`"pid":%d,"tid":%d`, rank+1, rank+1+threads[i]*ranks) // No two threads of the job share an id.
 		fmt.Fprintf(w, ",\n"+`{"ph":"X","name":%q,%s,"ts":%s,"dur":%s`, e.name, track, micros(start), micros(length))
 		if c.direction == job.NoPeer {
 			fmt.Fprint(w, "}")

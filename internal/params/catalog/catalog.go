@@ -16,7 +16,7 @@ type Catalog struct {
 	Build      *Build      `json:"build,omitempty"`
 	Paths      []Path      `json:"paths,omitempty"`
 	Frameworks []Framework `json:"frameworks,omitempty"`
-	Params     []Param     `json:"parameters,omitempty"` // sorted by framework, component and name
+	Params     []Param     `json:"parameters,omitempty"` // They are sorted by framework, component and name.
 }
 
 // Build says how the program was compiled.
@@ -53,7 +53,7 @@ type Component struct {
 type Param struct {
 	Name      string   `json:"name"`
 	Aliases   []string `json:"aliases,omitempty"`
-	Framework string   `json:"framework"` // the first word of Name, if no framework owns it
+	Framework string   `json:"framework"` // It is the first word of Name, if no framework owns the parameter.
 	Component string   `json:"component"`
 	Type      string   `json:"type"`
 	Value     string   `json:"value"`

@@ -69,7 +69,7 @@ func (c Catalog) namedPaths(names []string) ([]Path, error) {
 func (c Catalog) groupsIn(s scope) ([]group, error) {
 	var frameworks, components []string
 	var inFramework, groups []group
-	for _, p := range c.Params { // every component has at least its priority
+	for _, p := range c.Params { // Every component has at least its priority.
 		frameworks = append(frameworks, p.Framework)
 		if s.framework == all || c.frameworkIsCalled(p.Framework, s.framework) {
 			inFramework = append(inFramework, group{p.Framework, p.Component})

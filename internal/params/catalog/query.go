@@ -24,7 +24,7 @@ const (
 // A Query says what to show, and in which form.
 type Query struct {
 	form       form
-	level      int // 0 if not given
+	level      int // It is 0 if none was given.
 	version    bool
 	build      bool
 	components bool
@@ -102,7 +102,7 @@ func (q *Query) apply(option string, values []string) error {
 		q.form = jsonForm
 	case "pretty-print":
 		q.form = prettyForm
-	case "internal": // no parameter is hidden
+	case "internal": // No parameter is hidden.
 	default:
 		return unknownOption(option)
 	}

@@ -14,7 +14,7 @@ import (
 // A Setting is a value for a parameter. It converts to an mca.Setting.
 type Setting struct {
 	Name, Value string
-	Source      string // where it was written, for messages; may be empty
+	Source      string // It tells messages where the setting was written, and may be empty.
 }
 
 // ParseFile returns the settings in a parameter file, in order. A file whose name ends in .toml is
@@ -74,7 +74,7 @@ func dropNote(line string) string {
 		case c == '#' && startsWord:
 			return strings.TrimSpace(line[:i])
 		case (c == '"' || c == '\'') && (startsWord || line[i-1] == '='):
-			i += 1 + strings.IndexByte(line[i+1:], c) // stays in place if the quote is never closed
+			i += 1 + strings.IndexByte(line[i+1:], c) // This adds 0 if the quote is never closed.
 		}
 	}
 	return line

@@ -10,8 +10,8 @@ import (
 
 // These keep a runaway file from the parser, whose memory grows with the square of the nesting.
 const (
-	maxTOML        = 256 << 10 // bytes
-	maxTOMLNesting = 4000      // dots and braces, outside lines of comment
+	maxTOML        = 256 << 10 // It counts bytes.
+	maxTOMLNesting = 4000      // It counts dots and braces, outside lines of comment.
 )
 
 // componentsKey names a framework's own list inside its table, since TOML cannot have both

@@ -22,7 +22,7 @@ func FutexWait(word *atomic.Uint32, d time.Duration) {
 	_, _, _ = unix.RawSyscall6(unix.SYS_FUTEX, uintptr(unsafe.Pointer(word)), futexWaitPrivate, 0, uintptr(unsafe.Pointer(&timeout)), 0, 0)
 }
 
-// FutexWake wakes a FutexWait on word, which the caller has changed.
+// FutexWake ends a FutexWait on word, which the caller has changed.
 func FutexWake(word *atomic.Uint32) {
 	unix.RawSyscallNoError(unix.SYS_FUTEX, uintptr(unsafe.Pointer(word)), futexWakePrivate, 1)
 }

@@ -36,7 +36,7 @@ func copyLong(dst, src []byte) {
 	backwards := uintptr(unsafe.Pointer(unsafe.SliceData(dst)))-uintptr(unsafe.Pointer(unsafe.SliceData(src))) < uintptr(size)
 	for done := 0; done < size; done += MaxChunk {
 		n, start := min(MaxChunk, size-done), done
-		if backwards { // dst starts inside src
+		if backwards { // The start of dst lies inside src.
 			start = size - done - n
 		}
 		copy(dst[start:start+n], src[start:])
@@ -57,7 +57,7 @@ func reallocate[T any](s []T, n int) []T {
 	if len(s)+n <= chunk {
 		return slices.Grow(s, n)
 	}
-	grown := make([]T, 0, max(len(s)+n, cap(s)+cap(s)/4)) // make clears in chunks
+	grown := make([]T, 0, max(len(s)+n, cap(s)+cap(s)/4)) // The runtime clears this in chunks.
 	for len(grown) < len(s) {
 		grown = append(grown, s[len(grown):min(len(grown)+chunk, len(s))]...)
 		PreemptionPoint()

@@ -10,7 +10,7 @@ import (
 
 func random(n int) []byte {
 	b := make([]byte, n)
-	_, _ = rand.NewChaCha8([32]byte{}).Read(b) // which never fails
+	_, _ = rand.NewChaCha8([32]byte{}).Read(b) // Read never fails.
 	return b
 }
 

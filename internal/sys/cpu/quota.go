@@ -10,7 +10,7 @@ import (
 
 // A Quota is the processor time that the processes of a cgroup share.
 type Quota struct {
-	Cgroup    int // its inode number, which unlike its path is the same in all containers of a kernel
+	Cgroup    int // It is the inode number, which unlike the path is the same in all containers of a kernel.
 	MilliCPUs int
 }
 

@@ -30,7 +30,7 @@ func Allowed() []int {
 // Current returns the processor that the calling thread is on, or was a moment ago.
 func Current() int {
 	var processor uint32
-	_, _, _ = unix.RawSyscall(unix.SYS_GETCPU, uintptr(unsafe.Pointer(&processor)), 0, 0) // writes only that word
+	_, _, _ = unix.RawSyscall(unix.SYS_GETCPU, uintptr(unsafe.Pointer(&processor)), 0, 0) // The kernel writes only that word.
 	return int(processor)
 }
 
@@ -43,6 +43,6 @@ func MoveTo(processor int) {
 		return
 	}
 	if one.Set(processor); unix.SchedSetaffinity(0, &one) == nil {
-		_ = unix.SchedSetaffinity(0, &allowed) // which the kernel has just shown to be valid
+		_ = unix.SchedSetaffinity(0, &allowed) // The kernel has just shown this set to be valid.
 	}
 }

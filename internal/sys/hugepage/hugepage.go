@@ -38,11 +38,11 @@ type Promoter struct{ *promoter }
 type promoter struct {
 	promote func(frame uintptr) bool
 
-	mu       sync.Mutex      // never held during a promotion
-	traffic  map[uintptr]int // in bytes; set back at each attempt; nil once the kernel has been too slow
-	due      []uintptr       // the goroutine lives while there are any
+	mu       sync.Mutex      // It is never held during a promotion.
+	traffic  map[uintptr]int // It counts bytes, is set back at each attempt, and is nil once the kernel has been too slow.
+	due      []uintptr       // The goroutine lives while there are any.
 	queued   map[uintptr]bool
-	promoted bool // since the last Use
+	promoted bool // A run of promotions has ended since the last Use.
 }
 
 // NewPromoter returns a Promoter that heeds the system's setting for transparent huge pages.

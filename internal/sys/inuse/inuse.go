@@ -44,7 +44,7 @@ func (t *table) add(memory []byte) (remove func()) {
 		t.mu.Lock()
 		defer t.mu.Unlock()
 		delete(t.held, &memory)
-		memory = nil // it may be unmapped next
+		memory = nil // It may be unmapped next.
 	}
 }
 

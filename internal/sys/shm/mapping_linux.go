@@ -11,7 +11,7 @@ import (
 
 // A Handle lets another process of the node map the same memory.
 type Handle struct {
-	FD int // of a memfd, or -1 for System V memory
+	FD int // It is a memfd, or -1 for System V memory.
 	// System V memory has an id, which means something only in one IPC namespace.
 	ID        int
 	Namespace string
@@ -27,7 +27,7 @@ func (h Handle) Close() {
 // Create makes and maps size bytes of shared memory. It has no name in any file system, so nothing
 // can be left behind and no size limit of /dev/shm applies. The caller closes the Handle, even after an error.
 func Create(size int) (m *Mapping, h Handle, err error) {
-	if size > rlimit(unix.RLIMIT_FSIZE) { // a memfd counts as a file, and System V memory does not
+	if size > rlimit(unix.RLIMIT_FSIZE) { // A memfd counts as a file, and System V memory does not.
 		return createSystemV(size)
 	}
 	if h.FD, err = unix.MemfdCreate("starling", unix.MFD_CLOEXEC); err != nil {
@@ -43,7 +43,7 @@ func Create(size int) (m *Mapping, h Handle, err error) {
 // A Mapping is this process's view of shared memory. Its bytes are nil once it has ended.
 type Mapping struct {
 	bytes  []byte
-	reused bool // it lies in a retired range, which has to stay addressable
+	reused bool // It lies in a retired range, which has to stay addressable.
 }
 
 // Map maps the memory of a Handle, which may be closed afterwards.
@@ -60,7 +60,7 @@ func (h Handle) mapAnywhere(size int) (*Mapping, error) {
 	m := &Mapping{reused: place != nil}
 	err := WithAddressSpace(size, func() (err error) {
 		m.bytes, err = h.mapAt(place, size)
-		place = nil // after a failure, the kernel may have unmapped it
+		place = nil // After a failure, the kernel may have unmapped it.
 		return err
 	})
 	if err != nil {
@@ -111,7 +111,7 @@ func (m *Mapping) Retire() {
 }
 
 func unmap(pages []byte) {
-	_ = unix.MunmapPtr(unsafe.Pointer(&pages[0]), uintptr(len(pages))) // fails only for a bad range
+	_ = unix.MunmapPtr(unsafe.Pointer(&pages[0]), uintptr(len(pages))) // This fails only for a bad range.
 }
 
 // blank replaces pages by untouched private ones. If the kernel refuses, the old ones stay, which is as safe.

@@ -30,9 +30,9 @@ var retired rangePool
 
 type rangePool struct {
 	mu          sync.Mutex
-	quarantine  [][]byte // oldest first
-	quarantined int      // bytes
-	free        [][]byte // by address; no two touch
+	quarantine  [][]byte // The oldest range comes first.
+	quarantined int      // It counts bytes.
+	free        [][]byte // They are sorted by address, and no two touch.
 }
 
 func rlimit(resource int) int {
@@ -86,7 +86,7 @@ func blankIfTouched(pages []byte) bool {
 		return false
 	}
 	blank(pages)
-	// Two looks, since the slice may be in use at this moment.
+	// It looks twice, since the slice may be in use at this moment.
 	return !anyResident(pages[:1]) || !anyResident(pages[len(pages)-os.Getpagesize():])
 }
 

@@ -20,7 +20,7 @@ const (
 )
 
 func ipcNamespace() string {
-	name, _ := os.Readlink("/proc/self/ns/ipc") // a kernel without namespaces has none
+	name, _ := os.Readlink("/proc/self/ns/ipc") // A kernel without namespaces has none.
 	return name
 }
 
@@ -35,7 +35,7 @@ func createSystemV(size int) (m *Mapping, h Handle, err error) {
 		return nil, h, fmt.Errorf("%w; %s, which is %d bytes", os.NewSyscallError("shmget", err), systemVAdvice, rlimit(unix.RLIMIT_FSIZE))
 	}
 	m, err = h.mapAnywhere(size)
-	_, _ = unix.SysvShmCtl(h.ID, unix.IPC_RMID, nil) // its owner may always do this
+	_, _ = unix.SysvShmCtl(h.ID, unix.IPC_RMID, nil) // Its owner may always do this.
 	return m, h, err
 }
 
@@ -49,7 +49,7 @@ func removeOrphans() {
 		ours := err == nil && key == unix.IPC_PRIVATE && mode == systemVMode && owner == os.Geteuid()
 		// A creator in another PID namespace is listed as 0.
 		if ours && attached == 0 && creator > 0 && errors.Is(unix.Kill(creator, 0), unix.ESRCH) {
-			_, _ = unix.SysvShmCtl(id, unix.IPC_RMID, nil) // another rank may have been quicker
+			_, _ = unix.SysvShmCtl(id, unix.IPC_RMID, nil) // Another rank may have been quicker.
 		}
 	}
 }

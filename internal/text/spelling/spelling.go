@@ -3,7 +3,7 @@ package spelling
 
 import "strings"
 
-// Nearest returns the known word closest to word, if it is close enough for word to be a slip: one
+// Nearest returns the known word closest to word, if it is close enough for word to be a typo: one
 // edit, or two in a word of eight letters or more. Letter case is free, and a tie goes to the first.
 func Nearest(word string, known []string) (string, bool) {
 	typed := []rune(strings.ToLower(word))
@@ -17,7 +17,7 @@ func Nearest(word string, known []string) (string, bool) {
 		if max(len(typed)-len(meant), len(meant)-len(typed)) > limit {
 			continue
 		}
-		// Words with no letter in common, such as "a" and "b", are not slips for each other.
+		// Words with no letter in common, such as "a" and "b", are not typos for each other.
 		if d := distance(typed, meant); d <= limit && d < max(len(typed), len(meant)) {
 			best, found, limit = candidate, true, d-1
 		}

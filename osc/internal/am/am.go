@@ -1,9 +1,9 @@
-// Package am implements windows with shared memory within a node, and with messages that the
-// target's engine serves elsewhere. It is all of osc/pt2pt, and what UCX has no operation for in osc/ucx.
+// Package am implements windows with shared memory within a node, and elsewhere with active messages,
+// which the target's engine handles. It is all of osc/pt2pt, and what UCX has no operation for in osc/ucx.
 //
 // All windows of a rank share one matching context and one posted receive, so a poll costs the same
 // however many there are. What a rank has for a peer forms one stream of records (wire.go), which the
-// peer handles in order. So updates are ordered, and an answer vouches for every request before it.
+// peer handles in order. So updates are ordered, and a reply acknowledges every request before it.
 package am
 
 import (
@@ -24,24 +24,24 @@ type Module struct {
 	windows map[uint32]*Window
 	nextID  uint32
 
-	peers   []*peer // by world rank; nil until used
-	unsent  []*peer // those that may have an open batch
-	unacked []*peer // those that may have requests to vouch for
+	peers   []*peer // They are indexed by world rank, and nil until used.
+	unsent  []*peer // These may have an open batch.
+	unacked []*peer // These may have requests to acknowledge.
 	sends   []send
-	spare   [][]byte // batches
+	spare   [][]byte // These are empty batches.
 	inbox   inbox
 
-	lockers    map[uint64]*job.Request // who waits for a lock, by ticket
+	lockers    map[uint64]*job.Request // These wait for locks, and are keyed by ticket.
 	nextTicket uint64
 
-	operands sync.Pool // of *[maxInline]byte
+	operands sync.Pool // It holds *[maxInline]byte.
 }
 
 // A send is a message that the messaging layer has not finished with.
 type send struct {
 	request *job.Request
 	batch   []byte
-	window  *Window // if the message is a part of its memory
+	window  *Window // It is set if the message is a part of a window's memory.
 }
 
 const (
@@ -131,7 +131,7 @@ func (m *Module) newRequest(direction job.Direction, peer int) *job.Request {
 	return request
 }
 
-// track sees a send to its end.
+// track keeps a send until it is complete.
 func (m *Module) track(s send) {
 	if !m.finishSend(s) {
 		m.sends = append(m.sends, s)
@@ -164,7 +164,7 @@ func (m *Module) finishSend(s send) bool {
 func (m *Module) newBatch() []byte {
 	last := len(m.spare) - 1
 	if last < 0 {
-		return nil // it grows with use, so that small batches to many peers stay small
+		return nil // It grows with use, so that small batches to many peers stay small.
 	}
 	batch := m.spare[last]
 	m.spare[last], m.spare = nil, m.spare[:last]

@@ -21,7 +21,7 @@ type rig struct {
 	job.Env
 	pml.Context
 	module  *Module
-	memory  []byte // the window, between two margins
+	memory  []byte // The window lies between two margins.
 	batches [][]byte
 	sent    int
 	failure error
@@ -118,7 +118,7 @@ func TestBadRecordsFailTheirSender(t *testing.T) {
 	}
 }
 
-// A target must not wait under the engine's lock for a guard that another process holds.
+// A target must not wait under the engine's lock for an accumulate lock that another process holds.
 func TestARecordIsPutOffWhileAnotherRankAccumulates(t *testing.T) {
 	g := newRig()
 	own := g.module.windows[0].own

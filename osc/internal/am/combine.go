@@ -11,7 +11,7 @@ import (
 )
 
 // Words are updated with the processor's atomic instructions, and all other elements under their
-// rank's guard. The choice depends on the type alone, so all who update one place make the same one.
+// rank's accumulate lock. The choice depends on the type alone, so all who update one place make the same one.
 
 // blockSize is how many bytes are combined at a time, on the stack.
 const blockSize = 256
@@ -63,7 +63,7 @@ func swapWords64(words, before, after, operands []byte, a osc.Atomic) {
 	}
 }
 
-// combine applies packed operands to a place's packed stream, from start on. It needs the guard.
+// combine applies packed operands to a place's packed stream, from start on. It needs the accumulate lock.
 func combine(place datatype.Buffer, start int, operands []byte, kernel op.Kernel) {
 	if run, ok := place.Bytes(); ok {
 		run = run[start:][:len(operands)]
@@ -80,7 +80,7 @@ func combine(place datatype.Buffer, start int, operands []byte, kernel op.Kernel
 	}
 }
 
-// applyLocked is Atomic.Apply for a number of 8 bytes that is not a word. It needs the guard.
+// applyLocked is Atomic.Apply for a number of 8 bytes that is not a word. It needs the accumulate lock.
 func applyLocked(a osc.Atomic, number []byte) (previous uint64) {
 	previous = native.Uint64(number)
 	if next := a.Next(previous); next != previous {

@@ -13,10 +13,10 @@ import (
 type inbox struct {
 	buffer []byte
 	from   *peer
-	rest   []byte // of from's batch
+	rest   []byte // This much of from's batch is still to be handled.
 
-	receive  *job.Request // of a batch or a detached payload; nil while there are records to handle
-	detached record       // whose payload that is; of kind 0 for a batch
+	receive  *job.Request // It is for a batch or a detached payload, and nil while there are records to handle.
+	detached record       // It is that payload's record, and has kind 0 for a batch.
 }
 
 func (in *inbox) ready() bool { return in.receive == nil || in.receive.Completed() }
@@ -38,7 +38,7 @@ func (m *Module) advanceInbox() bool {
 	if errors.Is(err, errAccumulateLocked) {
 		return false
 	}
-	if errors.Is(err, job.ErrClosed) { // the messaging layer ends receives in Finalize
+	if errors.Is(err, job.ErrClosed) { // The messaging layer ends receives in Finalize.
 		m.engine.Unregister(m)
 		return false
 	}

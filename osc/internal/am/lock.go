@@ -38,7 +38,7 @@ func (l *lockWord) tryAcquire(exclusive bool, yieldTo uint64) bool {
 	}
 }
 
-// release undoes take, and reports whether the queue can now move. The owner sets lockQueued before it
+// release undoes tryAcquire, and reports whether the queue can now move. The owner sets lockQueued before it
 // tries the lock, and this looks at the flag as it lets go, so one of the two sees the other.
 func (l *lockWord) release(exclusive bool) bool {
 	share := uint64(1)
@@ -73,7 +73,7 @@ func (w *Window) Lock(rank int, exclusive bool) error {
 	granted.Call.Name = "Lock"
 	m.nextTicket++
 	m.lockers[m.nextTicket] = granted
-	// The grant vouches for this record, so it is no request, and Unlock need not flush it.
+	// The grant acknowledges this record, so it is no request, and Unlock need not flush it.
 	p.write(&record{kind: kindLock, window: w.ids[rank], exclusive: exclusive, operand: m.nextTicket})
 	p.sendBatch()
 	_, err := m.engine.Wait(granted)

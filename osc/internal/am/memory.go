@@ -24,7 +24,7 @@ type part struct {
 type control struct {
 	lock           lockWord
 	_              [cpu.LineSize - 8]byte
-	accumulateLock atomic.Uint64 // 1 while someone updates elements that are not words
+	accumulateLock atomic.Uint64 // It is 1 while someone updates elements that are not words.
 	_              [cpu.LineSize - 8]byte
 }
 
@@ -51,7 +51,7 @@ func (w *Window) allocate(g osc.Group, sizes []int) error {
 	}
 	need := largest
 	if env.Sibling(worldRanks[0]) != nil && env.Sibling(worldRanks[len(ranks)-1]) != nil {
-		need = total // one process holds it all
+		need = total // One process holds it all.
 	}
 	refuse := func(cause error) error {
 		return fmt.Errorf("cannot allocate a window of %d bytes on a rank, and %d on its node: %w", largest, total, cause)
@@ -105,7 +105,7 @@ func (c *control) tryLockAccumulate() bool {
 }
 func (c *control) unlockAccumulate() { c.accumulateLock.Store(0) }
 
-// lockAccumulate spins, since the guard is held for microseconds, unless its holder has died with the job.
+// lockAccumulate spins, since the lock is held for microseconds, unless its holder has died with the job.
 func (c *control) lockAccumulate(job context.Context) error {
 	const spinsPerYield = 32
 	for spins := 1; !c.tryLockAccumulate(); spins++ {

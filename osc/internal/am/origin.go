@@ -8,7 +8,7 @@ import (
 	"github.com/starling-mpi/starling/osc"
 )
 
-// piece admits and returns the record for a part of a place's packed stream.
+// piece waits for credit, and returns the record for a part of a place's packed stream.
 func (w *Window) piece(p *peer, k kind, place osc.Place, start, length int) (record, error) {
 	h := record{kind: k, window: w.ids[place.Rank], offset: place.Offset + start, length: length}
 	err := p.awaitCredit()
@@ -52,7 +52,7 @@ func (w *Window) putDetached(p *peer, src []byte, to osc.Place) error {
 		h.detached = true
 		p.request(&h)
 		if start+h.length == len(src) {
-			p.sync() // a flush is likely to follow, and this spares it a round trip
+			p.sync() // A flush is likely to follow, and this spares it a round trip.
 		}
 		p.sendBatch()
 		next := w.module.post(datatype.Slice(src[start:][:h.length]), p.rank, tagDetached)
@@ -103,7 +103,7 @@ func (w *Window) Accumulate(src datatype.Buffer, rank, offset int, o op.Op) erro
 	if !HoldsWords(src) {
 		k, to.Type, to.Count = kindElements, t, src.Count()
 	}
-	step := max(maxInline/t.Size(), 1) * t.Size() // whole elements, since each is atomic
+	step := max(maxInline/t.Size(), 1) * t.Size() // Each element is atomic, so none is cut.
 	if target := w.parts[rank]; target != nil {
 		if k == kindElements {
 			return w.module.accumulateElements(target, src, offset, step, kernel)

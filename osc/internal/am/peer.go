@@ -7,8 +7,8 @@ import (
 	"github.com/starling-mpi/starling/job"
 )
 
-// Requests are charged about the memory that they and their answers take on the way. An origin waits
-// while a target has not vouched for maxCredit of them, which bounds the buffers at both ends.
+// A request takes credit, about as much as the memory that it and its reply need on the way, and its ack
+// returns that. An origin waits while over maxCredit is unacked, which bounds the buffers at both ends.
 const (
 	maxCredit      = 512 << 10
 	batchCredit    = 2 << 10
@@ -18,15 +18,15 @@ const (
 // A peer is this rank's stream to another rank, or to itself, and what it keeps of that rank's stream.
 type peer struct {
 	module *Module
-	rank   int // in the world
+	rank   int // It is a rank in the world.
 
-	batch   []byte // sent when full, when someone waits, or at the next poll
-	unsent  bool   // it is in Module.unsent
-	unacked bool   // it is in Module.owing
+	batch   []byte // It is sent when it is full, when someone waits, or at the next poll.
+	unsent  bool   // The peer is in Module.unsent.
+	unacked bool   // The peer is in Module.unacked.
 
-	// Marks are places in the stream of requests, counted in charges.
+	// A position in the stream of requests is the credit that all the requests up to it have taken.
 	issued, ackRequested, acked uint64
-	pending                     []pendingReply // from questions[answered] on, those still unanswered
+	pending                     []pendingReply // Those from pending[replied] on have yet to come.
 	replied                     int
 	waiters                     []waiter
 
@@ -38,12 +38,12 @@ type peer struct {
 	elementParts []byte
 }
 
-// A pendingReply is a request that the peer will answer.
+// A pendingReply is a reply that the peer has yet to send. It acknowledges the requests up to its position.
 type pendingReply struct {
 	position      uint64
-	dst           datatype.Buffer // for a payload, which is a part of dst's packed stream
+	dst           datatype.Buffer // A payload goes to a part of its packed stream.
 	start, length int
-	request       *job.Request // for an operand, which goes in its Handle
+	request       *job.Request // An operand goes in its Handle.
 }
 
 type waiter struct {
@@ -71,7 +71,7 @@ func (p *peer) write(h *record) []byte {
 	return p.batch[start:]
 }
 
-// request is write for a record that the peer must vouch for before a flush ends.
+// request is write for a record that the peer must acknowledge before a flush ends.
 func (p *peer) request(h *record) []byte {
 	credit := headerSize + min(h.length, detachedCredit)
 	if len(p.batch) == 0 {
@@ -85,7 +85,7 @@ func (p *peer) request(h *record) []byte {
 	return p.write(h)
 }
 
-// expect notes that the last record written will be answered.
+// expect notes that the peer will reply to the last record written.
 func (p *peer) expect(reply pendingReply) {
 	if p.replied > len(p.pending)/2 {
 		p.pending, p.replied = slices.Delete(p.pending, 0, p.replied), 0
@@ -104,7 +104,7 @@ func (p *peer) sendBatch() {
 
 // awaitCredit waits until another request may be written. It lets go of the engine's lock meanwhile.
 func (p *peer) awaitCredit() error {
-	if p.issued-p.ackRequested >= maxCredit/4 { // early, so that the stream need not run dry
+	if p.issued-p.ackRequested >= maxCredit/4 { // Asking early keeps the stream from running dry.
 		p.sync()
 	}
 	for p.issued-p.acked > maxCredit {
@@ -120,7 +120,7 @@ func (p *peer) sync() {
 	p.expect(pendingReply{})
 }
 
-// requestAck makes sure that an answer will vouch for the requests up to a mark.
+// requestAck makes sure that a reply will acknowledge the requests up to a position.
 func (p *peer) requestAck(position uint64) {
 	if p.ackRequested < position {
 		p.sync()
@@ -128,7 +128,7 @@ func (p *peer) requestAck(position uint64) {
 	p.sendBatch()
 }
 
-// awaitAck waits until the peer has vouched for the requests up to a mark.
+// awaitAck waits until the peer has acknowledged the requests up to a position.
 func (p *peer) awaitAck(position uint64) error {
 	if p.acked >= position {
 		return nil
@@ -140,7 +140,7 @@ func (p *peer) awaitAck(position uint64) error {
 	return err
 }
 
-// completeReply ends the oldest question, whose payload is in place.
+// completeReply ends the oldest pending reply, whose payload is in place.
 func (p *peer) completeReply(operand uint64) {
 	reply := &p.pending[p.replied]
 	if reply.request != nil {

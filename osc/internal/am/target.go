@@ -132,7 +132,7 @@ func (p *peer) transfer(w *Window, h *record, payload []byte) error {
 }
 
 func kernelOf(code uint8, t *datatype.Type) (op.Kernel, error) {
-	o, _ := op.FromCode(code) // the zero Op applies to nothing
+	o, _ := op.FromCode(code) // The zero Op applies to nothing.
 	return o.For(t)
 }
 

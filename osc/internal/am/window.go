@@ -13,14 +13,14 @@ type Window struct {
 	module  *Module
 	world   []int
 	id      uint32
-	ids     []uint32 // each rank's id for the window
-	parts   []*part  // nil for ranks that only messages reach
+	ids     []uint32 // Each rank has its own id for the window.
+	parts   []*part  // They are nil for ranks that only messages reach.
 	own     *part
-	segment job.Segment // nil unless the memory is allocated
+	segment job.Segment // It is nil unless the memory is allocated.
 
 	// The engine's lock guards these.
-	sending int      // sends from the window's memory
-	lockers []locker // who waits for this rank's lock, first come first
+	sending int      // It counts the unfinished sends from the window's memory.
+	lockers []locker // These wait for this rank's lock, in order of arrival.
 }
 
 // NewWindow is that of osc.Module.
@@ -84,7 +84,7 @@ func (w *Window) remove() {
 	m := w.module
 	m.engine.Lock()
 	defer m.engine.Unlock()
-	_ = m.engine.Until(context.Background(), sendsDone{w}) // an engine that has stopped reads no more
+	_ = m.engine.Until(context.Background(), sendsDone{w}) // An engine that has stopped reads no more.
 	if m.windows[w.id] == w {
 		delete(m.windows, w.id)
 	}
@@ -126,7 +126,7 @@ func (*Window) Order() error { return nil }
 // Flush implements osc.Window.
 func (w *Window) Flush(rank int) error {
 	if w.parts[rank] != nil {
-		return nil // each operation on it was complete when it returned
+		return nil // Each operation on it was complete when it returned.
 	}
 	p := w.enter(rank)
 	defer w.leave()

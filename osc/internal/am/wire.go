@@ -16,7 +16,7 @@ const (
 )
 
 const (
-	maxBatch   = 32 << 10 // which the transports send eagerly
+	maxBatch   = 32 << 10 // The transports send this much eagerly.
 	headerSize = 40
 	maxInline  = maxBatch - 64
 
@@ -34,13 +34,13 @@ type kind uint8
 // and start if it has a datatype.
 const (
 	kindPut         kind = iota + 1 // place, payload
-	kindGet                         // place, length; answered with the data
+	kindGet                         // place, length; the reply has the data
 	kindWords                       // place, number, code, payload: an accumulation of words
 	kindElements                    // place, code, payload: an accumulation of anything else
 	kindUpdate                      // place, number, code, operand
-	kindFetch                       // the same, and expected; answered with the previous value
-	kindSync                        // answered, with nothing
-	kindReply                       // payload or operand, for the oldest unanswered request
+	kindFetch                       // the same, and expected; the reply has the previous value
+	kindSync                        // none; it asks for an empty reply, as an ack
+	kindReply                       // payload or operand, for the oldest pending reply
 	kindTypePart                    // payload: a part of a datatype's binary form
 	kindType                        // slot, payload: the last part
 	kindLock                        // window, exclusive, operand: a ticket
@@ -60,10 +60,10 @@ type record struct {
 	number    reflect.Kind
 	code      uint8
 	window    uint32
-	length    int // of the payload, or of the one that is asked for
+	length    int // It is the payload's, or that of the payload that is asked for.
 	offset    int
 
-	count, start      int // start is where the record begins in the place's packed stream
+	count, start      int // The record begins at start in the place's packed stream.
 	operand, expected uint64
 }
 
