@@ -15,13 +15,13 @@ import (
 const tick = time.Millisecond
 
 // background is the state of the goroutine that polls when nobody else does. It is read without
-// the engine's lock, so that a glance at a busy engine does not disturb the poller.
+// the engine's lock, so that checking on a busy engine does not disturb the poller.
 type background struct {
 	wake   chan struct{}
-	polled atomic.Bool   // someone has polled since the goroutine last looked
-	wanted atomic.Uint32 // 1 if the goroutine should step in now, whoever polled before
+	polled atomic.Bool   // Someone has polled since the goroutine last looked.
+	wanted atomic.Uint32 // It is 1 if the goroutine should step in now, whoever polled before.
 
-	shared   atomic.Bool // several goroutines have used the engine since the goroutine last looked
+	shared   atomic.Bool // Several goroutines have used the engine since the goroutine last looked.
 	holdingP atomic.Bool
 
 	watcher *watcher
@@ -36,7 +36,7 @@ func (b *background) notify() {
 }
 
 func (b *background) notePoll() {
-	if !b.polled.Load() { // a load is far cheaper than a store
+	if !b.polled.Load() { // A load is far cheaper than a store.
 		b.polled.Store(true)
 	}
 }
@@ -67,12 +67,12 @@ func (b *background) occupySpareP() {
 	if runtime.NumCPU() != 1 || !b.shared.Swap(false) || runtime.GOMAXPROCS(0) != 2 {
 		return
 	}
-	runtime.Gosched() // so that no goroutine is left waiting on this P
+	runtime.Gosched() // No goroutine must be left waiting on this P.
 	b.holdingP.Store(true)
 	for polled := true; polled && b.wanted.Load() == 0; polled = b.polled.Swap(false) {
 		cpu.FutexWait(&b.wanted, tick)
 		if !b.shared.Swap(false) {
-			runtime.Gosched() // or Go preempts this goroutine, and gives the P to one that waits its turn
+			runtime.Gosched() // Otherwise Go preempts this goroutine, and gives the P to one that waits its turn.
 		}
 	}
 	b.holdingP.Store(false)
@@ -90,7 +90,7 @@ func (e *Engine) Close() {
 	e.Lock()
 	e.Stop(fmt.Errorf("%w: Finalize has been called; make it the last MPI call", ErrClosed))
 	e.Unlock()
-	e.background.takeOver() // which ends a nap
+	e.background.takeOver() // This ends occupySpareP.
 	if e.background.exited != nil {
 		<-e.background.exited
 	}

@@ -38,15 +38,11 @@ const (
 )
 
 // An Engine makes a rank's operations advance. Its one lock guards the state of all components.
-//
-// Of the goroutines that wait, one polls and the others are parked. When the poller has found
-// nothing for a while it parks too, and a background goroutine arms the sources and sleeps. That
-// goroutine also steps in whenever nobody has polled for a millisecond or so, which lets transfers
-// overlap with computation.
+// The package overview says who polls, and when.
 type Engine struct {
 	mu        sync.Mutex
-	contended atomic.Int32 // goroutines blocked in Lock, for whom a poller lets go
-	asleep    bool         // the background goroutine has armed the sources
+	contended atomic.Int32 // It counts the goroutines blocked in Lock, for which a poller lets go.
+	asleep    bool         // The background goroutine has armed the sources.
 	err       error
 
 	sources    []Source

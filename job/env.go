@@ -1,7 +1,3 @@
-// Package job is what a rank offers to its components: its place among the other ranks (Env), the
-// progress engine that drives them (Engine), and the handle of an operation in flight (Request).
-//
-// Programs that only use MPI never import it.
 package job
 
 import (
@@ -57,7 +53,7 @@ type Env interface {
 	Shared(key any, open func() (io.Closer, error)) (io.Closer, error)
 	// Sibling returns the Env of a rank on this node and in this process, or nil for any other.
 	Sibling(rank int) Env
-	// Process returns the process id of a rank on this node, as the kernel vouches for it.
+	// Process returns the process id of a rank on this node, as the kernel reports it.
 	Process(rank int) (pid int, err error)
 	// Segment returns size bytes of zeroed, page-aligned memory that ranks of this node share. It
 	// costs memory only where touched. All those ranks call it alike, without the engine's lock and

@@ -4,19 +4,19 @@ import "context"
 
 // Status describes a message that was received or probed.
 type Status struct {
-	Source int // in the communicator
-	Tag    int // as sent
-	Bytes  int // of the packed stream
+	Source int // It is a rank in the communicator.
+	Tag    int // It is the tag that the sender gave.
+	Bytes  int // It is the length of the packed stream.
 }
 
 // A Call says what a Request is for, in the user's terms, for errors and the report on a job that
 // hangs. Whoever takes the Request sets it, before any wait. A component that is handed one leaves it alone.
 type Call struct {
-	Name      string    // such as "Recv"
-	Direction Direction // of the message, if there is just one
-	Context   uint32    // 1 more than the id of the communicator's context; with 0, Peer is in the world
-	Peer, Tag int       // unless the Direction is NoPeer
-	Unit      int       // the bytes in one element of a receive's buffer
+	Name      string    // "Recv" is an example.
+	Direction Direction // It is NoPeer unless the call has just one message.
+	Context   uint32    // It is 1 more than the id of the communicator's context. With 0, Peer is in the world.
+	Peer, Tag int       // They mean nothing if the Direction is NoPeer.
+	Unit      int       // It is the size in bytes of one element of a receive's buffer.
 }
 
 // A Direction says which way a call's message goes.
@@ -37,13 +37,13 @@ type Request struct {
 	Status
 	// Handle is the component's own, to find the operation again.
 	Handle uint64
-	Call   Call // what the Request is for
+	Call   Call // It says what the Request is for.
 
 	engine     *Engine
 	generation uint64
 	nextSpare  *Request
 	completion uint64 // The engine's activity when the Request completed, or 0 until then.
-	observed   bool   // Someone may have to hear of the completion: by waiters, signal or then.
+	observed   bool   // Someone may have to hear of the completion: through waiters, signal or then.
 	abandoned  bool   // A component may still point at the Request, so it is not used again.
 	err        error
 	waiters    []*waiter
@@ -127,7 +127,7 @@ func (e *Engine) Discard(r *Request) { _, _ = e.Release(r) }
 func (e *Engine) Release(r *Request) (Status, error) {
 	r.generation++
 	if !r.Completed() && e.err != nil {
-		return Status{}, e.err // a component may still point at r, so it is not used again
+		return Status{}, e.err // A component may still point at r, so it is not used again.
 	}
 	status, err := r.Status, r.err
 	r.Status, r.completion = Status{}, 0

@@ -18,19 +18,19 @@ const (
 	// Yielding to the Go scheduler can wake a thread, so a poller does it seldom until it finds
 	// that other goroutines were waiting to use the engine.
 	yieldEvery = 250 * time.Microsecond
-	// It then yields after a few polls, until this many yields in a row have brought nobody.
+	// It then yields after a few polls, until this many yields in a row have let no other goroutine in.
 	yieldsWhileShared = 16
 
-	fullSpinBudget     = 64 // a microsecond or two
+	fullSpinBudget     = 64 // So many looks take a microsecond or two.
 	pollsPerSpin       = 8
 	pollsPerClockRead  = 16
-	yieldsPerClockRead = 4 // on a busy machine, each can last a whole time slice
+	yieldsPerClockRead = 4 // On a busy machine, each can last a whole time slice.
 	testsPerYield      = 16
 )
 
-// backoff is what pollers have learnt about the other goroutines of this rank.
+// backoff decides how often a poller yields to the rank's other goroutines.
 type backoff struct {
-	sharedYields int // yields left before the poller believes itself alone
+	sharedYields int // After this many more yields, the poller assumes that no other goroutine uses the engine.
 	idleTests    int
 }
 
@@ -79,6 +79,7 @@ func (e *Engine) spin(w *waiter) bool {
 	return false
 }
 
+// noteShared records that several goroutines use the engine.
 func (e *Engine) noteShared() {
 	e.backoff.sharedYields = yieldsWhileShared
 	if !e.background.shared.Load() {

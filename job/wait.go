@@ -8,10 +8,10 @@ import (
 
 // A waiter is a goroutine inside Await.
 type waiter struct {
-	ready      bool // one of its requests has completed
+	ready      bool // One of its requests has completed.
 	parked     bool
 	wake       chan struct{}
-	prev, next *waiter // among the parked
+	prev, next *waiter // They link the parked waiters.
 
 	// These are for Inspect.
 	requests []*Request
@@ -20,13 +20,10 @@ type waiter struct {
 }
 
 // waiting is the engine's record of who waits.
-//
-// While anyone is parked, somebody is bound to poll: the poller, a waiter that has been woken and
-// will see to a successor, or the background goroutine.
 type waiting struct {
 	poller       *waiter
 	parked       waiterList
-	waking       int // unparked, but not yet back under the lock
+	waking       int // It counts the waiters that are unparked, but not yet back under the lock.
 	spareWaiters []*waiter
 	backoff      backoff
 
@@ -67,7 +64,7 @@ func (e *Engine) Await(requests ...*Request) {
 		if e.locating > 0 {
 			w.locate()
 		}
-		if e.waking > 0 { // they have work to do, and the last of them will see to the polling
+		if e.waking > 0 { // Those have work to do, and the last of them will see to the polling.
 			e.noteShared()
 		} else if e.poller == nil {
 			if e.pollUntilReady(w) {

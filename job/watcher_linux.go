@@ -23,7 +23,7 @@ func newWatcher(readable func()) (*watcher, error) {
 	if err != nil {
 		return nil, os.NewSyscallError("epoll_create1", err)
 	}
-	if err := unix.SetNonblock(epoll, true); err != nil { // which makes os.NewFile use the netpoller
+	if err := unix.SetNonblock(epoll, true); err != nil { // This makes os.NewFile use the netpoller.
 		return nil, errors.Join(err, unix.Close(epoll))
 	}
 	w := &watcher{epoll: epoll, file: os.NewFile(uintptr(epoll), "epoll"), exited: make(chan struct{})}
@@ -34,7 +34,7 @@ func newWatcher(readable func()) (*watcher, error) {
 	go func() {
 		defer close(w.exited)
 		var events [16]unix.EpollEvent
-		_ = conn.Read(func(uintptr) (done bool) { // fails only when the file is closed
+		_ = conn.Read(func(uintptr) (done bool) { // Read fails only when the file is closed.
 			for {
 				n, err := unix.EpollWait(epoll, events[:], 0)
 				if n > 0 {
