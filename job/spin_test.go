@@ -1,0 +1,64 @@
+package job
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+// pollFunc is a Source that is always ready to sleep.
+type pollFunc func() (events int)
+
+func (f pollFunc) Poll() (events int)     { return f() }
+func (pollFunc) Arm() (fd int, idle bool) { return -1, true }
+
+func TestOnlyARankWithItsOwnCoreHasASpinBudget(t *testing.T) {
+	for oversubscription, want := range map[Oversubscription]int{Alone: fullSpinBudget, AmongProcesses: 1, AmongGoroutines: 1, UnderQuota: 1} {
+		require.Equal(t, want, NewEngine(oversubscription).SpinBudget(), oversubscription)
+	}
+	require.Greater(t, fullSpinBudget, 1)
+}
+
+func TestNoSpinBudgetBesideAPoller(t *testing.T) {
+	e := NewEngine(Alone)
+	e.Lock()
+	defer e.Unlock()
+	r, whilePolling := e.NewRequest(), 0
+	e.Register(pollFunc(func() int {
+		whilePolling = e.SpinBudget()
+		r.Complete(nil)
+		return 1
+	}))
+	e.Await(r)
+	require.Equal(t, 1, whilePolling)
+	require.Equal(t, fullSpinBudget, e.SpinBudget())
+}
+
+func TestSpinBudgetReturnsOnceGoroutinesStopTakingTurns(t *testing.T) {
+	e := NewEngine(Alone)
+	first, second := e.NewRequest(), e.NewRequest()
+	go func() {
+		e.Lock()
+		defer e.Unlock()
+		e.Await(first)
+		second.Complete(nil)
+	}()
+	<-e.background.wake // The poller calls for the background goroutine as it parks.
+	e.Lock()
+	defer e.Unlock()
+	require.Equal(t, fullSpinBudget, e.SpinBudget(), "a parked waiter needs no lock")
+
+	first.Complete(nil)
+	require.Equal(t, 1, e.SpinBudget(), "a waking waiter needs the lock")
+	e.Await(second)
+	require.True(t, e.background.shared.Load())
+
+	var r *Request
+	e.Register(pollFunc(func() int { r.Complete(nil); return 1 }))
+	for range yieldsWhileShared {
+		require.Equal(t, 1, e.SpinBudget(), "the other goroutine may come back")
+		r = e.NewRequest()
+		e.Await(r)
+	}
+	require.Equal(t, fullSpinBudget, e.SpinBudget())
+}
