@@ -21,6 +21,14 @@ func (seg *segment) balance() {
 		seg.allowed = cpu.Allowed()
 		seg.load = make([]int, len(seg.allowed))
 	}
+	if there := seg.chooseProcessor(here); there != here {
+		seg.own.processor.Store(int32(there))
+		cpu.MoveTo(there)
+	}
+}
+
+// chooseProcessor returns where this rank should run, and notes which ranks share its processor now.
+func (seg *segment) chooseProcessor(here int) int {
 	clear(seg.load)
 	seg.colocated = seg.colocated[:0]
 	before := 0 // This counts the lower ranks here, so that only the surplus moves.
@@ -38,10 +46,9 @@ func (seg *segment) balance() {
 	}
 	fairShare := (len(seg.rankBlocks) + len(seg.allowed) - 1) / len(seg.allowed)
 	if least := slices.Min(seg.load); before >= fairShare && least < before {
-		there := seg.allowed[slices.Index(seg.load, least)]
-		seg.own.processor.Store(int32(there))
-		cpu.MoveTo(there)
+		return seg.allowed[slices.Index(seg.load, least)]
 	}
+	return here
 }
 
 // colocatedWait reports whether all the ranks that share this one's processor have posted in this step.

@@ -27,8 +27,8 @@ func inSharedMemory(name string) setup {
 	return s.with("coll_sm_setup_after", "0").with("coll_sm_pair_limit", "1g")
 }
 
-// smReducing returns a setup for the reductions, which must use the given algorithm.
-func smReducing(algorithm string, ranks, sizes []int) setup {
+// smUsing returns a setup whose calls must use the given algorithm. It has the reductions, unless the caller changes that.
+func smUsing(algorithm string, ranks, sizes []int) setup {
 	s := inSharedMemory(algorithm)
 	s.collectives, s.ranks, s.sizes = []string{"reduce", "allreduce"}, ranks, sizes
 	s.checkChoice = func(_ collective, _ scenario, got choice) error {
@@ -44,9 +44,9 @@ func smReducing(algorithm string, ranks, sizes []int) setup {
 func smSetups() []setup {
 	short := inSharedMemory("short fragments").with("coll_sm_fragment_size", "192")
 	short.sizes = []int{0, 1, 5, 6, 48, 67, 403}
-	groups := smReducing("grouped", []int{3, 4, 5, 8, 9, 17}, []int{0, 1, 5, 67}).with("coll_sm_group_size", "2")
+	groups := smUsing("grouped", []int{3, 4, 5, 8, 9, 17}, []int{0, 1, 5, 67}).with("coll_sm_group_size", "2")
 	groups.collectives = append(groups.collectives, "barrier")
-	split := smReducing("split", []int{3, 5, 8}, []int{2801, 3072}).with("coll_sm_fragment_size", "1k")
+	split := smUsing("split", []int{3, 5, 8}, []int{2801, 3072}).with("coll_sm_fragment_size", "1k")
 	split.calls = 8
 	return []setup{short, groups, split}
 }
@@ -59,12 +59,29 @@ func TestSM(t *testing.T) {
 	if testenv.Long() {
 		many.ranks = append(many.ranks, 290)
 	}
-	early := smReducing("messages", []int{3, 6, 9}, []int{0, 1, 67, 6203})
+	early := smUsing("messages", []int{3, 6, 9}, []int{0, 1, 67, 6203})
 	early.params["coll_sm_setup_after"], early.calls = "1000", 8
-	// The last round of shares is full, nearly empty, or in between.
-	halves := smReducing("halves", []int{2}, []int{8193, 8704, 9001}).with("coll_sm_fragment_size", "1k")
-	halves.collectives, halves.calls = []string{"allreduce"}, 6
-	check(t, append(smSetups(), large, many, early, halves)...)
+	check(t, append(smSetups(), large, many, early)...)
+}
+
+// Each algorithm for two ranks must run, and match the model, at the ends of its range of sizes and in between.
+// A fragment holds 128 cells, so calls take one post, as many as there are slots, and more.
+func TestSMOnTwoRanks(t *testing.T) {
+	for _, tc := range []struct {
+		algorithm, collective string
+		sizes                 []int
+	}{
+		{"pair", "reduce", []int{1, 4, 5, 128, 129, 2801}},
+		{"pair", "allreduce", []int{1, 4}},
+		{"swapped", "allreduce", []int{5, 128, 129, 300, 8192}},
+		{"swapped", "allgather", []int{5, 128, 129, 300, 2801}},
+		{"swapped", "alltoall", []int{3, 128, 129, 300, 2801}},
+		{"halves", "allreduce", []int{8193, 8704, 9001}}, // The last round of shares is nearly empty, full, or in between.
+	} {
+		s := smUsing(tc.algorithm, []int{2}, tc.sizes).with("coll_sm_fragment_size", "1k")
+		s.name, s.collectives = tc.algorithm+" "+tc.collective, []string{tc.collective}
+		check(t, s)
+	}
 }
 
 func TestSMAsProcesses(t *testing.T) {
