@@ -31,6 +31,7 @@ var checks = []check{
 	{"SleepAndWake", 2, checkSleep},
 	{"FirstContact", 8, checkFirstContact},
 	{"Streamer", 2, checkStreamer},
+	{"Peeker", 2, checkPeeker},
 	{"Copier", 2, checkCopier},
 	{"CloseInFlight", 3, checkCloseInFlight},
 }

@@ -3,6 +3,7 @@ package btltest
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 
@@ -77,4 +78,50 @@ func checkCopier(j *testJob) error {
 		return errors.New("a Read succeeded after the peer's engine had stopped")
 	}
 	return nil
+}
+
+// checkPeeker has rank 1 take frames with Peek and Consume, holding its lock so that no poll can help.
+func checkPeeker(j *testJob) error {
+	rt, err := j.greet()
+	if err != nil {
+		return err
+	}
+	peeker, ok := rt.to.routes[0].endpoint.(btl.Peeker)
+	if !ok {
+		return errNotImplemented
+	}
+	// The sender runs full, so only the room that Consume makes lets its last frames leave.
+	rt.to.locked(func() {
+		if peeker.Peek(100) != nil {
+			err = errors.New("a Peek found a frame when all had been delivered")
+		} else if err = j.fill(rt); err == nil {
+			rt.from.send(1, frameSpec{size: 1}, frameSpec{size: btl.MinFrame}, frameSpec{size: 8}, frameSpec{size: 9})
+			err = j.consumeAllBut(2, rt, peeker)
+		}
+	})
+	if err != nil {
+		return err
+	}
+	return j.awaitArrival() // The Sink must get the last two frames, one of which Peek has shown, and no others.
+}
+
+// consumeAllBut peeks at each frame twice and consumes it. Of the last few it only peeks at the first.
+func (j *testJob) consumeAllBut(last int64, rt *route, peeker btl.Peeker) error {
+	for {
+		var frame []byte
+		err := j.await(func() bool {
+			frame = peeker.Peek(100)
+			return frame != nil
+		})
+		if errors.Is(err, errStuck) {
+			return fmt.Errorf("no Peek finds the next frame: %s", rt.waitingFor())
+		} else if err != nil {
+			return err
+		}
+		if _, ok := rt.expect(frame, 0); !ok || j.unseen.Load() == last {
+			return context.Cause(j.ctx)
+		}
+		rt.deliver(peeker.Peek(1))
+		peeker.Consume()
+	}
 }

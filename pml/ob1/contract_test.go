@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	_ "github.com/starling-mpi/starling/btl/self"
+	_ "github.com/starling-mpi/starling/btl/vader"
 	"github.com/starling-mpi/starling/mca"
 	_ "github.com/starling-mpi/starling/pml/ob1"
 	"github.com/starling-mpi/starling/pml/pmltest"
@@ -16,4 +17,10 @@ func TestContractWithLittleRoomForUnexpectedMessages(t *testing.T) {
 	for _, limit := range []string{"0", "20k"} {
 		t.Run(limit, func(t *testing.T) { pmltest.Run(t, "ob1", mca.Setting{Name: "pml_ob1_unexpected_limit", Value: limit}) })
 	}
+}
+
+// vader is the transport that is a btl.Peeker, without which TryRecv always declines.
+func TestContractOverSharedMemory(t *testing.T) {
+	t.Setenv("STARLING_TEST_LONG", "")
+	pmltest.Run(t, "ob1", mca.Setting{Name: "btl", Value: "self,vader"})
 }

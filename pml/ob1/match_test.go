@@ -108,3 +108,25 @@ func TestCanceledReceivesLeaveNothingBehindAnOldOne(t *testing.T) {
 	second, _ := receives.take(0)
 	require.True(t, first == oldest && second == previous && receives.empty())
 }
+
+func TestReceivesWithOneKeySkipTheTable(t *testing.T) {
+	var receives posted
+	usual, other := match.KeyOf(1, 7), match.KeyOf(1, 8)
+	post := func(k match.Key) *job.Request {
+		r := new(job.Request)
+		receives.add(k, r, datatype.Buffer{})
+		return r
+	}
+	requests := []*job.Request{post(usual), post(usual), post(usual)}
+	require.True(t, receives.table.Empty())
+
+	requests = append(requests, post(other), post(usual))
+	require.Len(t, receives.front, 3, "nothing joins the front while the table has older receives")
+	for i, k := range []match.Key{usual, usual, usual, other, usual} {
+		taken, _ := receives.take(k)
+		require.Same(t, requests[i], taken)
+	}
+
+	post(other)
+	require.True(t, receives.table.Empty(), "an empty front takes any key")
+}

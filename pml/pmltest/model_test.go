@@ -221,3 +221,32 @@ func (c *modelContext) Cancel(r *job.Request) bool {
 	r.Complete(job.ErrCanceled)
 	return true
 }
+
+func (c *modelContext) TrySend(src datatype.Buffer, to, tag int, mode pml.Mode) bool {
+	if src.Size() > small || c.fault == "has an idle TrySend" {
+		return false
+	}
+	c.Send(c.env.Engine().NewRequest(), src, to, tag, mode)
+	return c.fault != "sends what TrySend declines"
+}
+
+func (c *modelContext) TryRecv(dst datatype.Buffer, from, tag, _ int) (bytes int, ok bool) {
+	c.Poll()
+	i := slices.IndexFunc(c.arrived, func(m modelMessage) bool { return c.matches(m, from, tag) })
+	if i < 0 {
+		return 0, false
+	}
+	if c.fault == "lets TryRecv overtake" && i+1 < len(c.arrived) {
+		i++
+	}
+	m := c.arrived[i]
+	if m.Bytes > dst.Size() {
+		if c.fault == "writes what TryRecv declines" {
+			dst.UnpackAt(m.data, 0)
+		}
+		return 0, false
+	}
+	c.arrived = slices.Delete(c.arrived, i, i+1)
+	m.taken()
+	return dst.UnpackAt(m.data, 0), true
+}

@@ -5,8 +5,8 @@
 //	func TestContract(t *testing.T) { pmltest.Run(t, "mylayer") }
 //
 // It covers matching order, wildcards, negative tags, digests, sizes from nothing to megabytes, derived
-// types, synchronous sends, probes and claims, cancelling, truncation, contexts, sleeping and waking, many
-// goroutines, and closing. With STARLING_TEST_LONG set, it also sends a message of over 2 GiB.
+// types, synchronous sends, probes and claims, cancelling, truncation, shortcuts, contexts, sleeping and
+// waking, many goroutines, and closing. With STARLING_TEST_LONG set, it also sends a message of over 2 GiB.
 package pmltest
 
 import (
@@ -62,6 +62,7 @@ var checks = []check{
 	{name: "TagRange", run: onRanks(2, checkTagRange)},
 	{name: "Digest", run: onRanks(2, checkDigest)},
 	{name: "Cancel", run: onRanks(2, checkCancel)},
+	{name: "Shortcut", run: onRanks(2, checkShortcut)},
 
 	{name: "Probe", run: onRanks(2, checkProbe)},
 	{name: "Claim", run: onRanks(2, checkClaim)},
