@@ -7,7 +7,7 @@
 // A transport is opened, and puts its address (see job.Env); is started, and registers a
 // job.Source; is asked for a peer when a first message goes there; and is closed after the engine
 // has stopped. From Connect on it is called with the engine's lock held, and never blocks. It
-// reports a broken link through Env.Fail. It needs no goodbye, and need not flush on Close: no rank
+// reports a broken link through Env.Fail. It needs no closing handshake, and need not flush on Close: no rank
 // closes before all have received what they wait for.
 //
 // Package btltest checks a transport against this contract.
@@ -36,7 +36,7 @@ type Module interface {
 	// Start is called, without the lock, once all ranks have opened their transports. From then on
 	// the module takes frames from any peer, whether or not it was asked to Connect to that peer.
 	Start(Sink) error
-	// Connect returns the way to a peer, or false if this transport does not reach it. It is called
+	// Connect returns the Endpoint of a peer, or false if this transport does not reach it. It is called
 	// at most once a peer, possibly from within a call to the Sink. It does not wait for a
 	// connection: until there is one, the Endpoint buffers or is full.
 	Connect(peer int) (Endpoint, Limits, bool)
@@ -72,6 +72,6 @@ type Limits struct {
 	MaxFrame int
 	// Eager is the size of the largest message that is worth sending before its receive is posted.
 	Eager int
-	// Protocols is how a larger message may move. A transport that is no Copier leaves it zero.
+	// Protocols holds those by which a larger message may move. A transport that is no Copier leaves it zero.
 	Protocols Protocol
 }

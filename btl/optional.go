@@ -33,7 +33,7 @@ type Peeker interface {
 	Consume()
 }
 
-// A Protocol is a way to move a large message, or a set of them.
+// A Protocol says how a rendezvous moves its data. The values are bits, so one Protocol can hold a set.
 type Protocol uint8
 
 const (

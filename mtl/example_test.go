@@ -22,7 +22,7 @@ func init() {
 // A job that insists on the layer is told why it cannot have it.
 func Example() {
 	_, err := mpi.Init(mpi.WithParam("pml", "cm"), mpi.WithParam("mtl", "myfabric"))
-	reason, _, _ := strings.Cut(fmt.Sprint(err), ";") // the rest is about the other components
+	reason, _, _ := strings.Cut(fmt.Sprint(err), ";") // The rest is about the other components.
 	fmt.Println(reason)
 	// Output: mpi: rank 0: Init: no pml component can be used: cm: no mtl component can be used: myfabric: unavailable: no port is active
 }

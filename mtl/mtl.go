@@ -68,16 +68,16 @@ type Sink interface {
 
 // An Envelope is what is matched. The layer gives no meaning to its numbers.
 type Envelope struct {
-	Context uint32 // any number, never a wildcard
-	Source  int    // from 0 to less than the job's size
-	Tag     int    // within the Limits
+	Context uint32 // It may be any number, and is never a wildcard.
+	Source  int    // It is at least 0, and less than the job's size.
+	Tag     int    // It is within the Limits.
 }
 
 // A Request is an operation in flight. The layer borrows it, and its Data, until Sink.Done.
 type Request struct {
 	// Envelope becomes that of the message when a receive is done.
 	Envelope
-	Data []byte // to send, or to receive into
+	Data []byte // It is sent, or received into.
 	// Length is the whole length of the message that was received or probed, even if Data is shorter.
 	Length int
 

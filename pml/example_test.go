@@ -36,7 +36,7 @@ func (m chattyModule) NewContext() (pml.Context, error) {
 }
 
 func (c chattyContext) Send(r *job.Request, src datatype.Buffer, to, tag int, mode pml.Mode) {
-	if tag >= 0 { // the library's own tags are negative
+	if tag >= 0 { // The library's own tags are negative.
 		fmt.Println(src.Size(), "bytes to", to, "with tag", tag)
 	}
 	c.Context.Send(r, src, to, tag, mode)

@@ -112,7 +112,7 @@ type Context interface {
 }
 
 // A Shortcut is a Context that can finish some calls without a Request. Either method may
-// decline, having done nothing, and the call then takes the ordinary way.
+// decline, having done nothing, and the call then takes the ordinary path.
 type Shortcut interface {
 	Context
 	// TrySend reports whether it has done all that Send would. The Mode is not Sync.

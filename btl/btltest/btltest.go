@@ -38,7 +38,7 @@ func Run(t *testing.T, name string, params ...mca.Setting) {
 	}
 }
 
-var errNotImplemented = errors.New("the transport does not offer this")
+var errNotImplemented = errors.New("the transport does not implement this")
 
 // A subject is a transport under test.
 type subject struct {
@@ -65,7 +65,7 @@ func opener(name string) (btl.Opener, error) {
 	return component.Open, nil
 }
 
-// blockedAfter leaves a trial that is merely stuck the time to say so.
+// blockedAfter leaves a job that is merely stuck the time to say so.
 const blockedAfter = 20 * time.Second
 
 // runCheck runs one check in a job of its own, and then looks for what the transport has left behind.
@@ -75,7 +75,7 @@ func (s *subject) runCheck(c check) error {
 	outcome := make(chan error, 1)
 	go func() { outcome <- j.run(c) }()
 
-	// The trial notices by itself when frames stop coming, but not when it is blocked in a call.
+	// The job notices by itself when frames stop coming, but not when it is blocked in a call.
 	for seen := int64(-1); ; {
 		select {
 		case err := <-outcome:

@@ -100,7 +100,7 @@ func TestFlawsAreFound(t *testing.T) {
 	for name, tc := range map[string]struct {
 		flaw
 		over, check, says string
-		waits             bool // the flaw shows only in that nothing happens
+		waits             bool // The flaw shows only in that nothing happens.
 	}{
 		"damages one size": {check: "Sizes", says: "3001 bytes from rank 0 is damaged", flaw: flaw{deliver: func(m *flawed, peer int, frame []byte) {
 			if len(frame) == 3001 {
@@ -183,7 +183,7 @@ func TestUnknownTransport(t *testing.T) {
 func init() {
 	btl.Register(btl.Component{Name: "shaky_tcp", OnlyByName: true, Open: Shaky("tcp", 1)})
 	btl.Register(btl.Component{Name: "shaky_self", OnlyByName: true, Open: func(env job.Env, _ *mca.Params) (btl.Module, error) {
-		defaults, err := mca.Load(mca.Sources{}) // self reaches other ranks only if no other transport is named
+		defaults, err := mca.Load(mca.Sources{}) // Transport self reaches other ranks only if no other is named.
 		if err != nil {
 			return nil, err
 		}

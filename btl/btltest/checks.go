@@ -17,7 +17,7 @@ import (
 type check struct {
 	name  string
 	ranks int
-	run   func(*testJob) error // nil: the transport is not even started
+	run   func(*testJob) error // If it is nil, the transport is not even started.
 }
 
 var checks = []check{
@@ -101,7 +101,7 @@ func (j *testJob) sendToAll(bursts, frames int) {
 					for _, rt := range reached {
 						rt.send(randomSpecs(random, frames, rt.limits.MaxFrame)...)
 					}
-					r.env.Try() // as a program's calls do, beside the engine's own goroutine
+					r.env.Try() // A program's calls poll too, beside the engine's own goroutine.
 				})
 			}
 		})
@@ -124,7 +124,7 @@ func checkCloseInFlight(j *testJob) error {
 	return nil
 }
 
-// checkFull fills the way to a rank that does not poll. The sender then sleeps, and must be woken
+// checkFull fills the endpoint for a rank that does not poll. The sender then sleeps, and must be woken
 // when the receiver makes room.
 func checkFull(j *testJob) error {
 	rt, err := j.greet()

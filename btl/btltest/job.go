@@ -15,18 +15,18 @@ import (
 	"github.com/starling-mpi/starling/internal/jobenv"
 )
 
-// A testJob is a job that runs one check. Its ranks are polled by their engines' own goroutines, which
-// sleep whenever the transport lets them. The trial watches from outside without taking an engine's
+// A testJob runs one check. Its ranks are polled by their engines' own goroutines, which
+// sleep whenever the transport lets them. The job watches from outside without taking an engine's
 // lock, as that would wake the engine and hide a lost wake-up.
 type testJob struct {
 	*subject
 	ranks []*rank
 
-	ctx      context.Context // ends with the first fault
+	ctx      context.Context // It ends with the first fault.
 	fail     context.CancelCauseFunc
-	ending   atomic.Bool  // engines now stop on purpose
-	progress atomic.Int64 // counts frames and steps
-	unseen   atomic.Int64 // frames that are planned, and bodies that are lent, but not yet back
+	ending   atomic.Bool  // Engines now stop on purpose.
+	progress atomic.Int64 // It counts frames and steps.
+	unseen   atomic.Int64 // It counts planned frames that have not arrived, and lent bodies that are not back.
 	changed  chan struct{}
 }
 
@@ -96,7 +96,7 @@ var errStuck = errors.New("stuck")
 
 // await returns once done holds, or with the first fault, or with errStuck.
 func (j *testJob) await(done func() bool) error {
-	const ticks = 30 // a ticker drops those that it misses, so time without a processor hardly counts
+	const ticks = 30 // A ticker drops those that it misses, so time without a processor hardly counts.
 	ticker := time.NewTicker(j.timeout / ticks)
 	defer ticker.Stop()
 	for seen, idle := j.progress.Load(), 0; !done(); {

@@ -10,12 +10,12 @@ import (
 
 // An inventory is what the process holds at one moment.
 type inventory struct {
-	goroutines  map[string]string // stacks, by id
+	goroutines  map[string]string // It maps ids to stacks.
 	descriptors int
 }
 
 func takeInventory() inventory {
-	if r, w, err := os.Pipe(); err == nil { // the netpoller opens its descriptors on first use, for good
+	if r, w, err := os.Pipe(); err == nil { // The netpoller opens its descriptors on first use, for good.
 		r.Close()
 		w.Close()
 	}

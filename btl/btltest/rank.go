@@ -16,10 +16,10 @@ type rank struct {
 	member jobenv.Member
 	env    *jobenv.Env
 	module btl.Module
-	routes []*route // from this rank, by peer
+	routes []*route // They lead from this rank, and are indexed by peer.
 
-	polling bool // the engine is among the transport's sources
-	calling bool // this rank is within a call to the transport
+	polling bool // The engine is polling the transport's sources.
+	calling bool // This rank is within a call to the transport.
 	polls   atomic.Int64
 	asleep  atomic.Bool
 }
@@ -82,7 +82,7 @@ func (r *rank) locked(f func()) {
 	}
 }
 
-// send plans parcels for a peer, and sends as many as there is room for.
+// send plans frames for a peer, and sends as many as there is room for.
 func (r *rank) send(to int, specs ...frameSpec) { r.locked(func() { r.routes[to].send(specs...) }) }
 
 // pollStart and pollEnd are registered around the transport's sources, to see when those are polled

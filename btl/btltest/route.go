@@ -10,12 +10,12 @@ import (
 	"github.com/starling-mpi/starling/btl"
 )
 
-// A frameSpec is a frame to send, or the head of a body.
+// A frameSpec describes a frame to send, or the head of a body.
 type frameSpec struct {
 	size      int
 	body      int
 	more      bool
-	onArrival func() // called from within Deliver
+	onArrival func() // It is called from within Deliver.
 }
 
 // A route is the traffic from one rank to another. Both ends read its plan, so the receiver knows
@@ -26,14 +26,14 @@ type route struct {
 	mu   sync.Mutex
 	plan []frameSpec
 
-	// Changed under the sender's lock.
+	// The sender's lock guards changes to these.
 	endpoint btl.Endpoint
 	limits   btl.Limits
 	lent     []byte
 	sent     atomic.Int64
-	full     atomic.Bool // nothing is sent until the transport says that there is room
+	full     atomic.Bool // Nothing is sent until the transport says that there is room.
 
-	// Changed under the receiver's lock.
+	// The receiver's lock guards changes to these.
 	landing []byte
 	arrived atomic.Int64
 }
@@ -54,7 +54,7 @@ var noise = sync.OnceValue(func() []byte {
 	return data
 })
 
-// content fills dst with bytes that differ from those of the parcels around it and of other routes.
+// content fills dst with bytes that differ from those of the frames around it and of other routes.
 func (rt *route) content(dst []byte, seq int64) []byte {
 	data := noise()
 	n := copy(dst, data[(int(seq)*131+rt.from.id*7919+rt.to.id*1009)%len(data):])
@@ -80,7 +80,7 @@ func (rt *route) connect() bool {
 	case limits.MaxFrame < btl.MinFrame || limits.Eager < 0:
 		rt.from.fault("the limits are %+v, but MaxFrame must be at least %d and Eager at least 0", limits, btl.MinFrame)
 	case limits.Protocols&(btl.ProtocolRead|btl.ProtocolSplit) != 0 && !isCopier:
-		rt.from.fault("Limits.Ways offers copies, but the endpoint is no Copier")
+		rt.from.fault("Limits.Protocols has one that copies, but the endpoint is no Copier")
 	default:
 		rt.endpoint, rt.limits = endpoint, limits
 	}
@@ -140,7 +140,7 @@ func (rt *route) streamed() {
 		rt.from.fault("Streamed was called, but no body is on its way to rank %d", rt.to.id)
 		return
 	}
-	clear(rt.lent) // as its owner may, now that it is back
+	clear(rt.lent) // Its owner may reuse it now.
 	rt.lent = nil
 	rt.resume()
 	rt.from.job.countDone()
@@ -214,7 +214,7 @@ func (rt *route) waitingFor() string {
 	case last.body > 0 && sent > 0:
 		return fmt.Sprintf("rank %d may still wait for Streamed(%d)", rt.from.id, rt.to.id)
 	case rt.full.Load():
-		return fmt.Sprintf("rank %d found the way to rank %d full, and no Writable followed", rt.from.id, rt.to.id)
+		return fmt.Sprintf("rank %d found the endpoint for rank %d full, and no Writable followed", rt.from.id, rt.to.id)
 	}
 	return ""
 }

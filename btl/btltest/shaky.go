@@ -31,8 +31,8 @@ func Shaky(name string, seed uint64) btl.Opener {
 }
 
 const (
-	disruptionOdds = 16 // one call in so many meets with one
-	longStallOdds  = 32 // one stall in so many is long
+	disruptionOdds = 16 // One call in so many is disrupted.
+	longStallOdds  = 32 // One stall in so many is long.
 	shortStall     = 50 * time.Microsecond
 	longStall      = 4 * time.Millisecond
 	maxHeld        = 256
@@ -45,7 +45,7 @@ type shaky struct {
 	random *rand.Rand
 	sink   btl.Sink
 
-	held  []func() // calls to the Sink, in order
+	held  []func() // These calls to the Sink wait, in order.
 	until time.Time
 	alarm *time.Timer
 }
@@ -126,7 +126,7 @@ func (s *shaky) Deliver(peer int, frame []byte) {
 	frame = slices.Clone(frame)
 	s.pass(func() {
 		s.sink.Deliver(peer, frame)
-		clear(frame) // it was only borrowed
+		clear(frame) // It was only borrowed.
 	})
 }
 

@@ -11,7 +11,7 @@ import (
 
 const (
 	inboxSize  = 256 << 10
-	prefixSize = 8 // the sender and the length
+	prefixSize = 8 // The prefix holds the sender and the length.
 )
 
 // An inbox holds the frames for one rank, from all its senders.
@@ -23,8 +23,8 @@ type inbox struct {
 
 	mu       sync.Mutex
 	frames   []byte
-	blocked  []*endpoint // senders that found it full
-	writable []int       // peers whose inboxes this rank found full, and that have room again
+	blocked  []*endpoint // These senders found the inbox full.
+	writable []int       // These peers' inboxes were full, and have room again.
 	armed    bool
 }
 

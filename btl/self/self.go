@@ -24,7 +24,7 @@ type module struct {
 	limits btl.Limits
 	inbox  *inbox
 	sink   btl.Sink
-	batch  []byte // the frames being delivered
+	batch  []byte // These frames are being delivered.
 
 	// A user who lists other transports for ranks in one process means to try those.
 	reachesSiblings bool
@@ -55,7 +55,7 @@ func open(env job.Env, params *mca.Params) (btl.Module, error) {
 type inboxKey struct{}
 
 func inboxOf(env job.Env) *inbox {
-	shared, _ := env.Shared(inboxKey{}, func() (io.Closer, error) { // which cannot fail
+	shared, _ := env.Shared(inboxKey{}, func() (io.Closer, error) { // This cannot fail.
 		return &inbox{rank: env.Rank(), engine: env.Engine()}, nil
 	})
 	return shared.(*inbox)
@@ -69,7 +69,7 @@ func (m *module) Start(sink btl.Sink) error {
 	return nil
 }
 
-// listen waits until frames can come, since each Source slows all polling a little.
+// listen registers the module. That is put off until frames can come, since each Source slows all polling a little.
 func (m *module) listen() {
 	if !m.listening {
 		m.listening = true

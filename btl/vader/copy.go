@@ -17,7 +17,7 @@ import (
 // copying is the state of copies between this process and its peers.
 type copying struct {
 	cookie []byte
-	// What peers may write to, oldest first. It must not be collected and reused while they can.
+	// Peers may write to this memory, which is listed oldest first. It must not be collected and reused while they can.
 	exposed []exposure
 }
 
@@ -35,7 +35,7 @@ type process struct {
 
 func (m *module) startCopying() {
 	m.copying.cookie = make([]byte, 8)
-	binary.NativeEndian.PutUint64(m.copying.cookie, rand.Uint64()) // the kernel seeds it for each process
+	binary.NativeEndian.PutUint64(m.copying.cookie, rand.Uint64()) // The kernel seeds it for each process.
 	m.control.cookie.Store(binary.NativeEndian.Uint64(m.copying.cookie))
 	m.control.cookieAddress.Store(uint64(shm.Address(m.copying.cookie)))
 	m.env.Engine().Lock()

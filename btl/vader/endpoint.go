@@ -5,14 +5,14 @@ type endpoint struct {
 	writer
 	m       *module
 	peer    int
-	control controlBlock // the peer's
+	control controlBlock // It is the peer's.
 	inbound *reader
 
-	inboundSeen uint32 // inbound frames at the last Commit; frames with no answer between them are a burst
-	prefetched  int    // cells, from the next one on
+	inboundSeen uint32 // This many frames had come at the last Commit. Frames with no answer between them are a burst.
+	prefetched  int    // This many cells have been prefetched, from the next one on.
 
 	blocked       bool
-	blockedCredit uint64 // what the ring's credit was then
+	blockedCredit uint64 // The ring had this credit when it was found full.
 	process       process
 }
 
@@ -28,7 +28,7 @@ func (e *endpoint) Reserve(n int) []byte {
 func (e *endpoint) hasNewCredit() bool { return e.credit.Load() != e.blockedCredit }
 
 const (
-	lookahead   = 10 // it takes about this many small frames to fetch a line from a distant core
+	lookahead   = 10 // It takes about this many small frames to fetch a line from a distant core.
 	maxPrefetch = 32 << 10
 )
 
@@ -39,7 +39,7 @@ func (e *endpoint) Commit(bool) {
 		if e.reserved > inlineSize && e.reserved <= maxPrefetch {
 			e.prefetchData()
 		}
-	} else { // fetching cells pays only in a burst: otherwise the reader takes them back first
+	} else { // Fetching cells pays only in a burst: otherwise the reader takes them back first.
 		for ahead := e.prefetched; ahead <= lookahead; ahead++ {
 			e.prefetch(ahead)
 		}

@@ -19,12 +19,12 @@ const (
 	minRing        = pageSize
 )
 
-// A layout says where things are in the node's segment: first a door for each rank, then the rings,
-// those that one rank reads side by side.
+// A layout says where things are in the node's segment: first a control block for each rank, then the
+// rings, with those that one rank reads side by side.
 type layout struct {
 	ranks       int
 	controlSize int
-	cellsSize   int // of a ring's credit line and cells
+	cellsSize   int // It includes the ring's credit line.
 	dataSize    int
 }
 
@@ -33,7 +33,7 @@ func newLayout(ranks, ringSize int) layout {
 		ringSize = min(max(ringBudget/ranks, minDefaultRing), maxDefaultRing)
 	}
 	l := layout{ranks: ranks, dataSize: 1 << bits.Len(uint(max(ringSize, minRing)-1))}
-	l.controlSize = shm.RoundUp(lineSize+8*l.senderWords(), 2*lineSize) // processors fetch lines in pairs
+	l.controlSize = shm.RoundUp(lineSize+8*l.senderWords(), 2*lineSize) // Processors fetch lines in pairs.
 	l.cellsSize = min(max(l.dataSize/16, pageSize), 8*pageSize)
 	return l
 }
@@ -60,18 +60,18 @@ func (l layout) ring(segment []byte, from, to int) ring {
 	}
 }
 
-// A control is what a rank shows to all the others. It is seldom written, so all keep it in cache.
+// A controlBlock is what a rank shows to all the others. It is seldom written, so all keep it in cache.
 type controlBlock struct {
 	*controlHeader
-	newSenders []atomic.Uint64 // a bit for each rank that has begun to send, until the owner has seen it
+	newSenders []atomic.Uint64 // A rank sets its bit when it begins to send, and the owner clears it.
 }
 
 type controlHeader struct {
-	armed         atomic.Uint32 // the owner may be asleep; whoever clears this rings
-	announcements atomic.Uint32 // counts the bits ever set in knockers
-	stopped       atomic.Uint32 // the owner's engine has stopped
+	armed         atomic.Uint32 // The owner may be asleep, and whoever clears this must wake it.
+	announcements atomic.Uint32 // It counts the bits ever set in newSenders.
+	stopped       atomic.Uint32 // The owner's engine has stopped.
 
-	// A random number in the owner's private memory, to prove that a process is the owner.
+	// The owner keeps this random number at that private address too, which proves that a process is the owner.
 	cookie, cookieAddress atomic.Uint64
 }
 
@@ -80,5 +80,5 @@ func (d controlBlock) announce(localRank int) {
 	d.announcements.Add(1)
 }
 
-// disarm reports whether the caller must ring.
+// disarm reports whether the caller must wake the owner, with Env.Ring.
 func (d *controlHeader) disarm() bool { return d.armed.Load() != 0 && d.armed.Swap(0) != 0 }

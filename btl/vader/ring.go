@@ -11,13 +11,13 @@ import (
 // line. A small frame lies in its cell, and a larger one in the data area, where both sides work out
 // the same place for it.
 type ring struct {
-	credit *atomic.Uint64 // written by the reader: the position up to which it is done
+	credit *atomic.Uint64 // The reader stores here the position up to which it is done.
 	cells  []cell
-	data   []byte // its length is a power of two
+	data   []byte // Its length is a power of two.
 }
 
 type cell struct {
-	// The frame's number in the high half and its length in the low. It is stored last, and never
+	// The high half is the frame's number and the low its length. It is stored last, and never
 	// holds payload, so nothing left from an earlier lap can pass for it.
 	header atomic.Uint64
 	inline [inlineSize]byte
@@ -47,7 +47,7 @@ type writer struct {
 	at          position
 	cell        int
 	reserved    int
-	knownCredit uint64 // read again only when it seems too little, as that costs a cache miss
+	knownCredit uint64 // It is read again only when it seems too little, as that costs a cache miss.
 }
 
 // reserve returns nil if the ring is full.
@@ -107,10 +107,10 @@ type reader struct {
 	at         position
 	cell       int
 	credited   position
-	bytesAfter uint32 // the frame that was peeked at
+	bytesAfter uint32 // at.bytes becomes this when the peeked frame is consumed.
 
 	peer    int
-	control controlBlock // the writer's
+	control controlBlock // It is the writer's.
 }
 
 func (r *reader) ready() bool { return uint32(r.cells[r.cell].header.Load()>>32) == r.at.frames+1 }

@@ -41,15 +41,15 @@ type module struct {
 	env       job.Env
 	params    *mca.Params
 	sink      btl.Sink
-	ranks     []int // of this node, ascending; a rank's index here is its place
+	ranks     []int // These are the node's ranks, ascending. An index here is a local rank.
 	localRank int
 
-	segment       job.Segment // nil if this rank is alone on its node
+	segment       job.Segment // It is nil if this rank is alone on its node.
 	layout        layout
 	control       controlBlock
-	announcements uint32          // as last seen
-	readers       []*reader       // of those who have knocked
-	readerAt      map[int]*reader // by place
+	announcements uint32          // The control block had this count at the last look.
+	readers       []*reader       // Only the rings of announced senders are polled.
+	readerAt      map[int]*reader // The key is a local rank.
 	blocked       []*endpoint
 	copying       copying
 }
@@ -143,7 +143,7 @@ func (m *module) Poll() (events int) {
 	return events
 }
 
-// admitSenders begins to poll the rings of those who have knocked.
+// admitSenders begins to poll the rings of the senders that have announced themselves.
 func (m *module) admitSenders() {
 	m.announcements = m.control.announcements.Load()
 	for i := range m.control.newSenders {

@@ -20,8 +20,8 @@ type address struct {
 // wildcards of path.Match, an address, or a CIDR block. The zero Filter allows all.
 type Filter struct {
 	Entries []string
-	Exclude bool   // the entries are the ones to leave out
-	Name    string // of the setting, for messages
+	Exclude bool   // The entries are the ones to leave out.
+	Name    string // Messages call the setting by this name.
 }
 
 // CheckEntries reports the first entry that cannot stand in a Filter.
@@ -50,7 +50,7 @@ func (a address) matches(entry string) bool {
 	if block, isBlock := parseBlock(entry); isBlock {
 		return block.Contains(a.Addr())
 	}
-	matched, _ := path.Match(entry, a.device) // a bad pattern matches nothing
+	matched, _ := path.Match(entry, a.device) // A bad pattern matches nothing.
 	return matched
 }
 
@@ -63,7 +63,7 @@ func reachesOtherHosts(a netip.Addr) bool {
 // A host is the addresses of this machine.
 type host struct {
 	all       []address
-	published []address // to other hosts
+	published []address // Other hosts are given these.
 }
 
 func newHost(all []address, filter Filter) host {

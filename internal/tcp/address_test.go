@@ -28,7 +28,7 @@ func publishedBy(h host) (addrs []netip.Addr) {
 func TestOrderOfAddresses(t *testing.T) {
 	for name, tc := range map[string]struct {
 		ours, theirs string
-		filter       Filter // ours alone
+		filter       Filter // Only this host applies it.
 		want         string
 	}{
 		"both have a bridge": {

@@ -48,7 +48,7 @@ func runAgent() {
 	}
 }
 
-// openAsAgent takes interfaces to include, or after ^ to exclude, and returns the card.
+// openAsAgent takes interfaces to include, or after ^ to exclude, and returns the modex entry.
 func (r *testRank) openAsAgent(interfaces string) string {
 	config := testConfig
 	config.Timeout, config.Ports = agentTimeout, PortRange{First: 5000, Count: 1}

@@ -130,7 +130,7 @@ func TestDiscardedConnectionDoesNotEndTheKeptOne(t *testing.T) {
 	ranks[1].start()
 	ctx, cancel := context.WithCancel(t.Context())
 	higher.peerTable.onConnected(0, cancel)
-	targets := slices.Repeat([]netip.AddrPort{ranks[0].address()}, 1000) // so many that head starts are short
+	targets := slices.Repeat([]netip.AddrPort{ranks[0].address()}, 1000) // There are so many that head starts are short.
 	go func() {
 		defer cancel()
 		_ = (&dialing{Mesh: higher, peer: 0}).tryAll(ctx, targets)

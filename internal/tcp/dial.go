@@ -27,7 +27,7 @@ var errHungUp = errors.New("hung up during the handshake")
 type dialing struct {
 	*Mesh
 	peer   int
-	key    []byte // the peer's public one
+	key    []byte // It is the peer's public key.
 	notice sync.Once
 }
 
@@ -71,7 +71,7 @@ func (d *dialing) lookUp(ctx context.Context) ([]netip.AddrPort, error) {
 func (m *Mesh) fetchModexEntry(ctx context.Context, peer int) (modexEntry, error) {
 	var data []byte
 	done := make(chan error, 1)
-	go func() { // Close does not wait for this one, as only the launcher can end a Get
+	go func() { // Close does not wait for this one, as only the launcher can end a Get.
 		var err error
 		if data, err = m.env.Get(peer, m.config.Key); err == nil && m.config.CheckPeer != nil {
 			err = m.config.CheckPeer(peer)
@@ -111,7 +111,7 @@ func (d *dialing) tryAll(ctx context.Context, targets []netip.AddrPort) error {
 		case <-next:
 		case ok := <-succeeded:
 			if ok {
-				<-ctx.Done() // the connection that is kept may be another of ours, which must live until then
+				<-ctx.Done() // The connection that is kept may be another of ours, which must live until then.
 			}
 			if ctx.Err() != nil {
 				return nil
@@ -143,7 +143,7 @@ func isHangUp(err error) bool {
 		errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.EPIPE)
 }
 
-// call makes one connection. Once the peer's kernel has answered there is no time limit, as the rank
+// dialOnce makes one connection. Once the peer's kernel has answered there is no time limit, as the rank
 // itself may be stopped; keep-alive probes notice if the host goes away.
 func (d *dialing) dialOnce(ctx context.Context, target netip.AddrPort) error {
 	conn, err := d.connect(ctx, target)

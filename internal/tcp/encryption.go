@@ -42,7 +42,7 @@ func (m *Mesh) makeKey() {
 type connection struct {
 	*net.TCPConn
 	peer   int
-	tunnel *tunnel // nil if frames go in clear
+	tunnel *tunnel // It is nil if frames go in clear.
 }
 
 func (c connection) stream() io.ReadWriter {
@@ -52,7 +52,7 @@ func (c connection) stream() io.ReadWriter {
 	return c.TCPConn
 }
 
-// introduce is the dialer's half of the handshake. The key is the one that the peer has published.
+// dialHandshake is the dialer's half of the handshake. The key is the one that the peer has published.
 func (m *Mesh) dialHandshake(conn *net.TCPConn, peer int, key []byte) (connection, error) {
 	c := connection{TCPConn: conn, peer: peer}
 	if m.key == nil {

@@ -49,7 +49,7 @@ func (r *testRank) awaitPartialRecord(t *testing.T, peer int) {
 func TestChangedDataIsNeverDelivered(t *testing.T) {
 	t.Parallel()
 	const text = "pay"
-	const recordSize = tlsHeaderSize + lengthSize + len(text) + 1 + 16 // with its type and its tag
+	const recordSize = tlsHeaderSize + lengthSize + len(text) + 1 + 16 // A record has a type and a tag too.
 	changes := map[string]func([]byte) []byte{
 		"a byte twice":   func(r []byte) []byte { return slices.Insert(r, 9, r[9]) },
 		"a byte dropped": func(r []byte) []byte { return slices.Delete(r, 9, 10) },
@@ -61,8 +61,8 @@ func TestChangedDataIsNeverDelivered(t *testing.T) {
 		changes[fmt.Sprint("byte ", i)] = func(r []byte) []byte { return slices.Replace(r, i, i+1, r[i]^1) }
 	}
 	config := encrypting(encryptAlways)
-	config.Timeout = 20 * time.Second // so that no handshake is given up under load
-	var cases sync.WaitGroup          // some wait for a check, so all run at once
+	config.Timeout = 20 * time.Second // No handshake must be given up under load.
+	var cases sync.WaitGroup          // Some wait for a check, so all run at once.
 	defer cases.Wait()
 	for name, change := range changes {
 		cases.Go(func() {
@@ -113,7 +113,7 @@ func TestSmallFramesShareARecord(t *testing.T) {
 		ranks[0].engine.Lock()
 		defer ranks[0].engine.Unlock()
 		link := ranks[0].links[1]
-		link.lastWrite = link.source.polls // as after the first of a burst
+		link.lastWrite = link.source.polls // So it is after the first of a burst.
 		for i := range frames {
 			copy(link.Reserve(8), "8 bytes.")
 			link.Commit(i < frames-1)
@@ -151,7 +151,7 @@ type neighbours struct{ *testRank }
 
 func (n neighbours) SharesLoopback(rank int) bool { return rank < n.size-1 }
 
-// The cards and the job's secret are all that the launcher carries.
+// The modex entries and the job's secret are all that the launcher carries.
 func TestWhatTheLauncherCarriesAdmitsNobody(t *testing.T) {
 	t.Parallel()
 	modex, ranks := new(sync.Map), make([]*testRank, 2)
@@ -164,7 +164,7 @@ func TestWhatTheLauncherCarriesAdmitsNobody(t *testing.T) {
 			}
 		}
 		var err error
-		r.mesh, err = Open(r, config) // on loopback alone, since it sees no other host yet
+		r.mesh, err = Open(r, config) // It listens on loopback alone, since it sees no other host yet.
 		require.NoError(t, err)
 		t.Cleanup(r.close)
 		r.mesh.env = neighbours{r}
@@ -214,7 +214,7 @@ func TestSlowHandshakesGetMoreTime(t *testing.T) {
 	}
 	stalled, _ := greet()
 	slow, o := greet()
-	time.Sleep(config.Timeout / 3) // longer than a stranger may be silent
+	time.Sleep(config.Timeout / 3) // That is longer than a stranger may be silent.
 	require.NoError(t, dialer.secure(slow, tls.Client, listener.key.Public(), o))
 	_, err := io.ReadFull(slow.stream(), make([]byte, 1))
 	require.NoError(t, err)

@@ -119,7 +119,7 @@ func (id *identity) answer(conn io.ReadWriter) (o opening, err error) {
 		return o, err
 	}
 	o.listener = newGreeting(id.rank, o.dialer.from())
-	switch _, err = conn.Write(o.listener[:]); { // even to the wrong dialer, which can then say why
+	switch _, err = conn.Write(o.listener[:]); { // Even the wrong dialer gets it, and can then say why it failed.
 	case err != nil:
 	case o.dialer.version() != wireVersion:
 		err = versionError(o.dialer.version())
@@ -129,7 +129,7 @@ func (id *identity) answer(conn io.ReadWriter) (o opening, err error) {
 	return o, err
 }
 
-// introduce is the dialer's half of the handshake by the job's secret.
+// dialHandshake is the dialer's half of the handshake by the job's secret.
 func (id *identity) dialHandshake(conn io.ReadWriter, peer int) error {
 	o, err := id.greet(conn, peer)
 	if err != nil {
@@ -141,7 +141,7 @@ func (id *identity) dialHandshake(conn io.ReadWriter, peer int) error {
 	return checkProof(conn, id.proof(listenerRole, o))
 }
 
-// acceptHandshake is the listener's half, but for the last write: it returns the proof that it owes.
+// acceptHandshake is the listener's half, but for the last write: it returns the proof to send.
 func (id *identity) acceptHandshake(conn io.ReadWriter) (peer int, proof []byte, err error) {
 	o, err := id.answer(conn)
 	if err != nil {
@@ -153,7 +153,7 @@ func (id *identity) acceptHandshake(conn io.ReadWriter) (peer int, proof []byte,
 		err = errOtherJob
 	}
 	if err != nil {
-		_, _ = conn.Write(make([]byte, sha256.Size)) // a courtesy
+		_, _ = conn.Write(make([]byte, sha256.Size)) // This only lets the dialer say why it failed.
 		return 0, nil, err
 	}
 	return peer, id.proof(listenerRole, o), nil

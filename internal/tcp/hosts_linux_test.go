@@ -97,7 +97,7 @@ func twoHosts(t *testing.T) (a, b *agent) {
 	return a, b
 }
 
-// introduce starts the ranks, and returns what b offers.
+// introduce starts the ranks, and returns what b publishes.
 func introduce(a, b *agent, interfaces string) string {
 	entryOfA, entryOfB := a.ask("open "+interfaces), b.ask("open "+interfaces)
 	require.Equal(a.t, "started", a.ask("start "+entryOfB))
@@ -162,7 +162,7 @@ func TestBetweenHosts(t *testing.T) {
 		require.Regexp(t, "^error: interfaces = lo leaves host0 no address at which host1 could reach it; it has .*eth0 10.0.0.1/24", a.ask("open lo"))
 		require.Regexp(t, "^notice: interfaces: ib0 matches nothing on host1", b.ask("open eth0 ib0"))
 	})
-	run("an address that is not offered", func(t *testing.T) {
+	run("an address that is not published", func(t *testing.T) {
 		a, b := twoHosts(t)
 		entryOfA := a.ask("open")
 		entryOfB, _ := strings.CutSuffix(b.ask("open fd00::/64"), "10fd000000000000000000000000000002")
@@ -220,7 +220,7 @@ func testCutLink(t *testing.T, state string) {
 func testStoppedPeer(t *testing.T, state string) {
 	pause := agentTimeout + time.Second
 	if testenv.Long() {
-		pause = time.Minute // by when the probes of a closed window are many timeouts apart
+		pause = time.Minute // By then the probes of a closed window are many timeouts apart.
 	}
 	a, b := twoHosts(t)
 	introduce(a, b, "")

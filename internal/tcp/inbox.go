@@ -7,8 +7,8 @@ import (
 
 // An inbox turns the bytes from one peer back into frames and bodies.
 type inbox struct {
-	buffer  []byte // holds the start of a record, or is nil
-	landing []byte // the part of a body that has yet to come
+	buffer  []byte // It holds the start of a record, or is nil.
+	landing []byte // This part of a streamed body has yet to come.
 }
 
 // room returns where the next bytes belong. A call to filled must follow, if only with 0.

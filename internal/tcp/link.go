@@ -22,21 +22,21 @@ var errClosedByPeer = errors.New("closed from the other end")
 type Link struct {
 	source *source
 	peer   int
-	fd     int     // -1 until there is a connection, and once it is lost
-	remote string  // the peer's address, once there has been a connection
-	tunnel *tunnel // nil if frames go in clear
-	piece  int     // pieceSize or tlsPieceSize
+	fd     int     // It is -1 until there is a connection, and once that is lost.
+	remote string  // It is the peer's address, once there has been a connection.
+	tunnel *tunnel // It is nil if frames go in clear.
+	piece  int     // It is pieceSize or tlsPieceSize.
 
-	out       []byte // committed records, or nil
-	sent      int    // how much of out the kernel has taken
-	reserved  int    // the length of the frame that is being written after out
-	body      []byte // what is left of the body that follows out
-	streaming bool   // the Sink has yet to get the body back
-	refused   bool   // the Sink is owed a Writable
-	blocked   bool   // the kernel's buffer is full, and the poller will say when that ends
-	scheduled bool   // among the source's chores
-	lastWrite uint64 // the source's count of polls at that time
-	writeErr  error  // for the next poll to report
+	out       []byte // It holds the committed records, or is nil.
+	sent      int    // The kernel has taken this much of out.
+	reserved  int    // A frame of this length is being written after out.
+	body      []byte // This rest of a streamed body follows out.
+	streaming bool   // The Sink has yet to get the body back.
+	refused   bool   // Reserve has returned nil, so Sink.Writable must follow.
+	blocked   bool   // The kernel's buffer is full, and the poller will say when that ends.
+	scheduled bool   // The link is in source.pending.
+	lastWrite uint64 // The source had polled this often at the last write.
+	writeErr  error  // The next poll reports it.
 
 	inbox    inbox
 	liveness liveness

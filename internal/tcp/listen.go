@@ -27,7 +27,7 @@ var loopback = netip.AddrFrom4([4]byte{127, 0, 0, 1})
 // A PortRange is Count ports from First on.
 type PortRange struct {
 	First, Count int
-	Name         string // of the setting that widens it, for messages
+	Name         string // Messages name this setting, which widens the range.
 }
 
 func (m *Mesh) listen() error {
@@ -36,7 +36,7 @@ func (m *Mesh) listen() error {
 	}
 	where := loopback.String()
 	if len(m.host.published) > 0 {
-		where = "" // one socket serves all addresses of both families; admit turns the unoffered away
+		where = "" // One socket serves all addresses of both families, and admit refuses the unpublished ones.
 	}
 	var err error
 	if m.listener, err = m.listenInRange(where); err != nil {
@@ -54,7 +54,7 @@ func (m *Mesh) listen() error {
 	return nil
 }
 
-// chooseAddresses chooses the addresses to offer, if there is another host to offer them to.
+// chooseAddresses chooses the addresses to publish, if the job has another host.
 func (m *Mesh) chooseAddresses() error {
 	distant := 0
 	for distant < m.env.Size() && m.env.SharesLoopback(distant) {
@@ -112,7 +112,7 @@ func (m *Mesh) acceptAll() {
 			m.goroutines.Go(func() { m.admit(conn.(*net.TCPConn), &waiting) })
 		case m.ctx.Err() != nil:
 			return
-		case waiting.evict(): // which frees a descriptor
+		case waiting.evict(): // That frees a descriptor.
 		case time.Duration(failures)*acceptPause < m.config.Timeout:
 			failures++
 			sleep(m.ctx, acceptPause)
@@ -133,7 +133,7 @@ func (m *Mesh) admit(conn *net.TCPConn, waiting *handshakeQueue) {
 		err = errors.New("too many connections were waiting")
 	}
 	if err == nil {
-		err = conn.SetDeadline(time.Time{}) // a peer may be stopped for any time
+		err = conn.SetDeadline(time.Time{}) // A peer may be stopped for any time.
 	}
 	if err == nil {
 		m.tune(conn)

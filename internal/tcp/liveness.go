@@ -27,7 +27,7 @@ func (m *Mesh) scheduleChecks() {
 			m.source.checkLiveness(m.config.Timeout)
 			checked <- struct{}{}
 		})
-		select { // checks that piled up would count one silence many times
+		select { // Checks that piled up would count one silence many times.
 		case <-checked:
 		case <-m.ctx.Done():
 		}

@@ -57,13 +57,13 @@ type Mesh struct {
 	env    job.Env
 	config Config
 	self   identity
-	key    *tlspin.Key // nil if no connection is encrypted
-	host   host        // the zero value if all ranks share a loopback interface
+	key    *tlspin.Key // It is nil if no connection is encrypted.
+	host   host        // It is zero if all ranks share a loopback interface.
 
-	lateHandshakes atomic.Int64 // those of TLS that the listener has given up
+	lateHandshakes atomic.Int64 // The listener has given up this many TLS handshakes.
 
 	listener   net.Listener
-	ctx        context.Context // ends with Close
+	ctx        context.Context // It ends with Close.
 	cancel     context.CancelFunc
 	goroutines sync.WaitGroup
 	peerTable  peerTable
@@ -132,7 +132,7 @@ func (m *Mesh) Close() {
 func (m *Mesh) establish(c connection) {
 	fd, err := detach(c.TCPConn)
 	if err != nil {
-		// Not a lost peer: the fault is this rank's own, and must be named before what the peer then sees.
+		// This is no lost peer: the fault is this rank's own, and must be named before what the peer then sees.
 		m.source.post(func() { m.env.Engine().Stop(fmt.Errorf("cannot keep the TCP connection to rank %d: %w", c.peer, err)) })
 		return
 	}

@@ -36,7 +36,7 @@ func TestAllSendFirst(t *testing.T) {
 			for _, r := range ranks {
 				senders.Go(func() {
 					for step := 1; step < 8; step++ {
-						r.send(r.rank^step, []byte("1"), []byte("2")) // both of a pair dial at the same step
+						r.send(r.rank^step, []byte("1"), []byte("2")) // Both of a pair dial at the same step.
 					}
 				})
 			}

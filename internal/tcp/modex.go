@@ -9,12 +9,12 @@ import (
 	"github.com/starling-mpi/starling/internal/bootstrap/tlspin"
 )
 
-// maxAddresses is how many addresses a rank offers at most.
+// maxAddresses is how many addresses a rank publishes at most.
 const maxAddresses = 64
 
-// A modexEntry is what a rank publishes: the version and the port in two bytes each, then its public key,
-// if it has one, and each address, all after a byte that gives their length. The loopback address goes
-// without saying.
+// A modexEntry is what a rank publishes in the modex, the exchange of addresses at start-up: the version
+// and the port in two bytes each, then its public key, if it has one, and each address, all after a byte
+// that gives their length. The loopback address is implied.
 type modexEntry struct {
 	port      uint16
 	key       []byte

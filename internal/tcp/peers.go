@@ -7,7 +7,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// peerTable is what the goroutines that dial and accept know of each peer. Two ranks may dial each
+// A peerTable is what the goroutines that dial and accept know of each peer. Two ranks may dial each
 // other at once, and each may try several addresses, but they keep one connection.
 type peerTable struct {
 	mu    sync.Mutex

@@ -20,7 +20,7 @@ const patience = time.Minute
 type testRank struct {
 	job.Env
 	rank, size int
-	distant    bool // every other rank is on another host
+	distant    bool // Every other rank is on another host.
 	secret     [32]byte
 	modex      *sync.Map
 	engine     *job.Engine

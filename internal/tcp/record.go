@@ -25,7 +25,7 @@ const FrameLimit = 16 << 20
 // A record is a frame, or the head of a body.
 type record struct {
 	frame []byte
-	body  int // the length of the body that follows, or 0
+	body  int // A body of this length follows, unless it is 0.
 }
 
 // nextRecord parses the start of data, and returns the bytes used: 0 if more have yet to come,

@@ -16,11 +16,11 @@ import (
 type relay struct {
 	mu     sync.Mutex
 	seen   []byte
-	held   bool     // what rank 0 sends is not passed on
-	onward net.Conn // to rank 1
+	held   bool     // What rank 0 sends is not passed on.
+	onward net.Conn // It leads to rank 1.
 }
 
-// redirect changes the card of a rank.
+// redirect changes the modex entry of a rank.
 func redirect(t *testing.T, r *testRank, change func(*modexEntry)) {
 	data, err := r.Get(r.rank, "")
 	require.NoError(t, err)

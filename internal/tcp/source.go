@@ -20,7 +20,7 @@ const (
 	longStreak = 16
 )
 
-// A source is the half of a Mesh that the engine drives. The engine's lock guards all but the mail.
+// A source is the half of a Mesh that the engine drives. The engine's lock guards all but the callbacks.
 type source struct {
 	env     job.Env
 	engine  *job.Engine
@@ -28,12 +28,12 @@ type source struct {
 	poller  *poller
 	buffers pool
 
-	links   map[int]*Link // by peer
-	sockets map[int]*Link // those that are connected, by descriptor
-	recent  *Link         // the last to have received, which is read without asking the poller
-	streak  int           // how often in a row; from longStreak on, the poller does not watch it
-	blocked int           // how many links wait for room
-	pending []*Link       // those that have something to write or to tell the Sink
+	links   map[int]*Link // The key is the peer.
+	sockets map[int]*Link // It holds the connected links, by descriptor.
+	recent  *Link         // This link received last, and is read without asking the poller.
+	streak  int           // It has done so this often in a row. From longStreak on, the poller does not watch it.
+	blocked int           // This many links wait for room.
+	pending []*Link       // These have something to write or to tell the Sink.
 
 	polls      uint64
 	quietPolls int

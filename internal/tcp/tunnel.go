@@ -33,25 +33,25 @@ type tunnel struct {
 	tls  *tls.Conn
 	wire wire
 
-	sent    int    // how much of wire.out the kernel has taken
-	covered int    // how many of the link's bytes wire.out stands for
-	partial []byte // the start of a record that has yet to come in full, or nil
+	sent    int    // The kernel has taken this much of wire.out.
+	covered int    // wire.out stands for this many of the link's bytes.
+	partial []byte // It holds the start of an incomplete record, or is nil.
 }
 
 // A wire is the connection under a tls.Conn. It gives that one record at a time, so no byte that has
 // left the socket can lie there unseen by a poll.
 type wire struct {
-	net.Conn               // nil once the engine has the socket
-	timeout  time.Duration // for the rest of a record during the handshake
+	net.Conn               // It is nil once the engine has the socket.
+	timeout  time.Duration // It bounds the wait for the rest of a record during the handshake.
 
-	in  []byte // what TLS has yet to read of a record
-	out []byte // records that have yet to be sent, or nil
+	in  []byte // TLS has yet to read this part of a record.
+	out []byte // It holds the unsent records, or is nil.
 }
 
 func (w *wire) Read(p []byte) (n int, err error) {
 	if len(w.in) == 0 {
 		if w.Conn == nil {
-			return 0, unix.EAGAIN // a temporary error, after which a tls.Conn can be read again
+			return 0, unix.EAGAIN // After a temporary error a tls.Conn can be read again.
 		}
 		if w.in, err = w.awaitRecord(); err != nil {
 			return 0, err

@@ -22,7 +22,7 @@ var (
 	scalarPattern   = regexp.MustCompile(`(?m)^typedef (?:u?int\d+_t |unsigned |void \*)(\w+);`)
 	pointerPattern  = regexp.MustCompile(`(?m)^typedef (?:struct \w|\w+ \(\*)[^;]*;`)
 	structPattern   = regexp.MustCompile(`(?s)typedef struct \{\n(.*?)\} (\w+);`)
-	fieldPattern    = regexp.MustCompile(`(?m)(\w+)(?:\)\(.*\))?;$`) // not the arrays of spare room
+	fieldPattern    = regexp.MustCompile(`(?m)(\w+)(?:\)\(.*\))?;$`) // It skips the arrays of spare room.
 )
 
 // probeOf returns the body of a C program that prints all that abi.h declares.

@@ -41,7 +41,7 @@ func (m *Remote) Get(r *job.Request, dst []byte, offset int) error {
 // An Atomic is an operation on an aligned integer of 4 or 8 bytes.
 type Atomic uint
 
-// The operations of Update and Fetch.
+// These are the operations of Update and Fetch.
 const (
 	Add  Atomic = C.UCP_ATOMIC_OP_ADD
 	And  Atomic = C.UCP_ATOMIC_OP_AND
@@ -55,7 +55,7 @@ const (
 func (m *Remote) Update(r *job.Request, atomic Atomic, operand uint64, offset, width int) error {
 	var kind C.kind_t = C.KIND_UPDATE
 	if atomic == Swap {
-		kind = C.KIND_FETCH // UCX has no swap without a reply
+		kind = C.KIND_FETCH // UCX has no swap without a reply.
 	}
 	op, err := m.atomicAccess(r, kind, atomic, operand, offset, width)
 	if op != nil {
@@ -79,7 +79,7 @@ func (m *Remote) CompareSwap(r *job.Request, previous []byte, expected, replacem
 	op, err := m.atomicAccess(r, C.KIND_FETCH, C.UCP_ATOMIC_OP_CSWAP, expected, offset, len(previous))
 	if op != nil {
 		op.writeTo(datatype.Slice(previous))
-		putInteger(op.staging(), replacement, len(previous)) // UCX takes it from the reply buffer
+		putInteger(op.staging(), replacement, len(previous)) // UCX takes it from the reply buffer.
 		m.worker.start(op)
 	}
 	return err

@@ -16,7 +16,7 @@ import (
 
 // draining is the state of a Worker's last exchange with its peers.
 type draining struct {
-	steps   int // operations that have yet to finish
+	steps   int // This many operations have yet to finish.
 	waiting []*job.Request
 }
 

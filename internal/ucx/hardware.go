@@ -38,7 +38,7 @@ func parseResources(text string) []resource {
 
 // hardware judges a host's devices by the kernel's lists of them.
 type hardware struct {
-	classes string // /sys/class
+	classes string // It is /sys/class, except in tests.
 	params  *mca.Params
 }
 
@@ -46,10 +46,10 @@ type hardware struct {
 // ordinary host never loads the library.
 func (h hardware) checkPromising() error {
 	if transportsParam.IsSet(h.params) && devicesParam.IsSet(h.params) {
-		return nil // together they may name something other than an RDMA adapter
+		return nil // Together they may name something other than an RDMA adapter.
 	}
 	folder := filepath.Join(h.classes, "infiniband")
-	adapters, _ := os.ReadDir(folder) // absent where no RDMA driver is loaded
+	adapters, _ := os.ReadDir(folder) // It is absent where no RDMA driver is loaded.
 	if slices.ContainsFunc(adapters, func(a os.DirEntry) bool { return h.wantsDevice(a.Name()) }) {
 		return nil
 	}

@@ -19,7 +19,7 @@ import (
 
 const soname = "libucp.so.0"
 
-// The version whose interface abi.h declares, and the oldest that is accepted.
+// abi.h declares the interface of this version, which is the oldest that is accepted.
 const apiMajor, apiMinor = 1, 13
 
 // A library is a loaded UCX.
@@ -33,7 +33,7 @@ type library struct {
 var loaded struct {
 	sync.Mutex
 	prefix string
-	result func() (library, error) // nil until libucp is in the process
+	result func() (library, error) // It is nil until libucp is in the process.
 }
 
 // load loads the UCX under prefix, or the system's if that is empty.
@@ -97,9 +97,9 @@ func openLibraries(folder string) (unsafe.Pointer, error) {
 func prepareEnvironment() error {
 	unlessSet := func(name, value string) error { return os.Setenv(name, cmp.Or(os.Getenv(name), value)) }
 	return errors.Join(
-		unlessSet("UCX_HANDLE_ERRORS", "none"), // Go needs SIGSEGV for a nil dereference to panic
-		unlessSet("UCX_DEBUG_SIGNO", "0"),      // SIGHUP is the program's
-		unlessSet("UCX_LOG_FILE", "stderr"),    // Go's exit does not flush C's stdout
+		unlessSet("UCX_HANDLE_ERRORS", "none"), // Go needs SIGSEGV for a nil dereference to panic.
+		unlessSet("UCX_DEBUG_SIGNO", "0"),      // SIGHUP is the program's.
+		unlessSet("UCX_LOG_FILE", "stderr"),    // Go's exit does not flush C's stdout.
 
 		// Go gives pages back with raw system calls, which UCX's hooks do not see, so a cached
 		// registration could go stale and corrupt a message.

@@ -12,7 +12,7 @@ import (
 // without the engine's lock, and what needs the peer waits here.
 type lookup struct {
 	peer    int
-	sends   []*operation // in order
+	sends   []*operation // They keep their order.
 	waiting []*job.Request
 
 	address []byte
@@ -21,7 +21,7 @@ type lookup struct {
 
 // lookups are those that are under way.
 type lookups struct {
-	byPeer map[int]*lookup // the engine's lock guards it
+	byPeer map[int]*lookup // The engine's lock guards it.
 
 	mu       sync.Mutex
 	answered []*lookup
@@ -46,7 +46,7 @@ func (w *Worker) lookUp(peer int) *lookup {
 	}
 	l := &lookup{peer: peer}
 	w.lookups.byPeer[peer] = l
-	go func() { // Close does not wait for it, as only the launcher can end a Get
+	go func() { // Close does not wait for it, as only the launcher can end a Get.
 		l.address, l.err = w.addressOf(peer)
 		w.lookups.mu.Lock()
 		w.lookups.answered = append(w.lookups.answered, l)

@@ -55,6 +55,6 @@ func selectionSettings() string {
 
 func (w *Worker) logf(level int, format string, args ...any) {
 	if verboseParam.In(w.params) >= level {
-		pml.Framework.Logf(w.params, math.MinInt, "ucx: "+format, args...) // whatever pml_base_verbose is
+		pml.Framework.Logf(w.params, math.MinInt, "ucx: "+format, args...) // This level passes any pml_base_verbose.
 	}
 }

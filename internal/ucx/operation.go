@@ -20,13 +20,13 @@ import (
 // UCX keeps a buffer's address until the operation finishes. So the data is either copied through
 // the staging area in the C half, or pinned, or reached only through the callbacks below.
 type operation struct {
-	c        *C.operation_t // C memory
-	request  *job.Request   // nil if nobody waits
+	c        *C.operation_t // It is in C memory.
+	request  *job.Request   // It is nil if nobody waits.
 	receiver Receiver
 	peer     int
 
-	data   datatype.Buffer // unless pinned or already staged
-	staged bool            // what arrives in the staging area belongs in data
+	data   datatype.Buffer // It is unset if the buffer is pinned or already staged.
+	staged bool            // What arrives in the staging area belongs in data.
 	pinned bool
 	pinner runtime.Pinner
 }

@@ -21,7 +21,7 @@ import (
 // poll for that, which it does in the background.
 type Region struct {
 	worker *Worker
-	c      *C.region_t // nil if empty or closed
+	c      *C.region_t // It is nil if the Region is empty or closed.
 	memory []byte
 	pinner runtime.Pinner
 	key    []byte
@@ -73,7 +73,7 @@ type Remote struct {
 	peer    int
 	address uint64
 	length  int
-	key     C.uintptr_t // 0 if empty or closed
+	key     C.uintptr_t // It is 0 if the Remote is empty or closed.
 }
 
 // Attach connects to the Region that has this key on a peer. Connect must have completed for that.

@@ -91,7 +91,7 @@ func withoutTCPPuts() (undo func()) {
 // setFor sets a variable until undo. Left set, it would draw a warning from a UCX that has no use for it.
 func setFor(name, value string) (undo func()) {
 	earlier, wasSet := os.LookupEnv(name)
-	_ = os.Setenv(name, value) // fails only for a malformed name
+	_ = os.Setenv(name, value) // It fails only for a malformed name.
 	if wasSet {
 		return func() { _ = os.Setenv(name, earlier) }
 	}

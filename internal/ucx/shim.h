@@ -30,7 +30,7 @@ extern __thread transcript_t *starling_transcript;
 
 bool starling_is_static(void);
 void *starling_dlopen(const char *path, char *error, size_t size);
-const char *starling_bind(void *library); // returns the name of a missing function
+const char *starling_bind(void *library); // It returns the name of a missing function.
 const char *starling_origin(void *library, const char *symbol);
 void starling_version(unsigned version[3]);
 const char *starling_status_text(ucs_status_t status);
@@ -40,32 +40,32 @@ const char *starling_status_text(ucs_status_t status);
 typedef struct operation operation_t;
 
 typedef struct {
-	operation_t *first, *last; // last means nothing while first is NULL
+	operation_t *first, *last; // While first is NULL, last means nothing.
 } list_t;
 
 typedef struct {
 	ucp_config_t *config;
 	ucp_context_h context;
 	ucp_worker_h worker;
-	ucp_datatype_t scattered; // data that Go packs and unpacks on demand
+	ucp_datatype_t scattered; // Go packs and unpacks data of this type on demand.
 	ucp_address_t *address;
 	size_t address_length;
 	int wake_fd;
-	uintptr_t owner; // a cgo.Handle of the Go Worker
+	uintptr_t owner; // It is a cgo.Handle of the Go Worker.
 	bool closing;
 
-	list_t queued;   // not yet given to UCX; Go appends, C removes
-	list_t finished; // C appends, Go removes
-	ucp_request_param_t param; // reused, as zeroing one for each call is slow
+	list_t queued;   // UCX has yet to get these. Go appends, and C removes.
+	list_t finished; // C appends, and Go removes.
+	ucp_request_param_t param; // It is reused, as zeroing one for each call is slow.
 	ucp_tag_recv_info_t probed;
 	transcript_t transcript;
 } worker_t;
 
 ucs_status_t starling_read_config(worker_t *w);
-char *starling_describe_config(worker_t *w); // the caller frees it
+char *starling_describe_config(worker_t *w); // The caller frees it.
 ucs_status_t starling_set(worker_t *w, const char *name, const char *value);
 ucs_status_t starling_open_context(worker_t *w, unsigned major, unsigned minor, size_t ranks, uint64_t sender_mask);
-char *starling_describe_context(worker_t *w); // the caller frees it
+char *starling_describe_context(worker_t *w); // The caller frees it.
 ucs_status_t starling_open_worker(worker_t *w);
 ucs_status_t starling_connect(worker_t *w, const void *address, uintptr_t *endpoint);
 unsigned starling_progress(uintptr_t w, unsigned tries);
@@ -93,24 +93,24 @@ typedef enum {
 
 enum {
 	STAGING_SIZE = 256,
-	OPERAND_OFFSET = 8, // of an atomic's operand in the staging area; the reply comes first
+	OPERAND_OFFSET = 8, // In the staging area an atomic's operand follows the reply.
 };
 
 struct operation {
 	worker_t *worker;
-	uint32_t index; // of its Go half
+	uint32_t index; // It is that of the Go half.
 
 	// Go sets those of these that the kind needs.
 	kind_t kind;
-	uintptr_t target; // an endpoint, or a claimed message
-	uintptr_t buffer; // 0 for scattered data
+	uintptr_t target; // It is an endpoint, or a claimed message.
+	uintptr_t buffer; // It is 0 for scattered data.
 	size_t length;
 	ucp_tag_t tag, mask;
 	uint64_t remote_address;
 	uintptr_t remote_key;
 	ucp_atomic_op_t atomic;
 
-	void *request; // UCX's, while the operation is in flight
+	void *request; // It is UCX's, while the operation is in flight.
 	bool finished;
 	ucs_status_t status;
 	ucp_tag_recv_info_t received;

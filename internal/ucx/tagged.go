@@ -77,9 +77,9 @@ func (w *Worker) Recv(r *job.Request, dst datatype.Buffer, tag, mask uint64, rec
 	r.Handle = uint64(op.c.index)
 	w.receives++
 	if op.staged {
-		w.startSoon(op) // only a poll can bring its message, unless that is here already
+		w.startSoon(op) // Only a poll can bring its message, unless that is here already.
 	} else {
-		w.start(op) // the transfer may overlap with the caller's work
+		w.start(op) // The transfer may overlap with the caller's work.
 	}
 }
 

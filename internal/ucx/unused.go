@@ -16,7 +16,7 @@ const sysClasses = "/sys/class"
 // NoticeUnused tells the user why UCX was passed over, if this host has an RDMA adapter. The job would
 // otherwise run over TCP, many times slower, with nothing to show for it.
 func NoticeUnused(env job.Env, why error) {
-	adapters, _ := os.ReadDir(filepath.Join(sysClasses, "infiniband")) // absent where no RDMA driver is loaded
+	adapters, _ := os.ReadDir(filepath.Join(sysClasses, "infiniband")) // It is absent where no RDMA driver is loaded.
 	if len(adapters) == 0 || env.Size() == 1 {
 		return
 	}

@@ -88,7 +88,7 @@ unsigned starling_progress(uintptr_t handle, unsigned tries) {
 	worker_t *w = (worker_t *)handle;
 	starling_start(handle);
 	if (w->closing) {
-		starling_transcript = &w->transcript; // peers now hang up in any order, which UCX calls an error
+		starling_transcript = &w->transcript; // Peers now hang up in any order, which UCX calls an error.
 	}
 	unsigned events;
 	do {

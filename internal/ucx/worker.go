@@ -23,24 +23,24 @@ import (
 // Except for Start and Close, its methods and those of its Regions and Remotes need the engine's lock
 // and do not block. A method that takes a Request completes it, at once or from a later poll.
 type Worker struct {
-	c      *C.worker_t // C memory
+	c      *C.worker_t // It is in C memory.
 	env    job.Env
 	params *mca.Params
 	library
 	resources   []resource
-	tcpWithheld bool // the user has neither named UCX's TCP transport nor ruled it out
+	tcpWithheld bool // The user has neither named UCX's TCP transport nor ruled it out.
 
 	started   bool
 	maySpin   bool
 	events    uint64
-	endpoints []C.uintptr_t // 0 until first used
+	endpoints []C.uintptr_t // Each is 0 until first used.
 	lookups   lookups
 
-	operations []*operation // all, by index
+	operations []*operation // It holds them all, by index.
 	idle       []*operation
-	queued     int // the length of c.queued, unless that is empty
-	receives   int // in flight
-	listeners  int // of those receives
+	queued     int // It is the length of c.queued, unless that is empty.
+	receives   int // This many receives are in flight.
+	listeners  int // This many of them come from Listen.
 	burst      burst
 
 	regions map[*Region]struct{}
@@ -67,7 +67,7 @@ func Open(env job.Env, params *mca.Params, required bool) (*Worker, error) {
 		return nil, refusal(err, required)
 	}
 	w := shared.(*Worker)
-	if err := check(w.resources); err != nil { // another component may have required it
+	if err := check(w.resources); err != nil { // Another component may have required UCX.
 		return nil, refusal(err, required)
 	}
 	return w, nil
@@ -100,7 +100,7 @@ func newWorker(env job.Env, host hardware, check func([]resource) error) (*Worke
 }
 
 func (w *Worker) open(host hardware, check func([]resource) error) error {
-	loaded.Lock() // UCX reads the environment, which setFor changes
+	loaded.Lock() // UCX reads the environment, which setFor changes.
 	defer loaded.Unlock()
 	if err := w.openContext(host); err != nil {
 		return fmt.Errorf("UCX %s cannot start%s: %w", w.version, selectionSettings(), err)
@@ -152,7 +152,7 @@ func (w *Worker) uses(transports ...string) bool {
 func allocate[T any]() *T {
 	var zero T
 	p := (*T)(C.malloc(C.size_t(unsafe.Sizeof(zero))))
-	// As bytes, or the write barrier would take the old contents for pointers.
+	// It is cleared as bytes, or the write barrier would take the old contents for pointers.
 	clear(unsafe.Slice((*byte)(unsafe.Pointer(p)), unsafe.Sizeof(zero)))
 	return p
 }
@@ -206,7 +206,7 @@ func (w *Worker) Events() uint64 { return w.events }
 func (w *Worker) Arm() (fd int, idle bool) {
 	status := C.starling_arm(w.handle())
 	if status == C.UCS_ERR_BUSY {
-		w.events++ // UCX may have polled a transport to find that out
+		w.events++ // UCX may have polled a transport to find that out.
 	} else if status != C.UCS_OK {
 		w.env.Engine().Stop(fmt.Errorf("UCX cannot wait for messages: %w", w.explain(status)))
 	}

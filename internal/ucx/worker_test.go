@@ -21,7 +21,7 @@ func TestComponentsShareOneWorker(t *testing.T) {
 		require.NoError(t, err)
 		require.Same(t, a.Worker, again)
 		require.NoError(t, again.Start())
-		a.await(a.Drain) // and once more in finalize
+		a.await(a.Drain) // Finalizing drains once more.
 
 		params, err := mca.Load(mca.Sources{Program: []mca.Setting{{Name: "pml_ucx_tls", Value: "none"}, {Name: "pml_ucx_devices", Value: "any"}}})
 		require.NoError(t, err)
@@ -63,7 +63,7 @@ func TestSlowLauncherHoldsUpOnlyItsPeer(t *testing.T) {
 			last = a.env.NewRequest()
 			a.Send(last, datatype.Slice(make([]byte, 10)), 1, 7, pml.Sync)
 		})
-		a.await(a.FlushAll) // which needs the lock, and a poll
+		a.await(a.FlushAll) // That needs the lock, and a poll.
 		close(launcher.answer)
 
 		for length := 0; length <= 10; {

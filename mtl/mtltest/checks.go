@@ -8,8 +8,8 @@ import (
 
 type check struct {
 	name        string
-	run         func(a, b, c *rank) // nil leaves the layer unstarted
-	countsLeaks bool                // for late checks, as a library may keep things from its first use on
+	run         func(a, b, c *rank) // If it is nil, the layer is not started.
+	countsLeaks bool                // Only late checks do, as a library may keep things from its first use on.
 }
 
 var checks = []check{

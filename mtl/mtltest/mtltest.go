@@ -51,7 +51,7 @@ func Run(t *testing.T, name string, params ...mca.Setting) {
 type subject struct {
 	open    mtl.Opener
 	params  *mca.Params
-	timeout time.Duration // for any one thing to happen
+	timeout time.Duration // It bounds each wait.
 }
 
 // A testJob is the job of one check. One goroutine acts for all ranks. It waits without an engine's
@@ -59,8 +59,8 @@ type subject struct {
 type testJob struct {
 	subject
 	ranks [3]*rank
-	sent  int             // messages so far, which makes each one different
-	ctx   context.Context // ends with the first fault
+	sent  int             // The count of messages makes each one different.
+	ctx   context.Context // It ends with the first fault.
 	fail  context.CancelCauseFunc
 }
 
@@ -81,7 +81,7 @@ func (s subject) runCheck(c check) error {
 }
 
 func countDescriptors() int {
-	open, _ := os.ReadDir("/dev/fd") // none where the system does not tell
+	open, _ := os.ReadDir("/dev/fd") // The list is empty where the system does not tell.
 	return len(open)
 }
 
@@ -92,7 +92,7 @@ func (j *testJob) run(c check) {
 	j.onAll((*rank).join)
 	if j.ctx.Err() == nil && c.run != nil {
 		j.onAll((*rank).start)
-		var script sync.WaitGroup // a fault ends its goroutine
+		var script sync.WaitGroup // A fault ends the goroutine that finds it.
 		script.Go(func() { c.run(j.ranks[0], j.ranks[1], j.ranks[2]) })
 		script.Wait()
 	}
@@ -107,14 +107,14 @@ func (j *testJob) onAll(step func(*rank) error) {
 		all.Go(func() {
 			if err := step(r); err != nil {
 				r.fault("%w", err)
-				_ = r.member.Conn.Close(false) // so that the others do not wait
+				_ = r.member.Conn.Close(false) // The others must not wait for this rank.
 			}
 		})
 	}
 	all.Wait()
 }
 
-// eventually reports whether done comes to hold, before any fault and within the trial's patience.
+// eventually reports whether done comes to hold, before any fault and within the timeout.
 func (j *testJob) eventually(done func() bool) bool {
 	start := time.Now()
 	for !done() {

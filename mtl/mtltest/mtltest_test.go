@@ -86,7 +86,7 @@ func TestFlawsAreFound(t *testing.T) {
 	params, err := mca.Load(mca.Sources{})
 	require.NoError(t, err)
 	sound, _ := mtl.Framework.Lookup("psm2sim")
-	const hangs = 100 * time.Millisecond // for flaws that show only when patience runs out
+	const hangs = 100 * time.Millisecond // Some flaws show only when the timeout runs out.
 	for _, tc := range []struct {
 		flaw, check, want string
 		timeout           time.Duration

@@ -14,9 +14,9 @@ type operation struct {
 	rank *rank
 	over atomic.Bool
 
-	message mtl.Envelope // of a send
-	content []byte       // of a send, which has its own copy as Data
-	memory  []byte       // of a receive: Data, and then a guard
+	message mtl.Envelope // Only a send has one.
+	content []byte       // A send has its own copy of this as Data.
+	memory  []byte       // It holds a receive's Data, and then a guard.
 }
 
 const guardSize, unwritten = 64, 0xa5
@@ -40,7 +40,7 @@ func (r *rank) sendAs(to *rank, e mtl.Envelope, size int, mode mtl.Mode) *operat
 	op := r.newOperation(e)
 	op.message, op.content = e, make([]byte, size)
 	r.sent++
-	_, _ = rand.NewChaCha8([32]byte{byte(r.sent), byte(r.sent >> 8)}).Read(op.content) // never fails
+	_, _ = rand.NewChaCha8([32]byte{byte(r.sent), byte(r.sent >> 8)}).Read(op.content) // It never fails.
 	op.Data = bytes.Clone(op.content)
 	r.call(func() { r.module.Send(&op.Request, to.id, mode) })
 	return op

@@ -21,7 +21,7 @@ type rank struct {
 	module mtl.Module
 
 	asleep     atomic.Bool
-	unexpected sync.Map // has a key for each context that the Sink was told of
+	unexpected sync.Map // It has a key for each context that the Sink was told of.
 }
 
 func (r *rank) join() (err error) {

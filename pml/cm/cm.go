@@ -28,23 +28,23 @@ func init() {
 
 type module struct {
 	engine  *job.Engine
-	rank    int // in the world
+	rank    int // It is the world rank.
 	mtl     mtl.Module
 	mtlName string
 	limits  mtl.Limits
 
 	contexts map[uint32]*context
 	nextID   uint32
-	noticed  []uint32 // contexts that are freed or watched, and for which the MTL may hold messages
+	noticed  []uint32 // These contexts are freed or watched, and the MTL may hold messages for them.
 
 	gate               *offload.Gate
-	incoming, outgoing offload.Signal // here, so that packing them allocates nothing
-	listening          bool           // a receive for a signal is posted
+	incoming, outgoing offload.Signal // They are fields so that packing them allocates nothing.
+	listening          bool           // A receive for a signal is posted.
 
-	operations []*operation // by their handles
+	operations []*operation // A handle is an index here.
 	spare      []*operation
-	staging    sync.Pool    // of *[]byte
-	packing    []*operation // sends, of which the first is being packed and the others keep their order
+	staging    sync.Pool    // It holds *[]byte.
+	packing    []*operation // The first of these sends is being packed, and the others keep their order.
 	unpacking  []*operation
 }
 

@@ -58,7 +58,7 @@ func TestContextsRunOutAndAreNeverConfused(t *testing.T) {
 				hoard = append(hoard, c)
 			}
 			require.ErrorContains(t, err, "all 65536 communication contexts of mtl/psm2sim are in use")
-			require.InDelta(t, 65536, len(hoard), 4) // the library has a few of its own
+			require.InDelta(t, 65536, len(hoard), 4) // The library has a few of its own.
 		}
 		_, err = world.Dup()
 		require.Error(t, err, "on both ranks")
@@ -85,7 +85,7 @@ func TestContiguousMessagesAllocateNothing(t *testing.T) {
 		for _, size := range []int{8, 16_000, 100_000} {
 			src, dst := mpi.Slice(make([]byte, size)), mpi.Slice(make([]byte, size))
 			least := uint64(math.MaxUint64)
-			for range 2 { // the first pass fills the pools
+			for range 2 { // The first pass fills the pools.
 				var before, after runtime.MemStats
 				runtime.ReadMemStats(&before)
 				for range rounds {

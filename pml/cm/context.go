@@ -18,7 +18,7 @@ type context struct {
 	peerIDs []uint32
 	stash   offload.Stash
 
-	posted int // receives that may still match, and so keep the id in use
+	posted int // This many receives may still match, and so keep the id in use.
 	freed  bool
 }
 
@@ -96,7 +96,7 @@ func (c *context) Watch(r *job.Request, from, tag int) {
 	c.stash.Probes.Add(match.KeyOf(c.members.Source(from), tag), r)
 }
 
-// RecvClaimed offers the MTL no more of dst than the message needs. Refusing a buffer for its size
+// RecvClaimed gives the MTL no more of dst than the message needs. Refusing a buffer for its size
 // would lose the message.
 func (c *context) RecvClaimed(r *job.Request, dst datatype.Buffer) {
 	m := c.module

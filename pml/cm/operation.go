@@ -13,18 +13,18 @@ import (
 type operation struct {
 	mtl.Request
 	handle uint64
-	user   *job.Request // nil for a signal, and for a message that is being dropped
+	user   *job.Request // It is nil for a signal, and for a message that is being dropped.
 
-	signal    bool     // it receives one
-	receiving bool     // any other message
-	context   *context // of a receive
-	posted    bool     // the receive was not claimed first
-	peer      int      // of a send
-	mode      mtl.Mode // likewise
+	signal    bool     // It receives a signal.
+	receiving bool     // It receives any other message.
+	context   *context // Only a receive has one.
+	posted    bool     // The receive's message was not claimed first.
+	peer      int      // Only a send has a peer and a mode.
+	mode      mtl.Mode
 
-	scattered datatype.Buffer // the user's buffer, if it is not contiguous
-	staged    *[]byte         // holds Data then
-	converted int             // the bytes that have been packed or unpacked
+	scattered datatype.Buffer // It is the user's buffer, if that is not contiguous.
+	staged    *[]byte         // It holds Data for a scattered buffer.
+	converted int             // This many bytes have been packed or unpacked.
 }
 
 func (m *module) newOperation() *operation {

@@ -32,7 +32,7 @@ func (q *queue[T]) remove(n *node[T]) {
 	n.prev, n.next = nil, nil
 }
 
-// A pool recycles items, each with an id for good that peers can name it by.
+// A pool recycles items, each with a permanent id by which peers can name it.
 type pool[T any] struct {
 	all  []*T
 	free []uint64

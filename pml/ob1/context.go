@@ -22,7 +22,7 @@ type context struct {
 }
 
 func (m *module) NewContext() (pml.Context, error) {
-	for m.contexts[m.nextID] != nil { // memory runs out long before ids do
+	for m.contexts[m.nextID] != nil { // Memory runs out long before ids do.
 		m.nextID++
 	}
 	c := &context{m: m, id: m.nextID}

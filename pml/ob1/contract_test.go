@@ -13,7 +13,7 @@ import (
 func TestContract(t *testing.T) { pmltest.Run(t, "ob1") }
 
 func TestContractWithLittleRoomForUnexpectedMessages(t *testing.T) {
-	t.Setenv("STARLING_TEST_LONG", "") // the limit makes no difference to a huge message
+	t.Setenv("STARLING_TEST_LONG", "") // The limit makes no difference to a huge message.
 	for _, limit := range []string{"0", "20k"} {
 		t.Run(limit, func(t *testing.T) { pmltest.Run(t, "ob1", mca.Setting{Name: "pml_ob1_unexpected_limit", Value: limit}) })
 	}

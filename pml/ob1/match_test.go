@@ -40,7 +40,7 @@ func TestMatcherAgreesWithTwoLists(t *testing.T) {
 	for seed := range uint64(200) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		sources, tags, wildPercent := 1+random.IntN(6), 2+random.IntN(40), random.IntN(40)
-		if seed%4 == 0 { // so that receives stay in the front
+		if seed%4 == 0 { // This keeps receives in the front.
 			sources, tags, wildPercent = 1, 1, 0
 		}
 		var receives posted

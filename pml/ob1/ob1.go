@@ -1,12 +1,3 @@
-// Package ob1 is the messaging layer that matches messages itself and moves them over transports
-// (package btl). Each peer is served by the best transport that reaches it.
-//
-// A small message is eager: it leaves at once, and the receiver keeps it until a receive matches.
-// A large or synchronous one is a rendezvous: only an offer leaves, and the receiver, once it has
-// matched that, says how the data is to move. wire.go lists the frames.
-//
-// An eager message takes credit (package credit). One that lacks it waits in its peer's backlog for the
-// receiver's answer, and becomes a rendezvous if that is a refusal.
 package ob1
 
 import (
@@ -31,11 +22,11 @@ type module struct {
 	engine *job.Engine
 	params *mca.Params
 
-	transports []*transport // best first
-	peers      []*peer      // by world rank; nil until used
+	transports []*transport // The best comes first.
+	peers      []*peer      // It is indexed by world rank, and a peer is nil until used.
 
 	contexts    map[uint32]*context
-	lastContext *context // spares most messages the map
+	lastContext *context // It spares most messages the map.
 	nextID      uint32
 
 	sends    pool[send]
@@ -43,13 +34,13 @@ type module struct {
 	pieces   pool[piece]
 	spare    sizeclass.Pool[*message]
 	promoter hugepage.Promoter
-	claimed  map[uint64]*message // by handle
-	copies   queue[piece]        // to be read from or written to peers' memory
-	polled   bool                // the module is a Source, as it need not be until there are copies
-	claims   uint64              // the last handle
+	claimed  map[uint64]*message // The key is a request's Handle.
+	copies   queue[piece]        // These wait to be read from or written to peers' memory.
+	polled   bool                // The module has registered as a Source, which it does at its first copy.
+	claims   uint64              // It is the last key of claimed.
 
 	ledger   *credit.Ledger
-	buffered bool // the limit on unexpected messages is not 0
+	buffered bool // The limit on unexpected messages is not 0.
 }
 
 type transport struct {

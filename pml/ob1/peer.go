@@ -16,23 +16,23 @@ type peer struct {
 
 	transport *transport
 	endpoint  btl.Endpoint
-	streamer  btl.Streamer // the endpoint again, or nil
-	peeker    btl.Peeker   // likewise
-	copier    btl.Copier   // likewise
+	streamer  btl.Streamer // These three are the endpoint again, or nil where it lacks the ability.
+	peeker    btl.Peeker
+	copier    btl.Copier
 	limits    btl.Limits
 
-	eager   int // the largest eager message, or -1
+	eager   int // It is the size of the largest eager message, or -1.
 	credit  credit.Account
-	refused bool // the backlog need not wait for credit
+	refused bool // The peer has refused credit, so the backlog need not wait for it.
 
-	// What found the endpoint full or lacks credit, in the order of precedence. Small messages may thus
-	// pass the data of a large one, but never its offer.
+	// These queues hold what found the endpoint full or lacks credit, and are sent in this order. Small
+	// messages may thus pass the data of a large one, but never its RTS.
 	controls  []control
 	backlog   queue[send]
 	outgoing  queue[piece]
-	streaming int // bytes of the first outflow that the transport has borrowed
+	streaming int // The transport has borrowed this many bytes of the first outgoing piece.
 
-	landing     *receive // the target of the body that the transport is reading
+	landing     *receive // The transport is reading a streamed body into this receive.
 	landingSize int
 }
 

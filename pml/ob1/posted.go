@@ -18,8 +18,8 @@ type posted struct {
 
 	table     match.Table[tabled]
 	tabled    pool[tabled]
-	wildcards int    // receives in the table that have any
-	order     uint64 // numbers those in the table
+	wildcards int    // This many receives in the table have a wildcard.
+	order     uint64 // It numbers the receives in the table.
 }
 
 // A posting is a receive. Its request's Handle is its index in the front, or its id in the pool.

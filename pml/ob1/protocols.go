@@ -7,49 +7,50 @@ import (
 	"github.com/starling-mpi/starling/btl"
 )
 
-// A protocolChooser finds the fastest way to move large messages over one transport, by trying them.
+// A protocolChooser finds the fastest protocol for large messages over one transport, by trying them.
 //
-// Which way wins differs between processors by a factor of two in either direction, and depends on
+// Which one wins differs between processors by a factor of two in either direction, and depends on
 // the size, on what is in the caches and on whether senders are busy. So for each power of two it
-// holds a race now and then: each way moves a few messages, and the best time decides.
+// runs a trial now and then: each protocol moves a few timed messages, its samples, and the best time
+// decides. The winner serves for an interval, which doubles from trial to trial.
 type protocolChooser struct {
 	classes [bits.UintSize]sizeClass
 
-	// Only a message that starts alone is timed. Those that join it go the same way.
+	// Only a message that starts alone is timed. Those that join it use the same protocol.
 	inFlight  int
-	joined    int // bytes
+	joined    int // This many bytes have joined it.
 	current   btl.Protocol
 	timed     *receive
-	class     *sizeClass // that it is in
-	protocols int        // in the race
-	checking  bool       // on a winner, and not in a race
+	class     *sizeClass // The timed message is in this class.
+	protocols int        // This many take part in the trial.
+	checking  bool       // The timed message checks a winner, and is no sample of a trial.
 	began     time.Time
 }
 
 type sizeClass struct {
 	best     btl.Protocol
-	bestCost float64 // nanoseconds a byte
-	sampled  int     // messages timed in this race
-	interval int     // messages from the last race to the next
+	bestCost float64 // It is in nanoseconds a byte.
+	sampled  int     // This trial has taken so many samples.
+	interval int     // So many messages pass between the last trial and the next.
 	elapsed  int
-	slow     int // checks in a row that the winner has failed
+	slow     int // The winner has failed so many checks in a row.
 }
 
 const (
-	// A trial of a slow way must not take a long burst with it. Past this many bytes a burst is split, as
+	// A trial of a slow protocol must not take a long burst with it. Past this many bytes a burst is split, as
 	// that keeps both cores busy and fetches no line twice, wherever the cores are.
 	longestBurst = 4 << 20
 
-	// Between two races pass this many times the messages of one.
+	// An interval has this many times the messages of a trial.
 	firstInterval, longestInterval = 8, 128
 
-	// A winner can become far slower, as when a rank moves to a distant core. So a long rest times a
+	// A winner can become far slower, as when a rank moves to a distant core. So a long interval times a
 	// message now and then, and ends after a few that took twice as long.
 	messagesPerCheck, slowChecks = 8, 3
 )
 
-// samplesPerProtocol returns how many messages each way moves in a race. The first half do not count: they pay
-// for the caches as the last way left them, which for the ring lasts a whole lap.
+// samplesPerProtocol returns how many messages each protocol moves in a trial. The first half do not count: they pay
+// for the caches as the last protocol left them, which for the ring lasts a whole lap.
 func samplesPerProtocol(size int) int {
 	const warmUp, outgrowsCaches = 1 << 20, 8 << 20
 	if size >= outgrowsCaches {
@@ -58,10 +59,10 @@ func samplesPerProtocol(size int) int {
 	return min(max(2*warmUp>>(bits.Len(uint(size))-1), 3), 32)
 }
 
-// start returns the way for a receive, from those allowed. A receive whose memory has just moved to
-// huge pages ends the rest between two races.
+// start returns the protocol for a receive, from those allowed. A receive whose memory has just moved to
+// huge pages ends the interval between two trials.
 func (ch *protocolChooser) start(recv *receive, allowed btl.Protocol, sending, promoted bool) btl.Protocol {
-	// In an exchange both cores are busy, so no way can share out the work. A race would only let each
+	// In an exchange both cores are busy, so no protocol can share out the work. A trial would only let each
 	// rank push its half onto the other.
 	if sending && allowed&btl.ProtocolRead != 0 {
 		allowed = btl.ProtocolRead

@@ -13,7 +13,7 @@ import (
 const allProtocols = btl.ProtocolPipelined | btl.ProtocolRead | btl.ProtocolSplit
 
 // move passes messages through a chooser, each taking so many microseconds of a synctest bubble's clock,
-// and returns how many went each way.
+// and returns how many took each protocol.
 func move(chooser *protocolChooser, messages, size int, micros func(btl.Protocol) int) map[btl.Protocol]int {
 	chosen := map[btl.Protocol]int{}
 	for range messages {
@@ -39,7 +39,7 @@ func TestChooserFollowsTheFastestProtocol(t *testing.T) {
 		} {
 			require.Greater(t, move(&chooser, 20_000, 1<<20, micros)[fastest], 18_000)
 			require.Greater(t, move(&chooser, 20_000, 1<<26, micros)[fastest], 18_000)
-			require.Greater(t, move(&chooser, 20_000, 1<<16, costs(4, 5, 5))[btl.ProtocolPipelined], 18_000, "each size has its own race")
+			require.Greater(t, move(&chooser, 20_000, 1<<16, costs(4, 5, 5))[btl.ProtocolPipelined], 18_000, "each size has its own trial")
 		}
 	})
 }
@@ -47,7 +47,7 @@ func TestChooserFollowsTheFastestProtocol(t *testing.T) {
 func TestChooserSoonDropsAWinnerThatHasBecomeSlow(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var chooser protocolChooser
-		move(&chooser, 1200, 1<<20, costs(3, 5, 4)) // into the longest rest
+		move(&chooser, 1200, 1<<20, costs(3, 5, 4)) // This reaches the longest interval.
 		require.Greater(t, move(&chooser, 300, 1<<20, costs(12, 5, 4))[btl.ProtocolSplit], 200)
 	})
 }
@@ -76,7 +76,7 @@ func TestAnExchangeIsRead(t *testing.T) {
 		require.Equal(t, btl.ProtocolRead, chooser.start(recv, allProtocols, true, false))
 		chooser.finish(recv)
 	}
-	require.Equal(t, btl.ProtocolSplit, chooser.start(&receive{size: 1 << 20}, btl.ProtocolSplit, true, false), "unless another way is forced")
+	require.Equal(t, btl.ProtocolSplit, chooser.start(&receive{size: 1 << 20}, btl.ProtocolSplit, true, false), "unless another protocol is forced")
 }
 
 func TestATrialTakesNoLongBurstWithIt(t *testing.T) {

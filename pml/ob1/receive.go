@@ -74,7 +74,7 @@ func receiveWhole(r *job.Request, dst datatype.Buffer, k match.Key, payload []by
 		truncate(r, len(payload), dst)
 		return
 	}
-	if bytes, ok := dst.Bytes(); ok { // as UnpackAt does, but a call sooner
+	if bytes, ok := dst.Bytes(); ok { // UnpackAt does the same, at the cost of a call.
 		copy(bytes, payload)
 	} else {
 		dst.UnpackAt(payload, 0)

@@ -7,16 +7,16 @@ import (
 	"github.com/starling-mpi/starling/pml/internal/match"
 )
 
-// A receive has matched an offer, and waits for the data.
+// A receive has matched an RTS, and waits for the data.
 type receive struct {
 	id        uint64
 	request   *job.Request
 	dst       datatype.Buffer
 	peer      *peer
 	size      int
-	remaining int    // bytes yet to arrive
-	address   uint64 // of dst, while it is exposed
-	chosen    bool   // the transport's protocolChooser knows of it
+	remaining int    // This many bytes have yet to arrive.
+	address   uint64 // The peer may write to dst at this address, unless it is 0.
+	chosen    bool   // The transport's protocolChooser must be told when it ends.
 }
 
 // ackAll completes the sender of a message whose data is not wanted, or no longer.
@@ -24,7 +24,7 @@ func (p *peer) ackAll(rts rtsHeader) {
 	p.sendControl(control{kind: kindAck, send: rts.send, span: span{0, rts.size}})
 }
 
-// accept answers an offer that a receive has matched.
+// accept answers an RTS that a receive has matched.
 func (p *peer) accept(r *job.Request, dst datatype.Buffer, k match.Key, rts rtsHeader, inline []byte) {
 	r.Status = k.Status(rts.size)
 	switch {

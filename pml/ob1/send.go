@@ -8,7 +8,7 @@ import (
 	"github.com/starling-mpi/starling/pml/internal/match"
 )
 
-// Send begins with the quick way, for the callers that have not tried it: collectives and wrappers.
+// Send begins with the shortcut, for the callers that have not tried it: collectives and wrappers.
 func (c *context) Send(r *job.Request, src datatype.Buffer, to, tag int, mode pml.Mode) {
 	if mode&pml.Sync == 0 && c.TrySend(src, to, tag, mode) {
 		r.Complete(nil)
@@ -54,7 +54,7 @@ func (p *peer) sendEager(e envelope, src datatype.Buffer, more bool) bool {
 	return true
 }
 
-// A send is a message that could not leave at once.
+// A send is a message in the backlog or in a rendezvous.
 type send struct {
 	node     node[send]
 	id       uint64
@@ -65,8 +65,8 @@ type send struct {
 	sync     bool
 
 	rtsSent   bool
-	address   uint64 // of src, while it is exposed
-	remaining int    // bytes that the receiver may still need
+	address   uint64 // The peer may read src at this address, unless it is 0.
+	remaining int    // The receiver may still need this many bytes.
 }
 
 func (p *peer) startSend(r *job.Request, e envelope, src datatype.Buffer, mode pml.Mode) {
@@ -94,8 +94,8 @@ func (p *peer) awaitsCredit(s *send) bool {
 	return true
 }
 
-// sendEnvelope sends the frame that the message is matched by, if there is room. The protocol is chosen
-// only now, by the credit that there is.
+// sendEnvelope sends the frame that the message is matched by, if there is room. Eager or rendezvous is
+// decided only now, by the credit that there is.
 func (p *peer) sendEnvelope(s *send, more bool) (started, finished bool) {
 	size := s.src.Size()
 	fits := size <= p.eager && p.credit.Covers(cost(size))
@@ -121,7 +121,7 @@ func (p *peer) sendEnvelope(s *send, more bool) (started, finished bool) {
 	s.rtsSent, s.remaining = true, size
 	s.envelope.put(frame, kindRTS)
 	rtsHeader{send: s.id, size: size, address: s.address}.put(frame)
-	p.endpoint.Commit(more && inline > 0) // a bare offer starts a round trip
+	p.endpoint.Commit(more && inline > 0) // An RTS without data starts a round trip, so it must not wait.
 	return true, false
 }
 
@@ -129,7 +129,7 @@ func (p *peer) canCopy() bool {
 	return p.copier != nil && p.limits.Protocols&(btl.ProtocolRead|btl.ProtocolSplit) != 0 && p.copier.CanCopy()
 }
 
-// handleReply acts on the receiver's answer to an offer, and reports whether that made sense.
+// handleReply acts on the receiver's reply to an RTS, and reports whether that made sense.
 func (p *peer) handleReply(c control) bool {
 	s := p.m.sends.find(c.send)
 	if s == nil || !s.rtsSent || s.peer != p || !c.span.within(s.src.Size()) || c.span.size() > s.remaining {

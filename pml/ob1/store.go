@@ -24,10 +24,10 @@ func statusOf(msg *message) job.Status {
 }
 
 // cost is about the memory that a message with this payload takes, its share of the hash table
-// included. An eager message takes that much credit, and so does an offer that encloses its data.
+// included. An eager message takes that much credit, and so does an RTS with inline data.
 func cost(payload int) int { return 272 + sizeclass.Round(payload) }
 
-// storeUnexpected copies a message out of its frame, and keeps it for a receive. o is nil if it is eager.
+// storeUnexpected copies a message out of its frame, and keeps it for a receive. rts is nil if it is eager.
 func (c *context) storeUnexpected(from *peer, k match.Key, payload []byte, rts *rtsHeader) {
 	capacity := sizeclass.Round(len(payload))
 	msg, ok := c.m.spare.Get(capacity)

@@ -7,12 +7,12 @@ type piece struct {
 	id      uint64
 	send    *send
 	receive *receive
-	remote  uint64 // the id of the other half
-	address uint64 // of the other half's memory, for a copy
+	remote  uint64 // It is the id of the peer's receive or send.
+	address uint64 // A copy finds the peer's buffer here.
 	stream  bool
 
 	span span
-	next int // the first byte not yet moved
+	next int // It is the first byte not yet moved.
 }
 
 const (
@@ -71,7 +71,7 @@ func (p *peer) sendOutgoing() {
 
 func (p *peer) dataFrameSize(message int) int {
 	most := p.limits.MaxFrame - dataHeaderSize
-	if p.streamer != nil { // each frame costs a system call
+	if p.streamer != nil { // Each frame costs a system call.
 		return most
 	}
 	return min(most, max(message/framesPerMessage&^(pageSize-1), minDataFrame))

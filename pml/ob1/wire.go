@@ -11,20 +11,20 @@ import (
 type kind uint8
 
 const (
-	// From the sender.
-	kindEager   kind = iota + 1 // envelope, then the whole message
-	kindRTS                     // envelope and offer, then nothing or the whole message
-	kindData                    // dataHeader, then a part of the message
-	kindPutDone                 // control: this span has been written to the receive's memory
+	// The sender sends these.
+	kindEager   kind = iota + 1 // An envelope precedes the whole message.
+	kindRTS                     // An envelope and an rtsHeader precede nothing or the whole message.
+	kindData                    // A dataHeader precedes a part of the message.
+	kindPutDone                 // This control says that a span has been written to the receive's memory.
 
-	// From the receiver, each a control.
-	kindCTS       // send this span as frames
-	kindCTSStream // the same, or streamed: the receive's memory is contiguous
-	kindPut       // write this span to the address
-	kindAck       // this span is no longer needed
+	// The receiver replies to an RTS with these controls.
+	kindCTS       // Send this span as frames.
+	kindCTSStream // Send it as frames or stream it, since the receive's memory is contiguous.
+	kindPut       // Write this span to the address.
+	kindAck       // This span is no longer needed.
 
-	// From either.
-	kindCredit // control: send is a credit.Signal, and address its amount
+	// Either side sends this control.
+	kindCredit // Its send is a credit.Signal, and its address the amount.
 )
 
 const (
@@ -40,7 +40,7 @@ func putWord(frame []byte, i int, v uint64) { binary.LittleEndian.PutUint64(fram
 
 // An envelope is what a message is matched by.
 type envelope struct {
-	context uint32 // the receiver's id
+	context uint32 // It is the receiver's id for the context.
 	key     match.Key
 }
 
@@ -55,9 +55,9 @@ func readEnvelope(frame []byte) envelope {
 
 // An rtsHeader announces a message whose sender waits to hear from the receiver.
 type rtsHeader struct {
-	send    uint64 // the sender's id for it
+	send    uint64 // It is the sender's id for the message.
 	size    int
-	address uint64 // where the receiver may read it, or 0
+	address uint64 // The receiver may read the message here, unless it is 0.
 }
 
 func (rts rtsHeader) put(frame []byte) {

@@ -34,7 +34,7 @@ func frameOf(size int, put func([]byte)) []byte {
 	return frame
 }
 
-// deliverToBusyRank gives frames to a rank with a send offered, a receive posted and another in
+// deliverToBusyRank gives frames to a rank with an RTS sent, a receive posted and another in
 // mid-rendezvous, and returns the engine's error.
 func deliverToBusyRank(t *testing.T, frames ...[]byte) error {
 	env, err := jobenv.Join(jobenv.InProcess(bootstrap.InProcess(1))[0], nil)

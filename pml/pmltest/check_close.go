@@ -20,7 +20,7 @@ func checkClose(l *layer) (err error) {
 		return err
 	}
 	before := takeInventory()
-	label := fmt.Sprintf("%p", l) // goroutines inherit it
+	label := fmt.Sprintf("%p", l) // Goroutines inherit it.
 	pprof.Do(context.Background(), pprof.Labels("pmltest", label), func(context.Context) {
 		for _, end := range []ending{finalized, abandoned, notStarted} {
 			err = errors.Join(err, l.runJob(2, end, leaveUnfinished))
@@ -36,7 +36,7 @@ func checkClose(l *layer) (err error) {
 			break
 		}
 	}
-	runtime.GC() // memory that was left pinned makes the collector panic
+	runtime.GC() // Memory that was left pinned makes the collector panic.
 	return err
 }
 

@@ -35,7 +35,7 @@ func checkMessageOrder(c comm) {
 // Of the receives that match, the oldest wins, be it exact or not.
 func checkReceiveOrder(c comm) {
 	patterns := [][2]int{{0, 1}, {pml.AnySource, 1}, {0, pml.AnyTag}, {pml.AnySource, pml.AnyTag}}
-	order := []int{0, 0, 1, 0, 2, 0, 3, 1, 1, 2, 1, 3, 2, 2, 3, 3, 0} // every pattern after every pattern
+	order := []int{0, 0, 1, 0, 2, 0, 3, 1, 1, 2, 1, 3, 2, 2, 3, 3, 0} // Every pattern follows every pattern.
 	messages := make([]message, len(order))
 	for i := range messages {
 		messages[i] = message{0, 1, small, i}

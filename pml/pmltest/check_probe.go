@@ -13,7 +13,7 @@ func checkProbe(c comm) {
 		c.expectNothing(pml.AnySource, pml.AnyTag, false)
 		c.barrier()
 		c.expectStatus(c.probe(0, 2, false).Status, second.status())
-		for range 2 { // probing takes nothing away
+		for range 2 { // Probing takes nothing away.
 			c.expectStatus(c.probe(pml.AnySource, pml.AnyTag, false).Status, first.status())
 		}
 		c.expectStatus(c.probe(pml.AnySource, -1, false).Status, hidden.status())

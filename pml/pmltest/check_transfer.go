@@ -48,7 +48,7 @@ func checkSizes(c comm) {
 
 func checkHugeMessage(c comm) {
 	const size = 2<<30 + 4099
-	piece := message{size: 1<<20 - 1}.payload() // an odd period, so that a misplaced part shows
+	piece := message{size: 1<<20 - 1}.payload() // The period is odd, so that a misplaced part shows.
 	data := make([]byte, size)
 	if c.me == 0 {
 		for at := 0; at < size; {
@@ -92,7 +92,7 @@ func checkDerivedTypes(c comm) {
 		for _, pair := range [][2]layout{{sparse, dense}, {dense, backward}, {backward, sparse}} {
 			c.expectLaidOut(message{0, 1, size, 0}, pair[0], pair[1], size)
 		}
-		c.expectLaidOut(message{0, 2, size - 11, 0}, dense, backward, size) // ends within a block
+		c.expectLaidOut(message{0, 2, size - 11, 0}, dense, backward, size) // It ends within a block.
 	}
 }
 

@@ -19,8 +19,8 @@ import (
 // A layer is the component under test.
 type layer struct {
 	params   *mca.Params
-	timeout  time.Duration // after which a job has hung
-	windDown time.Duration // that goroutines get to end, once nothing holds them
+	timeout  time.Duration // A job that takes longer has hung.
+	windDown time.Duration // Goroutines get this long to end, once nothing holds them.
 }
 
 func newLayer(component string, settings []mca.Setting, timeout time.Duration) (*layer, error) {
@@ -33,8 +33,8 @@ type ending int
 
 const (
 	finalized  ending = iota
-	abandoned         // closed after its body, with no last exchange
-	notStarted        // closed as soon as it is open
+	abandoned         // It is closed after its body, with no last exchange.
+	notStarted        // It is closed as soon as it is open.
 )
 
 // A testJob is a group of ranks in this process. Its first failure stops them all.
@@ -75,7 +75,7 @@ func (l *layer) runJob(size int, end ending, body func(comm)) error {
 	case <-time.After(l.timeout):
 	}
 	hung := fmt.Errorf("the job has not ended after %v", l.timeout)
-	go j.group.Fail(bootstrap.NoRank, hung) // each waiting rank then says where it was
+	go j.group.Fail(bootstrap.NoRank, hung) // Each waiting rank then says where it was.
 	select {
 	case <-ended:
 	case <-time.After(l.windDown):
@@ -125,7 +125,7 @@ func (j *testJob) runRank(member jobenv.Member, body func(comm)) (err error) {
 	return nil
 }
 
-// A barrier is one barrier, at which each rank leaves a number. It does not involve the layer.
+// A barrier gathers a number from each rank. It does not involve the layer.
 type barrier struct {
 	values  []uint32
 	arrived int

@@ -11,7 +11,7 @@ import (
 )
 
 func TestModelPasses(t *testing.T) {
-	t.Setenv("STARLING_TEST_LONG", "") // the model would copy the gigabytes once more
+	t.Setenv("STARLING_TEST_LONG", "") // The model would copy the gigabytes once more.
 	Run(t, "model")
 }
 

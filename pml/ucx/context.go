@@ -21,7 +21,7 @@ type context struct {
 	members offload.Members
 	peerIDs []uint32
 	stash   offload.Stash
-	watched bool // it is in module.watched
+	watched bool // The context is in module.watched.
 
 	// The id stays taken while a receive may still match, or a claimed message be received.
 	receives int
@@ -89,7 +89,7 @@ func (c *context) RecvClaimed(r *job.Request, dst datatype.Buffer) {
 
 func (c *context) Cancel(r *job.Request) bool {
 	for !c.stash.Probes.Empty() && c.module.stashArrivals() > 0 {
-		continue // a probe whose message has arrived must not be canceled
+		continue // A probe whose message has arrived must not be canceled.
 	}
 	return !r.Completed() && (c.stash.Probes.Cancel(r) || c.module.worker.Cancel(r))
 }

@@ -40,7 +40,7 @@ func (m *module) Signal(peer int, s offload.Signal) {
 }
 
 func (m *module) DropStale() {
-	m.ids.swept = false // UCX counts no event for a message from this rank itself
+	m.ids.swept = false // UCX counts no event for a message from this rank itself.
 	m.ids.sweep()
 }
 
@@ -49,8 +49,8 @@ func (m *module) DropStale() {
 type signals struct {
 	gate               *offload.Gate
 	incoming, outgoing offload.Signal
-	request            job.Request // is never completed
-	listening          bool        // a receive is posted, or the worker takes no more
+	request            job.Request // It is never completed.
+	listening          bool        // A receive is posted, or the worker takes no more.
 }
 
 func (m *module) listen() {

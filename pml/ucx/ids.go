@@ -23,11 +23,11 @@ type contextIDs struct {
 	queue  queue
 	taken  map[uint32]bool
 	next   uint32
-	issued uint32 // the ids below this have been used
+	issued uint32 // The ids below this have been used.
 
 	anyClosed   bool
-	swept       bool   // since an id was last closed
-	sweptEvents uint64 // the queue's count at the last sweep
+	swept       bool   // There has been a sweep since an id was last closed.
+	sweptEvents uint64 // The queue had this count at the last sweep.
 	polls       uint
 }
 

@@ -60,7 +60,7 @@ func TestSweepFlushesOnlyWhenSomethingMayBeStale(t *testing.T) {
 	require.Zero(t, q.flushes, "no context has been freed")
 
 	ids.noteClosed()
-	for range pollsPerSweep { // a rank that never sleeps
+	for range pollsPerSweep { // This rank never sleeps.
 		ids.Poll()
 	}
 	require.Zero(t, q.messages)

@@ -18,8 +18,8 @@ type module struct {
 	worker   *ucx.Worker
 	rank     int
 	ids      contextIDs
-	contexts map[uint32]*context // those that are not freed
-	watched  []*context          // those in which probes may wait
+	contexts map[uint32]*context // Freed contexts are not here.
+	watched  []*context          // Probes may wait in these.
 	gate     *offload.Gate
 	signals  signals
 	draining bool

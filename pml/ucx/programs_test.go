@@ -117,7 +117,7 @@ func idle(world *mpi.Comm) error {
 
 func cpuTime() time.Duration {
 	var usage syscall.Rusage
-	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage) // it cannot fail with these arguments
+	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage) // It cannot fail with these arguments.
 	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 }
 

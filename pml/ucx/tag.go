@@ -15,9 +15,9 @@ const (
 	tagShift    = contextBits + sourceBits
 
 	maxContexts   = 1 << contextBits
-	signalContext = maxContexts - 1 // carries the signals about credit
+	signalContext = maxContexts - 1 // It carries the signals about credit.
 	maxRanks      = 1 << sourceBits
-	maxTag        = 1<<23 - 1 // so that -2*maxTag-2 fits too
+	maxTag        = 1<<23 - 1 // This lets -2*maxTag-2 fit too.
 
 	contextMask uint64 = maxContexts - 1
 	sourceMask  uint64 = (maxRanks - 1) << contextBits
@@ -41,7 +41,7 @@ func pattern(context uint32, from, tag int) (word, mask uint64) {
 		from, mask = 0, mask&^sourceMask
 	}
 	if tag == pml.AnyTag {
-		tag, mask = 0, mask&^tagMask|signMask // the sign still counts, to keep out negative tags
+		tag, mask = 0, mask&^tagMask|signMask // The sign still counts, to keep out negative tags.
 	} else if pml.IsCollectiveTag(tag) {
 		mask &^= digestMask
 	}

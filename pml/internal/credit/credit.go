@@ -46,7 +46,7 @@ const (
 	Overdraft
 )
 
-// A Peer is a layer's way to the other side of an Account.
+// A Peer is a layer's link to the other side of an Account.
 type Peer interface {
 	// Signal has the other side's Handle called, in order and without waiting for credit.
 	Signal(s Signal, amount int)
@@ -58,11 +58,11 @@ type Peer interface {
 // A Ledger is a rank's limit. The engine's lock guards it and its Accounts.
 type Ledger struct {
 	base, maxWindow int
-	pool, free      int // overdrafts can make free negative
+	pool, free      int // Overdrafts can make free negative.
 
-	borrowers []*Account // those who may hold unspent credit from the pool
-	recalls   int        // not yet returned
-	askers    []*Account // wait for those recalls
+	borrowers []*Account // These may hold unspent credit from the pool.
+	recalls   int        // This many recalls have no Return yet.
+	askers    []*Account // These wait for the recalls.
 }
 
 // NewLedger returns the Ledger of one rank in a job.
@@ -76,16 +76,16 @@ func NewLedger(limit, ranks int) *Ledger {
 
 // An Account is the credit between this rank and one peer, in both directions.
 type Account struct {
-	// This rank as the sender.
+	// These serve this rank as the sender.
 	balance int
 	asking  bool
 
-	// This rank as the receiver.
-	outstanding int // granted and not released: unspent, on its way, or kept here
-	reviewBelow int // of outstanding
+	// These serve this rank as the receiver.
+	outstanding int // This much is granted and not released: unspent, on its way, or kept here.
+	reviewBelow int // The window is reviewed when outstanding falls below this.
 	window      int
-	loan        int // the part of outstanding that is from the pool
-	need        int // of the Ask that has no answer yet
+	loan        int // This much of outstanding is from the pool.
+	need        int // An Ask for this much has no answer yet.
 	borrower    bool
 	recalled    bool
 
@@ -154,6 +154,6 @@ func (a *Account) updateLoan() {
 	l.free -= loan - a.loan
 	a.loan, a.reviewBelow = loan, a.window/2
 	if loan > 0 {
-		a.reviewBelow = math.MaxInt // so that the pool is always up to date
+		a.reviewBelow = math.MaxInt // This keeps the pool up to date.
 	}
 }

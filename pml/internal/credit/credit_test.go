@@ -18,10 +18,10 @@ type model struct {
 type sender struct {
 	*model
 	account, atReceiver Account
-	up, down            []func() // on their way to the receiver, and back
+	up, down            []func() // These are on their way to the receiver, and back.
 
-	waiting []int // costs
-	kept    []int // by the receiver
+	waiting []int // These costs wait for credit.
+	kept    []int // The receiver keeps these.
 	refused int
 }
 

@@ -20,7 +20,7 @@ func (a *Account) review() {
 		a.grant(Grant, amount)
 		return
 	}
-	a.window = a.ledger.base // the pool is needed for messages
+	a.window = a.ledger.base // The pool is needed for messages.
 	a.review()
 }
 

@@ -6,7 +6,7 @@ import "github.com/starling-mpi/starling/job"
 // not depend on how many wait.
 type Probes struct {
 	table Table[probe]
-	all   []*probe // by their requests' Handle
+	all   []*probe // A request's Handle is an index here.
 	idle  []*probe
 	order uint64
 }

@@ -3,15 +3,15 @@ package match
 // A Table holds a queue for each key in use. It is a hash table of its own, as inserting in a Go map
 // and deleting from it would take as long as the rest of a small message's journey.
 type Table[T any] struct {
-	buckets []*Entry[T] // a power of two, no fewer than keys; each chains the oldest entries of its keys
+	buckets []*Entry[T] // Each chains the oldest entries of its keys. Their count is a power of two, and at least keys.
 	keys    int
 }
 
 // An Entry links its item into a table. Items embed their entries, so that allocates nothing.
 type Entry[T any] struct {
 	key          Key
-	nextKey      *Entry[T] // in the bucket, if this is the oldest of its key
-	older, newer *Entry[T] // in a circle
+	nextKey      *Entry[T] // It continues the bucket's chain, if this is the oldest of its key.
+	older, newer *Entry[T] // The entries of one key form a circle.
 	Item         *T
 }
 

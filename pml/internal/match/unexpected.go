@@ -71,7 +71,7 @@ func (u *Unexpected[T]) lookUp(k Key) *Message[T] {
 // Messages returns them all, oldest first.
 func (u *Unexpected[T]) Messages() (messages []*Message[T]) {
 	for e := range u.table.all {
-		if e.key.Pattern() == Exact { // the others are the same messages again
+		if e.key.Pattern() == Exact { // The others are the same messages again.
 			messages = append(messages, e.Item)
 		}
 	}

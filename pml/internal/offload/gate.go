@@ -18,8 +18,8 @@ const maxBuffered = 64 << 10
 type Send struct {
 	Request *job.Request
 	Src     datatype.Buffer
-	Peer    int    // in the world
-	Context uint32 // the receiver's id
+	Peer    int    // It is a world rank.
+	Context uint32 // It is the receiver's id for the context.
 	Tag     int
 	Mode    pml.Mode
 }
@@ -45,8 +45,8 @@ type Gate struct {
 	env      job.Env
 	fabric   Fabric
 	ledger   *credit.Ledger
-	buffered int     // the longest message that may take credit, or -1
-	peers    []*peer // by world rank; nil until used
+	buffered int     // It is the size of the longest message that may take credit, or -1.
+	peers    []*peer // It is indexed by world rank, and a peer is nil until used.
 
 	inbox  []Signal
 	outbox []outgoing
@@ -61,7 +61,7 @@ type peer struct {
 	gate    *Gate
 	rank    int
 	account credit.Account
-	held    []Send // the first lacks credit, and the others keep their order behind it
+	held    []Send // The first lacks credit, and the others keep their order behind it.
 }
 
 // NewGate returns a rank's Gate.
@@ -133,7 +133,7 @@ func (p *peer) Resume(refused bool) {
 		s.Mode |= pml.Sync
 		overdraft += cost
 	}
-	if overdraft > 0 { // ahead of the messages, which the receiver will release like any others
+	if overdraft > 0 { // It goes ahead of the messages, which the receiver will release like any others.
 		p.Signal(credit.Overdraft, overdraft)
 		g.sendSignals()
 	}
@@ -155,7 +155,7 @@ func (p *peer) Signal(s credit.Signal, amount int) {
 }
 
 func (g *Gate) sendSignals() {
-	for i := 0; i < len(g.outbox) && g.env.Engine().Err() == nil; i++ { // sending may add more
+	for i := 0; i < len(g.outbox) && g.env.Engine().Err() == nil; i++ { // Sending may add more.
 		g.fabric.Signal(g.outbox[i].peer, g.outbox[i].signal)
 	}
 	g.outbox = g.outbox[:0]
@@ -176,7 +176,7 @@ func (g *Gate) Idle() bool { return len(g.inbox)+len(g.outbox) == 0 }
 
 // Poll acts on the signals that have arrived, and sends this rank's.
 func (g *Gate) Poll() (events int) {
-	for ; events < len(g.inbox) && g.env.Engine().Err() == nil; events++ { // acting may add more
+	for ; events < len(g.inbox) && g.env.Engine().Err() == nil; events++ { // Acting may add more.
 		s := g.inbox[events]
 		if credit.Signal(s.Kind) == credit.Ask {
 			g.fabric.DropStale()

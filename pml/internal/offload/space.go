@@ -16,7 +16,7 @@ import (
 // latter, so that its credit can be released even when its context is gone.
 type Members struct {
 	World   []int
-	byWorld []int32 // the ranks, sorted by World; made when first needed
+	byWorld []int32 // It lists the ranks sorted by World, and is made when first needed.
 }
 
 // Source returns what a receive from this rank matches.
@@ -49,8 +49,8 @@ func (m *Members) search(source int) int {
 
 // A Claim is a message that the fabric has taken out of matching.
 type Claim struct {
-	job.Status        // whose Source is a rank of the world
-	Handle     uint64 // the layer's own
+	job.Status        // Its Source is a world rank.
+	Handle     uint64 // It is the layer's own.
 }
 
 // A Stash lets a context's probes wait. A fabric can only be asked about one pattern at a time, so

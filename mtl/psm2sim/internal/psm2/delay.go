@@ -15,14 +15,14 @@ const timerSlack = time.Millisecond
 //
 // A packet leaves when those before it have had their time on the sender's link. It then takes its
 // own time on the receiver's link, and then the latency. So a lone message pays for its size once,
-// and both one rank that sends to many and many that send to one share a link. Answers take no
-// bandwidth, as on a real link they would slip in between the pieces of a long message.
+// and both one rank that sends to many and many that send to one share a link. A CTS takes no
+// bandwidth, as on a real link it would slip in between the pieces of a long message.
 type delays struct {
 	latency   time.Duration
 	bandwidth int
 	epoch     time.Time
 
-	outFree, inFree time.Duration // when each direction has carried all that it was given
+	outFree, inFree time.Duration // By these times each direction has carried all that it was given.
 	// Each queue is in order of due time.
 	outgoing, incoming, incomingCTS packetQueue
 	timer                           *time.Timer

@@ -20,7 +20,7 @@ import (
 	"github.com/starling-mpi/starling/job"
 )
 
-// PSM2's limits.
+// These are PSM2's limits.
 const (
 	// SizeLimit is the least length that does not fit in 32 bits.
 	SizeLimit = 1 << 32
@@ -32,7 +32,7 @@ const (
 	RanksPerContext = 8
 )
 
-// The library's errors.
+// These are the library's errors.
 var (
 	ErrTooManyEndpoints = errors.New("a process can open only one PSM2 endpoint")
 	ErrNoContexts       = errors.New("no free PSM2 hardware context")
@@ -43,7 +43,7 @@ var (
 	ErrBadRequest       = errors.New("the PSM2 request does not allow this")
 )
 
-// Where a rank puts its addresses and the fingerprint of its key.
+// Under these keys a rank puts its addresses and the fingerprint of its job key.
 const wireKey, fingerprintKey = "psm2sim", "psm2sim.key"
 
 // Config describes an endpoint and its link to the fabric.
@@ -69,9 +69,9 @@ type Endpoint struct {
 	env    job.Env
 	engine *job.Engine
 	config Config
-	mesh   *tcp.Mesh // nil in a job of one rank
+	mesh   *tcp.Mesh // It is nil in a job of one rank.
 	dial   func(rank int) link
-	peers  []*Peer // by rank; nil until used
+	peers  []*Peer // It is indexed by rank, and a peer is nil until used.
 
 	posted       postedReceives
 	unexpected   unexpectedMessages

@@ -55,7 +55,7 @@ func frameOf(h header) []byte {
 	return frame
 }
 
-// feed gives frames to an endpoint that has receives and an offer of 10 bytes outstanding, and
+// feed gives frames to an endpoint that has receives and an RTS of 10 bytes outstanding, and
 // returns why it has failed the job. A body's length is that which its head states.
 func feed(t *testing.T, frames ...[]byte) error {
 	e := lonelyEndpoint(Config{})
@@ -140,7 +140,7 @@ func TestMatchingAgreesWithLinearSearch(t *testing.T) {
 	var receives, messages []*Request
 	for step := range 20_000 {
 		r := &Request{key: small()}
-		if random.IntN(10) < 3+step/500%2*4 { // each queue grows in turn
+		if random.IntN(10) < 3+step/500%2*4 { // Each queue grows in turn.
 			got := e.posted.find(r.key)
 			require.True(t, got == takeFirst(&receives, func(p *Request) bool { return r.key.and(p.mask) == p.key }), step)
 			if got != nil {

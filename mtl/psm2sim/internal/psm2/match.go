@@ -66,7 +66,7 @@ type table struct {
 	mask    word
 	via     int
 	buckets map[word]requestList
-	upTo    uint64 // in an index, the order of the newest message that has been added
+	upTo    uint64 // An index holds the messages up to this order.
 }
 
 func newTable(mask word, via int) *table {

@@ -6,15 +6,15 @@ import (
 	"time"
 )
 
-// A kind says what a packet is for. An eager message is one packet. A rendezvous is an offer, an
-// answer once a receive has taken that, and then the bulk unless the answer asks for nothing.
+// A kind says what a packet is for. An eager message is one packet. A rendezvous is a request to send
+// (RTS), a clear to send (CTS) once a receive has matched, and the bulk data unless the CTS asks for none.
 type kind uint8
 
 const (
-	eager kind = iota + 1 // the tag and the length; the data follows
-	rts                   // the tag, the length, and an id of the sender's choice
-	cts                   // the offer's id, and the length that the receiver wants
-	bulk                  // the offer's id and that length; the data is streamed
+	eager kind = iota + 1 // It has the tag and the length, and the data follows.
+	rts                   // It has the tag, the length, and an id of the sender's choice.
+	cts                   // It has the RTS's id, and the length that the receiver wants.
+	bulk                  // It has the same id and length, and the data is streamed.
 
 	// These never travel. The adapter leaves them in the inbox, for progress to act on.
 	bulkSent
@@ -78,10 +78,10 @@ func (h header) wireSize() int {
 type packet struct {
 	header
 	peer    *Peer
-	request *Request // of an outgoing message, or of incoming bulk
-	payload []byte   // of an incoming eager message, from the bufferPool
+	request *Request // An outgoing message has one, and so has incoming bulk.
+	payload []byte   // An incoming eager message has one, from the bufferPool.
 	more    bool
-	due     time.Duration // while it is delayed
+	due     time.Duration // A delayed packet goes on at this time.
 	next    *packet
 }
 

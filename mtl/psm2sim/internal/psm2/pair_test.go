@@ -146,7 +146,7 @@ func (s side) pending(r *psm2.Request) {
 // catchUp returns when each side has acted on all that the other has sent before its own call.
 func (s side) catchUp() {
 	const aside = 1000
-	for range 2 { // the second round follows any answers to the first
+	for range 2 { // The second round follows any answers to the first.
 		s.wait(s.recv(exactly(aside), 0), s.send(aside, 0, 0))
 	}
 }

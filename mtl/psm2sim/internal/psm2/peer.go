@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-// A link is the part of a tcplink.Link that sends.
+// A link is the part of a tcp.Link that sends.
 type link interface {
 	Reserve(n int) []byte
 	Commit(more bool)
@@ -18,15 +18,15 @@ type Peer struct {
 	rank       int
 	eagerLimit int
 
-	link    link        // nil until a packet goes there
-	backlog packetQueue // waits for the link
-	leaving *packet     // the bulk that the link is streaming
+	link    link        // It is nil until a packet goes there.
+	backlog packetQueue // These packets wait for the link.
+	leaving *packet     // The link is streaming this bulk.
 
 	lastID       uint64
-	awaitingCTS  map[uint64]*Request // sends that wait for an answer
-	awaitingBulk map[uint64]*Request // receives that wait for their bulk
+	awaitingCTS  map[uint64]*Request // These are sends, by the id of their RTS.
+	awaitingBulk map[uint64]*Request // These are receives, by the id of the RTS that they matched.
 
-	landing      *packet // the bulk that is coming in
+	landing      *packet // This bulk is coming in.
 	landingSince time.Duration
 }
 
@@ -90,7 +90,7 @@ func (e *Endpoint) flush(to *Peer) {
 	}
 }
 
-// An adapter plays the network card. It is the tcplink.Sink of an Endpoint.
+// An adapter plays the network card. It is the tcp.Sink of an Endpoint.
 type adapter struct{ *Endpoint }
 
 func (a adapter) Deliver(rank int, frame []byte) {

@@ -91,7 +91,7 @@ func (e *Endpoint) receive(r *Request, p *packet) {
 	e.transmit(p)
 }
 
-// handleCTS sends as much of an offered message as its receiver wants.
+// handleCTS sends as much of a message as its receiver wants.
 func (e *Endpoint) handleCTS(p *packet) {
 	r := p.peer.awaitingCTS[p.id]
 	if r == nil || p.length > len(r.data) {

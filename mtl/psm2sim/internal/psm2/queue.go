@@ -42,9 +42,9 @@ type requestState uint8
 
 const (
 	retired requestState = iota
-	posted               // a receive that nothing has matched
-	waiting              // a message that nothing has matched
-	claimed              // one that Improbe has taken
+	posted               // It is a receive that nothing has matched.
+	waiting              // It is a message that nothing has matched.
+	claimed              // It is a message that Improbe has taken.
 	moving
 	complete
 )
@@ -53,8 +53,8 @@ const (
 type Request struct {
 	state  requestState
 	status Status
-	data   []byte  // the caller's
-	packet *packet // the one that brought a waiting or claimed message
+	data   []byte  // It is the caller's memory.
+	packet *packet // It brought the waiting or claimed message.
 
 	key, mask word
 	order     uint64

@@ -194,7 +194,7 @@ func TestTruncationCopiesWhatFits(t *testing.T) {
 		s.barrier()
 		s.catchUp()
 		receives = append(receives, s.recv(exactly(2), 10), s.recv(exactly(3), 10))
-		for tag, length := range []int{100, 10, 100, large} { // cut when a rendezvous meets a posted receive
+		for tag, length := range []int{100, 10, 100, large} { // The length is cut when a rendezvous meets a posted receive.
 			status := s.gets(receives[tag], uint32(tag), 10)
 			s.Equal([]int{length, sizes[tag] - 10}, []int{status.Length, status.Lost})
 		}

@@ -1,0 +1,52 @@
+// Package ob1 is the messaging layer that matches messages itself and moves them over transports
+// (package btl). The engine's lock guards all of it, and nothing in it blocks.
+//
+// # Words
+//
+//   - A peer is a rank as this one sees it. The best transport that reaches it carries frames there, in order.
+//   - A context is one communicator's matching space. It holds the posted receives, which no message has
+//     matched, and the unexpected messages, which no receive has.
+//   - An envelope is what a message is matched by: context, source and tag.
+//   - An eager message is one frame, with envelope and data. The receiver may have to keep it, so it costs
+//     credit (package credit).
+//   - Any other message is a rendezvous. Its envelope travels in a request to send (RTS), and the receiver
+//     that matches it chooses a protocol (protocols.go) and replies. wire.go lists the frames.
+//   - A piece is a span of a rendezvous's data that this rank moves.
+//
+// # A message
+//
+//	protocol   sender                     receiver
+//	(eager)    ---- envelope and data -->
+//
+//	(all)      ---- RTS ---------------->  matches, now or later, and then:
+//	pipelined  <--- CTS -----------------  clears the sender to send
+//	           ---- data, data, ... ---->
+//	read       <--- ack -----------------  has read the sender's memory
+//	split      <--- put -----------------  asks for one half to be written,
+//	           <--- ack -----------------  and has read the other
+//	           ---- put done ----------->
+//
+// A short synchronous message carries its data in the RTS, and needs only an ack. An ack also ends a
+// message that is truncated or whose context is freed. What the kernel refuses to copy goes as frames.
+//
+// # States
+//
+// A send that is short, and finds credit and room, completes within the call. Any other waits in its
+// peer's backlog for as long as it lacks either, or an earlier send does. It then leaves as an eager
+// message and is complete, or as an RTS if it is long, synchronous or has been refused credit. After its
+// RTS it awaits replies, and completes when every byte has been sent, written or acknowledged.
+//
+// A receive takes the oldest unexpected message that matches, or else is posted until one arrives. Only a
+// posted receive can be canceled. An eager message completes it at once. After an RTS it awaits data, and
+// completes when every byte is in place. TryRecv skips these states if the peer's next frame is its message.
+//
+// # Invariants
+//
+//   - Envelopes leave for a peer in the order of their sends, and are matched as they arrive. That is
+//     MPI's order. Data and control frames are never matched, so they may pass or be passed.
+//   - In a context, no posted receive matches an unexpected message.
+//   - Every frame that arrives is taken at once, since the one that is awaited may be behind it. Credit
+//     bounds the data that is kept, and is released once, when its message is received or dropped.
+//   - A buffer that is exposed to a peer is withdrawn before its request completes.
+//   - Ids and spans from a peer are checked before use. A frame that makes no sense fails the job.
+package ob1
