@@ -132,7 +132,7 @@ func TestReportOnQuit(t *testing.T) {
 	got := run(t, job)
 	require.Equal(t, 131, got.status)
 	require.Regexp(t, `rank 3 on a \(pid \d+\): running\n    waits for rank 0\n`, got.stderr)
-	require.Equal(t, 4, strings.Count(got.stderr, "launch_test.rankMain("))
+	require.Equal(t, 4, strings.Count(got.stderr, "launcher_test.rankMain("))
 }
 
 func TestCancel(t *testing.T) {
