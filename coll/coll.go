@@ -49,11 +49,11 @@ type Starter interface {
 	Start() error
 }
 
-// An overrider is a Module that the user can ask for in certain calls, whatever its priority.
-type overrider interface {
-	// Override is NewContext for a second context, which is tried before all that NewContext
+// A claimer is a Module that the user can ask for in certain calls, whatever its priority.
+type claimer interface {
+	// Claim is NewContext for a second context, which is tried before all that NewContext
 	// has made, and declines the calls that the user has not asked for.
-	Override(c *Comm) Context
+	Claim(c *Comm) Context
 }
 
 // An observer is a Module that is told what coll_base_verbose would log.

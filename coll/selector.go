@@ -76,8 +76,8 @@ func (c *Comm) makeContexts() {
 		if c.transient && m.Name != fallback {
 			continue
 		}
-		if o, ok := m.Module.(overrider); ok {
-			overrides = append(overrides, candidate{o.Override(c), i})
+		if o, ok := m.Module.(claimer); ok {
+			overrides = append(overrides, candidate{o.Claim(c), i})
 		}
 		others = append(others, candidate{m.Module.NewContext(c), i})
 	}

@@ -99,8 +99,8 @@ func (p *module) Start() error {
 	return nil
 }
 
-// Override takes the calls that fit a user's rule. It costs nothing on a communicator that none fits.
-func (p *module) Override(c *coll.Comm) coll.Context {
+// Claim takes the calls that fit a user's rule. It costs nothing on a communicator that none fits.
+func (p *module) Claim(c *coll.Comm) coll.Context {
 	for _, table := range p.userRules {
 		if slices.ContainsFunc(table, func(r rule) bool { return r.ranks.holds(c.Size()) }) {
 			return &communicator{tables: &p.userRules, userOnly: true, call: call{Comm: c}}
