@@ -41,10 +41,12 @@ var samples = []sample{
 	{"the trace is in", wording("the trace is in ")},
 	{"exited with status", wording("exited with status ")},
 	{"cannot connect by TCP", wording("cannot connect by TCP", "no answer in ", "check the firewall and the choice of interfaces")},
-	{"ranks disagree", wording(" of the job has called ")},
+	{"ranks disagree", wording("ranks disagree", " calls ", ", but rank ")},
+	{"has been revoked", wording("the communicator has been revoked", " has failed on rank ")},
+	{"has called Finalize", wording("has called Finalize, so this wait can never end")},
 	{"[rank 0] coll:", wording(" ranks: ")},
 
-	{"user API", illustration},
+	{" languages ", illustration},
 	{"MPI_Allreduce(", illustration},
 }
 
