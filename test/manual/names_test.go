@@ -25,6 +25,7 @@ var foreign = map[string][]string{
 	"CHANGELOG.md":       {"GobEncode", "GobDecode"},
 	"docs/messages.md":   {"GobEncode"},
 	"docs/parameters.md": {"btl_tcp_if_inlcude", "KiB"},
+	"CHANGELOG.md":       {"Limits.Ways", "btl.Way", "WayPipelined", "WayRead", "WaySplit", "job.Crowding", "Engine.Crowding"},
 	"docs/mpirun.md":     {"orte_set_default_slots"},
 	"docs/shmem.md":      {"Setenv"},
 	"docs/psm2sim.md":    {"Ipeek", "Imrecv"},
