@@ -22,10 +22,9 @@ import (
 
 // foreign has the words that look like Starling's names, but on these pages are not.
 var foreign = map[string][]string{
-	"CHANGELOG.md":       {"GobEncode", "GobDecode"},
 	"docs/messages.md":   {"GobEncode"},
 	"docs/parameters.md": {"btl_tcp_if_inlcude", "KiB"},
-	"CHANGELOG.md":       {"Limits.Ways", "btl.Way", "WayPipelined", "WayRead", "WaySplit", "job.Crowding", "Engine.Crowding"},
+	"CHANGELOG.md":       {"GobEncode", "GobDecode", "Limits.Ways", "btl.Way", "WayPipelined", "WayRead", "WaySplit", "job.Crowding", "Engine.Crowding"},
 	"docs/mpirun.md":     {"orte_set_default_slots"},
 	"docs/shmem.md":      {"Setenv"},
 	"docs/psm2sim.md":    {"Ipeek", "Imrecv"},

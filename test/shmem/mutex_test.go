@@ -102,7 +102,7 @@ func checkTryLock(p pe) {
 // awaitQueue returns once n goroutines of this process have their places in the queue of a Mutex.
 func awaitQueue(n int) {
 	stacks := make([]byte, 1<<20)
-	for strings.Count(string(stacks[:runtime.Stack(stacks, true)]), ").follow(") < n {
+	for strings.Count(string(stacks[:runtime.Stack(stacks, true)]), ").awaitPredecessor(") < n {
 		runtime.Gosched()
 	}
 }
