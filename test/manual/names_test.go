@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/starling-mpi/starling/internal/launcher/cmdline"
+	_ "github.com/starling-mpi/starling/internal/launcher/mpirun" // It declares the launcher's parameters.
 	"github.com/starling-mpi/starling/internal/params/catalog"
 	"github.com/starling-mpi/starling/internal/testkit/testenv"
 	"github.com/starling-mpi/starling/mca"
@@ -24,7 +25,7 @@ import (
 var foreign = map[string][]string{
 	"docs/messages.md":   {"GobEncode"},
 	"docs/parameters.md": {"btl_tcp_if_inlcude", "KiB"},
-	"CHANGELOG.md":       {"GobEncode", "GobDecode", "Limits.Ways", "btl.Way", "WayPipelined", "WayRead", "WaySplit", "job.Crowding", "Engine.Crowding"},
+	"CHANGELOG.md":       {"GobEncode", "GobDecode", "Ways", "Way", "WayPipelined", "WayRead", "WaySplit", "Crowding"},
 	"docs/mpirun.md":     {"orte_set_default_slots"},
 	"docs/shmem.md":      {"Setenv"},
 	"docs/psm2sim.md":    {"Ipeek", "Imrecv"},
