@@ -78,24 +78,6 @@ func (b *background) occupySpareP() {
 	b.holdingP.Store(false)
 }
 
-// Start begins polling in the background. It is for whoever made the engine.
-func (e *Engine) Start() {
-	e.background.exited = make(chan struct{})
-	go e.runBackground()
-}
-
-// Close stops the engine with ErrClosed, unless it has stopped already, and waits for its
-// goroutines. It is for whoever made the engine, and takes the lock itself.
-func (e *Engine) Close() {
-	e.Lock()
-	e.Stop(fmt.Errorf("%w: Finalize has been called; make it the last MPI call", ErrClosed))
-	e.Unlock()
-	e.background.takeOver() // This ends occupySpareP.
-	if e.background.exited != nil {
-		<-e.background.exited
-	}
-}
-
 func (e *Engine) runBackground() {
 	b := &e.background
 	defer close(b.exited)

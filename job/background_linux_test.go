@@ -64,7 +64,7 @@ func (f armFunc) Arm() (fd int, idle bool) { f(); return -1, true }
 
 func TestSparePIsHeldUntilThePollingStops(t *testing.T) {
 	onOneCore(t, func() {
-		e := NewEngine(Alone)
+		e := NewDriver(Alone)
 		e.Start()
 		defer e.Close()
 		for turns := 0; !e.background.holdingP.Load(); turns++ {

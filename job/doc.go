@@ -36,7 +36,7 @@
 //
 // While it stands by, the background goroutine checks once a tick, which is a millisecond, that somebody has
 // polled. That lets transfers overlap with computation. It takes over at once from a poller that parks, and
-// for a channel from [Engine.Done] when there is no poller. Asleep, it has armed every Source and waits in Go's
+// for a channel from [Driver.Done] when there is no poller. Asleep, it has armed every Source and waits in Go's
 // netpoller, so an idle rank uses no processor time.
 //
 // # Invariants

@@ -60,20 +60,7 @@ type Engine struct {
 	onStop []func()
 }
 
-// NewEngine returns an engine that is not yet running. Components get theirs from Env.
-func NewEngine(oversubscription Oversubscription) *Engine {
-	e := &Engine{oversubscription: oversubscription, signalled: map[*Request]doneSite{}}
-	e.ctx, e.cancel = context.WithCancelCause(context.Background())
-	e.background.wake = make(chan struct{}, 1)
-	return e
-}
-
-// Embedding an Engine is the only way to implement Env.
-var _ interface{ sealed() } = (*Engine)(nil)
-
-func (*Engine) sealed() {}
-
-// Oversubscription returns what NewEngine was told.
+// Oversubscription returns whom the rank competes with for a core.
 func (e *Engine) Oversubscription() Oversubscription { return e.oversubscription }
 
 // Lock takes the engine's lock.

@@ -45,7 +45,7 @@ func (s *pipeSource) Arm() (fd int, idle bool) {
 }
 
 // post needs the lock.
-func (s *pipeSource) post(e *job.Engine) *job.Request {
+func (s *pipeSource) post(e *job.Driver) *job.Request {
 	s.pending = append(s.pending, e.NewRequest())
 	return s.pending[len(s.pending)-1]
 }
@@ -56,7 +56,7 @@ func (s *pipeSource) signal() {
 	}
 }
 
-func onEachEngine(t *testing.T, test func(*testing.T, *job.Engine, *pipeSource)) {
+func onEachEngine(t *testing.T, test func(*testing.T, *job.Driver, *pipeSource)) {
 	for name, oversubscription := range map[string]job.Oversubscription{"alone": job.Alone, "processes": job.AmongProcesses, "goroutines": job.AmongGoroutines, "quota": job.UnderQuota} {
 		t.Run(name, func(t *testing.T) {
 			s := &pipeSource{armed: make(chan struct{}, 1)}
@@ -64,7 +64,7 @@ func onEachEngine(t *testing.T, test func(*testing.T, *job.Engine, *pipeSource))
 			defer unix.Close(s.fds[0])
 			defer unix.Close(s.fds[1])
 			require.NoError(t, unix.SetNonblock(s.fds[0], true))
-			e := job.NewEngine(oversubscription)
+			e := job.NewDriver(oversubscription)
 			e.Register(s)
 			e.Start()
 			defer e.Close()
@@ -75,7 +75,7 @@ func onEachEngine(t *testing.T, test func(*testing.T, *job.Engine, *pipeSource))
 }
 
 func TestWaitUnderAQuotaSoonSleeps(t *testing.T) {
-	onEachEngine(t, func(t *testing.T, e *job.Engine, s *pipeSource) {
+	onEachEngine(t, func(t *testing.T, e *job.Driver, s *pipeSource) {
 		if e.Oversubscription() != job.UnderQuota {
 			return
 		}
@@ -91,7 +91,7 @@ func TestWaitUnderAQuotaSoonSleeps(t *testing.T) {
 }
 
 func TestSleepsAndWakesByDescriptor(t *testing.T) {
-	onEachEngine(t, func(t *testing.T, e *job.Engine, s *pipeSource) {
+	onEachEngine(t, func(t *testing.T, e *job.Driver, s *pipeSource) {
 		for range 5 {
 			go func() { <-s.armed; s.signal() }()
 			e.Lock()
@@ -103,7 +103,7 @@ func TestSleepsAndWakesByDescriptor(t *testing.T) {
 }
 
 func TestASleepingEngineDoesNotPoll(t *testing.T) {
-	onEachEngine(t, func(t *testing.T, _ *job.Engine, s *pipeSource) {
+	onEachEngine(t, func(t *testing.T, _ *job.Driver, s *pipeSource) {
 		before := s.polls.Load()
 		time.Sleep(20 * time.Millisecond)
 		require.Equal(t, before, s.polls.Load())
@@ -111,7 +111,7 @@ func TestASleepingEngineDoesNotPoll(t *testing.T) {
 }
 
 func TestCompletesWithNobodyWaiting(t *testing.T) {
-	onEachEngine(t, func(_ *testing.T, e *job.Engine, s *pipeSource) {
+	onEachEngine(t, func(_ *testing.T, e *job.Driver, s *pipeSource) {
 		e.Lock()
 		r := s.post(e)
 		e.Unlock()
@@ -125,7 +125,7 @@ func TestCompletesWithNobodyWaiting(t *testing.T) {
 }
 
 func TestWaitersHandOverPolling(t *testing.T) {
-	onEachEngine(t, func(t *testing.T, e *job.Engine, s *pipeSource) {
+	onEachEngine(t, func(t *testing.T, e *job.Driver, s *pipeSource) {
 		var waiters sync.WaitGroup
 		var served atomic.Int64
 		for g := range 12 {
@@ -157,7 +157,7 @@ type flag struct{ atomic.Bool }
 func (f *flag) Holds() bool { return f.Load() }
 
 func TestUntil(t *testing.T) {
-	onEachEngine(t, func(t *testing.T, e *job.Engine, s *pipeSource) {
+	onEachEngine(t, func(t *testing.T, e *job.Driver, s *pipeSource) {
 		e.Lock()
 		defer e.Unlock()
 		var f flag
@@ -171,7 +171,7 @@ func TestUntil(t *testing.T) {
 }
 
 func TestStopFailsEveryWait(t *testing.T) {
-	onEachEngine(t, func(t *testing.T, e *job.Engine, s *pipeSource) {
+	onEachEngine(t, func(t *testing.T, e *job.Driver, s *pipeSource) {
 		results := make(chan error)
 		for range 4 {
 			go func() {

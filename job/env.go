@@ -71,8 +71,6 @@ type Env interface {
 	Fail(peer int, cause error)
 	// Notice shows the user one line. The same text from many ranks is shown once.
 	Notice(text string)
-
-	sealed()
 }
 
 // A Segment is one rank's mapping of shared memory.

@@ -29,7 +29,7 @@ func (c *countdown) Arm() (fd int, idle bool) { return -1, c.polls == 0 }
 
 // Whoever waits for a request polls the Sources. A component has its Engine from Env.Engine.
 func ExampleEngine() {
-	engine := job.NewEngine(job.Alone)
+	engine := job.NewDriver(job.Alone)
 	engine.Start()
 	defer engine.Close()
 

@@ -59,17 +59,17 @@ type Inspection struct {
 
 // Inspect calls f with the lock held, and allocates nothing. It takes the lock itself, and lets a sleeping
 // engine sleep, so f must call Wake if it gives the components work.
-func (e *Engine) Inspect(f func(Inspection)) {
-	e.queueForLock()
-	defer e.Unlock()
-	seen, now := Inspection{Activity: e.activity, engine: e}, uptime()
-	for _, w := range e.waiters {
+func (d *Driver) Inspect(f func(Inspection)) {
+	d.queueForLock()
+	defer d.Unlock()
+	seen, now := Inspection{Activity: d.activity, engine: &d.Engine}, uptime()
+	for _, w := range d.waiters {
 		if w.blocked() {
 			w.since = cmp.Or(w.since, now)
 			seen.Waiting, seen.Longest = true, max(seen.Longest, now-w.since)
 		}
 	}
-	for _, w := range e.signalled {
+	for _, w := range d.signalled {
 		seen.Waiting, seen.Longest = true, max(seen.Longest, now-w.since)
 	}
 	f(seen)
@@ -121,20 +121,20 @@ func (w *waiter) blocked() bool { return len(w.requests) > 0 && !w.ready }
 
 // Locate has each blocked goroutine note its stack, which only it can do. So a wait pays nothing until
 // somebody asks. Locate takes the lock itself.
-func (e *Engine) Locate() {
-	e.Lock()
-	defer e.Unlock()
+func (d *Driver) Locate() {
+	d.Lock()
+	defer d.Unlock()
 	unlocated := func(w *waiter) bool { return w.blocked() && w.stack == nil }
-	e.locating++
-	for _, w := range e.waiters {
+	d.locating++
+	for _, w := range d.waiters {
 		if w.parked && unlocated(w) {
-			e.unpark(w)
+			d.unpark(w)
 		}
 	}
-	for e.err == nil && slices.ContainsFunc(e.waiters, unlocated) {
-		e.yieldLock()
+	for d.err == nil && slices.ContainsFunc(d.waiters, unlocated) {
+		d.yieldLock()
 	}
-	e.locating--
+	d.locating--
 }
 
 // A collective waits deep in its algorithm, while Done is a call or two from the user's.

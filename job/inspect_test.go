@@ -22,7 +22,7 @@ func (s *trickle) Poll() (events int) {
 }
 
 func TestMovingBytesAreActivity(t *testing.T) {
-	e := job.NewEngine(job.Alone)
+	e := job.NewDriver(job.Alone)
 	e.Register(&trickle{left: 3})
 	for range 5 {
 		e.Lock()
@@ -33,7 +33,7 @@ func TestMovingBytesAreActivity(t *testing.T) {
 }
 
 func TestBlockedGoroutinesAreLocatedAndCanBeFailed(t *testing.T) {
-	onEachEngine(t, func(t *testing.T, e *job.Engine, _ *pipeSource) {
+	onEachEngine(t, func(t *testing.T, e *job.Driver, _ *pipeSource) {
 		const goroutines = 5
 		results, cause := make(chan error), errors.New("never")
 		for range goroutines {

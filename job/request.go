@@ -13,11 +13,24 @@ type Status struct {
 // hangs. Whoever takes the Request sets it, before any wait. A component that is handed one leaves it alone.
 type Call struct {
 	Name      string    // "Recv" is an example.
+	Kind      Kind      // It says what may be done with the Request, which Name never decides.
 	Direction Direction // It is NoPeer unless the call has just one message.
 	Context   uint32    // It is 1 more than the id of the communicator's context. With 0, Peer is in the world.
 	Peer, Tag int       // They mean nothing if the Direction is NoPeer.
 	Unit      int       // It is the size in bytes of one element of a receive's buffer.
 }
+
+// A Kind says how the program holds an operation.
+type Kind uint8
+
+// The kinds. All but Blocking outlive the call that has started them.
+const (
+	Blocking    Kind = iota
+	PostedSend       // It is a send.
+	PostedRecv       // It is a receive, which can be canceled until a message matches it.
+	MatchedRecv      // It is the receive of a message that a probe has claimed.
+	Collective       // It is a collective, which runs to its end even once the engine has stopped.
+)
 
 // A Direction says which way a call's message goes.
 type Direction uint8
@@ -47,7 +60,7 @@ type Request struct {
 	abandoned  bool   // A component may still point at the Request, so it is not used again.
 	err        error
 	waiters    []*waiter
-	signal     chan struct{} // Engine.Done makes it.
+	signal     chan struct{} // Driver.Done makes it.
 	then       func(error) error
 	ctx        context.Context // It may end the wait for the Request.
 }
@@ -143,28 +156,28 @@ func (e *Engine) Release(r *Request) (Status, error) {
 
 // Done returns a channel that is closed once r is complete or the engine has failed. It needs the
 // lock.
-func (e *Engine) Done(r *Request) <-chan struct{} {
+func (d *Driver) Done(r *Request) <-chan struct{} {
 	if r.signal != nil {
 		return r.signal
 	}
 	signal := make(chan struct{})
-	if r.Completed() || e.err != nil {
+	if r.Completed() || d.err != nil {
 		close(signal)
 		return signal
 	}
 	r.signal, r.observed = signal, true
-	e.signalled[r] = doneSite{since: uptime(), stack: callers(doneDepth)}
-	if e.poller == nil {
-		e.background.takeOver()
+	d.signalled[r] = doneSite{since: uptime(), stack: callers(doneDepth)}
+	if d.poller == nil {
+		d.background.takeOver()
 	}
 	return signal
 }
 
 // Attend is Done for a goroutine that waits by its own means, until ctx ends at the latest. Inspect
 // shows it as blocked on r, which it must complete in the end. It needs the lock.
-func (e *Engine) Attend(ctx context.Context, r *Request) <-chan struct{} {
+func (d *Driver) Attend(ctx context.Context, r *Request) <-chan struct{} {
 	r.ctx = ctx
-	return e.Done(r)
+	return d.Done(r)
 }
 
 func (e *Engine) closeSignal(r *Request) {

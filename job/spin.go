@@ -149,8 +149,8 @@ func (e *Engine) yieldToOthers(toThreadsToo bool) {
 
 // SpinBudget returns how often a caller may look for one particular event while it keeps the lock, before
 // it waits in the ordinary way. It needs the lock.
-func (e *Engine) SpinBudget() int {
-	if e.oversubscription != Alone || e.poller != nil || e.waking > 0 || e.backoff.sharedYields > 0 {
+func (d *Driver) SpinBudget() int {
+	if d.oversubscription != Alone || d.poller != nil || d.waking > 0 || d.backoff.sharedYields > 0 {
 		return 1
 	}
 	return fullSpinBudget
@@ -158,7 +158,9 @@ func (e *Engine) SpinBudget() int {
 
 // PollIfDue is for the end of a blocking call that did not have to wait. It polls after PollSoon, and
 // otherwise now and then. It needs the lock.
-func (e *Engine) PollIfDue() {
+func (d *Driver) PollIfDue() { d.pollIfDue() }
+
+func (e *Engine) pollIfDue() {
 	if e.waitsUntilPoll--; e.waitsUntilPoll < 0 {
 		e.Poll()
 	}
@@ -166,13 +168,13 @@ func (e *Engine) PollIfDue() {
 
 // Try polls once for a caller that will not wait, and now and then yields, since such a caller is
 // likely to loop. It needs the lock, and may let go of it meanwhile.
-func (e *Engine) Try() {
-	if e.Poll() > 0 {
-		e.backoff.idleTests = 0
+func (d *Driver) Try() {
+	if d.Poll() > 0 {
+		d.backoff.idleTests = 0
 		return
 	}
-	e.backoff.idleTests++
-	if e.oversubscription != Alone || e.waking > 0 || e.backoff.idleTests%testsPerYield == 0 {
-		e.yieldToOthers(e.oversubscription != AmongGoroutines)
+	d.backoff.idleTests++
+	if d.oversubscription != Alone || d.waking > 0 || d.backoff.idleTests%testsPerYield == 0 {
+		d.yieldToOthers(d.oversubscription != AmongGoroutines)
 	}
 }

@@ -14,13 +14,13 @@ func (pollFunc) Arm() (fd int, idle bool) { return -1, true }
 
 func TestOnlyARankWithItsOwnCoreHasASpinBudget(t *testing.T) {
 	for oversubscription, want := range map[Oversubscription]int{Alone: fullSpinBudget, AmongProcesses: 1, AmongGoroutines: 1, UnderQuota: 1} {
-		require.Equal(t, want, NewEngine(oversubscription).SpinBudget(), oversubscription)
+		require.Equal(t, want, NewDriver(oversubscription).SpinBudget(), oversubscription)
 	}
 	require.Greater(t, fullSpinBudget, 1)
 }
 
 func TestNoSpinBudgetBesideAPoller(t *testing.T) {
-	e := NewEngine(Alone)
+	e := NewDriver(Alone)
 	e.Lock()
 	defer e.Unlock()
 	r, whilePolling := e.NewRequest(), 0
@@ -35,7 +35,7 @@ func TestNoSpinBudgetBesideAPoller(t *testing.T) {
 }
 
 func TestSpinBudgetReturnsOnceGoroutinesStopTakingTurns(t *testing.T) {
-	e := NewEngine(Alone)
+	e := NewDriver(Alone)
 	first, second := e.NewRequest(), e.NewRequest()
 	go func() {
 		e.Lock()

@@ -44,7 +44,7 @@ func (e *Engine) Wait(r *Request) (Status, error) {
 		e.Await(r)
 	}
 	status, err := e.Release(r)
-	e.PollIfDue()
+	e.pollIfDue()
 	return status, err
 }
 

@@ -27,7 +27,7 @@ const (
 // communicator sees.
 type Comm struct {
 	session  *Session
-	engine   *job.Engine
+	engine   *job.Driver
 	context  pml.Context
 	shortcut pml.Shortcut // It is the context again, or nil.
 	queue    *collqueue.Queue
@@ -141,7 +141,7 @@ func (c *Comm) orNull() *Comm {
 var errNullComm = fmt.Errorf("%w: the communicator is nil, as Split and CreateCart return on ranks that they leave out", ErrArg)
 
 func nullComm() *Comm {
-	engine := job.NewEngine(job.Alone)
+	engine := job.NewDriver(job.Alone)
 	engine.Stop(errNullComm)
 	return &Comm{session: &Session{engine: engine}, engine: engine, rank: Undefined}
 }

@@ -60,7 +60,7 @@ func (s *Session) join(opts []Option) (err error) {
 	if s.env, err = jobenv.Join(member, s.params); err != nil {
 		return err
 	}
-	s.engine, s.comms, s.blame = s.env.Engine(), map[uint32]*Comm{}, blame.New(s.callError)
+	s.engine, s.comms, s.blame = s.env.Driver(), map[uint32]*Comm{}, blame.New(s.callError)
 	if s.recorder, err = trace.Open(s.env, s.params); err != nil {
 		return err
 	}

@@ -171,7 +171,7 @@ func (r Request) Cancel() bool {
 // WaitAll waits for all the requests, and joins their errors.
 func WaitAll(reqs ...Request) error {
 	var errs []error
-	var locked *job.Engine // The lock is kept from one request to the next.
+	var locked *job.Driver // The lock is kept from one request to the next.
 	for _, r := range reqs {
 		if r.request == nil {
 			continue
@@ -204,7 +204,7 @@ func WaitAll(reqs ...Request) error {
 // it takes the one that completed first, so a loop starves none. It skips those that are zero or
 // consumed, and returns Undefined when none is left.
 func WaitAny(reqs ...Request) (int, Status, error) {
-	var engine *job.Engine
+	var engine *job.Driver
 	for i, r := range reqs {
 		switch {
 		case r.request == nil || r.comm.engine == engine:
@@ -225,7 +225,7 @@ func WaitAny(reqs ...Request) (int, Status, error) {
 	return waitAny(engine, reqs)
 }
 
-func waitAny(engine *job.Engine, reqs []Request) (int, Status, error) {
+func waitAny(engine *job.Driver, reqs []Request) (int, Status, error) {
 	engine.Lock()
 	pending := make([]*job.Request, 0, 32)
 	var session *Session

@@ -26,7 +26,7 @@ type Session struct {
 	conn   bootstrap.Conn
 	params *mca.Params
 	env    *jobenv.Env
-	engine *job.Engine
+	engine *job.Driver
 
 	pml         pml.Module
 	collectives *collqueue.Set

@@ -30,7 +30,7 @@ const (
 // The engine's lock guards it.
 type watchdog struct {
 	session *Session
-	engine  *job.Engine
+	engine  *job.Driver
 	wake    chan struct{}
 	exited  chan struct{}
 	retired bool // All ranks are in Finalize, so no more control messages may be sent.

@@ -51,7 +51,7 @@ func (r *rank) start() error {
 		r.env.Register(pollStart{r})
 		r.env.OnStop(func() {
 			if !r.job.ending.Load() {
-				r.fault("%w", r.env.Err())
+				r.fault("%w", r.env.Engine().Err())
 			}
 		})
 	})
@@ -74,10 +74,10 @@ func (r *rank) close() (err error) {
 }
 
 func (r *rank) locked(f func()) {
-	r.env.Lock()
-	defer r.env.Unlock()
+	r.env.Engine().Lock()
+	defer r.env.Engine().Unlock()
 	r.asleep.Store(false)
-	if r.env.Err() == nil {
+	if r.env.Engine().Err() == nil {
 		f()
 	}
 }

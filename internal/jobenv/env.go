@@ -34,12 +34,9 @@ func InProcess(conns []bootstrap.Conn) []Member {
 	return members
 }
 
-// engine lets Env embed the Engine, and so be a job.Env, beside a method of that name.
-type engine = job.Engine
-
 // Env implements job.Env.
 type Env struct {
-	*engine
+	engine    *job.Driver
 	member    Member
 	rank      int
 	jobMap    jobMap
@@ -64,7 +61,7 @@ func Join(member Member, params *mca.Params) (*Env, error) {
 	if err := e.exchangeLocality(params); err != nil {
 		return nil, err
 	}
-	e.engine = job.NewEngine(e.oversubscription())
+	e.engine = job.NewDriver(e.oversubscription())
 	member.Conn.Watch(e.jobFailed)
 
 	if member.siblings != nil {
@@ -113,7 +110,10 @@ func (e *Env) SharesLoopback(rank int) bool {
 func (e *Env) Secret() [32]byte { return e.jobMap.Secret }
 
 // Engine implements job.Env.
-func (e *Env) Engine() *job.Engine { return e.engine }
+func (e *Env) Engine() *job.Engine { return &e.engine.Engine }
+
+// Driver returns the engine as its owner sees it.
+func (e *Env) Driver() *job.Driver { return e.engine }
 
 // Notice implements job.Env.
 func (e *Env) Notice(text string) { e.member.Conn.Notice(text) }
@@ -155,7 +155,7 @@ func (e *Env) Shared(key any, open func() (io.Closer, error)) (io.Closer, error)
 // Fail implements job.Env.
 func (e *Env) Fail(peer int, cause error) {
 	leaving := e.leaving.Load()
-	if e.Err() != nil || leaving && !e.MayLeaveFirst() {
+	if e.engine.Err() != nil || leaving && !e.MayLeaveFirst() {
 		return
 	}
 	e.member.Conn.Lost(peer, cause)
@@ -166,8 +166,8 @@ func (e *Env) Fail(peer int, cause error) {
 
 // jobFailed stops the engine when the launcher says that the job is over.
 func (e *Env) jobFailed(_ int, cause error) {
-	e.Lock()
-	defer e.Unlock()
+	e.engine.Lock()
+	defer e.engine.Unlock()
 	e.engine.Stop(fmt.Errorf("%w: %w", job.ErrPeerLost, cause))
 }
 

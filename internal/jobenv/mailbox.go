@@ -50,7 +50,7 @@ func (e *Env) deliver(l segmentID, p segmentResult) {
 	select {
 	case e.mailbox.slot(l) <- p:
 		if e.mailbox.engineWaits.Load() > 0 {
-			e.Wake()
+			e.engine.Wake()
 		}
 	default: // The owner has used a key twice.
 		p.discard()
@@ -73,8 +73,8 @@ func (e *Env) awaitSegment(l segmentID) segmentResult {
 		case p := <-slot:
 			e.mailbox.forget(l)
 			return p
-		case <-e.Context().Done():
-			return segmentResult{err: context.Cause(e.Context())}
+		case <-e.engine.Context().Done():
+			return segmentResult{err: context.Cause(e.engine.Context())}
 		case <-overdue:
 			if err := e.awaitInEngine(arrival{slot, l.owner}); err != nil {
 				return segmentResult{err: err}
@@ -87,9 +87,9 @@ func (e *Env) awaitSegment(l segmentID) segmentResult {
 func (e *Env) awaitInEngine(a arrival) error {
 	e.mailbox.engineWaits.Add(1)
 	defer e.mailbox.engineWaits.Add(-1)
-	e.Lock()
-	defer e.Unlock()
-	return e.Until(context.Background(), a)
+	e.engine.Lock()
+	defer e.engine.Unlock()
+	return e.engine.Until(context.Background(), a)
 }
 
 // An arrival is the job.Explainer that holds once a slot is filled.

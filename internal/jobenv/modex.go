@@ -110,7 +110,7 @@ func (e *Env) Fence() error { return e.await(e.member.Conn.Fence) }
 func (e *Env) await(fence func(context.Context) error) error {
 	ctx := context.Background()
 	if e.engine != nil {
-		ctx = e.Context()
+		ctx = e.engine.Context()
 	}
 	err := fence(ctx)
 	switch {

@@ -202,8 +202,8 @@ func (n *nodeLinks) process(rank int) (int, error) {
 // fail is Env.Fail for callers that may or may not hold the engine's lock.
 func (n *nodeLinks) fail(peer int, cause error) {
 	go func() {
-		n.env.Lock()
-		defer n.env.Unlock()
+		n.env.engine.Lock()
+		defer n.env.engine.Unlock()
 		n.env.Fail(peer, cause)
 	}()
 }

@@ -64,10 +64,10 @@ func (n *nodeLinks) share(ranks []int, key string, size int) segmentResult {
 		announcement.Owner = n.env.rank
 		if err := n.sendOnce(rank, encode(&announcement), rights); err != nil {
 			p.discard()
-			n.env.Lock()
-			defer n.env.Unlock()
+			n.env.engine.Lock()
+			defer n.env.engine.Unlock()
 			n.env.Fail(rank, err) // Otherwise the ranks that got no packet would wait for ever.
-			return segmentResult{err: cmp.Or(n.env.Err(), err)}
+			return segmentResult{err: cmp.Or(n.env.engine.Err(), err)}
 		}
 	}
 	return p
@@ -100,7 +100,7 @@ func (n *nodeLinks) takePackets(fd uintptr) (ended bool) {
 		case size == 0:
 			return true
 		case size == len(doorbell):
-			n.env.Wake()
+			n.env.engine.Wake()
 		default:
 			n.takeSegment(slices.Clone(packet[:size]), descriptorsIn(slices.Clone(control[:controlSize])))
 		}

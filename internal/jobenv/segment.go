@@ -80,7 +80,7 @@ func (e *Env) Process(rank int) (pid int, err error) {
 // Ring implements job.Env.
 func (e *Env) Ring(rank int) {
 	if sibling := e.sibling(rank); sibling != nil {
-		sibling.Wake()
+		sibling.engine.Wake()
 	} else if e.Node(rank) == e.Node(e.rank) {
 		e.node.ring(rank)
 	}

@@ -35,7 +35,7 @@ func (tr *transcript) Land(_ int, head []byte, n int) []byte {
 func transcribe(data string, step int) []string {
 	var in inbox
 	var tr transcript
-	s := &source{engine: job.NewEngine(job.Alone), sink: &tr, buffers: pool{maxFrame: 200}}
+	s := &source{engine: &job.NewDriver(job.Alone).Engine, sink: &tr, buffers: pool{maxFrame: 200}}
 	for data != "" {
 		n := copy(in.room(&s.buffers), data[:min(step, len(data))])
 		if err := in.filled(n, 0, s); err != nil {

@@ -23,7 +23,7 @@ type testRank struct {
 	distant    bool // Every other rank is on another host.
 	secret     [32]byte
 	modex      *sync.Map
-	engine     *job.Engine
+	engine     *job.Driver
 	mesh       *Mesh
 	events     chan string
 
@@ -33,7 +33,7 @@ type testRank struct {
 
 func newTestRank(rank, size int, modex *sync.Map) *testRank {
 	return &testRank{
-		rank: rank, size: size, modex: modex, engine: job.NewEngine(job.AmongGoroutines),
+		rank: rank, size: size, modex: modex, engine: job.NewDriver(job.AmongGoroutines),
 		events: make(chan string, 10_000), links: map[int]*Link{}, queued: map[int][][]byte{},
 	}
 }
@@ -43,7 +43,7 @@ func (r *testRank) Size() int                    { return r.size }
 func (r *testRank) Host(rank int) string         { return fmt.Sprint("host", rank) }
 func (r *testRank) SharesLoopback(rank int) bool { return !r.distant || rank == r.rank }
 func (r *testRank) Secret() [32]byte             { return r.secret }
-func (r *testRank) Engine() *job.Engine          { return r.engine }
+func (r *testRank) Engine() *job.Engine          { return &r.engine.Engine }
 func (r *testRank) Put(_ string, value []byte)   { r.modex.Store(r.rank, value) }
 func (r *testRank) Notice(text string)           { r.events <- "notice: " + text }
 func (r *testRank) Fail(peer int, cause error)   { r.events <- fmt.Sprintf("lost %d: %v", peer, cause) }

@@ -78,7 +78,7 @@ func (r *testRank) start(member jobenv.Member) error {
 		err = r.Start()
 	}
 	if err == nil {
-		r.env.Engine().Start()
+		r.env.Driver().Start()
 	}
 	return err
 }
@@ -94,8 +94,8 @@ func finalize(ranks []*testRank) {
 }
 
 func (r *testRank) locked(f func()) {
-	r.env.Lock()
-	defer r.env.Unlock()
+	r.env.Engine().Lock()
+	defer r.env.Engine().Unlock()
 	f()
 }
 

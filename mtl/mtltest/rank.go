@@ -42,7 +42,7 @@ func (r *rank) start() error {
 	}
 	r.env.Register(r)
 	r.env.OnStop(func() {
-		if err := r.env.Err(); !errors.Is(err, job.ErrClosed) {
+		if err := r.env.Engine().Err(); !errors.Is(err, job.ErrClosed) {
 			r.fault("%w", err)
 		}
 	})
@@ -82,9 +82,9 @@ func (r *rank) require(ok bool, format string, args ...any) {
 
 // call runs f, which calls the layer, as the contract promises.
 func (r *rank) call(f func()) {
-	r.env.Lock()
-	defer r.env.Unlock()
-	r.require(r.env.Err() == nil && r.ctx.Err() == nil, "the job has stopped")
+	r.env.Engine().Lock()
+	defer r.env.Engine().Unlock()
+	r.require(r.env.Engine().Err() == nil && r.ctx.Err() == nil, "the job has stopped")
 	r.asleep.Store(false)
 	f()
 }

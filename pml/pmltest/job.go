@@ -112,7 +112,7 @@ func (j *testJob) runRank(member jobenv.Member, body func(comm)) (err error) {
 	if err := opened.Module.Start(); err != nil {
 		return err
 	}
-	r := &rank{job: j, env: env, engine: env.Engine(), module: opened.Module}
+	r := &rank{job: j, env: env, engine: env.Driver(), module: opened.Module}
 	r.engine.Register(&r.polls)
 	r.engine.Start()
 	r.concurrently(1, func(int) {

@@ -20,7 +20,7 @@ import (
 type rank struct {
 	job    *testJob
 	env    *jobenv.Env
-	engine *job.Engine
+	engine *job.Driver
 	module pml.Module
 	polls  pollCounter
 }

@@ -46,7 +46,7 @@ func (n *notice) Is(class error) bool {
 // A Notifier sends and receives the notices of all of a rank's communicators. It keeps one receive
 // posted, and is a job.Source only while it has a notice to act on, so a healthy job pays nothing.
 type Notifier struct {
-	engine  *job.Engine
+	engine  *job.Driver
 	grace   time.Duration
 	states  map[uint32]*State // It holds each State whose context is not freed, by the context's id.
 	comm    *State
@@ -57,7 +57,7 @@ type Notifier struct {
 }
 
 // NewNotifier returns the Notifier of a rank. It needs no lock.
-func NewNotifier(engine *job.Engine, params *mca.Params) *Notifier {
+func NewNotifier(engine *job.Driver, params *mca.Params) *Notifier {
 	return &Notifier{engine: engine, grace: gracePeriod.In(params), states: map[uint32]*State{}}
 }
 

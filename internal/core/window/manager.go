@@ -9,6 +9,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/starling-mpi/starling/internal/jobenv"
 	"github.com/starling-mpi/starling/job"
 	"github.com/starling-mpi/starling/mca"
 	"github.com/starling-mpi/starling/osc"
@@ -18,7 +19,7 @@ import (
 // A Manager holds a rank's osc component and the windows that are open. A session opens and starts it,
 // calls Quiesce, a barrier and Drain in Finalize, and closes it once the engine has stopped.
 type Manager struct {
-	engine *job.Engine
+	engine *job.Driver
 	name   string
 	module osc.Module
 
@@ -28,12 +29,12 @@ type Manager struct {
 }
 
 // Open opens the best component for a rank with the named messaging layer.
-func Open(env job.Env, params *mca.Params, layer string) (*Manager, error) {
+func Open(env *jobenv.Env, params *mca.Params, layer string) (*Manager, error) {
 	best, err := mca.OpenBest(osc.Framework, params, func(c osc.Component) (osc.Module, error) { return c.Open(env, params, layer) })
 	if err != nil {
 		return nil, err
 	}
-	m := &Manager{engine: env.Engine(), name: best.Name, module: best.Module, windows: map[*Window]struct{}{}}
+	m := &Manager{engine: env.Driver(), name: best.Name, module: best.Module, windows: map[*Window]struct{}{}}
 	m.engine.Lock()
 	defer m.engine.Unlock()
 	m.engine.OnStop(m.stop)

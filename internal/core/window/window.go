@@ -16,7 +16,7 @@ import (
 // does not: that memory stays addressable, so a late access does no harm.
 type Window struct {
 	manager   *Manager
-	engine    *job.Engine
+	engine    *job.Driver
 	group     Group
 	component osc.Window
 	targets   []target

@@ -26,7 +26,7 @@ func FuzzMessage(f *testing.F) {
 	f.Add(messageOf(datatype.Slice([]int32{1, 2}))[:shapeSize], uint8(0))
 	f.Add([]byte("short"), uint8(1))
 	f.Fuzz(func(t *testing.T, message []byte, room uint8) {
-		engine := job.NewEngine(job.Alone)
+		engine := job.NewDriver(job.Alone)
 		r, dst := engine.NewRequest(), datatype.Slice(make([]int32, room))
 		staged, _ := (&context{all: NewMessages(1)}).stage(r, dst, dst.Size()).Bytes()
 		arrived := copy(staged, message)

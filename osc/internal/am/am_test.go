@@ -31,7 +31,7 @@ const margin, windowSize = 64, 256
 
 func newRig() *rig {
 	g := &rig{memory: shm.OnHeap(windowSize + 2*margin)}
-	g.module = &Module{env: g, engine: job.NewEngine(job.Alone), context: g, windows: map[uint32]*Window{}}
+	g.module = &Module{env: g, engine: &job.NewDriver(job.Alone).Engine, context: g, windows: map[uint32]*Window{}}
 	g.module.windows[0] = &Window{module: g.module, own: &part{new(control), g.memory[margin:][:windowSize]}}
 	return g
 }

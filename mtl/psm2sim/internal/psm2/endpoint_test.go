@@ -43,7 +43,7 @@ func (bottomlessLink) Stream([]byte)        {}
 
 func lonelyEndpoint(config Config) adapter {
 	config.SizeLimit = SizeLimit
-	e := newEndpoint(lonelyEnv{engine: job.NewEngine(job.Alone)}, config)
+	e := newEndpoint(lonelyEnv{engine: &job.NewDriver(job.Alone).Engine}, config)
 	e.dial = func(int) link { return bottomlessLink{} }
 	e.Start(func(Tag) {})
 	return adapter{e}
