@@ -6,7 +6,6 @@ import (
 	"fmt"
 
 	"github.com/starling-mpi/starling/datatype"
-	"github.com/starling-mpi/starling/internal/core/collqueue/executor"
 	"github.com/starling-mpi/starling/job"
 	"github.com/starling-mpi/starling/pml"
 )
@@ -36,7 +35,7 @@ type Comm struct {
 }
 
 // Env returns the rank's view of the job.
-func (c *Comm) Env() job.Env { return c.selector.env }
+func (c *Comm) Env() job.Env { return c.set.env }
 
 // Rank returns this rank's place in the communicator.
 func (c *Comm) Rank() int { return c.rank }
@@ -106,7 +105,7 @@ func (c *Comm) peer(rank int) int {
 // An earlier error of the collective does not spoil those transfers, and no rank takes them for data.
 func (c *Comm) SetUp(f func()) error {
 	earlier, tag := c.err, c.running.Tag
-	c.err, c.running.Tag = nil, c.tagWith(executor.SetUpDigest)
+	c.err, c.running.Tag = nil, c.tagWith(setUpDigest)
 	f()
 	c.WaitAll()
 	err := c.err
@@ -120,7 +119,7 @@ func (c *Comm) NewKey() (string, error) {
 	number := c.Scratch(8)
 	err := c.SetUp(func() {
 		if c.rank == 0 {
-			binary.LittleEndian.PutUint64(number, c.selector.keys.Add(1))
+			binary.LittleEndian.PutUint64(number, c.set.keys.Add(1))
 		} else {
 			c.Recv(datatype.Slice(number), (c.rank-1)/2)
 		}

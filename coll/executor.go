@@ -1,33 +1,40 @@
 package coll
 
 import (
-	"github.com/starling-mpi/starling/internal/core/collqueue/executor"
-	"github.com/starling-mpi/starling/internal/core/revoke"
+	"github.com/starling-mpi/starling/internal/revoke"
 	"github.com/starling-mpi/starling/job"
 )
 
+// An operation is one collective call, with all the collectives that it is built of.
+type operation struct {
+	Name     string // It is what the user called.
+	Number   uint64 // It is revoke.Now for a call that is outside the communicator's order.
+	Tag      int
+	digester *digester
+}
+
 // A sharedState is what a communicator shares with its subsets, on which one collective runs at a time.
 type sharedState struct {
-	selector *selector
-	engine   *job.Engine
-	state    *revoke.State // The engine's lock guards it.
+	set    *Set
+	engine *job.Engine
+	state  *revoke.State // The engine's lock guards it.
 
 	// These belong to the collective that is running.
-	running   *executor.Operation
+	running   *operation
 	err       error
 	abandoned bool
 	held      []*scratch
 	awaited   revocable
 }
 
-// A rootComm is the executor.Executor of a communicator: the Comm from which its subsets derive, and their shared state.
+// A rootComm runs a communicator's collectives. It is the Comm from which its subsets derive, and their shared state.
 type rootComm struct {
 	comm   Comm
 	shared sharedState
 }
 
-func (s *selector) NewExecutor(state *revoke.State, rank int, world []int, running *executor.Operation) executor.Executor[*Comm] {
-	root := &rootComm{shared: sharedState{selector: s, engine: s.env.Engine(), state: state, running: running}}
+func (s *Set) newExecutor(state *revoke.State, rank int, world []int, running *operation) *rootComm {
+	root := &rootComm{shared: sharedState{set: s, engine: s.env.Engine(), state: state, running: running}}
 	root.comm = Comm{sharedState: &root.shared, rank: rank, world: world}
 	return root
 }
@@ -49,8 +56,8 @@ func (root *rootComm) Abandon(cause error) {
 }
 
 func (root *rootComm) CreateGroup(name string, ranks []int, tag int, f func(*Comm) error) error {
-	c := root.comm.among(ranks, &sharedState{selector: root.shared.selector, engine: root.shared.engine, state: root.shared.state,
-		running: &executor.Operation{Name: name, Number: revoke.Now, Tag: tag}})
+	c := root.comm.among(ranks, &sharedState{set: root.shared.set, engine: root.shared.engine, state: root.shared.state,
+		running: &operation{Name: name, Number: revoke.Now, Tag: tag}})
 	c.transient = true
 	defer c.freeContexts()
 	return c.finish(f(c))

@@ -5,8 +5,7 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/starling-mpi/starling/internal/core/collqueue/executor"
-	"github.com/starling-mpi/starling/internal/core/revoke"
+	"github.com/starling-mpi/starling/internal/revoke"
 	"github.com/starling-mpi/starling/job"
 	"github.com/starling-mpi/starling/pml"
 )
@@ -69,14 +68,14 @@ func (c *Comm) mismatch(rank, tag, bytes int, sizes error, recovers bool) {
 	switch {
 	case tag == own:
 		c.fail(sizes)
-	case digest == executor.FailedDigest: // The rank that was first has told all others.
+	case digest == failedDigest: // The rank that was first has told all others.
 		c.err = cmp.Or(c.err, c.state.Mismatch(c.running.Number),
 			fmt.Errorf("%w: rank %d has no data to pass on, having met a mismatch itself", job.ErrMismatch, peer))
-	case tag>>pml.DigestBits != own>>pml.DigestBits || max(digest, pml.Digest(own)) >= executor.MinReservedDigest:
+	case tag>>pml.DigestBits != own>>pml.DigestBits || max(digest, pml.Digest(own)) >= minReservedDigest:
 		c.abandon(fmt.Errorf("%w about this collective or an earlier one: ranks %d and %d are out of step; all must make the same calls in the same order",
 			job.ErrMismatch, c.peer(c.rank), peer))
 	default:
-		diff := c.running.Comparer.Compare(digest, bytes)
+		diff := c.running.digester.Compare(digest, bytes)
 		if err := differenceError(diff, c.peer(c.rank), peer, sizes); diff.OtherSteps && !recovers {
 			c.abandon(err)
 		} else {
@@ -85,7 +84,7 @@ func (c *Comm) mismatch(rank, tag, bytes int, sizes error, recovers bool) {
 	}
 }
 
-// CheckUnreceived implements executor.Executor. Ranks whose sizes lead them to different algorithms may each wait for
+// CheckUnreceived looks for messages that show a rank to disagree about the running collective or the last. Ranks whose sizes lead them to different algorithms may each wait for
 // another rank than the one that sends to them.
 func (root *rootComm) CheckUnreceived() {
 	c, own := &root.comm, root.shared.running
@@ -93,8 +92,8 @@ func (root *rootComm) CheckUnreceived() {
 		return
 	}
 	c.probeEach(own.Tag, func(m job.Status) {
-		if m.Tag != own.Tag && max(pml.Digest(m.Tag), pml.Digest(own.Tag)) < executor.MinReservedDigest {
-			diff := own.Comparer.Compare(pml.Digest(m.Tag), m.Bytes)
+		if m.Tag != own.Tag && max(pml.Digest(m.Tag), pml.Digest(own.Tag)) < minReservedDigest {
+			diff := own.digester.Compare(pml.Digest(m.Tag), m.Bytes)
 			c.state.Suspect(m.Source, own.Number, own.Name, differenceError(diff, c.rank, m.Source, nil))
 		}
 	})
@@ -118,7 +117,7 @@ func (c *Comm) probeEach(tag int, visit func(job.Status)) {
 	}
 }
 
-func differenceError(diff executor.Difference, rank, peer int, sizes error) error {
+func differenceError(diff difference, rank, peer int, sizes error) error {
 	switch {
 	case diff.About != "":
 		return fmt.Errorf("%w about %s: rank %d calls %s, but rank %d calls %s", job.ErrMismatch, diff.About, peer, diff.Theirs, rank, diff.Own)

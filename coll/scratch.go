@@ -40,7 +40,7 @@ func (c *Comm) Scratch(n int) []byte {
 	if n == 0 {
 		return nil
 	}
-	s := c.selector.pool.get(n)
+	s := c.set.pool.get(n)
 	c.held = append(c.held, s)
 	return s.bytes[:n:n]
 }
@@ -48,7 +48,7 @@ func (c *Comm) Scratch(n int) []byte {
 // releaseScratch returns all but the first keep buffers to the pool.
 func (s *sharedState) releaseScratch(keep int) {
 	for i := len(s.held) - 1; i >= keep; i-- {
-		s.selector.pool.put(s.held[i])
+		s.set.pool.put(s.held[i])
 		s.held[i], s.held = nil, s.held[:i]
 	}
 }

@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"github.com/starling-mpi/starling/datatype"
-	"github.com/starling-mpi/starling/internal/core/collqueue/executor"
 	"github.com/starling-mpi/starling/job"
 )
 
@@ -91,7 +90,7 @@ func (c *Comm) start() {
 		case c.err == nil:
 			context.Send(t.request, t.buf, c.peer(t.peer), c.running.Tag, 0)
 		default:
-			context.Send(t.request, datatype.Buffer{}, c.peer(t.peer), c.tagWith(executor.FailedDigest), 0)
+			context.Send(t.request, datatype.Buffer{}, c.peer(t.peer), c.tagWith(failedDigest), 0)
 		}
 	}
 }

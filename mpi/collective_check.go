@@ -4,14 +4,13 @@ import (
 	"fmt"
 
 	"github.com/starling-mpi/starling/coll"
-	"github.com/starling-mpi/starling/internal/core/collqueue"
 	"github.com/starling-mpi/starling/job"
 	"github.com/starling-mpi/starling/pml"
 )
 
 // checkCollective returns what is wrong with a call's arguments, as far as one rank can tell. It clears
 // those that this rank does not use, and binds the operation to the elements.
-func (c *Comm) checkCollective(call *collqueue.Call) error {
+func (c *Comm) checkCollective(call *coll.Call) error {
 	if !c.has(call.Root) {
 		return fmt.Errorf("%w: root %s", ErrRank, c.notAmong(call.Root))
 	}
@@ -60,7 +59,7 @@ func (c *Comm) checkCollective(call *collqueue.Call) error {
 	return checkResult(call.Dst, call.Src)
 }
 
-func bindOp(call *collqueue.Call) (err error) {
+func bindOp(call *coll.Call) (err error) {
 	if err := call.Src.Err(); err != nil {
 		return err
 	}
@@ -141,7 +140,7 @@ func (c *Comm) checkAlltoallv(dst, src []Buffer) error {
 	return c.checkParts("dst", dst, "its part of src", src[c.rank])
 }
 
-func (c *Comm) checkReduceScatter(call *collqueue.Call) error {
+func (c *Comm) checkReduceScatter(call *coll.Call) error {
 	if err := bindOp(call); err != nil {
 		return err
 	}

@@ -3,10 +3,10 @@ package mpi
 import (
 	"fmt"
 
+	"github.com/starling-mpi/starling/coll"
 	"github.com/starling-mpi/starling/internal/core/blame"
-	"github.com/starling-mpi/starling/internal/core/collqueue"
-	"github.com/starling-mpi/starling/internal/core/revoke"
 	"github.com/starling-mpi/starling/internal/debug/check"
+	"github.com/starling-mpi/starling/internal/revoke"
 	"github.com/starling-mpi/starling/job"
 	"github.com/starling-mpi/starling/pml"
 )
@@ -30,7 +30,7 @@ type Comm struct {
 	engine   *job.Driver
 	context  pml.Context
 	shortcut pml.Shortcut // It is the context again, or nil.
-	queue    *collqueue.Queue
+	queue    *coll.Queue
 	state    *revoke.State
 
 	rank    int

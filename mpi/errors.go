@@ -7,7 +7,7 @@ import (
 	"strconv"
 
 	"github.com/starling-mpi/starling/datatype"
-	"github.com/starling-mpi/starling/internal/core/revoke"
+	"github.com/starling-mpi/starling/internal/revoke"
 	"github.com/starling-mpi/starling/job"
 	"github.com/starling-mpi/starling/mca"
 	"github.com/starling-mpi/starling/op"

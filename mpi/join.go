@@ -6,15 +6,15 @@ import (
 	"os"
 	"slices"
 
+	"github.com/starling-mpi/starling/coll"
 	"github.com/starling-mpi/starling/internal/bootstrap"
 	"github.com/starling-mpi/starling/internal/core/blame"
-	"github.com/starling-mpi/starling/internal/core/collqueue"
-	"github.com/starling-mpi/starling/internal/core/revoke"
 	"github.com/starling-mpi/starling/internal/core/window"
 	"github.com/starling-mpi/starling/internal/debug/check"
 	"github.com/starling-mpi/starling/internal/debug/hang"
 	"github.com/starling-mpi/starling/internal/debug/trace"
 	"github.com/starling-mpi/starling/internal/jobenv"
+	"github.com/starling-mpi/starling/internal/revoke"
 	"github.com/starling-mpi/starling/mca"
 	"github.com/starling-mpi/starling/pml"
 )
@@ -92,7 +92,7 @@ func (s *Session) openComponents() error {
 		return err
 	}
 	s.pml, s.notifier = layer.Module, revoke.NewNotifier(s.engine, s.params)
-	if s.collectives, err = collqueue.Open(s.env, s.params); err != nil {
+	if s.collectives, err = coll.Open(s.env, s.params); err != nil {
 		return err
 	}
 	if s.windows, err = window.Open(s.env, s.params, layer.Name); err != nil {

@@ -5,7 +5,6 @@ import (
 	"os"
 
 	"github.com/starling-mpi/starling/coll"
-	"github.com/starling-mpi/starling/internal/core/collqueue"
 	"github.com/starling-mpi/starling/internal/debug/hang"
 	"github.com/starling-mpi/starling/job"
 	"github.com/starling-mpi/starling/pml"
@@ -30,7 +29,7 @@ func (s *Session) leave(state hang.PanicState) error {
 
 // barrierAndDrain waits for all ranks, and then does what can only be done when none is at work.
 func (s *Session) barrierAndDrain() error {
-	if err := s.finalizeComm.queue.Run(&collqueue.Call{Kind: coll.Barrier, Name: "Finalize"}); err != nil {
+	if err := s.finalizeComm.queue.Run(&coll.Call{Kind: coll.Barrier, Name: "Finalize"}); err != nil {
 		return err
 	}
 	s.watchdog.retire()

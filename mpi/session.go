@@ -8,14 +8,14 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/starling-mpi/starling/coll"
 	"github.com/starling-mpi/starling/internal/bootstrap"
 	"github.com/starling-mpi/starling/internal/core/blame"
-	"github.com/starling-mpi/starling/internal/core/collqueue"
-	"github.com/starling-mpi/starling/internal/core/revoke"
 	"github.com/starling-mpi/starling/internal/core/window"
 	"github.com/starling-mpi/starling/internal/debug/hang"
 	"github.com/starling-mpi/starling/internal/debug/trace"
 	"github.com/starling-mpi/starling/internal/jobenv"
+	"github.com/starling-mpi/starling/internal/revoke"
 	"github.com/starling-mpi/starling/job"
 	"github.com/starling-mpi/starling/mca"
 	"github.com/starling-mpi/starling/pml"
@@ -29,7 +29,7 @@ type Session struct {
 	engine *job.Driver
 
 	pml         pml.Module
-	collectives *collqueue.Set
+	collectives *coll.Set
 	notifier    *revoke.Notifier
 	windows     *window.Manager
 

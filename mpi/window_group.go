@@ -6,7 +6,6 @@ import (
 	"fmt"
 
 	"github.com/starling-mpi/starling/coll"
-	"github.com/starling-mpi/starling/internal/core/collqueue"
 	"github.com/starling-mpi/starling/internal/debug/hang"
 )
 
@@ -54,7 +53,7 @@ func (g *windowGroup) Releasing(call string) (end func()) {
 }
 
 func (g *windowGroup) Barrier(call string) error {
-	return g.comm.queue.Run(&collqueue.Call{Kind: coll.Barrier, Name: call})
+	return g.comm.queue.Run(&coll.Call{Kind: coll.Barrier, Name: call})
 }
 
 func (g *windowGroup) NewKey() (key string, err error) {

@@ -101,7 +101,7 @@ func (j *testJob) sendToAll(bursts, frames int) {
 					for _, rt := range reached {
 						rt.send(randomSpecs(random, frames, rt.limits.MaxFrame)...)
 					}
-					r.env.Try() // A program's calls poll too, beside the engine's own goroutine.
+					r.env.Driver().Try() // A program's calls poll too, beside the engine's own goroutine.
 				})
 			}
 		})

@@ -48,8 +48,8 @@ func (r *rank) open() (err error) {
 
 func (r *rank) start() error {
 	r.locked(func() {
-		r.env.Register(pollStart{r})
-		r.env.OnStop(func() {
+		r.env.Driver().Register(pollStart{r})
+		r.env.Driver().OnStop(func() {
 			if !r.job.ending.Load() {
 				r.fault("%w", r.env.Engine().Err())
 			}
@@ -58,7 +58,7 @@ func (r *rank) start() error {
 	if err := r.module.Start(r); err != nil {
 		return fmt.Errorf("cannot start the transport: %w", err)
 	}
-	r.locked(func() { r.env.Register(pollEnd{r}) })
+	r.locked(func() { r.env.Driver().Register(pollEnd{r}) })
 	r.env.Start()
 	return nil
 }

@@ -190,7 +190,7 @@ func TestTheWaitForASegmentIsReported(t *testing.T) {
 			ended <- err
 		}()
 		require.Eventually(t, func() (found bool) {
-			envs[1].Inspect(func(in job.Inspection) {
+			envs[1].Driver().Inspect(func(in job.Inspection) {
 				for _, w := range in.Waits() {
 					found = w.Awaited[0].Call.Direction == job.FromPeer && w.Awaited[0].Call.Peer == 0
 				}

@@ -116,7 +116,7 @@ func TestFenceOrders(t *testing.T) {
 				require.NoError(t, remote.Update(nil, Add, 1, size, 8))
 			})
 			for flag.Load() == uint64(round) {
-				b.locked(b.env.Try)
+				b.locked(b.env.Driver().Try)
 			}
 			require.True(t, bytes.Equal(data, memory[:size]))
 			a.await(a.FlushAll)

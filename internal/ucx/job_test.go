@@ -110,9 +110,9 @@ func (r *testRank) await(start func(*job.Request)) {
 // try starts an operation and waits for it.
 func (r *testRank) try(start func(*job.Request) error) (err error) {
 	r.locked(func() {
-		request := r.env.NewRequest()
+		request := r.env.Driver().NewRequest()
 		if err = start(request); err == nil {
-			_, err = r.env.Wait(request)
+			_, err = r.env.Driver().Wait(request)
 		}
 	})
 	return err

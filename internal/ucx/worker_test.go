@@ -60,7 +60,7 @@ func TestSlowLauncherHoldsUpOnlyItsPeer(t *testing.T) {
 			for length := range 10 {
 				a.Send(nil, datatype.Slice(make([]byte, length)), 1, 7, pml.More)
 			}
-			last = a.env.NewRequest()
+			last = a.env.Driver().NewRequest()
 			a.Send(last, datatype.Slice(make([]byte, 10)), 1, 7, pml.Sync)
 		})
 		a.await(a.FlushAll) // That needs the lock, and a poll.
@@ -68,7 +68,7 @@ func TestSlowLauncherHoldsUpOnlyItsPeer(t *testing.T) {
 
 		for length := 0; length <= 10; {
 			b.locked(func() {
-				b.env.Try()
+				b.env.Driver().Try()
 				if m, envelope, found := b.Claim(7, 0xff); found {
 					require.Equal(t, length, envelope.Length, "the order has changed")
 					b.RecvClaimed(nil, datatype.Slice(make([]byte, length)), m, nil)
@@ -77,7 +77,7 @@ func TestSlowLauncherHoldsUpOnlyItsPeer(t *testing.T) {
 			})
 		}
 		a.locked(func() {
-			_, err := a.env.Wait(last)
+			_, err := a.env.Driver().Wait(last)
 			require.NoError(t, err)
 		})
 	})
@@ -99,12 +99,12 @@ func TestReceivingIntoNothingReleasesTheSender(t *testing.T) {
 		for _, size := range []int{0, 20_000, 1 << 20} {
 			var sent *job.Request
 			a.locked(func() {
-				sent = a.env.NewRequest()
+				sent = a.env.Driver().NewRequest()
 				a.Send(sent, datatype.Slice(make([]byte, size)), 1, 7, pml.Sync)
 			})
 			for dropped := false; !dropped; {
 				b.locked(func() {
-					b.env.Try()
+					b.env.Driver().Try()
 					var m Message
 					if m, _, dropped = b.Claim(7, 0xff); dropped {
 						b.RecvClaimed(nil, datatype.Buffer{}, m, nil)
@@ -112,7 +112,7 @@ func TestReceivingIntoNothingReleasesTheSender(t *testing.T) {
 				})
 			}
 			a.locked(func() {
-				_, err := a.env.Wait(sent)
+				_, err := a.env.Driver().Wait(sent)
 				require.NoError(t, err)
 			})
 		}

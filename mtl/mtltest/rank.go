@@ -40,8 +40,8 @@ func (r *rank) start() error {
 	if err := r.module.Start(r); err != nil {
 		return fmt.Errorf("cannot start the layer: %w", err)
 	}
-	r.env.Register(r)
-	r.env.OnStop(func() {
+	r.env.Driver().Register(r)
+	r.env.Driver().OnStop(func() {
 		if err := r.env.Engine().Err(); !errors.Is(err, job.ErrClosed) {
 			r.fault("%w", err)
 		}

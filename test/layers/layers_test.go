@@ -29,7 +29,7 @@ var layers = []struct {
 	{"programs", []string{"cmd", "examples", "bench", "internal/launcher"}},
 	{"languages", []string{"shmem", "mpi"}},
 	{"core and services", []string{"internal/core", "internal/debug", "coll", "osc"}},
-	{"messaging", []string{"pml", "internal/ucx"}},
+	{"messaging", []string{"pml", "internal/ucx", "internal/revoke"}},
 	{"transport", []string{"btl", "mtl", "internal/tcp"}},
 	{"start-up", []string{"internal/jobenv", "internal/bootstrap"}},
 	{"base", []string{"mca", "job", "datatype", "op", "mem", "internal/params", "internal/sys", "internal/text", "internal/version",

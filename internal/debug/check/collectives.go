@@ -9,11 +9,10 @@ import (
 
 	"github.com/starling-mpi/starling/coll"
 	"github.com/starling-mpi/starling/datatype"
-	"github.com/starling-mpi/starling/internal/core/collqueue"
 	"github.com/starling-mpi/starling/job"
 )
 
-// Collectives is the collqueue.Monitor that compares the ranks' calls. If they disagree, all ranks get the
+// Collectives is the coll.Monitor that compares the ranks' calls. If they disagree, all ranks get the
 // same error and none runs the call, so the communicator stays usable.
 type Collectives struct{}
 
@@ -32,7 +31,7 @@ func (c *callRecord) String() string {
 }
 
 // Before compares each rank's call with rank 0's, and then the parts of a v form in pairs.
-func (Collectives) Before(c *coll.Comm, call collqueue.Call) error {
+func (Collectives) Before(c *coll.Comm, call coll.Call) error {
 	mine := recordOf(c, &call)
 	first := mine
 	if err := c.Bcast(datatype.Ptr(&first), 0); err != nil {
@@ -58,10 +57,10 @@ func reduces(kind coll.Kind) bool {
 	return slices.Contains([]coll.Kind{coll.Reduce, coll.Allreduce, coll.ReduceScatter, coll.Scan, coll.Exscan}, kind)
 }
 
-func recordOf(c *coll.Comm, call *collqueue.Call) (mine callRecord) {
+func recordOf(c *coll.Comm, call *coll.Call) (mine callRecord) {
 	words := call.Kind.String()
 	switch call.Kind {
-	case collqueue.Custom:
+	case coll.Custom:
 		words = strings.Replace(call.Name, "Ineighbor", "Neighbor", 1)
 	case coll.Bcast, coll.Gather, coll.Gatherv, coll.Scatter, coll.Scatterv, coll.Reduce:
 		words += fmt.Sprintf(" with root %d", call.Root)
@@ -86,7 +85,7 @@ func recordOf(c *coll.Comm, call *collqueue.Call) (mine callRecord) {
 }
 
 // hashCounts hashes the bytes that ReduceScatter gives each rank.
-func hashCounts(ranks int, call *collqueue.Call) uint64 {
+func hashCounts(ranks int, call *coll.Call) uint64 {
 	h := fnv.New64a()
 	for rank := range ranks {
 		size := call.Dst.Size()
@@ -114,7 +113,7 @@ func difference(a, b *callRecord, operands bool) string {
 }
 
 // parts returns what a v form sends to each rank and receives from each, or nil for another call.
-func parts(c *coll.Comm, call *collqueue.Call) (sends, receives []datatype.Buffer) {
+func parts(c *coll.Comm, call *coll.Call) (sends, receives []datatype.Buffer) {
 	withRoot := func(b datatype.Buffer) []datatype.Buffer {
 		all := make([]datatype.Buffer, c.Size())
 		all[call.Root] = b

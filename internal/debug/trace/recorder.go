@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/starling-mpi/starling/coll"
-	"github.com/starling-mpi/starling/internal/core/collqueue"
 	"github.com/starling-mpi/starling/job"
 	"github.com/starling-mpi/starling/mca"
 )
@@ -103,14 +102,14 @@ func (r *Recorder) Span(name string, start time.Duration) {
 }
 
 // Monitor returns what records the collectives of one queue.
-func (r *Recorder) Monitor() collqueue.Monitor { return &monitor{recorder: r} }
+func (r *Recorder) Monitor() coll.Monitor { return &monitor{recorder: r} }
 
 type monitor struct {
 	recorder *Recorder
 	start    time.Duration
 }
 
-func (m *monitor) Before(*coll.Comm, collqueue.Call) error {
+func (m *monitor) Before(*coll.Comm, coll.Call) error {
 	m.start = m.recorder.Now()
 	return nil
 }

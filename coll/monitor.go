@@ -1,8 +1,6 @@
-package collqueue
+package coll
 
 import (
-	"github.com/starling-mpi/starling/coll"
-	"github.com/starling-mpi/starling/internal/core/collqueue/executor"
 	"github.com/starling-mpi/starling/pml"
 )
 
@@ -10,7 +8,7 @@ import (
 type Monitor interface {
 	// Before may use c as a function given to [Queue.Do] may. An error takes the place of the call, and
 	// of later monitors, so it must come on all ranks alike.
-	Before(c *coll.Comm, call Call) error
+	Before(c *Comm, call Call) error
 	// After follows each call, even one that has failed.
 	After(name string)
 }
@@ -21,7 +19,7 @@ func (q *Queue) AddMonitor(m Monitor) { q.monitors = append(q.monitors, m) }
 // before gives the monitors a digest that is the same on ranks that disagree about the call.
 func (q *Queue) before(call *Call) error {
 	defer func(tag int) { q.running.Tag = tag }(q.running.Tag)
-	q.running.Tag = pml.CollectiveTag(uint8(q.running.Number), executor.MonitorDigest)
+	q.running.Tag = pml.CollectiveTag(uint8(q.running.Number), monitorDigest)
 	for _, m := range q.monitors {
 		if err := m.Before(q.comm, *call); err != nil {
 			return err

@@ -1,4 +1,4 @@
-package collqueue
+package coll
 
 import "fmt"
 
@@ -14,7 +14,7 @@ func (q *Queue) RunsInBackground() bool {
 	return q.draining && q.issued.Load()-served <= uint64(len(q.backlog))+1
 }
 
-// CheckUnreceived is for a collective that has waited long; see [executor.Executor]. It needs the engine's lock, which
+// CheckUnreceived is for a collective that has waited long. It needs the engine's lock, which
 // keeps the collective in its wait.
 func (q *Queue) CheckUnreceived() { q.executor.CheckUnreceived() }
 

@@ -1,18 +1,17 @@
-package collqueue
+package coll
 
 import (
-	"github.com/starling-mpi/starling/coll"
 	"github.com/starling-mpi/starling/datatype"
 	"github.com/starling-mpi/starling/op"
 )
 
 // Custom is the Kind of a function of the caller's; see [Queue.Do].
-const Custom = ^coll.Kind(0)
+const Custom = ^Kind(0)
 
 // A Call holds the arguments of a collective, as the user gave them. They have been checked, and
 // those that this rank does not use are zero. Buffers may overlap in any way.
 type Call struct {
-	Kind coll.Kind
+	Kind Kind
 	Name string // This is the name of the function that the user called.
 	Root int
 
@@ -32,48 +31,48 @@ type stage struct {
 	spans   spanIndex
 }
 
-func (s *stage) run(c *coll.Comm, call *Call) error {
+func (s *stage) run(c *Comm, call *Call) error {
 	dst, src := call.Dst, call.Src
 	switch call.Kind {
-	case coll.Bcast:
+	case Bcast:
 		return c.Bcast(dst, call.Root)
-	case coll.Gather:
+	case Gather:
 		return c.Gather(dst, gatherSource(c, dst, src), call.Root)
-	case coll.Gatherv:
+	case Gatherv:
 		return c.Gatherv(call.Dsts, gathervSource(c, call.Dsts, src), call.Root)
-	case coll.Allgather:
+	case Allgather:
 		return c.Allgather(dst, gatherSource(c, dst, src))
-	case coll.Allgatherv:
+	case Allgatherv:
 		return c.Allgatherv(call.Dsts, gathervSource(c, call.Dsts, src))
-	case coll.Scatter:
+	case Scatter:
 		if collides(c, src, dst) {
 			return via(c, dst, func(dst datatype.Buffer) error { return c.Scatter(dst, src, call.Root) })
 		}
 		return c.Scatter(dst, src, call.Root)
-	case coll.Scatterv:
+	case Scatterv:
 		if collidesWithAny(c, call.Srcs, dst) {
 			return via(c, dst, func(dst datatype.Buffer) error { return c.Scatterv(dst, call.Srcs, call.Root) })
 		}
 		return c.Scatterv(dst, call.Srcs, call.Root)
-	case coll.Alltoall:
+	case Alltoall:
 		if datatype.Overlap(dst, src) && !datatype.Same(dst, src) {
 			src = datatype.Slice(c.Clone(src))
 		}
 		return c.Alltoall(dst, src)
-	case coll.Alltoallv:
+	case Alltoallv:
 		return s.alltoallv(c, call.Dsts, call.Srcs)
-	case coll.ReduceScatter:
+	case ReduceScatter:
 		return s.reduceScatter(c, call)
 	}
 	return reduce(c, call)
 }
 
 // collides reports whether part overlaps whole, other than by being this rank's block of it.
-func collides(c *coll.Comm, whole, part datatype.Buffer) bool {
+func collides(c *Comm, whole, part datatype.Buffer) bool {
 	return datatype.Overlap(whole, part) && !datatype.Same(c.Block(whole, c.Rank()), part)
 }
 
-func collidesWithAny(c *coll.Comm, blocks []datatype.Buffer, part datatype.Buffer) bool {
+func collidesWithAny(c *Comm, blocks []datatype.Buffer, part datatype.Buffer) bool {
 	if len(blocks) == 0 || datatype.Same(blocks[c.Rank()], part) {
 		return false
 	}
@@ -85,14 +84,14 @@ func collidesWithAny(c *coll.Comm, blocks []datatype.Buffer, part datatype.Buffe
 	return false
 }
 
-func gatherSource(c *coll.Comm, dst, src datatype.Buffer) datatype.Buffer {
+func gatherSource(c *Comm, dst, src datatype.Buffer) datatype.Buffer {
 	if collides(c, dst, src) {
 		return datatype.Slice(c.Clone(src))
 	}
 	return src
 }
 
-func gathervSource(c *coll.Comm, dst []datatype.Buffer, src datatype.Buffer) datatype.Buffer {
+func gathervSource(c *Comm, dst []datatype.Buffer, src datatype.Buffer) datatype.Buffer {
 	if collidesWithAny(c, dst, src) {
 		return datatype.Slice(c.Clone(src))
 	}
@@ -101,14 +100,14 @@ func gathervSource(c *coll.Comm, dst []datatype.Buffer, src datatype.Buffer) dat
 
 // via has fill write to scratch memory, and copies that to dst. It resolves an overlap where dst is
 // the smaller buffer.
-func via(c *coll.Comm, dst datatype.Buffer, fill func(datatype.Buffer) error) error {
+func via(c *Comm, dst datatype.Buffer, fill func(datatype.Buffer) error) error {
 	result := datatype.Slice(c.Scratch(dst.Size()))
 	err := fill(result)
 	c.Copy(dst, result)
 	return err
 }
 
-func (s *stage) alltoallv(c *coll.Comm, dst, src []datatype.Buffer) error {
+func (s *stage) alltoallv(c *Comm, dst, src []datatype.Buffer) error {
 	s.spans.build(dst)
 	s.sources = append(s.sources[:0], src...)
 	for i, block := range src {
@@ -122,7 +121,7 @@ func (s *stage) alltoallv(c *coll.Comm, dst, src []datatype.Buffer) error {
 }
 
 // reduce runs the reductions whose result is as large as their operands.
-func reduce(c *coll.Comm, call *Call) error {
+func reduce(c *Comm, call *Call) error {
 	dst, packedDst := call.Dst.Bytes()
 	src, packedSrc := call.Src.Bytes()
 	switch {
@@ -135,11 +134,11 @@ func reduce(c *coll.Comm, call *Call) error {
 
 	var err error
 	switch call.Kind {
-	case coll.Allreduce:
+	case Allreduce:
 		err = c.Allreduce(dst, src, call.Kernel)
-	case coll.Reduce:
+	case Reduce:
 		err = c.Reduce(dst, src, call.Kernel, call.Root)
-	case coll.Scan:
+	case Scan:
 		err = c.Scan(dst, src, call.Kernel)
 	default:
 		err = c.Exscan(dst, src, call.Kernel)
@@ -150,7 +149,7 @@ func reduce(c *coll.Comm, call *Call) error {
 	return err
 }
 
-func (s *stage) reduceScatter(c *coll.Comm, call *Call) error {
+func (s *stage) reduceScatter(c *Comm, call *Call) error {
 	s.bounds = append(s.bounds[:0], 0)
 	for i := range c.Size() {
 		size := call.Dst.Size()

@@ -1,4 +1,4 @@
-package collqueue
+package coll
 
 import (
 	"cmp"

@@ -1,4 +1,4 @@
-package collqueue
+package coll
 
 import (
 	"fmt"
@@ -6,9 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/starling-mpi/starling/coll"
 	"github.com/starling-mpi/starling/datatype"
-	"github.com/starling-mpi/starling/internal/core/collqueue/executor"
 	"github.com/starling-mpi/starling/op"
 	"github.com/starling-mpi/starling/pml"
 )
@@ -28,12 +26,12 @@ const (
 	operations = 16 // This bounds op.Op.Code, which is 0 for all of the user's.
 	mixed      = reflect.Complex128 + 1
 	elements   = int(mixed) + 1
-	reductions = int(coll.Exscan-coll.Reduce) + 1
+	reductions = int(Exscan-Reduce) + 1
 
 	firstCustom = 16
-	kinds       = 32
+	digestKinds = 32
 	// rootWeight counts the calls that have one root, so that those on up to 21 ranks all differ.
-	rootWeight = kinds + reductions*operations*elements
+	rootWeight = digestKinds + reductions*operations*elements
 	wrapWeight = 20011
 	restWeight = 12289
 
@@ -42,48 +40,60 @@ const (
 	maxUndigestedSize = 4 << 10
 )
 
+// These digests are reserved, so no call has them.
+const (
+	// failedDigest marks the messages of a rank that has met an error in the collective.
+	failedDigest = 1<<pml.DigestBits - 1 - iota
+	// setUpDigest marks the messages of Comm.SetUp.
+	setUpDigest
+	// monitorDigest marks the messages by which monitors compare calls.
+	monitorDigest
+	// minReservedDigest is the least of them.
+	minReservedDigest = monitorDigest
+)
+
 // customNames are the functions given to [Queue.Do] that the digest tells apart. The first stands for all others.
 var customNames = []string{"another collective", "NeighborAllgather", "NeighborAlltoall", "NeighborAlltoallv",
 	"Dup", "Split", "SplitShared", "CreateCart", "Sub", "CreateGraph", "AllocWindow", "NewWindow"}
 
 // customKind gives a non-blocking call the kind of its blocking form.
-func customKind(name string) coll.Kind {
+func customKind(name string) Kind {
 	rest, nonBlocking := strings.CutPrefix(name, "Ineighbor")
 	i := slices.IndexFunc(customNames, func(known string) bool {
 		return known == name || nonBlocking && strings.TrimPrefix(known, "Neighbor") == rest
 	})
-	return firstCustom + coll.Kind(max(i, 0))
+	return firstCustom + Kind(max(i, 0))
 }
 
 // A summary is what ranks must agree on about a call, as far as a digest can name it.
 type summary struct {
 	root      int
-	kind      coll.Kind
+	kind      Kind
 	operation uint8
 	element   uint8 // It is a reflect.Kind, or mixed; an empty buffer has none.
 }
 
-func reduces(kind coll.Kind) bool { return kind >= coll.Reduce && kind <= coll.Exscan }
+func reduces(kind Kind) bool { return kind >= Reduce && kind <= Exscan }
 
-func hasRoot(kind coll.Kind) bool {
-	return kind >= coll.Bcast && kind <= coll.Scatterv || kind == coll.Reduce
+func hasRoot(kind Kind) bool {
+	return kind >= Bcast && kind <= Scatterv || kind == Reduce
 }
 
 func (s *summary) code() uint64 {
 	index := int(s.kind)
 	if reduces(s.kind) {
-		index = kinds + (int(s.kind-coll.Reduce)*operations+int(s.operation))*elements + int(s.element)
+		index = digestKinds + (int(s.kind-Reduce)*operations+int(s.operation))*elements + int(s.element)
 	}
 	return uint64(index + s.root*rootWeight)
 }
 
 // summaryOf is the inverse of code for one root. It reports whether there is such a call.
 func summaryOf(index, root int) (s summary, ok bool) {
-	if index < kinds {
-		s = summary{root: root, kind: coll.Kind(index)}
-		ok = s.kind < coll.Reduce || index >= firstCustom && index < firstCustom+len(customNames)
-	} else if index -= kinds; index < reductions*operations*elements {
-		s = summary{root, coll.Reduce + coll.Kind(index/elements/operations), uint8(index / elements % operations), uint8(index % elements)}
+	if index < digestKinds {
+		s = summary{root: root, kind: Kind(index)}
+		ok = s.kind < Reduce || index >= firstCustom && index < firstCustom+len(customNames)
+	} else if index -= digestKinds; index < reductions*operations*elements {
+		s = summary{root, Reduce + Kind(index/elements/operations), uint8(index / elements % operations), uint8(index % elements)}
 		_, ok = op.FromCode(s.operation)
 		ok = ok || s.operation == 0
 	}
@@ -153,19 +163,19 @@ func (d *digester) begin(number uint64, call *Call) int {
 	d.wraps, d.rest = number>>8, 0
 	size := 0
 	switch call.Kind {
-	case coll.Barrier:
-	case coll.Reduce, coll.Allreduce, coll.ReduceScatter, coll.Scan, coll.Exscan:
+	case Barrier:
+	case Reduce, Allreduce, ReduceScatter, Scan, Exscan:
 		own.operation, _ = call.Op.Code()
 		if size = call.Src.Size(); size > 0 {
 			if own.element = uint8(min(call.Src.Type().Kind(), mixed)); own.element == uint8(mixed) || call.Counts != nil {
 				d.rest = hashOperands(call)
 			}
 		}
-	case coll.Bcast, coll.Scatter:
+	case Bcast, Scatter:
 		size = call.Dst.Size()
-	case coll.Gather, coll.Allgather, coll.Alltoall:
+	case Gather, Allgather, Alltoall:
 		size = call.Src.Size()
-	case coll.Allgatherv: // Parts travel in bundles, whose sizes can agree where theirs do not.
+	case Allgatherv: // Parts travel in bundles, whose sizes can agree where theirs do not.
 		d.rest = hashSizes(call.Dsts)
 	case Custom:
 		own.kind = customKind(call.Name)
@@ -176,7 +186,7 @@ func (d *digester) begin(number uint64, call *Call) int {
 	return pml.CollectiveTag(uint8(number), uint16((own.code()+d.wraps*wrapWeight+d.rest*restWeight)%modulus))
 }
 
-// hashOperands hashes a sequence of mixed kinds, and ReduceScatter's counts. Equal counts add nothing,
+// hashOperands hashes a sequence of mixed digestKinds, and ReduceScatter's counts. Equal counts add nothing,
 // as they are the same as none.
 func hashOperands(call *Call) (hash uint64) {
 	elements := call.Src.Type()
@@ -197,9 +207,9 @@ func hashSizes(parts []datatype.Buffer) (hash uint64) {
 	return hash % modulus
 }
 
-// Compare implements executor.Comparer. A digest has too few bits to be inverted in general, so Compare names
+// Compare is given a digest that is not the running call's, and the size of what it came with. A digest has too few bits to be inverted in general, so Compare names
 // the other call only where a single one is likely.
-func (d *digester) Compare(digest uint16, bytes int) executor.Difference {
+func (d *digester) Compare(digest uint16, bytes int) difference {
 	var near, far []summary
 	for _, theirs := range d.candidates(digest, d.rest) {
 		// Among so many calls, a hash that differs would often fit one by chance.
@@ -219,7 +229,7 @@ func (d *digester) Compare(digest uint16, bytes int) executor.Difference {
 	if len(likely) == 0 {
 		likely = slices.Concat(near, far)
 	}
-	diff := executor.Difference{Own: d.own.String()}
+	diff := difference{Own: d.own.String()}
 	if len(likely) == 1 {
 		theirs := likely[0]
 		diff.About, diff.Theirs = strings.Join(d.own.differences(theirs), " and "), theirs.String()
@@ -237,4 +247,12 @@ func (d *digester) candidates(digest uint16, rest uint64) (calls []summary) {
 		}
 	}
 	return calls
+}
+
+// A difference says how two ranks' calls differ. If that cannot be told, it has only Own.
+type difference struct {
+	About       string // An example is "the root".
+	Own, Theirs string // An example is "Bcast with root 0".
+	// OtherSteps says that the ranks run different algorithms, and so cannot finish together.
+	OtherSteps bool
 }

@@ -1,13 +1,11 @@
-package collqueue
+package coll
 
 import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/starling-mpi/starling/coll"
 	"github.com/starling-mpi/starling/datatype"
-	"github.com/starling-mpi/starling/internal/core/collqueue/executor"
 	"github.com/starling-mpi/starling/op"
 	"github.com/starling-mpi/starling/pml"
 )
@@ -25,7 +23,7 @@ func allCalls(ranks int) (calls []Call) {
 	for _, name := range customNames {
 		calls = append(calls, Call{Kind: Custom, Name: name})
 	}
-	for kind := range coll.Exscan + 1 {
+	for kind := range Exscan + 1 {
 		for root := 0; root == 0 || root < ranks && hasRoot(kind); root++ {
 			if !reduces(kind) {
 				calls = append(calls, Call{Kind: kind, Root: root})
@@ -44,11 +42,11 @@ func allCalls(ranks int) (calls []Call) {
 func TestDigestNamesEveryCallOnFewRanks(t *testing.T) {
 	const ranks, number = 21, 123456
 	own, theirs := digester{ranks: ranks}, digester{ranks: ranks}
-	seen := map[int]bool{own.begin(number, &Call{Kind: coll.Barrier}): true}
+	seen := map[int]bool{own.begin(number, &Call{Kind: Barrier}): true}
 	for _, call := range allCalls(ranks) {
-		if tag := theirs.begin(number, &call); call.Kind != coll.Barrier {
+		if tag := theirs.begin(number, &call); call.Kind != Barrier {
 			require.False(t, seen[tag], "%v", theirs.own)
-			require.Less(t, int(pml.Digest(tag)), executor.MinReservedDigest)
+			require.Less(t, int(pml.Digest(tag)), minReservedDigest)
 			require.Equal(t, theirs.own.String(), own.Compare(pml.Digest(tag), 0).Theirs)
 			seen[tag] = true
 		}
@@ -59,8 +57,8 @@ func TestDigestShowsEveryRootAndWrap(t *testing.T) {
 	var d digester
 	roots, wraps := map[int]bool{}, map[int]bool{}
 	for i := range 32000 {
-		roots[d.begin(1, &Call{Kind: coll.Reduce, Root: i, Op: op.Sum})] = true
-		wraps[d.begin(uint64(i)<<8, &Call{Kind: coll.Barrier})] = true
+		roots[d.begin(1, &Call{Kind: Reduce, Root: i, Op: op.Sum})] = true
+		wraps[d.begin(uint64(i)<<8, &Call{Kind: Barrier})] = true
 	}
 	require.Len(t, roots, 32000)
 	require.Len(t, wraps, 32000)

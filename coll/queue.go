@@ -1,4 +1,4 @@
-package collqueue
+package coll
 
 import (
 	"errors"
@@ -8,9 +8,7 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/starling-mpi/starling/coll"
-	"github.com/starling-mpi/starling/internal/core/collqueue/executor"
-	"github.com/starling-mpi/starling/internal/core/revoke"
+	"github.com/starling-mpi/starling/internal/revoke"
 	"github.com/starling-mpi/starling/job"
 	"github.com/starling-mpi/starling/pml"
 )
@@ -28,11 +26,11 @@ type Queue struct {
 
 	set      *Set
 	state    *revoke.State
-	executor executor.Executor[*coll.Comm]
+	executor *rootComm
 
 	// These belong to the call whose turn it is.
-	comm     *coll.Comm
-	running  executor.Operation
+	comm     *Comm
+	running  operation
 	digester digester
 	stage    stage
 	released bool
@@ -48,7 +46,7 @@ type Queue struct {
 type task struct {
 	ticket     uint64
 	call       Call
-	custom     func(*coll.Comm) error
+	custom     func(*Comm) error
 	request    *job.Request // It is nil for Free.
 	generation uint64       // This tells the call from later ones that reuse the request.
 }
@@ -57,8 +55,8 @@ type task struct {
 // involves no other rank and no component. The queue owns the context, and frees it.
 func (s *Set) NewQueue(state *revoke.State, rank int, world []int) *Queue {
 	q := &Queue{set: s, state: state, digester: digester{ranks: len(world)}}
-	q.running.Comparer = &q.digester
-	q.executor = s.components.NewExecutor(state, rank, world, &q.running)
+	q.running.digester = &q.digester
+	q.executor = s.newExecutor(state, rank, world, &q.running)
 	q.comm = q.executor.Comm()
 	q.turn.L = &q.mu
 	s.mu.Lock()
@@ -75,7 +73,7 @@ func (q *Queue) Run(call *Call) error { return q.serve(q.takeTicket(), call, nil
 
 // Do runs f in turn, as a collective of the caller's own: all ranks call it at the same point. f
 // may use everything that Comm has, but must not call q. The name is for reports.
-func (q *Queue) Do(name string, f func(*coll.Comm) error) error {
+func (q *Queue) Do(name string, f func(*Comm) error) error {
 	return q.serve(q.takeTicket(), &Call{Kind: Custom, Name: name}, f)
 }
 
@@ -88,13 +86,13 @@ func (q *Queue) Start(r *job.Request, call *Call) {
 }
 
 // Go is Do without waiting: it completes r, a new Request, with the error.
-func (q *Queue) Go(r *job.Request, name string, f func(*coll.Comm) error) {
+func (q *Queue) Go(r *job.Request, name string, f func(*Comm) error) {
 	q.enqueue(task{call: Call{Kind: Custom, Name: name}, custom: f, request: r, generation: r.Generation()})
 }
 
 // CreateGroup runs f at once, outside the order of the queue, on a Comm whose rank i is the communicator's
 // ranks[i]. Just those ranks call it, with a tag from 0 up that nothing else uses meanwhile.
-func (q *Queue) CreateGroup(name string, ranks []int, tag int, f func(*coll.Comm) error) error {
+func (q *Queue) CreateGroup(name string, ranks []int, tag int, f func(*Comm) error) error {
 	return q.executor.CreateGroup(name, ranks, pml.MinCollectiveTag-1-tag, f)
 }
 
@@ -116,7 +114,7 @@ func (q *Queue) Flush() {
 }
 
 // serve is the one place through which every collective passes.
-func (q *Queue) serve(ticket uint64, call *Call, custom func(*coll.Comm) error) error {
+func (q *Queue) serve(ticket uint64, call *Call, custom func(*Comm) error) error {
 	if q.served.Load() != ticket {
 		q.await(ticket)
 	}
@@ -142,7 +140,7 @@ func (q *Queue) serve(ticket uint64, call *Call, custom func(*coll.Comm) error) 
 		case err != nil:
 		case custom != nil:
 			err = custom(q.comm)
-		case call.Kind == coll.Barrier: // A barrier has no buffers to stage.
+		case call.Kind == Barrier: // A barrier has no buffers to stage.
 			err = q.comm.Barrier()
 		default:
 			err = q.stage.run(q.comm, call)
