@@ -3,12 +3,12 @@ package launcher
 import (
 	"fmt"
 	"strconv"
-	"strings"
 	"syscall"
 
 	"github.com/starling-mpi/starling/internal/bootstrap/frame"
 	"github.com/starling-mpi/starling/internal/launcher/daemon"
 	"github.com/starling-mpi/starling/internal/launcher/protocol"
+	"github.com/starling-mpi/starling/internal/text/runs"
 )
 
 // A rank is the launcher's record of a process.
@@ -34,18 +34,12 @@ func rankList(ranks []*rank) string {
 	if len(ranks) == 1 {
 		return "rank " + strconv.Itoa(ranks[0].number)
 	}
-	var runs []string
-	for i := 0; i < len(ranks); i++ {
-		run, first := strconv.Itoa(ranks[i].number), i
-		for i+1 < len(ranks) && ranks[i+1].number == ranks[i].number+1 {
-			i++
-		}
-		if i > first {
-			run += "-" + strconv.Itoa(ranks[i].number)
-		}
-		runs = append(runs, run)
+	numbers := make([]int, len(ranks))
+	for i, r := range ranks {
+		numbers[i] = r.number
 	}
-	return "ranks " + strings.Join(runs, ",")
+	list, _ := runs.Format(numbers, len(numbers))
+	return "ranks " + list
 }
 
 // exited judges a rank's end. signal is empty if it ended by itself.

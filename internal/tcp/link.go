@@ -134,7 +134,7 @@ func (l *Link) setBlocked(blocked bool) {
 	} else {
 		l.source.blocked--
 	}
-	if err := l.source.poller.watchWrites(l.fd, blocked); err != nil {
+	if err := l.source.poller.WatchWrites(l.fd, blocked); err != nil {
 		l.writeErr = err
 	}
 }
@@ -188,7 +188,7 @@ func (l *Link) attach(fd int, remote string, t *tunnel) {
 		l.piece = tlsPieceSize
 	}
 	l.source.sockets[fd] = l
-	if err := l.source.poller.add(fd); err != nil {
+	if err := l.source.poller.Add(fd); err != nil {
 		l.fail(err)
 	}
 	l.scheduleIfNeeded()
@@ -198,7 +198,7 @@ func (l *Link) attach(fd int, remote string, t *tunnel) {
 // step of Finalize.
 func (l *Link) fail(cause error) {
 	s := l.source
-	s.poller.remove(l.fd)
+	s.poller.Remove(l.fd)
 	delete(s.sockets, l.fd)
 	if s.recent == l {
 		s.recent, s.streak = nil, 0

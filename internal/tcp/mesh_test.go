@@ -186,7 +186,7 @@ func TestBusySocketIsWatchedAgain(t *testing.T) {
 			ranks[1].send(0, []byte("last"))
 			for n := 0; n < 1; {
 				var err error
-				if n, err = unix.Poll([]unix.PollFd{{Fd: int32(s.poller.fd), Events: unix.POLLIN}}, int(patience.Milliseconds())); err == nil {
+				if n, err = unix.Poll([]unix.PollFd{{Fd: int32(s.poller.FD()), Events: unix.POLLIN}}, int(patience.Milliseconds())); err == nil {
 					require.Equal(t, 1, n, "a sleeping engine would not wake")
 				}
 			}

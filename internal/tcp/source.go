@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/starling-mpi/starling/internal/sys/poller"
 	"github.com/starling-mpi/starling/job"
 )
 
@@ -25,7 +26,7 @@ type source struct {
 	env     job.Env
 	engine  *job.Engine
 	sink    Sink
-	poller  *poller
+	poller  *poller.Poller
 	buffers pool
 
 	links   map[int]*Link // The key is the peer.
@@ -47,13 +48,13 @@ type source struct {
 func (s *source) open(env job.Env, config Config) (err error) {
 	s.env, s.engine, s.buffers.maxFrame = env, env.Engine(), config.MaxFrame
 	s.links, s.sockets = map[int]*Link{}, map[int]*Link{}
-	s.poller, err = newPoller()
+	s.poller, err = poller.New()
 	return err
 }
 
 func (s *source) close() {
 	if s.poller != nil {
-		s.poller.close()
+		s.poller.Close()
 		s.poller = nil
 	}
 }
@@ -127,12 +128,12 @@ func (s *source) look() (events int) {
 	if tried != nil && len(s.sockets) == 1 && s.blocked == 0 {
 		return events
 	}
-	ready, err := s.poller.ready()
+	ready, err := s.poller.Poll()
 	if err != nil {
 		s.engine.Stop(fmt.Errorf("cannot poll the TCP connections: %w", err))
 	}
-	for i := 0; i < len(ready) && s.engine.Err() == nil; i++ {
-		fd, readable, writable := describe(&ready[i])
+	for i := 0; i < ready && s.engine.Err() == nil; i++ {
+		fd, readable, writable := s.poller.Event(i)
 		l := s.sockets[fd]
 		if l == nil {
 			continue
@@ -154,7 +155,7 @@ func (s *source) look() (events int) {
 func (s *source) extendStreak() {
 	if l := s.recent; l != nil && !l.blocked && s.streak < longStreak {
 		if s.streak++; s.streak == longStreak {
-			s.poller.remove(l.fd)
+			s.poller.Remove(l.fd)
 		}
 	}
 }
@@ -162,7 +163,7 @@ func (s *source) extendStreak() {
 // endStreak has the poller watch every socket again.
 func (s *source) endStreak() {
 	if l := s.recent; s.streak == longStreak {
-		if err := s.poller.add(l.fd); err != nil {
+		if err := s.poller.Add(l.fd); err != nil {
 			l.writeErr = err
 			l.scheduleIfNeeded()
 		}
@@ -193,5 +194,5 @@ func (s *source) Arm() (fd int, idle bool) {
 	if len(s.sockets) == 0 {
 		return -1, idle
 	}
-	return s.poller.fd, idle
+	return s.poller.FD(), idle
 }

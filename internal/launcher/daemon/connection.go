@@ -8,6 +8,7 @@ import (
 
 	"github.com/starling-mpi/starling/internal/bootstrap/frame"
 	"github.com/starling-mpi/starling/internal/launcher/protocol"
+	"github.com/starling-mpi/starling/internal/sys/proc"
 )
 
 // A connection is our ends of a rank's two sockets.
@@ -90,7 +91,7 @@ func (r *rank) running() *joined {
 // that is not among them.
 func (r *rank) wrappers(pid int) (pids []int) {
 	for pid != r.pid {
-		if pid = parent(pid); pid <= 1 {
+		if pid = proc.Parent(pid); pid <= 1 {
 			return nil
 		}
 		pids = append(pids, pid)
@@ -112,7 +113,7 @@ func (r *rank) noteJoined(c *connection, pid int) {
 	r.joined.Store(p)
 	go func() { // The wrapper may go on, and hold the sockets.
 		awaitEnd(pidFD)
-		for pidFD < 0 && parent(pid) != 0 && syscall.Kill(pid, 0) == nil && r.daemon.sleep(pollInterval) {
+		for pidFD < 0 && proc.Parent(pid) != 0 && syscall.Kill(pid, 0) == nil && r.daemon.sleep(pollInterval) {
 			continue
 		}
 		c.drain()

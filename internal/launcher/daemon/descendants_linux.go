@@ -10,6 +10,8 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/starling-mpi/starling/internal/sys/proc"
 )
 
 // A mark tells a job's processes from all others. It is a random soft limit on file locks, which
@@ -62,12 +64,12 @@ func (m mark) put(pid int) (old mark) {
 
 // processes lists the other processes that have the mark.
 func (m mark) processes() (pids []int) {
-	proc, err := os.Open("/proc")
+	dir, err := os.Open("/proc")
 	if err != nil {
 		return nil
 	}
-	defer proc.Close()
-	names, _ := proc.Readdirnames(0) // What was read is still of use.
+	defer dir.Close()
+	names, _ := dir.Readdirnames(0) // What was read is still of use.
 	launcher := os.Getpid()
 	for _, name := range names {
 		if pid, err := strconv.Atoi(name); err == nil && pid != launcher {
@@ -104,25 +106,8 @@ func children(pid int) []int {
 	return pids
 }
 
-// statusField returns a line of a process's status, or "" if the process has ended.
-func statusField(pid int, name string) string {
-	text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
-	if strings.Contains(string(text), "\nState:\tZ") {
-		return ""
-	}
-	_, rest, _ := strings.Cut(string(text), "\n"+name+":\t")
-	value, _, _ := strings.Cut(rest, "\n")
-	return value
-}
-
-// parent returns 0 for a process that has none, or has ended.
-func parent(pid int) int {
-	number, _ := strconv.Atoi(statusField(pid, "PPid"))
-	return number
-}
-
 func inSignalSet(pid int, set string, sig syscall.Signal) bool {
-	mask, _ := strconv.ParseUint(statusField(pid, set), 16, 64)
+	mask, _ := strconv.ParseUint(proc.Status(pid, set), 16, 64)
 	return mask>>(sig-1)&1 == 1
 }
 

@@ -15,14 +15,6 @@ func (mark) processes() []int { return nil }
 
 func withDescendants(pids ...int) []int { return pids }
 
-// parent takes the leader of a process's group for its parent.
-func parent(pid int) int {
-	if group, err := syscall.Getpgid(pid); err == nil && group != pid {
-		return group
-	}
-	return 0
-}
-
 func handles(int, syscall.Signal) bool { return false }
 func ignores(int, syscall.Signal) bool { return false }
 func isPython(int) bool                { return false }

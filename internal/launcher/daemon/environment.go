@@ -10,6 +10,7 @@ import (
 
 	"github.com/starling-mpi/starling/internal/bootstrap/frame"
 	"github.com/starling-mpi/starling/internal/launcher/protocol"
+	"github.com/starling-mpi/starling/internal/sys/proc"
 )
 
 // A rank's sockets lie above the descriptors 3 to 9, which wrapper scripts use for their own ends.
@@ -112,5 +113,5 @@ func processors(r protocol.Rank, ranks int) int {
 
 // UnderSlurm reports whether a process with this environment may be part of a Slurm job.
 func UnderSlurm(environ []string) bool {
-	return slices.ContainsFunc(environ, func(entry string) bool { return strings.HasPrefix(entry, "SLURM_JOB_ID=") })
+	return proc.Environ(environ).Get("SLURM_JOB_ID") != ""
 }

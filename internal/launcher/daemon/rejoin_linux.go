@@ -6,6 +6,8 @@ import (
 	"os"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/starling-mpi/starling/internal/sys/proc"
 )
 
 // A wrapper such as Python's subprocess closes the sockets that a rank inherits. Its program then calls
@@ -45,7 +47,7 @@ func (d *daemon) rankOf(conn *net.UnixConn) *rank {
 	if peer == nil || int(peer.Uid) != os.Geteuid() {
 		return nil
 	}
-	for pid := int(peer.Pid); pid > 1; pid = parent(pid) {
+	for pid := int(peer.Pid); pid > 1; pid = proc.Parent(pid) {
 		for _, r := range d.ranks {
 			if r.pid == pid && !closed(r.exited) {
 				return r

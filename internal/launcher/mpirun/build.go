@@ -56,7 +56,7 @@ func (in *invocation) findSource(app launcher.App) (source, bool) {
 // isCommand reports whether a bare name is a program on the search path, which a folder of the
 // same name must not hide.
 func (in *invocation) isCommand(name string, path []string) bool {
-	return slices.ContainsFunc(slices.Concat(path, filepath.SplitList(in.environ.get("PATH"))), func(dir string) bool {
+	return slices.ContainsFunc(slices.Concat(path, filepath.SplitList(in.environ.Get("PATH"))), func(dir string) bool {
 		info, err := os.Stat(filepath.Join(dir, name))
 		return err == nil && info.Mode().IsRegular() && info.Mode()&0o111 != 0
 	})

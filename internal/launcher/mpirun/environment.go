@@ -1,26 +1,6 @@
 package mpirun
 
-import (
-	"slices"
-	"strings"
-)
-
-// An environment is a list of NAME=value entries, in which the last of a name counts.
-type environment []string
-
-func (env environment) lookUp(name string) (string, bool) {
-	for _, entry := range slices.Backward(env) {
-		if value, found := strings.CutPrefix(entry, name+"="); found {
-			return value, true
-		}
-	}
-	return "", false
-}
-
-func (env environment) get(name string) string {
-	value, _ := env.lookUp(name)
-	return value
-}
+import "strings"
 
 // maxVariables bounds what a job's programs are given, added up.
 const maxVariables = 1 << 20
@@ -34,7 +14,7 @@ func (in *invocation) export(exports []string) []string {
 			break
 		}
 		prefix, isPattern := strings.CutSuffix(export, "*")
-		switch value, isSet := in.environ.lookUp(export); {
+		switch value, isSet := in.environ.LookUp(export); {
 		case strings.Contains(export, "="):
 			entries = append(entries, export)
 		case isPattern:

@@ -54,7 +54,7 @@ func (in *invocation) timeout(c *cmdline.Command) (time.Duration, error) {
 	if c.Timeout != nil {
 		return *c.Timeout, nil
 	}
-	limit, err := cmdline.ParseTimeout(cmp.Or(in.environ.get("MPIEXEC_TIMEOUT"), "0"))
+	limit, err := cmdline.ParseTimeout(cmp.Or(in.environ.Get("MPIEXEC_TIMEOUT"), "0"))
 	if err != nil {
 		return 0, fmt.Errorf("MPIEXEC_TIMEOUT: %w", err)
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/starling-mpi/starling/internal/launcher"
+	"github.com/starling-mpi/starling/internal/sys/proc"
 )
 
 func TestExports(t *testing.T) {
@@ -27,8 +28,8 @@ func TestExports(t *testing.T) {
 	} {
 		j, _, stderr, err := e.prepare(t)
 		require.NoError(t, err, e.line)
-		env := environment(j.Apps[len(j.Apps)-1].Env)
-		require.Equal(t, e.want, env.get("A")+" "+env.get("B")+" "+env.get("C"), e.line)
+		env := proc.Environ(j.Apps[len(j.Apps)-1].Env)
+		require.Equal(t, e.want, env.Get("A")+" "+env.Get("B")+" "+env.Get("C"), e.line)
 		require.Equal(t, e.notice, stderr, e.line)
 	}
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/starling-mpi/starling/internal/launcher"
 	"github.com/starling-mpi/starling/internal/launcher/cmdline"
+	"github.com/starling-mpi/starling/internal/sys/proc"
 	"github.com/starling-mpi/starling/internal/text/textfile"
 	"github.com/starling-mpi/starling/internal/version"
 )
@@ -28,7 +29,7 @@ func Main(name string) int {
 // An invocation is one run of the command.
 type invocation struct {
 	name           string
-	environ        environment
+	environ        proc.Environ
 	stdout, stderr io.Writer
 	describeHost   func() []byte
 }

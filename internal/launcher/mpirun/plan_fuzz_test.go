@@ -12,6 +12,7 @@ import (
 	"github.com/starling-mpi/starling/internal/launcher/cmdline"
 	"github.com/starling-mpi/starling/internal/launcher/placement"
 	"github.com/starling-mpi/starling/internal/launcher/topology"
+	"github.com/starling-mpi/starling/internal/sys/proc"
 	"github.com/starling-mpi/starling/mca"
 )
 
@@ -36,9 +37,9 @@ func FuzzPlan(f *testing.F) {
 		}
 		c.Rules.DryRun, c.Rules.ReportBindings, c.DisplayAllocation = true, true, true
 		var out strings.Builder
-		in := &invocation{stdout: &out, stderr: io.Discard, describeHost: func() []byte { return hardware }, environ: environment{"LSB_MCPU_HOSTS=" + lsf}}
+		in := &invocation{stdout: &out, stderr: io.Discard, describeHost: func() []byte { return hardware }, environ: proc.Environ{"LSB_MCPU_HOSTS=" + lsf}}
 		if nodes != "" {
-			in.environ = environment{"SLURM_JOB_ID=1", "SLURM_JOB_NODELIST=" + nodes, "SLURM_TASKS_PER_NODE=" + tasks}
+			in.environ = proc.Environ{"SLURM_JOB_ID=1", "SLURM_JOB_NODELIST=" + nodes, "SLURM_TASKS_PER_NODE=" + tasks}
 		}
 		if p, err := in.newPlanner(c, params); err == nil && p.dryRun() == nil {
 			require.Contains(t, out.String(), "  rank 0: app 0 ")

@@ -12,6 +12,7 @@ import (
 
 	"github.com/starling-mpi/starling/internal/launcher/placement"
 	"github.com/starling-mpi/starling/internal/launcher/topology"
+	"github.com/starling-mpi/starling/internal/sys/proc"
 )
 
 // An example is a command line for machines of 2 packages of 4 cores, unless it says otherwise.
@@ -34,7 +35,7 @@ func (e example) prepare(t *testing.T, extra ...string) (j *job, stdout, stderr 
 	report, err := json.Marshal(placement.Hardware{Topology: e.topology, Machine: "here", Quota: e.quota})
 	require.NoError(t, err)
 	var out, errs strings.Builder
-	in := &invocation{name: "mpirun", environ: environment{"STARLING_SYSCONFDIR=."}, stdout: &out, stderr: &errs, describeHost: func() []byte { return report }}
+	in := &invocation{name: "mpirun", environ: proc.Environ{"STARLING_SYSCONFDIR=."}, stdout: &out, stderr: &errs, describeHost: func() []byte { return report }}
 	words := strings.Fields(e.line)
 	for words[0][0] != '-' && strings.Contains(words[0], "=") {
 		in.environ, words = append(in.environ, words[0]), words[1:]

@@ -21,7 +21,7 @@ func (in *invocation) newRequest(c *cmdline.Command, params *mca.Params) (placem
 		return none, err
 	}
 	r := placement.Request{Rules: c.Rules.Or(rules)}
-	allocation, err := hosts.Allocation(in.environ.get, func(system string) bool { return selects(allocators.In(params), system) })
+	allocation, err := hosts.Allocation(in.environ.Get, func(system string) bool { return selects(allocators.In(params), system) })
 	if err != nil {
 		return none, err
 	}

@@ -3,8 +3,6 @@ package plm
 
 import (
 	"os/exec"
-	"slices"
-	"strings"
 
 	"github.com/starling-mpi/starling/mca"
 )
@@ -31,15 +29,6 @@ var Framework = mca.NewFramework[Factory]("plm", "how mpirun starts processes on
 // Open returns the best method that the parameters allow.
 func Open(params *mca.Params, environ []string) (mca.Opened[Method], error) {
 	return mca.OpenBest(Framework, params, func(c mca.Component[Factory]) (Method, error) { return c.Open(params, environ) })
-}
-
-func getenv(environ []string, name string) string {
-	for _, entry := range slices.Backward(environ) {
-		if value, ok := strings.CutPrefix(entry, name+"="); ok {
-			return value
-		}
-	}
-	return ""
 }
 
 func command(argv, environ []string) *exec.Cmd {

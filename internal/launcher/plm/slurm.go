@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/starling-mpi/starling/internal/sys/proc"
 	"github.com/starling-mpi/starling/mca"
 )
 
@@ -20,7 +21,7 @@ func init() {
 type slurm struct{ srun, environ []string }
 
 func openSlurm(params *mca.Params, environ []string) (Method, error) {
-	if getenv(environ, "SLURM_JOB_ID") == "" {
+	if proc.Environ(environ).Get("SLURM_JOB_ID") == "" {
 		return nil, fmt.Errorf("%w: not inside a Slurm allocation", mca.ErrUnavailable)
 	}
 	srun, err := exec.LookPath("srun")
