@@ -2,20 +2,17 @@
 package textfile
 
 import (
-	"bytes"
-	"encoding/binary"
-	"errors"
 	"fmt"
 	"io"
 	"os"
 	"strings"
-	"unicode/utf16"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 // maxSize is the length of the largest file that Read accepts: enough to name a million hosts.
 const maxSize = 64 << 20
-
-const byteOrderMark = "\ufeff"
 
 // Read returns the text of the file at path, as decode cleans it. Every error names the file.
 func Read(path string) (string, error) {
@@ -39,43 +36,20 @@ func Read(path string) (string, error) {
 	return text, nil
 }
 
-// decode turns UTF-8 or UTF-16 into UTF-8 with no byte-order mark, no non-breaking space, and \n
-// alone between lines. A byte that is not UTF-8, such as a Latin-1 letter in a comment, becomes U+FFFD.
+// decode reads data as UTF-8 unless a byte-order mark says that it is UTF-16. The result has no mark,
+// no non-breaking space, and \n alone between lines. A byte that is not UTF-8, such as a Latin-1 letter
+// in a comment, becomes U+FFFD.
 func decode(data []byte) (string, error) {
-	text := string(data)
-	if order := utf16Order(data); order != nil {
-		if len(data)%2 != 0 {
-			return "", errors.New("UTF-16 text ends in half a character; save the file as UTF-8")
-		}
-		units := make([]uint16, len(data)/2)
-		for i := range units {
-			units[i] = order.Uint16(data[2*i:])
-		}
-		text = string(utf16.Decode(units))
+	data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	if err != nil {
+		return "", err
 	}
 	// Marks turn up in the middle too, when files are concatenated.
-	clean := strings.NewReplacer("\r\n", "\n", "\r", "\n", byteOrderMark, "", "\u00a0", " ")
-	text = clean.Replace(strings.ToValidUTF8(text, "\ufffd"))
+	clean := strings.NewReplacer("\r\n", "\n", "\r", "\n", "\ufeff", "", "\u00a0", " ")
+	text := clean.Replace(strings.ToValidUTF8(string(data), "\ufffd"))
 	if before, _, found := strings.Cut(text, "\x00"); found {
-		return "", fmt.Errorf("line %d holds a NUL byte, so this is not text; save the file as UTF-8",
-			1+strings.Count(before, "\n"))
+		return "", fmt.Errorf("line %d holds a NUL byte, so this is not text, or is UTF-16 without a byte-order mark; "+
+			"save the file as UTF-8, or convert it with iconv -f UTF-16LE -t UTF-8", 1+strings.Count(before, "\n"))
 	}
 	return text, nil
-}
-
-// utf16Order returns nil unless data is UTF-16. Without a mark, an ASCII first character tells.
-func utf16Order(data []byte) binary.ByteOrder {
-	switch {
-	case bytes.HasPrefix(data, []byte{0xff, 0xfe}):
-		return binary.LittleEndian
-	case bytes.HasPrefix(data, []byte{0xfe, 0xff}):
-		return binary.BigEndian
-	case len(data) < 2 || len(data)%2 != 0:
-		return nil
-	case data[0] != 0 && data[1] == 0:
-		return binary.LittleEndian
-	case data[0] == 0 && data[1] != 0:
-		return binary.BigEndian
-	}
-	return nil
 }

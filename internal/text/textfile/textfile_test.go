@@ -33,8 +33,6 @@ func TestReadGivesTheSameTextHoweverItWasSaved(t *testing.T) {
 		"pasted from a web": strings.ReplaceAll(want, " ", "\u00a0"),
 		"UTF-16LE":          inUTF16(binary.LittleEndian, "\ufeff"+crlf),
 		"UTF-16BE":          inUTF16(binary.BigEndian, "\ufeff"+crlf),
-		"UTF-16LE, no mark": inUTF16(binary.LittleEndian, crlf),
-		"UTF-16BE, no mark": inUTF16(binary.BigEndian, crlf),
 	} {
 		path := filepath.Join(t.TempDir(), "hosts")
 		require.NoError(t, os.WriteFile(path, []byte(saved), 0o600))
@@ -50,6 +48,12 @@ func TestLatin1InACommentIsHarmless(t *testing.T) {
 	require.Equal(t, "# caf\ufffd\nnode", got)
 }
 
+func TestHalfACharacterIsNotDropped(t *testing.T) {
+	got, err := decode([]byte("\xff\xfen\x001"))
+	require.NoError(t, err)
+	require.Equal(t, "n\ufffd", got)
+}
+
 func TestReadRefusesWhatIsNotText(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "hosts")
 	_, err := Read(path)
@@ -57,7 +61,12 @@ func TestReadRefusesWhatIsNotText(t *testing.T) {
 	_, err = Read(filepath.Dir(path))
 	require.ErrorContains(t, err, filepath.Dir(path))
 
-	for data, want := range map[string]string{"a\nb\x00": "line 2 holds a NUL", "\xff\xfea": "UTF-16 text ends in half"} {
+	const unmarked = "line 1 holds a NUL byte, so this is not text, or is UTF-16 without a byte-order mark; save the file as UTF-8"
+	for data, want := range map[string]string{
+		"a\nb\x00":                              "line 2 holds a NUL",
+		inUTF16(binary.LittleEndian, "node1\n"): unmarked,
+		inUTF16(binary.BigEndian, "node1\n"):    unmarked,
+	} {
 		require.NoError(t, os.WriteFile(path, []byte(data), 0o600))
 		_, err = Read(path)
 		require.ErrorContains(t, err, path+": "+want)
