@@ -15,6 +15,7 @@ type Component[F any] struct {
 	Priority   int      // It is the default of FRAMEWORK_NAME_priority. The highest is tried first.
 	Help       string   // It is one line, which mpiinfo shows.
 	OnlyByName bool     // The component is tried only when the user's list names it.
+	Always     bool     // The component is tried whatever the user's list says.
 	Open       F        // It is the factory.
 }
 
@@ -36,6 +37,7 @@ type component struct {
 	aliases    []string
 	help       string
 	onlyByName bool
+	always     bool
 	priority   *Param[int]
 	registered any // It is the Component[F].
 }
@@ -62,7 +64,7 @@ func (f *Framework[F]) Register(c Component[F]) {
 	registry.Lock()
 	defer registry.Unlock()
 	f.base.components = append(f.base.components,
-		&component{c.Name, slices.Clone(c.Aliases), c.Help, c.OnlyByName, priority, c})
+		&component{c.Name, slices.Clone(c.Aliases), c.Help, c.OnlyByName, c.Always, priority, c})
 	slices.SortFunc(f.base.components, func(a, b *component) int { return cmp.Compare(a.name, b.name) })
 }
 
