@@ -73,10 +73,7 @@ func parseTask(arg string) (task, error) {
 		for _, w := range workloads {
 			names = append(names, w.name)
 		}
-		if nearest, ok := spelling.Nearest(name, names); ok {
-			return task{}, fmt.Errorf("no workload is named %q; did you mean %s?", name, nearest)
-		}
-		return task{}, fmt.Errorf("no workload is named %q; there are %s", name, strings.Join(names, ", "))
+		return task{}, fmt.Errorf("no workload is named %q; %s", name, spelling.Advice(name, names))
 	}
 	t := task{workload: &workloads[i], text: arg, table: !hasNumber}
 	var err error

@@ -119,10 +119,7 @@ func parseTuneArgs(args []string) (path string, chosen []*collective, err error)
 		case strings.HasPrefix(args[0], "-"):
 			return "", nil, fmt.Errorf("tune has no option %q, only -o FILE", args[0])
 		case i < 0:
-			if nearest, ok := spelling.Nearest(args[0], names); ok {
-				return "", nil, fmt.Errorf("tune knows no collective %q; did you mean %s?", args[0], nearest)
-			}
-			return "", nil, fmt.Errorf("tune knows no collective %q; there are %s", args[0], strings.Join(names, ", "))
+			return "", nil, fmt.Errorf("tune knows no collective %q; %s", args[0], spelling.Advice(args[0], names))
 		case !slices.Contains(chosen, collectives[i]):
 			chosen = append(chosen, collectives[i])
 		}

@@ -15,16 +15,8 @@ const maxRules = 10_000
 // maxQuantity bounds the ranks and bytes in a file, so that adding to them cannot overflow.
 const maxQuantity = 1 << 62
 
-// A lineError is a fault in a rules file.
-type lineError struct {
-	line int
-	text string
-}
-
-func (e *lineError) Error() string { return fmt.Sprintf("line %d: %s", e.line, e.text) }
-
 func errorAt(line int, format string, args ...any) error {
-	return &lineError{line, fmt.Sprintf(format, args...)}
+	return fmt.Errorf("line %d: %s", line, fmt.Sprintf(format, args...))
 }
 
 func readRules(path string) (ruleSet, error) {

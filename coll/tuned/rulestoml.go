@@ -10,34 +10,56 @@ import (
 
 	"github.com/BurntSushi/toml"
 
+	"github.com/starling-mpi/starling/internal/params/mcatext"
 	"github.com/starling-mpi/starling/internal/text/spelling"
 )
 
-var ruleKeys = []string{"algorithm", "min_ranks", "max_ranks", "min_bytes", "max_bytes", "segment_size", "fanout", "max_requests"}
-
-// parseTOMLRules reads an array of tables for each collective:
+// A tomlRule is one table in a collective's array:
 //
 //	[[allreduce]]
 //	max_bytes = "32k"
 //	algorithm = "recursive_doubling"
-func parseTOMLRules(lines []string) (rules ruleSet, err error) {
-	if err := checkNesting(lines); err != nil {
-		return rules, err
+type tomlRule struct {
+	Algorithm   any      `toml:"algorithm"` // It is a name or a number.
+	MinRanks    quantity `toml:"min_ranks"`
+	MaxRanks    quantity `toml:"max_ranks"`
+	MinBytes    quantity `toml:"min_bytes"`
+	MaxBytes    quantity `toml:"max_bytes"`
+	SegmentSize quantity `toml:"segment_size"`
+	Fanout      quantity `toml:"fanout"`
+	MaxRequests quantity `toml:"max_requests"`
+}
+
+// ruleKeys are the tags of tomlRule. The decoder would pass over any other key in silence.
+var ruleKeys = []string{"algorithm", "min_ranks", "max_ranks", "min_bytes", "max_bytes", "segment_size", "fanout", "max_requests"}
+
+// A quantity is a whole number up to a limit. A file may write it as a string such as "64k".
+type quantity struct{ n, limit int }
+
+func (q *quantity) UnmarshalTOML(value any) (err error) {
+	text := fmt.Sprint(value)
+	if q.n, err = mcatext.ParseInt(text); err != nil || q.n < 0 || q.n > q.limit {
+		return fmt.Errorf(`must be a whole number from 0 to %d, or one like "64k", not %s`, q.limit, excerpt(text))
 	}
-	var file map[string]any
-	if _, err := toml.Decode(strings.Join(lines, "\n"), &file); err != nil {
-		if syntax, ok := errors.AsType[toml.ParseError](err); ok {
-			return rules, errorAt(syntax.Position.Line, "%s", syntax.Message)
-		}
+	return nil
+}
+
+// parseTOMLRules decodes one rule at a time, so that an error can say which.
+func parseTOMLRules(lines []string) (rules ruleSet, err error) {
+	var file map[string]toml.Primitive
+	meta, err := mcatext.DecodeTOML(strings.Join(lines, "\n"), &file)
+	if syntax, ok := errors.AsType[toml.ParseError](err); ok {
+		return rules, errorAt(syntax.Position.Line, "%s", syntax.Message)
+	} else if err != nil {
 		return rules, err
 	}
 	for _, name := range slices.Sorted(maps.Keys(file)) {
-		set, tables, err := collectiveTables(name, file[name])
+		set, tables, err := decodeCollective(&meta, name, file[name])
 		if err != nil {
 			return rules, errorAt(locate(lines, name, 0, ""), "%v", err)
 		}
 		for i, table := range tables {
-			e, key, err := parseEntry(set, table)
+			e, key, err := decodeRule(&meta, set, table)
 			if err != nil {
 				return rules, errorAt(locate(lines, name, i, key), "%s rule %d: %v", name, i+1, err)
 			}
@@ -47,102 +69,52 @@ func parseTOMLRules(lines []string) (rules ruleSet, err error) {
 	return rules, nil
 }
 
-// checkNesting bounds how deeply a file could nest, since the TOML parser's time grows with the square
-// of that and its stack has no limit. Rules need no dots and no braces.
-func checkNesting(lines []string) error {
-	const maxKeys, maxBrackets = 1000, 10 * maxRules
-	keys, brackets := 0, 0
-	for i, line := range lines {
-		if code, comment, _ := strings.Cut(line, "#"); !strings.ContainsAny(comment, `"'`) { // Otherwise the # may be in a string.
-			line = code
-		}
-		keys += strings.Count(line, ".") + strings.Count(line, "{")
-		brackets += strings.Count(line, "[")
-		if keys > maxKeys || brackets > maxBrackets {
-			return errorAt(i+1, "the file passes the limit of %d dots and braces, or of %d brackets", maxKeys, maxBrackets)
-		}
-	}
-	return nil
-}
-
-func collectiveTables(name string, value any) (*algorithmSet, []map[string]any, error) {
+func decodeCollective(meta *toml.MetaData, name string, array toml.Primitive) (set *algorithmSet, tables []toml.Primitive, err error) {
 	var names []string
 	for _, set := range algorithmSets {
 		names = append(names, set.name)
 	}
-	i := slices.Index(names, name)
-	if i < 0 {
-		return nil, nil, unknown("a collective with a choice of algorithms", name, names)
-	}
-	tables, ok := value.([]map[string]any)
-	if inline, isList := value.([]any); isList {
-		for _, item := range inline {
-			if table, isTable := item.(map[string]any); isTable {
-				tables = append(tables, table)
-			}
-		}
-		ok = len(tables) == len(inline)
-	}
 	switch {
-	case !ok:
+	case !slices.Contains(names, name):
+		return nil, nil, unknown("a collective with a choice of algorithms", name, names)
+	case meta.PrimitiveDecode(array, &tables) != nil, meta.PrimitiveDecode(array, new([]struct{})) != nil:
 		return nil, nil, fmt.Errorf("%s must be a list of rules, each under the heading [[%[1]s]]", name)
 	case len(tables) > maxRules:
 		return nil, nil, fmt.Errorf("%s has %d rules, and the limit is %d", name, len(tables), maxRules)
 	}
-	return algorithmSets[i], tables, nil
+	return algorithmSets[slices.Index(names, name)], tables, nil
 }
 
-// parseEntry reads one rule. With an error it returns the key at fault, if there is one.
-func parseEntry(set *algorithmSet, table map[string]any) (e entry, key string, err error) {
-	maxRanks, maxBytes := maxQuantity, maxQuantity
-	fields := map[string]struct {
-		value *int
-		limit int
-	}{
-		"min_ranks": {&e.ranks.lo, maxQuantity}, "max_ranks": {&maxRanks, maxQuantity},
-		"min_bytes": {&e.bytes.lo, maxQuantity}, "max_bytes": {&maxBytes, maxQuantity},
-		"segment_size": {&e.segment, maxSegment}, "fanout": {&e.fanout, maxFanout}, "max_requests": {&e.requests, maxFanout},
+// decodeRule returns the key at fault with an error, if there is one.
+func decodeRule(meta *toml.MetaData, set *algorithmSet, table toml.Primitive) (e entry, key string, err error) {
+	lowest, highest := quantity{0, maxQuantity}, quantity{maxQuantity, maxQuantity}
+	r := tomlRule{
+		MinRanks: lowest, MaxRanks: highest, MinBytes: lowest, MaxBytes: highest,
+		SegmentSize: quantity{0, maxSegment}, Fanout: quantity{0, maxFanout}, MaxRequests: quantity{0, maxFanout},
 	}
-	for _, key := range slices.Sorted(maps.Keys(table)) {
-		if field, ok := fields[key]; ok {
-			*field.value, err = parseQuantity(key, table[key], field.limit)
-		} else if key == "algorithm" {
-			e.algorithm, err = parseAlgorithm(set, table[key])
-		} else {
-			err = unknown("a key of a rule", key, ruleKeys)
-		}
-		if err != nil {
-			return e, key, err
+	var given map[string]any
+	if err := errors.Join(meta.PrimitiveDecode(table, &r), meta.PrimitiveDecode(table, &given)); err != nil {
+		bad, _ := errors.AsType[toml.ParseError](err) // Only a quantity can fail.
+		key = strings.TrimPrefix(bad.LastKey, set.name+".")
+		return e, key, fmt.Errorf("%s %s", key, bad.Message)
+	}
+	for _, key := range slices.Sorted(maps.Keys(given)) {
+		if !slices.Contains(ruleKeys, key) {
+			return e, key, unknown("a key of a rule", key, ruleKeys)
 		}
 	}
 	switch {
-	case table["algorithm"] == nil:
+	case r.Algorithm == nil:
 		return e, "", errors.New("it names no algorithm")
-	case maxRanks < e.ranks.lo:
-		return e, "max_ranks", fmt.Errorf("max_ranks %d is below min_ranks %d", maxRanks, e.ranks.lo)
-	case maxBytes < e.bytes.lo:
-		return e, "max_bytes", fmt.Errorf("max_bytes %d is below min_bytes %d", maxBytes, e.bytes.lo)
+	case r.MaxRanks.n < r.MinRanks.n:
+		return e, "max_ranks", fmt.Errorf("max_ranks %d is below min_ranks %d", r.MaxRanks.n, r.MinRanks.n)
+	case r.MaxBytes.n < r.MinBytes.n:
+		return e, "max_bytes", fmt.Errorf("max_bytes %d is below min_bytes %d", r.MaxBytes.n, r.MinBytes.n)
 	}
-	e.ranks.end, e.bytes.end = maxRanks+1, maxBytes+1
-	return e, "", nil
-}
-
-// parseQuantity takes a whole number, or a string such as "64k".
-func parseQuantity(key string, value any, limit int) (int, error) {
-	text := fmt.Sprint(value)
-	digits, shift := text, 0
-	for i, prefix := range []string{"k", "m", "g", "t"} {
-		for _, suffix := range []string{"", "b", "ib"} {
-			if number, ok := strings.CutSuffix(text, prefix+suffix); ok {
-				digits, shift = number, 10*(i+1)
-			}
-		}
-	}
-	n, err := strconv.Atoi(strings.TrimSpace(digits))
-	if err != nil || n < 0 || n > limit>>shift {
-		return 0, fmt.Errorf(`%s must be a whole number from 0 to %d, or one like "64k", not %s`, key, limit, excerpt(text))
-	}
-	return n << shift, nil
+	e.ranks, e.bytes = interval{r.MinRanks.n, r.MaxRanks.n + 1}, interval{r.MinBytes.n, r.MaxBytes.n + 1}
+	e.options = options{segment: r.SegmentSize.n, fanout: r.Fanout.n, requests: r.MaxRequests.n}
+	e.algorithm, err = parseAlgorithm(set, r.Algorithm)
+	return e, "algorithm", err
 }
 
 // parseAlgorithm takes a name or a number, and returns the number.
@@ -157,10 +129,7 @@ func parseAlgorithm(set *algorithmSet, value any) (int, error) {
 }
 
 func unknown(what, word string, known []string) error {
-	if nearest, ok := spelling.Nearest(word, known); ok {
-		return fmt.Errorf("%s is not %s; did you mean %s?", excerpt(word), what, nearest)
-	}
-	return fmt.Errorf("%s is not %s; there are %s", excerpt(word), what, strings.Join(known, ", "))
+	return fmt.Errorf("%s is not %s; %s", excerpt(word), what, spelling.Advice(word, known))
 }
 
 // locate finds the line of a key in a collective's rule, which the TOML parser does not tell. Failing

@@ -1,5 +1,6 @@
 // Package mcatext reads and writes settings of parameters as text: in parameter files, and in the
 // environment through which a launcher hands them to its ranks. It does not know which parameters exist.
+// Rules files share its numbers and its TOML.
 package mcatext
 
 import (

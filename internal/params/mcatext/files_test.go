@@ -62,6 +62,12 @@ none = []`, "\n", "\r\n"))
 	}, settings)
 }
 
+func TestCommentsDoNotCountAsNesting(t *testing.T) {
+	settings, err := parseText(t, "a.toml", strings.Repeat("# It's a note.\n", maxTOMLNesting+1)+"pml = 'ob1' # "+strings.Repeat(".", maxTOMLNesting+1))
+	require.NoError(t, err)
+	requirePairs(t, []string{"pml=ob1"}, settings)
+}
+
 func TestBadFileNamesTheLineAndTheFix(t *testing.T) {
 	for _, tc := range []struct{ name, text, want string }{
 		{"a.conf", "pml = ob1\nbtl self", `a.conf:2: "btl self": expected name = value`},
@@ -75,6 +81,7 @@ func TestBadFileNamesTheLineAndTheFix(t *testing.T) {
 		{"a.toml", "[[btl]]\nx = 1", "a.toml: btl must be a string"},
 		{"a.toml", strings.Repeat("#", maxTOML+1), "over the limit"},
 		{"a.toml", strings.Repeat("a.a = {\n", maxTOMLNesting), "a.toml:2001: .* limit of 4000"},
+		{"a.toml", "a = ['''\n#'''," + strings.Repeat("{a=", maxTOMLNesting+1), "a.toml:2: .* limit of 4000 .* in a .conf file"},
 	} {
 		_, err := parseText(t, tc.name, tc.text)
 		require.Error(t, err, tc.want)

@@ -8,11 +8,8 @@ import (
 	"github.com/BurntSushi/toml"
 )
 
-// These keep a runaway file from the parser, whose memory grows with the square of the nesting.
-const (
-	maxTOML        = 256 << 10 // It counts bytes.
-	maxTOMLNesting = 4000      // It counts dots and braces, outside lines of comment.
-)
+// maxTOML is the length in bytes of the longest parameter file in TOML.
+const maxTOML = 256 << 10
 
 // componentsKey names a framework's own list inside its table, since TOML cannot have both
 // btl = "self,tcp" and [btl.tcp].
@@ -20,11 +17,11 @@ const componentsKey = "components"
 
 // parseTOML joins the names of nested tables with underscores.
 func parseTOML(path, text string) ([]Setting, error) {
-	if err := checkTOMLLimits(path, text); err != nil {
-		return nil, err
+	if len(text) > maxTOML {
+		return nil, fmt.Errorf("%s: %d bytes is over the limit of %d for TOML", path, len(text), maxTOML)
 	}
 	var root map[string]any
-	meta, err := toml.Decode(text, &root)
+	meta, err := DecodeTOML(text, &root)
 	if err != nil {
 		return nil, explainTOML(path, err)
 	}
@@ -51,23 +48,6 @@ func parseTOML(path, text string) ([]Setting, error) {
 	return settings, nil
 }
 
-func checkTOMLLimits(path, text string) error {
-	if len(text) > maxTOML {
-		return fmt.Errorf("%s: %d bytes is over the limit of %d for TOML", path, len(text), maxTOML)
-	}
-	nesting := 0
-	for i, line := range strings.Split(text, "\n") {
-		if !strings.HasPrefix(strings.TrimSpace(line), "#") {
-			nesting += strings.Count(line, ".") + strings.Count(line, "{")
-		}
-		if nesting > maxTOMLNesting {
-			return fmt.Errorf("%s:%d: dots and braces pass the limit of %d for TOML; use name = value lines in a .conf file",
-				path, i+1, maxTOMLNesting)
-		}
-	}
-	return nil
-}
-
 func tomlText(node any) (string, bool) {
 	switch node := node.(type) {
 	case string, int64, float64, bool:
@@ -91,7 +71,9 @@ func explainTOML(path string, err error) error {
 		return fmt.Errorf("%s: %w", path, err)
 	}
 	hint := `in TOML, words and sizes need quotes: btl = "self,tcp", eager_limit = "8k"`
-	if strings.Contains(syntax.Message, "already") {
+	if syntax.Message == tooNested {
+		hint = "use name = value lines in a .conf file"
+	} else if strings.Contains(syntax.Message, "already") {
 		hint = `set each name once; beside [btl.tcp], write the list as ` + componentsKey + ` = "self,tcp" under [btl]`
 	}
 	return fmt.Errorf("%s:%d: %s (%s)", path, syntax.Position.Line, syntax.Message, hint)

@@ -25,6 +25,15 @@ func Nearest(word string, known []string) (string, bool) {
 	return best, found
 }
 
+// Advice ends a message about an unknown word. It asks whether the nearest known word was meant, or
+// lists them all if none is near.
+func Advice(word string, known []string) string {
+	if nearest, ok := Nearest(word, known); ok {
+		return "did you mean " + nearest + "?"
+	}
+	return "there are " + strings.Join(known, ", ")
+}
+
 // distance counts the insertions, deletions, changes and swaps of neighbours that turn a into b.
 func distance(a, b []rune) int {
 	older, last, row := make([]int, len(b)+1), make([]int, len(b)+1), make([]int, len(b)+1)
