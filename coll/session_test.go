@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
 
-	"github.com/starling-mpi/starling/internal/bootstrap"
+	"github.com/starling-mpi/starling/internal/bootstrap/inprocess"
 	"github.com/starling-mpi/starling/internal/jobenv"
 	"github.com/starling-mpi/starling/mpi"
 	"github.com/starling-mpi/starling/mpi/mpitest"
@@ -28,7 +28,7 @@ func (s asMember) Member() jobenv.Member { return s.member }
 func runSessions(t *testing.T, ranks int, body func(*mpi.Session), opts ...mpi.Option) {
 	defer goleak.VerifyNone(t, goleak.IgnoreCurrent())
 	var running sync.WaitGroup
-	for _, member := range jobenv.InProcess(bootstrap.NewGroup(ranks, t.Output()).Conns()) {
+	for _, member := range jobenv.InProcess(inprocess.NewGroup(ranks, t.Output()).Conns()) {
 		running.Go(func() {
 			if s, err := mpi.Init(append([]mpi.Option{asMember{member: member}}, opts...)...); assert.NoError(t, err) {
 				body(s)

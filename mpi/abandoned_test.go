@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/starling-mpi/starling/internal/bootstrap"
+	"github.com/starling-mpi/starling/internal/bootstrap/inprocess"
 	"github.com/starling-mpi/starling/internal/jobenv"
 	"github.com/starling-mpi/starling/mpi"
 )
@@ -25,7 +26,7 @@ func TestWaitOutlastsAnAbandonedCollective(t *testing.T) {
 		"Wait":    func(r mpi.Request) { _, _ = r.Wait() },
 		"WaitAny": func(r mpi.Request) { _, _, _ = mpi.WaitAny(r) },
 	} {
-		group := bootstrap.NewGroup(2, t.Output())
+		group := inprocess.NewGroup(2, t.Output())
 		entered, waited := make(chan struct{}, 2), make(chan bool)
 		for _, member := range jobenv.InProcess(group.Conns()) {
 			go func() {

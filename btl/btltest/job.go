@@ -11,7 +11,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/starling-mpi/starling/internal/bootstrap"
+	"github.com/starling-mpi/starling/internal/bootstrap/inprocess"
 	"github.com/starling-mpi/starling/internal/jobenv"
 )
 
@@ -38,7 +38,7 @@ func newTestJob(s *subject) *testJob {
 
 func (j *testJob) run(c check) error {
 	defer j.fail(nil)
-	members := jobenv.InProcess(bootstrap.NewGroup(c.ranks, io.Discard).Conns())
+	members := jobenv.InProcess(inprocess.NewGroup(c.ranks, io.Discard).Conns())
 	for id, member := range members {
 		j.ranks = append(j.ranks, &rank{job: j, id: id, member: member})
 	}

@@ -14,7 +14,7 @@ import (
 	"github.com/starling-mpi/starling/btl"
 	_ "github.com/starling-mpi/starling/btl/self"
 	_ "github.com/starling-mpi/starling/btl/vader"
-	"github.com/starling-mpi/starling/internal/bootstrap"
+	"github.com/starling-mpi/starling/internal/bootstrap/inprocess"
 	"github.com/starling-mpi/starling/internal/jobenv"
 	"github.com/starling-mpi/starling/job"
 	"github.com/starling-mpi/starling/mca"
@@ -39,7 +39,7 @@ func openRankZero(t *testing.T, size int, settings string) (output string, err e
 	require.NoError(t, err)
 	envs := make([]job.Env, size)
 	var joining sync.WaitGroup
-	for rank, member := range jobenv.InProcess(bootstrap.NewGroup(size, &text).Conns()) {
+	for rank, member := range jobenv.InProcess(inprocess.NewGroup(size, &text).Conns()) {
 		joining.Go(func() {
 			if env, err := jobenv.Join(member, params); err == nil {
 				envs[rank] = env

@@ -12,6 +12,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/starling-mpi/starling/internal/bootstrap"
+	"github.com/starling-mpi/starling/internal/bootstrap/inprocess"
 	"github.com/starling-mpi/starling/job"
 	"github.com/starling-mpi/starling/mca"
 )
@@ -48,7 +49,7 @@ func join(t *testing.T, members []Member, settings ...mca.Setting) []*Env {
 
 func TestPretendNodes(t *testing.T) {
 	for list, want := range map[string][]int{"": {0, 0, 0, 0, 0}, "a,b": {0, 1, 0, 1, 0}, "x:3,y:1": {0, 0, 0, 1, 0}, "b,a:2,c:9": {0, 1, 1, 2, 2}} {
-		e := join(t, InProcess(bootstrap.InProcess(5)), mca.Setting{Name: "mpi_pretend_nodes", Value: list})[4]
+		e := join(t, InProcess(inprocess.Conns(5)), mca.Setting{Name: "mpi_pretend_nodes", Value: list})[4]
 		for rank, node := range want {
 			require.Equal(t, node, e.Node(rank), list)
 			require.Equal(t, node == want[4], e.Sibling(rank) != nil, list)
@@ -84,7 +85,7 @@ func TestDisagreementFailsAllRanksAlike(t *testing.T) {
 		`p is "2" on rank 0 but not set on rank 1`: {set("2"), byDefault, set("2")},
 		"ranks 0 and 1 link different components":  {byDefault, {Name: "q", Source: "default"}, byDefault},
 	} {
-		envs := join(t, InProcess(bootstrap.InProcess(3)))
+		envs := join(t, InProcess(inprocess.Conns(3)))
 		for _, err := range inEach(3, func(rank int) error { return envs[rank].Exchange(settings[rank : rank+1]) }) {
 			if want == "" {
 				require.NoError(t, err)
@@ -109,7 +110,7 @@ func (c countingConn) Get(rank int, key string) ([]byte, error) {
 func TestStartingTakesAFewLookUpsARank(t *testing.T) {
 	const ranks = 100
 	var gets atomic.Int64
-	conns := bootstrap.InProcess(ranks)
+	conns := inprocess.Conns(ranks)
 	for rank, conn := range conns {
 		conns[rank] = countingConn{conn, &gets}
 	}
@@ -140,7 +141,7 @@ func asProcesses(conns []bootstrap.Conn) (members []Member) {
 func TestSegment(t *testing.T) {
 	for name, member := range map[string]func([]bootstrap.Conn) []Member{"goroutines": InProcess, "processes": asProcesses} {
 		t.Run(name, func(t *testing.T) {
-			envs := join(t, member(bootstrap.InProcess(3)))
+			envs := join(t, member(inprocess.Conns(3)))
 			if envs[0].Node(1) != 0 {
 				t.Skip("processes cannot share memory here")
 			}
@@ -171,7 +172,7 @@ func TestSegment(t *testing.T) {
 }
 
 func TestFailureEndsTheWaitForASegment(t *testing.T) {
-	group := bootstrap.NewGroup(2, io.Discard)
+	group := inprocess.NewGroup(2, io.Discard)
 	envs := join(t, InProcess(group.Conns()))
 	go group.Fail(0, errors.New("rank 0 fell over"))
 	_, err := envs[1].Segment([]int{0, 1}, "a", 1)
@@ -180,7 +181,7 @@ func TestFailureEndsTheWaitForASegment(t *testing.T) {
 }
 
 func TestTheWaitForASegmentIsReported(t *testing.T) {
-	group := bootstrap.NewGroup(2, io.Discard)
+	group := inprocess.NewGroup(2, io.Discard)
 	envs := join(t, InProcess(group.Conns()))
 	envs[1].Start()
 	waitOnRank0 := func(key string) <-chan error {

@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/starling-mpi/starling/internal/bootstrap"
+	"github.com/starling-mpi/starling/internal/bootstrap/inprocess"
 	"github.com/starling-mpi/starling/internal/jobenv"
 	"github.com/starling-mpi/starling/internal/testkit/ucxtest"
 	"github.com/starling-mpi/starling/job"
@@ -45,7 +45,7 @@ func onEachTransport(t *testing.T, body func(t *testing.T, a, b *testRank)) {
 func startJob(t *testing.T, size int) []*testRank {
 	var ranks []*testRank
 	var started sync.WaitGroup
-	group := bootstrap.NewGroup(size, t.Output())
+	group := inprocess.NewGroup(size, t.Output())
 	for i, member := range jobenv.InProcess(group.Conns()) {
 		r := &testRank{t: t}
 		ranks = append(ranks, r)

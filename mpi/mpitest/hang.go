@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/starling-mpi/starling/internal/bootstrap"
+	"github.com/starling-mpi/starling/internal/bootstrap/inprocess"
 	"github.com/starling-mpi/starling/internal/debug/hang"
 )
 
@@ -25,7 +26,7 @@ func timeLimit(t *testing.T) time.Duration {
 // A hangWatcher fails a job of goroutines that hangs.
 type hangWatcher struct {
 	t        *testing.T
-	group    *bootstrap.Group
+	group    *inprocess.Group
 	detector hang.Detector
 	limit    time.Duration
 	ended    chan struct{}

@@ -16,6 +16,7 @@ import (
 	"testing"
 
 	"github.com/starling-mpi/starling/internal/bootstrap"
+	"github.com/starling-mpi/starling/internal/bootstrap/inprocess"
 	"github.com/starling-mpi/starling/internal/debug/hang"
 	"github.com/starling-mpi/starling/internal/jobenv"
 	"github.com/starling-mpi/starling/mpi"
@@ -28,7 +29,7 @@ import (
 func Run(t *testing.T, ranks int, body func(t *testing.T, world *mpi.Comm), opts ...mpi.Option) {
 	t.Helper()
 	checkArguments(t, ranks, body)
-	group := bootstrap.NewGroup(ranks, t.Output())
+	group := inprocess.NewGroup(ranks, t.Output())
 	opts = withDefaults(opts)
 	w := &hangWatcher{t: t, group: group, detector: hang.Detector{Timeout: hangTimeout(opts)}, limit: timeLimit(t), ended: make(chan struct{})}
 	var running, watching sync.WaitGroup
@@ -71,7 +72,7 @@ type asMember struct {
 func (s asMember) Member() jobenv.Member { return s.member }
 
 type goroutineRank struct {
-	group *bootstrap.Group
+	group *inprocess.Group
 	rank  int
 	body  func(*testing.T, *mpi.Comm)
 	opts  []mpi.Option

@@ -17,7 +17,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/starling-mpi/starling/internal/bootstrap"
+	"github.com/starling-mpi/starling/internal/bootstrap/inprocess"
 	"github.com/starling-mpi/starling/internal/jobenv"
 	"github.com/starling-mpi/starling/mca"
 	"github.com/starling-mpi/starling/mtl"
@@ -86,7 +86,7 @@ func countDescriptors() int {
 }
 
 func (j *testJob) run(c check) {
-	for id, member := range jobenv.InProcess(bootstrap.NewGroup(len(j.ranks), io.Discard).Conns()) {
+	for id, member := range jobenv.InProcess(inprocess.NewGroup(len(j.ranks), io.Discard).Conns()) {
 		j.ranks[id] = &rank{testJob: j, id: id, member: member}
 	}
 	j.onAll((*rank).join)

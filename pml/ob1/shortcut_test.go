@@ -7,7 +7,7 @@ import (
 
 	"github.com/starling-mpi/starling/btl"
 	"github.com/starling-mpi/starling/datatype"
-	"github.com/starling-mpi/starling/internal/bootstrap"
+	"github.com/starling-mpi/starling/internal/bootstrap/inprocess"
 	"github.com/starling-mpi/starling/internal/jobenv"
 )
 
@@ -37,7 +37,7 @@ func (l *loopback) Consume() { l.frames = l.frames[1:] }
 
 // pmltest must let TryRecv decline, since it cannot know whether the transport is a Peeker.
 func TestShortMessagesNeedNoRequestAndNoPoll(t *testing.T) {
-	env, err := jobenv.Join(jobenv.InProcess(bootstrap.InProcess(1))[0], nil)
+	env, err := jobenv.Join(jobenv.InProcess(inprocess.Conns(1))[0], nil)
 	require.NoError(t, err)
 	m, link := newModule(env, nil), new(loopback)
 	m.transports = []*transport{{name: "loopback", module: link}}

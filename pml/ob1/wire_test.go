@@ -9,7 +9,7 @@ import (
 
 	"github.com/starling-mpi/starling/btl"
 	"github.com/starling-mpi/starling/datatype"
-	"github.com/starling-mpi/starling/internal/bootstrap"
+	"github.com/starling-mpi/starling/internal/bootstrap/inprocess"
 	"github.com/starling-mpi/starling/internal/jobenv"
 	"github.com/starling-mpi/starling/job"
 	"github.com/starling-mpi/starling/pml"
@@ -37,7 +37,7 @@ func frameOf(size int, put func([]byte)) []byte {
 // deliverToBusyRank gives frames to a rank with an RTS sent, a receive posted and another in
 // mid-rendezvous, and returns the engine's error.
 func deliverToBusyRank(t *testing.T, frames ...[]byte) error {
-	env, err := jobenv.Join(jobenv.InProcess(bootstrap.InProcess(1))[0], nil)
+	env, err := jobenv.Join(jobenv.InProcess(inprocess.Conns(1))[0], nil)
 	require.NoError(t, err)
 	m := newModule(env, nil)
 	m.transports = []*transport{{name: "drain", module: drain{}}}

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/starling-mpi/starling/internal/bootstrap"
+	"github.com/starling-mpi/starling/internal/bootstrap/inprocess"
 	"github.com/starling-mpi/starling/internal/jobenv"
 	"github.com/starling-mpi/starling/mca"
 	"github.com/starling-mpi/starling/pml"
@@ -40,7 +41,7 @@ const (
 // A testJob is a group of ranks in this process. Its first failure stops them all.
 type testJob struct {
 	*layer
-	group  *bootstrap.Group
+	group  *inprocess.Group
 	ending ending
 
 	ctx  context.Context
@@ -51,7 +52,7 @@ type testJob struct {
 }
 
 func (l *layer) runJob(size int, end ending, body func(comm)) error {
-	j := &testJob{layer: l, group: bootstrap.NewGroup(size, os.Stderr), ending: end}
+	j := &testJob{layer: l, group: inprocess.NewGroup(size, os.Stderr), ending: end}
 	j.ctx, j.stop = context.WithCancelCause(context.Background())
 	defer j.stop(nil)
 

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/starling-mpi/starling/internal/bootstrap"
+	"github.com/starling-mpi/starling/internal/bootstrap/inprocess"
 	"github.com/starling-mpi/starling/internal/jobenv"
 	"github.com/starling-mpi/starling/mpi"
 )
@@ -75,7 +76,7 @@ func TestSMFailsWithTheJob(t *testing.T) {
 		"post": (*mpi.Comm).Barrier,
 		"room": func(world *mpi.Comm) error { return world.Bcast(mpi.Slice(make([]byte, 4<<20)), 0) },
 	} {
-		group := bootstrap.NewGroup(3, t.Output())
+		group := inprocess.NewGroup(3, t.Output())
 		var ranks, setUp sync.WaitGroup
 		setUp.Add(3)
 		for rank, member := range jobenv.InProcess(group.Conns()) {
@@ -115,7 +116,7 @@ func (c hearsLate) Watch(failed func(rank int, cause error)) {
 
 // Rank 1 gives up a barrier because the job has failed, which rank 0 does not know yet.
 func TestSMDoesNotTakeAFailureForAMismatch(t *testing.T) {
-	group := bootstrap.NewGroup(2, t.Output())
+	group := inprocess.NewGroup(2, t.Output())
 	conns, setUp, gaveUp, told := group.Conns(), make(chan struct{}), make(chan struct{}), make(chan struct{})
 	conns[0] = hearsLate{conns[0], told}
 	var ranks sync.WaitGroup

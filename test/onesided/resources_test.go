@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
 
-	"github.com/starling-mpi/starling/internal/bootstrap"
+	"github.com/starling-mpi/starling/internal/bootstrap/inprocess"
 	"github.com/starling-mpi/starling/internal/jobenv"
 	"github.com/starling-mpi/starling/internal/testkit/testenv"
 	"github.com/starling-mpi/starling/internal/testkit/testfabric"
@@ -30,7 +30,7 @@ func (s asMember) Member() jobenv.Member { return s.member }
 
 func TestAFailedJobEndsEveryWait(t *testing.T) {
 	defer goleak.VerifyNone(t, goleak.IgnoreCurrent())
-	group := bootstrap.NewGroup(3, t.Output())
+	group := inprocess.NewGroup(3, t.Output())
 	var ranks, waiting sync.WaitGroup
 	waiting.Add(3)
 	for rank, member := range jobenv.InProcess(group.Conns()) {

@@ -5,7 +5,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/starling-mpi/starling/internal/bootstrap"
+	"github.com/starling-mpi/starling/internal/bootstrap/inprocess"
 	"github.com/starling-mpi/starling/internal/core/window"
 	"github.com/starling-mpi/starling/internal/jobenv"
 	"github.com/starling-mpi/starling/internal/testkit/ucxtest"
@@ -31,7 +31,7 @@ func TestSelection(t *testing.T) {
 	} {
 		params, err := mca.Load(mca.Sources{Environ: c.environ})
 		require.NoError(t, err)
-		env, err := jobenv.Join(jobenv.InProcess(bootstrap.NewGroup(1, t.Output()).Conns())[0], params)
+		env, err := jobenv.Join(jobenv.InProcess(inprocess.NewGroup(1, t.Output()).Conns())[0], params)
 		require.NoError(t, err)
 		manager, err := window.Open(env, params, c.pml)
 		require.NoError(t, err)

@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"go.uber.org/goleak"
 
-	"github.com/starling-mpi/starling/internal/bootstrap"
+	"github.com/starling-mpi/starling/internal/bootstrap/inprocess"
 	"github.com/starling-mpi/starling/internal/jobenv"
 	"github.com/starling-mpi/starling/mpi"
 	"github.com/starling-mpi/starling/shmem"
@@ -26,7 +26,7 @@ func (s asMember) Member() jobenv.Member { return s.member }
 func TestAFailedJobEndsEveryWait(t *testing.T) {
 	defer goleak.VerifyNone(t, goleak.IgnoreCurrent())
 	t.Setenv("SHMEM_SYMMETRIC_SIZE", "64k")
-	group := bootstrap.NewGroup(3, t.Output())
+	group := inprocess.NewGroup(3, t.Output())
 	lost := func(err error) { assert.ErrorIs(t, err, mpi.ErrPeerLost) }
 	var pes sync.WaitGroup
 	for _, member := range jobenv.InProcess(group.Conns()) {

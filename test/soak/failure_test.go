@@ -12,6 +12,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/starling-mpi/starling/internal/bootstrap"
+	"github.com/starling-mpi/starling/internal/bootstrap/inprocess"
 	"github.com/starling-mpi/starling/internal/jobenv"
 	"github.com/starling-mpi/starling/internal/testkit/testfabric"
 	"github.com/starling-mpi/starling/mpi"
@@ -44,7 +45,7 @@ func TestFailureAtAnyMoment(t *testing.T) {
 
 func failAfter(t *testing.T, delay time.Duration, fabric testfabric.Fabric, seed uint64) {
 	defer newWatchdog(t).Stop()
-	group := bootstrap.NewGroup(*ranks, t.Output())
+	group := inprocess.NewGroup(*ranks, t.Output())
 	expectFailure := func(err error) {
 		assert.ErrorIs(t, err, mpi.ErrPeerLost, "seed %d, after %v", seed, delay)
 		runtime.Goexit()

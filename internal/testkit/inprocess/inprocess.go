@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"sync"
 
-	"github.com/starling-mpi/starling/internal/bootstrap"
+	"github.com/starling-mpi/starling/internal/bootstrap/inprocess"
 	"github.com/starling-mpi/starling/internal/jobenv"
 	"github.com/starling-mpi/starling/mpi"
 )
@@ -15,7 +15,7 @@ import (
 // Main is mpi.Main under "mpirun -np ranks", with goroutines for processes. It panics if a rank fails.
 func Main(ranks int, body func(ctx context.Context, world *mpi.Comm) error, opts ...mpi.Option) {
 	var running sync.WaitGroup
-	for rank, member := range jobenv.InProcess(bootstrap.InProcess(ranks)) {
+	for rank, member := range jobenv.InProcess(inprocess.Conns(ranks)) {
 		running.Go(func() {
 			if err := run(body, append([]mpi.Option{asMember{member: member}}, opts...)); err != nil {
 				panic(fmt.Errorf("rank %d: %w", rank, err))
