@@ -39,6 +39,19 @@
 // for a channel from [Driver.Done] when there is no poller. Asleep, it has armed every Source and waits in Go's
 // netpoller, so an idle rank uses no processor time.
 //
+// # Failures
+//
+// An error has one of three scopes:
+//
+//	scope         arises from                       fails                    is kept by
+//	peer          its death                         what needs that peer     Engine.Lost
+//	communicator  a collective that is half done    its calls                package revoke
+//	engine        Abort, or a lost launcher         everything               Engine.Err
+//
+// Whoever notices a death calls [Env.Fail], which alone decides whether that ends the job. By default it does,
+// and stops the engine. Otherwise the next poll has the messaging layer take what the peer had sent and fail
+// the operations that need it, and then records the [Loss].
+//
 // # Invariants
 //
 //   - The engine's one lock guards all components and all Requests. Sources are polled and armed under it,
@@ -50,4 +63,5 @@
 //   - Whoever calls [Engine.Lock] may give a Source work that it was not armed for, so that ends the sleep.
 //   - Once the engine has stopped, no Source is polled again, and every wait for a Request that is not
 //     complete fails with the same error.
+//   - A loss is recorded once, between the polls of two Sources, and each Source is polled again before a sleep.
 package job

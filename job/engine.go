@@ -44,6 +44,7 @@ type Engine struct {
 	contended atomic.Int32 // It counts the goroutines blocked in Lock, for which a poller lets go.
 	asleep    bool         // The background goroutine has armed the sources.
 	err       error
+	losses    []Loss
 
 	sources    []Source
 	conditions []condition

@@ -17,7 +17,11 @@ var (
 // ErrNoKey is the answer of Env.Get for a key that the rank has not put.
 var ErrNoKey = errors.New("no such key")
 
-// An Env is one rank's view of its job. All ranks named here are ranks of the world.
+// An Env is one rank's view of its job.
+//
+// A rank, peer or process named here is an index into this rank's table of processes. The first entries are
+// the ranks of the world, in order. Others may be added at any time, each on a node of its own, so keep what
+// belongs to a peer in a [PerProcess] or a map.
 //
 // A component is first opened, and may Put its address. When all ranks have got that far it is
 // started, and may Get those of the others. Nothing is polled until all components have started.
@@ -27,8 +31,16 @@ var ErrNoKey = errors.New("no such key")
 type Env interface {
 	// Rank returns this rank's number, from 0.
 	Rank() int
-	// Size returns the number of ranks in the job.
+	// Size returns the number of ranks in the world.
 	Size() int
+	// Processes returns the number of entries that the table has now.
+	Processes() int
+	// NumberAt returns this rank's index in the table of a process, and so is how to name itself to that
+	// process. Within the world it is Rank.
+	NumberAt(process int) int
+	// Precedes is true on exactly one of two processes that ask about each other. Within the world that
+	// is the lower rank.
+	Precedes(process int) bool
 
 	// Node numbers the nodes from 0, in the order of their lowest ranks. The ranks of one node can
 	// share memory.
@@ -65,9 +77,9 @@ type Env interface {
 
 	// Engine returns the engine that drives this rank's components.
 	Engine() *Engine
-	// Fail reports that a peer is gone or has broken the protocol, which fails every operation from
-	// now on with ErrPeerLost. It needs the engine's lock. Once this rank has reached the last step
-	// of Finalize, where peers hang up in any order, it does nothing.
+	// Fail reports that a peer is gone or has broken the protocol. By default that stops the engine, and
+	// so fails every operation with ErrPeerLost; the package overview has the other outcome. It needs the
+	// engine's lock. In the last step of Finalize, where peers hang up in any order, it does nothing.
 	Fail(peer int, cause error)
 	// Notice shows the user one line. The same text from many ranks is shown once.
 	Notice(text string)

@@ -40,11 +40,14 @@ type Env struct {
 	member    Member
 	rank      int
 	jobMap    jobMap
+	processes processTable
 	addresses addressBook
 	mailbox   mailbox
 	node      *nodeLinks // It is nil unless other processes are on this node.
 	started   atomic.Bool
 	leaving   atomic.Bool
+
+	disconnect func(job.Loss) // It is nil if a death ends the job.
 
 	sharedMu sync.Mutex
 	shared   []sharedValue
@@ -61,6 +64,7 @@ func Join(member Member, params *mca.Params) (*Env, error) {
 	if err := e.exchangeLocality(params); err != nil {
 		return nil, err
 	}
+	e.enterWorld()
 	e.engine = job.NewDriver(e.oversubscription())
 	member.Conn.Watch(e.jobFailed)
 
@@ -94,17 +98,6 @@ func (e *Env) Rank() int { return e.rank }
 
 // Size implements job.Env.
 func (e *Env) Size() int { return len(e.jobMap.NodeOf) }
-
-// Node implements job.Env.
-func (e *Env) Node(rank int) int { return e.jobMap.NodeOf[rank] }
-
-// Host implements job.Env.
-func (e *Env) Host(rank int) string { return e.jobMap.Nodes[e.Node(rank)].Host }
-
-// SharesLoopback implements job.Env.
-func (e *Env) SharesLoopback(rank int) bool {
-	return e.jobMap.Nodes[e.Node(rank)].Network == e.jobMap.Nodes[e.Node(e.rank)].Network
-}
 
 // Secret implements job.Env.
 func (e *Env) Secret() [32]byte { return e.jobMap.Secret }
@@ -150,25 +143,6 @@ func (e *Env) Shared(key any, open func() (io.Closer, error)) (io.Closer, error)
 		e.shared = append(e.shared, sharedValue{key, value})
 	}
 	return value, err
-}
-
-// Fail implements job.Env.
-func (e *Env) Fail(peer int, cause error) {
-	leaving := e.leaving.Load()
-	if e.engine.Err() != nil || leaving && !e.MayLeaveFirst() {
-		return
-	}
-	e.member.Conn.Lost(peer, cause)
-	if !leaving { // During Leave, only mpirun knows whether the peer had the right to hang up.
-		e.engine.Stop(fmt.Errorf("%w: rank %d on %s: %w", job.ErrPeerLost, peer, e.Host(peer), cause))
-	}
-}
-
-// jobFailed stops the engine when the launcher says that the job is over.
-func (e *Env) jobFailed(_ int, cause error) {
-	e.engine.Lock()
-	defer e.engine.Unlock()
-	e.engine.Stop(fmt.Errorf("%w: %w", job.ErrPeerLost, cause))
 }
 
 // Leave waits, while the engine runs on, until all ranks have called it. Peers may hang up from

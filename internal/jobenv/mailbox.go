@@ -61,7 +61,7 @@ func (e *Env) deliver(l segmentID, p segmentResult) {
 // by spinning, which would keep the goroutine that reads the socket from a rank's only core.
 const briefWait = 10 * time.Millisecond
 
-// awaitSegment ends with an error if the engine stops.
+// awaitSegment ends with an error if the engine stops or the owner is lost.
 func (e *Env) awaitSegment(l segmentID) segmentResult {
 	slot := e.mailbox.slot(l)
 	var overdue <-chan time.Time
@@ -76,7 +76,7 @@ func (e *Env) awaitSegment(l segmentID) segmentResult {
 		case <-e.engine.Context().Done():
 			return segmentResult{err: context.Cause(e.engine.Context())}
 		case <-overdue:
-			if err := e.awaitInEngine(arrival{slot, l.owner}); err != nil {
+			if err := e.awaitInEngine(arrival{slot, l.owner, e.Engine()}); err != nil {
 				return segmentResult{err: err}
 			}
 		}
@@ -89,16 +89,20 @@ func (e *Env) awaitInEngine(a arrival) error {
 	defer e.mailbox.engineWaits.Add(-1)
 	e.engine.Lock()
 	defer e.engine.Unlock()
-	return e.engine.Until(context.Background(), a)
+	if err := e.engine.Until(context.Background(), a); err != nil || len(a.slot) > 0 {
+		return err
+	}
+	return e.engine.Lost(a.owner)
 }
 
-// An arrival is the job.Explainer that holds once a slot is filled.
+// An arrival is the job.Explainer that holds once a slot is filled, or never will be.
 type arrival struct {
-	slot  chan segmentResult
-	owner int
+	slot   chan segmentResult
+	owner  int
+	engine *job.Engine
 }
 
-func (a arrival) Holds() bool { return len(a.slot) > 0 }
+func (a arrival) Holds() bool { return len(a.slot) > 0 || a.engine.Lost(a.owner) != nil }
 
 func (a arrival) Explain() job.Call {
 	return job.Call{Name: "the set-up of shared memory", Direction: job.FromPeer, Peer: a.owner}
