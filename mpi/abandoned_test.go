@@ -9,16 +9,10 @@ import (
 
 	"github.com/starling-mpi/starling/internal/bootstrap"
 	"github.com/starling-mpi/starling/internal/bootstrap/inprocess"
+	"github.com/starling-mpi/starling/internal/core"
 	"github.com/starling-mpi/starling/internal/jobenv"
 	"github.com/starling-mpi/starling/mpi"
 )
-
-type asMember struct {
-	mpi.Option
-	member jobenv.Member
-}
-
-func (s asMember) Member() jobenv.Member { return s.member }
 
 // The job fails while a non-blocking collective is in the middle of using its buffers.
 func TestWaitOutlastsAnAbandonedCollective(t *testing.T) {
@@ -30,7 +24,7 @@ func TestWaitOutlastsAnAbandonedCollective(t *testing.T) {
 		entered, waited := make(chan struct{}, 2), make(chan bool)
 		for _, member := range jobenv.InProcess(group.Conns()) {
 			go func() {
-				s, _ := mpi.Init(asMember{member: member})
+				s, _ := mpi.Init(core.WithMember(member))
 				var busy atomic.Bool
 				failed := make(chan struct{})
 				r := s.World().Iallreduce(mpi.Ptr(new(0)), mpi.Ptr(new(0)), mpi.NewOp(func(a, _ int) int {

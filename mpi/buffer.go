@@ -11,11 +11,3 @@ func Slice[T any](s []T) Buffer { return datatype.Slice(s) }
 
 // Ptr returns the Buffer of one variable.
 func Ptr[T any](p *T) Buffer { return datatype.Ptr(p) }
-
-// elementSize returns the packed bytes in one element of a valid Buffer, or 0 if it has none.
-func elementSize(b Buffer) int {
-	if b.Count() == 0 {
-		return 0
-	}
-	return b.Type().Size()
-}

@@ -3,6 +3,8 @@ package mpi
 import (
 	"fmt"
 	"slices"
+
+	"github.com/starling-mpi/starling/internal/core"
 )
 
 // A Cart is a communicator whose ranks form a grid, numbered with the last dimension fastest.
@@ -20,16 +22,15 @@ type Cart struct {
 // CreateCart returns a grid of c's first ranks, and nil on those beyond it. All ranks call it. A
 // periodic dimension wraps around; with periodic nil, none does.
 func (c *Comm) CreateCart(dims []int, periodic []bool) (*Cart, error) {
-	c = c.orNull()
 	if periodic == nil {
 		periodic = make([]bool, len(dims))
 	}
-	size, localErr := gridSize(dims, periodic, len(c.world))
-	d := derivation{name: "CreateCart", mine: splitRecord{Check: hashInts(hashable(dims, periodic)...)}, localErr: localErr, check: allAgree("the grid")}
-	if c.rank >= size {
-		d.mine.Color = Undefined
+	size, failure := gridSize(dims, periodic, c.Size())
+	d := core.Derivation{Name: "CreateCart", Terms: fmt.Sprintf("has the grid %v with periodic %v", dims, periodic), Failure: failure}
+	if c.Rank() >= size {
+		d.Color = Undefined
 	}
-	comm, err := c.derive(d)
+	comm, err := asComm(c.core().Derive(d))
 	return newCart(comm, slices.Clone(dims), slices.Clone(periodic)), err
 }
 
@@ -50,16 +51,6 @@ func gridSize(dims []int, periodic []bool, ranks int) (int, error) {
 	return size, nil
 }
 
-func hashable(dims []int, flags []bool) []int {
-	values := slices.Clone(dims)
-	for i, flag := range flags {
-		if flag {
-			values = append(values, -1-i)
-		}
-	}
-	return values
-}
-
 // newCart returns nil for a nil communicator.
 func newCart(comm *Comm, dims []int, periodic []bool) *Cart {
 	if comm == nil {
@@ -76,7 +67,7 @@ func newCart(comm *Comm, dims []int, periodic []bool) *Cart {
 // check returns an error for a nil Cart.
 func (c *Cart) check(call string) error {
 	if c == nil || c.Graph == nil || c.Comm == nil {
-		return nullComm().session.callError(call, errNullComm)
+		return (*core.Comm)(nil).CallError(call, core.ErrNullComm)
 	}
 	return nil
 }
@@ -94,8 +85,8 @@ func (c *Cart) Coords(rank int) ([]int, error) {
 	if err := c.check("Coords"); err != nil {
 		return nil, err
 	}
-	if err := c.checkMember(rank); err != nil {
-		return nil, c.session.callError("Coords", err)
+	if err := c.core().CheckMember(rank); err != nil {
+		return nil, c.core().CallError("Coords", err)
 	}
 	return c.coords(rank), nil
 }
@@ -118,7 +109,7 @@ func (c *Cart) RankAt(coords ...int) (int, error) {
 			return rank, nil
 		}
 	}
-	return Undefined, c.session.callError("RankAt", fmt.Errorf("%w: %v is no place in the grid %v", ErrArg, slices.Clone(coords), c.dims))
+	return Undefined, c.core().CallError("RankAt", fmt.Errorf("%w: %v is no place in the grid %v", ErrArg, slices.Clone(coords), c.dims))
 }
 
 // rankAt returns ProcNull beyond an edge.
@@ -140,7 +131,7 @@ func (c *Cart) Shift(dim, steps int) (from, to int, err error) {
 		return ProcNull, ProcNull, err
 	}
 	if dim < 0 || dim >= len(c.dims) {
-		return ProcNull, ProcNull, c.session.callError("Shift", fmt.Errorf("%w: the grid %v has no dimension %d", ErrArg, c.dims, dim))
+		return ProcNull, ProcNull, c.core().CallError("Shift", fmt.Errorf("%w: the grid %v has no dimension %d", ErrArg, c.dims, dim))
 	}
 	n := c.dims[dim]
 	if !c.periodic[dim] && steps%n != steps {
@@ -150,7 +141,7 @@ func (c *Cart) Shift(dim, steps int) (from, to int, err error) {
 }
 
 func (c *Cart) step(dim, steps int) int {
-	coords := c.coords(c.rank)
+	coords := c.coords(c.Rank())
 	coords[dim] += steps
 	return c.rankAt(coords)
 }
@@ -161,20 +152,20 @@ func (c *Cart) Sub(keep ...bool) (*Cart, error) {
 	if err := c.check("Sub"); err != nil {
 		return nil, err
 	}
-	d := derivation{name: "Sub", mine: splitRecord{Check: hashInts(hashable(nil, keep)...)}, check: allAgree("the dimensions to keep")}
+	d := core.Derivation{Name: "Sub", Terms: fmt.Sprint("keeps ", keep)}
 	var dims []int
 	var periodic []bool
-	for dim, coord := range c.coords(c.rank) {
+	for dim, coord := range c.coords(c.Rank()) {
 		if dim < len(keep) && keep[dim] {
 			dims, periodic = append(dims, c.dims[dim]), append(periodic, c.periodic[dim])
 		} else {
-			d.mine.Color = d.mine.Color*c.dims[dim] + coord
+			d.Color = d.Color*c.dims[dim] + coord
 		}
 	}
 	if len(keep) != len(c.dims) {
-		d.localErr = fmt.Errorf("%w: the grid has %d dimensions, but keep has %d", ErrArg, len(c.dims), len(keep))
+		d.Failure = fmt.Errorf("%w: the grid has %d dimensions, but keep has %d", ErrArg, len(c.dims), len(keep))
 	}
-	comm, err := c.derive(d)
+	comm, err := asComm(c.core().Derive(d))
 	return newCart(comm, dims, periodic), err
 }
 

@@ -2,7 +2,7 @@ package mpi
 
 import (
 	"github.com/starling-mpi/starling/coll"
-	"github.com/starling-mpi/starling/job"
+	"github.com/starling-mpi/starling/internal/core"
 )
 
 // A non-blocking collective takes its place in the communicator's order when it is called. It borrows
@@ -10,93 +10,75 @@ import (
 
 // Ibarrier is the non-blocking form of [Comm.Barrier].
 func (c *Comm) Ibarrier() Request {
-	return c.startCollective(&coll.Call{Kind: coll.Barrier, Name: "Ibarrier"})
+	return Request(c.core().Start(&core.Collective{Kind: coll.Barrier, Name: "Ibarrier"}))
 }
 
 // Ibcast is the non-blocking form of [Comm.Bcast].
 func (c *Comm) Ibcast(buf Buffer, root int) Request {
-	return c.startCollective(&coll.Call{Kind: coll.Bcast, Name: "Ibcast", Dst: buf, Root: root})
+	return Request(c.core().Start(&core.Collective{Kind: coll.Bcast, Name: "Ibcast", Dst: buf, Root: root}))
 }
 
 // Igather is the non-blocking form of [Comm.Gather].
 func (c *Comm) Igather(dst, src Buffer, root int) Request {
-	return c.startCollective(&coll.Call{Kind: coll.Gather, Name: "Igather", Dst: dst, Src: src, Root: root})
+	return Request(c.core().Start(&core.Collective{Kind: coll.Gather, Name: "Igather", Dst: dst, Src: src, Root: root}))
 }
 
 // Igatherv is the non-blocking form of [Comm.Gatherv].
 func (c *Comm) Igatherv(dst []Buffer, src Buffer, root int) Request {
-	return c.startCollective(&coll.Call{Kind: coll.Gatherv, Name: "Igatherv", Dsts: dst, Src: src, Root: root})
+	return Request(c.core().Start(&core.Collective{Kind: coll.Gatherv, Name: "Igatherv", Dsts: dst, Src: src, Root: root}))
 }
 
 // Iscatter is the non-blocking form of [Comm.Scatter].
 func (c *Comm) Iscatter(dst, src Buffer, root int) Request {
-	return c.startCollective(&coll.Call{Kind: coll.Scatter, Name: "Iscatter", Dst: dst, Src: src, Root: root})
+	return Request(c.core().Start(&core.Collective{Kind: coll.Scatter, Name: "Iscatter", Dst: dst, Src: src, Root: root}))
 }
 
 // Iscatterv is the non-blocking form of [Comm.Scatterv].
 func (c *Comm) Iscatterv(dst Buffer, src []Buffer, root int) Request {
-	return c.startCollective(&coll.Call{Kind: coll.Scatterv, Name: "Iscatterv", Dst: dst, Srcs: src, Root: root})
+	return Request(c.core().Start(&core.Collective{Kind: coll.Scatterv, Name: "Iscatterv", Dst: dst, Srcs: src, Root: root}))
 }
 
 // Iallgather is the non-blocking form of [Comm.Allgather].
 func (c *Comm) Iallgather(dst, src Buffer) Request {
-	return c.startCollective(&coll.Call{Kind: coll.Allgather, Name: "Iallgather", Dst: dst, Src: src})
+	return Request(c.core().Start(&core.Collective{Kind: coll.Allgather, Name: "Iallgather", Dst: dst, Src: src}))
 }
 
 // Iallgatherv is the non-blocking form of [Comm.Allgatherv].
 func (c *Comm) Iallgatherv(dst []Buffer, src Buffer) Request {
-	return c.startCollective(&coll.Call{Kind: coll.Allgatherv, Name: "Iallgatherv", Dsts: dst, Src: src})
+	return Request(c.core().Start(&core.Collective{Kind: coll.Allgatherv, Name: "Iallgatherv", Dsts: dst, Src: src}))
 }
 
 // Ialltoall is the non-blocking form of [Comm.Alltoall].
 func (c *Comm) Ialltoall(dst, src Buffer) Request {
-	return c.startCollective(&coll.Call{Kind: coll.Alltoall, Name: "Ialltoall", Dst: dst, Src: src})
+	return Request(c.core().Start(&core.Collective{Kind: coll.Alltoall, Name: "Ialltoall", Dst: dst, Src: src}))
 }
 
 // Ialltoallv is the non-blocking form of [Comm.Alltoallv].
 func (c *Comm) Ialltoallv(dst, src []Buffer) Request {
-	return c.startCollective(&coll.Call{Kind: coll.Alltoallv, Name: "Ialltoallv", Dsts: dst, Srcs: src})
+	return Request(c.core().Start(&core.Collective{Kind: coll.Alltoallv, Name: "Ialltoallv", Dsts: dst, Srcs: src}))
 }
 
 // Ireduce is the non-blocking form of [Comm.Reduce].
 func (c *Comm) Ireduce(dst, src Buffer, op Op, root int) Request {
-	return c.startCollective(&coll.Call{Kind: coll.Reduce, Name: "Ireduce", Dst: dst, Src: src, Op: op, Root: root})
+	return Request(c.core().Start(&core.Collective{Kind: coll.Reduce, Name: "Ireduce", Dst: dst, Src: src, Op: op, Root: root}))
 }
 
 // Iallreduce is the non-blocking form of [Comm.Allreduce].
 func (c *Comm) Iallreduce(dst, src Buffer, op Op) Request {
-	return c.startCollective(&coll.Call{Kind: coll.Allreduce, Name: "Iallreduce", Dst: dst, Src: src, Op: op})
+	return Request(c.core().Start(&core.Collective{Kind: coll.Allreduce, Name: "Iallreduce", Dst: dst, Src: src, Op: op}))
 }
 
 // IreduceScatter is the non-blocking form of [Comm.ReduceScatter].
 func (c *Comm) IreduceScatter(dst, src Buffer, counts []int, op Op) Request {
-	return c.startCollective(&coll.Call{Kind: coll.ReduceScatter, Name: "IreduceScatter", Dst: dst, Src: src, Counts: counts, Op: op})
+	return Request(c.core().Start(&core.Collective{Kind: coll.ReduceScatter, Name: "IreduceScatter", Dst: dst, Src: src, Counts: counts, Op: op}))
 }
 
 // Iscan is the non-blocking form of [Comm.Scan].
 func (c *Comm) Iscan(dst, src Buffer, op Op) Request {
-	return c.startCollective(&coll.Call{Kind: coll.Scan, Name: "Iscan", Dst: dst, Src: src, Op: op})
+	return Request(c.core().Start(&core.Collective{Kind: coll.Scan, Name: "Iscan", Dst: dst, Src: src, Op: op}))
 }
 
 // Iexscan is the non-blocking form of [Comm.Exscan].
 func (c *Comm) Iexscan(dst, src Buffer, op Op) Request {
-	return c.startCollective(&coll.Call{Kind: coll.Exscan, Name: "Iexscan", Dst: dst, Src: src, Op: op})
-}
-
-func (c *Comm) startCollective(call *coll.Call) Request {
-	c = c.orNull()
-	c.engine.Lock()
-	r := c.newRequest(call.Name, job.NoPeer, 0, 0)
-	err := c.usable()
-	if err == nil {
-		err = c.checkCollective(call)
-	}
-	if err != nil {
-		r.Complete(err)
-	}
-	handle := c.handOutAndUnlock(r)
-	if err == nil {
-		c.queue.Start(r, call)
-	}
-	return handle
+	return Request(c.core().Start(&core.Collective{Kind: coll.Exscan, Name: "Iexscan", Dst: dst, Src: src, Op: op}))
 }

@@ -1,9 +1,6 @@
 package mpi
 
-import (
-	"fmt"
-	"slices"
-)
+import "slices"
 
 // A Graph is a communicator in which each rank has neighbours to receive from and to send to.
 type Graph struct {
@@ -17,41 +14,16 @@ type Graph struct {
 // sends to dests. All ranks call it. A neighbour may be listed several times, or be ProcNull. If the
 // ranks disagree about who sends to whom, the call is ErrMismatch.
 func (c *Comm) CreateGraph(sources, dests []int) (*Graph, error) {
-	c = c.orNull()
-	d := derivation{name: "CreateGraph", check: edgesMatch}
-	for i, rank := range slices.Concat(sources, dests) {
-		switch {
-		case rank == ProcNull:
-		case !c.has(rank):
-			d.localErr = c.checkMember(rank)
-		case i < len(sources):
-			d.mine.Check += hashInts(rank, c.rank)
-		default:
-			d.mine.Check -= hashInts(c.rank, rank)
-		}
-	}
-	comm, err := c.derive(d)
+	comm, err := asComm(c.core().CreateGraph(sources, dests))
 	if err != nil {
 		return nil, err
 	}
 	return &Graph{Comm: comm, sources: slices.Clone(sources), dests: slices.Clone(dests)}, nil
 }
 
-// edgesMatch relies on each edge being added at one end and subtracted at the other.
-func edgesMatch(records []splitRecord) error {
-	var sum uint64
-	for _, b := range records {
-		sum += b.Check
-	}
-	if sum != 0 {
-		return fmt.Errorf("%w about the edges: a rank must be among the sources of each of its dests, as often as it lists that dest", ErrMismatch)
-	}
-	return nil
-}
-
 func (g *Graph) orNull() *Graph {
-	if g == nil || g.Comm == nil {
-		return &Graph{Comm: nullComm()}
+	if g == nil {
+		return &Graph{}
 	}
 	return g
 }

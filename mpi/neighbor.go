@@ -7,7 +7,6 @@ import (
 
 	"github.com/starling-mpi/starling/coll"
 	"github.com/starling-mpi/starling/datatype"
-	"github.com/starling-mpi/starling/job"
 )
 
 // NeighborAllgather sends src to every dest, and receives block i of dst from source i. All ranks
@@ -85,37 +84,17 @@ func (b blocks) mayOverlap(other Buffer) bool {
 }
 
 func (g *Graph) checkExchange(dst, src blocks) error {
-	if g.queue == nil {
-		return errNullComm
-	}
 	return cmp.Or(dst.check("dst", len(g.sources)), src.check("src", len(g.dests)))
 }
 
 func (g *Graph) exchange(name string, dst, src blocks) error {
 	g = g.orNull()
-	err := g.checkExchange(dst, src)
-	if err == nil {
-		err = g.queue.Do(name, func(c *coll.Comm) error { return g.swapBlocks(c, dst, src) })
-	}
-	if err != nil {
-		return g.collectiveError(name, err)
-	}
-	return nil
+	return g.core().Do(name, g.checkExchange(dst, src), func(c *coll.Comm) error { return g.swapBlocks(c, dst, src) })
 }
 
 func (g *Graph) startExchange(name string, dst, src blocks) Request {
 	g = g.orNull()
-	err := g.checkExchange(dst, src)
-	g.engine.Lock()
-	r := g.newRequest(name, job.NoPeer, 0, 0)
-	if err = cmp.Or(g.usable(), err); err != nil {
-		r.Complete(err)
-	}
-	handle := g.handOutAndUnlock(r)
-	if err == nil {
-		g.queue.Go(r, name, func(c *coll.Comm) error { return g.swapBlocks(c, dst, src) })
-	}
-	return handle
+	return Request(g.core().Go(name, g.checkExchange(dst, src), func(c *coll.Comm) error { return g.swapBlocks(c, dst, src) }))
 }
 
 func (g *Graph) swapBlocks(c *coll.Comm, dst, src blocks) error {

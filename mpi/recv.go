@@ -1,24 +1,20 @@
 package mpi
 
 import (
-	"cmp"
-	"sync"
-
 	"github.com/starling-mpi/starling/datatype"
-	"github.com/starling-mpi/starling/internal/sys/cpu"
-	"github.com/starling-mpi/starling/job"
+	"github.com/starling-mpi/starling/internal/core"
 )
 
-// A Status describes a message that was received or probed.
-type Status struct {
-	Source, Tag int // They are as the message was sent, and never a wildcard unless it is from ProcNull.
-	Bytes       int // It counts the data, and not the gaps.
-	Count       int // It counts whole elements of dst's type, and is Undefined for a probe.
-}
+// A Status describes a message that was received or probed. It has these fields:
+//
+//	Source, Tag int // They are as the message was sent, and never a wildcard unless it is from ProcNull.
+//	Bytes       int // It counts the data, and not the gaps.
+//	Count       int // It counts whole elements of dst's type, and is Undefined for a probe.
+type Status = core.Status
 
 // CountOf returns how many T a message holds, or Undefined if that is not a whole number.
 func CountOf[T any](s Status) int {
-	n, err := wholeElements(s.Bytes, datatype.Of[T]())
+	n, err := core.WholeElements(s.Bytes, datatype.Of[T]())
 	if err != nil {
 		return Undefined
 	}
@@ -27,110 +23,15 @@ func CountOf[T any](s Status) int {
 
 // Recv waits for a message from a rank or AnySource, with a tag or AnyTag, and puts it in dst. The
 // message may be shorter than dst; a longer one is ErrTruncated.
-func (c *Comm) Recv(dst Buffer, from, tag int) (Status, error) {
-	c = c.orNull()
-	c.engine.Lock()
-	if c.mayShortcut(dst, from, tag) {
-		if bytes, ok := c.shortcut.TryRecv(dst, from, tag, c.engine.SpinBudget()); ok {
-			c.engine.PollIfDue()
-			c.engine.Unlock()
-			status := Status{Source: from, Tag: tag, Bytes: bytes}
-			if bytes == dst.Size() && bytes > 0 { // The usual case spares a division.
-				status.Count = dst.Count()
-			} else if bytes > 0 {
-				status.Count = bytes / elementSize(dst)
-			}
-			return status, nil
-		}
-	}
-	r := c.newRequest("Recv", job.FromPeer, from, tag)
-	c.startRecv(r, dst)
-	return c.waitAndUnlock(r)
-}
+func (c *Comm) Recv(dst Buffer, from, tag int) (Status, error) { return c.core().Recv(dst, from, tag) }
 
 // Irecv starts a Recv. dst must not be touched until the Request is complete.
 func (c *Comm) Irecv(dst Buffer, from, tag int) Request {
-	c = c.orNull()
-	c.engine.Lock()
-	r := c.newRequest("Irecv", job.FromPeer, from, tag)
-	if c.mayShortcut(dst, from, tag) {
-		r.Call.Unit = elementSize(dst)
-		c.context.Recv(r, dst, from, tag)
-	} else {
-		c.startRecv(r, dst)
-	}
-	return c.handOutAndUnlock(r)
-}
-
-var fromProcNull = job.Status{Source: ProcNull, Tag: AnyTag}
-
-// startRecv needs the engine's lock.
-func (c *Comm) startRecv(r *job.Request, dst Buffer) {
-	switch err := c.check(&r.Call, dst); {
-	case err != nil:
-		r.Complete(err)
-	case r.Call.Peer == ProcNull:
-		r.Status = fromProcNull
-		r.Complete(nil)
-	default:
-		r.Call.Unit = elementSize(dst)
-		c.context.Recv(r, dst, r.Call.Peer, r.Call.Tag)
-	}
+	return Request(c.core().Irecv(dst, from, tag))
 }
 
 // Sendrecv is a Send and a Recv at once, so a ring or an exchange of them cannot hang. dst may be
 // src, or overlap it.
 func (c *Comm) Sendrecv(dst Buffer, from, recvTag int, src Buffer, to, sendTag int) (Status, error) {
-	c = c.orNull()
-	c.engine.Lock()
-	send := c.newRequest("Sendrecv", job.ToPeer, to, sendTag)
-	recv := c.newRequest("Sendrecv", job.FromPeer, from, recvTag)
-	// Neither half starts unless both can.
-	sendErr := c.check(&send.Call, src)
-	if err := cmp.Or(sendErr, c.check(&recv.Call, dst)); err != nil {
-		if sendErr != nil {
-			send, recv = recv, send
-		}
-		c.engine.Discard(send)
-		recv.Complete(err)
-		return c.waitAndUnlock(recv)
-	}
-
-	c.startSend(send, src, 0)
-	var staging *[]byte
-	if send.Completed() || !datatype.Overlap(dst, src) || c.audit != nil { // mpi_check sends a copy.
-		c.startRecv(recv, dst)
-	} else {
-		staging = c.session.stage(dst.Size())
-		c.startRecv(recv, Slice(*staging))
-		recv.Call.Unit = elementSize(dst)
-	}
-	sendCall := send.Call
-	_, sendErr = c.engine.Wait(send)
-	if c.revoked != nil {
-		c.state.Withdraw(recv)
-	}
-	status, err := c.waitAndUnlock(recv)
-	if err == nil && sendErr != nil {
-		return status, c.session.newError(sendCall, sendErr)
-	}
-	if staging != nil && err == nil {
-		dst.UnpackAt((*staging)[:status.Bytes], 0)
-		c.session.staging.Put(staging)
-	}
-	return status, err
-}
-
-// stage returns n bytes to receive into, for a buffer that is still being sent.
-func (s *Session) stage(n int) *[]byte {
-	b := pooled[[]byte](&s.staging)
-	*b = cpu.GrowPreemptible((*b)[:0], n)[:n]
-	return b
-}
-
-func pooled[T any](pool *sync.Pool) *T {
-	if v, ok := pool.Get().(*T); ok {
-		return v
-	}
-	return new(T)
+	return c.core().Sendrecv(dst, from, recvTag, src, to, sendTag)
 }

@@ -1,255 +1,38 @@
 package mpi
 
 import (
-	"errors"
-	"fmt"
+	"unsafe"
 
-	"github.com/starling-mpi/starling/job"
+	"github.com/starling-mpi/starling/internal/core"
 )
 
 // A Request is a small value that names an operation in flight. The operation advances whether or
 // not anyone waits. An error in starting it comes back from Wait. Only Wait consumes it: then it and
 // its copies act as the zero Request, complete and with nothing to report.
-type Request struct {
-	comm       *Comm
-	request    *job.Request
-	generation uint64
-}
-
-// newRequest needs the engine's lock.
-func (c *Comm) newRequest(name string, direction job.Direction, peer, tag int) *job.Request {
-	r := c.engine.NewRequest()
-	call := &r.Call // A literal would be built on the stack and copied, which stalls the processor.
-	call.Name, call.Direction, call.Context, call.Peer, call.Tag, call.Unit = name, direction, c.label, peer, tag, 0
-	return r
-}
-
-// handOutAndUnlock ends a non-blocking call.
-func (c *Comm) handOutAndUnlock(r *job.Request) Request {
-	handle := Request{c, r, r.Generation()}
-	if c.audit != nil {
-		c.audit.track(handle)
-	}
-	c.engine.Unlock()
-	return handle
-}
-
-// waitAndUnlock ends a blocking call.
-func (c *Comm) waitAndUnlock(r *job.Request) (Status, error) {
-	call := r.Call
-	result, err := c.engine.Wait(r)
-	c.engine.Unlock()
-	status := Status{Source: result.Source, Tag: result.Tag, Bytes: result.Bytes}
-	if call.Unit > 0 {
-		status.Count = result.Bytes / call.Unit
-	}
-	if err != nil {
-		return status, c.session.newError(call, err)
-	}
-	return status, nil
-}
-
-// lock takes the engine's lock and returns true, unless r has been consumed.
-func (r Request) lock() bool {
-	if r.request == nil {
-		return false
-	}
-	r.comm.engine.Lock()
-	if r.consumed() {
-		r.comm.engine.Unlock()
-		return false
-	}
-	return true
-}
-
-// consumed needs the engine's lock, and so does pending.
-func (r Request) consumed() bool { return r.request.Generation() != r.generation }
-
-// pending first fails a receive that can no longer be matched, as its communicator has been revoked.
-func (r Request) pending() bool {
-	switch c := r.comm; {
-	case r.consumed() || r.request.Completed():
-		return false
-	case c.revoked != nil:
-		c.state.Withdraw(r.request)
-	case c.freed: // The session has let go of it, but the watchdog needs its members if a wait follows.
-		put(&c.session.watchdog.freed, c.label, c)
-	}
-	return !r.request.Completed() && r.comm.engine.Err() == nil
-}
-
-// await returns false if another goroutine has consumed r. It needs the engine's lock.
-func (r Request) await() bool {
-	if r.pending() && r.request.Call.Direction == job.NoPeer {
-		r.comm.engine.Unlock()
-		r.comm.queue.RunIfNext(r.request, r.generation)
-		r.comm.engine.Lock()
-	}
-	if r.pending() {
-		r.comm.session.await(r.request)
-	}
-	if r.abandoned() {
-		r.awaitAbandoned()
-	}
-	return !r.consumed()
-}
-
-// await is Engine.Await for the requests of non-blocking calls.
-func (s *Session) await(requests ...*job.Request) {
-	if s.recorder == nil {
-		s.engine.Await(requests...)
-		return
-	}
-	start := s.recorder.Now()
-	s.engine.Await(requests...)
-	s.recorder.Span("Wait", start)
-}
-
-// abandoned reports whether r is a collective that may still use its buffers, though the engine has
-// stopped: an algorithm always runs to its end. It needs the engine's lock.
-func (r Request) abandoned() bool {
-	return r.comm.engine.Err() != nil && !r.consumed() && !r.request.Completed() && r.request.Call.Direction == job.NoPeer
-}
-
-// awaitAbandoned waits for an abandoned collective. It needs the engine's lock, and lets go of it meanwhile.
-func (r Request) awaitAbandoned() {
-	r.comm.engine.Unlock()
-	r.comm.queue.Flush()
-	r.comm.engine.Lock()
-}
+type Request core.Request
 
 // Wait waits for the operation, and consumes the Request. Only a receive has a Status.
-func (r Request) Wait() (Status, error) {
-	if !r.lock() {
-		return Status{}, nil
-	}
-	if !r.await() {
-		r.comm.engine.Unlock()
-		return Status{}, nil
-	}
-	return r.comm.waitAndUnlock(r.request)
-}
+func (r Request) Wait() (Status, error) { return core.Request(r).Wait() }
 
 // Test reports whether Wait would return at once. After the job has failed, only Wait makes sure that
 // the buffers are free.
-func (r Request) Test() bool {
-	if !r.lock() {
-		return true
-	}
-	defer r.comm.engine.Unlock()
-	if r.pending() {
-		r.comm.engine.Try()
-	}
-	return !r.pending()
-}
+func (r Request) Test() bool { return core.Request(r).Test() }
 
 // Done returns a channel that is closed when Wait would return at once, for a select with a context
 // or a timer. After the job has failed, only Wait makes sure that the buffers are free.
-func (r Request) Done() <-chan struct{} {
-	if !r.lock() {
-		done := make(chan struct{})
-		close(done)
-		return done
-	}
-	defer r.comm.engine.Unlock()
-	if r.comm.revoked != nil {
-		r.comm.state.Withdraw(r.request)
-	}
-	return r.comm.engine.Done(r.request)
-}
+func (r Request) Done() <-chan struct{} { return core.Request(r).Done() }
 
 // Cancel withdraws a receive that no message has matched, and reports whether it did. Wait then
 // gives ErrCanceled. Sends and collectives cannot be withdrawn.
-func (r Request) Cancel() bool {
-	if !r.lock() {
-		return false
-	}
-	defer r.comm.engine.Unlock()
-	return r.pending() && r.request.Call.Name == "Irecv" && r.comm.context.Cancel(r.request)
-}
+func (r Request) Cancel() bool { return core.Request(r).Cancel() }
 
 // WaitAll waits for all the requests, and joins their errors.
-func WaitAll(reqs ...Request) error {
-	var errs []error
-	var locked *job.Driver // The lock is kept from one request to the next.
-	for _, r := range reqs {
-		if r.request == nil {
-			continue
-		}
-		if r.comm.engine != locked {
-			if locked != nil {
-				locked.Unlock()
-			}
-			locked = r.comm.engine
-			locked.Lock()
-		}
-		if r.consumed() || !r.request.Completed() && !r.await() {
-			continue
-		}
-		if _, err := locked.Release(r.request); err != nil {
-			call := r.request.Call
-			locked.Unlock()
-			locked = nil
-			errs = append(errs, r.comm.session.newError(call, err))
-		}
-	}
-	if locked != nil {
-		locked.PollIfDue()
-		locked.Unlock()
-	}
-	return errors.Join(errs...)
-}
+func WaitAll(reqs ...Request) error { return core.WaitAll(coreRequests(reqs)) }
 
 // WaitAny waits for one of the requests, consumes it and returns its index. Of several that are complete
 // it takes the one that completed first, so a loop starves none. It skips those that are zero or
 // consumed, and returns Undefined when none is left.
-func WaitAny(reqs ...Request) (int, Status, error) {
-	var engine *job.Driver
-	for i, r := range reqs {
-		switch {
-		case r.request == nil || r.comm.engine == engine:
-		case r.comm.session.env == nil: // The call was on a nil Comm, and has failed.
-			if r.lock() {
-				status, err := r.comm.waitAndUnlock(r.request)
-				return i, status, err
-			}
-		case engine != nil:
-			return Undefined, Status{}, r.comm.session.callError("WaitAny", fmt.Errorf("%w: the requests belong to different sessions", ErrArg))
-		default:
-			engine = r.comm.engine
-		}
-	}
-	if engine == nil {
-		return Undefined, Status{}, nil
-	}
-	return waitAny(engine, reqs)
-}
+func WaitAny(reqs ...Request) (int, Status, error) { return core.WaitAny(coreRequests(reqs)) }
 
-func waitAny(engine *job.Driver, reqs []Request) (int, Status, error) {
-	engine.Lock()
-	pending := make([]*job.Request, 0, 32)
-	var session *Session
-	for {
-		first := Undefined
-		for i, r := range reqs {
-			switch {
-			case r.request == nil || r.comm.engine != engine || r.consumed():
-			case r.pending():
-				pending, session = append(pending, r.request), r.comm.session
-			case first == Undefined || r.request.CompletedBefore(reqs[first].request):
-				first = i
-			}
-		}
-		switch {
-		case first == Undefined && len(pending) == 0:
-			engine.Unlock()
-			return Undefined, Status{}, nil
-		case first == Undefined:
-			session.await(pending...)
-		case reqs[first].await():
-			status, err := reqs[first].comm.waitAndUnlock(reqs[first].request)
-			return first, status, err
-		}
-		pending = pending[:0]
-	}
-}
+// coreRequests converts without a copy. The two types have one layout, as Request is declared from the other.
+func coreRequests(reqs []Request) []core.Request { return *(*[]core.Request)(unsafe.Pointer(&reqs)) }

@@ -1,73 +1,15 @@
 package mpi
 
-import (
-	"github.com/starling-mpi/starling/job"
-	"github.com/starling-mpi/starling/pml"
-)
-
 // Send sends src to a rank, and returns when src may be reused. A small message leaves at once, but
 // a large one waits for its receive: two ranks that both Send before they Recv may hang. Sendrecv
 // and Isend are safe.
-func (c *Comm) Send(src Buffer, to, tag int) error {
-	c = c.orNull()
-	c.engine.Lock()
-	if c.mayShortcut(src, to, tag) && c.shortcut.TrySend(src, to, tag, 0) {
-		c.engine.PollIfDue()
-		c.engine.Unlock()
-		return nil
-	}
-	return c.sendAndUnlock("Send", src, to, tag, 0)
-}
+func (c *Comm) Send(src Buffer, to, tag int) error { return c.core().Send(src, to, tag) }
 
 // Ssend is Send, but returns only once a receive has taken the message.
-func (c *Comm) Ssend(src Buffer, to, tag int) error {
-	c = c.orNull()
-	c.engine.Lock()
-	return c.sendAndUnlock("Ssend", src, to, tag, pml.Sync)
-}
+func (c *Comm) Ssend(src Buffer, to, tag int) error { return c.core().Ssend(src, to, tag) }
 
 // Isend starts a Send. src must not change until the Request is complete.
-func (c *Comm) Isend(src Buffer, to, tag int) Request {
-	c = c.orNull()
-	c.engine.Lock()
-	if c.mayShortcut(src, to, tag) && c.shortcut.TrySend(src, to, tag, pml.More) {
-		r := c.engine.NewRequest()
-		r.Complete(nil)
-		handle := Request{c, r, r.Generation()}
-		c.engine.Unlock()
-		return handle
-	}
-	return c.isendAndUnlock("Isend", src, to, tag, pml.More)
-}
+func (c *Comm) Isend(src Buffer, to, tag int) Request { return Request(c.core().Isend(src, to, tag)) }
 
 // Issend starts an Ssend. src must not change until the Request is complete.
-func (c *Comm) Issend(src Buffer, to, tag int) Request {
-	c = c.orNull()
-	c.engine.Lock()
-	return c.isendAndUnlock("Issend", src, to, tag, pml.More|pml.Sync)
-}
-
-func (c *Comm) sendAndUnlock(name string, src Buffer, to, tag int, mode pml.Mode) error {
-	r := c.newRequest(name, job.ToPeer, to, tag)
-	c.startSend(r, src, mode)
-	_, err := c.waitAndUnlock(r)
-	return err
-}
-
-func (c *Comm) isendAndUnlock(name string, src Buffer, to, tag int, mode pml.Mode) Request {
-	r := c.newRequest(name, job.ToPeer, to, tag)
-	c.startSend(r, src, mode)
-	return c.handOutAndUnlock(r)
-}
-
-// startSend needs the engine's lock.
-func (c *Comm) startSend(r *job.Request, src Buffer, mode pml.Mode) {
-	if err := c.check(&r.Call, src); err != nil || r.Call.Peer == ProcNull {
-		r.Complete(err)
-		return
-	}
-	c.context.Send(r, src, r.Call.Peer, r.Call.Tag, mode)
-	if !r.Completed() {
-		r.Then(c.sendResult)
-	}
-}
+func (c *Comm) Issend(src Buffer, to, tag int) Request { return Request(c.core().Issend(src, to, tag)) }

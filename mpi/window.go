@@ -6,8 +6,8 @@ import (
 	"reflect"
 
 	"github.com/starling-mpi/starling/datatype"
-	"github.com/starling-mpi/starling/internal/core/window"
-	"github.com/starling-mpi/starling/osc"
+	"github.com/starling-mpi/starling/internal/core"
+	"github.com/starling-mpi/starling/internal/sys/cast"
 )
 
 // A Window is a slice on each rank of a communicator that all those ranks can read and write. The
@@ -19,22 +19,16 @@ import (
 // until then.
 //
 // A Window outlives its communicator, and its collectives, Fence and Free, have an order of their own.
-type Window[T any] struct {
-	windowHandle
-	maxIndex int          // No larger one is inside any window, or safe to scale.
-	number   reflect.Kind // It is Invalid unless T is a number of 4 or 8 bytes.
-}
-
-type windowHandle = window.Handle
+type Window[T any] core.Window
 
 // AllocWindow makes a window with n zeroed elements on this rank. It is collective, and fails on all
 // ranks or on none. The memory costs only what is touched, and the ranks of a node share it directly,
 // which makes this the fastest kind of window.
 func AllocWindow[T any](c *Comm, n int) (*Window[T], error) {
-	plan := window.Plan{Allocate: true, Size: n * window.SizeOf[T]()}
+	plan := core.WindowPlan{Allocate: true, Size: n * cast.SizeOf[T]()}
 	if n < 0 {
 		plan.Failure = fmt.Errorf("%w: the length, %d, is negative", ErrArg, n)
-	} else if size := window.SizeOf[T](); n > window.MaxOffset/max(size, 1) {
+	} else if size := cast.SizeOf[T](); n > core.MaxOffset/max(size, 1) {
 		plan.Failure = fmt.Errorf("%w: %d elements of %d bytes are more than any machine has", ErrArg, n, size)
 	}
 	return newWindow[T](c, "AllocWindow", plan)
@@ -44,182 +38,116 @@ func AllocWindow[T any](c *Comm, n int) (*Window[T], error) {
 // collective, and fails on all ranks or on none. Other ranks reach the memory through this rank's
 // background goroutine or its network adapter, even within a node.
 func NewWindow[T any](c *Comm, local []T) (*Window[T], error) {
-	var plan window.Plan
-	if !window.Aligned(local) {
+	var plan core.WindowPlan
+	if !cast.Aligned(local) {
 		plan.Failure = fmt.Errorf("%w: the memory is not aligned for %v", ErrBuffer, reflect.TypeFor[T]())
 	} else if datatype.Of[T]().Err() == nil {
-		plan.Memory = window.Bytes(local)
+		plan.Memory = cast.Bytes(local)
 		plan.Size = len(plan.Memory)
 	}
 	return newWindow[T](c, "NewWindow", plan)
 }
 
-func newWindow[T any](c *Comm, call string, plan window.Plan) (*Window[T], error) {
-	c = c.orNull()
+func newWindow[T any](c *Comm, call string, plan core.WindowPlan) (*Window[T], error) {
 	element := datatype.Of[T]()
-	if plan.Element = window.SizeOf[T](); element.Err() != nil {
+	if plan.Unit, plan.Kind = cast.SizeOf[T](), element.Kind(); element.Err() != nil {
 		plan.Failure = element.Err()
-	} else if plan.Element == 0 {
+	} else if plan.Unit == 0 {
 		plan.Failure = fmt.Errorf("%w: %v has size 0", ErrBuffer, reflect.TypeFor[T]())
 	}
-	group, err := newWindowGroup(c, call)
-	if err != nil {
-		return nil, c.session.callError(call, err)
-	}
-	bytes, err := c.session.windows.New(group, plan)
-	if err != nil {
-		return nil, c.session.callError(call, err)
-	}
-	w := &Window[T]{windowHandle: window.HandleOf(bytes), maxIndex: window.MaxOffset / plan.Element}
-	if number := osc.Number(element.Kind()); number != nil && number.Size() == plan.Element {
-		w.number = element.Kind()
-	}
-	return w, nil
+	w, err := c.core().NewWindow(call, plan)
+	return (*Window[T])(w), c.core().CallError(call, err)
 }
 
-// core returns nil for a nil or zero Window.
-func (w *Window[T]) core() *window.Window {
-	if w == nil {
-		return nil
-	}
-	return window.Unwrap(w.windowHandle)
-}
+func (w *Window[T]) core() *core.Window { return (*core.Window)(w).OrNull() }
 
-var errNullWindow = fmt.Errorf("%w: the window is nil", ErrArg)
-
-// windowError gives the error of a window's call its final form. It returns nil for nil.
-func windowError(w *window.Window, call string, rank int, err error) error {
-	switch {
-	case w == nil:
-		return &Error{Call: call, Rank: Undefined, Peer: Undefined, Err: errNullWindow}
-	case errors.Is(err, window.ErrNotLocked):
-		err = fmt.Errorf("%w: %w", ErrArg, err)
-	}
-	return w.Error(call, rank, err)
-}
-
-// accessError is windowError for n elements at an index. It words a bad range in elements.
+// accessError gives the error of an access to n elements at an index its final form. It words a bad range in elements.
 func (w *Window[T]) accessError(call string, rank, index, n int, err error) error {
-	if core := w.core(); errors.Is(err, ErrBuffer) {
-		err = fmt.Errorf("%w: %d elements at index %d lie outside a window of %d", ErrBuffer, n, index, core.Len(rank)/window.SizeOf[T]())
+	if errors.Is(err, ErrBuffer) && w.core().Err() == nil {
+		err = fmt.Errorf("%w: %d elements at index %d lie outside a window of %d", ErrBuffer, n, index, w.core().Len(rank)/cast.SizeOf[T]())
 	}
-	return windowError(w.core(), call, rank, err)
-}
-
-// offset scales an index to bytes. One that is too far out for that stays too far out.
-func (w *Window[T]) offset(index int) int {
-	if index > w.maxIndex || index < -w.maxIndex {
-		return -2 * window.MaxOffset
-	}
-	return index * window.SizeOf[T]()
+	return w.core().CallError(call, rank, err)
 }
 
 // Local returns this rank's slice. It means nothing after Free.
-func (w *Window[T]) Local() []T {
-	if w.core() == nil {
-		return nil
-	}
-	return w.Shared(w.core().Rank())
-}
+func (w *Window[T]) Local() []T { return w.Shared(w.core().Rank()) }
 
 // Shared returns a rank's slice if this rank can address it directly, and otherwise nil. It can address
 // its own, and those on its node of a window from AllocWindow. The slice means nothing after Free.
-func (w *Window[T]) Shared(rank int) []T {
-	if w.core() == nil {
-		return nil
-	}
-	return window.Elements[T](w.core().Shared(rank))
-}
+func (w *Window[T]) Shared(rank int) []T { return cast.Slice[T](w.core().Shared(rank)) }
 
 // Put copies src to a rank's slice, from index on.
-func (w *Window[T]) Put(src []T, rank, index int) (err error) {
-	if core := w.core(); core != nil {
-		if err = core.Put(window.Bytes(src), rank, w.offset(index)); err == nil {
-			return nil
-		}
+func (w *Window[T]) Put(src []T, rank, index int) error {
+	c := w.core()
+	if err := c.Put(cast.Bytes(src), rank, c.Offset(index)); err != nil {
+		return w.accessError("Put", rank, index, len(src), err)
 	}
-	return w.accessError("Put", rank, index, len(src), err)
+	return nil
 }
 
 // Get fills dst from a rank's slice, from index on. dst must be left alone until the Get is complete.
-func (w *Window[T]) Get(dst []T, rank, index int) (err error) {
-	if core := w.core(); core != nil {
-		if err = core.Get(window.Bytes(dst), rank, w.offset(index)); err == nil {
-			return nil
-		}
+func (w *Window[T]) Get(dst []T, rank, index int) error {
+	c := w.core()
+	if err := c.Get(cast.Bytes(dst), rank, c.Offset(index)); err != nil {
+		return w.accessError("Get", rank, index, len(dst), err)
 	}
-	return w.accessError("Get", rank, index, len(dst), err)
+	return nil
 }
 
 // PutView is Put for any layouts. It fills what datatype.View(slice, origin, count, t) would be on that
 // rank, which must have src's size.
 func (w *Window[T]) PutView(src Buffer, rank, origin, count int, t *datatype.Type) error {
-	return w.call("PutView", rank, func(core *window.Window) error { return core.PutView(src, rank, w.offset(origin), count, t) })
+	c := w.core()
+	return c.CallError("PutView", rank, c.PutView(src, rank, c.Offset(origin), count, t))
 }
 
 // GetView is the reverse of PutView.
 func (w *Window[T]) GetView(dst Buffer, rank, origin, count int, t *datatype.Type) error {
-	return w.call("GetView", rank, func(core *window.Window) error { return core.GetView(dst, rank, w.offset(origin), count, t) })
-}
-
-func (w *Window[T]) call(name string, rank int, f func(*window.Window) error) (err error) {
-	core := w.core()
-	if core != nil {
-		if err = f(core); err == nil {
-			return nil
-		}
-	}
-	return windowError(core, name, rank, err)
+	c := w.core()
+	return c.CallError("GetView", rank, c.GetView(dst, rank, c.Offset(origin), count, t))
 }
 
 // Fence is collective. It completes the operations that all ranks have started, and orders their
 // plain loads and stores too.
-func (w *Window[T]) Fence() error { return w.call("Fence", Undefined, (*window.Window).Fence) }
+func (w *Window[T]) Fence() error { return w.core().CallError("Fence", Undefined, w.core().Fence()) }
 
 // Flush completes this rank's operations on one rank, at both ends. It is a full memory fence.
-func (w *Window[T]) Flush(rank int) (err error) {
-	core := w.core()
-	if core != nil {
-		if err = core.Flush(rank); err == nil {
-			return nil
-		}
-	}
-	return windowError(core, "Flush", rank, err)
+func (w *Window[T]) Flush(rank int) error {
+	return w.core().CallError("Flush", rank, w.core().Flush(rank))
 }
 
 // FlushAll is Flush for all ranks.
-func (w *Window[T]) FlushAll() error { return w.call("FlushAll", Undefined, (*window.Window).FlushAll) }
+func (w *Window[T]) FlushAll() error {
+	return w.core().CallError("FlushAll", Undefined, w.core().FlushAll())
+}
 
 // Lock waits until nobody else has a rank's lock, and takes it. Waiters are served in order of arrival.
 // A lock binds only those who take it, other goroutines of this rank included, and is not reentrant.
 func (w *Window[T]) Lock(rank int) error {
-	return w.call("Lock", rank, func(core *window.Window) error { return core.Lock(rank, true) })
+	return w.core().CallError("Lock", rank, w.core().Lock(rank, true))
 }
 
 // RLock is Lock for a holder that shares the lock with others of its kind. As with a sync.RWMutex, it
 // waits behind a Lock that waits.
 func (w *Window[T]) RLock(rank int) error {
-	return w.call("RLock", rank, func(core *window.Window) error { return core.Lock(rank, false) })
+	return w.core().CallError("RLock", rank, w.core().Lock(rank, false))
 }
 
 // Unlock is Flush, and then undoes one Lock or RLock, which any goroutine of this rank may have made.
 func (w *Window[T]) Unlock(rank int) error {
-	return w.call("Unlock", rank, func(core *window.Window) error { return core.Unlock(rank) })
+	return w.core().CallError("Unlock", rank, w.core().Unlock(rank))
 }
 
 // LockAll is RLock for each rank in turn, from 0. It is not collective.
-func (w *Window[T]) LockAll() error { return w.call("LockAll", Undefined, (*window.Window).LockAll) }
+func (w *Window[T]) LockAll() error {
+	return w.core().CallError("LockAll", Undefined, w.core().LockAll())
+}
 
 // UnlockAll is FlushAll, and then undoes one LockAll.
 func (w *Window[T]) UnlockAll() error {
-	return w.call("UnlockAll", Undefined, (*window.Window).UnlockAll)
+	return w.core().CallError("UnlockAll", Undefined, w.core().UnlockAll())
 }
 
 // Free is collective. It completes all operations, releases the locks that are still held and ends the
 // window. Later calls fail with ErrClosed. Finalize frees the windows that are left.
-func (w *Window[T]) Free() error {
-	if w.core() == nil {
-		return nil
-	}
-	return w.call("Free", Undefined, (*window.Window).Free)
-}
+func (w *Window[T]) Free() error { return w.core().CallError("Free", Undefined, w.core().Free()) }

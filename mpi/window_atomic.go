@@ -4,7 +4,8 @@ import (
 	"fmt"
 	"reflect"
 
-	"github.com/starling-mpi/starling/internal/core/window"
+	"github.com/starling-mpi/starling/internal/core"
+	"github.com/starling-mpi/starling/internal/sys/cast"
 	"github.com/starling-mpi/starling/osc"
 )
 
@@ -13,13 +14,12 @@ import (
 //
 // Each element is updated atomically against Accumulate, Load, FetchOp and CompareSwap from all ranks,
 // but not against Put, Get or plain access. One rank's updates of an element apply in the order made.
-func (w *Window[T]) Accumulate(src []T, rank, index int, op Op) (err error) {
-	if core := w.core(); core != nil {
-		if err = core.Accumulate(Slice(src), rank, w.offset(index), op); err == nil {
-			return nil
-		}
+func (w *Window[T]) Accumulate(src []T, rank, index int, op Op) error {
+	c := w.core()
+	if err := c.Accumulate(Slice(src), rank, c.Offset(index), op); err != nil {
+		return w.accessError("Accumulate", rank, index, len(src), err)
 	}
-	return w.accessError("Accumulate", rank, index, len(src), err)
+	return nil
 }
 
 // Load reads one element atomically. Like FetchOp and CompareSwap, it needs T to be a number of 4 or 8
@@ -32,14 +32,14 @@ func (w *Window[T]) Load(rank, index int) (T, error) {
 // FetchOp is Accumulate for one element, and returns its previous value.
 func (w *Window[T]) FetchOp(v T, rank, index int, op Op) (previous T, err error) {
 	var a osc.Atomic
-	if w != nil && w.number != reflect.Invalid {
+	if c := w.core(); c.Number() != reflect.Invalid {
 		if op == Sum {
-			if bits, ok := w.core().TryAdd(w.number, window.Bits(v), rank, w.offset(index)); ok {
-				return window.FromBits[T](bits), nil
+			if bits, ok := c.TryAdd(c.Number(), cast.Bits(v), rank, c.Offset(index)); ok {
+				return cast.FromBits[T](bits), nil
 			}
 		}
-		if a, err = window.Operation(w.number, op, window.Bits(v)); err != nil {
-			return previous, windowError(w.core(), "FetchOp", rank, err)
+		if a, err = core.Operation(c.Number(), op, cast.Bits(v)); err != nil {
+			return previous, c.CallError("FetchOp", rank, err)
 		}
 	}
 	return w.atomic("FetchOp", a, rank, index)
@@ -47,17 +47,17 @@ func (w *Window[T]) FetchOp(v T, rank, index int, op Op) (previous T, err error)
 
 // CompareSwap stores v in an element if that has the same bits as old, and returns its previous value.
 func (w *Window[T]) CompareSwap(old, v T, rank, index int) (T, error) {
-	return w.atomic("CompareSwap", osc.Atomic{Code: osc.CompareSwap, Operand: window.Bits(v), Expected: window.Bits(old)}, rank, index)
+	return w.atomic("CompareSwap", osc.Atomic{Code: osc.CompareSwap, Operand: cast.Bits(v), Expected: cast.Bits(old)}, rank, index)
 }
 
 func (w *Window[T]) atomic(call string, a osc.Atomic, rank, index int) (previous T, err error) {
-	if w == nil || w.number == reflect.Invalid {
-		return previous, windowError(w.core(), call, rank, fmt.Errorf("%w: %v is not a number of 4 or 8 bytes", ErrOp, reflect.TypeFor[T]()))
+	c := w.core()
+	if a.Kind = c.Number(); a.Kind == reflect.Invalid {
+		return previous, c.CallError(call, rank, fmt.Errorf("%w: %v is not a number of 4 or 8 bytes", ErrOp, reflect.TypeFor[T]()))
 	}
-	a.Kind = w.number
-	bits, err := w.core().Atomic(a, rank, w.offset(index), osc.Now)
+	bits, err := c.Atomic(a, rank, c.Offset(index), osc.Now)
 	if err != nil {
 		return previous, w.accessError(call, rank, index, 1, err)
 	}
-	return window.FromBits[T](bits), nil
+	return cast.FromBits[T](bits), nil
 }

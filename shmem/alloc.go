@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 
 	"github.com/starling-mpi/starling/datatype"
+	"github.com/starling-mpi/starling/internal/core/agreement"
 	"github.com/starling-mpi/starling/mpi"
 )
 
@@ -52,18 +53,18 @@ func (d *domain) alloc(n int, layout *datatype.Type, element reflect.Type) (*blo
 		return nil, err
 	}
 	form, _ := layout.MarshalBinary() // Any error is reported by checkElements.
-	p := proposal{
-		key:         fmt.Sprintf("allocates %d of %x", n, form),
-		description: fmt.Sprintf("allocates %d of %v", n, element),
-		failure:     checkElements(n, layout, element),
+	vote := agreement.Vote{
+		Key:     fmt.Sprintf("allocates %d of %x", n, form),
+		Terms:   fmt.Sprintf("allocates %d of %v", n, element),
+		Failure: checkElements(n, layout, element),
 	}
 	// The memory is zeroed before the barrier, after which other PEs may write to it.
 	var room span
 	var full error
-	if p.failure == nil {
+	if vote.Failure == nil {
 		room, full = d.heap.take(n, int(element.Size()))
 	}
-	if err := d.barrier(p); err != nil {
+	if err := d.barrier(vote); err != nil {
 		d.heap.release(room)
 		return nil, err
 	}
@@ -104,11 +105,11 @@ func (b *block) free(length int) error {
 	if err := b.err(); err != nil {
 		return err
 	}
-	p := proposal{key: fmt.Sprintf("frees allocation number %d", b.serial)}
+	vote := agreement.Vote{Terms: fmt.Sprintf("frees allocation number %d", b.serial)}
 	if length != b.length {
-		p.failure = fmt.Errorf("%w: the Sym is %d of the %d elements that Alloc returned; free the whole", mpi.ErrArg, length, b.length)
+		vote.Failure = fmt.Errorf("%w: the Sym is %d of the %d elements that Alloc returned; free the whole", mpi.ErrArg, length, b.length)
 	}
-	if err := b.barrier(p); err != nil {
+	if err := b.barrier(vote); err != nil {
 		return err
 	}
 	b.retire(errFreed)

@@ -5,7 +5,8 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/starling-mpi/starling/internal/core/window"
+	"github.com/starling-mpi/starling/internal/core"
+	"github.com/starling-mpi/starling/internal/sys/cast"
 	"github.com/starling-mpi/starling/mpi"
 	"github.com/starling-mpi/starling/osc"
 )
@@ -20,27 +21,27 @@ type Word interface {
 // Load returns one of a PE's elements. A loop of Loads gives way to other PEs and goroutines.
 func Load[T Word](s Sym[T], pe, index int) (T, error) {
 	bits, err := s.fetch(osc.Atomic{Code: osc.Load}, pe, index)
-	return window.FromBits[T](bits), s.fail("Load", pe, err)
+	return cast.FromBits[T](bits), s.fail("Load", pe, err)
 }
 
 // Update sets one of a PE's elements to op of itself and v. op is built in, and mpi.Replace stores v.
 // Quiet, Barrier and Mutex.Unlock complete it.
 func Update[T Word](s Sym[T], v T, pe, index int, op mpi.Op) error {
-	_, err := s.combine(window.Bits(v), pe, index, op, osc.ByFlush)
+	_, err := s.combine(cast.Bits(v), pe, index, op, osc.ByFlush)
 	return s.fail("Update", pe, err)
 }
 
 // FetchOp is an Update that is complete when it returns, and returns the previous value.
 func FetchOp[T Word](s Sym[T], v T, pe, index int, op mpi.Op) (T, error) {
-	bits, err := s.combine(window.Bits(v), pe, index, op, osc.Now)
-	return window.FromBits[T](bits), s.fail("FetchOp", pe, err)
+	bits, err := s.combine(cast.Bits(v), pe, index, op, osc.Now)
+	return cast.FromBits[T](bits), s.fail("FetchOp", pe, err)
 }
 
 // CompareSwap stores v in one of a PE's elements if that has the same bits as old, and returns its
 // previous value.
 func CompareSwap[T Word](s Sym[T], old, v T, pe, index int) (T, error) {
-	bits, err := s.fetch(osc.Atomic{Code: osc.CompareSwap, Operand: window.Bits(v), Expected: window.Bits(old)}, pe, index)
-	return window.FromBits[T](bits), s.fail("CompareSwap", pe, err)
+	bits, err := s.fetch(osc.Atomic{Code: osc.CompareSwap, Operand: cast.Bits(v), Expected: cast.Bits(old)}, pe, index)
+	return cast.FromBits[T](bits), s.fail("CompareSwap", pe, err)
 }
 
 func (s Sym[T]) combine(operand uint64, pe, index int, op mpi.Op, when osc.Completion) (previous uint64, err error) {
@@ -52,7 +53,7 @@ func (s Sym[T]) combine(operand uint64, pe, index int, op mpi.Op, when osc.Compl
 			return previous, nil
 		}
 	}
-	a, err := window.Operation(s.block.kind, op, operand)
+	a, err := core.Operation(s.block.kind, op, operand)
 	if err != nil {
 		return 0, err
 	}
@@ -86,7 +87,7 @@ func WaitUntil[T Word](ctx context.Context, s Sym[T], index int, ready func(T) b
 	load, word := osc.Atomic{Kind: b.kind, Code: osc.Load}, b.window.Shared(b.window.Rank())[s.at(index):]
 	var retired error
 	err = b.window.Await(ctx, func() bool {
-		v = window.FromBits[T](load.Apply(word))
+		v = cast.FromBits[T](load.Apply(word))
 		retired = b.err()
 		return retired != nil || ready(v)
 	})

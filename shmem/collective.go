@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/starling-mpi/starling/internal/core/window"
+	"github.com/starling-mpi/starling/internal/sys/cast"
 	"github.com/starling-mpi/starling/internal/sys/cpu"
 	"github.com/starling-mpi/starling/mpi"
 )
@@ -26,7 +26,7 @@ func Broadcast[T any](t *Team, dst, src Sym[T], root int) error {
 		if err := t.comm.Bcast(mpi.Slice(from), root); err != nil {
 			return err
 		}
-		cpu.CopyPreemptible(window.Bytes(to), window.Bytes(from))
+		cpu.CopyPreemptible(cast.Bytes(to), cast.Bytes(from))
 		return nil
 	})
 }

@@ -40,7 +40,7 @@ func (d *domain) failOn(call string, pe int, cause error) error {
 	if errors.Is(cause, mpi.ErrClosed) && d.open.Err() != nil {
 		cause = errClosed
 	}
-	return d.window.Error(call, pe, cause)
+	return d.window.CallError(call, pe, cause)
 }
 
 func badPE(pe, size int) error {

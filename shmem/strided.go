@@ -5,7 +5,7 @@ import (
 	"sync"
 
 	"github.com/starling-mpi/starling/datatype"
-	"github.com/starling-mpi/starling/internal/core/window"
+	"github.com/starling-mpi/starling/internal/sys/cast"
 	"github.com/starling-mpi/starling/mpi"
 )
 
@@ -14,7 +14,7 @@ import (
 func (s Sym[T]) PutStrided(src []T, pe, index, stride int) error {
 	layout, err := s.strided(index, stride, len(src))
 	if layout != nil {
-		err = s.block.window.PutView(mpi.Slice(window.Bytes(src)), pe, s.at(index), len(src), layout)
+		err = s.block.window.PutView(mpi.Slice(cast.Bytes(src)), pe, s.at(index), len(src), layout)
 	} else if err == nil {
 		err = s.put(src, pe, index)
 	}
@@ -25,7 +25,7 @@ func (s Sym[T]) PutStrided(src []T, pe, index, stride int) error {
 func (s Sym[T]) GetStrided(dst []T, pe, index, stride int) error {
 	layout, err := s.strided(index, stride, len(dst))
 	if layout != nil {
-		err = s.block.window.GetView(mpi.Slice(window.Bytes(dst)), pe, s.at(index), len(dst), layout)
+		err = s.block.window.GetView(mpi.Slice(cast.Bytes(dst)), pe, s.at(index), len(dst), layout)
 	} else if err == nil {
 		err = s.get(dst, pe, index)
 	}
@@ -47,7 +47,7 @@ func (s Sym[T]) strided(index, stride, n int) (*datatype.Type, error) {
 	case !strideFits(index, stride, n, s.length):
 		return nil, fmt.Errorf("%w: %d elements from index %d with stride %d lie outside a Sym of %d", mpi.ErrBuffer, n, index, stride, s.length)
 	}
-	return s.block.strides.layout(window.SizeOf[T](), stride), nil
+	return s.block.strides.layout(cast.SizeOf[T](), stride), nil
 }
 
 // strides keeps the layouts in use, so that each is built once, and sent to each PE once.

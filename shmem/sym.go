@@ -3,7 +3,7 @@ package shmem
 import (
 	"fmt"
 
-	"github.com/starling-mpi/starling/internal/core/window"
+	"github.com/starling-mpi/starling/internal/sys/cast"
 	"github.com/starling-mpi/starling/mpi"
 )
 
@@ -33,7 +33,7 @@ func (s Sym[T]) Shared(pe int) []T {
 	if memory == nil {
 		return nil
 	}
-	return window.Elements[T](memory[s.offset:s.at(s.length)])
+	return cast.Slice[T](memory[s.offset:s.at(s.length)])
 }
 
 // Sub returns count elements of s, from start on. If they are not all inside s, every use of the result
@@ -56,7 +56,7 @@ func (s Sym[T]) holds(index, n int) bool {
 }
 
 // at returns an element's offset in the heap.
-func (s Sym[T]) at(index int) int { return s.offset + index*window.SizeOf[T]() }
+func (s Sym[T]) at(index int) int { return s.offset + index*cast.SizeOf[T]() }
 
 // check is holds, with the reason.
 func (s Sym[T]) check(index, n int) error {

@@ -3,6 +3,7 @@ package shmem
 import (
 	"fmt"
 
+	"github.com/starling-mpi/starling/internal/core/agreement"
 	"github.com/starling-mpi/starling/mpi"
 )
 
@@ -51,8 +52,8 @@ func (t *Team) run(call string, f func() error) error {
 // it with the same arguments, and those outside the new team get nil. The stride may be negative.
 func (t *Team) SplitStrided(start, stride, size int) (team *Team, err error) {
 	err = t.run("SplitStrided", func() error {
-		key := fmt.Sprintf("splits off %d PEs from %d with stride %d", size, start, stride)
-		if err := agree(t.comm, proposal{key: key, failure: t.checkSplit(start, stride, size)}); err != nil {
+		terms := fmt.Sprintf("splits off %d PEs from %d with stride %d", size, start, stride)
+		if err := agree(t.comm, agreement.Vote{Terms: terms, Failure: t.checkSplit(start, stride, size)}); err != nil {
 			return err
 		}
 		color, place := mpi.Undefined, 0

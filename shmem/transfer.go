@@ -4,7 +4,8 @@ import (
 	"cmp"
 	"fmt"
 
-	"github.com/starling-mpi/starling/internal/core/window"
+	"github.com/starling-mpi/starling/internal/core"
+	"github.com/starling-mpi/starling/internal/sys/cast"
 	"github.com/starling-mpi/starling/mpi"
 	"github.com/starling-mpi/starling/osc"
 )
@@ -15,7 +16,7 @@ func (s Sym[T]) Put(src []T, pe, index int) error {
 	if !s.holds(index, len(src)) {
 		return s.fail("Put", pe, s.check(index, len(src)))
 	}
-	if err := s.block.window.Put(window.Bytes(src), pe, s.at(index)); err != nil {
+	if err := s.block.window.Put(cast.Bytes(src), pe, s.at(index)); err != nil {
 		return s.fail("Put", pe, err)
 	}
 	return nil
@@ -30,7 +31,7 @@ func (s Sym[T]) put(src []T, pe, index int) error {
 	if !s.holds(index, len(src)) {
 		return s.check(index, len(src))
 	}
-	return s.block.window.Put(window.Bytes(src), pe, s.at(index))
+	return s.block.window.Put(cast.Bytes(src), pe, s.at(index))
 }
 
 // Get fills dst from a PE's elements, from index on, and returns when it is filled.
@@ -51,7 +52,7 @@ func (s Sym[T]) get(dst []T, pe, index int) error {
 	if !s.holds(index, len(dst)) {
 		return s.check(index, len(dst))
 	}
-	return s.block.window.Get(window.Bytes(dst), pe, s.at(index))
+	return s.block.window.Get(cast.Bytes(dst), pe, s.at(index))
 }
 
 func (d *domain) awaitGets(pe int) error {
@@ -77,7 +78,7 @@ func (s Sym[T]) putSignal(src []T, pe, index int, signal Sym[uint64], value uint
 	if s.block != nil && s.block.domain != signal.block.domain {
 		return fmt.Errorf("%w: the signal belongs to another World", mpi.ErrArg)
 	}
-	update, err := window.Operation(signal.block.kind, op, value)
+	update, err := core.Operation(signal.block.kind, op, value)
 	if err := cmp.Or(err, s.put(src, pe, index)); err != nil {
 		return err
 	}

@@ -3,11 +3,11 @@ package shmem
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"sync"
 
-	"github.com/starling-mpi/starling/internal/core/window"
+	"github.com/starling-mpi/starling/internal/core"
+	"github.com/starling-mpi/starling/internal/core/agreement"
 	"github.com/starling-mpi/starling/mpi"
 )
 
@@ -17,7 +17,7 @@ type World struct{ *Team }
 // A domain is one PE's state of a World.
 type domain struct {
 	comm   *mpi.Comm // It is the world team's. Only Mutexes send point-to-point messages on it.
-	window *window.Window
+	window *core.Window
 	open   context.Context // It ends at Close.
 	end    context.CancelFunc
 
@@ -57,30 +57,32 @@ func Main(body func(ctx context.Context, world *World) error, opts ...mpi.Option
 // Open makes the ranks of c the PEs of a new World, for programs that mix MPI and SHMEM. It is
 // collective, and fails on all ranks or on none. The World's traffic is apart from c's.
 func Open(c *mpi.Comm) (*World, error) {
-	size, variable, failure := heapSize()
 	comm, err := c.Dup()
 	if err != nil {
 		return nil, err
 	}
-	memory, err := mpi.AllocWindow[byte](comm, aligned(size))
-	if err != nil {
+	d := &domain{comm: comm, blocks: map[*block]struct{}{}, teams: map[*mpi.Comm]struct{}{comm: {}}}
+	if err := d.makeHeap(); err != nil {
+		err = (*core.Comm)(comm).CallError("Open", err)
 		_ = comm.Free() // This can only repeat err.
-		if e, ok := errors.AsType[*mpi.Error](err); ok {
-			e.Call, e.Err = "Open", fmt.Errorf("making the symmetric heap, whose size %s sets: %w", variable, e.Err)
-		}
 		return nil, err
 	}
-
-	d := &domain{comm: comm, window: window.Of(memory), blocks: map[*block]struct{}{}, teams: map[*mpi.Comm]struct{}{comm: {}}}
-	d.heap = newHeap(memory.Local(), variable)
 	d.open, d.end = context.WithCancel(context.Background())
-	key := fmt.Sprintf("has a heap of %d bytes", size)
-	err = agree(comm, proposal{key, fmt.Sprintf("%s (oshrun -x %s gives all one size)", key, variable), failure})
-	if err != nil {
-		_ = d.release() // This can only repeat err.
-		return nil, d.fail("Open", err)
-	}
 	return &World{&Team{comm, d}}, nil
+}
+
+func (d *domain) makeHeap() error {
+	size, variable, failure := heapSize()
+	key := fmt.Sprintf("has a heap of %d bytes", size)
+	err := agree(d.comm, agreement.Vote{Key: key, Terms: fmt.Sprintf("%s (oshrun -x %s gives all one size)", key, variable), Failure: failure})
+	if err != nil {
+		return err
+	}
+	if d.window, err = (*core.Comm)(d.comm).NewWindow("Open", core.WindowPlan{Allocate: true, Size: aligned(size), Unit: 1}); err != nil {
+		return fmt.Errorf("making the symmetric heap, whose size %s sets: %w", variable, err)
+	}
+	d.heap = newHeap(d.window.Shared(d.window.Rank()), variable)
+	return nil
 }
 
 // state returns nil for a nil or zero World.
@@ -137,13 +139,9 @@ func (d *domain) close() error {
 	}
 	d.allocating.Lock()
 	defer d.allocating.Unlock()
-	if err := d.barrier(proposal{key: "closes the world"}); err != nil {
+	if err := d.barrier(agreement.Vote{Terms: "closes the world"}); err != nil {
 		return err
 	}
-	return d.release()
-}
-
-func (d *domain) release() error {
 	d.end()
 	for b := range d.blocks {
 		b.retire(errClosed)
@@ -159,9 +157,15 @@ func (d *domain) release() error {
 }
 
 // barrier is Quiet, and then agree among all PEs.
-func (d *domain) barrier(p proposal) error {
+func (d *domain) barrier(vote agreement.Vote) error {
 	if err := d.window.FlushAll(); err != nil {
 		return err
 	}
-	return agree(d.comm, p)
+	return agree(d.comm, vote)
+}
+
+// agree is a barrier that fails on all PEs of c unless they vote alike and none has a failure.
+func agree(c *mpi.Comm, vote agreement.Vote) error {
+	vote.Noun = "PE"
+	return (*core.Comm)(c).Agree(vote)
 }

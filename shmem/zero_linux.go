@@ -1,9 +1,8 @@
 package shmem
 
 import (
-	"slices"
-
 	"golang.org/x/sys/unix"
+	"slices"
 
 	"github.com/starling-mpi/starling/internal/sys/shm"
 )

@@ -1,10 +1,12 @@
 package mpigob
 
 import (
-	"bytes"
 	"cmp"
+	"errors"
 	"fmt"
 
+	"github.com/starling-mpi/starling/internal/core"
+	"github.com/starling-mpi/starling/internal/core/agreement"
 	"github.com/starling-mpi/starling/mpi"
 )
 
@@ -37,29 +39,17 @@ func allocateAll(headers []header) (parts [][]byte, buffers []mpi.Buffer, err er
 	return parts, buffers, nil
 }
 
-// agree ends a collective. If any rank has failed, all fail with the cause of the first that could not
-// encode, or else of the first that could not decode.
+// agree ends a collective. If any rank has failed, all fail.
 func agree(c *mpi.Comm, call string, encodeErr, decodeErr error) error {
-	none, mine := 2*c.Size(), cmp.Or(encodeErr, decodeErr)
-	order := none
-	if encodeErr != nil {
-		order = c.Rank()
-	} else if decodeErr != nil {
-		order = c.Size() + c.Rank()
+	if errors.Is(decodeErr, errNoValue) { // Its sender has the cause.
+		decodeErr = nil
 	}
-	first, err := mpi.AllreduceValue(c, order, mpi.Min)
-	if err != nil || first == none {
-		return err
-	}
-	culprit, text := first%c.Size(), make([]byte, 2048)
-	if first == order {
-		copy(text, mine.Error())
-	}
-	if err := c.Bcast(mpi.Slice(text), culprit); err != nil {
-		return err
-	}
-	if first != order && encodeErr == nil {
-		mine = fmt.Errorf("rank %d has failed: %s", culprit, bytes.TrimRight(text, "\x00"))
+	mine := cmp.Or(encodeErr, decodeErr)
+	err := (*core.Comm)(c).Agree(agreement.Vote{Failure: mine})
+	if failed, ok := errors.AsType[*agreement.Failed](err); ok {
+		mine = fmt.Errorf("rank %d has failed: %s", failed.Rank, failed.Text)
+	} else if mine == nil {
+		return (*core.Comm)(c).CallError("mpigob."+call, err)
 	}
 	return failure(c, call, mine)
 }

@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"reflect"
 
-	"github.com/starling-mpi/starling/internal/core/blame"
+	"github.com/starling-mpi/starling/internal/core"
 	"github.com/starling-mpi/starling/mpi"
 )
 
@@ -59,10 +59,12 @@ func encodeValue(value reflect.Value) ([]byte, error) {
 	return tallies.appendTo(out.Bytes()), err
 }
 
+var errNoValue = errors.New("sent no value: it could not encode one, or did not use mpigob")
+
 func decode[T any](data []byte, from int) (v T, err error) {
 	switch {
 	case len(data) == 0:
-		return v, fmt.Errorf("rank %d sent no value: it could not encode one, or did not use mpigob", from)
+		return v, fmt.Errorf("rank %d %w", from, errNoValue)
 	case len(data) == 1 && data[0] == markNil:
 		return v, nil
 	case data[0] != markValue && data[0] != markRepaired:
@@ -109,20 +111,9 @@ func decodeAll[T any](parts [][]byte) (values []T, err error) {
 }
 
 // failure gives an error the form that mpi gives its own. It returns nil for nil.
-func failure[H interface {
-	*mpi.Comm | *mpi.Message
-	blame.Holder
-}](on H, call string, cause error) error {
-	if cause == nil {
-		return nil
-	}
-	if call = "mpigob." + call; !errors.Is(cause, mpi.ErrMismatch) {
+func failure(c *mpi.Comm, call string, cause error) error {
+	if cause != nil && !errors.Is(cause, mpi.ErrMismatch) {
 		cause = fmt.Errorf("%w: %w", mpi.ErrBuffer, cause)
 	}
-	if on != nil {
-		if err := blame.Error(on, call, cause); err != nil {
-			return err
-		}
-	}
-	return &mpi.Error{Call: call, Rank: mpi.Undefined, Peer: mpi.Undefined, Err: cause}
+	return (*core.Comm)(c).CallError("mpigob."+call, cause)
 }

@@ -14,6 +14,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/starling-mpi/starling/internal/core"
 	"github.com/starling-mpi/starling/mpi"
 )
 
@@ -43,7 +44,7 @@ func Decode[T any](m *mpi.Message) (v T, err error) {
 		return v, err
 	}
 	v, err = decode[T](data, m.Source)
-	return v, failure(m, "Decode", err)
+	return v, failure((*mpi.Comm)((*core.Message)(m).Comm()), "Decode", err)
 }
 
 // Bcast returns the root's v on every rank. The root gets v itself.

@@ -1,213 +1,31 @@
+// Package window keeps the old names for the tests that still use them.
 package window
 
 import (
-	"errors"
-	"fmt"
-	"sync"
-	"sync/atomic"
+	"reflect"
 
+	"github.com/starling-mpi/starling/internal/core"
 	"github.com/starling-mpi/starling/job"
+	"github.com/starling-mpi/starling/mca"
 	"github.com/starling-mpi/starling/osc"
 )
 
-// A Window is one rank's access to the memory of a group. It is safe for concurrent use.
-//
-// A call counts itself among the users, for whom Free waits. Only direct access to allocated memory
-// does not: that memory stays addressable, so a late access does no harm.
-type Window struct {
-	manager   *Manager
-	engine    *job.Driver
-	group     Group
-	component osc.Window
-	targets   []target
-	allocated bool
-	unhold    func()
-	closed    atomic.Pointer[error] // It says why no call may start.
-
-	locks locks
-
-	users    atomic.Int64
-	idle     chan struct{} // It signals that the last user has left a closed window.
-	draining sync.Mutex    // Whoever waits on idle holds it.
-	freed    atomic.Bool
-	released sync.Once
-
-	idleAtomics atomic.Uint32 // It counts the atomic operations that changed nothing.
+// Of returns the core's Window under an mpi.Window.
+func Of(w any) *core.Window {
+	return reflect.ValueOf(w).Convert(reflect.TypeFor[*core.Window]()).Interface().(*core.Window)
 }
 
-type target struct {
-	size    int
-	memory  []byte // It is nil unless this rank can address it.
-	atomics bool   // The processor's atomic instructions may be used on memory.
-}
+// Operation is core.Operation.
+var Operation = core.Operation
 
-var errFreed = fmt.Errorf("%w: the window has been freed", job.ErrClosed)
+// A Manager names an osc component.
+type Manager string
 
-// Rank returns this rank's place in the group.
-func (w *Window) Rank() int { return w.group.Rank() }
+// Component returns the name.
+func (m Manager) Component() string { return string(m) }
 
-// Len returns the bytes in a rank's memory, or 0 if there is no such rank.
-func (w *Window) Len(rank int) int {
-	if !w.has(rank) {
-		return 0
-	}
-	return w.targets[rank].size
-}
-
-// Shared returns a rank's memory if this rank can address it, as it can its own, and otherwise nil.
-func (w *Window) Shared(rank int) []byte {
-	if !w.has(rank) {
-		return nil
-	}
-	return w.targets[rank].memory
-}
-
-func (w *Window) has(rank int) bool { return uint(rank) < uint(len(w.targets)) }
-
-// Error gives an error of w its final form, an *mpi.Error, or aborts the job if errors are fatal. It
-// returns nil for nil. A negative peer is none.
-func (w *Window) Error(call string, peer int, cause error) error {
-	if cause == nil {
-		return nil
-	}
-	return w.group.Error(call, peer, cause)
-}
-
-// Err returns why the window can no longer be used, or nil.
-func (w *Window) Err() error {
-	if why := w.closed.Load(); why != nil {
-		return *why
-	}
-	return nil
-}
-
-func (w *Window) close(why error) { w.closed.CompareAndSwap(nil, &why) }
-
-// enter begins a call, which ends with leave unless there is an error. Each is a full memory fence.
-func (w *Window) enter() error {
-	w.users.Add(1)
-	err := w.Err()
-	if err != nil {
-		w.leave()
-	}
-	return err
-}
-
-func (w *Window) enterFor(rank int) error {
-	if !w.has(rank) {
-		return w.group.BadRank(rank)
-	}
-	return w.enter()
-}
-
-func (w *Window) leave() {
-	if w.users.Add(-1) == 0 && w.closed.Load() != nil {
-		select {
-		case w.idle <- struct{}{}:
-		default:
-		}
-	}
-}
-
-// Order makes this rank's updates so far take effect before its later ones to the same rank.
-func (w *Window) Order() error {
-	if err := w.enter(); err != nil {
-		return err
-	}
-	defer w.leave()
-	return w.component.Order()
-}
-
-// Flush completes this rank's operations on one rank. It is a full memory fence.
-func (w *Window) Flush(rank int) error {
-	if w.has(rank) && w.targets[rank].atomics {
-		var fence atomic.Uint32 // It is on the stack, so that goroutines do not contend for it.
-		fence.Add(1)
-		return w.Err()
-	}
-	if err := w.enterFor(rank); err != nil {
-		return err
-	}
-	defer w.leave()
-	return w.component.Flush(rank)
-}
-
-// FlushAll is Flush for all ranks.
-func (w *Window) FlushAll() error {
-	if err := w.enter(); err != nil {
-		return err
-	}
-	defer w.leave()
-	return w.component.FlushAll()
-}
-
-// Fence is collective, and completes the operations of all ranks.
-func (w *Window) Fence() error {
-	if err := w.FlushAll(); err != nil {
-		return err
-	}
-	return w.group.Barrier("Fence")
-}
-
-// Free is collective. It releases this rank's locks, completes its operations and ends the window.
-func (w *Window) Free() error {
-	if w.freed.Swap(true) {
-		return errFreed
-	}
-	if err := w.Err(); err != nil {
-		return err // The session frees what is left.
-	}
-	defer w.Releasing("Free")()
-	err := w.shut(errFreed)
-	if err == nil {
-		err = w.completeAll()
-	}
-	if err == nil {
-		err = w.group.Barrier("Free")
-	}
-	if err != nil {
-		return err
-	}
-	return w.release()
-}
-
-// Releasing marks a collective call that only releases the window or a part of it, until end is called.
-// Such a call is likely deferred, so it fails the job rather than hide a panic or an error for ever.
-func (w *Window) Releasing(call string) (end func()) { return w.group.Releasing(call) }
-
-// shut refuses new calls, and gives up the locks that calls in progress may be waiting for.
-func (w *Window) shut(why error) error {
-	w.close(why)
-	held := w.locks.takeAll()
-	if len(held) == 0 {
-		return nil
-	}
-	err := w.component.FlushAll()
-	return errors.Join(err, w.unlock(held))
-}
-
-// completeAll completes all that has been started on a closed window.
-func (w *Window) completeAll() error {
-	w.awaitUsers()
-	return w.component.FlushAll()
-}
-
-func (w *Window) awaitUsers() {
-	w.draining.Lock()
-	defer w.draining.Unlock()
-	for w.users.Load() > 0 {
-		<-w.idle
-	}
-}
-
-// release frees a closed window that no rank uses any more.
-func (w *Window) release() (err error) {
-	w.released.Do(func() {
-		w.awaitUsers()
-		err = w.component.Free()
-		w.unhold()
-		w.group.Free()
-		w.manager.remove(w)
-	})
-	return err
+// Open opens the best osc component.
+func Open(env job.Env, params *mca.Params, layer string) (Manager, error) {
+	best, err := mca.OpenBest(osc.Framework, params, func(c osc.Component) (osc.Module, error) { return c.Open(env, params, layer) })
+	return Manager(best.Name), err
 }

@@ -1,7 +1,7 @@
 package check
 
 import (
-	"cmp"
+	"errors"
 	"fmt"
 	"hash/fnv"
 	"slices"
@@ -9,6 +9,7 @@ import (
 
 	"github.com/starling-mpi/starling/coll"
 	"github.com/starling-mpi/starling/datatype"
+	"github.com/starling-mpi/starling/internal/core/agreement"
 	"github.com/starling-mpi/starling/job"
 )
 
@@ -37,9 +38,9 @@ func (Collectives) Before(c *coll.Comm, call coll.Call) error {
 	if err := c.Bcast(datatype.Ptr(&first), 0); err != nil {
 		return err
 	}
-	var complaint string
+	var complaint error
 	if about := difference(&first, &mine, reduces(call.Kind)); about != "" {
-		complaint = fmt.Sprintf("about %s: rank 0 calls %v, but rank %d calls %v", about, &first, c.Rank(), &mine)
+		complaint = fmt.Errorf("about %s: rank 0 calls %v, but rank %d calls %v", about, &first, c.Rank(), &mine)
 	}
 	if err := share(c, complaint); err != nil {
 		return err
@@ -142,24 +143,17 @@ func compareParts(c *coll.Comm, sends, receives []datatype.Buffer) error {
 	}
 	for rank, b := range receives {
 		if want := shapeOf(b); !offered[rank].matches(want) {
-			return share(c, fmt.Sprintf("about a part: rank %d sends %v, but rank %d expects %v", rank, offered[rank], c.Rank(), want))
+			return share(c, fmt.Errorf("about a part: rank %d sends %v, but rank %d expects %v", rank, offered[rank], c.Rank(), want))
 		}
 	}
-	return share(c, "")
+	return share(c, nil)
 }
 
-// share gives all ranks the error of the lowest rank that has one.
-func share(c *coll.Comm, complaint string) error {
-	lengths := make([]int32, c.Size())
-	if err := c.Allgather(datatype.Slice(lengths), datatype.Ptr(new(int32(len(complaint))))); err != nil {
-		return err
+// share gives all ranks the error of the lowest rank that has a complaint.
+func share(c *coll.Comm, complaint error) error {
+	err := agreement.Reach(c, agreement.Vote{Failure: complaint})
+	if failed, ok := errors.AsType[*agreement.Failed](err); ok {
+		return fmt.Errorf("%w %s", job.ErrMismatch, failed.Text)
 	}
-	rank := slices.IndexFunc(lengths, func(n int32) bool { return n > 0 })
-	if rank < 0 {
-		return nil
-	}
-	shared := make([]byte, min(lengths[rank], 1<<10))
-	copy(shared, complaint)
-	err := c.Bcast(datatype.Slice(shared), rank)
-	return cmp.Or(err, fmt.Errorf("%w %s", job.ErrMismatch, shared))
+	return err
 }

@@ -2,7 +2,6 @@ package trace
 
 import (
 	"errors"
-	"strings"
 
 	"github.com/starling-mpi/starling/datatype"
 	"github.com/starling-mpi/starling/job"
@@ -22,9 +21,6 @@ type context struct {
 	claims   map[uint64]int // It maps a claimed message's handle to the place of its event.
 }
 
-// blocks tells Recv from Irecv and Message.Irecv.
-func blocks(name string) bool { return !strings.HasPrefix(strings.TrimPrefix(name, "Message."), "I") }
-
 // Send shows a call that does not block as a moment. So is the first half of Sendrecv, whose receive
 // stands for the call.
 func (c *context) Send(r *job.Request, src datatype.Buffer, to, tag int, mode pml.Mode) {
@@ -39,7 +35,7 @@ func (c *context) Send(r *job.Request, src datatype.Buffer, to, tag int, mode pm
 
 	switch {
 	case e.name == "Sendrecv":
-	case blocks(e.name):
+	case r.Call.Kind == job.Blocking:
 		r.Then(func(err error) error {
 			e.end = rec.Now()
 			rec.fill(place, e)
@@ -76,7 +72,7 @@ func (c *context) follow(r *job.Request, place int) {
 	rec := c.recorder
 	e := event{name: r.Call.Name, start: rec.Now()}
 	r.Then(func(err error) error {
-		if e.end = rec.Now(); !blocks(e.name) {
+		if e.end = rec.Now(); r.Call.Kind != job.Blocking {
 			e.start = e.end
 		}
 		if err == nil || errors.Is(err, job.ErrTruncated) || errors.Is(err, job.ErrMismatch) { // A message was taken.

@@ -1,17 +1,16 @@
-package mpi
+package core
 
 import (
 	"fmt"
 
 	"github.com/starling-mpi/starling/coll"
-	"github.com/starling-mpi/starling/job"
-	"github.com/starling-mpi/starling/pml"
+	"github.com/starling-mpi/starling/datatype"
 )
 
 // checkCollective returns what is wrong with a call's arguments, as far as one rank can tell. It clears
 // those that this rank does not use, and binds the operation to the elements.
 func (c *Comm) checkCollective(call *coll.Call) error {
-	if !c.has(call.Root) {
+	if !c.local.has(call.Root) {
 		return fmt.Errorf("%w: root %s", ErrRank, c.notAmong(call.Root))
 	}
 	isRoot := c.rank == call.Root
@@ -21,13 +20,13 @@ func (c *Comm) checkCollective(call *coll.Call) error {
 	case kind == coll.Bcast:
 		return call.Dst.Err()
 	case !isRoot && (kind == coll.Gather || kind == coll.Gatherv):
-		call.Dst, call.Dsts = Buffer{}, nil
+		call.Dst, call.Dsts = datatype.Buffer{}, nil
 		return call.Src.Err()
 	case !isRoot && (kind == coll.Scatter || kind == coll.Scatterv):
-		call.Src, call.Srcs = Buffer{}, nil
+		call.Src, call.Srcs = datatype.Buffer{}, nil
 		return call.Dst.Err()
 	case !isRoot && kind == coll.Reduce, c.rank == 0 && kind == coll.Exscan:
-		call.Dst = Buffer{}
+		call.Dst = datatype.Buffer{}
 		return bindOp(call)
 	}
 
@@ -68,38 +67,38 @@ func bindOp(call *coll.Call) (err error) {
 }
 
 // checkResult checks that dst can take what a reduction makes of src.
-func checkResult(dst, src Buffer) error {
+func checkResult(dst, src datatype.Buffer) error {
 	if dst.Size() != src.Size() {
-		return fmt.Errorf("%w: dst has %d bytes for a result of %d", ErrBuffer, dst.Size(), src.Size())
+		return fmt.Errorf("%w: dst has %d bytes for a result of %d", datatype.ErrInvalid, dst.Size(), src.Size())
 	}
 	if dst.Type() != src.Type() && dst.Size() > 0 && dst.Signature() != src.Signature() {
-		return fmt.Errorf("%w: dst has elements of %v for a result of %v", ErrBuffer, dst.Type(), src.Type())
+		return fmt.Errorf("%w: dst has elements of %v for a result of %v", datatype.ErrInvalid, dst.Type(), src.Type())
 	}
 	return nil
 }
 
-func (c *Comm) checkDivides(name string, b Buffer) error {
-	if b.Count()%len(c.world) != 0 {
-		return fmt.Errorf("%w: the %d elements of %s do not divide among %d ranks; it needs an equal block for each", ErrBuffer, b.Count(), name, len(c.world))
+func (c *Comm) checkDivides(name string, b datatype.Buffer) error {
+	if b.Count()%c.local.size() != 0 {
+		return fmt.Errorf("%w: the %d elements of %s do not divide among %d ranks; it needs an equal block for each", datatype.ErrInvalid, b.Count(), name, c.local.size())
 	}
 	return nil
 }
 
 // checkBlocks checks that whole has a block of part's size for each rank.
-func (c *Comm) checkBlocks(wholeName string, whole Buffer, partName string, part Buffer) error {
+func (c *Comm) checkBlocks(wholeName string, whole datatype.Buffer, partName string, part datatype.Buffer) error {
 	if err := c.checkDivides(wholeName, whole); err != nil {
 		return err
 	}
-	if block := whole.Size() / len(c.world); block != part.Size() {
+	if block := whole.Size() / c.local.size(); block != part.Size() {
 		return fmt.Errorf("%w: %s has %d bytes for each of %d ranks, but %s has %d; make %[2]s Size() times as long as %[5]s",
-			ErrBuffer, wholeName, block, len(c.world), partName, part.Size())
+			datatype.ErrInvalid, wholeName, block, c.local.size(), partName, part.Size())
 	}
 	return nil
 }
 
-func (c *Comm) checkList(name string, parts []Buffer) error {
-	if len(parts) != len(c.world) {
-		return fmt.Errorf("%w: %s has %d Buffers for %d ranks", ErrBuffer, name, len(parts), len(c.world))
+func (c *Comm) checkList(name string, parts []datatype.Buffer) error {
+	if len(parts) != c.local.size() {
+		return fmt.Errorf("%w: %s has %d Buffers for %d ranks", datatype.ErrInvalid, name, len(parts), c.local.size())
 	}
 	for i, part := range parts {
 		if err := part.Err(); err != nil {
@@ -110,17 +109,17 @@ func (c *Comm) checkList(name string, parts []Buffer) error {
 }
 
 // checkParts checks that there is a part for each rank, and that this rank's has the size of own.
-func (c *Comm) checkParts(partsName string, parts []Buffer, ownName string, own Buffer) error {
+func (c *Comm) checkParts(partsName string, parts []datatype.Buffer, ownName string, own datatype.Buffer) error {
 	if err := c.checkList(partsName, parts); err != nil {
 		return err
 	}
 	if size := parts[c.rank].Size(); size != own.Size() {
-		return fmt.Errorf("%w: this rank's part, %s[%d], has %d bytes, but %s has %d", ErrBuffer, partsName, c.rank, size, ownName, own.Size())
+		return fmt.Errorf("%w: this rank's part, %s[%d], has %d bytes, but %s has %d", datatype.ErrInvalid, partsName, c.rank, size, ownName, own.Size())
 	}
 	return nil
 }
 
-func (c *Comm) checkAlltoall(dst, src Buffer) error {
+func (c *Comm) checkAlltoall(dst, src datatype.Buffer) error {
 	if err := c.checkDivides("dst", dst); err != nil {
 		return err
 	}
@@ -128,12 +127,12 @@ func (c *Comm) checkAlltoall(dst, src Buffer) error {
 		return err
 	}
 	if dst.Size() != src.Size() {
-		return fmt.Errorf("%w: dst has %d bytes, but src has %d", ErrBuffer, dst.Size(), src.Size())
+		return fmt.Errorf("%w: dst has %d bytes, but src has %d", datatype.ErrInvalid, dst.Size(), src.Size())
 	}
 	return nil
 }
 
-func (c *Comm) checkAlltoallv(dst, src []Buffer) error {
+func (c *Comm) checkAlltoallv(dst, src []datatype.Buffer) error {
 	if err := c.checkList("src", src); err != nil {
 		return err
 	}
@@ -149,10 +148,10 @@ func (c *Comm) checkReduceScatter(call *coll.Call) error {
 		if err := c.checkDivides("src", src); err != nil {
 			return err
 		}
-		return checkResult(call.Dst, src.Sub(0, src.Count()/len(c.world)))
+		return checkResult(call.Dst, src.Sub(0, src.Count()/c.local.size()))
 	}
-	if len(call.Counts) != len(c.world) {
-		return fmt.Errorf("%w: there are %d counts for %d ranks", ErrArg, len(call.Counts), len(c.world))
+	if len(call.Counts) != c.local.size() {
+		return fmt.Errorf("%w: there are %d counts for %d ranks", ErrArg, len(call.Counts), c.local.size())
 	}
 	left := src.Count()
 	for i, count := range call.Counts {
@@ -160,22 +159,12 @@ func (c *Comm) checkReduceScatter(call *coll.Call) error {
 			return fmt.Errorf("%w: counts[%d] is %d", ErrArg, i, count)
 		}
 		if count > left {
-			return fmt.Errorf("%w: counts[%d] is %d, but only %d of the %d elements of src are left", ErrBuffer, i, count, left, src.Count())
+			return fmt.Errorf("%w: counts[%d] is %d, but only %d of the %d elements of src are left", datatype.ErrInvalid, i, count, left, src.Count())
 		}
 		left -= count
 	}
 	if left > 0 {
-		return fmt.Errorf("%w: the counts add up to %d, but src has %d elements", ErrBuffer, src.Count()-left, src.Count())
+		return fmt.Errorf("%w: the counts add up to %d, but src has %d elements", datatype.ErrInvalid, src.Count()-left, src.Count())
 	}
 	return checkResult(call.Dst, src.Sub(0, call.Counts[c.rank]))
-}
-
-// checkCollectives has each collective that waits long look for a rank that disagrees about it.
-func (w *watchdog) checkCollectives(waits []job.Wait) {
-	for _, wait := range waits {
-		call := wait.Awaited[0].Call
-		if c := w.comm(call.Context); c != nil && isLong(wait) && isCollectiveStep(call) && pml.IsCollectiveTag(call.Tag) {
-			c.queue.CheckUnreceived()
-		}
-	}
 }

@@ -1,4 +1,4 @@
-package mpi
+package core
 
 import (
 	"errors"
@@ -7,6 +7,7 @@ import (
 	"github.com/starling-mpi/starling/coll"
 	"github.com/starling-mpi/starling/internal/debug/hang"
 	"github.com/starling-mpi/starling/job"
+	"github.com/starling-mpi/starling/osc"
 	"github.com/starling-mpi/starling/pml"
 )
 
@@ -14,12 +15,11 @@ import (
 
 // leave returns when no rank needs this one any more.
 func (s *Session) leave(state hang.PanicState) error {
-	if err := s.windows.Quiesce(); err != nil {
+	if err := s.windows.quiesce(); err != nil {
 		return err
 	}
 	s.watchdog.beginFinalize(state)
-	_, drains := s.pml.(pml.Drainer)
-	if drains || s.windows.Drains() || s.audit != nil || s.recorder != nil || !s.env.MayLeaveFirst() {
+	if len(s.drains()) > 0 || s.audit != nil || s.recorder != nil || !s.env.MayLeaveFirst() {
 		if err := s.barrierAndDrain(); err != nil {
 			return err
 		}
@@ -40,13 +40,24 @@ func (s *Session) barrierAndDrain() error {
 	if err := s.writeTrace(); err != nil {
 		return err
 	}
-	if err := s.windows.Drain(s.drain); err != nil {
-		return err
+	err := s.windows.release()
+	for _, start := range s.drains() {
+		if err == nil {
+			err = s.drain(start)
+		}
+	}
+	return err
+}
+
+// drains returns what starts the last exchange of each component that has one, from the top down.
+func (s *Session) drains() (starts []func(*job.Request)) {
+	if drainer, ok := s.windows.Module.(osc.Drainer); ok {
+		starts = append(starts, drainer.Drain)
 	}
 	if drainer, ok := s.pml.(pml.Drainer); ok {
-		return s.drain(drainer.Drain)
+		starts = append(starts, drainer.Drain)
 	}
-	return nil
+	return starts
 }
 
 func (s *Session) writeTrace() error {
@@ -90,7 +101,7 @@ func (s *Session) close(finalized bool) error {
 			errs = append(errs, s.pml.Close())
 		}
 		if s.windows != nil {
-			errs = append(errs, s.windows.Close())
+			errs = append(errs, s.windows.release())
 		}
 		errs = append(errs, s.env.Close())
 	}

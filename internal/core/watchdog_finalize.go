@@ -1,4 +1,4 @@
-package mpi
+package core
 
 import (
 	"cmp"
@@ -35,7 +35,7 @@ type sendID struct {
 // A commID is the same on all members: the world rank of the first, and the id of its context.
 type commID struct{ First, Context uint32 }
 
-func (c *Comm) id() commID { return commID{uint32(c.world[0]), c.firstID} }
+func (c *Comm) id() commID { return commID{uint32(c.local.processes[0]), c.firstID} }
 
 type finalizeTracker struct {
 	// These are about this rank.
@@ -155,9 +155,9 @@ func (w *watchdog) forgetFreed(waits []job.Wait) {
 func (w *watchdog) handleFinalizeMsg(from int, n controlMsg) {
 	switch n.Kind {
 	case subscribe:
-		put(&w.subscribers, from, 0)
+		w.subscribers[from] = 0
 	case inFinalize:
-		put(&w.peers, from, n.Flags)
+		w.peers[from] = n.Flags
 	case isReceived:
 		if w.refuse(n.Send) {
 			w.send(from, controlMsg{Kind: notReceived, Send: n.Send})
@@ -175,7 +175,7 @@ func (w *watchdog) refuse(send sendID) bool {
 	for _, c := range w.session.comms {
 		if c.id() == send.Comm && w.engine.Err() == nil {
 			for c.unwrapped.Probe(w.engine.NewRequest(), int(send.Source), int(send.Tag), true) {
-				put(&w.refused, send, true)
+				w.refused[send] = true
 			}
 		}
 	}
@@ -259,9 +259,9 @@ func (w *watchdog) whyLost(wait job.Wait, a job.Awaited, all []job.Wait) error {
 	case call.Peer == AnySource:
 		cause = w.whyAllLost(wait, c)
 	case isCollectiveStep(call):
-		return w.whyPeerLost(wait, c.world[call.Peer], noCollectives)
-	case c.has(call.Peer):
-		cause = w.whyPeerLost(wait, c.world[call.Peer], noMessages)
+		return w.whyPeerLost(wait, c.remote.processes[call.Peer], noCollectives)
+	case c.remote.has(call.Peer):
+		cause = w.whyPeerLost(wait, c.remote.processes[call.Peer], noMessages)
 	}
 	// Another goroutine of this rank could send to AnySource, or cancel the context.
 	ends := wait.Context.Done()
@@ -293,20 +293,20 @@ func (w *watchdog) whyPeerLost(wait job.Wait, peer int, needed finalizeFlags) er
 	known, subscribed := w.peers[peer]
 	switch {
 	case !subscribed && isLong(wait) && peer != w.session.env.Rank():
-		put(&w.peers, peer, 0)
+		w.peers[peer] = 0
 		w.send(peer, controlMsg{Kind: subscribe})
 	case known&needed != 0 && known&inPanic != 0:
-		return fmt.Errorf("%w: rank %d has called Finalize during a panic", ErrPeerLost, peer)
+		return fmt.Errorf("%w: rank %d has called Finalize during a panic", job.ErrPeerLost, peer)
 	case known&needed != 0:
-		return fmt.Errorf("%w: rank %d has called Finalize, so this wait can never end", ErrPeerLost, peer)
+		return fmt.Errorf("%w: rank %d has called Finalize, so this wait can never end", job.ErrPeerLost, peer)
 	}
 	return nil
 }
 
 // whyAllLost subscribes to one member after the other, as one that is not in Finalize is enough to keep waiting.
 func (w *watchdog) whyAllLost(wait job.Wait, c *Comm) (cause error) {
-	for rank, peer := range c.world {
-		if rank == c.rank {
+	for _, peer := range c.remote.processes {
+		if peer == w.session.env.Rank() {
 			continue
 		}
 		lost := w.whyPeerLost(wait, peer, noMessages)
@@ -315,8 +315,8 @@ func (w *watchdog) whyAllLost(wait job.Wait, c *Comm) (cause error) {
 		}
 		cause = cmp.Or(cause, lost)
 	}
-	if len(c.world) > 2 {
-		return fmt.Errorf("%w: all other ranks have called Finalize, so this wait can never end", ErrPeerLost)
+	if c.remote.size() > 2 {
+		return fmt.Errorf("%w: all other ranks have called Finalize, so this wait can never end", job.ErrPeerLost)
 	}
 	return cause
 }
@@ -325,17 +325,9 @@ func (w *watchdog) whyAllLost(wait job.Wait, c *Comm) (cause error) {
 func (w *watchdog) isRefused(c *Comm, send job.Awaited) bool {
 	q := w.pendingReplies[send.Request]
 	if q == nil || q.generation != send.Request.Generation() {
-		q = &pendingReply{generation: send.Request.Generation(), peer: c.world[send.Call.Peer], send: sendID{c.id(), int32(c.rank), int32(send.Call.Tag)}}
-		put(&w.pendingReplies, send.Request, q)
+		q = &pendingReply{generation: send.Request.Generation(), peer: c.remote.processes[send.Call.Peer], send: sendID{c.id(), int32(c.rank), int32(send.Call.Tag)}}
+		w.pendingReplies[send.Request] = q
 		w.send(q.peer, controlMsg{Kind: isReceived, Send: q.send})
 	}
 	return q.refused
-}
-
-// put makes the map at its first use, as most jobs have none.
-func put[K comparable, V any](m *map[K]V, key K, value V) {
-	if *m == nil {
-		*m = map[K]V{}
-	}
-	(*m)[key] = value
 }

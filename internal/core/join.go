@@ -1,4 +1,4 @@
-package mpi
+package core
 
 import (
 	"errors"
@@ -8,8 +8,6 @@ import (
 
 	"github.com/starling-mpi/starling/coll"
 	"github.com/starling-mpi/starling/internal/bootstrap"
-	"github.com/starling-mpi/starling/internal/core/blame"
-	"github.com/starling-mpi/starling/internal/core/window"
 	"github.com/starling-mpi/starling/internal/debug/check"
 	"github.com/starling-mpi/starling/internal/debug/hang"
 	"github.com/starling-mpi/starling/internal/debug/trace"
@@ -28,16 +26,9 @@ func (s *Session) joinAsLibrary(opts []Option) (err error) {
 }
 
 func (s *Session) join(opts []Option) (err error) {
-	var member jobenv.Member
-	sources := mca.Sources{Environ: os.Environ(), Log: rankLog{s}}
-	for _, o := range opts {
-		switch o := o.(type) {
-		case paramOption:
-			sources.Program = append(sources.Program, mca.Setting(o))
-		case memberOption:
-			member = o.Member()
-		}
-	}
+	config := configure(opts)
+	member, sources := config.member, config.sources
+	sources.Log = rankLog{s}
 	// Even with bad parameters, connect: the launcher then shows the error once, not once a rank.
 	params, paramsErr := mca.Load(sources)
 	if member.Conn == nil {
@@ -60,7 +51,7 @@ func (s *Session) join(opts []Option) (err error) {
 	if s.env, err = jobenv.Join(member, s.params); err != nil {
 		return err
 	}
-	s.engine, s.comms, s.blame = s.env.Driver(), map[uint32]*Comm{}, blame.New(s.callError)
+	s.engine = s.env.Driver()
 	if s.recorder, err = trace.Open(s.env, s.params); err != nil {
 		return err
 	}
@@ -95,10 +86,10 @@ func (s *Session) openComponents() error {
 	if s.collectives, err = coll.Open(s.env, s.params); err != nil {
 		return err
 	}
-	if s.windows, err = window.Open(s.env, s.params, layer.Name); err != nil {
+	if s.windows, err = openWindows(s.env, s.params, layer.Name); err != nil {
 		return err
 	}
-	chosen := []mca.Setting{{Name: "pml", Value: layer.Name}, {Name: "osc in use", Value: s.windows.Component()}}
+	chosen := []mca.Setting{{Name: "pml", Value: layer.Name}, {Name: "osc in use", Value: s.windows.Name}}
 	return s.env.Exchange(append(chosen, s.params.Agreed()...))
 }
 
@@ -109,16 +100,21 @@ func (s *Session) startComponents() (err error) {
 	if err := s.collectives.Start(); err != nil {
 		return err
 	}
-	if s.world, err = s.newWorld(); err != nil {
+	processes := make([]int, s.env.Size())
+	for rank := range processes {
+		processes[rank] = rank
+	}
+	world := newGroup(processes)
+	if s.world, err = s.newWorld(world); err != nil {
 		return err
 	}
-	if s.finalizeComm, err = s.newWorld(); err != nil {
+	if s.finalizeComm, err = s.newWorld(world); err != nil {
 		return err
 	}
 	s.engine.Lock()
 	s.notifier.Listen(s.finalizeComm.state)
 	s.engine.Unlock()
-	if err := s.windows.Start(s.pml); err != nil {
+	if err := s.windows.Module.Start(s.pml); err != nil {
 		return err
 	}
 	// Init then fails on all ranks or on none, even if the quickest aborts as its first act.
@@ -132,14 +128,10 @@ func (s *Session) startComponents() (err error) {
 }
 
 // newWorld makes a communicator without an exchange of ids, which are the same on all ranks so far.
-func (s *Session) newWorld() (*Comm, error) {
+func (s *Session) newWorld(world Group) (*Comm, error) {
 	state, err := s.newContext()
 	if err != nil {
 		return nil, err
 	}
-	world := make([]int, s.env.Size())
-	for rank := range world {
-		world[rank] = rank
-	}
-	return s.newComm("Init", state, s.env.Rank(), world, slices.Repeat([]uint32{state.Context.ID()}, len(world))), nil
+	return s.newComm("Init", state, world, s.env.Rank(), slices.Repeat([]uint32{state.Context.ID()}, world.size())), nil
 }

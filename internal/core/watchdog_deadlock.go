@@ -1,4 +1,4 @@
-package mpi
+package core
 
 import (
 	"errors"
@@ -9,6 +9,7 @@ import (
 	"github.com/starling-mpi/starling/internal/bootstrap"
 	"github.com/starling-mpi/starling/internal/debug/hang"
 	"github.com/starling-mpi/starling/job"
+	"github.com/starling-mpi/starling/pml"
 )
 
 // Finalize and a window's Free wait for all ranks, and are often deferred. On a rank that has failed they
@@ -70,7 +71,7 @@ func (w *watchdog) giveUp(call, why string) {
 	if w.engine.Err() != nil {
 		return
 	}
-	err := fmt.Errorf("%w: %s on rank %d %w, as %s", ErrMismatch, call, w.session.env.Rank(), errGaveUp, why)
+	err := fmt.Errorf("%w: %s on rank %d %w, as %s", job.ErrMismatch, call, w.session.env.Rank(), errGaveUp, why)
 	w.engine.Stop(err)
 	conn := w.session.conn
 	time.AfterFunc(causeGrace, func() { conn.Lost(bootstrap.NoRank, err) })
@@ -137,5 +138,15 @@ func (w *watchdog) tellChildren(kind controlKind, except int) {
 func (w *watchdog) tellParent(kind controlKind) {
 	if rank := w.session.env.Rank(); rank > 0 {
 		w.send((rank-1)/2, controlMsg{Kind: kind})
+	}
+}
+
+// checkCollectives has each collective that waits long look for a rank that disagrees about it.
+func (w *watchdog) checkCollectives(waits []job.Wait) {
+	for _, wait := range waits {
+		call := wait.Awaited[0].Call
+		if c := w.comm(call.Context); c != nil && isLong(wait) && isCollectiveStep(call) && pml.IsCollectiveTag(call.Tag) {
+			c.queue.CheckUnreceived()
+		}
 	}
 }

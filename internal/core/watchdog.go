@@ -1,4 +1,4 @@
-package mpi
+package core
 
 import (
 	"slices"
@@ -47,6 +47,8 @@ type watchdog struct {
 
 func startWatchdog(s *Session) *watchdog {
 	w := &watchdog{session: s, engine: s.engine, wake: make(chan struct{}, 1), exited: make(chan struct{}), quietSince: time.Now()}
+	w.refused, w.subscribers, w.peers = map[sendID]bool{}, map[int]finalizeFlags{}, map[int]finalizeFlags{}
+	w.pendingReplies, w.freed = map[*job.Request]*pendingReply{}, map[uint32]*Comm{}
 	go w.run()
 	return w
 }

@@ -1,4 +1,4 @@
-package mpi
+package core
 
 import (
 	"cmp"
@@ -52,8 +52,8 @@ func (s *Session) waitLines(waits []job.Wait) (lines []hang.Line) {
 		}
 		for _, a := range w.Awaited {
 			line.Text, line.Peer = verb+s.nameCall(a.Call), hang.NoRank
-			if c := s.comms[a.Call.Context]; c != nil && a.Call.Direction != job.NoPeer && c.has(a.Call.Peer) && len(w.Awaited) == 1 {
-				line.Peer = c.world[a.Call.Peer]
+			if c := s.comms[a.Call.Context]; c != nil && a.Call.Direction != job.NoPeer && c.remote.has(a.Call.Peer) && len(w.Awaited) == 1 {
+				line.Peer = c.remote.processes[a.Call.Peer]
 			}
 			lines = append(lines, line)
 		}
@@ -96,16 +96,16 @@ func (c *Comm) name() string {
 	if c == c.session.world {
 		return "the world"
 	}
-	return fmt.Sprintf("communicator %s (from %s, size %d)", c.serial(), c.origin, len(c.world))
+	return fmt.Sprintf("communicator %s (from %s, size %d)", c.serial(), c.origin, c.local.size())
 }
 
-func (c *Comm) serial() string { return fmt.Sprintf("%d.%d", c.world[0], c.firstID) }
+func (c *Comm) serial() string { return fmt.Sprintf("%d.%d", c.local.processes[0], c.firstID) }
 
 func (c *Comm) aboutMember(rank int) string {
-	if c == nil || !c.has(rank) || c.world[rank] == rank {
+	if c == nil || !c.remote.has(rank) || c.remote.processes[rank] == rank {
 		return ""
 	}
-	return fmt.Sprintf(", whose %d is rank %d", rank, c.world[rank])
+	return fmt.Sprintf(", whose %d is rank %d", rank, c.remote.processes[rank])
 }
 
 // unmatched lists the user's messages that have arrived and wait for a receive. It needs the

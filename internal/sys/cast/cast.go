@@ -1,8 +1,8 @@
-package window
+// Package cast lets typed memory be read as bytes, and the reverse. T must hold no pointers, which
+// datatype.Of checks.
+package cast
 
 import "unsafe"
-
-// Invariant: T holds no pointers, which the caller has checked with datatype.Of.
 
 // SizeOf returns the bytes that a T takes in a slice.
 func SizeOf[T any]() int { return int(unsafe.Sizeof(*new(T))) }
@@ -17,9 +17,12 @@ func Aligned[T any](s []T) bool {
 	return len(s) == 0 || uintptr(unsafe.Pointer(unsafe.SliceData(s)))%unsafe.Alignof(s[0]) == 0
 }
 
-// Elements undoes Bytes, for memory that is aligned for T, whose size is not 0. It returns nil for nil.
-func Elements[T any](memory []byte) []T {
-	if len(memory) == 0 && memory != nil {
+// Slice undoes Bytes, for memory that is aligned for T, whose size is not 0. It returns nil for nil.
+func Slice[T any](memory []byte) []T {
+	if memory == nil {
+		return nil
+	}
+	if len(memory) == 0 {
 		return []T{}
 	}
 	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(memory))), len(memory)/SizeOf[T]())

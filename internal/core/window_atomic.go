@@ -1,4 +1,4 @@
-package window
+package core
 
 import (
 	"cmp"
@@ -13,7 +13,6 @@ import (
 	"github.com/starling-mpi/starling/job"
 	"github.com/starling-mpi/starling/op"
 	"github.com/starling-mpi/starling/osc"
-	"github.com/starling-mpi/starling/pml"
 )
 
 var sum, _ = op.Sum.Code()
@@ -23,11 +22,11 @@ func Operation(kind reflect.Kind, o op.Op, operand uint64) (osc.Atomic, error) {
 	if o == op.Sum { // Sum applies to every number.
 		return osc.Atomic{Kind: kind, Code: sum, Operand: operand}, nil
 	}
-	code, err := bind(o, osc.Number(kind))
+	code, err := opCode(o, osc.Number(kind))
 	return osc.Atomic{Kind: kind, Code: code, Operand: operand}, err
 }
 
-func bind(o op.Op, t *datatype.Type) (code uint8, err error) {
+func opCode(o op.Op, t *datatype.Type) (code uint8, err error) {
 	_, err = o.For(t)
 	code, builtIn := o.Code()
 	if err == nil && !builtIn {
@@ -103,7 +102,7 @@ func (w *Window) Accumulate(src datatype.Buffer, rank, offset int, o op.Op) erro
 	}
 	defer w.leave()
 	t := src.Type()
-	if _, err := bind(o, t); err != nil {
+	if _, err := opCode(o, t); err != nil {
 		return err
 	}
 	_, extent := t.Extent()
@@ -152,7 +151,7 @@ func (w *Window) Await(ctx context.Context, ready func() bool) error {
 func (w *Window) awaitAsleep(ctx context.Context, ready func() bool) (err error) {
 	w.engine.Lock()
 	r := w.engine.NewRequest()
-	r.Call = job.Call{Name: "WaitUntil", Direction: job.FromPeer, Peer: pml.AnySource}
+	r.Call = job.Call{Name: "WaitUntil", Direction: job.FromPeer, Peer: AnySource}
 	failed := w.engine.Attend(ctx, r)
 	w.engine.Unlock()
 	defer func() {

@@ -1,15 +1,11 @@
-package window
+package core
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"slices"
 	"sync"
 )
-
-// ErrNotLocked is an Unlock with no lock to undo.
-var ErrNotLocked = errors.New("no such lock is held")
 
 // A heldLock is a lock that this rank has.
 type heldLock struct {
@@ -93,7 +89,7 @@ func (w *Window) Unlock(rank int) error {
 	defer w.leave()
 	h, ok := w.locks.take(rank)
 	if !ok {
-		return cmp.Or(w.Err(), fmt.Errorf("%w: no Lock or RLock of rank %d is left to undo", ErrNotLocked, rank))
+		return cmp.Or(w.Err(), fmt.Errorf("%w: no Lock or RLock of rank %d is left to undo", ErrArg, rank))
 	}
 	if err := w.component.Flush(rank); err != nil {
 		return err
@@ -109,7 +105,7 @@ func (w *Window) UnlockAll() error {
 	defer w.leave()
 	h, ok := w.locks.take(everyRank)
 	if !ok {
-		return cmp.Or(w.Err(), fmt.Errorf("%w: no LockAll is left to undo", ErrNotLocked))
+		return cmp.Or(w.Err(), fmt.Errorf("%w: no LockAll is left to undo", ErrArg))
 	}
 	if err := w.component.FlushAll(); err != nil {
 		return err

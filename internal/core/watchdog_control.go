@@ -1,8 +1,9 @@
-package mpi
+package core
 
 import (
 	"time"
 
+	"github.com/starling-mpi/starling/datatype"
 	"github.com/starling-mpi/starling/job"
 	"github.com/starling-mpi/starling/pml"
 )
@@ -50,7 +51,7 @@ func (n *controlChannel) count() { n.lastControl, n.recentControls = time.Now(),
 func (w *watchdog) send(to int, n controlMsg) {
 	if w.engine.Err() == nil {
 		w.count()
-		w.session.finalizeComm.unwrapped.Send(w.engine.NewRequest(), Ptr(&n), to, controlTag, 0)
+		w.session.finalizeComm.unwrapped.Send(w.engine.NewRequest(), datatype.Ptr(&n), to, controlTag, 0)
 		w.engine.Wake()
 	}
 }
@@ -68,7 +69,7 @@ func (w *watchdog) listen() {
 		}
 		return err
 	})
-	w.session.finalizeComm.unwrapped.Recv(w.inbox, Ptr(&w.incoming), AnySource, controlTag)
+	w.session.finalizeComm.unwrapped.Recv(w.inbox, datatype.Ptr(&w.incoming), AnySource, controlTag)
 	w.engine.Wake()
 }
 

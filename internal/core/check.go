@@ -1,12 +1,13 @@
-package mpi
+package core
 
 import (
 	"fmt"
 
+	"github.com/starling-mpi/starling/datatype"
 	"github.com/starling-mpi/starling/job"
 )
 
-var errFreed = fmt.Errorf("%w: the communicator has been freed", ErrClosed)
+var errFreed = fmt.Errorf("%w: the communicator has been freed", job.ErrClosed)
 
 // usable returns why no operation can start, or nil. It needs the engine's lock.
 func (c *Comm) usable() error {
@@ -31,7 +32,7 @@ func (c *Comm) checkUsable() error {
 func (c *Comm) checkRoute(call *job.Call) error {
 	receives := call.Direction == job.FromPeer
 	if call.Peer != ProcNull && (call.Peer != AnySource || !receives) {
-		if err := c.checkMember(call.Peer); err != nil {
+		if err := c.CheckMember(call.Peer); err != nil {
 			return err
 		}
 	}
@@ -41,15 +42,16 @@ func (c *Comm) checkRoute(call *job.Call) error {
 	return c.checkTag(call.Tag)
 }
 
-func (c *Comm) checkMember(rank int) error {
-	if c.has(rank) {
+// CheckMember returns the cause of an error for a rank that is no peer, or nil.
+func (c *Comm) CheckMember(rank int) error {
+	if c.remote.has(rank) {
 		return nil
 	}
 	return fmt.Errorf("%w: %s", ErrRank, c.notAmong(rank))
 }
 
 func (c *Comm) notAmong(rank int) string {
-	text := fmt.Sprintf("%s is not among the communicator's ranks, 0 to %d", constantName(rank), len(c.world)-1)
+	text := fmt.Sprintf("%s is not among the communicator's ranks, 0 to %d", constantName(rank), c.remote.size()-1)
 	if env := c.session.env; rank > 0 && env != nil && env.Size() == 1 {
 		text += "; this job has one rank: start more with mpirun -np N"
 	}
@@ -63,21 +65,20 @@ func (c *Comm) checkTag(tag int) error {
 	return fmt.Errorf("%w: %s is not from 0 to %d", ErrTag, constantName(tag), c.maxTag)
 }
 
-func (c *Comm) has(rank int) bool   { return uint(rank) < uint(len(c.world)) }
 func (c *Comm) allows(tag int) bool { return uint(tag) <= uint(c.maxTag) }
 
 // mayShortcut reports whether a call is valid, has no wildcard and goes to a pml.Shortcut, so that it can
 // skip the general checks and try to do without a request. It needs the engine's lock.
-func (c *Comm) mayShortcut(b Buffer, peer, tag int) bool {
-	return c.shortcut != nil && c.has(peer) && c.allows(tag) && !c.freed && c.engine.Err() == nil && b.Err() == nil
+func (c *Comm) mayShortcut(b datatype.Buffer, peer, tag int) bool {
+	return c.shortcut != nil && c.remote.has(peer) && c.allows(tag) && !c.freed && c.engine.Err() == nil && b.Err() == nil
 }
 
 // check returns why a point-to-point call cannot start, or nil. It needs the engine's lock.
-func (c *Comm) check(call *job.Call, b Buffer) error {
+func (c *Comm) check(call *job.Call, b datatype.Buffer) error {
 	if err := c.usable(); err != nil {
 		return err
 	}
-	if !c.has(call.Peer) || !c.allows(call.Tag) {
+	if !c.remote.has(call.Peer) || !c.allows(call.Tag) {
 		if err := c.checkRoute(call); err != nil {
 			return err
 		}

@@ -1,4 +1,4 @@
-package mpi
+package core
 
 import (
 	"fmt"
@@ -53,7 +53,7 @@ func (s *Session) findLeftUndone() error {
 	}
 	if len(items) > 0 {
 		s.leftUndone = fmt.Errorf("%w: mpi_check finds work left undone; receive every message and Wait for every request:\n  %s",
-			ErrMismatch, strings.Join(items, "\n  "))
+			job.ErrMismatch, strings.Join(items, "\n  "))
 	}
 	return nil
 }
@@ -65,7 +65,7 @@ func (c *Comm) probeEach(visit func(job.Status)) {
 	if !c.unwrapped.Probe(r, AnySource, AnyTag, false) {
 		return
 	}
-	for rank := range c.world {
+	for rank := range c.remote.processes {
 		if c.unwrapped.Probe(r, rank, AnyTag, false) {
 			visit(r.Status)
 		}

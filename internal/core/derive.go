@@ -1,0 +1,146 @@
+package core
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/starling-mpi/starling/coll"
+	"github.com/starling-mpi/starling/datatype"
+	"github.com/starling-mpi/starling/internal/core/agreement"
+	"github.com/starling-mpi/starling/job"
+)
+
+// A Derivation is one rank's part in making communicators from one that exists. Each rank takes a context of its
+// own, and all exchange split records, so ranks need not agree on an id and any number of derivations can run at once.
+type Derivation struct {
+	Name       string // It names the user's call.
+	Color, Key int    // The ranks of a color make a communicator, ordered by key and then as before. Undefined joins none.
+	Terms      string // It is as in an [agreement.Vote].
+	Failure    error  // It is as in an [agreement.Vote].
+
+	edges uint64 // The hashes of a graph's edges add up to 0 over all ranks.
+}
+
+type splitRecord struct {
+	Color, Key int
+	Edges      uint64
+	Context    uint32
+}
+
+// Derive is collective, and fails on all ranks or on none. It returns nil for the color Undefined.
+func (c *Comm) Derive(d Derivation) (*Comm, error) {
+	if d.Color < 0 && d.Color != Undefined {
+		d.Failure = fmt.Errorf("%w: color %d is negative; Undefined joins nothing", ErrArg, d.Color)
+	}
+	derived, err := c.orNull().derive(d)
+	return derived, c.CallError(d.Name, err)
+}
+
+func (c *Comm) derive(d Derivation) (derived *Comm, err error) {
+	err = c.do(d.Name, func(parent *coll.Comm) (err error) {
+		derived, err = c.session.split(parent, c.local, d)
+		return err
+	})
+	return derived, err
+}
+
+// SplitShared derives a communicator of c's ranks on this node.
+func (c *Comm) SplitShared() (*Comm, error) {
+	d := Derivation{Name: "SplitShared"}
+	if env := c.orNull().session.env; env != nil {
+		d.Color = env.Node(env.Rank())
+	}
+	return c.Derive(d)
+}
+
+// CreateGraph derives a communicator of the same ranks, if they agree about who sends to whom.
+func (c *Comm) CreateGraph(sources, dests []int) (*Comm, error) {
+	c = c.orNull()
+	d := Derivation{Name: "CreateGraph"}
+	for i, rank := range slices.Concat(sources, dests) {
+		switch {
+		case rank == ProcNull:
+		case !c.local.has(rank):
+			d.Failure = c.CheckMember(rank)
+		case i < len(sources):
+			d.edges += hashEdge(rank, c.rank)
+		default:
+			d.edges -= hashEdge(c.rank, rank)
+		}
+	}
+	return c.Derive(d)
+}
+
+// hashEdge gives the same value in every process.
+func hashEdge(from, to int) (h uint64) {
+	for _, rank := range []int{from, to} {
+		h = (h ^ uint64(rank) + 0x9e3779b97f4a7c15) * 0xbf58476d1ce4e5b9
+		h ^= h >> 31
+	}
+	return h
+}
+
+// Create derives a communicator whose rank i is ranks[i] of c. Only those ranks take part, outside the order of
+// c's collectives, and any other gets nil. The tag keeps calls apart that run at the same time.
+func (c *Comm) Create(ranks []int, tag int) (created *Comm, err error) {
+	c = c.orNull()
+	d := Derivation{Name: "Create", Terms: fmt.Sprint("lists the ranks ", ranks)}
+	if err = c.checkGroup(ranks, tag); err == nil && slices.Contains(ranks, c.rank) {
+		err = c.explain(c.queue.CreateGroup(d.Name, slices.Clone(ranks), tag, func(members *coll.Comm) (err error) {
+			created, err = c.session.split(members, c.local.include(ranks), d)
+			return err
+		}))
+	}
+	return created, c.CallError(d.Name, err)
+}
+
+func (c *Comm) checkGroup(ranks []int, tag int) error {
+	if err := cmp.Or(c.checkUsable(), c.checkTag(tag)); err != nil {
+		return err
+	}
+	seen := make(map[int]bool, min(len(ranks), c.local.size()))
+	for _, rank := range ranks {
+		if err := c.CheckMember(rank); err != nil {
+			return err
+		}
+		if seen[rank] {
+			return fmt.Errorf("%w: %d is listed twice", ErrRank, rank)
+		}
+		seen[rank] = true
+	}
+	return nil
+}
+
+// split carries out a derivation among the ranks of parent, which are those of group.
+func (s *Session) split(parent *coll.Comm, group Group, d Derivation) (*Comm, error) {
+	mine, records := splitRecord{Color: d.Color, Key: d.Key, Edges: d.edges}, make([]splitRecord, group.size())
+	state, err := s.newContext()
+	if err == nil {
+		mine.Context = state.Context.ID()
+	}
+	vote := agreement.Vote{Failure: cmp.Or(d.Failure, err), Terms: d.Terms, Value: datatype.Ptr(&mine), Values: datatype.Slice(records)}
+	err = cmp.Or(vote.Failure, agreement.Reach(parent, vote))
+
+	var members []int
+	var edges uint64
+	for rank, record := range records {
+		if edges += record.Edges; record.Color == d.Color {
+			members = append(members, rank)
+		}
+	}
+	if err == nil && edges != 0 {
+		err = fmt.Errorf("%w about the edges: a rank must be among the sources of each of its dests, as often as it lists that dest", job.ErrMismatch)
+	}
+	if err != nil || d.Color == Undefined {
+		s.freeContext(state)
+		return nil, err
+	}
+
+	slices.SortStableFunc(members, func(a, b int) int { return cmp.Compare(records[a].Key, records[b].Key) })
+	ids := make([]uint32, len(members))
+	for i, rank := range members {
+		ids[i] = records[rank].Context
+	}
+	return s.newComm(d.Name, state, group.include(members), slices.Index(members, parent.Rank()), ids), nil
+}

@@ -1,0 +1,2 @@
+// Package core is MPI without a language.
+package core

@@ -1,0 +1,92 @@
+package core
+
+import (
+	"cmp"
+	"fmt"
+	"reflect"
+
+	"github.com/starling-mpi/starling/coll"
+	"github.com/starling-mpi/starling/datatype"
+	"github.com/starling-mpi/starling/internal/core/agreement"
+	"github.com/starling-mpi/starling/internal/sys/inuse"
+	"github.com/starling-mpi/starling/osc"
+)
+
+// A WindowPlan is what one rank asks of a new window.
+type WindowPlan struct {
+	Allocate bool
+	Size     int          // It counts bytes.
+	Memory   []byte       // It is unused with Allocate.
+	Unit     int          // An index counts elements of this many bytes. It is the same on all ranks.
+	Kind     reflect.Kind // It is that of an element.
+	Failure  error        // It says why this rank cannot take part.
+}
+
+// NewWindow is collective, and fails on all ranks or on none. The error is a cause.
+func (c *Comm) NewWindow(call string, plan WindowPlan) (*Window, error) {
+	terms := "brings its own memory of %d-byte elements"
+	if plan.Allocate {
+		terms = "allocates a window of %d-byte elements"
+	}
+	comm, err := c.orNull().derive(Derivation{Name: call, Terms: fmt.Sprintf(terms, plan.Unit), Failure: plan.Failure})
+	if err != nil {
+		return nil, err
+	}
+	w := &Window{comm: comm, engine: comm.engine, allocated: plan.Allocate, idle: make(chan struct{}, 1), unhold: func() {}}
+	w.unit, w.maxIndex = plan.Unit, MaxOffset/plan.Unit
+	if number := osc.Number(plan.Kind); number != nil && number.Size() == plan.Unit {
+		w.number = plan.Kind
+	}
+	if len(plan.Memory) > 0 {
+		w.unhold = inuse.Hold(plan.Memory)
+	}
+	spec, windows := osc.Spec{Sizes: make([]int, comm.Size()), Allocate: plan.Allocate, Memory: plan.Memory}, comm.session.windows
+	err = comm.do(call, func(c *coll.Comm) error { return c.Allgather(datatype.Slice(spec.Sizes), datatype.Ptr(&plan.Size)) })
+	if err == nil {
+		w.component, err = windows.Module.NewWindow(windowGroup{comm, call}, spec)
+	}
+	if err != nil {
+		w.unhold()
+		comm.release()
+		return nil, err
+	}
+	w.targets = make([]target, len(spec.Sizes))
+	for rank, size := range spec.Sizes {
+		memory, atomics := w.component.Memory(rank)
+		w.targets[rank] = target{size: size, memory: memory, atomics: atomics && memory != nil}
+	}
+	windows.add(w)
+	return w, nil
+}
+
+// A windowGroup is the osc.Group of a window's communicator.
+type windowGroup struct {
+	*Comm
+	call string // This call makes the window.
+}
+
+func (g windowGroup) WorldRanks() []int { return g.local.processes }
+
+func (g windowGroup) NewKey() (key string, err error) {
+	err = g.do(g.call, func(c *coll.Comm) (err error) {
+		key, err = c.NewKey()
+		return err
+	})
+	return key, err
+}
+
+func (g windowGroup) Exchange(value []byte, failure error) ([][]byte, error) {
+	lengths, values, parts := make([]int, g.Size()), make([][]byte, g.Size()), make([]datatype.Buffer, g.Size())
+	err := g.do(g.call, func(c *coll.Comm) error {
+		vote := agreement.Vote{Failure: failure, Value: datatype.Ptr(new(len(value))), Values: datatype.Slice(lengths)}
+		if err := agreement.Reach(c, vote); err != nil {
+			return err
+		}
+		for rank, n := range lengths {
+			values[rank] = make([]byte, n)
+			parts[rank] = datatype.Slice(values[rank])
+		}
+		return c.Allgatherv(parts, datatype.Slice(value))
+	})
+	return values, cmp.Or(failure, err)
+}
