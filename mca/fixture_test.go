@@ -13,7 +13,7 @@ import (
 
 // These stand for the real frameworks, which import this package.
 var (
-	btl  = NewFramework[string]("btl", "transports").Imply("self")
+	btl  = NewFramework[string]("btl", "transports")
 	pml  = NewFramework[string]("pml", "messaging").Agreed()
 	coll = NewFramework[string]("coll", "collectives")
 	osc  = NewFramework[string]("osc", "windows").Alias("spml")
@@ -40,7 +40,7 @@ var (
 
 func init() {
 	btl.Register(Component[string]{Name: "tcp", Priority: 10})
-	btl.Register(Component[string]{Name: "self", Priority: 100})
+	btl.Register(Component[string]{Name: "self", Priority: 100, Always: true})
 	btl.Register(Component[string]{Name: "vader", Aliases: []string{"sm"}, Priority: 50})
 	pml.Register(Component[string]{Name: "ob1", Priority: 20, Open: "ob1's factory"})
 	pml.Register(Component[string]{Name: "ucx", Priority: 51})

@@ -25,6 +25,8 @@ func knownComponents(framework string) string {
 			"acoll xhc ftagree monitoring portals4"
 	case "osc": // The list includes spml's components.
 		return "sm rdma pt2pt ucx portals4 monitoring ubcl yoda ikrit"
+	case "bootstrap":
+		return "mpirun pmi singleton"
 	case "plm":
 		return "rsh ssh slurm fork isolated tm lsf alps pals"
 	}
@@ -49,8 +51,8 @@ func substitute(framework, name string) string {
 // knownFrameworks are the first words of real names, other than the project-wide mpi, mca and orte.
 //
 //nolint:misspell // OpenSHMEM's collectives are spelled so
-const knownFrameworks = "accelerator allocator atomic backtrace bml btl coll dl errmgr ess fbtl fcoll filem fs " +
-	"grpcomm hook hwloc if io iof memchecker memcpy memheap memory mpool mtl odls oob op osc part patcher " +
+const knownFrameworks = "accelerator allocator atomic backtrace bml bootstrap btl coll dl errmgr ess fbtl fcoll filem " +
+	"fs grpcomm hook hwloc if io iof memchecker memcpy memheap memory mpool mtl odls oob op osc part patcher " +
 	"plm pmi pmix pml ras rcache reachable regx rmaps rml routed rtc schizo scoll sharedfp shmem smsc spml " +
 	"sshmem state threads timer topo vprotocol"
 

@@ -41,3 +41,12 @@ func (f *Framework[F]) Requested(p *Params) []string {
 	}
 	return names
 }
+
+// RequestsOtherThan reports whether the user's list asks for a component that this program has, besides
+// the named one.
+func (f *Framework[F]) RequestsOtherThan(p *Params, name string) bool {
+	return slices.ContainsFunc(f.Requested(p), func(other string) bool {
+		_, linked := f.Lookup(other)
+		return linked && other != name
+	})
+}

@@ -29,3 +29,9 @@ func TestRequested(t *testing.T) {
 	require.Empty(t, mtl.Requested(load(t, "mtl", "^psm2")))
 	require.Empty(t, mtl.Requested(load(t)))
 }
+
+func TestRequestsOtherThan(t *testing.T) {
+	for list, want := range map[string]bool{"": false, "^tcp": false, "self": false, "self,openib": false, "self,sm": true, "tcp": true} {
+		require.Equal(t, want, btl.RequestsOtherThan(load(t, "btl", list), "self"), list)
+	}
+}

@@ -36,8 +36,7 @@ type forcer struct {
 type choice struct{ component, algorithm string }
 
 func registerForcer(open coll.Opener) {
-	coll.Register(coll.Component{Name: forcerName, Priority: 100, Open: open, Help: "forces an algorithm of tuned on one communicator"})
-	coll.Framework.Imply(forcerName)
+	coll.Register(coll.Component{Name: forcerName, Priority: 100, Always: true, Open: open, Help: "forces an algorithm of tuned on one communicator"})
 }
 
 func (f *forcer) open(env job.Env, params *mca.Params) (coll.Module, error) {
