@@ -4,41 +4,64 @@ import (
 	"errors"
 	"os"
 	"slices"
+	"syscall"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/starling-mpi/starling/btl"
 	_ "github.com/starling-mpi/starling/btl/self"
 	_ "github.com/starling-mpi/starling/btl/tcp"
+	_ "github.com/starling-mpi/starling/btl/vader"
+	"github.com/starling-mpi/starling/internal/testkit/harness"
 	"github.com/starling-mpi/starling/job"
 	"github.com/starling-mpi/starling/mca"
 )
 
-// A flaw changes some calls to and from a sound transport. Those that it leaves nil pass through.
-type flaw struct {
-	start    func(m *flawed)
-	deliver  func(m *flawed, peer int, frame []byte)
-	writable func(m *flawed, peer int)
-	commit   func(e *flawedEndpoint, more bool)
-	stream   func(e *flawedEndpoint, body []byte)
-	arm      func() (fd int, idle bool)
+var flawParam = mca.String("btl_flawed_flaw", "", "how to break the contract")
+
+func init() {
+	for _, name := range []string{"self", "tcp", "vader"} {
+		btl.Register(btl.Component{Name: "shaky_" + name, OnlyByName: true, Open: asIfAlone(name, Shaky(name, 1))})
+		btl.Register(btl.Component{Name: "flawed_" + name, OnlyByName: true, Open: func(env job.Env, params *mca.Params) (btl.Module, error) {
+			sound, _ := btl.Framework.Lookup(name)
+			inner, err := asIfAlone(name, sound.Open)(env, params)
+			return &flawed{Module: inner, flaw: flawParam.In(params), env: env}, err
+		}})
+	}
 }
 
+// asIfAlone lets a wrapped transport believe that the job names it and no other, so that it serves all ranks.
+func asIfAlone(name string, open btl.Opener) btl.Opener {
+	return func(env job.Env, _ *mca.Params) (btl.Module, error) {
+		params, err := mca.Load(mca.Sources{Program: []mca.Setting{{Name: "btl", Value: name}}})
+		if err != nil {
+			return nil, err
+		}
+		return open(env, params)
+	}
+}
+
+// A flawed transport is a sound one with one flaw.
 type flawed struct {
 	btl.Module
 	btl.StreamSink
-	flaw
+	flaw string
 	env  job.Env
 	held []byte
 }
 
+// alwaysReadable is a pipe whose other end is closed.
+var alwaysReadable *os.File
+
 func (m *flawed) Start(sink btl.Sink) error {
 	m.StreamSink = sink.(btl.StreamSink)
 	m.env.Engine().Register(m)
-	if m.start != nil {
-		m.start(m)
+	switch m.flaw {
+	case "leaves a goroutine":
+		go func() { select {} }()
+	case "leaves a descriptor":
+		_, _ = syscall.Dup(2)
 	}
 	return m.Module.Start(m)
 }
@@ -46,25 +69,34 @@ func (m *flawed) Start(sink btl.Sink) error {
 func (*flawed) Poll() int { return 0 }
 
 func (m *flawed) Arm() (int, bool) {
-	if m.arm == nil {
-		return -1, true
+	if m.flaw == "is woken for nothing" {
+		return int(alwaysReadable.Fd()), true
 	}
-	return m.arm()
+	return -1, m.flaw != "never sleeps"
 }
 
 func (m *flawed) Deliver(peer int, frame []byte) {
-	if m.deliver == nil {
+	switch {
+	case m.flaw == "damages one size" && len(frame) == 3001:
+		frame[3000]++
+	case m.flaw == "swaps frames" && len(frame) == 100:
+		m.held = slices.Clone(frame)
+		return
+	case m.flaw == "repeats a frame":
 		m.StreamSink.Deliver(peer, frame)
-	} else {
-		m.deliver(m, peer, frame)
+	case m.flaw == "loses the last frame" && len(frame) == btl.MinFrame:
+		return
+	case m.flaw == "fails the job":
+		m.env.Fail(peer, errors.New("on purpose"))
+	}
+	if m.StreamSink.Deliver(peer, frame); m.held != nil {
+		m.StreamSink.Deliver(peer, m.held)
 	}
 }
 
 func (m *flawed) Writable(peer int) {
-	if m.writable == nil {
+	if m.flaw != "never says that there is room" {
 		m.StreamSink.Writable(peer)
-	} else {
-		m.writable(m, peer)
 	}
 }
 
@@ -74,6 +106,7 @@ func (m *flawed) Connect(peer int) (btl.Endpoint, btl.Limits, bool) {
 	return &flawedEndpoint{inner, m, peer}, limits, ok
 }
 
+// A flawedEndpoint claims every optional interface, so a check of one needs a transport that has it.
 type flawedEndpoint struct {
 	btl.Endpoint
 	m    *flawed
@@ -81,114 +114,65 @@ type flawedEndpoint struct {
 }
 
 func (e *flawedEndpoint) Commit(more bool) {
-	if e.m.commit == nil {
-		e.Endpoint.Commit(more)
-	} else {
-		e.m.commit(e, more)
+	if e.Endpoint.Commit(more); e.m.flaw == "calls the Sink from Commit" {
+		e.m.Writable(e.peer)
 	}
 }
 
-func (e *flawedEndpoint) Stream(body []byte) { e.m.stream(e, body) }
+func (e *flawedEndpoint) Stream(body []byte) {
+	if e.Endpoint.(btl.Streamer).Stream(body); e.m.flaw == "spoils a body" {
+		clear(body)
+	}
+}
+
+func (e *flawedEndpoint) Peek(looks int) []byte {
+	frame := e.Endpoint.(btl.Peeker).Peek(looks)
+	if e.m.flaw == "finds nothing" {
+		return nil
+	}
+	if e.m.flaw == "consumes in Peek" && frame != nil {
+		e.Consume()
+	}
+	return frame
+}
+
+func (e *flawedEndpoint) Consume() {
+	if e.m.flaw != "ignores Consume" {
+		e.Endpoint.(btl.Peeker).Consume()
+	}
+}
 
 func TestFlawsAreFound(t *testing.T) {
-	readable, w, err := os.Pipe()
+	r, w, err := os.Pipe()
 	require.NoError(t, err)
-	defer readable.Close()
+	defer r.Close()
 	w.Close()
-	alwaysReadable := int(readable.Fd())
+	alwaysReadable = r
 
-	for name, tc := range map[string]struct {
-		flaw
-		over, check, says string
-		waits             bool // The flaw shows only in that nothing happens.
-	}{
-		"damages one size": {check: "Sizes", says: "3001 bytes from rank 0 is damaged", flaw: flaw{deliver: func(m *flawed, peer int, frame []byte) {
-			if len(frame) == 3001 {
-				frame[3000]++
-			}
-			m.StreamSink.Deliver(peer, frame)
-		}}},
-		"swaps frames": {check: "Sizes", says: "out of order", flaw: flaw{deliver: func(m *flawed, peer int, frame []byte) {
-			if len(frame) == 100 {
-				m.held = slices.Clone(frame)
-				return
-			}
-			if m.StreamSink.Deliver(peer, frame); m.held != nil {
-				m.StreamSink.Deliver(peer, m.held)
-			}
-		}}},
-		"repeats a frame": {check: "More", says: "came twice|out of order", flaw: flaw{deliver: func(m *flawed, peer int, frame []byte) {
-			m.StreamSink.Deliver(peer, frame)
-			m.StreamSink.Deliver(peer, frame)
-		}}},
-		"loses the last frame": {check: "ReceiveWithoutConnect", says: "1 of 2 frames from rank 1 have not reached rank 0", waits: true,
-			flaw: flaw{deliver: func(m *flawed, peer int, frame []byte) {
-				if len(frame) < btl.MinFrame {
-					m.StreamSink.Deliver(peer, frame)
-				}
-			}}},
-		"never says that there is room": {check: "FullThenWritable", says: "no Writable followed", waits: true,
-			flaw: flaw{writable: func(*flawed, int) {}}},
-		"calls the Sink from Commit": {check: "More", says: "Writable was called from somewhere other than Poll",
-			flaw: flaw{commit: func(e *flawedEndpoint, more bool) {
-				e.Endpoint.Commit(more)
-				e.m.Writable(e.peer)
-			}}},
-		"spoils a body": {over: "tcp", check: "Streamer", says: "body of .* is damaged",
-			flaw: flaw{stream: func(e *flawedEndpoint, body []byte) {
-				e.Endpoint.(btl.Streamer).Stream(body)
-				clear(body)
-			}}},
-		"never sleeps": {check: "SleepAndWake", says: "never sleeps", waits: true,
-			flaw: flaw{arm: func() (int, bool) { return -1, false }}},
-		"fails the job": {check: "Order", says: "peer lost.*on purpose",
-			flaw: flaw{deliver: func(m *flawed, peer int, _ []byte) { m.env.Fail(peer, errors.New("on purpose")) }}},
-		"is woken for nothing": {check: "SleepAndWake", says: "always readable",
-			flaw: flaw{arm: func() (int, bool) { return alwaysReadable, true }}},
-		"leaves a goroutine": {check: "More", says: "(?s)goroutines outlive Close.*TestFlawsAreFound", waits: true,
-			flaw: flaw{start: func(*flawed) { go func() { <-t.Context().Done() }() }}},
-		"leaves a descriptor": {check: "More", says: "2 descriptors outlive Close", waits: true,
-			flaw: flaw{start: func(*flawed) {
-				f, _ := os.Open(os.DevNull)
-				t.Cleanup(func() { f.Close() })
-			}}},
-	} {
-		t.Run(name, func(t *testing.T) {
-			if tc.over == "" {
-				tc.over = "self"
-			}
-			s, err := newSubject(tc.over, nil)
-			require.NoError(t, err)
-			sound := s.open
-			s.open = func(env job.Env, params *mca.Params) (btl.Module, error) {
-				inner, err := sound(env, params)
-				return &flawed{Module: inner, flaw: tc.flaw, env: env}, err
-			}
-			if tc.waits {
-				s.timeout = 300 * time.Millisecond
-			}
-			c := checks[slices.IndexFunc(checks, func(c check) bool { return c.name == tc.check })]
-			err = s.runCheck(c)
-			require.Error(t, err)
-			require.Regexp(t, tc.says, err.Error())
-		})
-	}
+	kit.Finds(t, "flawed_self", flawParam, []harness.Flaw{
+		{Name: "damages one size", Check: "Sizes", Says: "3001 bytes from rank 0 is damaged"},
+		{Name: "swaps frames", Check: "Sizes", Says: "out of order"},
+		{Name: "repeats a frame", Check: "More", Says: "came twice|out of order"},
+		{Name: "loses the last frame", Check: "ReceiveWithoutConnect", Says: "1 of 2 frames from rank 1 have not reached rank 0", Hangs: true},
+		{Name: "never says that there is room", Check: "FullThenWritable", Says: "no Writable followed", Hangs: true},
+		{Name: "calls the Sink from Commit", Check: "More", Says: "Writable was called from somewhere other than Poll"},
+		{Name: "never sleeps", Check: "SleepAndWake", Says: "never sleeps", Hangs: true},
+		{Name: "fails the job", Check: "Order", Says: "peer lost.*on purpose"},
+		{Name: "is woken for nothing", Check: "SleepAndWake", Says: "always readable"},
+		{Name: "leaves a goroutine", Check: "More", Says: `(?s)goroutines outlive Close.*\(\*flawed\).Start`},
+		{Name: "leaves a descriptor", Check: "More", Says: "2 descriptors outlive Close"},
+	})
+	kit.Finds(t, "flawed_tcp", flawParam, []harness.Flaw{{Name: "spoils a body", Check: "Streamer", Says: "body of .* is damaged"}})
+	kit.Finds(t, "flawed_vader", flawParam, []harness.Flaw{
+		{Name: "finds nothing", Check: "Peeker", Says: "no Peek finds the next frame", Hangs: true},
+		{Name: "consumes in Peek", Check: "Peeker", Says: "out of order"},
+		{Name: "ignores Consume", Check: "Peeker", Says: "out of order"},
+	})
 }
 
 func TestUnknownTransport(t *testing.T) {
-	_, err := newSubject("pigeon", nil)
-	require.ErrorContains(t, err, `no transport is registered as "pigeon"`)
-}
-
-func init() {
-	btl.Register(btl.Component{Name: "shaky_tcp", OnlyByName: true, Open: Shaky("tcp", 1)})
-	btl.Register(btl.Component{Name: "shaky_self", OnlyByName: true, Open: func(env job.Env, _ *mca.Params) (btl.Module, error) {
-		defaults, err := mca.Load(mca.Sources{}) // Transport self reaches other ranks only if no other is named.
-		if err != nil {
-			return nil, err
-		}
-		return Shaky("self", 1)(env, defaults)
-	}})
+	_, err := Shaky("pigeon", 1)(nil, nil)
+	require.ErrorContains(t, err, `no component is registered as "pigeon"`)
 }
 
 func TestShakyKeepsTheContract(t *testing.T) {
@@ -198,23 +182,20 @@ func TestShakyKeepsTheContract(t *testing.T) {
 
 // One byte at a time never fills the transport underneath.
 func TestShakyRefusesAtRandom(t *testing.T) {
-	s, err := newSubject("shaky_self", nil)
-	require.NoError(t, err)
 	refusals := 0
-	require.NoError(t, s.runCheck(check{ranks: 2, run: func(j *testJob) error {
+	j := harness.NewJob(2, t.Output())
+	j.Component = "shaky_self"
+	require.NoError(t, j.Run(check("", 2, func(n *network) {
 		for range 200 {
-			j.ranks[0].locked(func() {
-				rt := j.ranks[0].routes[1]
+			n.ranks[0].Locked(func() {
+				rt := n.ranks[0].routes[1]
 				if rt.send(frameSpec{size: 1}); rt.full.Load() {
 					refusals++
 				}
 			})
-			if err := j.awaitArrival(); err != nil {
-				return err
-			}
+			n.awaitArrival()
 		}
-		return nil
-	}}))
+	}).Script))
 	require.Positive(t, refusals)
 	require.Less(t, refusals, 100)
 }

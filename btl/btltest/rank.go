@@ -1,129 +1,107 @@
 package btltest
 
 import (
-	"errors"
-	"fmt"
+	"io"
+	"strings"
 	"sync/atomic"
 
 	"github.com/starling-mpi/starling/btl"
-	"github.com/starling-mpi/starling/internal/jobenv"
+	"github.com/starling-mpi/starling/internal/testkit/harness"
 )
+
+// A network is all instances of the transport in one job.
+type network struct {
+	*harness.Job
+	ranks  []*rank
+	unseen atomic.Int64 // It counts planned frames that have not arrived, and lent bodies that are not back.
+}
+
+func open(j *harness.Job) *network {
+	n := &network{Job: j}
+	for _, r := range j.Ranks {
+		n.ranks = append(n.ranks, &rank{Rank: r, all: n})
+	}
+	component, _ := btl.Framework.Lookup(j.Component)
+	j.Each(func(each *harness.Rank) {
+		r := n.ranks[each.ID]
+		for _, to := range n.ranks {
+			r.routes = append(r.routes, &route{from: r, to: to})
+		}
+		r.Open(func() (_ io.Closer, err error) {
+			r.module, err = component.Open(r.Env, r.Params)
+			return r.module, err
+		})
+	})
+	return n
+}
+
+func (n *network) countDone() {
+	n.Progress()
+	n.unseen.Add(-1)
+}
+
+// awaitArrival waits for all that has been planned.
+func (n *network) awaitArrival() { n.Await(func() bool { return n.unseen.Load() == 0 }, "%v", n) }
+
+// String says what the routes are waiting for.
+func (n *network) String() string {
+	var waits []string
+	for _, r := range n.ranks {
+		for _, route := range r.routes {
+			if waitingFor := route.waitingFor(); waitingFor != "" {
+				waits = append(waits, waitingFor)
+			}
+		}
+	}
+	return strings.Join(waits, "; ")
+}
 
 // A rank drives one instance of the transport, and is its Sink.
 type rank struct {
-	job    *testJob
-	id     int
-	member jobenv.Member
-	env    *jobenv.Env
+	*harness.Rank
+	all    *network
 	module btl.Module
 	routes []*route // They lead from this rank, and are indexed by peer.
 
 	polling bool // The engine is polling the transport's sources.
 	calling bool // This rank is within a call to the transport.
-	polls   atomic.Int64
-	asleep  atomic.Bool
-}
-
-func (r *rank) fault(format string, args ...any) {
-	r.job.fail(fmt.Errorf("rank %d: %w", r.id, fmt.Errorf(format, args...)))
-}
-
-func (r *rank) planRoutes() {
-	for _, to := range r.job.ranks {
-		r.routes = append(r.routes, &route{from: r, to: to})
-	}
-}
-
-func (r *rank) open() (err error) {
-	if r.env, err = jobenv.Join(r.member, r.job.params); err != nil {
-		return err
-	}
-	module, err := r.job.open(r.env, r.job.params)
-	if err != nil {
-		return fmt.Errorf("cannot open the transport: %w", err)
-	}
-	r.module = module
-	return r.env.Exchange(nil)
 }
 
 func (r *rank) start() error {
-	r.locked(func() {
-		r.env.Driver().Register(pollStart{r})
-		r.env.Driver().OnStop(func() {
-			if !r.job.ending.Load() {
-				r.fault("%w", r.env.Engine().Err())
-			}
-		})
-	})
-	if err := r.module.Start(r); err != nil {
-		return fmt.Errorf("cannot start the transport: %w", err)
-	}
-	r.locked(func() { r.env.Driver().Register(pollEnd{r}) })
-	r.env.Start()
-	return nil
+	r.Locked(func() { r.Engine.Register(pollMark{r, true}) })
+	err := r.module.Start(r)
+	r.Locked(func() { r.Engine.Register(pollMark{r, false}) })
+	return err
 }
 
-func (r *rank) close() (err error) {
-	if r.module != nil {
-		err = r.module.Close()
-	}
-	if r.env != nil {
-		err = errors.Join(err, r.env.Close())
-	}
-	return errors.Join(err, r.member.Conn.Close(true))
+// A pollMark is registered on either side of the transport's sources, to see when those are polled.
+type pollMark struct {
+	rank   *rank
+	before bool
 }
 
-func (r *rank) locked(f func()) {
-	r.env.Engine().Lock()
-	defer r.env.Engine().Unlock()
-	r.asleep.Store(false)
-	if r.env.Engine().Err() == nil {
-		f()
-	}
+func (m pollMark) Poll() int {
+	m.rank.polling = m.before
+	return 0
 }
+
+func (pollMark) Arm() (int, bool) { return -1, true }
 
 // send plans frames for a peer, and sends as many as there is room for.
-func (r *rank) send(to int, specs ...frameSpec) { r.locked(func() { r.routes[to].send(specs...) }) }
-
-// pollStart and pollEnd are registered around the transport's sources, to see when those are polled
-// and armed.
-type (
-	pollStart struct{ *rank }
-	pollEnd   struct{ *rank }
-)
-
-func (s pollStart) Poll() int {
-	s.polling = true
-	s.asleep.Store(false)
-	s.polls.Add(1)
-	return 0
-}
-
-func (pollStart) Arm() (int, bool) { return -1, true }
-
-func (s pollEnd) Poll() int {
-	s.polling = false
-	return 0
-}
-
-func (s pollEnd) Arm() (int, bool) {
-	s.asleep.Store(true)
-	s.job.notify()
-	return -1, true
-}
+func (r *rank) send(to int, specs ...frameSpec) { r.Locked(func() { r.routes[to].send(specs...) }) }
 
 // mayCall checks the circumstances of a call to the Sink.
 func (r *rank) mayCall(method string, peer int) bool {
 	switch {
 	case !r.polling || r.calling:
-		r.fault("%s was called from somewhere other than Poll", method)
+		r.Errorf("%s was called from somewhere other than Poll", method)
 	case peer < 0 || peer >= len(r.routes):
-		r.fault("%s names peer %d in a job of %d ranks", method, peer, len(r.routes))
+		r.Errorf("%s names peer %d in a job of %d ranks", method, peer, len(r.routes))
 	}
-	return r.job.ctx.Err() == nil
+	return !r.Failed()
 }
 
-func (r *rank) routeFrom(peer int) *route { return r.job.ranks[peer].routes[r.id] }
+func (r *rank) routeFrom(peer int) *route { return r.all.ranks[peer].routes[r.ID] }
 
 func (r *rank) Deliver(peer int, frame []byte) {
 	if r.mayCall("Deliver", peer) {

@@ -57,7 +57,7 @@ var noise = sync.OnceValue(func() []byte {
 // content fills dst with bytes that differ from those of the frames around it and of other routes.
 func (rt *route) content(dst []byte, seq int64) []byte {
 	data := noise()
-	n := copy(dst, data[(int(seq)*131+rt.from.id*7919+rt.to.id*1009)%len(data):])
+	n := copy(dst, data[(int(seq)*131+rt.from.ID*7919+rt.to.ID*1009)%len(data):])
 	for n < len(dst) {
 		n += copy(dst[n:], data)
 	}
@@ -70,17 +70,17 @@ func (rt *route) connect() bool {
 		return true
 	}
 	rt.from.calling = true
-	endpoint, limits, ok := rt.from.module.Connect(rt.to.id)
+	endpoint, limits, ok := rt.from.module.Connect(rt.to.ID)
 	rt.from.calling = false
 	_, isCopier := endpoint.(btl.Copier)
 	switch {
 	case !ok && rt.from == rt.to:
 	case !ok || endpoint == nil:
-		rt.from.fault("Connect does not reach rank %d; if the transport is for other nodes only, set mpi_pretend_nodes to a,b,c,d,e,f,g,h", rt.to.id)
+		rt.from.Errorf("Connect does not reach rank %d; if the transport is for other nodes only, set mpi_pretend_nodes to a,b,c,d,e,f,g,h", rt.to.ID)
 	case limits.MaxFrame < btl.MinFrame || limits.Eager < 0:
-		rt.from.fault("the limits are %+v, but MaxFrame must be at least %d and Eager at least 0", limits, btl.MinFrame)
+		rt.from.Errorf("the limits are %+v, but MaxFrame must be at least %d and Eager at least 0", limits, btl.MinFrame)
 	case limits.Protocols&(btl.ProtocolRead|btl.ProtocolSplit) != 0 && !isCopier:
-		rt.from.fault("Limits.Protocols has one that copies, but the endpoint is no Copier")
+		rt.from.Errorf("Limits.Protocols has one that copies, but the endpoint is no Copier")
 	default:
 		rt.endpoint, rt.limits = endpoint, limits
 	}
@@ -92,7 +92,7 @@ func (rt *route) send(specs ...frameSpec) {
 	if !rt.connect() {
 		return
 	}
-	rt.from.job.unseen.Add(int64(len(specs)))
+	rt.from.all.unseen.Add(int64(len(specs)))
 	rt.mu.Lock()
 	rt.plan = append(rt.plan, specs...)
 	rt.mu.Unlock()
@@ -114,10 +114,10 @@ func (rt *route) resume() {
 			return
 		}
 		if len(frame) != p.size {
-			rt.from.fault("Reserve(%d) returned %d bytes", p.size, len(frame))
+			rt.from.Errorf("Reserve(%d) returned %d bytes", p.size, len(frame))
 		}
 		if rt.lent != nil {
-			rt.from.fault("Reserve gave room before Streamed, but a Streamer is full until then")
+			rt.from.Errorf("Reserve gave room before Streamed, but a Streamer is full until then")
 		}
 		rt.dispatch(p, frame)
 	}
@@ -130,20 +130,20 @@ func (rt *route) dispatch(p frameSpec, frame []byte) {
 		rt.endpoint.Commit(p.more)
 		return
 	}
-	rt.from.job.unseen.Add(1)
+	rt.from.all.unseen.Add(1)
 	rt.lent = rt.content(make([]byte, p.body), seq+1)
 	rt.endpoint.(btl.Streamer).Stream(rt.lent)
 }
 
 func (rt *route) streamed() {
 	if rt.lent == nil {
-		rt.from.fault("Streamed was called, but no body is on its way to rank %d", rt.to.id)
+		rt.from.Errorf("Streamed was called, but no body is on its way to rank %d", rt.to.ID)
 		return
 	}
 	clear(rt.lent) // Its owner may reuse it now.
 	rt.lent = nil
 	rt.resume()
-	rt.from.job.countDone()
+	rt.from.all.countDone()
 }
 
 // expect checks that a frame, or a head, is the next in the plan.
@@ -152,12 +152,12 @@ func (rt *route) expect(frame []byte, body int) (p frameSpec, ok bool) {
 	p, ok = rt.planned(seq)
 	switch {
 	case !ok:
-		rt.to.fault("a frame came from rank %d that was never sent, or came twice", rt.from.id)
+		rt.to.Errorf("a frame came from rank %d that was never sent, or came twice", rt.from.ID)
 	case rt.landing != nil:
-		rt.to.fault("a frame from rank %d overtook the body before it", rt.from.id)
+		rt.to.Errorf("a frame from rank %d overtook the body before it", rt.from.ID)
 	case len(frame) != p.size || body != p.body:
-		rt.to.fault("frame %d from rank %d has %d bytes and a body of %d, but was sent with %d and %d: lost, cut or out of order",
-			seq, rt.from.id, len(frame), body, p.size, p.body)
+		rt.to.Errorf("frame %d from rank %d has %d bytes and a body of %d, but was sent with %d and %d: lost, cut or out of order",
+			seq, rt.from.ID, len(frame), body, p.size, p.body)
 	default:
 		return p, rt.intact("frame", frame, seq)
 	}
@@ -168,7 +168,7 @@ func (rt *route) intact(what string, got []byte, seq int64) bool {
 	if bytes.Equal(got, rt.content(make([]byte, len(got)), seq)) {
 		return true
 	}
-	rt.to.fault("a %s of %d bytes from rank %d is damaged or out of order, after %d good ones", what, len(got), rt.from.id, rt.arrived.Load())
+	rt.to.Errorf("a %s of %d bytes from rank %d is damaged or out of order, after %d good ones", what, len(got), rt.from.ID, rt.arrived.Load())
 	return false
 }
 
@@ -182,7 +182,7 @@ func (rt *route) deliver(frame []byte) {
 		rt.intact("frame, held while the Sink sent another,", frame, rt.arrived.Load())
 	}
 	rt.arrived.Add(1)
-	rt.to.job.countDone()
+	rt.to.all.countDone()
 }
 
 func (rt *route) land(head []byte, n int) []byte {
@@ -195,13 +195,13 @@ func (rt *route) land(head []byte, n int) []byte {
 
 func (rt *route) landed() {
 	if rt.landing == nil {
-		rt.to.fault("Landed was called without a Land")
+		rt.to.Errorf("Landed was called without a Land")
 		return
 	}
 	rt.intact("body", rt.landing, rt.arrived.Load()+1)
 	rt.landing = nil
 	rt.arrived.Add(1)
-	rt.to.job.countDone()
+	rt.to.all.countDone()
 }
 
 // waitingFor says what the route is waiting for, if anything.
@@ -210,11 +210,11 @@ func (rt *route) waitingFor() string {
 	last, _ := rt.planned(max(sent-1, 0))
 	switch {
 	case arrived < sent:
-		return fmt.Sprintf("%d of %d frames from rank %d have not reached rank %d", sent-arrived, sent, rt.from.id, rt.to.id)
+		return fmt.Sprintf("%d of %d frames from rank %d have not reached rank %d", sent-arrived, sent, rt.from.ID, rt.to.ID)
 	case last.body > 0 && sent > 0:
-		return fmt.Sprintf("rank %d may still wait for Streamed(%d)", rt.from.id, rt.to.id)
+		return fmt.Sprintf("rank %d may still wait for Streamed(%d)", rt.from.ID, rt.to.ID)
 	case rt.full.Load():
-		return fmt.Sprintf("rank %d found the endpoint for rank %d full, and no Writable followed", rt.from.id, rt.to.id)
+		return fmt.Sprintf("rank %d found the endpoint for rank %d full, and no Writable followed", rt.from.ID, rt.to.ID)
 	}
 	return ""
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/starling-mpi/starling/btl"
+	"github.com/starling-mpi/starling/internal/testkit/harness"
 	"github.com/starling-mpi/starling/job"
 	"github.com/starling-mpi/starling/mca"
 )
@@ -18,7 +19,7 @@ import (
 // Register the result under another name, and leave the original out of the job's list.
 func Shaky(name string, seed uint64) btl.Opener {
 	return func(env job.Env, params *mca.Params) (btl.Module, error) {
-		open, err := opener(name)
+		open, err := harness.Opener(btl.Framework, name)
 		if err != nil {
 			return nil, err
 		}

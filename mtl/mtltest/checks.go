@@ -6,30 +6,6 @@ import (
 	"github.com/starling-mpi/starling/mtl"
 )
 
-type check struct {
-	name        string
-	run         func(a, b, c *rank) // If it is nil, the layer is not started.
-	countsLeaks bool                // Only late checks do, as a library may keep things from its first use on.
-}
-
-var checks = []check{
-	{name: "Limits", run: checkLimits},
-	{name: "Sizes", run: checkSizes},
-	{name: "MessageOrder", run: checkMessageOrder},
-	{name: "ReceiveOrder", run: checkReceiveOrder},
-	{name: "Wildcards", run: checkWildcards},
-	{name: "Digest", run: checkDigest},
-	{name: "Contexts", run: checkContexts},
-	{name: "Sync", run: checkSync},
-	{name: "Claim", run: checkClaim},
-	{name: "Cancel", run: checkCancel},
-	{name: "Truncation", run: checkTruncation},
-	{name: "Unexpected", run: checkUnexpected},
-	{name: "SleepAndWake", run: checkSleepAndWake},
-	{name: "CloseBusy", run: leaveUnfinished, countsLeaks: true},
-	{name: "CloseUnstarted", countsLeaks: true},
-}
-
 // A layer is likely to send the first at once, and the second only when it is asked for.
 const small, large = 8, 300_000
 
@@ -37,8 +13,8 @@ var sizeClasses = []int{0, small, large}
 
 func checkLimits(a, b, _ *rank) {
 	var l mtl.Limits
-	a.call(func() { l = a.module.Limits() })
-	a.require(l.MaxTag >= 1<<23-1 && l.Contexts >= 2 && l.MaxBytes >= large && l.WhyMaxBytes != "", "the limits %+v are too low or incomplete", l)
+	a.Locked(func() { l = a.module.Limits() })
+	a.Require(l.MaxTag >= 1<<23-1 && l.Contexts >= 2 && l.MaxBytes >= large && l.WhyMaxBytes != "", "the limits %+v are too low or incomplete", l)
 	var sends []*operation
 	for _, tag := range []int{-2*l.MaxTag - 2, -l.MaxTag, -1, 0, l.MaxTag} {
 		sends = append(sends, a.send(b, tag, small, 0))
@@ -52,7 +28,7 @@ func checkSizes(a, b, _ *rank) {
 	for _, to := range []*rank{a, b} {
 		var early, late, posted []*operation
 		for size := 0; size <= large; size = 3*size + 1 {
-			posted = append(posted, to.recv(envelope(a.id, 1), 0, size+1))
+			posted = append(posted, to.recv(envelope(a.ID, 1), 0, size+1))
 			late, early = append(late, a.send(to, 1, size, 0)), append(early, a.send(to, 2, size, mtl.More))
 		}
 		to.find(a.send(to, 3, 0, 0), true).recvClaimed(0).wait()
@@ -70,14 +46,14 @@ func checkMessageOrder(a, b, _ *rank) {
 	}
 	a.catchUp(b)
 	for i, sent := range sends {
-		b.recv(envelope(a.id, 1), mtl.Wildcards(i%4), 2*large).gets(sent)
+		b.recv(envelope(a.ID, 1), mtl.Wildcards(i%4), 2*large).gets(sent)
 	}
 }
 
 func checkReceiveOrder(a, b, _ *rank) {
 	var posted, sends []*operation
 	for _, ignore := range []mtl.Wildcards{mtl.AnyTag, 0, mtl.AnySource | mtl.EveryTag, mtl.AnySource, 0, mtl.AnyTag} {
-		posted = append(posted, b.recv(envelope(a.id, 1), ignore, large))
+		posted = append(posted, b.recv(envelope(a.ID, 1), ignore, large))
 	}
 	for i := range posted {
 		sends = append(sends, a.send(b, 1, large>>(3*i), 0))
@@ -92,9 +68,9 @@ func checkWildcards(a, b, c *rank) {
 	a.catchUp(b)
 	fromC, laterFromC := c.send(b, 2, small, 0), c.send(b, 3, small, 0)
 	c.catchUp(b)
-	b.require(b.probe(envelope(c.id, 1), 0, false) == nil, "a probe ignores the source")
+	b.Require(b.probe(envelope(c.ID, 1), 0, false) == nil, "a probe ignores the source")
 	b.recv(envelope(anyone, 3), mtl.AnySource, small).gets(laterFromC)
-	b.recv(envelope(c.id, anyone), mtl.AnyTag, small).gets(fromC)
+	b.recv(envelope(c.ID, anyone), mtl.AnyTag, small).gets(fromC)
 	b.recv(envelope(anyone, anyone), mtl.AnySource|mtl.AnyTag, small).gets(fromA)
 	b.recv(envelope(anyone, anyone), mtl.AnySource|mtl.EveryTag, small).gets(negative)
 }
@@ -102,12 +78,12 @@ func checkWildcards(a, b, c *rank) {
 func checkDigest(a, b, _ *rank) {
 	const tag, next = -2 << mtl.DigestBits, -1 << mtl.DigestBits
 	for _, size := range sizeClasses {
-		posted := b.recv(envelope(a.id, tag+1), mtl.AnyDigest, size)
+		posted := b.recv(envelope(a.ID, tag+1), mtl.AnyDigest, size)
 		other, first, second := a.send(b, next, size, 0), a.send(b, next-1, size, 0), a.send(b, tag, size, 0)
 		posted.gets(first)
 		b.find(second, false)
 		found := b.probe(envelope(anyone, tag+5), mtl.AnySource|mtl.AnyDigest, true)
-		b.require(found != nil, "a probe does not ignore the digest")
+		b.Require(found != nil, "a probe does not ignore the digest")
 		found.recvClaimed(size).gets(second)
 		b.take(other)
 	}
@@ -116,7 +92,7 @@ func checkDigest(a, b, _ *rank) {
 func checkContexts(a, b, c *rank) {
 	var sends []*operation
 	for _, context := range []uint32{0, 1, 1 << 16, 1 << 31, math.MaxUint32} {
-		sends = append(sends, a.sendAs(b, mtl.Envelope{Context: context, Source: c.id}, small, 0))
+		sends = append(sends, a.sendAs(b, mtl.Envelope{Context: context, Source: c.ID}, small, 0))
 	}
 	for i := range sends {
 		sent := sends[len(sends)-1-i]
@@ -129,7 +105,7 @@ func checkSync(a, b, _ *rank) {
 		sent := a.send(b, 1, size, mtl.Sync)
 		claim := b.find(sent, true)
 		a.catchUp(b)
-		a.require(!sent.over.Load(), "a synchronous send of %d bytes is done before it is received", size)
+		a.Require(!sent.over.Load(), "a synchronous send of %d bytes is done before it is received", size)
 		claim.recvClaimed(size).gets(sent)
 	}
 }
@@ -140,21 +116,21 @@ func checkClaim(a, b, _ *rank) {
 		b.find(first, false)
 		claim := b.find(first, true)
 		b.take(second)
-		b.require(b.probe(first.message, 0, true) == nil, "a message can be claimed twice")
+		b.Require(b.probe(first.message, 0, true) == nil, "a message can be claimed twice")
 		claim.recvClaimed(size).gets(first)
 	}
 }
 
 func checkCancel(a, b, _ *rank) {
 	for _, size := range sizeClasses {
-		canceled, kept := b.recv(envelope(a.id, 1), 0, size), b.recv(envelope(a.id, 1), 0, size)
-		b.require(canceled.cancel(), "a receive that nothing has matched cannot be canceled")
+		canceled, kept := b.recv(envelope(a.ID, 1), 0, size), b.recv(envelope(a.ID, 1), 0, size)
+		b.Require(canceled.cancel(), "a receive that nothing has matched cannot be canceled")
 		kept.gets(a.send(b, 1, size, 0))
 
 		sent := a.send(b, 2, size, mtl.Sync)
 		b.find(sent, false)
 		matched := b.recv(sent.message, 0, size)
-		b.require(!matched.cancel(), "a receive was canceled after it had matched")
+		b.Require(!matched.cancel(), "a receive was canceled after it had matched")
 		matched.gets(sent)
 	}
 }
@@ -162,7 +138,7 @@ func checkCancel(a, b, _ *rank) {
 func checkTruncation(a, b, _ *rank) {
 	for _, size := range []int{small, large} {
 		for _, room := range []int{0, size - 1} {
-			b.recv(envelope(a.id, 1), 0, room).gets(a.send(b, 1, size, 0))
+			b.recv(envelope(a.ID, 1), 0, room).gets(a.send(b, 1, size, 0))
 			sent := a.send(b, 2, size, 0)
 			b.find(sent, true).recvClaimed(room).gets(sent)
 		}
@@ -174,28 +150,28 @@ func checkUnexpected(a, b, _ *rank) {
 		sent := a.sendAs(b, mtl.Envelope{Context: uint32(i + 1)}, size, 0)
 		b.find(sent, false)
 		_, told := b.unexpected.Load(sent.message.Context)
-		b.require(told, "the Sink was not told of an unexpected message of %d bytes", size)
+		b.Require(told, "the Sink was not told of an unexpected message of %d bytes", size)
 	}
 }
 
 func checkSleepAndWake(a, b, _ *rank) {
 	for _, size := range sizeClasses {
-		posted := b.recv(envelope(a.id, 1), 0, size)
-		b.awaitSleep()
+		posted := b.recv(envelope(a.ID, 1), 0, size)
+		b.AwaitSleep()
 		posted.gets(a.send(b, 1, size, mtl.More))
 
 		sent := b.send(a, 2, size, mtl.Sync)
-		b.awaitSleep()
+		b.AwaitSleep()
 		a.take(sent)
 	}
 }
 
 func leaveUnfinished(a, b, _ *rank) {
 	for tag, size := range sizeClasses {
-		b.recv(envelope(b.id, tag), 0, size)
+		b.recv(envelope(b.ID, tag), 0, size)
 		b.find(a.send(b, tag, size, 0), true)
 		a.send(b, tag, size, mtl.Sync)
 	}
-	b.recv(envelope(a.id, 9), 0, large)
+	b.recv(envelope(a.ID, 9), 0, large)
 	a.send(b, 9, large, 0)
 }

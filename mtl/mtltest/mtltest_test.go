@@ -1,18 +1,28 @@
 package mtltest
 
 import (
-	"os"
-	"slices"
+	"syscall"
 	"testing"
-	"time"
 
-	"github.com/stretchr/testify/require"
-
+	"github.com/starling-mpi/starling/internal/testkit/harness"
 	"github.com/starling-mpi/starling/job"
 	"github.com/starling-mpi/starling/mca"
 	"github.com/starling-mpi/starling/mtl"
 	_ "github.com/starling-mpi/starling/mtl/psm2sim"
 )
+
+var flawParam = mca.String("mtl_broken_flaw", "", "how to break the contract")
+
+func init() {
+	mtl.Register(mtl.Component{Name: "broken", OnlyByName: true, Open: func(env job.Env, params *mca.Params) (mtl.Module, error) {
+		if flawParam.In(params) == "leaks" {
+			_, _ = syscall.Dup(2)
+		}
+		sound, _ := mtl.Framework.Lookup("psm2sim")
+		module, err := sound.Open(env, params)
+		return &broken{Module: module, flaw: flawParam.In(params), env: env}, err
+	}})
+}
 
 // A broken layer is a sound one with one flaw.
 type broken struct {
@@ -83,42 +93,19 @@ func (b *broken) Unexpected(context uint32) {
 }
 
 func TestFlawsAreFound(t *testing.T) {
-	params, err := mca.Load(mca.Sources{})
-	require.NoError(t, err)
-	sound, _ := mtl.Framework.Lookup("psm2sim")
-	const hangs = 100 * time.Millisecond // Some flaws show only when the timeout runs out.
-	for _, tc := range []struct {
-		flaw, check, want string
-		timeout           time.Duration
-	}{
-		{"ignores Sync", "Sync", "done before it is received", time.Minute},
-		{"has 16-bit contexts", "Contexts", "want {Context:4294967295", time.Minute},
-		{"has 16-bit tags", "Limits", "Tag:1073741823", time.Minute},
-		{"lets AnyTag take negative tags", "Wildcards", "Tag:-5", time.Minute},
-		{"matches digests", "Digest", "never done", hangs},
-		{"overruns", "Truncation", "overrun", time.Minute},
-		{"hides truncation", "Truncation", "of 0 bytes, want", time.Minute},
-		{"does not claim", "Claim", "of 0 bytes, want", time.Minute},
-		{"never cancels", "Cancel", "cannot be canceled", time.Minute},
-		{"is done twice", "Sizes", "already done", time.Minute},
-		{"keeps quiet", "Unexpected", "was not told", time.Minute},
-		{"never sleeps", "SleepAndWake", "never sleeps", hangs},
-		{"leaks", "CloseUnstarted", "descriptors outlive Close", hangs},
-	} {
-		t.Run(tc.flaw, func(t *testing.T) {
-			open := func(env job.Env, params *mca.Params) (mtl.Module, error) {
-				if tc.flaw == "leaks" {
-					f, err := os.Open(os.DevNull)
-					if err != nil {
-						return nil, err
-					}
-					t.Cleanup(func() { f.Close() })
-				}
-				module, err := sound.Open(env, params)
-				return &broken{Module: module, flaw: tc.flaw, env: env}, err
-			}
-			c := checks[slices.IndexFunc(checks, func(c check) bool { return c.name == tc.check })]
-			require.ErrorContains(t, subject{open, params, tc.timeout}.runCheck(c), tc.want)
-		})
-	}
+	kit.Finds(t, "broken", flawParam, []harness.Flaw{
+		{Name: "ignores Sync", Check: "Sync", Says: "done before it is received"},
+		{Name: "has 16-bit contexts", Check: "Contexts", Says: "want {Context:4294967295"},
+		{Name: "has 16-bit tags", Check: "Limits", Says: "Tag:1073741823"},
+		{Name: "lets AnyTag take negative tags", Check: "Wildcards", Says: "Tag:-5"},
+		{Name: "matches digests", Check: "Digest", Says: "never done", Hangs: true},
+		{Name: "overruns", Check: "Truncation", Says: "overrun"},
+		{Name: "hides truncation", Check: "Truncation", Says: "of 0 bytes, want"},
+		{Name: "does not claim", Check: "Claim", Says: "of 0 bytes, want"},
+		{Name: "never cancels", Check: "Cancel", Says: "cannot be canceled"},
+		{Name: "is done twice", Check: "Sizes", Says: "already done"},
+		{Name: "keeps quiet", Check: "Unexpected", Says: "was not told"},
+		{Name: "never sleeps", Check: "SleepAndWake", Says: "never sleeps", Hangs: true},
+		{Name: "leaks", Check: "CloseUnstarted", Says: "descriptors outlive Close"},
+	})
 }

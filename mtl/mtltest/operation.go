@@ -33,16 +33,16 @@ func (r *rank) newOperation(e mtl.Envelope) *operation {
 }
 
 func (r *rank) send(to *rank, tag, size int, mode mtl.Mode) *operation {
-	return r.sendAs(to, envelope(r.id, tag), size, mode)
+	return r.sendAs(to, envelope(r.ID, tag), size, mode)
 }
 
 func (r *rank) sendAs(to *rank, e mtl.Envelope, size int, mode mtl.Mode) *operation {
 	op := r.newOperation(e)
 	op.message, op.content = e, make([]byte, size)
 	r.sent++
-	_, _ = rand.NewChaCha8([32]byte{byte(r.sent), byte(r.sent >> 8)}).Read(op.content) // It never fails.
+	_, _ = rand.NewChaCha8([32]byte{byte(r.sent), byte(r.sent >> 8), byte(r.ID)}).Read(op.content) // It never fails.
 	op.Data = bytes.Clone(op.content)
-	r.call(func() { r.module.Send(&op.Request, to.id, mode) })
+	r.Locked(func() { r.module.Send(&op.Request, to.ID, mode) })
 	return op
 }
 
@@ -54,14 +54,14 @@ func (op *operation) giveRoom(size int) {
 func (r *rank) recv(e mtl.Envelope, ignore mtl.Wildcards, room int) *operation {
 	op := r.newOperation(e)
 	op.giveRoom(room)
-	r.call(func() { r.module.Recv(&op.Request, ignore) })
+	r.Locked(func() { r.module.Recv(&op.Request, ignore) })
 	return op
 }
 
 // probe returns nil if nothing matches.
 func (r *rank) probe(e mtl.Envelope, ignore mtl.Wildcards, claim bool) (op *operation) {
 	op = r.newOperation(e)
-	r.call(func() {
+	r.Locked(func() {
 		if !r.module.Probe(&op.Request, ignore, claim) {
 			op = nil
 		}
@@ -71,37 +71,36 @@ func (r *rank) probe(e mtl.Envelope, ignore mtl.Wildcards, claim bool) (op *oper
 
 // find probes until it finds the message of a send.
 func (r *rank) find(sent *operation, claim bool) (op *operation) {
-	found := r.eventually(func() bool {
+	r.Await(func() bool {
 		op = r.probe(sent.message, 0, claim)
 		return op != nil
-	})
-	r.require(found, "no probe finds the message %+v", sent.message)
+	}, "no probe of rank %d finds the message %+v", r.ID, sent.message)
 	op.describes(sent)
 	return op
 }
 
 func (op *operation) recvClaimed(room int) *operation {
 	op.giveRoom(room)
-	op.rank.call(func() { op.rank.module.RecvClaimed(&op.Request) })
+	op.rank.Locked(func() { op.rank.module.RecvClaimed(&op.Request) })
 	return op
 }
 
 func (op *operation) cancel() (canceled bool) {
-	op.rank.call(func() {
+	op.rank.Locked(func() {
 		if !op.over.Load() && op.rank.module.Cancel(&op.Request) {
 			canceled = true
-			op.rank.require(!op.over.Swap(true), "Cancel has called Done")
+			op.rank.Require(!op.over.Swap(true), "Cancel has called Done")
 		}
 	})
 	return canceled
 }
 
 func (op *operation) wait() {
-	op.rank.require(op.rank.eventually(op.over.Load), "an operation on %d bytes is never done", max(len(op.content), len(op.memory)-guardSize))
+	op.rank.Await(op.over.Load, "an operation of rank %d on %d bytes is never done", op.rank.ID, max(len(op.content), len(op.memory)-guardSize))
 }
 
 func (op *operation) describes(sent *operation) {
-	op.rank.require(op.Envelope == sent.message && op.Length == len(sent.content),
+	op.rank.Require(op.Envelope == sent.message && op.Length == len(sent.content),
 		"got %+v of %d bytes, want %+v of %d", op.Envelope, op.Length, sent.message, len(sent.content))
 }
 
@@ -111,7 +110,7 @@ func (op *operation) gets(sent *operation) {
 	op.describes(sent)
 	want := bytes.Repeat([]byte{unwritten}, len(op.memory))
 	copy(want[:len(want)-guardSize], sent.content)
-	op.rank.require(bytes.Equal(op.memory, want), "the buffer for %+v holds the wrong bytes, or was overrun", sent.message)
+	op.rank.Require(bytes.Equal(op.memory, want), "the buffer for %+v holds the wrong bytes, or was overrun", sent.message)
 	sent.wait()
 }
 

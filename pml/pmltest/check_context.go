@@ -4,17 +4,17 @@ import "github.com/starling-mpi/starling/pml"
 
 func checkContextIDs(c comm) {
 	var first uint32
-	c.locked(func() { first = c.ctx.ID() })
+	c.Locked(func() { first = c.ctx.ID() })
 	if first != 0 {
-		c.fatalf("the first context has id %d, want 0", first)
+		c.Fatalf("the first context has id %d, want 0", first)
 	}
 	for want := uint32(1); want <= 100; want++ {
 		ctx, id := c.newContext()
 		if id != want {
-			c.fatalf("a new context has id %d, want %d", id, want)
+			c.Fatalf("a new context has id %d, want %d", id, want)
 		}
 		if want%3 != 0 {
-			c.locked(ctx.Free)
+			c.Locked(ctx.Free)
 		}
 	}
 }
@@ -39,7 +39,7 @@ func checkContextsApart(world comm) {
 			}
 		})
 	}
-	world.barrier()
+	world.Barrier()
 	world.expectNothing(pml.AnySource, pml.AnyTag, false)
 
 	// A context takes messages before it is bound.
@@ -62,7 +62,7 @@ func checkFreeInFlight(world comm) {
 		claimed, awaited := message{0, 1, size, 0}, message{0, 2, size, 1}
 		if c.me == 0 {
 			first := c.send(claimed, 1, pml.Sync)
-			world.barrier()
+			world.Barrier()
 			second := c.send(awaited, 1, 0)
 			c.free()
 			c.wait(first, second)
@@ -70,7 +70,7 @@ func checkFreeInFlight(world comm) {
 		}
 		claim, posted, unwanted := c.probe(0, 1, true), c.recv(size, 0, 2), c.recv(size, 0, 3)
 		c.free()
-		world.barrier()
+		world.Barrier()
 		c.expect(posted, awaited)
 		c.expectCancel(unwanted)
 		c.expect(c.recvClaimed(claim, size), claimed)

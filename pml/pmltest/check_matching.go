@@ -140,7 +140,7 @@ func checkCancel(c comm) {
 	for _, size := range sizeClasses {
 		first, second := message{0, 6, size, 0}, message{0, 6, size, 1}
 		if c.me == 0 {
-			c.barrier()
+			c.Barrier()
 			sent := c.sendAll(1, first, second)
 			c.catchUp(1)
 			c.wait(sent...)
@@ -151,7 +151,7 @@ func checkCancel(c comm) {
 		for _, r := range []receive{between, exact, wild} {
 			c.expectCancel(r)
 		}
-		c.barrier()
+		c.Barrier()
 		c.catchUp(0)
 		c.expectNoCancel(kept)
 		c.expect(kept, first)
@@ -175,17 +175,17 @@ func checkCancel(c comm) {
 
 func (c comm) expectCancel(r receive) {
 	if !c.cancel(r) {
-		c.fatalf("Cancel refuses a receive that nothing has matched")
+		c.Fatalf("Cancel refuses a receive that nothing has matched")
 	}
 	if _, err := c.outcome(r.request); !errors.Is(err, job.ErrCanceled) {
-		c.fatalf("a canceled receive ends with %v, want %v", err, job.ErrCanceled)
+		c.Fatalf("a canceled receive ends with %v, want %v", err, job.ErrCanceled)
 	}
 }
 
 func (c comm) expectNoCancel(r receive) {
 	var canceled bool
-	c.locked(func() { canceled = !r.request.Completed() && c.ctx.Cancel(r.request) })
+	c.Locked(func() { canceled = !r.request.Completed() && c.ctx.Cancel(r.request) })
 	if canceled {
-		c.fatalf("Cancel withdraws a receive that has been matched")
+		c.Fatalf("Cancel withdraws a receive that has been matched")
 	}
 }

@@ -8,20 +8,19 @@ import (
 	"github.com/starling-mpi/starling/pml"
 )
 
-// awaitSleep returns once the engine has stopped polling.
-func (c comm) awaitSleep() {
-	for before := int64(-1); !c.polls.armed.Load() || before != c.polls.count.Load(); {
-		before = c.polls.count.Load()
+// awaitRest returns once the engine has slept for a while without a poll.
+func (c comm) awaitRest() {
+	c.AwaitSleep()
+	c.Await(func() bool {
+		before := c.Polls()
 		time.Sleep(5 * time.Millisecond)
-		if c.engine.Context().Err() != nil {
-			c.fatalf("an idle rank does not go to sleep")
-		}
-	}
+		return before == c.Polls()
+	}, "rank %d does not stay asleep, though it is idle", c.ID)
 }
 
 // done leaves it to the engine's own goroutine to complete a request.
 func (c comm) done(r *job.Request) (done <-chan struct{}) {
-	c.locked(func() { done = c.engine.Done(r) })
+	c.Locked(func() { done = c.Engine.Done(r) })
 	return done
 }
 
@@ -29,16 +28,16 @@ func (c comm) done(r *job.Request) (done <-chan struct{}) {
 func checkSleepAndWake(c comm) {
 	sleepThrough := func(r *job.Request) {
 		done := c.done(r)
-		c.awaitSleep()
-		c.barrier()
+		c.awaitRest()
+		c.Barrier()
 		c.await(done)
 	}
 	for _, size := range []int{small, large} {
 		toSleeper, fromSleeper := message{0, 1, size, 0}, message{1, 2, size, 0}
 		if c.me == 0 {
-			c.barrier()
+			c.Barrier()
 			c.wait(c.send(toSleeper, 1, pml.Sync))
-			c.barrier()
+			c.Barrier()
 			c.take(fromSleeper)
 		} else {
 			posted := c.recv(size, 0, toSleeper.tag)
@@ -95,7 +94,7 @@ func checkClaimingGoroutines(c comm) {
 			claim := c.probe(pml.AnySource, pml.AnyTag, true)
 			tag := claim.Tag
 			if tag < 0 || tag >= len(taken) || taken[tag].Swap(true) {
-				c.fatalf("tag %d was claimed twice, or never sent", tag)
+				c.Fatalf("tag %d was claimed twice, or never sent", tag)
 			}
 			c.expect(c.recvClaimed(claim, claim.Bytes), nth(tag))
 		}

@@ -10,7 +10,7 @@ import (
 // Rank 1 holds its lock while the messages are sent, so that its first TryRecv comes before any poll.
 func checkShortcut(c comm) {
 	if _, ok := c.ctx.(pml.Shortcut); !ok {
-		return
+		c.Skip(notImplemented)
 	}
 	const unusedTag = 99
 	var sends shortSends
@@ -25,9 +25,9 @@ func checkShortcut(c comm) {
 		if c.me == 0 {
 			sent := sends.start(c, messages[:tc.unexpected])
 			c.catchUp(1)
-			c.barrier()
+			c.Barrier()
 			sent = append(sent, sends.start(c, messages[tc.unexpected:])...)
-			c.barrier()
+			c.Barrier()
 			c.wait(sent...)
 			continue
 		}
@@ -38,9 +38,9 @@ func checkShortcut(c comm) {
 			older = c.recv(large, pml.AnySource, pml.AnyTag)
 		}
 		var otherTag, tooShort, fitting shortRecv
-		c.locked(func() {
-			c.barrierLocked()
-			c.barrierLocked()
+		c.Locked(func() {
+			c.Barrier()
+			c.Barrier()
 			otherTag, tooShort, fitting = c.tryRecv(large, unusedTag), c.tryRecv(small-1, tag), c.tryRecv(large, tag)
 		})
 		c.expectDeclined(otherTag)
@@ -51,14 +51,14 @@ func checkShortcut(c comm) {
 		}
 		c.finishRecv(fitting, messages[0])
 		for _, m := range messages[1:] {
-			c.locked(func() { fitting = c.tryRecv(large, tag) })
+			c.Locked(func() { fitting = c.tryRecv(large, tag) })
 			c.finishRecv(fitting, m)
 		}
 	}
 	c.catchUp(1 - c.me)
 	c.expectNothing(pml.AnySource, pml.AnyTag, false)
 	if sends.taken == 0 && sends.missed > 0 {
-		c.fatalf("TrySend always declines, even %d short messages that Send completes at once", sends.missed)
+		c.Fatalf("TrySend always declines, even %d short messages that Send completes at once", sends.missed)
 	}
 }
 
@@ -69,13 +69,13 @@ type shortSends struct{ taken, missed int }
 func (s *shortSends) start(c comm, messages []message) (requests []*job.Request) {
 	for _, m := range messages {
 		data := m.payload()
-		c.locked(func() {
+		c.Locked(func() {
 			if c.ctx.(pml.Shortcut).TrySend(datatype.Slice(data), 1, m.tag, 0) {
 				s.taken++
 				clear(data) // The buffer is the caller's again.
 				return
 			}
-			r := c.engine.NewRequest()
+			r := c.Engine.NewRequest()
 			c.ctx.Send(r, datatype.Slice(data), 1, m.tag, 0)
 			if requests = append(requests, r); r.Completed() && m.size == small {
 				s.missed++
@@ -101,7 +101,7 @@ func (c comm) tryRecv(room, tag int) shortRecv {
 
 func (c comm) expectDeclined(r shortRecv) {
 	if r.ok {
-		c.fatalf("TryRecv took %d bytes, where Recv would wait or truncate", r.bytes)
+		c.Fatalf("TryRecv took %d bytes, where Recv would wait or truncate", r.bytes)
 	}
 	c.expectMemory(r.memory, filled(len(r.memory)), message{})
 }
@@ -114,17 +114,9 @@ func (c comm) finishRecv(r shortRecv, want message) {
 		return
 	}
 	if r.bytes != want.size {
-		c.fatalf("TryRecv took %d bytes, want %d", r.bytes, want.size)
+		c.Fatalf("TryRecv took %d bytes, want %d", r.bytes, want.size)
 	}
 	image := filled(len(r.memory))
 	copy(image[margin:], want.payload())
 	c.expectMemory(r.memory, image, want)
-}
-
-// barrierLocked is barrier for a caller that holds the lock, and so cannot wait for its engine to stop.
-func (r *rank) barrierLocked() {
-	select {
-	case <-r.job.arrive(r.env.Rank(), r.env.Size(), 0).over:
-	case <-r.job.ctx.Done():
-	}
 }

@@ -5,18 +5,19 @@ import (
 	"errors"
 
 	"github.com/starling-mpi/starling/datatype"
+	"github.com/starling-mpi/starling/internal/testkit/testenv"
 	"github.com/starling-mpi/starling/job"
 	"github.com/starling-mpi/starling/pml"
 )
 
 func checkLimits(c comm) {
 	if maxTag := c.maxTag(); maxTag < 1<<23-1 || maxTag > 1<<29-1 {
-		c.fatalf("MaxTag is %d, want from %d to %d", maxTag, 1<<23-1, 1<<29-1)
+		c.Fatalf("MaxTag is %d, want from %d to %d", maxTag, 1<<23-1, 1<<29-1)
 	}
 }
 
 func (c comm) maxTag() (tag int) {
-	c.locked(func() { tag = c.module.Limits().MaxTag })
+	c.Locked(func() { tag = c.module.Limits().MaxTag })
 	return tag
 }
 
@@ -47,6 +48,9 @@ func checkSizes(c comm) {
 }
 
 func checkHugeMessage(c comm) {
+	if !testenv.Long() {
+		c.Skip("needs 5 GiB of memory; set STARLING_TEST_LONG=1")
+	}
 	const size = 2<<30 + 4099
 	piece := message{size: 1<<20 - 1}.payload() // The period is odd, so that a misplaced part shows.
 	data := make([]byte, size)
@@ -60,11 +64,11 @@ func checkHugeMessage(c comm) {
 	want := job.Status{Bytes: size}
 	c.expectStatus(c.probe(0, 0, false).Status, want)
 	status, err := c.outcome(c.recvBuffer(datatype.Slice(data), 0, 0))
-	c.must(err)
+	c.Must(err)
 	c.expectStatus(status, want)
 	for at := 0; at < size; at += len(piece) {
 		if !bytes.HasPrefix(piece, data[at:min(at+len(piece), size)]) {
-			c.fatalf("the mebibyte at offset %d is wrong", at)
+			c.Fatalf("the mebibyte at offset %d is wrong", at)
 		}
 	}
 }
@@ -105,7 +109,7 @@ func (c comm) expectLaidOut(m message, from, into layout, room int) {
 		request := c.recvBuffer(dst, m.from, m.tag)
 		return func() {
 			status, err := c.outcome(request)
-			c.must(err)
+			c.Must(err)
 			c.expectStatus(status, m.status())
 			want, _ := into.lay(m.payload(), room)
 			c.expectMemory(memory, want, m)
@@ -175,11 +179,11 @@ func checkTruncation(c comm) {
 func (c comm) expectTruncated(r receive, m message, room int) {
 	status, err := c.outcome(r.request)
 	if want := pml.Truncated(m.size, room); !errors.Is(err, job.ErrTruncated) || err.Error() != want.Error() {
-		c.fatalf("the receive ends with %v, want %v", err, want)
+		c.Fatalf("the receive ends with %v, want %v", err, want)
 	}
 	c.expectStatus(status, job.Status{Source: m.from, Tag: m.tag, Bytes: room})
 	if !bytes.HasPrefix(r.memory, filled(margin)) || !bytes.HasSuffix(r.memory, filled(margin)) {
-		c.fatalf("a message of %d bytes was written outside a buffer of %d", m.size, room)
+		c.Fatalf("a message of %d bytes was written outside a buffer of %d", m.size, room)
 	}
 }
 
@@ -191,7 +195,7 @@ func checkSync(c comm) {
 		} else {
 			c.probe(0, m.tag, false)
 			c.catchUp(0)
-			c.barrier()
+			c.Barrier()
 			c.take(m)
 		}
 	}
@@ -202,9 +206,9 @@ func (c comm) sendSyncInVain(m message) {
 	sent := c.send(m, 1, pml.Sync)
 	c.catchUp(1)
 	if c.completed(sent) {
-		c.fatalf("a synchronous send of %d bytes completed before its receive", m.size)
+		c.Fatalf("a synchronous send of %d bytes completed before its receive", m.size)
 	}
-	c.barrier()
+	c.Barrier()
 	c.wait(sent)
 }
 

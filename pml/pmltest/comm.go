@@ -76,14 +76,14 @@ func (c comm) recv(room, from, tag int) receive {
 func (c comm) recvClaimed(claim *job.Request, room int) receive {
 	r, dst := newReceive(room)
 	r.request = claim
-	c.locked(func() { c.ctx.RecvClaimed(claim, dst) })
+	c.Locked(func() { c.ctx.RecvClaimed(claim, dst) })
 	return r
 }
 
 // expect waits for a receive, which must have stored this message and nothing else.
 func (c comm) expect(r receive, want message) {
 	status, err := c.outcome(r.request)
-	c.must(err)
+	c.Must(err)
 	c.expectStatus(status, want.status())
 	image := filled(len(r.memory))
 	copy(image[margin:], want.payload())
@@ -95,7 +95,7 @@ func (c comm) take(m message) { c.expect(c.recv(m.size, m.from, m.tag), m) }
 
 func (c comm) expectStatus(got, want job.Status) {
 	if got != want {
-		c.fatalf("the status is %+v, want %+v", got, want)
+		c.Fatalf("the status is %+v, want %+v", got, want)
 	}
 }
 
@@ -105,7 +105,7 @@ func (c comm) expectMemory(got, want []byte, m message) {
 	}
 	for i := range want {
 		if got[i] != want[i] {
-			c.fatalf("after message %+v, byte %d of the %d in and around the buffer is %#x, want %#x", m, i, len(want), got[i], want[i])
+			c.Fatalf("after message %+v, byte %d of the %d in and around the buffer is %#x, want %#x", m, i, len(want), got[i], want[i])
 		}
 	}
 }
@@ -117,13 +117,13 @@ func (c condition) Holds() bool { return c() }
 // probe waits for a message, and returns the Request that Probe filled in.
 func (c comm) probe(from, tag int, claim bool) (r *job.Request) {
 	var err error
-	c.locked(func() {
-		r = c.engine.NewRequest()
-		err = c.engine.Until(context.Background(), condition(func() bool { return c.ctx.Probe(r, from, tag, claim) }))
+	c.Locked(func() {
+		r = c.Engine.NewRequest()
+		err = c.Engine.Until(context.Background(), condition(func() bool { return c.ctx.Probe(r, from, tag, claim) }))
 	})
-	c.must(err)
+	c.Must(err)
 	if c.completed(r) {
-		c.fatalf("Probe completed its Request")
+		c.Fatalf("Probe completed its Request")
 	}
 	return r
 }
@@ -132,22 +132,22 @@ func (c comm) probe(from, tag int, claim bool) (r *job.Request) {
 func (c comm) expectNothing(from, tag int, claim bool) {
 	var found bool
 	var status job.Status
-	c.locked(func() {
-		r := c.engine.NewRequest()
+	c.Locked(func() {
+		r := c.Engine.NewRequest()
 		found = c.ctx.Probe(r, from, tag, claim)
-		status, _ = c.engine.Release(r)
+		status, _ = c.Engine.Release(r)
 	})
 	if found {
-		c.fatalf("Probe finds %+v, want nothing", status)
+		c.Fatalf("Probe finds %+v, want nothing", status)
 	}
 }
 
 func (c comm) cancel(r receive) (canceled bool) {
-	c.locked(func() { canceled = c.ctx.Cancel(r.request) })
+	c.Locked(func() { canceled = c.ctx.Cancel(r.request) })
 	return canceled
 }
 
-func (c comm) free() { c.locked(c.ctx.Free) }
+func (c comm) free() { c.Locked(c.ctx.Free) }
 
 // markerTag is negative, so that no AnyTag takes a marker.
 const markerTag = pml.MinCollectiveTag - 1000
@@ -165,17 +165,17 @@ func (c comm) catchUp(peer int) {
 // start, and after the messages have arrived. post returns the step that waits and checks.
 func (c comm) bothOrders(send func() []*job.Request, post func() (finish func())) {
 	if c.me == 0 {
-		c.barrier()
+		c.Barrier()
 		c.wait(send()...)
-		c.barrier()
+		c.Barrier()
 		late := send()
 		c.catchUp(1)
 		c.wait(late...)
 	} else {
 		finish := post()
-		c.barrier()
+		c.Barrier()
 		finish()
-		c.barrier()
+		c.Barrier()
 		c.catchUp(0)
 		post()()
 	}

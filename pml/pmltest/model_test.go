@@ -250,3 +250,15 @@ func (c *modelContext) TryRecv(dst datatype.Buffer, from, tag, _ int) (bytes int
 	m.taken()
 	return dst.UnpackAt(m.data, 0), true
 }
+
+func (c *modelContext) Unmatched(visit func(job.Status)) {
+	listed := c.arrived
+	if c.fault == "lists claimed messages" {
+		listed = slices.Concat(listed, c.claimed)
+	}
+	for _, m := range listed {
+		if c.fault != "lists only short messages" || m.Bytes < large {
+			visit(m.Status)
+		}
+	}
+}

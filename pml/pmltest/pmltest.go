@@ -5,84 +5,89 @@
 //	func TestContract(t *testing.T) { pmltest.Run(t, "mylayer") }
 //
 // It covers matching order, wildcards, negative tags, digests, sizes from nothing to megabytes, derived
-// types, synchronous sends, probes and claims, cancelling, truncation, shortcuts, contexts, sleeping and
-// waking, many goroutines, and closing. With STARLING_TEST_LONG set, it also sends a message of over 2 GiB.
+// types, synchronous sends, probes and claims, cancelling, truncation, the optional interfaces, contexts,
+// sleeping and waking, many goroutines, and closing. With STARLING_TEST_LONG set, it also sends a message
+// of over 2 GiB.
 package pmltest
 
 import (
+	"io"
 	"testing"
 	"time"
 
-	"github.com/starling-mpi/starling/internal/testkit/testenv"
+	"github.com/starling-mpi/starling/internal/testkit/harness"
 	"github.com/starling-mpi/starling/mca"
+	"github.com/starling-mpi/starling/pml"
 )
 
 // Run checks the registered layer of that name, under the given parameters. Each check is a subtest
 // with a job of its own, whose ranks are goroutines.
 //
-// One check counts the descriptors of the process, so Run must not be called from a parallel test.
+// Run counts the process's goroutines and descriptors, so no other test may run beside it.
 func Run(t *testing.T, name string, params ...mca.Setting) {
 	t.Helper()
-	l, err := newLayer(name, params, 2*time.Minute)
-	if err != nil {
-		t.Fatal(err)
-	}
-	for _, c := range checks {
-		t.Run(c.name, func(t *testing.T) {
-			if c.long && !testenv.Long() {
-				t.Skip("needs 5 GiB of memory; set STARLING_TEST_LONG=1")
-			}
-			if err := c.run(l); err != nil {
-				t.Error(err)
-			}
+	kit.Run(t, name, params)
+}
+
+var kit = harness.Kit[pml.Opener]{Name: "pml", Framework: pml.Framework, Patience: 2 * time.Minute, WarmUp: check("", 2, checkClose), Checks: []harness.Check{
+	check("Limits", 1, checkLimits),
+	check("Sizes", 2, checkSizes),
+	check("Over2GiB", 2, checkHugeMessage),
+	check("DerivedTypes", 2, checkDerivedTypes),
+	check("FieldBesidePointer", 2, checkFieldBesidePointer),
+	check("Self", 1, checkSelf),
+	check("Truncation", 2, checkTruncation),
+	check("Sync", 2, checkSync),
+	check("Flood", 2, checkFlood),
+
+	check("MessageOrder", 2, checkMessageOrder),
+	check("ReceiveOrder", 2, checkReceiveOrder),
+	check("Wildcards", 3, checkWildcards),
+	check("TagRange", 2, checkTagRange),
+	check("Digest", 2, checkDigest),
+	check("Cancel", 2, checkCancel),
+	check("Shortcut", 2, checkShortcut),
+
+	check("Probe", 2, checkProbe),
+	check("Claim", 2, checkClaim),
+	check("ClaimSync", 2, checkClaimSync),
+	check("Watch", 2, checkWatch),
+	check("Lister", 2, checkLister),
+
+	check("ContextIDs", 1, checkContextIDs),
+	check("ContextsApart", 3, checkContextsApart),
+	check("FreeInFlight", 2, checkFreeInFlight),
+	check("FreeDrops", 2, checkFreeDrops),
+
+	check("SleepAndWake", 2, checkSleepAndWake),
+	check("Goroutines", 2, checkGoroutines),
+	check("ClaimingGoroutines", 2, checkClaimingGoroutines),
+
+	check("Close", 2, checkClose),
+	check("CloseWithoutFinalize", 2, checkCloseWithoutFinalize),
+	{Name: "CloseUnstarted", Ranks: 2, Script: func(j *harness.Job) { j.Each(func(r *harness.Rank) { open(r) }) }},
+}}
+
+// check has each rank run the body, with a context of the whole job, and then leave as Finalize does.
+func check(name string, ranks int, body func(comm)) harness.Check {
+	return harness.Check{Name: name, Ranks: ranks, Script: func(j *harness.Job) {
+		ids := make([]uint32, ranks)
+		j.Each(func(each *harness.Rank) {
+			r := &rank{Rank: each, module: open(each), ids: ids}
+			r.Start(r.module.Start)
+			body(r.newComm(r.everyone()...))
+			r.finalize()
 		})
-	}
+	}}
 }
 
-type check struct {
-	name string
-	run  func(*layer) error
-	long bool
-}
-
-var checks = []check{
-	{name: "Limits", run: onRanks(1, checkLimits)},
-	{name: "Sizes", run: onRanks(2, checkSizes)},
-	{name: "Over2GiB", run: onRanks(2, checkHugeMessage), long: true},
-	{name: "DerivedTypes", run: onRanks(2, checkDerivedTypes)},
-	{name: "FieldBesidePointer", run: onRanks(2, checkFieldBesidePointer)},
-	{name: "Self", run: onRanks(1, checkSelf)},
-	{name: "Truncation", run: onRanks(2, checkTruncation)},
-	{name: "Sync", run: onRanks(2, checkSync)},
-	{name: "Flood", run: onRanks(2, checkFlood)},
-
-	{name: "MessageOrder", run: onRanks(2, checkMessageOrder)},
-	{name: "ReceiveOrder", run: onRanks(2, checkReceiveOrder)},
-	{name: "Wildcards", run: onRanks(3, checkWildcards)},
-	{name: "TagRange", run: onRanks(2, checkTagRange)},
-	{name: "Digest", run: onRanks(2, checkDigest)},
-	{name: "Cancel", run: onRanks(2, checkCancel)},
-	{name: "Shortcut", run: onRanks(2, checkShortcut)},
-
-	{name: "Probe", run: onRanks(2, checkProbe)},
-	{name: "Claim", run: onRanks(2, checkClaim)},
-	{name: "ClaimSync", run: onRanks(2, checkClaimSync)},
-	{name: "Watch", run: onRanks(2, checkWatch)},
-
-	{name: "ContextIDs", run: onRanks(1, checkContextIDs)},
-	{name: "ContextsApart", run: onRanks(3, checkContextsApart)},
-	{name: "FreeInFlight", run: onRanks(2, checkFreeInFlight)},
-	{name: "FreeDrops", run: onRanks(2, checkFreeDrops)},
-
-	{name: "SleepAndWake", run: onRanks(2, checkSleepAndWake)},
-	{name: "Goroutines", run: onRanks(2, checkGoroutines)},
-	{name: "ClaimingGoroutines", run: onRanks(2, checkClaimingGoroutines)},
-	{name: "Close", run: checkClose},
-}
-
-// onRanks makes a check of a body that each rank runs, with a context of the whole job.
-func onRanks(size int, body func(comm)) func(*layer) error {
-	return func(l *layer) error { return l.runJob(size, finalized, body) }
+func open(r *harness.Rank) (module pml.Module) {
+	component, _ := pml.Framework.Lookup(r.Component)
+	r.Open(func() (_ io.Closer, err error) {
+		module, err = component.Open(r.Env, r.Params)
+		return module, err
+	})
+	return module
 }
 
 // The layers known so far send the first at once and whole, the second in a few pieces, and the
@@ -90,3 +95,5 @@ func onRanks(size int, body func(comm)) func(*layer) error {
 const small, medium, large = 8, 20_000, 300_000
 
 var sizeClasses = []int{0, small, medium, large}
+
+const notImplemented = "the layer does not implement this"

@@ -1,13 +1,9 @@
 package pmltest
 
 import (
-	"slices"
 	"testing"
-	"time"
 
-	"github.com/stretchr/testify/require"
-
-	"github.com/starling-mpi/starling/mca"
+	"github.com/starling-mpi/starling/internal/testkit/harness"
 )
 
 func TestModelPasses(t *testing.T) {
@@ -16,40 +12,28 @@ func TestModelPasses(t *testing.T) {
 }
 
 func TestFaultsAreFound(t *testing.T) {
-	const hang = "the job has not ended"
-	for _, tc := range []struct{ fault, check, report string }{
-		{"corrupts a byte", "Sizes", "byte 4128 of the 4161 in and around the buffer"},
-		{"truncates silently", "Truncation", "want message truncated: 1 bytes for a buffer of 0"},
-		{"ignores Sync", "Sync", "completed before its receive"},
-		{"lets short messages overtake", "MessageOrder", "the status is"},
-		{"prefers exact receives", "ReceiveOrder", "in and around the buffer"},
-		{"has an idle TrySend", "Shortcut", "TrySend always declines"},
-		{"sends what TrySend declines", "Shortcut", "in and around the buffer"},
-		{"lets TryRecv overtake", "Shortcut", "in and around the buffer"},
-		{"writes what TryRecv declines", "Shortcut", "byte 32 of the 71 in and around the buffer"},
-		{"lets AnyTag match all", "Probe", "the status is"},
-		{"has 24-bit tags", "TagRange", hang},
-		{"matches digests", "Digest", hang},
-		{"leaves canceled receives", "Cancel", "Cancel withdraws a receive that has been matched"},
-		{"acknowledges a claim", "ClaimSync", "completed before its receive"},
-		{"reports world ranks", "ContextsApart", "the status is"},
-		{"frees at once", "FreeInFlight", hang},
-		{"never sleeps", "SleepAndWake", hang},
-		{"never wakes", "SleepAndWake", hang},
-		{"leaks a goroutine", "Close", "a goroutine outlives Close"},
-		{"leaks a descriptor", "Close", "after Close"},
-	} {
-		t.Run(tc.fault, func(t *testing.T) {
-			t.Parallel()
-			timeout := time.Minute
-			if tc.report == hang {
-				timeout = 300 * time.Millisecond
-			}
-			l, err := newLayer("model", []mca.Setting{{Name: "pml_model_fault", Value: tc.fault}}, timeout)
-			require.NoError(t, err)
-			l.windDown = 100 * time.Millisecond
-			c := checks[slices.IndexFunc(checks, func(c check) bool { return c.name == tc.check })]
-			require.ErrorContains(t, c.run(l), tc.report)
-		})
-	}
+	kit.Finds(t, "model", faultParam, []harness.Flaw{
+		{Name: "corrupts a byte", Check: "Sizes", Says: "byte 4128 of the 4161 in and around the buffer"},
+		{Name: "truncates silently", Check: "Truncation", Says: "want message truncated: 1 bytes for a buffer of 0"},
+		{Name: "ignores Sync", Check: "Sync", Says: "completed before its receive"},
+		{Name: "lets short messages overtake", Check: "MessageOrder", Says: "the status is"},
+		{Name: "prefers exact receives", Check: "ReceiveOrder", Says: "in and around the buffer"},
+		{Name: "has an idle TrySend", Check: "Shortcut", Says: "TrySend always declines"},
+		{Name: "sends what TrySend declines", Check: "Shortcut", Says: "in and around the buffer"},
+		{Name: "lets TryRecv overtake", Check: "Shortcut", Says: "in and around the buffer"},
+		{Name: "writes what TryRecv declines", Check: "Shortcut", Says: "byte 32 of the 71 in and around the buffer"},
+		{Name: "lets AnyTag match all", Check: "Probe", Says: "the status is"},
+		{Name: "has 24-bit tags", Check: "TagRange", Says: "nothing has happened", Hangs: true},
+		{Name: "matches digests", Check: "Digest", Says: "nothing has happened", Hangs: true},
+		{Name: "leaves canceled receives", Check: "Cancel", Says: "Cancel withdraws a receive that has been matched"},
+		{Name: "acknowledges a claim", Check: "ClaimSync", Says: "completed before its receive"},
+		{Name: "lists claimed messages", Check: "Lister", Says: "Unmatched shows"},
+		{Name: "lists only short messages", Check: "Lister", Says: "Unmatched shows"},
+		{Name: "reports world ranks", Check: "ContextsApart", Says: "the status is"},
+		{Name: "frees at once", Check: "FreeInFlight", Says: "nothing has happened", Hangs: true},
+		{Name: "never sleeps", Check: "SleepAndWake", Says: "never sleeps", Hangs: true},
+		{Name: "never wakes", Check: "SleepAndWake", Says: "nothing has happened", Hangs: true},
+		{Name: "leaks a goroutine", Check: "Close", Says: "goroutines outlive Close"},
+		{Name: "leaks a descriptor", Check: "Close", Says: "descriptors outlive Close"},
+	})
 }

@@ -2,80 +2,19 @@ package pmltest
 
 import (
 	"context"
-	"fmt"
-	"path/filepath"
-	"runtime"
 	"slices"
-	"strings"
 	"sync"
-	"sync/atomic"
 
-	"github.com/starling-mpi/starling/internal/jobenv"
+	"github.com/starling-mpi/starling/internal/testkit/harness"
 	"github.com/starling-mpi/starling/job"
 	"github.com/starling-mpi/starling/pml"
 )
 
-// A rank is one member of a testJob. When a method finds a fault it fails the job and ends its
-// goroutine, as testing.T.Fatal does.
+// A rank drives one instance of the layer.
 type rank struct {
-	job    *testJob
-	env    *jobenv.Env
-	engine *job.Driver
+	*harness.Rank
 	module pml.Module
-	polls  pollCounter
-}
-
-// A pollCounter is a job.Source that tells whether the engine is awake. Being the last source, it is
-// armed only when all the others are idle.
-type pollCounter struct {
-	count atomic.Int64
-	armed atomic.Bool
-}
-
-func (p *pollCounter) Poll() int {
-	p.count.Add(1)
-	p.armed.Store(false)
-	return 0
-}
-
-func (p *pollCounter) Arm() (fd int, idle bool) {
-	p.armed.Store(true)
-	return -1, true
-}
-
-func (r *rank) fatalf(format string, args ...any) {
-	r.job.fail(r.env.Rank(), fmt.Errorf("%s: %s", placeInCheck(), fmt.Sprintf(format, args...)))
-	runtime.Goexit()
-}
-
-// placeInCheck returns the file and line of the innermost caller in a file of checks.
-func placeInCheck() string {
-	for depth := 1; ; depth++ {
-		_, file, line, ok := runtime.Caller(depth)
-		if !ok {
-			return "starting or ending"
-		}
-		if name := filepath.Base(file); strings.HasPrefix(name, "check_") {
-			return fmt.Sprintf("pmltest/%s:%d", name, line)
-		}
-	}
-}
-
-func (r *rank) must(err error) {
-	if err != nil {
-		r.fatalf("%v", err)
-	}
-}
-
-// locked calls f as the contract promises: with the lock, and not once the engine has stopped.
-func (r *rank) locked(f func()) {
-	r.engine.Lock()
-	err := r.engine.Err()
-	if err == nil {
-		f()
-	}
-	r.engine.Unlock()
-	r.must(err)
+	ids    []uint32 // All ranks share it, for allgather.
 }
 
 func (r *rank) concurrently(goroutines int, body func(goroutine int)) {
@@ -86,25 +25,25 @@ func (r *rank) concurrently(goroutines int, body func(goroutine int)) {
 	all.Wait()
 }
 
-// barrier waits for all ranks. Meanwhile only the engine's background goroutine polls.
-func (r *rank) barrier() { r.allgather(0) }
-
-func (r *rank) allgather(value uint32) []uint32 {
-	m := r.job.arrive(r.env.Rank(), r.env.Size(), value)
-	r.await(m.over)
-	return m.values
+// allgather returns each rank's id. It does not involve the layer.
+func (r *rank) allgather(id uint32) []uint32 {
+	r.ids[r.ID] = id
+	r.Barrier()
+	ids := slices.Clone(r.ids)
+	r.Barrier()
+	return ids
 }
 
 func (r *rank) await(event <-chan struct{}) {
 	select {
 	case <-event:
-	case <-r.engine.Context().Done():
-		r.must(context.Cause(r.engine.Context()))
+	case <-r.Engine.Context().Done():
+		r.Must(context.Cause(r.Engine.Context()))
 	}
 }
 
 func (r *rank) everyone() []int {
-	ranks := make([]int, r.env.Size())
+	ranks := make([]int, len(r.Ranks))
 	for i := range ranks {
 		ranks[i] = i
 	}
@@ -113,12 +52,12 @@ func (r *rank) everyone() []int {
 
 func (r *rank) newContext() (ctx pml.Context, id uint32) {
 	var err error
-	r.locked(func() {
+	r.Locked(func() {
 		if ctx, err = r.module.NewContext(); err == nil {
 			id = ctx.ID()
 		}
 	})
-	r.must(err)
+	r.Must(err)
 	return ctx, id
 }
 
@@ -129,7 +68,7 @@ func (r *rank) newComm(members ...int) comm {
 }
 
 func (r *rank) bind(ctx pml.Context, worldIDs []uint32, members []int) comm {
-	c := comm{r, ctx, slices.Index(members, r.env.Rank())}
+	c := comm{r, ctx, slices.Index(members, r.ID)}
 	ids := make([]uint32, len(members))
 	for i, member := range members {
 		ids[i] = worldIDs[member]
@@ -137,21 +76,21 @@ func (r *rank) bind(ctx pml.Context, worldIDs []uint32, members []int) comm {
 	if c.me < 0 {
 		c.free()
 	} else {
-		r.locked(func() { ctx.Bind(c.me, members, ids) })
+		r.Locked(func() { ctx.Bind(c.me, members, ids) })
 	}
 	return c
 }
 
 func (r *rank) start(operation func(*job.Request)) (request *job.Request) {
-	r.locked(func() {
-		request = r.engine.NewRequest()
+	r.Locked(func() {
+		request = r.Engine.NewRequest()
 		operation(request)
 	})
 	return request
 }
 
 func (r *rank) outcome(request *job.Request) (status job.Status, err error) {
-	r.locked(func() { status, err = r.engine.Wait(request) })
+	r.Locked(func() { status, err = r.Engine.Wait(request) })
 	return status, err
 }
 
@@ -159,18 +98,20 @@ func (r *rank) outcome(request *job.Request) (status job.Status, err error) {
 func (r *rank) wait(requests ...*job.Request) {
 	for _, request := range requests {
 		_, err := r.outcome(request)
-		r.must(err)
+		r.Must(err)
 	}
 }
 
 func (r *rank) completed(request *job.Request) (done bool) {
-	r.locked(func() { done = request.Completed() })
+	r.Locked(func() { done = request.Completed() })
 	return done
 }
 
 func (r *rank) finalize() {
+	r.Barrier()
 	if drainer, ok := r.module.(pml.Drainer); ok {
 		r.wait(r.start(drainer.Drain))
 	}
-	r.must(r.env.Leave())
+	r.Must(r.Env.Leave())
+	r.Close()
 }
