@@ -1,4 +1,4 @@
-// Package testfabric runs one test over each way in which ranks can talk.
+// Package testfabric runs jobs of package mpi for Starling's own tests, over each way in which ranks can talk.
 package testfabric
 
 import (
@@ -8,9 +8,7 @@ import (
 	"testing"
 
 	"github.com/starling-mpi/starling/internal/testkit/testenv"
-	"github.com/starling-mpi/starling/internal/testkit/ucxtest"
 	"github.com/starling-mpi/starling/mpi"
-	"github.com/starling-mpi/starling/mpi/mpitest"
 )
 
 // A Fabric is a choice of components, with ranks as goroutines or as processes.
@@ -18,9 +16,10 @@ type Fabric struct {
 	Name      string
 	PML       string
 	Processes bool
-	Slow      bool             // left out of Usual
-	Params    []string         // name=value
-	Prepare   func(*testing.T) // may skip the test
+	Slow      bool     // Usual leaves it out.
+	Params    []string // Each is name=value.
+	Prepare   func(*testing.T)
+	UCX       string // If the fabric needs UCX, it is the value of UCX_TLS.
 }
 
 // All returns every fabric.
@@ -33,9 +32,14 @@ func All() []Fabric {
 		{Name: "tcp", PML: "ob1", Processes: true, Params: []string{"btl=self,tcp"}},
 		{Name: "vader+tcp", PML: "ob1", Processes: true, Slow: true, Params: []string{"mpi_pretend_nodes=a,b,a"}},
 		{Name: "cm", PML: "cm", Processes: true, Params: []string{"mtl=psm2sim"}},
-		{Name: "ucx", PML: "ucx", Processes: true, Prepare: func(t *testing.T) { ucxtest.Use(t, "sm") }},
-		{Name: "ucx-tcp", PML: "ucx", Processes: true, Slow: true, Prepare: func(t *testing.T) { ucxtest.Use(t, "tcp") }},
+		{Name: "ucx", PML: "ucx", Processes: true, UCX: "sm", Prepare: func(*testing.T) {}},
+		{Name: "ucx-tcp", PML: "ucx", Processes: true, Slow: true, UCX: "tcp", Prepare: func(*testing.T) {}},
 	}
+}
+
+// AsProcesses returns the fabrics whose ranks are processes.
+func AsProcesses() []Fabric {
+	return slices.DeleteFunc(All(), func(f Fabric) bool { return !f.Processes })
 }
 
 // Usual leaves the slow ones of these fabrics to the long tests.
@@ -69,12 +73,12 @@ func On(t *testing.T, fabrics []Fabric, ranks int, body func(*testing.T, *mpi.Co
 // Run runs a job on the fabric. The options outrank the fabric's own.
 func (f Fabric) Run(t *testing.T, ranks int, body func(*testing.T, *mpi.Comm), opts ...mpi.Option) {
 	t.Helper()
-	if f.Prepare != nil {
-		f.Prepare(t)
+	if f.UCX != "" {
+		testenv.UseUCX(t, f.UCX)
 	}
-	run := mpitest.Run
+	run := Run
 	if f.Processes {
-		run = mpitest.RunProcs
+		run = RunProcs
 	}
 	run(t, ranks, body, append(f.Options(), opts...)...)
 }
@@ -92,10 +96,11 @@ func (f Fabric) Options() []mpi.Option {
 // Mpirun returns the start of a command line that runs a job on the fabric.
 func (f Fabric) Mpirun(t *testing.T, ranks int) []string {
 	t.Helper()
-	if f.Prepare != nil {
-		f.Prepare(t)
-	}
 	args := []string{"mpirun", "-np", strconv.Itoa(ranks), "-mca", "pml", f.PML}
+	if f.UCX != "" {
+		testenv.NeedUCX(t)
+		args = append(args, "-x", "UCX_TLS="+f.UCX, "-x", "UCX_NET_DEVICES=lo")
+	}
 	for _, param := range f.Params {
 		name, value, _ := strings.Cut(param, "=")
 		args = append(args, "-mca", name, value)

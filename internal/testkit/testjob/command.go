@@ -26,7 +26,8 @@ type Command struct {
 	Env   []string
 	Dir   string
 	Stdin io.Reader
-	Limit time.Duration // past it the command is killed and the test fails
+	Limit time.Duration // Past it the command is killed, and the test fails.
+	Merge bool          // Standard error goes to standard output, where Await sees it.
 }
 
 // Mpirun runs mpirun with some arguments, to its end.
@@ -45,13 +46,13 @@ func (c Command) Run(t testing.TB) Result {
 type Job struct {
 	t              testing.TB
 	cmd            *exec.Cmd
-	mark           string   // an entry in the environment of each of the job's processes
-	older          []string // the processes that were there before it
+	mark           string   // It is an entry in the environment of each of the job's processes.
+	older          []string // These processes were there before it.
 	deadline       time.Time
 	linger         time.Duration
 	stdout, stderr *transcript
 	ended          chan struct{}
-	err            error // from cmd.Wait, once ended is closed
+	err            error // It comes from cmd.Wait, once ended is closed.
 }
 
 // Start starts the command in a process group of its own.
@@ -64,7 +65,7 @@ func (c Command) Start(t testing.TB) *Job {
 	j := &Job{
 		t:        t,
 		cmd:      exec.Command(program, c.Args[1:]...),
-		mark:     "OMPI_STARLING_TEST_JOB=" + rand.Text(), // OMPI_ variables also reach remote ranks
+		mark:     "OMPI_STARLING_TEST_JOB=" + rand.Text(), // OMPI_ variables also reach remote ranks.
 		older:    processFolders(),
 		deadline: time.Now().Add(cmp.Or(c.Limit, DefaultLimit)),
 		linger:   lingerLimit,
@@ -74,6 +75,9 @@ func (c Command) Start(t testing.TB) *Job {
 	}
 	j.cmd.Env = slices.Concat(cleanEnvironment(), c.Env, []string{j.mark})
 	j.cmd.Dir, j.cmd.Stdin, j.cmd.Stdout, j.cmd.Stderr = c.Dir, c.Stdin, j.stdout, j.stderr
+	if c.Merge {
+		j.cmd.Stderr = j.stdout
+	}
 	j.cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	j.cmd.WaitDelay = lingerLimit
 	if err := j.cmd.Start(); err != nil {
@@ -163,8 +167,8 @@ func (j *Job) soFar() Result {
 }
 
 func (j *Job) kill() {
-	_ = j.cmd.Process.Kill() // it has usually ended
-	if j.t.Failed() {        // otherwise Wait has found none, or they end with their launcher
+	_ = j.cmd.Process.Kill() // It has usually ended.
+	if j.t.Failed() {        // Otherwise Wait has found none, or they end with their launcher.
 		for _, p := range j.Processes() {
 			_ = syscall.Kill(p.Pid, syscall.SIGKILL)
 		}

@@ -16,7 +16,7 @@ const lingerLimit = 10 * time.Second
 type Process struct {
 	Pid  int
 	Args []string
-	Rank int // from OMPI_COMM_WORLD_RANK; -1 for the launcher and its daemons
+	Rank int // It is -1 for the launcher and its daemons.
 }
 
 // Processes returns the job's live processes, the command itself included. It needs Linux's /proc,
@@ -27,7 +27,7 @@ func (j *Job) Processes() []Process {
 		if _, isOlder := slices.BinarySearch(j.older, dir); isOlder {
 			continue
 		}
-		environ, _ := os.ReadFile(dir + "/environ") // empty for a zombie
+		environ, _ := os.ReadFile(dir + "/environ") // A zombie's is empty.
 		if !strings.Contains(string(environ), j.mark) {
 			continue
 		}

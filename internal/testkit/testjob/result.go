@@ -10,8 +10,8 @@ import (
 
 // A Result is how a command ended.
 type Result struct {
-	Status         int  // 128+S if signal S killed the command, as in a shell
-	Killed         bool // by a signal that it did not catch
+	Status         int  // It is 128+S if signal S killed the command, as in a shell.
+	Killed         bool // The command did not catch that signal.
 	Stdout, Stderr string
 
 	t    testing.TB

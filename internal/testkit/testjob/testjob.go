@@ -29,11 +29,11 @@ const module = "github.com/starling-mpi/starling"
 
 // suite is what Main sets up for the tests of one binary.
 var suite struct {
-	dir      string // holds a link to this binary for each program
-	home     string // the package's folder, in case a test leaves it
+	dir      string // It holds a link to this binary for each program.
+	home     string // It is the package's folder, in case a test leaves that.
 	environ  []string
 	programs map[string]func()
-	builds   sync.Map // package -> func() (string, error)
+	builds   sync.Map // It maps a package to a func() (string, error).
 }
 
 // Main is the whole of a suite's TestMain. Started under the name of one of programs, the binary
