@@ -26,7 +26,7 @@ type Opener func(env job.Env, params *mca.Params) (Module, error)
 type Component = mca.Component[Opener]
 
 // Framework holds the registered transports.
-var Framework = mca.NewFramework[Opener]("btl", "transports for pml/ob1").Imply("self").Agreed()
+var Framework = mca.NewFramework[Opener]("btl", "transports for pml/ob1").Agreed()
 
 // Register adds a transport. Call it from an init function.
 func Register(c Component) { Framework.Register(c) }

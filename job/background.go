@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/starling-mpi/starling/internal/sys/cpu"
+	"github.com/starling-mpi/starling/internal/sys/poller"
 )
 
 // tick is how long the sources may go unpolled before the background goroutine steps in.
@@ -24,7 +25,7 @@ type background struct {
 	shared   atomic.Bool // Several goroutines have used the engine since the goroutine last looked.
 	holdingP atomic.Bool
 
-	watcher *watcher
+	watcher *poller.Watcher
 	exited  chan struct{}
 }
 
@@ -81,7 +82,7 @@ func (b *background) occupySpareP() {
 func (e *Engine) runBackground() {
 	b := &e.background
 	defer close(b.exited)
-	defer func() { b.watcher.close() }()
+	defer func() { b.watcher.Close() }()
 	timer := time.NewTimer(tick)
 	defer timer.Stop()
 
@@ -150,9 +151,9 @@ func (e *Engine) arm() bool {
 // watch wakes the goroutine, once, when fd is readable.
 func (b *background) watch(fd int) (err error) {
 	if b.watcher == nil {
-		if b.watcher, err = newWatcher(b.notify); err != nil {
+		if b.watcher, err = poller.NewWatcher(b.notify); err != nil {
 			return err
 		}
 	}
-	return b.watcher.watch(fd)
+	return b.watcher.Watch(fd)
 }

@@ -23,10 +23,11 @@ type Call struct {
 // A Kind says how the program holds an operation.
 type Kind uint8
 
-// The kinds. All but Blocking outlive the call that has started them.
+// The kinds. Blocking and PairedSend end with the call that has started them.
 const (
 	Blocking    Kind = iota
 	PostedSend       // It is a send.
+	PairedSend       // It is the send of a Sendrecv, whose receive stands for the call.
 	PostedRecv       // It is a receive, which can be canceled until a message matches it.
 	MatchedRecv      // It is the receive of a message that a probe has claimed.
 	Collective       // It is a collective, which runs to its end even once the engine has stopped.

@@ -16,7 +16,7 @@ const maxFrame = 64 << 10
 var eagerLimit = mca.Size("btl_self_eager_limit", 16<<10, "largest message sent before its receive is posted")
 
 func init() {
-	btl.Register(btl.Component{Name: "self", Priority: 100, Help: "within a process", Open: open})
+	btl.Register(btl.Component{Name: "self", Priority: 100, Always: true, Help: "within a process", Open: open})
 }
 
 type module struct {

@@ -205,7 +205,7 @@ func (s *State) handle(n notice) {
 		s.allowDrop()
 	case s.freed:
 	case n.Kind == suspicion:
-		if _, ended := s.progress.Counts(); ended+1 < n.Number+sequences {
+		if called, _ := s.progress.Counts(); called < n.Number+sequences {
 			n.Kind = mismatch
 			s.notifier.broadcast(s, n)
 			s.handle(n)
