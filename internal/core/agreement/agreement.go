@@ -40,7 +40,7 @@ type Failed struct {
 
 // Error names the rank and its cause.
 func (f *Failed) Error() string {
-	return fmt.Sprintf("%v: %s %d cannot take part: %s", job.ErrMismatch, f.noun, f.Rank, f.Text)
+	return fmt.Sprintf("%v: the call has failed on %s %d: %s", job.ErrMismatch, f.noun, f.Rank, f.Text)
 }
 
 // Unwrap returns job.ErrMismatch.
