@@ -5,9 +5,6 @@ import (
 	"github.com/starling-mpi/starling/op"
 )
 
-// Custom is the Kind of a function of the caller's; see [Queue.Do].
-const Custom = ^Kind(0)
-
 // A Call holds the arguments of a collective, as the user gave them. They have been checked, and
 // those that this rank does not use are zero. Buffers may overlap in any way.
 type Call struct {
@@ -21,14 +18,23 @@ type Call struct {
 	Op     op.Op
 	Kernel op.Kernel
 	Counts []int // ReduceScatter gives each rank this many elements of Src; nil means equal parts.
+
+	Topology *Topology // A neighbour collective has a block of Dst, or one of Dsts, for each source, and so on.
+}
+
+// A Topology lists a rank's neighbours. A negative rank stands for none, and its blocks are left alone.
+type Topology struct {
+	Sources, Dests []int
+	Paired         bool // The neighbours are those of a grid, in pairs of lower and upper.
 }
 
 // A stage turns a Call into the arguments that components are promised: it copies what overlaps, and
 // packs the operands of reductions. Its slices are reused from call to call.
 type stage struct {
-	bounds  []int
-	sources []datatype.Buffer
-	spans   spanIndex
+	bounds     []int
+	dsts, srcs []datatype.Buffer
+	from, to   []int
+	spans      spanIndex
 }
 
 func (s *stage) run(c *Comm, call *Call) error {
@@ -63,6 +69,8 @@ func (s *stage) run(c *Comm, call *Call) error {
 		return s.alltoallv(c, call.Dsts, call.Srcs)
 	case ReduceScatter:
 		return s.reduceScatter(c, call)
+	case NeighborAllgather, NeighborAlltoall, NeighborAlltoallv:
+		return s.neighbors(c, call)
 	}
 	return reduce(c, call)
 }
@@ -109,15 +117,55 @@ func via(c *Comm, dst datatype.Buffer, fill func(datatype.Buffer) error) error {
 
 func (s *stage) alltoallv(c *Comm, dst, src []datatype.Buffer) error {
 	s.spans.build(dst)
-	s.sources = append(s.sources[:0], src...)
+	s.srcs = append(s.srcs[:0], src...)
 	for i, block := range src {
 		if s.spans.meets(block) && !datatype.Same(dst[i], block) {
-			s.sources[i] = datatype.Slice(c.Clone(block))
+			s.srcs[i] = datatype.Slice(c.Clone(block))
 		}
 	}
-	err := c.Alltoallv(dst, s.sources)
-	clear(s.sources)
+	err := c.Alltoallv(dst, s.srcs)
+	clear(s.srcs)
 	return err
+}
+
+func (s *stage) neighbors(c *Comm, call *Call) error {
+	t := call.Topology
+	s.dsts, s.from, s.srcs, s.to = s.dsts[:0], s.from[:0], s.srcs[:0], s.to[:0]
+	for i := range t.Sources {
+		if t.Paired { // A rank that is both neighbours of a pair sends first to its lower, which is our upper.
+			i ^= 1
+		}
+		if t.Sources[i] >= 0 {
+			s.dsts, s.from = append(s.dsts, nthBlock(call.Dst, call.Dsts, i, len(t.Sources))), append(s.from, t.Sources[i])
+		}
+	}
+	s.spans.build(s.dsts)
+	for i, rank := range t.Dests {
+		if rank < 0 {
+			continue
+		}
+		block := call.Src
+		if call.Kind != NeighborAllgather {
+			block = nthBlock(call.Src, call.Srcs, i, len(t.Dests))
+		}
+		if s.spans.meets(block) {
+			block = datatype.Slice(c.Clone(block))
+		}
+		s.srcs, s.to = append(s.srcs, block), append(s.to, rank)
+	}
+	err := c.dispatch(call.Kind, func(x Context) error { return x.(NeighborExchanger).NeighborExchange(s.dsts, s.from, s.srcs, s.to) })
+	clear(s.dsts)
+	clear(s.srcs)
+	return err
+}
+
+// nthBlock returns one of n blocks, which are listed or else are equal parts of whole.
+func nthBlock(whole datatype.Buffer, list []datatype.Buffer, i, n int) datatype.Buffer {
+	if list != nil {
+		return list[i]
+	}
+	count := whole.Count() / n
+	return whole.Sub(i*count, count)
 }
 
 // reduce runs the reductions whose result is as large as their operands.

@@ -1,10 +1,3 @@
-// Package coll is the framework of collective operations, for those who write a component.
-//
-// A component opens one [Module] a rank, which makes a [Context] for each communicator that it can
-// serve. A context implements the collectives that it is good at, one interface each, as short
-// blocking functions over a [Comm]. A communicator's calls, the non-blocking ones too, come to it one
-// at a time and in order. It may decline any with [ErrSkip]. The tuned component is always open and
-// declines nothing, so every call is served.
 package coll
 
 import (
@@ -21,11 +14,8 @@ type Opener func(env job.Env, params *mca.Params) (Module, error)
 // A Component describes an implementation of collectives.
 type Component = mca.Component[Opener]
 
-// fallback names the component that takes every call on every communicator.
-const fallback = "tuned"
-
 // Framework holds the registered components.
-var Framework = mca.NewFramework[Opener]("coll", "collective operations").Imply(fallback).Agreed()
+var Framework = mca.NewFramework[Opener]("coll", "collective operations").Agreed()
 
 // Register adds a component. Call it from an init function.
 func Register(c Component) { Framework.Register(c) }
@@ -35,7 +25,7 @@ func Register(c Component) { Framework.Register(c) }
 // commutativity and parameters that are Agreed. Layouts and being in place differ between ranks.
 var ErrSkip = errors.New("coll: call declined")
 
-// A Module is an open component. It may also be a Starter.
+// A Module is an open component. It may also be a [Starter], and [Concurrent].
 type Module interface {
 	// NewContext returns the context for a communicator of two or more ranks, or nil on all of them. It
 	// is called at the communicator's first collective, perhaps for several communicators at once.
@@ -49,6 +39,14 @@ type Starter interface {
 	Start() error
 }
 
+// A Concurrent is a Module whose contexts keep nothing from one call to the next that ranks must agree on. A
+// communicator gets as many of them as it has calls running, so one call does not hold up the next. Which calls
+// a context sees differs between ranks.
+type Concurrent interface {
+	// Concurrent only marks the module, and is never called.
+	Concurrent()
+}
+
 // A claimer is a Module that the user can ask for in certain calls, whatever its priority.
 type claimer interface {
 	// Claim is NewContext for a second context, which is tried before all that NewContext
@@ -58,7 +56,7 @@ type claimer interface {
 
 // An observer is a Module that is told what coll_base_verbose would log.
 type observer interface {
-	// Observe is called as a component starts an algorithm, on the goroutine that runs it.
+	// Observe is called as a component starts an algorithm, on the goroutine that runs it. Several may at once.
 	Observe(c *Comm, kind Kind, component, algorithm string)
 }
 
@@ -68,4 +66,12 @@ type Context interface {
 	// Free releases what the context holds. It is called once, after this rank's last call, when
 	// other ranks may still be in theirs and the engine may have stopped. It must not communicate.
 	Free()
+}
+
+// A Poller is a serial Context that can leave some calls where it would wait, and go on when it is given the same
+// call again. That lets a caller who must not block, such as Test, advance them; see [Comm.Suspend].
+type Poller interface {
+	// CanPoll reports whether the context will take its next call and can suspend it. bytes is the size of the
+	// larger buffer. The answer may differ between ranks. It is called with the engine's lock.
+	CanPoll(kind Kind, bytes int) bool
 }

@@ -17,17 +17,19 @@ import (
 // the collective. So an algorithm always runs to its end: once the engine has stopped or the
 // communicator is revoked its transfers do nothing, and after a mismatch they pass it on; see [Comm.Fail].
 type Comm struct {
-	*sharedState
-	rank      int
-	world     []int
-	peers     []int // It maps ranks to those of the matching context, and is nil if they are the same.
-	transient bool  // The Comm lives for one call, so no component should set anything up for it.
+	*operation // The collective that is running shares it with the Comm's subsets.
+
+	queue *Queue
+	rank  int
+	world []int
+	peers []int // It maps ranks to those of the matching context, and is nil if they are the same.
+	// concurrent says that the Comm is one operation's own, or a subset of that, and so makes no serial contexts.
+	concurrent bool
 
 	candidates []candidate // The best comes first. It is nil before the first collective.
 	subsets    []*Comm
 	kind       Kind // This is the collective that is being dispatched.
 	module     int  // This indexes the component that is being tried.
-	logged     *[kinds]string
 
 	transfers []transfer // These have not been waited for, and the oldest comes first.
 	started   int        // The PML has been given this many of them.
@@ -35,7 +37,7 @@ type Comm struct {
 }
 
 // Env returns the rank's view of the job.
-func (c *Comm) Env() job.Env { return c.set.env }
+func (c *Comm) Env() job.Env { return c.queue.set.env }
 
 // Rank returns this rank's place in the communicator.
 func (c *Comm) Rank() int { return c.rank }
@@ -49,16 +51,15 @@ func (c *Comm) WorldRanks() []int { return c.world }
 // WaitingFor returns what the report on a job that hangs should say of a wait for a rank. A context
 // needs it only if it waits by other means than transfers; see [Comm.Until].
 func (c *Comm) WaitingFor(rank int) job.Call {
-	return job.Call{Name: c.running.Name, Direction: job.FromPeer, Context: c.state.Context.ID() + 1, Peer: c.peer(rank), Tag: c.running.Tag}
+	return job.Call{Name: c.name, Direction: job.FromPeer, Context: c.queue.state.Context.ID() + 1, Peer: c.peer(rank), Tag: c.tag}
 }
 
-// finish ends a collective. It returns err, or else the error that the Comm has recorded.
-func (c *Comm) finish(err error) error {
-	c.waitWithSubsets()
-	c.releaseScratch(0)
-	err = cmp.Or(err, c.err)
-	c.err, c.abandoned = nil, false
-	return err
+// bind lends c and its subsets to an operation.
+func (c *Comm) bind(o *operation) {
+	c.operation = o
+	for _, sub := range c.subsets {
+		sub.bind(o)
+	}
 }
 
 func (c *Comm) waitWithSubsets() {
@@ -73,15 +74,16 @@ func (c *Comm) waitWithSubsets() {
 // other rank. Its messages match as c's do, so two ranks must use c and the subsets that they have in
 // common in the same order. ranks must not change afterwards.
 func (c *Comm) Subset(ranks []int) *Comm {
-	sub := c.among(ranks, c.sharedState)
+	sub := c.among(ranks)
 	if sub != nil {
 		c.subsets = append(c.subsets, sub)
 	}
 	return sub
 }
 
-func (c *Comm) among(ranks []int, shared *sharedState) *Comm {
-	sub := &Comm{sharedState: shared, rank: -1, world: make([]int, len(ranks)), peers: make([]int, len(ranks))}
+func (c *Comm) among(ranks []int) *Comm {
+	sub := &Comm{operation: c.operation, queue: c.queue, concurrent: c.concurrent, rank: -1,
+		world: make([]int, len(ranks)), peers: make([]int, len(ranks))}
 	for i, rank := range ranks {
 		sub.world[i], sub.peers[i] = c.world[rank], c.peer(rank)
 		if rank == c.rank {
@@ -104,12 +106,12 @@ func (c *Comm) peer(rank int) int {
 // SetUp runs f, in which a context sets itself up, and returns the error of its transfers. All ranks call it.
 // An earlier error of the collective does not spoil those transfers, and no rank takes them for data.
 func (c *Comm) SetUp(f func()) error {
-	earlier, tag := c.err, c.running.Tag
-	c.err, c.running.Tag = nil, c.tagWith(setUpDigest)
+	earlier, tag := c.err, c.tag
+	c.err, c.tag = nil, c.tagWith(setUpDigest)
 	f()
 	c.WaitAll()
 	err := c.err
-	c.err, c.running.Tag = cmp.Or(earlier, err), tag
+	c.err, c.tag = cmp.Or(earlier, err), tag
 	return err
 }
 
@@ -119,7 +121,7 @@ func (c *Comm) NewKey() (string, error) {
 	number := c.Scratch(8)
 	err := c.SetUp(func() {
 		if c.rank == 0 {
-			binary.LittleEndian.PutUint64(number, c.set.keys.Add(1))
+			binary.LittleEndian.PutUint64(number, c.queue.set.keys.Add(1))
 		} else {
 			c.Recv(datatype.Slice(number), (c.rank-1)/2)
 		}
@@ -132,15 +134,17 @@ func (c *Comm) NewKey() (string, error) {
 
 // tagWith returns the collective's tag with another digest, if it has room for one.
 func (c *Comm) tagWith(digest uint16) int {
-	if !pml.IsCollectiveTag(c.running.Tag) {
-		return c.running.Tag
+	if !pml.IsCollectiveTag(c.tag) {
+		return c.tag
 	}
-	return pml.CollectiveTag(uint8(c.running.Number), digest)
+	return pml.CollectiveTag(uint8(c.number), digest)
 }
 
 func (c *Comm) freeContexts() {
 	for _, each := range c.candidates {
-		each.Free()
+		if each.comm == c {
+			each.Free()
+		}
 	}
 	for _, sub := range c.subsets {
 		sub.freeContexts()

@@ -13,8 +13,8 @@ import (
 
 // A collective's tag has its sequence, which is matched, and its digest, which the receiver compares.
 //
-// The sequence is the low 8 bits of the collective's number. That it wraps is safe because a rank receives
-// all messages of one collective before it starts the 256th after it, and messages match in the order
+// The sequence is the low 8 bits of the collective's number. That it wraps is safe because a rank ends
+// one collective before it starts the 256th after it, and messages match in the order
 // sent. Ranks that disagree can leave a message unreceived, so the digest also counts the wraps, and
 // such a message is never taken for data.
 //
@@ -28,10 +28,9 @@ const (
 	elements   = int(mixed) + 1
 	reductions = int(Exscan-Reduce) + 1
 
-	firstCustom = 16
-	digestKinds = 32
+	maxKinds = 48
 	// rootWeight counts the calls that have one root, so that those on up to 21 ranks all differ.
-	rootWeight = digestKinds + reductions*operations*elements
+	rootWeight = maxKinds + reductions*operations*elements
 	wrapWeight = 20011
 	restWeight = 12289
 
@@ -52,19 +51,6 @@ const (
 	minReservedDigest = monitorDigest
 )
 
-// customNames are the functions given to [Queue.Do] that the digest tells apart. The first stands for all others.
-var customNames = []string{"another collective", "NeighborAllgather", "NeighborAlltoall", "NeighborAlltoallv",
-	"Dup", "Split", "SplitShared", "CreateCart", "Sub", "CreateGraph", "AllocWindow", "NewWindow"}
-
-// customKind gives a non-blocking call the kind of its blocking form.
-func customKind(name string) Kind {
-	rest, nonBlocking := strings.CutPrefix(name, "Ineighbor")
-	i := slices.IndexFunc(customNames, func(known string) bool {
-		return known == name || nonBlocking && strings.TrimPrefix(known, "Neighbor") == rest
-	})
-	return firstCustom + Kind(max(i, 0))
-}
-
 // A summary is what ranks must agree on about a call, as far as a digest can name it.
 type summary struct {
 	root      int
@@ -73,26 +59,20 @@ type summary struct {
 	element   uint8 // It is a reflect.Kind, or mixed; an empty buffer has none.
 }
 
-func reduces(kind Kind) bool { return kind >= Reduce && kind <= Exscan }
-
-func hasRoot(kind Kind) bool {
-	return kind >= Bcast && kind <= Scatterv || kind == Reduce
-}
-
 func (s *summary) code() uint64 {
 	index := int(s.kind)
 	if reduces(s.kind) {
-		index = digestKinds + (int(s.kind-Reduce)*operations+int(s.operation))*elements + int(s.element)
+		index = maxKinds + (int(s.kind-Reduce)*operations+int(s.operation))*elements + int(s.element)
 	}
 	return uint64(index + s.root*rootWeight)
 }
 
 // summaryOf is the inverse of code for one root. It reports whether there is such a call.
 func summaryOf(index, root int) (s summary, ok bool) {
-	if index < digestKinds {
+	if index < maxKinds {
 		s = summary{root: root, kind: Kind(index)}
-		ok = s.kind < Reduce || index >= firstCustom && index < firstCustom+len(customNames)
-	} else if index -= digestKinds; index < reductions*operations*elements {
+		ok = s.kind < Reduce || s.kind > Exscan && index < len(kindNames)
+	} else if index -= maxKinds; index < reductions*operations*elements {
 		s = summary{root, Reduce + Kind(index/elements/operations), uint8(index / elements % operations), uint8(index % elements)}
 		_, ok = op.FromCode(s.operation)
 		ok = ok || s.operation == 0
@@ -101,9 +81,6 @@ func summaryOf(index, root int) (s summary, ok bool) {
 }
 
 func (s summary) String() string {
-	if s.kind >= firstCustom {
-		return customNames[s.kind-firstCustom]
-	}
 	text := s.kind.String()
 	if hasRoot(s.kind) {
 		text += fmt.Sprintf(" with root %d", s.root)
@@ -177,8 +154,6 @@ func (d *digester) begin(number uint64, call *Call) int {
 		size = call.Src.Size()
 	case Allgatherv: // Parts travel in bundles, whose sizes can agree where theirs do not.
 		d.rest = hashSizes(call.Dsts)
-	case Custom:
-		own.kind = customKind(call.Name)
 	}
 	if size > maxUndigestedSize {
 		d.rest += uint64(size)
@@ -186,7 +161,7 @@ func (d *digester) begin(number uint64, call *Call) int {
 	return pml.CollectiveTag(uint8(number), uint16((own.code()+d.wraps*wrapWeight+d.rest*restWeight)%modulus))
 }
 
-// hashOperands hashes a sequence of mixed digestKinds, and ReduceScatter's counts. Equal counts add nothing,
+// hashOperands hashes a sequence of mixed kinds, and ReduceScatter's counts. Equal counts add nothing,
 // as they are the same as none.
 func hashOperands(call *Call) (hash uint64) {
 	elements := call.Src.Type()
@@ -207,9 +182,9 @@ func hashSizes(parts []datatype.Buffer) (hash uint64) {
 	return hash % modulus
 }
 
-// Compare is given a digest that is not the running call's, and the size of what it came with. A digest has too few bits to be inverted in general, so Compare names
-// the other call only where a single one is likely.
-func (d *digester) Compare(digest uint16, bytes int) difference {
+// compare explains a digest that is not the running call's, given the size of what it came with. A digest has too
+// few bits to be inverted in general, so compare names the other call only where a single one is likely.
+func (d *digester) compare(digest uint16, bytes int) difference {
 	var near, far []summary
 	for _, theirs := range d.candidates(digest, d.rest) {
 		// Among so many calls, a hash that differs would often fit one by chance.
@@ -229,11 +204,11 @@ func (d *digester) Compare(digest uint16, bytes int) difference {
 	if len(likely) == 0 {
 		likely = slices.Concat(near, far)
 	}
-	diff := difference{Own: d.own.String()}
+	diff := difference{own: d.own.String()}
 	if len(likely) == 1 {
 		theirs := likely[0]
-		diff.About, diff.Theirs = strings.Join(d.own.differences(theirs), " and "), theirs.String()
-		diff.OtherSteps = theirs.kind != d.own.kind || theirs.root != d.own.root
+		diff.about, diff.theirs = strings.Join(d.own.differences(theirs), " and "), theirs.String()
+		diff.otherSteps = theirs.kind != d.own.kind || theirs.root != d.own.root
 	}
 	return diff
 }
@@ -249,10 +224,10 @@ func (d *digester) candidates(digest uint16, rest uint64) (calls []summary) {
 	return calls
 }
 
-// A difference says how two ranks' calls differ. If that cannot be told, it has only Own.
+// A difference says how two ranks' calls differ. If that cannot be told, it has only own.
 type difference struct {
-	About       string // An example is "the root".
-	Own, Theirs string // An example is "Bcast with root 0".
-	// OtherSteps says that the ranks run different algorithms, and so cannot finish together.
-	OtherSteps bool
+	about       string // An example is "the root".
+	own, theirs string // An example is "Bcast with root 0".
+	// otherSteps says that the ranks run different algorithms, and so cannot finish together.
+	otherSteps bool
 }

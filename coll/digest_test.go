@@ -20,10 +20,7 @@ func allCalls(ranks int) (calls []Call) {
 	}
 	buffers := []datatype.Buffer{{}, datatype.Ptr(new(bool)), datatype.Ptr(new(int32)), datatype.Ptr(new(float32)),
 		datatype.Ptr(new(int64)), datatype.Ptr(new(uint64)), datatype.Ptr(new(complex128))}
-	for _, name := range customNames {
-		calls = append(calls, Call{Kind: Custom, Name: name})
-	}
-	for kind := range Exscan + 1 {
+	for kind := range Kind(len(kindNames)) {
 		for root := 0; root == 0 || root < ranks && hasRoot(kind); root++ {
 			if !reduces(kind) {
 				calls = append(calls, Call{Kind: kind, Root: root})
@@ -47,7 +44,7 @@ func TestDigestNamesEveryCallOnFewRanks(t *testing.T) {
 		if tag := theirs.begin(number, &call); call.Kind != Barrier {
 			require.False(t, seen[tag], "%v", theirs.own)
 			require.Less(t, int(pml.Digest(tag)), minReservedDigest)
-			require.Equal(t, theirs.own.String(), own.Compare(pml.Digest(tag), 0).Theirs)
+			require.Equal(t, theirs.own.String(), own.compare(pml.Digest(tag), 0).theirs)
 			seen[tag] = true
 		}
 	}

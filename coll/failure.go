@@ -24,8 +24,8 @@ func (c *Comm) Abandoned() bool { return c.abandoned }
 // messages they expect. So if any has not ended the collective after coll_base_mismatch_grace, the
 // communicator is revoked.
 func (c *Comm) Fail(err error) {
-	c.engine.Lock()
-	defer c.engine.Unlock()
+	c.queue.engine.Lock()
+	defer c.queue.engine.Unlock()
 	c.fail(err)
 }
 
@@ -33,30 +33,31 @@ func (c *Comm) Fail(err error) {
 func (c *Comm) fail(err error) {
 	switch {
 	case c.err != nil:
-	case c.running.Number == revoke.Now: // A later call has the same tag, and would take what this one leaves.
+	case c.number == revoke.Now: // A later call has the same tag, and would take what this one leaves.
 		c.abandon(err)
 	default:
 		c.err = err
-		c.state.NoteMismatch(c.running.Number, c.running.Name, err)
+		c.queue.state.NoteMismatch(c.number, c.name, err)
 	}
 }
 
 // abandon leaves the collective half done, which revokes the communicator. It needs the engine's lock.
 func (c *Comm) abandon(err error) {
 	c.err, c.abandoned = cmp.Or(c.err, err), true
-	c.state.Revoke(c.running.Number, c.running.Name, c.err)
+	// Earlier collectives that are still running fail too, so other ranks must not wait for this rank's part in them.
+	c.queue.state.Revoke(min(c.number, c.queue.oldest()), c.name, c.err)
 }
 
 // Tag returns what identifies the running collective, and is the same on all ranks that agree about it. A
 // context needs it only if it passes data by other means than transfers. It then passes the tag along, and
 // calls Mismatch if it reads another.
-func (c *Comm) Tag() int { return c.running.Tag }
+func (c *Comm) Tag() int { return c.tag }
 
 // Mismatch is Fail for data that a rank has sent with a tag, and that does not fit this rank's call. It
 // returns the collective's error. sizes says how the data differs, and is nil if only the tag does.
 func (c *Comm) Mismatch(rank, tag, bytes int, sizes error) error {
-	c.engine.Lock()
-	defer c.engine.Unlock()
+	c.queue.engine.Lock()
+	defer c.queue.engine.Unlock()
 	// Such a context is in step again for the next call, unless this one is only a part of a collective.
 	c.mismatch(rank, tag, bytes, sizes, c.peers == nil)
 	return c.err
@@ -64,19 +65,19 @@ func (c *Comm) Mismatch(rank, tag, bytes int, sizes error) error {
 
 // mismatch needs the engine's lock. recovers says that ranks which run different algorithms leave nothing behind.
 func (c *Comm) mismatch(rank, tag, bytes int, sizes error, recovers bool) {
-	own, peer, digest := c.running.Tag, c.peer(rank), pml.Digest(tag)
+	own, peer, digest := c.tag, c.peer(rank), pml.Digest(tag)
 	switch {
 	case tag == own:
 		c.fail(sizes)
 	case digest == failedDigest: // The rank that was first has told all others.
-		c.err = cmp.Or(c.err, c.state.Mismatch(c.running.Number),
+		c.err = cmp.Or(c.err, c.queue.state.Mismatch(c.number),
 			fmt.Errorf("%w: rank %d has no data to pass on, having met a mismatch itself", job.ErrMismatch, peer))
 	case tag>>pml.DigestBits != own>>pml.DigestBits || max(digest, pml.Digest(own)) >= minReservedDigest:
 		c.abandon(fmt.Errorf("%w about this collective or an earlier one: ranks %d and %d are out of step; all must make the same calls in the same order",
 			job.ErrMismatch, c.peer(c.rank), peer))
 	default:
-		diff := c.running.digester.Compare(digest, bytes)
-		if err := differenceError(diff, c.peer(c.rank), peer, sizes); diff.OtherSteps && !recovers {
+		diff := c.digester.compare(digest, bytes)
+		if err := differenceError(diff, c.peer(c.rank), peer, sizes); diff.otherSteps && !recovers {
 			c.abandon(err)
 		} else {
 			c.fail(err)
@@ -84,55 +85,24 @@ func (c *Comm) mismatch(rank, tag, bytes int, sizes error, recovers bool) {
 	}
 }
 
-// CheckUnreceived looks for messages that show a rank to disagree about the running collective or the last. Ranks whose sizes lead them to different algorithms may each wait for
-// another rank than the one that sends to them.
-func (root *rootComm) CheckUnreceived() {
-	c, own := &root.comm, root.shared.running
-	if c.err != nil || c.state.Freed() {
-		return
-	}
-	c.probeEach(own.Tag, func(m job.Status) {
-		if m.Tag != own.Tag && max(pml.Digest(m.Tag), pml.Digest(own.Tag)) < minReservedDigest {
-			diff := own.digester.Compare(pml.Digest(m.Tag), m.Bytes)
-			c.state.Suspect(m.Source, own.Number, own.Name, differenceError(diff, c.rank, m.Source, nil))
-		}
-	})
-	c.probeEach(pml.CollectiveTag(uint8(own.Number-1), 0), func(m job.Status) { // Others may still wait in the last one.
-		c.state.Suspect(m.Source, own.Number-1, "the collective before "+own.Name,
-			fmt.Errorf("%w: rank %d has sent a message that this rank did not expect; --mca mpi_check 1 tells why", job.ErrMismatch, m.Source))
-	})
-}
-
-// probeEach visits each rank's first unreceived message with a tag. It needs the engine's lock.
-func (c *Comm) probeEach(tag int, visit func(job.Status)) {
-	r := c.engine.NewRequest()
-	defer c.engine.Discard(r)
-	if !c.state.Context.Probe(r, pml.AnySource, tag, false) {
-		return
-	}
-	for rank := range c.world {
-		if c.engine.Err() == nil && c.state.Context.Probe(r, rank, tag, false) {
-			visit(r.Status)
-		}
-	}
-}
-
 func differenceError(diff difference, rank, peer int, sizes error) error {
 	switch {
-	case diff.About != "":
-		return fmt.Errorf("%w about %s: rank %d calls %s, but rank %d calls %s", job.ErrMismatch, diff.About, peer, diff.Theirs, rank, diff.Own)
+	case diff.about != "":
+		return fmt.Errorf("%w about %s: rank %d calls %s, but rank %d calls %s", job.ErrMismatch, diff.about, peer, diff.theirs, rank, diff.own)
 	case sizes != nil:
 		return sizes
 	}
 	return fmt.Errorf("%w: rank %d calls %s, but what rank %d has sent is for other sizes, other types or another call, perhaps an earlier one; --mca mpi_check 1 tells which",
-		job.ErrMismatch, rank, diff.Own, peer)
+		job.ErrMismatch, rank, diff.own, peer)
 }
 
 // Until waits for a condition, for a context that waits by other means than transfers. It needs the
 // engine's lock. An error, as when the communicator is revoked, leaves the collective half done.
 func (c *Comm) Until(condition job.Explainer) error {
-	c.awaited = revocable{condition, c.state}
-	err := cmp.Or(c.engine.Until(context.Background(), &c.awaited), c.state.Err())
+	c.awaited = revocable{condition, c.queue.state}
+	c.waiting = true
+	err := cmp.Or(c.queue.engine.Until(context.Background(), &c.awaited), c.queue.state.Err())
+	c.waiting = false
 	if err != nil {
 		c.abandon(err)
 	}

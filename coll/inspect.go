@@ -1,29 +1,82 @@
 package coll
 
-import "fmt"
+import (
+	"fmt"
 
-// Idle reports whether all calls have ended. It may be called with the engine's lock held.
-func (q *Queue) Idle() bool { return q.served.Load() == q.issued.Load() }
+	"github.com/starling-mpi/starling/job"
+	"github.com/starling-mpi/starling/pml"
+)
+
+// This file has what revocation and the watchdog ask of a Queue. Its functions need the engine's lock.
+
+// Counts implements revoke.Progress.
+func (q *Queue) Counts() (called, ended uint64) { return q.called.Load(), q.ended.Load() }
+
+// Idle reports whether all calls have ended.
+func (q *Queue) Idle() bool { return q.ended.Load() == q.called.Load() }
 
 // RunsInBackground reports whether there are calls, and no caller is blocked in the queue for any of them.
-// It may be called with the engine's lock held.
 func (q *Queue) RunsInBackground() bool {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	served := q.served.Load()
-	return q.draining && q.issued.Load()-served <= uint64(len(q.backlog))+1
+	for t := q.first; t != nil; t = t.next {
+		if t.attended {
+			return false
+		}
+	}
+	return q.first != nil && q.first.number == q.oldest()
 }
 
-// CheckUnreceived is for a collective that has waited long. It needs the engine's lock, which
-// keeps the collective in its wait.
-func (q *Queue) CheckUnreceived() { q.executor.CheckUnreceived() }
-
-// DescribeRoot names the root of a collective that is waiting, if it has one, for the report on a job that hangs.
-// Ranks that differ in it may never read each other's messages. It needs the engine's lock, which keeps
-// the collective in its wait.
-func (q *Queue) DescribeRoot() string {
-	if own := q.digester.own; hasRoot(own.kind) {
-		return fmt.Sprintf(", with root %d", own.root)
+// findWaiting returns the oldest operation that waits and is wanted, or nil.
+func (q *Queue) findWaiting(wanted func(*operation) bool) *operation {
+	if q.alone.waiting && wanted(&q.alone) {
+		return &q.alone
 	}
-	return ""
+	for t := q.first; t != nil && t.number < q.oldest()+window; t = t.next {
+		if o := t.operation; o != nil && o.waiting && wanted(o) {
+			return o
+		}
+	}
+	return nil
+}
+
+// Root returns the root of the collective that waits with a tag, if it has one, for the report on a job that hangs.
+// Ranks that differ in it may never read each other's messages.
+func (q *Queue) Root(tag int) (root int, ok bool) {
+	if o := q.findWaiting(func(o *operation) bool { return o.tag == tag }); o != nil {
+		return o.digester.own.root, hasRoot(o.digester.own.kind)
+	}
+	return 0, false
+}
+
+// CheckUnreceived is for a collective that has waited long. It looks for messages that show a rank to disagree about
+// the oldest collective, or the one before. Ranks whose sizes lead them to different algorithms may each wait for
+// another rank than the one that sends to them.
+func (q *Queue) CheckUnreceived() {
+	o := q.findWaiting(func(o *operation) bool { return o.number == q.oldest() })
+	if o == nil || o.err != nil || q.state.Freed() {
+		return
+	}
+	q.probeEach(o.tag, func(m job.Status) {
+		if m.Tag != o.tag && max(pml.Digest(m.Tag), pml.Digest(o.tag)) < minReservedDigest {
+			diff := o.digester.compare(pml.Digest(m.Tag), m.Bytes)
+			q.state.Suspect(m.Source, o.number, o.name, differenceError(diff, o.root.rank, m.Source, nil))
+		}
+	})
+	q.probeEach(pml.CollectiveTag(uint8(o.number-1), 0), func(m job.Status) { // Others may still wait in the last one.
+		q.state.Suspect(m.Source, o.number-1, "the collective before "+o.name,
+			fmt.Errorf("%w: rank %d has sent a message that this rank did not expect; --mca mpi_check 1 tells why", job.ErrMismatch, m.Source))
+	})
+}
+
+// probeEach visits each rank's first unreceived message with a tag.
+func (q *Queue) probeEach(tag int, visit func(job.Status)) {
+	r := q.engine.NewRequest()
+	defer q.engine.Discard(r)
+	if !q.state.Context.Probe(r, pml.AnySource, tag, false) {
+		return
+	}
+	for rank := range q.serial.world {
+		if q.engine.Err() == nil && q.state.Context.Probe(r, rank, tag, false) {
+			visit(r.Status)
+		}
+	}
 }

@@ -1,9 +1,6 @@
 package coll
 
 import (
-	"errors"
-	"fmt"
-	"runtime/debug"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -13,270 +10,193 @@ import (
 	"github.com/starling-mpi/starling/pml"
 )
 
-// A Queue runs a communicator's collectives one at a time, in the order of the calls. That is legal
-// because any collective may synchronise, and it lets every algorithm be a blocking function.
-//
-// A blocking call runs on its caller's goroutine, when its turn comes. Non-blocking calls are run by
-// one goroutine, which ends when none is left. The methods are safe for concurrent use, and must be
-// called without the engine's lock.
+// A Queue numbers a communicator's collectives and runs them. Its methods are safe for concurrent use, and must be
+// called without the engine's lock unless they say otherwise.
 type Queue struct {
-	// Each call takes a ticket. One that finds the queue empty costs two atomic additions. While the engine
-	// runs only collectives take one before Free, so all ranks number their collectives alike by it.
-	issued, served atomic.Uint64
+	// The calls up to number ended have all ended. While the engine runs only collectives are counted before
+	// Free, so all ranks number them alike.
+	called, ended atomic.Uint64
+	freed         atomic.Bool
 
 	set      *Set
-	state    *revoke.State
-	executor *rootComm
-
-	// These belong to the call whose turn it is.
-	comm     *Comm
-	running  operation
-	digester digester
-	stage    stage
-	released bool
+	engine   *job.Engine
+	state    *revoke.State // The engine's lock guards it.
 	monitors []Monitor
+	logged   map[logKey]string // The Set's lock guards it.
 
-	mu       sync.Mutex
-	turn     sync.Cond // It is signalled when served changes.
-	backlog  []task
-	draining bool
-}
+	contexts    sync.Once
+	serialKinds kindSet   // Some serial context implements each of these.
+	serial      Comm      // The serial contexts were made for it. It belongs to the call that has the turn.
+	alone       operation // It serves the calls that find no other in flight.
 
-// A task is a non-blocking call.
-type task struct {
-	ticket     uint64
-	call       Call
-	custom     func(*Comm) error
-	request    *job.Request // It is nil for Free.
-	generation uint64       // This tells the call from later ones that reuse the request.
+	tasks
 }
 
 // NewQueue returns the queue of a communicator whose context has been bound to these ranks. It
 // involves no other rank and no component. The queue owns the context, and frees it.
 func (s *Set) NewQueue(state *revoke.State, rank int, world []int) *Queue {
-	q := &Queue{set: s, state: state, digester: digester{ranks: len(world)}}
-	q.running.digester = &q.digester
-	q.executor = s.newExecutor(state, rank, world, &q.running)
-	q.comm = q.executor.Comm()
-	q.turn.L = &q.mu
+	q := &Queue{set: s, engine: s.engine, state: state}
+	q.serial = Comm{operation: &q.alone, queue: q, rank: rank, world: world}
+	q.changed.L = q.engine
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.queues[q] = struct{}{}
 	return q
 }
 
-// Counts implements revoke.Progress.
-func (q *Queue) Counts() (called, ended uint64) { return q.issued.Load(), q.served.Load() }
+// AddMonitor must come before the queue's first call.
+func (q *Queue) AddMonitor(m Monitor) { q.monitors = append(q.monitors, m) }
+
+func (q *Queue) makeContexts() {
+	q.serial.makeContexts()
+	for _, each := range q.serial.candidates {
+		if each.serial {
+			q.serialKinds |= each.kinds
+		}
+	}
+	q.initOperation(&q.alone)
+}
+
+func (q *Queue) initOperation(o *operation) {
+	o.digester.ranks = q.serial.Size()
+	o.root = Comm{operation: o, queue: q, rank: q.serial.rank, world: q.serial.world, concurrent: true}
+	o.root.shareContexts(&q.serial)
+}
+
+// oldest returns the number of the first call that has not ended.
+func (q *Queue) oldest() uint64 { return q.ended.Load() + 1 }
 
 // Run runs a collective and returns its error. It keeps no pointer to call.
-func (q *Queue) Run(call *Call) error { return q.serve(q.takeTicket(), call, nil) }
+func (q *Queue) Run(call *Call) error { return q.run(call, nil) }
 
-// Do runs f in turn, as a collective of the caller's own: all ranks call it at the same point. f
-// may use everything that Comm has, but must not call q. The name is for reports.
-func (q *Queue) Do(name string, f func(*Comm) error) error {
-	return q.serve(q.takeTicket(), &Call{Kind: Custom, Name: name}, f)
+// RunFunc runs f as a collective of the caller's own: all ranks call it at the same point. f may use
+// everything that Comm has, but must not call q. The name is for reports.
+func (q *Queue) RunFunc(kind Kind, name string, f func(*Comm) error) error {
+	return q.run(&Call{Kind: kind, Name: name}, f)
 }
+
+func (q *Queue) run(call *Call, f func(*Comm) error) error {
+	q.contexts.Do(q.makeContexts)
+	ended := q.ended.Load()
+	if !q.called.CompareAndSwap(ended, ended+1) {
+		return q.runAsTask(call, f)
+	}
+	defer q.endAlone()
+	if q.freed.Load() {
+		return job.ErrClosed
+	}
+	q.alone.number, q.alone.hasTurn = ended+1, true
+	return q.alone.run(call, f)
+}
+
+// endAlone counts before it looks for later calls, and those are counted before they look for earlier ones. So at
+// least one of them sees the other.
+func (q *Queue) endAlone() {
+	if q.ended.Add(1) != q.called.Load() {
+		q.engine.Lock()
+		q.schedule()
+		q.engine.Unlock()
+	}
+}
+
+func (q *Queue) runAsTask(call *Call, f func(*Comm) error) error {
+	q.engine.Lock()
+	if q.freed.Load() {
+		q.engine.Unlock()
+		return job.ErrClosed
+	}
+	t := q.enqueue(f != nil || q.needsTurn(call.Kind))
+	q.takeWhenReady(t)
+	q.engine.Unlock()
+	defer func() {
+		q.engine.Lock()
+		defer q.engine.Unlock()
+		q.end(t)
+		q.schedule()
+	}()
+	return q.operationFor(t).run(call, f)
+}
+
+func (q *Queue) needsTurn(kind Kind) bool { return q.serialKinds.has(kind) || q.monitors != nil }
 
 // Start is Run without waiting: it completes r, a new Request, with the error. The caller may reuse
 // call and its slices at once.
-func (q *Queue) Start(r *job.Request, call *Call) {
-	t := task{call: *call, request: r, generation: r.Generation()}
+func (q *Queue) Start(r *job.Request, call *Call) { q.start(r, call, nil) }
+
+func (q *Queue) start(r *job.Request, call *Call, f func(*Comm) error) {
+	q.contexts.Do(q.makeContexts)
+	q.engine.Lock()
+	defer q.engine.Unlock()
+	if q.freed.Load() {
+		r.Complete(job.ErrClosed)
+		return
+	}
+	t := q.enqueue(f != nil || q.needsTurn(call.Kind))
+	t.request, t.call, t.f = r, *call, f
 	t.call.Dsts, t.call.Srcs, t.call.Counts = slices.Clone(call.Dsts), slices.Clone(call.Srcs), slices.Clone(call.Counts)
-	q.enqueue(t)
+	if t.polled = t.number == q.oldest() && q.canPoll(call); t.polled {
+		q.perform(t)
+	}
+	q.schedule()
 }
 
-// Go is Do without waiting: it completes r, a new Request, with the error.
-func (q *Queue) Go(r *job.Request, name string, f func(*Comm) error) {
-	q.enqueue(task{call: Call{Kind: Custom, Name: name}, custom: f, request: r, generation: r.Generation()})
+// Join runs the call that will complete r, if it is ready and nobody has taken it, for a caller that is about to
+// wait for r. It needs the engine's lock, and lets go of it meanwhile.
+func (q *Queue) Join(r *job.Request, generation uint64) {
+	if t := q.firstReady(func(t *task) bool { return t.request == r }); t != nil && r.Generation() == generation {
+		t.polled, t.attended = false, true
+		q.perform(t)
+		q.schedule()
+	}
 }
 
 // CreateGroup runs f at once, outside the order of the queue, on a Comm whose rank i is the communicator's
 // ranks[i]. Just those ranks call it, with a tag from 0 up that nothing else uses meanwhile.
 func (q *Queue) CreateGroup(name string, ranks []int, tag int, f func(*Comm) error) error {
-	return q.executor.CreateGroup(name, ranks, pml.MinCollectiveTag-1-tag, f)
+	o := &operation{name: name, number: revoke.Now, tag: pml.MinCollectiveTag - 1 - tag}
+	o.root = Comm{operation: o, queue: q, rank: q.serial.rank, world: q.serial.world, concurrent: true}
+	defer o.root.freeContexts()
+	return o.finish(f(o.root.Subset(ranks)))
 }
 
 // Free frees the communicator once the calls made so far have ended. It does not wait for
 // them. Later calls fail with job.ErrClosed.
 func (q *Queue) Free() {
-	if served := q.served.Load(); !q.issued.CompareAndSwap(served, served+1) {
-		q.enqueue(task{})
+	q.engine.Lock()
+	defer q.engine.Unlock()
+	if q.freed.Swap(true) {
 		return
 	}
-	q.release()
-	q.endTurn()
+	t := q.enqueue(false)
+	if t.fence = true; t.number == q.oldest() {
+		q.perform(t)
+	}
+	q.schedule()
 }
 
-// Flush returns once the calls made so far have ended, and so have let go of their buffers.
+// Flush returns once the calls made so far have ended, and so have let go of their buffers. The engine must have stopped.
 func (q *Queue) Flush() {
-	q.await(q.takeTicket())
-	q.endTurn()
+	q.engine.Lock()
+	defer q.engine.Unlock()
+	t := q.enqueue(false)
+	t.fence = true
+	q.takeWhenReady(t)
+	q.end(t)
+	q.schedule()
 }
 
-// serve is the one place through which every collective passes.
-func (q *Queue) serve(ticket uint64, call *Call, custom func(*Comm) error) error {
-	if q.served.Load() != ticket {
-		q.await(ticket)
-	}
-	returned := false
-	defer func() {
-		if returned {
-			q.endTurn()
-		} else { // The panic is recovered only to name it. Raised again before this returns, it keeps its stack.
-			q.unwind(recover())
-		}
-	}()
-	err := job.ErrClosed
-	if !q.released {
-		err = q.state.Admit(ticket + 1)
-	}
-	if err == nil {
-		q.running.Name, q.running.Number, q.running.Tag = call.Name, ticket+1, q.digester.begin(ticket+1, call)
-		if q.monitors != nil {
-			defer q.after()
-			err = q.before(call)
-		}
-		switch {
-		case err != nil:
-		case custom != nil:
-			err = custom(q.comm)
-		case call.Kind == Barrier: // A barrier has no buffers to stage.
-			err = q.comm.Barrier()
-		default:
-			err = q.stage.run(q.comm, call)
-		}
-		err = q.executor.Finish(err)
-	}
-	returned = true
-	return err
-}
-
-// unwind ends the turn of a call that has panicked with a value, or has called runtime.Goexit.
-func (q *Queue) unwind(value any) {
-	q.executor.Abandon(unwindError(value))
-	q.endTurn()
-	if value != nil {
-		panic(value)
-	}
-}
-
-const goexit = "the operation has called runtime.Goexit"
-
-var errGoexit = fmt.Errorf("%w: %s", revoke.ErrRevoked, goexit)
-
-// unwindError says why a call has not returned, given what recover has.
-func unwindError(value any) error {
-	if value == nil {
-		return errors.New(goexit)
-	}
-	return fmt.Errorf("panic: %v", value)
-}
-
-func (q *Queue) takeTicket() uint64 { return q.issued.Add(1) - 1 }
-
-func (q *Queue) await(ticket uint64) {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	for q.served.Load() != ticket {
-		q.turn.Wait()
-	}
-}
-
-// endTurn lets the next call run. It counts before it looks for waiters, and a waiter takes its ticket before it
-// looks at the count, so at least one of them sees the other.
-func (q *Queue) endTurn() {
-	if q.served.Add(1) != q.issued.Load() {
-		q.mu.Lock()
-		q.turn.Broadcast()
-		q.mu.Unlock()
-	}
-}
-
-func (q *Queue) enqueue(t task) {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	t.ticket = q.takeTicket()
-	q.backlog = append(q.backlog, t)
-	if !q.draining {
-		q.draining = true
-		q.set.countDrainers(+1)
-		go q.drain()
-	}
-}
-
-func (q *Queue) drain() {
-	drained := false
-	defer func() {
-		if drained {
-			q.set.countDrainers(-1)
-		} else { // An operation has called runtime.Goexit.
-			go q.drain()
-		}
-	}()
-	for !drained {
-		q.mu.Lock()
-		if drained = len(q.backlog) == 0; drained {
-			q.draining = false
-			q.mu.Unlock()
-		} else {
-			q.performNextAndUnlock()
-		}
-	}
-}
-
-// RunIfNext runs the call that will complete that generation of r, if it is the next and has not begun. A
-// caller that is about to wait for r anyway thus saves two hand-overs between threads, which cost
-// tens of microseconds.
-func (q *Queue) RunIfNext(r *job.Request, generation uint64) {
-	q.mu.Lock()
-	if len(q.backlog) == 0 || q.backlog[0].request != r || q.backlog[0].generation != generation {
-		q.mu.Unlock()
-		return
-	}
-	q.performNextAndUnlock()
-}
-
-func (q *Queue) performNextAndUnlock() {
-	t := q.backlog[0]
-	q.backlog[0] = task{}
-	if len(q.backlog) == 1 {
-		q.backlog = q.backlog[:0] // This keeps its memory for the next call.
-	} else {
-		q.backlog = q.backlog[1:]
-	}
-	q.mu.Unlock()
-	q.perform(&t)
-}
-
-func (q *Queue) perform(t *task) {
-	if t.request == nil {
-		q.await(t.ticket)
-		q.release()
-		q.endTurn()
-		return
-	}
-	err := errGoexit // It stays if serve neither returns nor panics.
-	defer func() {
-		// No caller could recover a panic on this goroutine, so it becomes the request's error.
-		if value := recover(); value != nil {
-			err = fmt.Errorf("%w: %w\n\n%s", revoke.ErrRevoked, unwindError(value), debug.Stack())
-		}
-		q.set.engine.Lock()
-		defer q.set.engine.Unlock()
-		t.request.Complete(err)
-	}()
-	err = q.serve(t.ticket, &t.call, t.custom)
-}
-
-// release frees the communicator. It needs the turn.
+// release frees the communicator. No call runs any more.
 func (q *Queue) release() {
-	if q.released {
-		return
+	q.contexts.Do(func() {}) // A later call must make none.
+	q.serial.freeContexts()
+	q.alone.root.freeContexts()
+	for _, o := range q.idle {
+		o.root.freeContexts()
 	}
-	q.released = true
-	q.executor.Free()
-	s := q.set
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	delete(s.queues, q)
+	q.engine.Lock()
+	q.state.Free()
+	q.engine.Unlock()
+	q.set.mu.Lock()
+	defer q.set.mu.Unlock()
+	delete(q.set.queues, q)
 }

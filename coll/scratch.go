@@ -40,16 +40,16 @@ func (c *Comm) Scratch(n int) []byte {
 	if n == 0 {
 		return nil
 	}
-	s := c.set.pool.get(n)
+	s := c.queue.set.pool.get(n)
 	c.held = append(c.held, s)
 	return s.bytes[:n:n]
 }
 
 // releaseScratch returns all but the first keep buffers to the pool.
-func (s *sharedState) releaseScratch(keep int) {
-	for i := len(s.held) - 1; i >= keep; i-- {
-		s.set.pool.put(s.held[i])
-		s.held[i], s.held = nil, s.held[:i]
+func (c *Comm) releaseScratch(keep int) {
+	for i := len(c.held) - 1; i >= keep; i-- {
+		c.queue.set.pool.put(c.held[i])
+		c.held[i], c.held = nil, c.held[:i]
 	}
 }
 

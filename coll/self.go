@@ -8,6 +8,8 @@ import (
 // A selfContext serves a communicator of one rank, where every collective is at most a copy.
 type selfContext struct{ c *Comm }
 
+func newSelfContext(c *Comm) Context { return selfContext{c} }
+
 func (selfContext) Free()                                 {}
 func (selfContext) Barrier() error                        { return nil }
 func (selfContext) Bcast(datatype.Buffer, int) error      { return nil }
@@ -42,6 +44,14 @@ func (s selfContext) Scan(dst, src []byte, k op.Kernel) error { return s.Allredu
 
 func (s selfContext) ReduceScatter(dst, src []byte, _ []int, k op.Kernel) error {
 	return s.Allreduce(dst, src, k)
+}
+
+// NeighborExchange sends messages, as they check the sizes of the blocks.
+func (s selfContext) NeighborExchange(dst []datatype.Buffer, _ []int, src []datatype.Buffer, _ []int) error {
+	for i := range dst { // Each edge has both its ends here.
+		s.c.Exchange(dst[i], 0, src[i], 0)
+	}
+	return nil
 }
 
 func (s selfContext) copy(dst, src datatype.Buffer) error {

@@ -1,7 +1,6 @@
 package coll
 
 import (
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -30,10 +29,11 @@ type Set struct {
 	pool scratchPool
 	keys atomic.Uint64 // NewKey has made this many on this rank.
 
-	mu       sync.Mutex
-	queues   map[*Queue]struct{} // These have not been released yet.
-	drainers int                 // This counts the goroutines that run non-blocking calls.
-	drained  sync.Cond
+	workers sync.WaitGroup
+	polled  polledQueues
+
+	mu     sync.Mutex
+	queues map[*Queue]struct{} // These have not been released yet.
 }
 
 // Open opens the components that params allow. Start follows once all ranks have opened theirs.
@@ -42,11 +42,7 @@ func Open(env job.Env, params *mca.Params) (*Set, error) {
 	if err != nil {
 		return nil, err
 	}
-	if !slices.ContainsFunc(modules, func(m mca.Opened[Module]) bool { return m.Name == fallback }) {
-		return nil, errors.New("coll: the " + fallback + " component is not linked into this program")
-	}
 	s := &Set{env: env, params: params, modules: modules, engine: env.Engine(), queues: map[*Queue]struct{}{}}
-	s.drained.L = &s.mu
 	for _, m := range modules {
 		if o, ok := m.Module.(observer); ok {
 			s.observers = append(s.observers, o)
@@ -75,59 +71,14 @@ func (s *Set) Close() {
 	queues := slices.Collect(maps.Keys(s.queues))
 	s.mu.Unlock()
 	for _, q := range queues {
-		q.await(q.takeTicket())
-		q.release()
-		q.endTurn()
+		q.Free()
+		q.Flush()
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for s.drainers > 0 {
-		s.drained.Wait()
-	}
+	s.workers.Wait()
 }
 
-func (s *Set) countDrainers(change int) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.drainers += change; s.drainers == 0 {
-		s.drained.Broadcast()
-	}
-}
-
-// A candidate is a context that may take a call, with the component that made it.
-type candidate struct {
-	Context
-	module int // This indexes the Set's modules.
-}
-
-// makeContexts asks each component for its contexts, and puts the overrides first.
-func (c *Comm) makeContexts() {
-	if c.Size() == 1 {
-		c.candidates = []candidate{{Context: selfContext{c}}}
-		return
-	}
-	var overrides, others []candidate
-	for i, m := range c.set.modules {
-		if c.transient && m.Name != fallback {
-			continue
-		}
-		if o, ok := m.Module.(claimer); ok {
-			overrides = append(overrides, candidate{o.Claim(c), i})
-		}
-		others = append(others, candidate{m.Module.NewContext(c), i})
-	}
-	c.candidates = slices.DeleteFunc(append(overrides, others...), func(each candidate) bool { return each.Context == nil })
-}
-
-// Announce names the algorithm with which a context takes its call, for coll_base_verbose.
-func (c *Comm) Announce(algorithm string) {
-	if c.set.watched {
-		c.report(algorithm)
-	}
-}
-
-func (c *Comm) report(algorithm string) {
-	s := c.set
+// report tells the observers and the log which algorithm takes a call.
+func (s *Set) report(c *Comm, algorithm string) {
 	component := s.modules[c.module].Name
 	for _, o := range s.observers {
 		o.Observe(c, c.kind, component, algorithm)
@@ -135,13 +86,23 @@ func (c *Comm) report(algorithm string) {
 	if !Framework.Verbose(s.params, logChanges) {
 		return
 	}
-	if c.logged == nil {
-		c.logged = new([kinds]string)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	level, choice, key := logChanges, component+" "+algorithm, logKey{kind: c.kind}
+	if c.peers != nil {
+		key.subset = &c.peers[0]
 	}
-	level, choice := logChanges, component+" "+algorithm
-	if c.logged[c.kind] == choice {
+	if c.queue.logged == nil {
+		c.queue.logged = map[logKey]string{}
+	} else if c.queue.logged[key] == choice {
 		level = logEveryCall
 	}
-	c.logged[c.kind] = choice
+	c.queue.logged[key] = choice
 	Framework.Logf(s.params, level, "%v on %d ranks: %s", c.kind, c.Size(), choice)
+}
+
+// A logKey names a collective of a communicator, or of one of its subsets.
+type logKey struct {
+	kind   Kind
+	subset *int // It points at the subset's ranks, and is nil for the whole.
 }

@@ -48,8 +48,8 @@ func (c *Comm) Exchange(dst datatype.Buffer, from int, src datatype.Buffer, to i
 
 // Start starts what has been posted, for an algorithm that has local work to do before it waits.
 func (c *Comm) Start() {
-	c.engine.Lock()
-	defer c.engine.Unlock()
+	c.queue.engine.Lock()
+	defer c.queue.engine.Unlock()
 	c.start()
 }
 
@@ -63,8 +63,8 @@ func (c *Comm) WaitAll() {
 // Wait starts what has been posted, and waits for t and all transfers that were posted before it.
 func (c *Comm) Wait(t Transfer) {
 	n := max(int(t-c.finished)+1, 0)
-	c.engine.Lock()
-	defer c.engine.Unlock() // A panic takes the lock again, to abandon the collective.
+	c.queue.engine.Lock()
+	defer c.queue.engine.Unlock() // A panic takes the lock again, to abandon the collective.
 	c.start()
 	for i := range c.transfers[:n] {
 		c.complete(&c.transfers[i])
@@ -76,19 +76,19 @@ func (c *Comm) Wait(t Transfer) {
 
 // start needs the engine's lock.
 func (c *Comm) start() {
-	context := c.state.Context
+	context := c.queue.state.Context
 	for ; c.started < len(c.transfers); c.started++ {
-		if c.engine.Err() != nil || c.state.Freed() {
-			c.abandon(cmp.Or(c.state.Err(), c.engine.Err(), job.ErrClosed))
+		if c.queue.engine.Err() != nil || c.queue.state.Freed() {
+			c.abandon(cmp.Or(c.queue.state.Err(), c.queue.engine.Err(), job.ErrClosed))
 			continue
 		}
 		t := &c.transfers[c.started]
-		t.request = c.engine.NewRequest()
+		t.request = c.queue.engine.NewRequest()
 		switch {
 		case t.receive:
-			context.Recv(t.request, t.buf, c.peer(t.peer), c.running.Tag)
+			context.Recv(t.request, t.buf, c.peer(t.peer), c.tag)
 		case c.err == nil:
-			context.Send(t.request, t.buf, c.peer(t.peer), c.running.Tag, 0)
+			context.Send(t.request, t.buf, c.peer(t.peer), c.tag, 0)
 		default:
 			context.Send(t.request, datatype.Buffer{}, c.peer(t.peer), c.tagWith(failedDigest), 0)
 		}
@@ -106,13 +106,15 @@ func (c *Comm) complete(t *transfer) {
 		if r.Call = c.WaitingFor(t.peer); !t.receive {
 			r.Call.Direction = job.ToPeer
 		}
-		c.state.Withdraw(r)
+		c.queue.state.Withdraw(r)
 	}
-	status, err := c.engine.Wait(r)
+	c.waiting = true
+	status, err := c.queue.engine.Wait(r)
+	c.waiting = false
 	switch {
 	case err != nil && !errors.Is(err, job.ErrTruncated):
 		c.abandon(err)
-	case err != nil || t.receive && (status.Bytes != t.buf.Size() || status.Tag != c.running.Tag):
+	case err != nil || t.receive && (status.Bytes != t.buf.Size() || status.Tag != c.tag):
 		c.mismatch(t.peer, status.Tag, messageSize(status, err), sizeError(c.peer(t.peer), status.Bytes, t.buf.Size(), err), false)
 	}
 }

@@ -49,6 +49,21 @@ func (m *communicator) begin(call envelope, a algorithm) error {
 	return err
 }
 
+// CanPoll holds for calls in which a rank posts in its cell, and then only reads until it has all that it needs.
+func (m *communicator) CanPoll(kind coll.Kind, bytes int) bool {
+	if m.segment == nil || bytes > inlineSize {
+		return false
+	}
+	switch kind {
+	case coll.Bcast:
+		return m.plan.bcast(bytes) != declined
+	case coll.Barrier, coll.Reduce, coll.Allreduce:
+		a := m.plan.reduction(bytes, 1, everyone)
+		return a == flat || a == pair
+	}
+	return false
+}
+
 // checkSender reads the post of the rank whose message this one is about to wait for, if data goes one way
 // between two ranks. With another size, that rank would only post, and never learn of the wait.
 func (seg *segment) checkSender() {

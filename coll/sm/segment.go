@@ -157,6 +157,9 @@ func (seg *segment) publishCell(s step, offset uint32) {
 
 func (seg *segment) post(data []byte) error {
 	if len(data) <= inlineSize { // This spares a short collective the calls of the general case.
+		if seg.posted[seg.now.cell()].step == seg.now { // The call has posted before it was suspended.
+			return nil
+		}
 		err := seg.acquireCell(seg.now)
 		if err == nil {
 			copy(seg.own.cells[seg.now.cell()].inline[:], data)
@@ -212,8 +215,8 @@ func (seg *segment) heardFromAll() { seg.consumed = seg.now }
 // advance moves on to the call's next step.
 func (seg *segment) advance() { seg.moveTo(seg.now + 1) }
 
-// endCall moves on to the next call, whether or not this one was completed. A rank whose job or communicator
-// has failed stays where it is, or those that have yet to hear of that would take it for a mismatch.
+// endCall moves on to the next call, whether or not this one was completed. A suspended call stays where it is.
+// So does a rank whose job or communicator has failed, or those that have yet to hear would take it for a mismatch.
 func (seg *segment) endCall() {
 	if !seg.stopped.Load() && !seg.comm.Abandoned() {
 		seg.moveTo(seg.now.nextCall())

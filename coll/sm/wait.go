@@ -36,6 +36,9 @@ func (a *awaited) Holds() bool {
 
 // awaitPost waits until a rank's cell has its post for this step.
 func (seg *segment) awaitPost(rank int, c *cell) error {
+	if err := seg.suspend(); err != nil {
+		return err
+	}
 	if seg.spinFor(c, seg.spins) || seg.yields && seg.yieldFor(c) {
 		return nil
 	}
@@ -46,6 +49,15 @@ func (seg *segment) awaitPost(rank int, c *cell) error {
 		return fmt.Errorf("%w: rank %d of the job has left %v early, having met a mismatch itself", job.ErrMismatch, seg.world[rank], seg.call)
 	}
 	return nil
+}
+
+// suspend returns an error if the call is polled, and so must not wait.
+func (seg *segment) suspend() error {
+	err := seg.comm.Suspend()
+	if err != nil {
+		seg.moveTo(seg.now) // The next attempt may be long in coming, and a waiter must not miss the post.
+	}
+	return err
 }
 
 // spinFor looks at a cell, and not at the owner's progress, or that line would have to be fetched back.
@@ -99,6 +111,9 @@ func (seg *segment) awaitConsumed(past step) error {
 
 func (seg *segment) await(rank int, s step, c *cell) error {
 	seg.moveTo(seg.now) // Its fence finds any waiter that publishCell has missed.
+	if err := seg.comm.Suspend(); err != nil {
+		return err
+	}
 	engine := seg.env.Engine()
 	engine.Lock()
 	defer engine.Unlock()

@@ -101,6 +101,21 @@ func (m *communicator) Alltoallv(dst, src []datatype.Buffer) error {
 	return coll.ErrSkip
 }
 
+// NeighborExchange has all its transfers open at once, since a rank has few neighbours.
+func (m *communicator) NeighborExchange(dst []datatype.Buffer, from []int, src []datatype.Buffer, to []int) error {
+	if m.userOnly {
+		return coll.ErrSkip
+	}
+	m.call.Announce("linear")
+	for i, rank := range to {
+		m.call.Isend(src[i], rank)
+	}
+	for i, rank := range from {
+		m.call.Irecv(dst[i], rank)
+	}
+	return nil
+}
+
 func (m *communicator) Reduce(dst, src []byte, k op.Kernel, root int) error {
 	if run, ok := reduce.choose(m, len(src), k.Commutative()); ok {
 		run(&m.call, dst, src, k, root)

@@ -23,7 +23,7 @@ var (
 )
 
 func init() {
-	coll.Register(coll.Component{Name: "tuned", Priority: 30, Open: open,
+	coll.Register(coll.Component{Name: "tuned", Priority: 30, Always: true, Open: open,
 		Help: "every collective over point-to-point messages, with algorithms chosen by a table"})
 }
 
@@ -98,6 +98,9 @@ func (p *module) Start() error {
 	}
 	return nil
 }
+
+// Concurrent holds, as a context keeps only memory from one call to the next.
+func (*module) Concurrent() {}
 
 // Claim takes the calls that fit a user's rule. It costs nothing on a communicator that none fits.
 func (p *module) Claim(c *coll.Comm) coll.Context {

@@ -10,6 +10,7 @@ import (
 
 // An observer is a component that serves no communicator, and notes which algorithms the others run.
 type observer struct {
+	mu sync.Mutex
 	// first is the choice for the latest call. What that builds on comes later, and is not kept.
 	first choice
 }
@@ -29,12 +30,11 @@ var (
 )
 
 func init() {
-	coll.Register(coll.Component{Name: "observer", Open: func(env job.Env, params *mca.Params) (coll.Module, error) {
+	coll.Register(coll.Component{Name: "observer", Always: true, Open: func(env job.Env, params *mca.Params) (coll.Module, error) {
 		w := new(observer)
 		observers.Store(rankKey{observerJob.In(params), env.Rank()}, w)
 		return w, nil
 	}})
-	coll.Framework.Imply("observer")
 }
 
 func observerOf(job string, rank int) *observer {
@@ -45,6 +45,8 @@ func observerOf(job string, rank int) *observer {
 func (*observer) NewContext(*coll.Comm) coll.Context { return nil }
 
 func (w *observer) Observe(_ *coll.Comm, _ coll.Kind, component, algorithm string) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
 	if w.first == (choice{}) {
 		w.first = choice{component, algorithm}
 	}
@@ -52,6 +54,8 @@ func (w *observer) Observe(_ *coll.Comm, _ coll.Kind, component, algorithm strin
 
 // take returns the first choice since it was last called.
 func (w *observer) take() choice {
+	w.mu.Lock()
+	defer w.mu.Unlock()
 	first := w.first
 	w.first = choice{}
 	return first

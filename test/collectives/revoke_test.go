@@ -93,7 +93,8 @@ func TestRevocationEndsPendingCalls(t *testing.T) {
 		go func() { _, err := c.Recv(mpi.Ptr(new(int)), peer, 3); blocked <- err }()
 		go func() { _, err := c.Probe(context.Background(), peer, 4); blocked <- err }()
 
-		faulty, queued := c.Iallreduce(word, word, faultySum(c, badOperand)), c.Ibarrier()
+		// Each rank takes the other for the root, so only the revocation can end the second call.
+		faulty, queued := c.Iallreduce(word, word, faultySum(c, badOperand)), c.Ibcast(mpi.Ptr(new(int)), peer)
 		if _, err := faulty.Wait(); c.Rank() == 0 {
 			requireRevoked(t, err, "collectives.badOperand")
 		}

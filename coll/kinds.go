@@ -27,21 +27,66 @@ const (
 	ReduceScatter
 	Scan
 	Exscan
+	NeighborAllgather
+	NeighborAlltoall
+	NeighborAlltoallv
 
-	kinds
+	// Custom is the kind of a function given to [Queue.RunFunc], unless [NewKind] has made it one.
+	Custom
 )
 
-var kindNames = [kinds]string{
+var kindNames = []string{
 	"Barrier", "Bcast", "Gather", "Gatherv", "Scatter", "Scatterv", "Allgather", "Allgatherv",
 	"Alltoall", "Alltoallv", "Reduce", "Allreduce", "ReduceScatter", "Scan", "Exscan",
+	"NeighborAllgather", "NeighborAlltoall", "NeighborAlltoallv", "another collective",
+}
+
+// NewKind returns a kind for [Queue.RunFunc], which ranks tell from all others if they disagree about a call.
+// Only Starling's core calls it, as it is initialized, so all programs number the kinds alike.
+func NewKind(name string) Kind {
+	if len(kindNames) == maxKinds {
+		panic("coll: a digest has no room for the kind " + name)
+	}
+	kindNames = append(kindNames, name)
+	return Kind(len(kindNames) - 1)
 }
 
 // String returns the name of the blocking call in package mpi.
 func (k Kind) String() string {
-	if k >= kinds {
+	if int(k) >= len(kindNames) {
 		return "Kind(" + strconv.Itoa(int(k)) + ")"
 	}
 	return kindNames[k]
+}
+
+func reduces(kind Kind) bool { return kind >= Reduce && kind <= Exscan }
+
+func hasRoot(kind Kind) bool { return kind >= Bcast && kind <= Scatterv || kind == Reduce }
+
+// A kindSet has a bit for each Kind.
+type kindSet uint64
+
+func (s kindSet) has(kind Kind) bool { return s>>(kind%64)&1 != 0 }
+
+// kindsOf returns the collectives that a context implements.
+func kindsOf(x Context) kindSet {
+	return implements[Barrierer](x, Barrier) | implements[Bcaster](x, Bcast) |
+		implements[Gatherer](x, Gather) | implements[Gatherver](x, Gatherv) |
+		implements[Scatterer](x, Scatter) | implements[Scatterver](x, Scatterv) |
+		implements[Allgatherer](x, Allgather) | implements[Allgatherver](x, Allgatherv) |
+		implements[Alltoaller](x, Alltoall) | implements[Alltoallver](x, Alltoallv) |
+		implements[Reducer](x, Reduce) | implements[Allreducer](x, Allreduce) | implements[ReduceScatterer](x, ReduceScatter) |
+		implements[Scanner](x, Scan) | implements[Exscanner](x, Exscan) |
+		implements[NeighborExchanger](x, NeighborAllgather, NeighborAlltoall, NeighborAlltoallv)
+}
+
+func implements[I any](x Context, kinds ...Kind) (set kindSet) {
+	if _, ok := x.(I); ok {
+		for _, kind := range kinds {
+			set |= 1 << kind
+		}
+	}
+	return set
 }
 
 // The optional interfaces of a Context follow, one for each collective. These rules hold for all.
@@ -132,5 +177,12 @@ type (
 	// src may be dst.
 	Exscanner interface {
 		Exscan(dst, src []byte, k op.Kernel) error
+	}
+
+	// A NeighborExchanger serves all the neighbour collectives. It sends src[i] to rank to[i], and receives dst[i]
+	// from rank from[i]. A rank may be listed several times, and be this one; the blocks of two ranks then match
+	// in the order listed. The ranks share no sizes.
+	NeighborExchanger interface {
+		NeighborExchange(dst []datatype.Buffer, from []int, src []datatype.Buffer, to []int) error
 	}
 )

@@ -1,0 +1,143 @@
+package coll
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+
+	"github.com/starling-mpi/starling/pml"
+)
+
+// An operation is the state of one collective that runs, with all the collectives that it is built of. It is
+// reused from call to call.
+type operation struct {
+	name     string // It is what the user called.
+	number   uint64 // It is revoke.Now for a call that is outside the communicator's order.
+	tag      int
+	digester digester
+	task     *task // It is nil if the call has found no other in flight.
+	hasTurn  bool
+	polled   bool // The call must not wait.
+
+	err       error
+	abandoned bool
+	waiting   bool // The engine's lock guards it.
+	awaited   revocable
+	held      []*scratch
+	stage     stage
+
+	root Comm // Calls are dispatched on it. It has the communicator's serial contexts, and concurrent ones of its own.
+}
+
+// A Monitor is told of each call on a Queue.
+type Monitor interface {
+	// Before may use c as a function given to [Queue.RunFunc] may. An error takes the place of the call, and
+	// of later monitors, so it must come on all ranks alike.
+	Before(c *Comm, call Call) error
+	// After follows each call, even one that has failed.
+	After(name string)
+}
+
+// run is the one place through which every collective passes. It runs f if that is not nil, and else the call.
+func (o *operation) run(call *Call, f func(*Comm) error) error {
+	q := o.root.queue
+	// A revocation takes effect only when the calls before the one that has failed have ended.
+	err := q.state.Admit(q.oldest())
+	if err != nil {
+		return err
+	}
+	returned := false
+	defer func() {
+		if !returned { // The panic is recovered only to name it. Raised again before this returns, it keeps its stack.
+			o.unwind(recover())
+		}
+	}()
+	o.name, o.tag = call.Name, o.digester.begin(o.number, call)
+	if o.hasTurn && q.serial.operation != o {
+		q.serial.bind(o)
+	}
+	if q.monitors != nil {
+		defer o.after()
+		err = o.before(call)
+	}
+	if f == nil && !q.serialKinds.has(call.Kind) {
+		o.passTurn()
+	}
+	switch {
+	case err != nil:
+	case f != nil:
+		err = f(&q.serial)
+	case call.Kind == Barrier: // A barrier has no buffers to stage.
+		err = o.root.Barrier()
+	default:
+		err = o.stage.run(&o.root, call)
+	}
+	if f != nil || !o.root.isClean(0) {
+		err = o.finish(err)
+	}
+	returned = true
+	return err
+}
+
+// before gives the monitors a digest that is the same on ranks that disagree about the call.
+func (o *operation) before(call *Call) error {
+	q := o.root.queue
+	defer func(tag int) { o.tag = tag }(o.tag)
+	o.tag = pml.CollectiveTag(uint8(o.number), monitorDigest)
+	for _, m := range q.monitors {
+		if err := m.Before(&q.serial, *call); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (o *operation) after() {
+	for _, m := range o.root.queue.monitors {
+		m.After(o.name)
+	}
+}
+
+// passTurn gives up the serial contexts for the rest of the call.
+func (o *operation) passTurn() {
+	if o.hasTurn && o.task != nil && o.root.queue.monitors == nil {
+		q := o.root.queue
+		q.engine.Lock()
+		defer q.engine.Unlock()
+		o.task.needsTurn = false
+		q.schedule()
+	}
+	o.hasTurn = false
+}
+
+// finish returns when no transfer has a buffer any more. It returns err, or else the error that has been recorded.
+func (o *operation) finish(err error) error {
+	if o.hasTurn {
+		o.root.queue.serial.waitWithSubsets()
+	}
+	o.root.waitWithSubsets()
+	o.root.releaseScratch(0)
+	err = cmp.Or(err, o.err)
+	o.err, o.abandoned = nil, false
+	return err
+}
+
+// unwind revokes the communicator for a call that has panicked with a value, or has called runtime.Goexit.
+func (o *operation) unwind(value any) {
+	engine := o.root.queue.engine
+	engine.Lock()
+	o.root.abandon(unwindError(value))
+	engine.Unlock()
+	_ = o.finish(nil) // The caller has the cause.
+	if value != nil {
+		panic(value)
+	}
+}
+
+// unwindError says why a call has not returned, given what recover has.
+func unwindError(value any) error {
+	if value == nil {
+		return errors.New("the operation has called runtime.Goexit")
+	}
+	return fmt.Errorf("panic: %v", value)
+}

@@ -1,0 +1,177 @@
+package collectives
+
+import (
+	"runtime"
+	"slices"
+	"sync"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/starling-mpi/starling/internal/testkit/testfabric"
+	"github.com/starling-mpi/starling/mpi"
+)
+
+// gatedSum adds, but only once gate is closed.
+func gatedSum(gate <-chan struct{}) mpi.Op {
+	return mpi.NewOp(func(a, b int) int {
+		<-gate
+		return a + b
+	})
+}
+
+// checkOvertaking holds an Iallreduce up until later calls have ended, which they never would one at a time.
+func checkOvertaking(t *testing.T, world *mpi.Comm, later func()) {
+	gate, sum := make(chan struct{}), 1
+	held := world.Iallreduce(mpi.Ptr(&sum), mpi.Ptr(&sum), gatedSum(gate))
+	defer func() {
+		close(gate)
+		require.NoError(t, mpi.WaitAll(held))
+		require.Equal(t, world.Size(), sum)
+	}()
+	later()
+}
+
+func TestLaterCallsOvertakeOverMessages(t *testing.T) {
+	testfabric.Each(t, 3, func(t *testing.T, world *mpi.Comm) {
+		checkOvertaking(t, world, func() {
+			sum := 10
+			r := world.Iallreduce(mpi.Ptr(&sum), mpi.Ptr(&sum), mpi.Sum)
+			requireUsable(t, world)
+			<-r.Done()
+			require.NoError(t, mpi.WaitAll(r))
+			require.Equal(t, 30, sum)
+		})
+	}, mpi.WithParam("coll", "tuned"))
+}
+
+// Neither sm nor han has a Scan.
+func TestCallsOvertakeASerialComponent(t *testing.T) {
+	onEveryDataPath(t, []int{4}, func(t *testing.T, world *mpi.Comm) {
+		checkOvertaking(t, world, func() {
+			count := 1
+			require.NoError(t, world.Scan(mpi.Ptr(&count), mpi.Ptr(&count), mpi.Sum))
+			require.Equal(t, world.Rank()+1, count)
+		})
+	})
+}
+
+// A Reduce of 2 MiB on two ranks goes on to tuned, and must not keep the segment from the next call.
+func TestSMIsFreeOnceItHasDeclined(t *testing.T) {
+	inSharedMemory("").launch(t, 2, func(t *testing.T, world *mpi.Comm, w *observer) {
+		gate, ones := make(chan struct{}), slices.Repeat([]int{1}, 1<<18)
+		held := world.Ireduce(mpi.Slice(ones), mpi.Slice(ones), gatedSum(gate), 0)
+		requireUsable(t, world)
+		assert.Equal(t, "sm", barrierComponent(t, world, w))
+		close(gate)
+		require.NoError(t, mpi.WaitAll(held))
+		require.Equal(t, []int{2 - world.Rank()}, slices.Compact(ones))
+	})
+}
+
+// Each operation waits until all 16 have begun, and nobody waits for a request meanwhile.
+func TestSixteenAdvanceAtOnce(t *testing.T) {
+	setup{}.with("coll", "tuned").launch(t, 2, func(t *testing.T, world *mpi.Comm, _ *observer) {
+		var begun sync.WaitGroup
+		begun.Add(16)
+		meet := mpi.NewOp(func(a, b int) int {
+			begun.Done()
+			begun.Wait()
+			return a + b
+		})
+		sums, requests := make([]int, 16), make([]mpi.Request, 16)
+		for i := range sums {
+			sums[i] = i + 100*world.Rank()
+			requests[i] = world.Iallreduce(mpi.Ptr(&sums[i]), mpi.Ptr(&sums[i]), meet)
+		}
+		begun.Wait()
+		require.NoError(t, mpi.WaitAll(requests...))
+		for i, sum := range sums {
+			require.Equal(t, 2*i+100, sum)
+		}
+	})
+}
+
+// The tags wrap many times. Rank 0 starts all its calls before the others start any, and they finish them in other orders.
+func TestThousandsInFlight(t *testing.T) {
+	const calls = 3000
+	onEveryDataPath(t, []int{3}, func(t *testing.T, world *mpi.Comm) {
+		c, rank, before := dup(t, world), world.Rank(), runtime.NumGoroutine()
+		if rank > 0 {
+			require.NoError(t, world.Barrier())
+		}
+		got, want, requests := make([]int, calls), make([]int, calls), make([]mpi.Request, calls)
+		for i := range got {
+			switch got[i] = i + rank; i % 5 {
+			case 0, 1:
+				requests[i], want[i] = c.Iallreduce(mpi.Ptr(&got[i]), mpi.Ptr(&got[i]), mpi.Sum), 3*i+3
+			case 2:
+				requests[i], want[i] = c.Ibcast(mpi.Ptr(&got[i]), i%3), i+i%3
+			default:
+				requests[i], want[i] = c.Iscan(mpi.Ptr(&got[i]), mpi.Ptr(&got[i]), mpi.Sum), (rank+1)*i+rank*(rank+1)/2
+			}
+		}
+		assert.Less(t, runtime.NumGoroutine()-before, calls/10)
+		if rank == 0 {
+			require.NoError(t, world.Barrier())
+		} else if rank == 1 {
+			slices.Reverse(requests)
+		}
+		require.NoError(t, c.Free())
+		require.NoError(t, mpi.WaitAll(requests...))
+		require.Equal(t, want, got)
+	})
+}
+
+// A short call in shared memory starts on its caller's goroutine. It must end however the program goes on.
+func TestSMShortCallsEndInEveryWay(t *testing.T) {
+	inBothForms(t, inSharedMemory(""), 3, func(t *testing.T, world *mpi.Comm, _ *observer) {
+		require.NoError(t, world.Barrier())
+		ways := []func(mpi.Request){
+			func(mpi.Request) {},
+			func(r mpi.Request) { <-r.Done() },
+			func(r mpi.Request) { _, _, err := mpi.WaitAny(r); require.NoError(t, err) },
+			func(r mpi.Request) {
+				for !r.Test() {
+				}
+			},
+		}
+		for i := range 192 {
+			root, got := i%3, i+world.Rank()
+			r, want := mpi.Request{}, got
+			switch buf := mpi.Ptr(&got); i / 3 % 4 {
+			case 0:
+				r, want = world.Iallreduce(buf, buf, mpi.Sum), 3*i+3
+			case 1:
+				r, want = world.Ibcast(buf, root), i+root
+			case 2:
+				if r = world.Ireduce(buf, buf, mpi.Sum, root); world.Rank() == root {
+					want = 3*i + 3
+				}
+			default:
+				r = world.Ibarrier()
+			}
+			if i >= 144 {
+				requireUsable(t, world)
+			}
+			ways[(i/12+world.Rank())%len(ways)](r)
+			require.NoError(t, mpi.WaitAll(r))
+			require.Equal(t, want, got)
+		}
+	})
+}
+
+// Rank 0 fails in its second call while its first is still running. The others must not wait for its part in that.
+func TestPanicEndsEarlierCallsInFlight(t *testing.T) {
+	setup{}.with("coll", "tuned").with("coll_base_mismatch_grace", "1h").launch(t, 2, func(t *testing.T, world *mpi.Comm, _ *observer) {
+		c, word := dup(t, world), mpi.Ptr(new(int))
+		first := c.Ibcast(mpi.Ptr(new(int)), 1-c.Rank()) // Each rank takes the other for the root.
+		second := c.Iallreduce(word, word, faultySum(c, badOperand))
+		requireRevoked(t, mpi.WaitAll(first), "bad operand")
+		if err := mpi.WaitAll(second); c.Rank() == 0 {
+			requireRevoked(t, err, "bad operand")
+		}
+		requireUsable(t, world)
+	})
+}
