@@ -96,12 +96,12 @@ func differenceError(diff difference, rank, peer int, sizes error) error {
 		job.ErrMismatch, rank, diff.own, peer)
 }
 
-// Until waits for a condition, for a context that waits by other means than transfers. It needs the
-// engine's lock. An error, as when the communicator is revoked, leaves the collective half done.
+// Until waits for a condition, for a context that waits by other means than transfers. It needs the engine's lock.
+// It fails if the communicator is revoked, or if the rank that the condition names has died without making it
+// hold. An error leaves the collective half done.
 func (c *Comm) Until(condition job.Explainer) error {
-	c.awaited = revocable{condition, c.queue.state}
-	c.waiting = true
-	err := cmp.Or(c.queue.engine.Until(context.Background(), &c.awaited), c.queue.state.Err())
+	c.awaited, c.waiting = interruptible{Explainer: condition, queue: c.queue}, true
+	err := cmp.Or(c.queue.engine.Until(context.Background(), &c.awaited), c.queue.state.Err(), c.awaited.lost)
 	c.waiting = false
 	if err != nil {
 		c.abandon(err)
@@ -109,10 +109,22 @@ func (c *Comm) Until(condition job.Explainer) error {
 	return err
 }
 
-// A revocable is a condition that also holds once its communicator is revoked.
-type revocable struct {
+// An interruptible is a condition that also holds once its communicator is revoked, or its rank is lost.
+type interruptible struct {
 	job.Explainer
-	state *revoke.State
+	queue *Queue
+	lost  error
 }
 
-func (r *revocable) Holds() bool { return r.Explainer.Holds() || r.state.Err() != nil }
+func (w *interruptible) Holds() bool {
+	q := w.queue
+	if w.Explainer.Holds() || q.state.Err() != nil {
+		return true
+	}
+	if len(q.engine.Losses()) > 0 {
+		if call := w.Explain(); call.Direction != job.NoPeer && call.Peer >= 0 {
+			w.lost = q.engine.Lost(q.serial.world[call.Peer])
+		}
+	}
+	return w.lost != nil
+}

@@ -22,7 +22,7 @@ type operation struct {
 	err       error
 	abandoned bool
 	waiting   bool // The engine's lock guards it.
-	awaited   revocable
+	awaited   interruptible
 	held      []*scratch
 	stage     stage
 

@@ -12,17 +12,11 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/starling-mpi/starling/internal/bootstrap/inprocess"
+	"github.com/starling-mpi/starling/internal/core"
 	"github.com/starling-mpi/starling/internal/jobenv"
 	"github.com/starling-mpi/starling/mpi"
 	"github.com/starling-mpi/starling/mpi/mpitest"
 )
-
-type asMember struct {
-	mpi.Option
-	member jobenv.Member
-}
-
-func (s asMember) Member() jobenv.Member { return s.member }
 
 // runSessions is mpitest.Run for ranks that call Finalize themselves.
 func runSessions(t *testing.T, ranks int, body func(*mpi.Session), opts ...mpi.Option) {
@@ -30,7 +24,7 @@ func runSessions(t *testing.T, ranks int, body func(*mpi.Session), opts ...mpi.O
 	var running sync.WaitGroup
 	for _, member := range jobenv.InProcess(inprocess.NewGroup(ranks, t.Output()).Conns()) {
 		running.Go(func() {
-			if s, err := mpi.Init(append([]mpi.Option{asMember{member: member}}, opts...)...); assert.NoError(t, err) {
+			if s, err := mpi.Init(append([]mpi.Option{core.WithMember(member)}, opts...)...); assert.NoError(t, err) {
 				body(s)
 			}
 		})

@@ -11,6 +11,7 @@ import (
 
 	"github.com/starling-mpi/starling/internal/bootstrap"
 	"github.com/starling-mpi/starling/internal/bootstrap/inprocess"
+	"github.com/starling-mpi/starling/internal/core"
 	"github.com/starling-mpi/starling/internal/jobenv"
 	"github.com/starling-mpi/starling/mpi"
 )
@@ -62,14 +63,6 @@ func TestSMLetsMessagesMove(t *testing.T) {
 	})
 }
 
-// asMember gives mpi.Init a place in a group, for a job that must fail without failing its test.
-type asMember struct {
-	mpi.Option
-	member jobenv.Member
-}
-
-func (s asMember) Member() jobenv.Member { return s.member }
-
 // The last rank dies while the others wait for its post, and while a root waits for it to make room.
 func TestSMFailsWithTheJob(t *testing.T) {
 	for name, wait := range map[string]func(*mpi.Comm) error{
@@ -81,7 +74,7 @@ func TestSMFailsWithTheJob(t *testing.T) {
 		setUp.Add(3)
 		for rank, member := range jobenv.InProcess(group.Conns()) {
 			ranks.Go(func() {
-				s, err := mpi.Init(asMember{member: member}, mpi.WithParam("coll_sm_setup_after", "0"))
+				s, err := mpi.Init(core.WithMember(member), mpi.WithParam("coll_sm_setup_after", "0"))
 				assert.NoError(t, errors.Join(err, s.World().Barrier()))
 				setUp.Done()
 				if rank == 2 {
@@ -122,7 +115,7 @@ func TestSMDoesNotTakeAFailureForAMismatch(t *testing.T) {
 	var ranks sync.WaitGroup
 	for rank, member := range jobenv.InProcess(conns) {
 		ranks.Go(func() {
-			s, err := mpi.Init(asMember{member: member}, mpi.WithParam("coll_sm_setup_after", "0"))
+			s, err := mpi.Init(core.WithMember(member), mpi.WithParam("coll_sm_setup_after", "0"))
 			assert.NoError(t, errors.Join(err, s.World().Barrier()))
 			if rank == 0 {
 				close(setUp)
