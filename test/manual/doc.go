@@ -1,5 +1,7 @@
-// Package manual holds the Markdown pages to the product. What is done with a fenced block depends
-// on its language:
+// Package manual holds the Markdown pages and the examples to the product, and installs Starling as a
+// user would. The tests that link programs run only when STARLING_TEST_LONG is set.
+//
+// What is done with a fenced block depends on its language:
 //
 //   - sh: each line is run, from the root of a clone, and must succeed. After "go mod init" the page
 //     goes on in a module of its own. ./app stands for any program, and hosts are pretend ones.

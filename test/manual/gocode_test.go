@@ -32,9 +32,9 @@ var loadPackages = sync.OnceValues(func() (map[string]*types.Package, error) {
 		return nil, err
 	}
 	paths := slices.Clone(standardPackages)
-	notPublic := regexp.MustCompile(`^(bench|cmd|examples|test)/|(^|/)internal/|_test\.go$|\.md$`)
+	notPublic := regexp.MustCompile(`^(bench|cmd|examples|test)/|(^|/)internal/|_test\.go$`)
 	for name := range files {
-		if pkg := module + "/" + path.Dir(name); !notPublic.MatchString(name) && !slices.Contains(paths, pkg) {
+		if pkg := module + "/" + path.Dir(name); hasType(name, ".go") && !notPublic.MatchString(name) && !slices.Contains(paths, pkg) {
 			paths = append(paths, pkg)
 		}
 	}

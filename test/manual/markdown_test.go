@@ -2,20 +2,12 @@ package manual
 
 import (
 	"fmt"
-	"io/fs"
-	"os"
-	"path/filepath"
 	"regexp"
 	"strings"
-	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 )
-
-const module = "github.com/starling-mpi/starling"
-
-var root, _ = filepath.Abs("../..")
 
 // A page is a Markdown file, split into code blocks and the rest.
 type page struct {
@@ -83,47 +75,14 @@ func (p page) spans() (spans []string) {
 	return spans
 }
 
-// readTree returns the text of every Go and Markdown file, by its name from the root.
-var readTree = sync.OnceValues(func() (map[string]string, error) {
-	files, tree := map[string]string{}, os.DirFS(root)
-	return files, fs.WalkDir(tree, ".", func(name string, entry fs.DirEntry, err error) error {
-		switch {
-		case err != nil:
-			return err
-		case entry.IsDir() && name != "." && (entry.Name()[0] == '.' || entry.Name() == "testdata"):
-			return fs.SkipDir
-		case strings.HasSuffix(name, ".go"), strings.HasSuffix(name, ".md"):
-			text, err := fs.ReadFile(tree, name)
-			files[name] = string(text)
-			return err
-		}
-		return nil
-	})
-})
-
 func pages(t *testing.T) (all []page) {
-	files, err := readTree()
-	require.NoError(t, err)
-	for name, text := range files {
-		if strings.HasSuffix(name, ".md") {
+	for name, text := range workingTree(t) {
+		if hasType(name, ".md") {
 			all = append(all, parsePage(name, text))
 		}
 	}
 	require.Greater(t, len(all), 10)
 	return all
-}
-
-// inSource reports whether a Go file whose name begins with prefix holds the text. This suite's own
-// files do not count.
-func inSource(t *testing.T, prefix, text string) bool {
-	files, err := readTree()
-	require.NoError(t, err)
-	for name, source := range files {
-		if strings.HasPrefix(name, prefix) && strings.HasSuffix(name, ".go") && !strings.HasPrefix(name, "test/manual/") && strings.Contains(source, text) {
-			return true
-		}
-	}
-	return false
 }
 
 func TestParsePage(t *testing.T) {

@@ -14,7 +14,6 @@ import (
 	"github.com/starling-mpi/starling/internal/launcher/cmdline"
 	"github.com/starling-mpi/starling/internal/launcher/gobuild"
 	"github.com/starling-mpi/starling/internal/params/mcatext"
-	"github.com/starling-mpi/starling/internal/testkit/testenv"
 	"github.com/starling-mpi/starling/internal/text/textfile"
 	"github.com/starling-mpi/starling/mca"
 	"github.com/starling-mpi/starling/mpi"
@@ -107,7 +106,7 @@ func launch(name string, args []string) error {
 		if err := inspectMpibench(segment.Argv[1:]); err != nil {
 			return err
 		}
-		if !testenv.Long() || !strings.Contains(segment.Argv[len(segment.Argv)-1], ":") {
+		if !strings.Contains(segment.Argv[len(segment.Argv)-1], ":") {
 			why = "measures for long"
 		}
 	}

@@ -13,22 +13,16 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/starling-mpi/starling/internal/testkit/testenv"
 	"github.com/starling-mpi/starling/internal/testkit/testjob"
 )
 
-func TestMain(m *testing.M) { testjob.Main(m, standIns()) }
-
 // TestBlocks follows each page from top to bottom, as its reader would.
 func TestBlocks(t *testing.T) {
-	t.Parallel()
+	linksPrograms(t)
 	env := sharedEnvironment(t)
 	for _, p := range pages(t) {
 		t.Run(p.name, func(t *testing.T) {
 			t.Parallel()
-			if p.name != "README.md" && !testenv.Long() {
-				t.Skip("the other pages are left to the long tests")
-			}
 			term := newTerminal(t, env)
 			for _, b := range p.blocks {
 				t.Run(fmt.Sprint("line ", b.line), func(t *testing.T) { term.follow(t, b) })
@@ -41,12 +35,10 @@ func TestBlocks(t *testing.T) {
 func sharedEnvironment(t *testing.T) []string {
 	realGo, err := exec.LookPath("go")
 	require.NoError(t, err)
-	moduleCache := testjob.Command{Args: []string{"go", "env", "GOMODCACHE"}}.Run(t).OK().Stdout
-	testjob.Command{Args: []string{"go", "mod", "download"}}.Run(t).OK() // a new module then needs no network
 	return []string{
 		"PATH=" + filepath.Dir(testjob.Program(t, "mpirun")) + ":" + os.Getenv("PATH"),
 		"OMPI_MCA_plm=fork",
-		"GOPROXY=off", "GOSUMDB=off", "GOWORK=off", "GOBIN=", "GOMODCACHE=" + strings.TrimSpace(moduleCache),
+		"GOPROXY=off", "GOSUMDB=off", "GOWORK=off", "GOBIN=", "GOMODCACHE=" + moduleCache(t),
 		rootVariable + "=" + root,
 		realVariable + "HOME=" + os.Getenv("HOME"),
 		realVariable + "go=" + realGo,
@@ -79,8 +71,6 @@ func newTerminal(t *testing.T, env []string) *terminal {
 	return term
 }
 
-var linksPrograms = regexp.MustCompile(`\bgo (build|install) `)
-
 func (term *terminal) follow(t *testing.T, b block) {
 	switch {
 	case b.language == "go" && packageClause.MatchString(b.text):
@@ -89,9 +79,7 @@ func (term *terminal) follow(t *testing.T, b block) {
 	case b.language != "sh" && b.language != "console":
 		checkSample(t, term, b)
 	case strings.Contains(b.text, "insteadOf"):
-		require.True(t, inSource(t, "test/outside/", b.page), "test/outside should run %s", b)
-	case linksPrograms.MatchString(b.text) && !testenv.Long():
-		t.Skip("linking programs is left to the long tests")
+		require.Equal(t, blockWith(t, "docs/installing.md", "insteadOf"), b.text, "TestInstalling should run %s", b)
 	default:
 		for _, c := range b.commands() {
 			r := term.run(t, c.line)

@@ -6,14 +6,14 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/starling-mpi/starling/internal/bootstrap/inprocess"
-	"github.com/starling-mpi/starling/internal/core/window"
 	"github.com/starling-mpi/starling/internal/jobenv"
-	"github.com/starling-mpi/starling/internal/testkit/ucxtest"
+	"github.com/starling-mpi/starling/internal/testkit/testenv"
 	"github.com/starling-mpi/starling/mca"
+	"github.com/starling-mpi/starling/osc"
 )
 
 func TestSelection(t *testing.T) {
-	ucxtest.Use(t, "sm,tcp")
+	testenv.UseUCX(t, "sm,tcp")
 	// These make loopback count as hardware that is worth using.
 	hardware := []string{"OMPI_MCA_pml_ucx_tls=any", "OMPI_MCA_pml_ucx_devices=any"}
 	for _, c := range []struct {
@@ -33,9 +33,9 @@ func TestSelection(t *testing.T) {
 		require.NoError(t, err)
 		env, err := jobenv.Join(jobenv.InProcess(inprocess.NewGroup(1, t.Output()).Conns())[0], params)
 		require.NoError(t, err)
-		manager, err := window.Open(env, params, c.pml)
+		best, err := mca.OpenBest(osc.Framework, params, func(o osc.Component) (osc.Module, error) { return o.Open(env, params, c.pml) })
 		require.NoError(t, err)
-		require.Equal(t, c.want, manager.Component(), "pml %s, %v", c.pml, c.environ)
+		require.Equal(t, c.want, best.Name, "pml %s, %v", c.pml, c.environ)
 		env.Stop()
 		require.NoError(t, env.Close())
 	}

@@ -1,4 +1,4 @@
-package p2p_test
+package p2p
 
 import (
 	"strconv"

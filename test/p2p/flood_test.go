@@ -1,4 +1,4 @@
-package p2p_test
+package p2p
 
 import (
 	"context"
@@ -15,10 +15,7 @@ import (
 
 // Three ranks flood a fourth, which at first only probes for something else.
 func TestFloodStaysWithinTheLimit(t *testing.T) {
-	fabrics := testfabric.Named("self", "vader", "tcp")
-	if testenv.Long() {
-		fabrics = append(fabrics, testfabric.Named("cm")...)
-	}
+	fabrics := append(testfabric.Named("self", "vader", "tcp"), testenv.Pick(nil, testfabric.Named("cm"))...)
 	testfabric.On(t, fabrics, 4, flood(40_000, 300*time.Millisecond, 64<<20),
 		mpi.WithParam("pml_ob1_unexpected_limit", "64m"))
 }
@@ -94,10 +91,7 @@ func TestLimitCoversBookkeeping(t *testing.T) {
 }
 
 func TestAwaitedMessagePassesAFlood(t *testing.T) {
-	messages := 4_000
-	if testenv.Long() && !testenv.Race {
-		messages = 100_000
-	}
+	messages := testenv.Pick(4_000, 100_000)
 	testfabric.Each(t, 2, func(t *testing.T, world *mpi.Comm) {
 		numbers := make([]int, messages+128)
 		if world.Rank() == 0 {

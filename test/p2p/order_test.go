@@ -1,4 +1,4 @@
-package p2p_test
+package p2p
 
 import (
 	"context"
@@ -14,10 +14,7 @@ import (
 )
 
 func TestOrderAcrossProtocols(t *testing.T) {
-	messages := 7_000
-	if testenv.Long() && !testenv.Race {
-		messages = 70_000 // more than 16 bits can count
-	}
+	messages := testenv.Pick(7_000, 70_000) // That is more than 16 bits can count.
 	size := func(i int) int {
 		if i%1000 == 0 {
 			return large / 8

@@ -1,5 +1,4 @@
-// Package p2p_test checks point-to-point messages, on every fabric.
-package p2p_test
+package p2p
 
 import (
 	"bytes"

@@ -1,4 +1,4 @@
-package p2p_test
+package p2p
 
 import (
 	"context"
@@ -13,7 +13,6 @@ import (
 	"github.com/starling-mpi/starling/job"
 	"github.com/starling-mpi/starling/mca"
 	"github.com/starling-mpi/starling/mpi"
-	"github.com/starling-mpi/starling/mpi/mpitest"
 	"github.com/starling-mpi/starling/pml"
 )
 
@@ -62,7 +61,7 @@ func (c countedContext) Watch(r *job.Request, from, tag int) {
 func TestWaitingProbesCostOtherMessagesNothing(t *testing.T) {
 	const goroutines = 200
 	for _, checked := range []string{"false", "true"} {
-		mpitest.Run(t, 1, func(t *testing.T, world *mpi.Comm) {
+		testfabric.Run(t, 1, func(t *testing.T, world *mpi.Comm) {
 			tagOf := func(i int) int { return 1 + i%2*i }
 			var sum atomic.Int64
 			var all sync.WaitGroup
@@ -130,7 +129,7 @@ func TestFloodPassesAWaitingProbe(t *testing.T) {
 }
 
 func TestFreeEndsAWaitingProbe(t *testing.T) {
-	mpitest.Run(t, 1, func(t *testing.T, world *mpi.Comm) {
+	testfabric.Run(t, 1, func(t *testing.T, world *mpi.Comm) {
 		c, err := world.Dup()
 		require.NoError(t, err)
 		watching.Add(1)
@@ -146,7 +145,7 @@ func TestFreeEndsAWaitingProbe(t *testing.T) {
 }
 
 func TestProbeWaitsOnALayerThatCannotWatch(t *testing.T) {
-	mpitest.Run(t, 1, func(t *testing.T, world *mpi.Comm) {
+	testfabric.Run(t, 1, func(t *testing.T, world *mpi.Comm) {
 		sent := world.Isend(mpi.Slice([]int{7}), 0, 0) // only a poll brings it
 		got, _, err := mpi.RecvAppend[int](world, nil, 0, 0)
 		require.NoError(t, errors.Join(err, mpi.WaitAll(sent)))

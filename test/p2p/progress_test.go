@@ -1,4 +1,4 @@
-package p2p_test
+package p2p
 
 import (
 	"errors"
@@ -32,23 +32,10 @@ func inParallel(t *testing.T, n int, body func(g int) error) (wait func()) {
 	}
 }
 
-func processFabrics() (fabrics []testfabric.Fabric) {
-	for _, f := range testfabric.All() {
-		if f.Processes {
-			fabrics = append(fabrics, f)
-		}
-	}
-	return fabrics
-}
-
 func exchangeFromManyGoroutines(t *testing.T, world *mpi.Comm) {
-	rounds, peer := 100, 1-world.Rank()
-	switch {
-	case !testenv.Long() || testenv.Race:
-	case strings.Contains(t.Name(), "/vader/"):
-		rounds = 10_000
-	default:
-		rounds = 1000
+	rounds, peer := testenv.Pick(100, 1000), 1-world.Rank()
+	if strings.Contains(t.Name(), "/vader/") {
+		rounds = testenv.Pick(100, 10_000)
 	}
 	inParallel(t, 16, func(g int) error {
 		var in int
@@ -114,13 +101,11 @@ func cpuTime(t *testing.T) time.Duration {
 }
 
 func TestAWaitingRankSleeps(t *testing.T) {
-	idle, allowed := 300*time.Millisecond, 30*time.Millisecond
-	if testenv.Long() {
-		idle = 3 * time.Second // of which the same allowance is 1%
-	}
-	for _, f := range processFabrics() {
+	const allowed = 30 * time.Millisecond
+	idle := testenv.Pick(10*allowed, 100*allowed)
+	for _, f := range testfabric.AsProcesses() {
 		t.Run(f.Name, func(t *testing.T) {
-			if f.Prepare == nil { // which may set variables
+			if f.UCX == "" { // A test that sets variables cannot run in parallel.
 				t.Parallel()
 			}
 			f.Run(t, 2, func(t *testing.T, world *mpi.Comm) {
@@ -157,7 +142,7 @@ func TestNoAllocations(t *testing.T) {
 	if testenv.Race {
 		t.Skip("the race detector allocates, and empties pools")
 	}
-	testfabric.On(t, processFabrics(), 2, func(t *testing.T, world *mpi.Comm) {
+	testfabric.On(t, testfabric.AsProcesses(), 2, func(t *testing.T, world *mpi.Comm) {
 		peer := 1 - world.Rank()
 		for _, n := range []int{8, 4000, large / 4} {
 			in, out := mpi.Slice(make([]byte, n)), mpi.Slice(make([]byte, n))

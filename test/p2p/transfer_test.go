@@ -1,4 +1,4 @@
-package p2p_test
+package p2p
 
 import (
 	"bytes"
@@ -16,10 +16,7 @@ import (
 // limitSizes returns sizes on both sides of every protocol limit. Each limit is a power of two, less
 // one of the headers, or one of PSM2's.
 func limitSizes() []int {
-	limits := []int{16_000, 64_000, 1 << 20}
-	if testenv.Long() {
-		limits = append(limits, 4<<20)
-	}
+	limits := []int{16_000, 64_000, 1 << 20, testenv.Pick(1<<20, 4<<20)}
 	for size := 64; size <= 256<<10; size *= 2 {
 		limits = append(limits, size, size-16, size-24, size-40, size-48, size-64)
 	}

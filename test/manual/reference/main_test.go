@@ -11,9 +11,7 @@ import (
 )
 
 func TestPageIsCurrent(t *testing.T) {
-	if !testenv.Long() {
-		t.Skip("builds mpiinfo, so only in long runs")
-	}
+	testenv.NeedLong(t, "builds mpiinfo")
 	c, err := describeDefaults()
 	require.NoError(t, err)
 	if !complete(c) {

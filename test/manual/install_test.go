@@ -1,0 +1,125 @@
+package manual
+
+import (
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/starling-mpi/starling/internal/testkit/testenv"
+	"github.com/starling-mpi/starling/internal/testkit/testjob"
+	"github.com/starling-mpi/starling/internal/version"
+)
+
+// A newcomer has Go, an empty module cache and a folder with the README's program. Starling's
+// dependencies come from the tester's cache, so nothing needs the network.
+type newcomer struct {
+	t        *testing.T
+	dir, bin string
+	env      []string
+}
+
+// arrive makes a newcomer who also has some proxies. Those who share a folder for their module cache,
+// one after the other, share what the first of them compiles.
+func arrive(t *testing.T, cache string, proxies ...string) *newcomer {
+	proxies = append(proxies, "file://"+filepath.Join(moduleCache(t), "cache", "download"))
+	n := &newcomer{t: t, dir: t.TempDir(), bin: t.TempDir()}
+	n.env = append(isolatedGit(t), "GOMODCACHE="+cache, "GOPROXY="+strings.Join(proxies, ","), "GOSUMDB=off", "GOWORK=off",
+		"GOFLAGS=-modcacherw", "GOBIN="+n.bin, "PATH="+n.bin+":"+os.Getenv("PATH"))
+	t.Cleanup(func() { assert.NoError(t, os.RemoveAll(cache)) })
+	writeFiles(t, n.dir, map[string]string{"main.go": blockWith(t, "README.md", "package main")})
+	n.types("go mod init hello")
+	return n
+}
+
+func (n *newcomer) types(script string) testjob.Result {
+	n.t.Helper()
+	return testjob.Command{Args: []string{"sh", "-ec", script}, Dir: n.dir, Env: n.env, Limit: 8 * time.Minute}.Run(n.t).OK()
+}
+
+// downloads returns the folder and the checksum of the release, whose zip the go command has checked.
+func (n *newcomer) downloads() (dir, sum string) {
+	var m struct{ Dir, Sum string }
+	require.NoError(n.t, json.Unmarshal([]byte(n.types("go mod download -json "+module+"@"+release).Stdout), &m))
+	return m.Dir, m.Sum
+}
+
+func (n *newcomer) runsTheProgram() {
+	for _, name := range commands {
+		checkDescribesItself(n.t, name, filepath.Join(n.bin, name))
+	}
+	require.Equal(n.t, []string{
+		"rank 0 of 3: the ranks add up to 3",
+		"rank 1 of 3: the ranks add up to 3",
+		"rank 2 of 3: the ranks add up to 3",
+	}, n.types("go build; mpirun -np 3 ./hello").Lines())
+}
+
+// blockWith returns the first code block of a page that holds some text.
+func blockWith(t *testing.T, page, text string) string {
+	blocks := parsePage(page, workingTree(t)[page]).blocks
+	i := slices.IndexFunc(blocks, func(b block) bool { return strings.Contains(b.text, text) })
+	require.NotEqual(t, -1, i, "%s has no block with %q", page, text)
+	return blocks[i].text
+}
+
+func TestModuleZipHoldsWhatUsersNeed(t *testing.T) {
+	testenv.NeedLong(t, "fetches Starling as a module")
+	t.Parallel()
+	n := arrive(t, t.TempDir(), zipProxy(t, workingTree(t)))
+	dir, _ := n.downloads()
+	for _, name := range []string{"LICENSE", "README.md", "go.sum", "docs/getting-started.md", "examples/heat/main.go"} {
+		assert.FileExists(t, filepath.Join(dir, name))
+	}
+	goMod, err := os.ReadFile(filepath.Join(dir, "go.mod"))
+	require.NoError(t, err)
+	assert.NotRegexp(t, `(?m)^(replace|exclude)`, string(goMod), "go install refuses such a module")
+}
+
+func TestInstalling(t *testing.T) {
+	linksPrograms(t)
+	files, cache := workingTree(t), t.TempDir()
+	var zipSum string
+	t.Run("from a module zip", func(t *testing.T) {
+		n := arrive(t, cache, zipProxy(t, files))
+		n.types("go mod tidy; go install " + module + "/cmd/...@latest")
+		n.runsTheProgram()
+		_, zipSum = n.downloads()
+	})
+	t.Run("from a git URL", func(t *testing.T) {
+		repository := gitRepository(t, files)
+		n := arrive(t, cache)
+		n.types(strings.ReplaceAll(blockWith(t, "docs/installing.md", "insteadOf"), "/path/to/starling", repository))
+		n.runsTheProgram()
+		if _, sum := n.downloads(); zipSum != "" {
+			assert.Equal(t, zipSum, sum, "the go command makes another zip of these files")
+		}
+	})
+}
+
+var commands = []string{"mpibench", "mpiinfo", "mpirun", "oshrun"}
+
+func TestCommandsDescribeThemselves(t *testing.T) {
+	linksPrograms(t)
+	for _, name := range commands {
+		checkDescribesItself(t, name, testjob.Build(t, "cmd/"+name))
+	}
+}
+
+func checkDescribesItself(t *testing.T, name, path string) {
+	for option, want := range map[string]string{
+		"--version": `^` + regexp.QuoteMeta(name+" (Starling) "+version.Number) + `\n$`,
+		"--help":    `(?i)^usage: .*` + name,
+	} {
+		r := testjob.Command{Args: []string{path, option}}.Run(t).OK()
+		assert.Regexp(t, want, r.Stdout, name)
+		assert.Empty(t, r.Stderr, name)
+	}
+}

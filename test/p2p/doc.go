@@ -1,0 +1,3 @@
+// Package p2p checks point-to-point messages on every fabric: their data, order, flow control and
+// progress, from one goroutine and from many.
+package p2p
