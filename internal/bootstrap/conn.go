@@ -1,19 +1,19 @@
-// Package bootstrap connects a rank to whatever started it: mpirun, Slurm, Hydra, a test or nothing.
 package bootstrap
 
-import (
-	"context"
-	"errors"
-)
-
-// ErrNoKey is Get's answer for a key that the rank did not put before the last Fence.
-var ErrNoKey = errors.New("no such key")
+import "context"
 
 // NoRank stands for the rank in a failure that is no single rank's.
 const NoRank = -1
 
 // A Conn is one rank's link to its launcher. It is safe for concurrent use.
 type Conn interface {
+	Locality
+	Exchange
+	Supervisor
+}
+
+// A Locality says which rank this is, and where it runs.
+type Locality interface {
 	Rank() int
 	Size() int
 
@@ -25,7 +25,10 @@ type Conn interface {
 	Host() string
 	// LauncherPID is the process that started this node's ranks, or 0 if there is none.
 	LauncherPID() int
+}
 
+// An Exchange carries values between the ranks.
+type Exchange interface {
 	// Put publishes a value of any length and content under a key of at most 40 letters, digits,
 	// dots and underscores. Get finds it after the next Fence. A rank puts a key once.
 	Put(key string, value []byte) error
@@ -34,6 +37,13 @@ type Conn interface {
 	Fence(ctx context.Context) error
 	Get(rank int, key string) ([]byte, error)
 
+	// Modex is a Fence to which each rank contributes a value, under a topic that serves once. Rank 0 combines
+	// the values, and all get the result. What a rank did not supply, being no Starling program, is empty.
+	Modex(ctx context.Context, topic string, mine []byte, combine func(all [][]byte) []byte) ([]byte, error)
+}
+
+// A Supervisor watches the job for a rank, and speaks for the rank.
+type Supervisor interface {
 	// Watch names the function to call, from any goroutine, once the job is known to have failed.
 	// It is called at once if that is known already.
 	Watch(failed func(rank int, cause error))
@@ -46,22 +56,15 @@ type Conn interface {
 	// hangs. It is called from any goroutine.
 	Describe(state func() string)
 
+	// Leave is the last Fence, after which peers may hang up.
+	Leave(ctx context.Context) error
+	// MayLeaveFirst reports whether Leave may be called while other ranks are still at work. It then holds
+	// up no Get, and Lost may be called meanwhile: the launcher knows whether the peer can have passed and
+	// hung up, and otherwise fails the job.
+	MayLeaveFirst() bool
 	// Abort ends the whole job with a status, showing why. It does not return.
 	Abort(status int, why string)
-	// Close leaves the job: in good order if finalized, which needs a Fence just before, and
+	// Close leaves the job: in good order if finalized, which needs a Leave or a Fence just before, and
 	// otherwise as a failure. No goroutine or descriptor of the Conn outlives it.
 	Close(finalized bool) error
-}
-
-// A Supervised is a Conn to Starling's mpirun, which does more for a rank than PMI can. Its fences
-// hold up no Get.
-type Supervised interface {
-	Conn
-
-	// Modex is a Fence to which each rank contributes a value. Rank 0 combines them, and all get the result. What a
-	// rank did not supply, being no Starling program, is empty.
-	Modex(ctx context.Context, mine []byte, combine func(all [][]byte) []byte) ([]byte, error)
-	// Leave is the last Fence. Lost may be called meanwhile: mpirun knows whether the peer can have
-	// passed and hung up, and otherwise fails the job.
-	Leave(ctx context.Context) error
 }

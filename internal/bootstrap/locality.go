@@ -3,36 +3,45 @@ package bootstrap
 import (
 	"cmp"
 	"os"
+	"strconv"
 	"strings"
 	"syscall"
-
-	"github.com/starling-mpi/starling/internal/bootstrap/frame"
 )
 
-// A locality is where a rank runs.
-type locality struct {
-	network, node, host string
-	launcherPID         int
+// A Placement is what a launcher says of a rank.
+type Placement struct {
+	Rank, Size  int
+	Node        int    // It is the launcher's number for the host.
+	Host        string // It is the launcher's name for it, if it has one.
+	LauncherPID int
 }
 
-func (p locality) Network() string  { return p.network }
-func (p locality) Node() string     { return p.node }
-func (p locality) Host() string     { return p.host }
-func (p locality) LauncherPID() int { return p.launcherPID }
-
-// locate finds the network and the host. No one fact is enough: containers share a kernel's boot
-// id, a namespace's number is unique only within a kernel, and cloned machines differ only by name.
-func locate(env environment) locality {
+// Locate adds what the system says, since a wrapper may have put the rank into a container. No one fact is
+// enough: containers share a kernel's boot id, a namespace's number is unique only within a kernel, and cloned
+// machines differ only by name.
+func Locate(p Placement) Locality {
 	name, _ := os.Hostname()
 	namespace, _ := os.Readlink("/proc/self/ns/net")
-	return locality{
-		network: bootID() + "/" + namespace + "/" + name,
-		host:    cmp.Or(env.get(frame.HostVar), env.get("SLURMD_NODENAME"), name, "localhost"),
-	}
+	p.Host = cmp.Or(p.Host, name, "localhost")
+	return &locality{p, Kernel() + "/" + namespace + "/" + name}
 }
 
-// bootID is empty where the kernel has none. os.ReadFile would take three times the system calls.
-func bootID() string {
+type locality struct {
+	placement Placement
+	network   string
+}
+
+func (l *locality) Rank() int        { return l.placement.Rank }
+func (l *locality) Size() int        { return l.placement.Size }
+func (l *locality) Network() string  { return l.network }
+func (l *locality) Node() string     { return l.network + "/" + strconv.Itoa(l.placement.Node) }
+func (l *locality) Host() string     { return l.placement.Host }
+func (l *locality) LauncherPID() int { return l.placement.LauncherPID }
+
+// Kernel is equal for the processes that compete for one machine's processors, whatever containers they
+// are in. It is empty where the system does not tell.
+func Kernel() string {
+	// os.ReadFile would take three times the system calls.
 	fd, err := syscall.Open("/proc/sys/kernel/random/boot_id", syscall.O_RDONLY|syscall.O_CLOEXEC, 0)
 	if err != nil {
 		return ""

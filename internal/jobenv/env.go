@@ -149,18 +149,12 @@ func (e *Env) Shared(key any, open func() (io.Closer, error)) (io.Closer, error)
 // then on.
 func (e *Env) Leave() error {
 	e.leaving.Store(true)
-	if mpirun, ok := e.member.Conn.(bootstrap.Supervised); ok {
-		return e.await(mpirun.Leave)
-	}
-	return e.Fence()
+	return e.await(e.member.Conn.Leave)
 }
 
 // MayLeaveFirst reports whether Leave may be called while other ranks are still at work. Otherwise it
 // holds up the look-up of a peer's address, and hides the loss of a peer.
-func (e *Env) MayLeaveFirst() bool {
-	_, ok := e.member.Conn.(bootstrap.Supervised)
-	return ok
-}
+func (e *Env) MayLeaveFirst() bool { return e.member.Conn.MayLeaveFirst() }
 
 // Stop stops the engine for good, so that the components can be closed.
 func (e *Env) Stop() { e.engine.Close() }

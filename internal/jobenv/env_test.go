@@ -1,6 +1,7 @@
 package jobenv
 
 import (
+	"context"
 	"errors"
 	"io"
 	"sync"
@@ -105,6 +106,10 @@ type countingConn struct {
 func (c countingConn) Get(rank int, key string) ([]byte, error) {
 	c.gets.Add(1)
 	return c.Conn.Get(rank, key)
+}
+
+func (c countingConn) Modex(ctx context.Context, topic string, mine []byte, combine func([][]byte) []byte) ([]byte, error) {
+	return bootstrap.ModexByKeys(ctx, c, func(int) int { return 0 }, topic, mine, combine)
 }
 
 func TestStartingTakesAFewLookUpsARank(t *testing.T) {

@@ -2,10 +2,8 @@ package jobenv
 
 import (
 	"context"
-	"errors"
 	"fmt"
 
-	"github.com/starling-mpi/starling/internal/bootstrap"
 	"github.com/starling-mpi/starling/job"
 )
 
@@ -24,7 +22,7 @@ func modex[T any, R interface {
 	*T
 	record
 }](e *Env, topic string, mine R, combine func([]T) ([]byte, error)) ([]byte, error) {
-	answer, err := e.gatherAndBcast(topic, encode(mine), func(contributions [][]byte) []byte {
+	reply := func(contributions [][]byte) []byte {
 		all := make([]T, len(contributions))
 		for rank := range all {
 			if err := decodeFrom(contributions[rank], R(&all[rank]), rank, topic); err != nil {
@@ -36,6 +34,11 @@ func modex[T any, R interface {
 			return encode(&modexReply{Mismatch: err.Error()})
 		}
 		return encode(&modexReply{Result: string(result)})
+	}
+	var answer []byte
+	err := e.await(func(ctx context.Context) (err error) {
+		answer, err = e.member.Conn.Modex(ctx, topic, encode(mine), reply)
+		return err
 	})
 	var v modexReply
 	if err == nil {
@@ -55,52 +58,6 @@ func decodeFrom(data []byte, r record, rank int, topic string) error {
 		return fmt.Errorf("cannot read the %s of rank %d: %w", topic, rank, err)
 	}
 	return nil
-}
-
-// gatherAndBcast is bootstrap.Supervised.Modex under any launcher.
-func (e *Env) gatherAndBcast(topic string, mine []byte, combine func([][]byte) []byte) (answer []byte, err error) {
-	conn := e.member.Conn
-	if mpirun, ok := conn.(bootstrap.Supervised); ok {
-		err = e.await(func(ctx context.Context) error {
-			answer, err = mpirun.Modex(ctx, mine, combine)
-			return err
-		})
-		return answer, err
-	}
-	if err := e.publish(topic+".mine", mine); err != nil {
-		return nil, err
-	}
-	if e.rank != 0 {
-		if err := e.Fence(); err != nil {
-			return nil, err
-		}
-		return e.lookUp(0, topic)
-	}
-	all := make([][]byte, conn.Size())
-	for rank := range all {
-		if all[rank], err = e.lookUp(rank, topic+".mine"); err != nil {
-			return nil, err
-		}
-	}
-	answer = combine(all)
-	return answer, e.publish(topic, answer)
-}
-
-// publish puts a value and waits for all ranks.
-func (e *Env) publish(key string, value []byte) error {
-	if err := e.member.Conn.Put(key, value); err != nil {
-		return fmt.Errorf("cannot give %s to the launcher: %w", key, err)
-	}
-	return e.Fence()
-}
-
-// lookUp returns nothing for a key that the rank has not put.
-func (e *Env) lookUp(rank int, key string) ([]byte, error) {
-	value, err := e.member.Conn.Get(rank, key)
-	if err != nil && !errors.Is(err, bootstrap.ErrNoKey) {
-		return nil, fmt.Errorf("cannot get the %s of rank %d from the launcher: %w", key, rank, err)
-	}
-	return value, nil
 }
 
 // Fence waits until all ranks have called it, without the help of any component.

@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"github.com/starling-mpi/starling/internal/bootstrap/frame"
-	"github.com/starling-mpi/starling/internal/bootstrap/pmi"
+	"github.com/starling-mpi/starling/internal/bootstrap/pmi1"
 	"github.com/starling-mpi/starling/internal/launcher/daemon"
 	"github.com/starling-mpi/starling/internal/launcher/protocol"
 )
@@ -125,7 +125,7 @@ func (l *launcher) commonSpec(nodes []int) protocol.Spec {
 	out := l.job.Output
 	dir, _ := os.Getwd() // If it has been removed, ranks start where their daemon did.
 	spec := protocol.Spec{
-		Size: len(nodes), Universe: cmp.Or(l.job.Universe, len(nodes)), Mapping: pmi.FormatMapping(nodes), Dir: dir,
+		Size: len(nodes), Universe: cmp.Or(l.job.Universe, len(nodes)), Mapping: pmi1.FormatMapping(nodes), Dir: dir,
 		// Where nothing tells the two apart, one pipe keeps a rank's stdout and stderr in order.
 		Merge: out.Merge || l.sink.Merged() && !out.Tag && out.Dir+out.File == "",
 	}

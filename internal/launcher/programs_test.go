@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/starling-mpi/starling/internal/bootstrap"
+	_ "github.com/starling-mpi/starling/internal/bootstrap/mpirun"
 	"github.com/starling-mpi/starling/internal/launcher"
 	"github.com/starling-mpi/starling/internal/testkit/testenv"
 	"github.com/starling-mpi/starling/mca"
@@ -78,16 +79,16 @@ func rankMain(program string, args []string) {
 	case "exchange":
 		exchange(conn)
 	case "modex":
-		modex(conn.(bootstrap.Supervised))
+		modex(conn)
 	case "hangup": // as when a peer that has passed the last fence closes its transports
-		check(conn.(bootstrap.Supervised).Leave(ctx))
+		check(conn.Leave(ctx))
 		conn.Lost(2, errors.New("connection reset"))
 		check(conn.Close(true))
 		return
 	case "stranded": // rank 2 waits for a message that rank 0, in Finalize, cannot deliver
 		if conn.Rank() == 0 {
 			time.AfterFunc(50*time.Millisecond, func() { conn.Lost(2, errors.New("no route")) })
-			fmt.Println(conn.(bootstrap.Supervised).Leave(ctx) != nil)
+			fmt.Println(conn.Leave(ctx) != nil)
 		}
 		<-told
 		conn.Abort(8, "secondary")
@@ -178,9 +179,9 @@ func exchange(conn bootstrap.Conn) {
 }
 
 // modex contributes more than a socket holds, and prints the first byte and length of each contribution.
-func modex(conn bootstrap.Supervised) {
+func modex(conn bootstrap.Conn) {
 	mine := bytes.Repeat([]byte{byte(conn.Rank())}, 300_000+conn.Rank())
-	combined := must(conn.Modex(context.Background(), mine, func(all [][]byte) (summary []byte) {
+	combined := must(conn.Modex(context.Background(), "test", mine, func(all [][]byte) (summary []byte) {
 		for _, value := range all {
 			summary = fmt.Appendf(summary, "%d:%d ", value[0], bytes.Count(value, value[:1]))
 		}

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/starling-mpi/starling/internal/bootstrap/tcpconn"
 )
 
 // With agentVariable set to 0 or 1, the test binary is that rank of a job on two hosts. It obeys
@@ -51,7 +53,7 @@ func runAgent() {
 // openAsAgent takes interfaces to include, or after ^ to exclude, and returns the modex entry.
 func (r *testRank) openAsAgent(interfaces string) string {
 	config := testConfig
-	config.Timeout, config.Ports = agentTimeout, PortRange{First: 5000, Count: 1}
+	config.Timeout, config.Ports = agentTimeout, tcpconn.PortRange{First: 5000, Count: 1}
 	interfaces, config.Interfaces.Exclude = strings.CutPrefix(interfaces, "^")
 	config.Interfaces.Entries, config.Interfaces.Name = strings.Fields(interfaces), "interfaces"
 	var err error

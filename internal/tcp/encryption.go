@@ -1,14 +1,9 @@
 package tcp
 
 import (
-	"crypto/tls"
-	"errors"
-	"io"
-	"net"
-	"os"
-	"time"
+	"context"
 
-	"github.com/starling-mpi/starling/internal/bootstrap/tlspin"
+	"github.com/starling-mpi/starling/internal/bootstrap/tcpconn"
 	"github.com/starling-mpi/starling/mca"
 )
 
@@ -31,84 +26,14 @@ func (m *Mesh) encrypts(peer int) bool {
 // the ranks of one host prove themselves by TLS, and only then go on without it. So claiming to be
 // one of them gets nobody a clear connection.
 func (m *Mesh) makeKey() {
-	for peer := 0; peer < m.env.Size() && m.key == nil; peer++ {
+	for peer := 0; peer < m.env.Size() && m.endpoint.Key == nil; peer++ {
 		if m.encrypts(peer) {
-			m.key = tlspin.NewKey()
+			m.endpoint.Key = tcpconn.NewKey()
 		}
 	}
 }
 
-// A connection is a socket whose other end has proved itself.
-type connection struct {
-	*net.TCPConn
-	peer   int
-	tunnel *tunnel // It is nil if frames go in clear.
-}
-
-func (c connection) stream() io.ReadWriter {
-	if c.tunnel != nil {
-		return c.tunnel.tls
-	}
-	return c.TCPConn
-}
-
-// dialHandshake is the dialer's half of the handshake. The key is the one that the peer has published.
-func (m *Mesh) dialHandshake(conn *net.TCPConn, peer int, key []byte) (connection, error) {
-	c := connection{TCPConn: conn, peer: peer}
-	if m.key == nil {
-		return c, m.self.dialHandshake(conn, peer)
-	}
-	opening, err := m.self.greet(conn, peer)
-	if err != nil {
-		return c, err
-	}
-	if err := m.secure(&c, tls.Client, key, opening); err != nil {
-		return c, err
-	}
-	// A TLS client finishes before the server has looked at its key.
-	_, err = io.ReadFull(c.stream(), make([]byte, 1))
-	return c, err
-}
-
-// acceptHandshake is the listener's half, but for the last write to the stream, which it returns.
-func (m *Mesh) acceptHandshake(conn *net.TCPConn) (c connection, last []byte, err error) {
-	c.TCPConn = conn
-	if m.key == nil {
-		c.peer, last, err = m.self.acceptHandshake(conn)
-		return c, last, err
-	}
-	opening, err := m.self.answer(conn)
-	if err != nil {
-		return c, nil, err
-	}
-	if c.peer = opening.dialer.from(); !m.self.isPeer(c.peer) {
-		return c, nil, errOtherJob
-	}
-	theirs, err := m.fetchModexEntry(m.ctx, c.peer)
-	if err == nil {
-		// When all ranks of a crowded host connect at once, their handshakes take long. A fixed limit
-		// would have them all start again and again, so it grows with each that has run out.
-		err = conn.SetDeadline(time.Now().Add(m.config.Timeout * time.Duration(1+m.lateHandshakes.Load())))
-	}
-	if err == nil {
-		err = m.secure(&c, tls.Server, theirs.key, opening)
-	}
-	if errors.Is(err, os.ErrDeadlineExceeded) {
-		m.lateHandshakes.Add(1)
-	}
-	return c, []byte{admitted}, err
-}
-
-// secure gives c a tunnel to the holder of a key.
-func (m *Mesh) secure(c *connection, side func(net.Conn, *tls.Config) *tls.Conn, key []byte, o opening) error {
-	config := m.key.Config(key)
-	// The ends must agree on this name, so a change to a greeting on its way fails the handshake.
-	config.NextProtos = []string{string(o.dialer[:]) + string(o.listener[:])}
-	c.tunnel = &tunnel{wire: wire{Conn: c.TCPConn, timeout: m.config.Timeout}}
-	c.tunnel.tls = side(&c.tunnel.wire, config)
-	err := c.tunnel.tls.Handshake()
-	if errors.Is(err, tlspin.ErrWrongKey) {
-		return errOtherJob
-	}
-	return err
+func (m *Mesh) peerKey(ctx context.Context, peer int) ([]byte, error) {
+	contact, err := m.lookUp(ctx, peer)
+	return contact.Key, err
 }

@@ -2,9 +2,8 @@ package tcp
 
 import (
 	"bytes"
-	"crypto/tls"
+	"errors"
 	"fmt"
-	"io"
 	"net"
 	"slices"
 	"strings"
@@ -14,7 +13,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/starling-mpi/starling/internal/bootstrap/tlspin"
+	"github.com/starling-mpi/starling/internal/bootstrap/tcpconn"
 	"github.com/starling-mpi/starling/internal/testkit/testenv"
 )
 
@@ -29,7 +28,7 @@ func TestOnlyEncryptionHidesThePayload(t *testing.T) {
 	for mode, visible := range map[string]bool{encryptAuto: true, encryptNever: true, encryptAlways: false} {
 		y, ranks := relayedPair(t, encrypting(mode))
 		require.Equal(t, visible, bytes.Contains(y.traffic(), []byte("hello")), mode)
-		require.Equal(t, visible, ranks[0].mesh.key == nil, "a job that encrypts nothing makes no key")
+		require.Equal(t, visible, ranks[0].mesh.endpoint.Key == nil, "a job that encrypts nothing makes no key")
 	}
 }
 
@@ -154,12 +153,14 @@ func (n neighbours) SharesLoopback(rank int) bool { return rank < n.size-1 }
 // The modex entries and the job's secret are all that the launcher carries.
 func TestWhatTheLauncherCarriesAdmitsNobody(t *testing.T) {
 	t.Parallel()
-	modex, ranks := new(sync.Map), make([]*testRank, 2)
+	modex, ranks, dropped := new(sync.Map), make([]*testRank, 2), make(chan string, 100)
 	for i := range ranks {
 		r := newTestRank(i, 3, modex)
 		config := testConfig
 		config.Logf = func(format string, args ...any) {
-			if text := fmt.Sprintf(format, args...); r.rank == 0 && !strings.HasPrefix(text, "listening") {
+			if text := fmt.Sprintf(format, args...); strings.HasPrefix(text, "dropped") {
+				dropped <- text
+			} else if r.rank == 0 && !strings.HasPrefix(text, "listening") {
 				r.events <- text
 			}
 		}
@@ -169,64 +170,25 @@ func TestWhatTheLauncherCarriesAdmitsNobody(t *testing.T) {
 		t.Cleanup(r.close)
 		r.mesh.env = neighbours{r}
 		r.mesh.makeKey()
-		redirect(t, r, func(c *modexEntry) { c.key = r.mesh.key.Public() })
+		redirect(t, r, func(c *tcpconn.Contact) { c.Key = r.mesh.endpoint.Key.Public() })
 		r.start()
 		ranks[i] = r
 	}
-	modex.Store(2, modexEntry{key: tlspin.NewKey().Public()}.encode())
+	require.NotNil(t, ranks[0].mesh.endpoint.Key)
 
-	for claimed := 1; claimed <= 2; claimed++ {
-		for _, key := range []*tlspin.Key{nil, tlspin.NewKey()} {
-			reader := &Mesh{config: testConfig, self: ranks[0].mesh.self, key: key}
-			reader.self.rank = claimed
-			conn := visit(t, ranks[0]).(*net.TCPConn)
-			if key != nil {
-				_, err := reader.dialHandshake(conn, 0, ranks[0].mesh.key.Public())
-				require.Error(t, err)
-			} else {
-				o, err := reader.self.greet(conn, 0)
-				require.NoError(t, err)
-				_, err = conn.Write(reader.self.proof(dialerRole, o))
-				require.NoError(t, err)
-				require.NoError(t, conn.CloseWrite())
-			}
-			requireDropped(t, conn)
-			require.Contains(t, next(t, ranks[0].events), "dropped a connection")
-		}
-	}
+	reader := &tcpconn.Endpoint{Peers: tcpconn.World(1, 3), Timeout: patience, Purpose: testConfig.Key, Key: tcpconn.NewKey()}
+	require.Error(t, reader.Dial(t.Context(), tcpconn.Callee{Key: ranks[0].mesh.endpoint.Key.Public(), Targets: []net.Addr{ranks[0].mesh.listener.Addr()}}))
+	require.Contains(t, next(t, dropped), "dropped a connection")
 
 	ranks[1].send(0, []byte("real"))
 	require.Regexp(t, "^connected to rank 1 .* in clear$", next(t, ranks[0].events))
 	require.Equal(t, "from 1: real", next(t, ranks[0].events))
 }
 
-func TestSlowHandshakesGetMoreTime(t *testing.T) {
-	t.Parallel()
-	config := encrypting(encryptAlways)
-	config.Timeout = 3 * time.Second
-	ranks := startJob(t, 2, config)
-	listener, dialer := ranks[0].mesh, ranks[1].mesh
-	greet := func() (*connection, opening) {
-		conn := visit(t, ranks[0]).(*net.TCPConn)
-		o, err := dialer.self.greet(conn, 0)
-		require.NoError(t, err)
-		return &connection{TCPConn: conn}, o
-	}
-	stalled, _ := greet()
-	slow, o := greet()
-	time.Sleep(config.Timeout / 3) // That is longer than a stranger may be silent.
-	require.NoError(t, dialer.secure(slow, tls.Client, listener.key.Public(), o))
-	_, err := io.ReadFull(slow.stream(), make([]byte, 1))
-	require.NoError(t, err)
-
-	requireDropped(t, stalled)
-	require.EqualValues(t, 1, listener.lateHandshakes.Load())
-}
-
 func TestDialerRefusesAnotherKey(t *testing.T) {
 	t.Parallel()
 	ranks := startJob(t, 2, encrypting(encryptAlways))
-	redirect(t, ranks[1], func(c *modexEntry) { c.key = tlspin.NewKey().Public() })
+	redirect(t, ranks[1], func(c *tcpconn.Contact) { c.Key = tcpconn.NewKey().Public() })
 	ranks[0].send(1, []byte("hello"))
 	require.Regexp(t, "^lost 1: .*another job", next(t, ranks[0].events))
 	require.Empty(t, ranks[1].events)
@@ -235,15 +197,16 @@ func TestDialerRefusesAnotherKey(t *testing.T) {
 func TestSlowLauncherDoesNotHoldTheLock(t *testing.T) {
 	t.Parallel()
 	config, vetting, answered := testConfig, make(chan struct{}), make(chan struct{})
+	refusal := errors.New("it has another version")
 	config.CheckPeer = func(int) error {
 		close(vetting)
 		<-answered
-		return errOtherJob
+		return refusal
 	}
 	ranks := startJob(t, 2, config)
 	ranks[0].send(1, []byte("hello"))
 	<-vetting
 	ranks[0].send(1, []byte("this needs the lock"))
 	close(answered)
-	require.Equal(t, "lost 1: "+errOtherJob.Error(), next(t, ranks[0].events))
+	require.Equal(t, "lost 1: "+refusal.Error(), next(t, ranks[0].events))
 }

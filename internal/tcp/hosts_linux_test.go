@@ -15,6 +15,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/starling-mpi/starling/internal/bootstrap/tcpconn"
 	"github.com/starling-mpi/starling/internal/testkit/testenv"
 )
 
@@ -104,9 +105,9 @@ func introduce(a, b *agent, interfaces string) string {
 	require.Equal(a.t, "started", b.ask("start "+entryOfA))
 	data, err := hex.DecodeString(entryOfB)
 	require.NoError(a.t, err, entryOfB)
-	c, err := decodeModexEntry(data)
+	c, err := tcpconn.DecodeContact(data)
 	require.NoError(a.t, err)
-	return fmt.Sprint(c.addresses)
+	return fmt.Sprint(c.Addresses)
 }
 
 func converse(a, b *agent) {

@@ -27,16 +27,17 @@ type Link struct {
 	tunnel *tunnel // It is nil if frames go in clear.
 	piece  int     // It is pieceSize or tlsPieceSize.
 
-	out       []byte // It holds the committed records, or is nil.
-	sent      int    // The kernel has taken this much of out.
-	reserved  int    // A frame of this length is being written after out.
-	body      []byte // This rest of a streamed body follows out.
-	streaming bool   // The Sink has yet to get the body back.
-	refused   bool   // Reserve has returned nil, so Sink.Writable must follow.
-	blocked   bool   // The kernel's buffer is full, and the poller will say when that ends.
-	scheduled bool   // The link is in source.pending.
-	lastWrite uint64 // The source had polled this often at the last write.
-	writeErr  error  // The next poll reports it.
+	out          []byte // It holds the committed records, or is nil.
+	sent         int    // The kernel has taken this much of out.
+	reserved     int    // A frame of this length is being written after out.
+	body         []byte // This rest of a streamed body follows out.
+	streaming    bool   // The Sink has yet to get the body back.
+	refused      bool   // Reserve has returned nil, so Sink.Writable must follow.
+	disconnected bool   // The peer has died, so no connection is attached any more.
+	blocked      bool   // The kernel's buffer is full, and the poller will say when that ends.
+	scheduled    bool   // The link is in source.pending.
+	lastWrite    uint64 // The source had polled this often at the last write.
+	writeErr     error  // The next poll reports it.
 
 	inbox    inbox
 	liveness liveness
@@ -153,7 +154,8 @@ func (l *Link) advance() {
 	l.write()
 	switch {
 	case l.writeErr != nil:
-		l.fail(l.writeErr)
+		l.source.env.Fail(l.peer, l.blame(l.writeErr))
+		l.hangUp(l.writeErr) // A broken pipe must not lose what the peer had sent.
 	case l.hasUnsent():
 	case l.streaming:
 		l.body, l.streaming, l.refused = nil, false, false
@@ -183,6 +185,9 @@ func (l *Link) read() bool {
 }
 
 func (l *Link) attach(fd int, remote string, t *tunnel) {
+	if l.disconnected {
+		return
+	}
 	l.fd, l.remote, l.tunnel, l.piece = fd, remote, t, pieceSize
 	if t != nil {
 		l.piece = tlsPieceSize
@@ -192,6 +197,16 @@ func (l *Link) attach(fd int, remote string, t *tunnel) {
 		l.fail(err)
 	}
 	l.scheduleIfNeeded()
+}
+
+// hangUp reads what is left in the socket, unless the engine has stopped, and fails the link.
+func (l *Link) hangUp(cause error) {
+	for l.fd >= 0 && l.source.engine.Err() == nil && l.read() {
+		continue
+	}
+	if l.fd >= 0 {
+		l.fail(cause)
+	}
 }
 
 // fail leaves the link full for good. The engine may go on, as Env.Fail does nothing in the last
@@ -207,7 +222,11 @@ func (l *Link) fail(cause error) {
 		s.blocked--
 	}
 	l.fd, l.blocked = -1, false
-	s.env.Fail(l.peer, fmt.Errorf("TCP connection with %s: %w", l.remote, cause))
+	s.env.Fail(l.peer, l.blame(cause))
+}
+
+func (l *Link) blame(cause error) error {
+	return fmt.Errorf("TCP connection with %s: %w", l.remote, cause)
 }
 
 func (l *Link) failUnlessConnected(cause error) {

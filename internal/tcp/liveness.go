@@ -22,7 +22,12 @@ func keepAlive(timeout time.Duration) net.KeepAliveConfig {
 
 func (m *Mesh) scheduleChecks() {
 	checked := make(chan struct{}, 1)
-	for sleep(m.ctx, m.config.Timeout/checksPerTimeout) {
+	for {
+		select {
+		case <-time.After(m.config.Timeout / checksPerTimeout):
+		case <-m.ctx.Done():
+			return
+		}
 		m.source.post(func() {
 			m.source.checkLiveness(m.config.Timeout)
 			checked <- struct{}{}

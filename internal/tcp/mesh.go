@@ -1,20 +1,20 @@
 // Package tcp joins the ranks of a job by authenticated TCP connections that carry frames. It is
 // the wire under btl/tcp, and keeps the contract of package btl. Between hosts the frames travel in TLS.
 //
-// Goroutines listen, dial and shake hands, using package net. A finished connection is then taken
+// Goroutines listen, dial and shake hands, through package tcpconn. A finished connection is then taken
 // out of Go's netpoller, which would wake a thread for every packet, and handed to the engine. From
 // there on it is touched only under the engine's lock, by system calls that never block.
 package tcp
 
 import (
 	"context"
-	"fmt"
 	"net"
 	"sync"
-	"sync/atomic"
 	"time"
 
-	"github.com/starling-mpi/starling/internal/bootstrap/tlspin"
+	"golang.org/x/sys/unix"
+
+	"github.com/starling-mpi/starling/internal/bootstrap/tcpconn"
 	"github.com/starling-mpi/starling/job"
 )
 
@@ -32,9 +32,9 @@ type Config struct {
 	// Encrypt is a value of the parameter of that name. The zero value stands for its default.
 	Encrypt string
 	// Interfaces chooses the addresses that are given to other hosts.
-	Interfaces Filter
+	Interfaces tcpconn.Filter
 	// Ports is where to listen. The zero value leaves that to the kernel.
-	Ports PortRange
+	Ports tcpconn.PortRange
 	// SendBuffer and ReceiveBuffer size the kernel's buffers. Zero lets them grow as needed.
 	SendBuffer, ReceiveBuffer int
 	// CheckPeer, if not nil, may refuse a peer before it is dialled. It runs without the engine's lock.
@@ -54,19 +54,20 @@ type Sink interface {
 
 // A Mesh is one rank's end of its links to the others.
 type Mesh struct {
-	env    job.Env
-	config Config
-	self   identity
-	key    *tlspin.Key // It is nil if no connection is encrypted.
-	host   host        // It is zero if all ranks share a loopback interface.
-
-	lateHandshakes atomic.Int64 // The listener has given up this many TLS handshakes.
+	env        job.Env
+	config     Config
+	endpoint   *tcpconn.Endpoint // It has no Key if no connection is encrypted.
+	spansHosts bool
 
 	listener   net.Listener
 	ctx        context.Context // It ends with Close.
 	cancel     context.CancelFunc
 	goroutines sync.WaitGroup
-	peerTable  peerTable
+
+	// The sockets that were kept stay open until Close, so that neither the engine nor its watcher ever
+	// holds a number that has been given out again.
+	keptMu sync.Mutex
+	kept   []int
 
 	source source
 }
@@ -75,7 +76,13 @@ type Mesh struct {
 // some rank is on another host.
 func Open(env job.Env, config Config) (*Mesh, error) {
 	m := &Mesh{env: env, config: config}
-	m.self = identity{rank: env.Rank(), size: env.Size(), secret: env.Secret(), purpose: config.Key}
+	m.endpoint = &tcpconn.Endpoint{
+		Peers: env, Timeout: config.Timeout, HeadStart: config.Timeout / 10,
+		Secret: env.Secret(), Purpose: config.Key, PeerKey: m.peerKey,
+		Established: m.establish, Control: m.sizeBuffers, Tune: m.tune,
+		UnderTLS: func(socket net.Conn) net.Conn { return &wire{Conn: socket, timeout: config.Timeout} },
+		Dropped:  func(from net.Addr, why error) { m.logf("dropped a connection from %v: %v", from, why) },
+	}
 	if err := m.source.open(env, config); err != nil {
 		return nil, err
 	}
@@ -97,8 +104,8 @@ func (m *Mesh) Start(sink Sink) {
 	engine.Register(&m.source)
 	engine.Unlock()
 
-	m.goroutines.Go(m.acceptAll)
-	if len(m.host.all) > 0 || m.key != nil {
+	m.goroutines.Go(m.accept)
+	if m.spansHosts || m.endpoint.Key != nil {
 		m.goroutines.Go(m.scheduleChecks)
 	}
 }
@@ -117,6 +124,15 @@ func (m *Mesh) Connect(peer int) *Link {
 	return link
 }
 
+// Disconnect delivers what has arrived from a peer that has died, and ends its link for good. It is
+// called from a poll.
+func (m *Mesh) Disconnect(peer int) {
+	m.source.runCallbacks() // A connection may be waiting to be attached.
+	l, _ := m.source.link(peer)
+	l.hangUp(errClosedByPeer)
+	l.disconnected, l.body, l.inbox.landing = true, nil, nil
+}
+
 // Close ends all goroutines and connections. The engine must have stopped.
 func (m *Mesh) Close() {
 	m.cancel()
@@ -124,30 +140,11 @@ func (m *Mesh) Close() {
 		m.listener.Close()
 	}
 	m.goroutines.Wait()
-	m.peerTable.closeAll()
+	for _, socket := range m.kept {
+		unix.Close(socket)
+	}
+	m.kept = nil
 	m.source.close()
-}
-
-// establish hands the one connection that a pair of ranks keeps to the engine.
-func (m *Mesh) establish(c connection) {
-	fd, err := detach(c.TCPConn)
-	if err != nil {
-		// This is no lost peer: the fault is this rank's own, and must be named before what the peer then sees.
-		m.source.post(func() { m.env.Engine().Stop(fmt.Errorf("cannot keep the TCP connection to rank %d: %w", c.peer, err)) })
-		return
-	}
-	remote, manner := c.RemoteAddr().String(), "encrypted"
-	if m.encrypts(c.peer) {
-		c.tunnel.wire.Conn = nil
-	} else {
-		c.tunnel, manner = nil, "in clear"
-	}
-	m.logf("connected to rank %d at %s, %s", c.peer, remote, manner)
-	m.peerTable.setConnected(c.peer, fd)
-	m.source.post(func() {
-		link, _ := m.source.link(c.peer)
-		link.attach(fd, remote, c.tunnel)
-	})
 }
 
 func (m *Mesh) logf(format string, args ...any) {

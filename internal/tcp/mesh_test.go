@@ -12,6 +12,7 @@ import (
 	"go.uber.org/goleak"
 	"golang.org/x/sys/unix"
 
+	"github.com/starling-mpi/starling/internal/bootstrap/tcpconn"
 	"github.com/starling-mpi/starling/internal/testkit/testenv"
 )
 
@@ -142,10 +143,10 @@ func TestLivenessCheckIsNoEvent(t *testing.T) {
 
 func TestListensOnLoopbackAloneWithinAHost(t *testing.T) {
 	r := openJob(t, 2, testConfig)[0]
-	require.Equal(t, loopback, addrOf(r.mesh.listener.Addr()))
+	require.Equal(t, tcpconn.Loopback, tcpconn.IP(r.mesh.listener.Addr()))
 	published, err := r.Get(0, "")
 	require.NoError(t, err)
-	require.Equal(t, modexEntry{port: r.address().Port()}.encode(), published)
+	require.Equal(t, tcpconn.Contact{Port: r.address().Port()}.Encode(), published)
 }
 
 // pollUntil is a waiter's loop, which gives the engine's own goroutine no turn.

@@ -7,6 +7,8 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/starling-mpi/starling/internal/bootstrap/tcpconn"
 )
 
 // sizeBuffers runs before a socket listens or connects, which is when TCP fixes its window scale.
@@ -31,7 +33,7 @@ func (m *Mesh) tune(conn *net.TCPConn) {
 	if err != nil {
 		return
 	}
-	if addrOf(conn.LocalAddr()).IsLoopback() {
+	if tcpconn.IP(conn.LocalAddr()).IsLoopback() {
 		_ = socket.Control(func(fd uintptr) { tuneForLoopback(int(fd)) })
 		return
 	}
@@ -49,5 +51,5 @@ func detach(conn *net.TCPConn) (fd int, err error) {
 	}
 	var failure error
 	err = socket.Control(func(original uintptr) { fd, failure = unix.FcntlInt(original, unix.F_DUPFD_CLOEXEC, 0) })
-	return fd, withAdvice(cmp.Or(err, failure))
+	return fd, tcpconn.WithAdvice(cmp.Or(err, failure))
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/starling-mpi/starling/internal/bootstrap/tcpconn"
 	"github.com/starling-mpi/starling/job"
 )
 
@@ -40,6 +41,9 @@ func newTestRank(rank, size int, modex *sync.Map) *testRank {
 
 func (r *testRank) Rank() int                    { return r.rank }
 func (r *testRank) Size() int                    { return r.size }
+func (r *testRank) Processes() int               { return r.size }
+func (r *testRank) NumberAt(int) int             { return r.rank }
+func (r *testRank) Precedes(peer int) bool       { return r.rank < peer }
 func (r *testRank) Host(rank int) string         { return fmt.Sprint("host", rank) }
 func (r *testRank) SharesLoopback(rank int) bool { return !r.distant || rank == r.rank }
 func (r *testRank) Secret() [32]byte             { return r.secret }
@@ -100,7 +104,7 @@ func (r *testRank) close() {
 }
 
 func (r *testRank) address() netip.AddrPort {
-	return netip.AddrPortFrom(loopback, r.mesh.listener.Addr().(*net.TCPAddr).AddrPort().Port())
+	return netip.AddrPortFrom(tcpconn.Loopback, r.mesh.listener.Addr().(*net.TCPAddr).AddrPort().Port())
 }
 
 func next(t *testing.T, events <-chan string) string {

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/starling-mpi/starling/internal/bootstrap/tcpconn"
 )
 
 // A relay stands between rank 0, which dials, and rank 1. It keeps what rank 0 sends.
@@ -21,13 +23,13 @@ type relay struct {
 }
 
 // redirect changes the modex entry of a rank.
-func redirect(t *testing.T, r *testRank, change func(*modexEntry)) {
+func redirect(t *testing.T, r *testRank, change func(*tcpconn.Contact)) {
 	data, err := r.Get(r.rank, "")
 	require.NoError(t, err)
-	c, err := decodeModexEntry(data)
+	c, err := tcpconn.DecodeContact(data)
 	require.NoError(t, err)
 	change(&c)
-	r.modex.Store(r.rank, c.encode())
+	r.modex.Store(r.rank, c.Encode())
 }
 
 // relayedPair returns two ranks that have connected through a relay.
@@ -36,7 +38,7 @@ func relayedPair(t *testing.T, config Config) (*relay, []*testRank) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)
 	defer listener.Close()
-	redirect(t, ranks[1], func(c *modexEntry) { c.port = listener.Addr().(*net.TCPAddr).AddrPort().Port() })
+	redirect(t, ranks[1], func(c *tcpconn.Contact) { c.Port = listener.Addr().(*net.TCPAddr).AddrPort().Port() })
 	ranks[0].send(1, []byte("hello"))
 	back, err := listener.Accept()
 	require.NoError(t, err)

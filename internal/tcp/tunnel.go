@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/starling-mpi/starling/internal/bootstrap/tcpconn"
 )
 
 const (
@@ -31,7 +33,7 @@ func tlsLength(header []byte) int { return int(binary.BigEndian.Uint16(header[tl
 // crypto/tls would make one for each record, and allocates whenever it looks for one.
 type tunnel struct {
 	tls  *tls.Conn
-	wire wire
+	wire *wire
 
 	sent    int    // The kernel has taken this much of wire.out.
 	covered int    // wire.out stands for this many of the link's bytes.
@@ -68,7 +70,7 @@ func (w *wire) awaitRecord() ([]byte, error) {
 		return nil, err
 	}
 	// The handshake's records are short, so even a peer that is stopped has sent all of one or none.
-	defer afterRunningFor(w.timeout, func() { w.Close() })()
+	defer tcpconn.AfterRunningFor(w.timeout, func() { w.Close() })()
 	record := slices.Concat(header, make([]byte, tlsLength(header)))
 	_, err := io.ReadFull(w.Conn, record[tlsHeaderSize:])
 	return record, err

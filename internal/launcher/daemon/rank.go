@@ -12,7 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/starling-mpi/starling/internal/bootstrap/frame"
-	"github.com/starling-mpi/starling/internal/bootstrap/pmi"
+	"github.com/starling-mpi/starling/internal/bootstrap/pmi1"
 	"github.com/starling-mpi/starling/internal/launcher/protocol"
 )
 
@@ -33,7 +33,7 @@ type rank struct {
 	pid    int
 	exited chan struct{} // It is closed when that process has ended.
 
-	server     pmi.Server
+	server     pmi1.Server
 	connection atomic.Pointer[connection]
 	claimed    atomic.Bool // A program has the connection, and no other may have a new one.
 	joined     atomic.Pointer[joined]

@@ -8,7 +8,7 @@ import (
 	"syscall"
 
 	"github.com/starling-mpi/starling/internal/bootstrap/frame"
-	"github.com/starling-mpi/starling/internal/bootstrap/pmi"
+	"github.com/starling-mpi/starling/internal/bootstrap/pmi1"
 	"github.com/starling-mpi/starling/internal/launcher/protocol"
 )
 
@@ -72,7 +72,7 @@ func (d *daemon) start(spec *protocol.Spec, local int, p *program) error {
 	d.groups.add(pid)
 	d.ranks[r.Rank.Rank] = r
 	d.Report(frame.Frame{Kind: protocol.Started, Rank: r.Rank.Rank, Num: pid})
-	r.server = pmi.Server{Space: "starling", App: r.App, Universe: spec.Universe, Backend: backend{d.store, r.Rank.Rank}}
+	r.server = pmi1.Server{Space: "starling", App: r.App, Universe: spec.Universe, Backend: backend{d.store, r.Rank.Rank}}
 	r.pid = pid
 	r.monitor(pidFD)
 	return nil

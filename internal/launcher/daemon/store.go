@@ -5,7 +5,7 @@ import (
 	"sync"
 
 	"github.com/starling-mpi/starling/internal/bootstrap/frame"
-	"github.com/starling-mpi/starling/internal/bootstrap/pmi"
+	"github.com/starling-mpi/starling/internal/bootstrap/pmi1"
 	"github.com/starling-mpi/starling/internal/launcher/protocol"
 )
 
@@ -25,7 +25,7 @@ func newStore(report func(frame.Frame)) *store {
 	return &store{report: report, values: map[string]string{}, pendingGets: map[string][]func(string, bool){}}
 }
 
-func (s *store) begin(mapping string) { s.setValue(pmi.MappingKey + "=" + mapping) }
+func (s *store) begin(mapping string) { s.setValue(pmi1.MappingKey + "=" + mapping) }
 
 func (s *store) put(key, value string) {
 	s.mu.Lock()

@@ -1,0 +1,68 @@
+package lifeline
+
+import (
+	"fmt"
+	"io"
+	"sync"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"go.uber.org/goleak"
+
+	"github.com/starling-mpi/starling/internal/bootstrap"
+	"github.com/starling-mpi/starling/internal/bootstrap/inprocess"
+	"github.com/starling-mpi/starling/mca"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+func TestEachRankConnectsToItsNeighbours(t *testing.T) {
+	for _, size := range []int{2, 5} {
+		var ranks sync.WaitGroup
+		for rank, conn := range inprocess.Conns(size) {
+			ranks.Go(func() {
+				previous, next, err := connect(t.Context(), conn, nil)
+				if !assert.NoError(t, err) {
+					return
+				}
+				defer previous.Close()
+				fmt.Fprint(next, rank)
+				next.Close()
+				heard, _ := io.ReadAll(previous)
+				assert.Equal(t, fmt.Sprint((rank+size-1)%size), string(heard))
+			})
+		}
+		ranks.Wait()
+	}
+}
+
+// elsewhere is a rank that is alone on its host.
+type elsewhere struct{ bootstrap.Conn }
+
+func (e elsewhere) Network() string { return fmt.Sprint("network ", e.Rank()) }
+
+func TestInterfacesAreChosenByPattern(t *testing.T) {
+	params, err := mca.Load(mca.Sources{Environ: []string{"OMPI_MCA_oob_tcp_if_exclude=*"}})
+	require.NoError(t, err)
+	var ranks sync.WaitGroup
+	defer ranks.Wait()
+	for _, conn := range inprocess.Conns(2) {
+		ranks.Go(func() {
+			_, _, err := connect(t.Context(), elsewhere{conn}, params)
+			assert.ErrorContains(t, err, "no address for other hosts that oob_tcp_if_include and oob_tcp_if_exclude allow")
+		})
+	}
+}
+
+func FuzzPorts(f *testing.F) {
+	for _, seed := range []string{"5000-5100, 6000", "0", "9-1", "65536", "-", ","} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, list string) {
+		ranges, _ := parsePorts(list)
+		for _, r := range ranges {
+			require.True(t, list == "" || 1 <= r.First && 1 <= r.Count && r.First+r.Count-1 <= 65535, r)
+		}
+	})
+}
