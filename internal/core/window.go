@@ -1,7 +1,7 @@
 package core
 
 import (
-	"errors"
+	"cmp"
 	"fmt"
 	"reflect"
 	"sync"
@@ -233,7 +233,10 @@ func (w *Window) shut(why error) error {
 		return nil
 	}
 	err := w.component.FlushAll()
-	return errors.Join(err, w.unlock(held))
+	for _, h := range held {
+		err = cmp.Or(err, w.unlock(h))
+	}
+	return err
 }
 
 // completeAll completes all that has been started on a closed window.

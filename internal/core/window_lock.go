@@ -52,7 +52,7 @@ func (w *Window) Lock(rank int, exclusive bool) error {
 	return w.record(heldLock{rank, exclusive})
 }
 
-// LockAll takes every rank's lock, shared. It goes in the order of ranks, so that it cannot deadlock
+// LockAll takes every rank's lock, shared, or none. It goes in the order of ranks, so that it cannot deadlock
 // with others who do.
 func (w *Window) LockAll() error {
 	if err := w.enter(); err != nil {
@@ -61,7 +61,7 @@ func (w *Window) LockAll() error {
 	defer w.leave()
 	for rank := range w.targets {
 		if err := w.component.Lock(rank, false); err != nil {
-			return err
+			return cmp.Or(err, w.unlockBelow(rank))
 		}
 	}
 	return w.record(heldLock{rank: everyRank})
@@ -76,7 +76,7 @@ func (w *Window) record(h heldLock) error {
 	}
 	w.locks.mu.Unlock()
 	if err != nil {
-		_ = w.unlock([]heldLock{h}) // This fails only if the job has failed.
+		_ = w.unlock(h) // This fails only if the job has failed.
 	}
 	return err
 }
@@ -91,10 +91,7 @@ func (w *Window) Unlock(rank int) error {
 	if !ok {
 		return cmp.Or(w.Err(), fmt.Errorf("%w: no Lock or RLock of rank %d is left to undo", ErrArg, rank))
 	}
-	if err := w.component.Flush(rank); err != nil {
-		return err
-	}
-	return w.component.Unlock(rank, h.exclusive)
+	return cmp.Or(w.component.Flush(rank), w.unlock(h))
 }
 
 // UnlockAll completes this rank's operations, and undoes one LockAll.
@@ -107,23 +104,20 @@ func (w *Window) UnlockAll() error {
 	if !ok {
 		return cmp.Or(w.Err(), fmt.Errorf("%w: no LockAll is left to undo", ErrArg))
 	}
-	if err := w.component.FlushAll(); err != nil {
-		return err
-	}
-	return w.unlock([]heldLock{h})
+	return cmp.Or(w.component.FlushAll(), w.unlock(h))
 }
 
-func (w *Window) unlock(held []heldLock) error {
-	for _, h := range held {
-		first, last := h.rank, h.rank
-		if h.rank == everyRank {
-			first, last = 0, len(w.targets)-1
-		}
-		for rank := first; rank <= last; rank++ {
-			if err := w.component.Unlock(rank, h.exclusive); err != nil {
-				return err
-			}
-		}
+func (w *Window) unlock(h heldLock) error {
+	if h.rank == everyRank {
+		return w.unlockBelow(len(w.targets))
 	}
-	return nil
+	return w.component.Unlock(h.rank, h.exclusive)
+}
+
+// unlockBelow gives back the shared locks of the first ranks. A lost rank does not keep it from the others.
+func (w *Window) unlockBelow(end int) (err error) {
+	for rank := range end {
+		err = cmp.Or(err, w.component.Unlock(rank, false))
+	}
+	return err
 }
