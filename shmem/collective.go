@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/starling-mpi/starling/internal/core/agreement"
 	"github.com/starling-mpi/starling/internal/sys/cast"
 	"github.com/starling-mpi/starling/internal/sys/cpu"
 	"github.com/starling-mpi/starling/mpi"
@@ -35,14 +36,14 @@ func Broadcast[T any](t *Team, dst, src Sym[T], root int) error {
 // elements. The lengths of src may differ, and be 0. If any dst is too short, it fails on all PEs.
 func Collect[T any](t *Team, dst, src Sym[T]) (total int, err error) {
 	err = t.run("Collect", func() error {
-		to, from, err := operands(dst, src, 0)
-		mine := bufferLengths{len(from), cap(to)}
-		if err != nil {
-			mine.Room = -1
-		}
-		counts, sum, err := gatherCounts(t.comm, mine, err)
-		if err == nil {
-			err = t.allgather(mpi.Slice(to[:sum]), mpi.Slice(from), counts)
+		to, from, failure := operands(dst, src, 0)
+		counts, sum, err := t.agreeOnCounts(lengths{len(from), cap(to)}, failure)
+		switch {
+		case err != nil:
+		case slices.Min(counts) == slices.Max(counts): // Equal parts have faster algorithms.
+			err = t.comm.Allgather(mpi.Slice(to[:sum]), mpi.Slice(from))
+		default:
+			err = t.comm.Allgatherv(mpi.Slice(to[:sum]).Split(counts...), mpi.Slice(from))
 		}
 		if err == nil {
 			total = sum
@@ -52,35 +53,22 @@ func Collect[T any](t *Team, dst, src Sym[T]) (total int, err error) {
 	return total, err
 }
 
-// bufferLengths holds the lengths of one PE's src and dst. Room is negative if either is not valid.
-type bufferLengths struct{ Count, Room int }
+// lengths counts the elements of one PE's operands.
+type lengths struct{ Src, Dst int }
 
-func gatherCounts(c *mpi.Comm, mine bufferLengths, failure error) (counts []int, total int, err error) {
-	shares, err := mpi.AllgatherValue(c, mine)
-	if failure != nil {
-		return nil, 0, failure
+// agreeOnCounts returns the length of each PE's src, if every dst can take them all.
+func (t *Team) agreeOnCounts(mine lengths, failure error) (counts []int, total int, err error) {
+	all := make([]lengths, t.Size())
+	if err := agree(t.comm, agreement.Vote{Terms: "collects", Failure: failure, Value: mpi.Ptr(&mine), Values: mpi.Slice(all)}); err != nil {
+		return nil, 0, err
 	}
-	counts = make([]int, len(shares))
-	for pe, s := range shares {
-		counts[pe], total = s.Count, total+s.Count
+	for _, theirs := range all {
+		counts, total = append(counts, theirs.Src), total+theirs.Src
 	}
-	for pe, s := range shares {
-		if s.Room < 0 {
-			return nil, 0, fmt.Errorf("%w: the dst or src of PE %d is freed or out of range", mpi.ErrMismatch, pe)
-		}
-		if s.Room < total {
-			return nil, 0, fmt.Errorf("%w: the dst of PE %d has %d elements for a result of %d", mpi.ErrBuffer, pe, s.Room, total)
-		}
+	if pe := slices.IndexFunc(all, func(theirs lengths) bool { return theirs.Dst < total }); pe >= 0 {
+		return nil, 0, fmt.Errorf("%w: the dst of PE %d has %d elements for a result of %d", mpi.ErrBuffer, pe, all[pe].Dst, total)
 	}
-	return counts, total, err
-}
-
-// allgather uses the faster algorithms for equal parts where it can.
-func (t *Team) allgather(dst, src mpi.Buffer, counts []int) error {
-	if slices.Min(counts) == slices.Max(counts) {
-		return t.comm.Allgather(dst, src)
-	}
-	return t.comm.Allgatherv(dst.Split(counts...), src)
+	return counts, total, nil
 }
 
 // Alltoall copies block j of the src of the team's PE i to block i of the dst of its PE j. A block has

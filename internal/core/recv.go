@@ -71,7 +71,7 @@ func (c *Comm) startRecv(r *job.Request, dst datatype.Buffer) {
 func (c *Comm) Sendrecv(dst datatype.Buffer, from, recvTag int, src datatype.Buffer, to, sendTag int) (Status, error) {
 	c = c.orNull()
 	c.engine.Lock()
-	send := c.newRequest("Sendrecv", job.Blocking, job.ToPeer, to, sendTag)
+	send := c.newRequest("Sendrecv", job.PairedSend, job.ToPeer, to, sendTag)
 	recv := c.newRequest("Sendrecv", job.Blocking, job.FromPeer, from, recvTag)
 	// Neither half starts unless both can.
 	sendErr := c.check(&send.Call, src)

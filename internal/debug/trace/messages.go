@@ -33,9 +33,9 @@ func (c *context) Send(r *job.Request, src datatype.Buffer, to, tag int, mode pm
 	total.Bytes += e.bytes
 	rec.sent[peer] = total
 
-	switch {
-	case e.name == "Sendrecv":
-	case r.Call.Kind == job.Blocking:
+	switch r.Call.Kind {
+	case job.PairedSend:
+	case job.Blocking:
 		r.Then(func(err error) error {
 			e.end = rec.Now()
 			rec.fill(place, e)
