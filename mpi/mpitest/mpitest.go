@@ -10,15 +10,17 @@
 package mpitest
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"os"
 	"sync"
 	"testing"
 
 	"github.com/starling-mpi/starling/internal/bootstrap"
-	"github.com/starling-mpi/starling/internal/bootstrap/inprocess"
+	"github.com/starling-mpi/starling/internal/core"
 	"github.com/starling-mpi/starling/internal/debug/hang"
-	"github.com/starling-mpi/starling/internal/jobenv"
+	"github.com/starling-mpi/starling/internal/testkit/harness"
 	"github.com/starling-mpi/starling/mpi"
 )
 
@@ -29,29 +31,47 @@ import (
 func Run(t *testing.T, ranks int, body func(t *testing.T, world *mpi.Comm), opts ...mpi.Option) {
 	t.Helper()
 	checkArguments(t, ranks, body)
-	group := inprocess.NewGroup(ranks, t.Output())
+	job := harness.NewJob(ranks, t.Output())
 	opts = withDefaults(opts)
-	w := &hangWatcher{t: t, group: group, detector: hang.Detector{Timeout: hangTimeout(opts)}, limit: timeLimit(t), ended: make(chan struct{})}
-	var running, watching sync.WaitGroup
+	w := &hangWatcher{t: t, group: job.Group, detector: hang.Detector{Timeout: hangTimeout(opts)}, limit: timeLimit(t), ended: make(chan struct{})}
+	var watching sync.WaitGroup
 	watching.Go(func() { hang.AsLibrary(w.run) })
 	defer watching.Wait()
 	defer close(w.ended)
-	for rank, member := range jobenv.InProcess(group.Conns()) {
-		r := goroutineRank{group, rank, body, append([]mpi.Option{asMember{member: member}}, opts...)}
-		running.Go(func() {
-			selected := false
-			t.Run(rankName(rank), func(t *testing.T) {
-				selected = true
-				r.run(t, t.Cleanup)
-			})
-			if !selected { // -run has left it out, but the other ranks need it.
-				var finalize func()
-				defer func() { finalize() }()
-				r.run(t, func(f func()) { finalize = f })
-			}
+	job.Each(func(each *harness.Rank) {
+		r := goroutineRank{each, body, opts}
+		selected := false
+		t.Run(rankName(r.ID), func(t *testing.T) {
+			selected = true
+			r.run(t, t.Cleanup)
 		})
-	}
-	running.Wait()
+		if !selected { // -run has left it out, but the other ranks need it.
+			var finalize func()
+			defer func() { finalize() }()
+			r.run(t, func(f func()) { finalize = f })
+		}
+	})
+}
+
+// Main is mpi.Main under "mpirun -np ranks", with goroutines for processes. It is for Example functions,
+// which have no testing.T, and panics if a rank fails.
+func Main(ranks int, body func(ctx context.Context, world *mpi.Comm) error, opts ...mpi.Option) {
+	harness.NewJob(ranks, os.Stderr).Each(func(r *harness.Rank) {
+		s, err := initRank(r, withDefaults(opts))
+		if err == nil {
+			err = body(context.Background(), s.World())
+		}
+		if err == nil {
+			err = s.Finalize()
+		}
+		if err != nil {
+			panic(fmt.Errorf("rank %d: %w", r.ID, err))
+		}
+	})
+}
+
+func initRank(r *harness.Rank, opts []mpi.Option) (*mpi.Session, error) {
+	return mpi.Init(append([]mpi.Option{core.WithMember(r.Member)}, opts...)...)
 }
 
 func checkArguments(t *testing.T, ranks int, body func(*testing.T, *mpi.Comm)) {
@@ -63,19 +83,10 @@ func checkArguments(t *testing.T, ranks int, body func(*testing.T, *mpi.Comm)) {
 
 func rankName(rank int) string { return fmt.Sprintf("rank_%d", rank) }
 
-// asMember is the option that gives mpi.Init its place in the job.
-type asMember struct {
-	mpi.Option
-	member jobenv.Member
-}
-
-func (s asMember) Member() jobenv.Member { return s.member }
-
 type goroutineRank struct {
-	group *inprocess.Group
-	rank  int
-	body  func(*testing.T, *mpi.Comm)
-	opts  []mpi.Option
+	*harness.Rank
+	body func(*testing.T, *mpi.Comm)
+	opts []mpi.Option
 }
 
 // run leaves Finalize to atEnd, so that it comes after the body's own clean-ups.
@@ -84,23 +95,23 @@ func (r goroutineRank) run(t *testing.T, atEnd func(func())) {
 	atEnd(func() {
 		if err := s.Finalize(); err != nil && !errors.Is(err, mpi.ErrPeerLost) {
 			t.Error(err)
-		} else if _, cause := r.group.Failure(); err != nil && cause == nil {
+		} else if _, cause := r.Group.Failure(); err != nil && cause == nil {
 			t.Error(err)
-			r.group.Fail(r.rank, err)
+			r.Group.Fail(r.ID, err)
 		}
 	})
 	returned := false
 	defer func() {
-		_, cause := r.group.Failure()
-		if abort, ok := errors.AsType[*bootstrap.AbortError](cause); ok && abort.Rank == r.rank {
+		_, cause := r.Group.Failure()
+		if abort, ok := errors.AsType[*bootstrap.AbortError](cause); ok && abort.Rank == r.ID {
 			defer t.Fatal(abort)
 		}
 		if t.Failed() || !returned && !t.Skipped() {
-			r.group.Fail(r.rank, fmt.Errorf("the test has failed on rank %d", r.rank))
+			r.Group.Fail(r.ID, fmt.Errorf("the test has failed on rank %d", r.ID))
 		}
 	}()
 
-	s, err := mpi.Init(r.opts...)
+	s, err := initRank(r.Rank, r.opts)
 	if err != nil {
 		t.Fatal(err)
 	}

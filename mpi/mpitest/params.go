@@ -1,12 +1,11 @@
 package mpitest
 
 import (
-	"os"
 	"runtime/debug"
 	"time"
 
+	"github.com/starling-mpi/starling/internal/core"
 	"github.com/starling-mpi/starling/internal/debug/hang"
-	"github.com/starling-mpi/starling/mca"
 	"github.com/starling-mpi/starling/mpi"
 )
 
@@ -30,13 +29,7 @@ func defaultFor(module string) mpi.Option {
 
 // hangTimeout returns 0 for parameters that are bad, which Init will report.
 func hangTimeout(opts []mpi.Option) time.Duration {
-	sources := mca.Sources{Environ: os.Environ()}
-	for _, o := range opts {
-		if o, ok := o.(interface{ Setting() mca.Setting }); ok {
-			sources.Program = append(sources.Program, o.Setting())
-		}
-	}
-	params, err := mca.Load(sources)
+	params, err := core.LoadParams(opts...)
 	if err != nil {
 		return 0
 	}

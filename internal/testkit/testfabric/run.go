@@ -3,7 +3,7 @@ package testfabric
 import (
 	"testing"
 
-	"github.com/starling-mpi/starling/internal/jobenv"
+	"github.com/starling-mpi/starling/internal/core"
 	"github.com/starling-mpi/starling/internal/testkit/harness"
 	"github.com/starling-mpi/starling/mpi"
 	"github.com/starling-mpi/starling/mpi/mpitest"
@@ -30,19 +30,12 @@ func RunProcs(t *testing.T, ranks int, body func(*testing.T, *mpi.Comm), opts ..
 // Init is mpi.Init for a rank of the harness, with the job's Settings under opts. It serves tests
 // whose ranks call Finalize themselves, or whose job fails on purpose.
 func Init(r *harness.Rank, opts ...mpi.Option) (*mpi.Session, error) {
-	all := []mpi.Option{asMember{member: r.Member}}
+	all := []mpi.Option{core.WithMember(r.Member)}
 	for _, s := range r.Settings {
 		all = append(all, mpi.WithParam(s.Name, s.Value))
 	}
 	return mpi.Init(append(all, opts...)...)
 }
-
-type asMember struct {
-	mpi.Option
-	member jobenv.Member
-}
-
-func (s asMember) Member() jobenv.Member { return s.member }
 
 // Check returns a check of a kit, in which each rank runs body between Init and Finalize.
 func Check(name string, ranks int, body func(*harness.Rank, *mpi.Comm), opts ...mpi.Option) harness.Check {
