@@ -9,18 +9,14 @@ import (
 	"runtime"
 	"slices"
 	"strings"
-
-	"github.com/starling-mpi/starling/internal/version"
 )
-
-const commands = "github.com/starling-mpi/starling/cmd/"
 
 // A bench is one run of the program.
 type bench struct {
 	options
 	out, log   io.Writer
-	contenders []contender // Starling last
-	software   []string    // names and versions
+	contenders []contender // Starling is the last.
+	software   []string    // Each is a name and a version.
 }
 
 func (b *bench) run(ctx context.Context) error {
@@ -88,15 +84,23 @@ func (b *bench) enterStarling(ctx context.Context, scratch string) error {
 	bin := b.bin
 	if bin == "" {
 		bin = scratch
-		build := command{args: []string{"go", "build", "-o", bin, commands + "mpirun", commands + "mpibench"}}
+		build := command{args: []string{"go", "build", "-C", "..", "-o", bin, "./cmd/mpirun", "./cmd/mpibench"}}
 		if _, err := build.output(ctx); err != nil {
-			return fmt.Errorf("cannot build Starling; run this inside its source tree, or give -bin: %w", err)
+			return fmt.Errorf("cannot build Starling; use go run -C bench . in its source tree, or give -bin: %w", err)
 		}
 	}
 	bin, err := filepath.Abs(bin)
+	if err != nil {
+		return err
+	}
+	banner, err := command{args: []string{filepath.Join(bin, "mpirun"), "--version"}}.output(ctx)
+	if err != nil {
+		return fmt.Errorf("cannot run Starling's mpirun: %w", err)
+	}
+	_, version, _ := strings.Cut(banner, "(Starling) ")
 	b.contenders = append(b.contenders, starling(bin))
-	b.software = slices.Insert(b.software, 0, starlingName+" "+version.Number)
-	return err
+	b.software = slices.Insert(b.software, 0, starlingName+" "+strings.TrimSpace(version))
+	return nil
 }
 
 func (b *bench) leaveOut(what string, why error) {

@@ -80,7 +80,7 @@ func TestTableAndStatus(t *testing.T) {
 
 	status, out, log := m.bench("-rounds", "1", "small")
 	require.Equal(t, 0, status, log)
-	require.Regexp(t, `cores in use; \w+ \d.*; go1.*\nStarling \S+, Open MPI 5.0.1, MPICH 4.0.2.\n`, out)
+	require.Regexp(t, `cores in use; \w+ \d.*; go1.*\nStarling 1.0, Open MPI 5.0.1, MPICH 4.0.2.\n`, out)
 	require.Contains(t, out, "microseconds Open MPI ob1 Open MPI ucx MPICH Starling ratio target result\nsmall latency:8 1250 2.00 1.25 1.00 0.80 1.00\n")
 	require.Contains(t, out, "Geometric mean 0.80; missed 0 of 5: none.")
 

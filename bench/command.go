@@ -13,7 +13,7 @@ import (
 
 const (
 	timeLimit   = 2 * time.Minute
-	quotedLines = 8 // of a failed command's complaints
+	quotedLines = 8 // An error shows this many lines of what a command printed.
 )
 
 // A command is a program with its arguments, and what it adds to the environment.
@@ -32,7 +32,7 @@ func (c command) output(ctx context.Context) (string, error) {
 	var stdout, stderr strings.Builder
 	cmd := exec.CommandContext(ctx, c.args[0], c.args[1:]...)
 	cmd.Env, cmd.Stdout, cmd.Stderr = append(os.Environ(), c.env...), &stdout, &stderr
-	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) } // so that a launcher ends its ranks
+	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) } // A launcher then ends its ranks.
 	cmd.WaitDelay = 5 * time.Second
 	err := cmd.Run()
 	if err == nil {

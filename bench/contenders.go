@@ -9,9 +9,9 @@ import (
 // The groups that have settings of their own.
 const (
 	threads = "threads"
-	crowded = "crowded" // 8 ranks on the 2 cores
+	crowded = "crowded" // It has 8 ranks on the 2 cores.
 	overTCP = "tcp"
-	start   = "start" // launch, initialise and finalise, with no workload
+	start   = "start" // It times a job with no workload.
 )
 
 const starlingName = "Starling"
@@ -19,7 +19,7 @@ const starlingName = "Starling"
 // A contender is an MPI with a choice of transport. Peers get their best settings, and Starling its defaults.
 type contender struct {
 	name    string
-	sitsOut []string // groups
+	sitsOut []string // It does not run these groups.
 	job     func(group string, ranks int) command
 }
 
@@ -66,7 +66,7 @@ func openMPIContenders(in installation) []contender {
 func mpichContenders(in installation) []contender {
 	return []contender{{
 		name:    "MPICH",
-		sitsOut: []string{overTCP, crowded, threads}, // it stays on shared memory, and never yields its core
+		sitsOut: []string{overTCP, crowded, threads}, // It stays on shared memory, and never yields its core.
 		job: func(group string, ranks int) command {
 			c := command{env: ucxSettings(group), args: []string{in.launcher, "-n", strconv.Itoa(ranks)}}
 			if ranks == 2 {

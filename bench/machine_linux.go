@@ -7,8 +7,6 @@ import (
 	"strings"
 
 	"golang.org/x/sys/unix"
-
-	"github.com/starling-mpi/starling/internal/sys/cpu"
 )
 
 const loopbackInterface = "lo"
@@ -17,10 +15,14 @@ const loopbackInterface = "lo"
 // many cores. Affinity belongs to a thread, so the goroutine keeps its thread for good.
 func keepToTwoCores() (int, error) {
 	runtime.LockOSThread()
-	allowed := cpu.Allowed()
-	var set unix.CPUSet
-	for _, core := range allowed[:min(len(allowed), 2)] {
-		set.Set(core)
+	var allowed, set unix.CPUSet
+	if err := unix.SchedGetaffinity(0, &allowed); err != nil {
+		return 0, fmt.Errorf("cannot learn which cores are allowed: %w", err)
+	}
+	for core := 0; set.Count() < min(allowed.Count(), 2); core++ {
+		if allowed.IsSet(core) {
+			set.Set(core)
+		}
 	}
 	if err := unix.SchedSetaffinity(0, &set); err != nil {
 		return 0, fmt.Errorf("cannot keep to two cores: %w", err)
@@ -29,7 +31,7 @@ func keepToTwoCores() (int, error) {
 }
 
 func processor() string {
-	info, _ := os.ReadFile("/proc/cpuinfo") // without which the architecture must do
+	info, _ := os.ReadFile("/proc/cpuinfo") // Without it, the architecture must do.
 	for line := range strings.Lines(string(info)) {
 		if key, value, _ := strings.Cut(line, ":"); strings.TrimSpace(key) == "model name" {
 			return strings.Join(strings.Fields(value), " ")

@@ -1,5 +1,5 @@
 // Bench runs mpibench beside the Open MPI and MPICH of this machine, which do the same work in
-// peer.c, and holds it to the ratios in targets.tsv. See go run ./bench -help.
+// peer.c, and holds it to the ratios in targets.tsv. See go run -C bench . -help.
 package main
 
 import (
@@ -13,12 +13,12 @@ import (
 	"syscall"
 )
 
-const usage = `usage: go run ./bench [OPTION]... [GROUP]...
+const usage = `usage: go run -C bench . [OPTION]... [GROUP]...
 
 Compares Starling with the Open MPI and MPICH that are installed, on two cores. The contenders take
 turns in every round, and a ratio is the median over the rounds of Starling's time divided by that
 round's fastest peer's. The status is 1 if a ratio misses its target. All groups take about 6 minutes,
-and a sweep a minute and a half.
+and a sweep a minute and a half. Relative paths start from the folder bench.
 
 Groups: %s
 
@@ -30,7 +30,7 @@ type options struct {
 	peersOnly bool
 	rounds    int
 	markdown  bool
-	charts    string // the folder of a sweep; empty for a comparison
+	charts    string // It is the folder of a sweep, and empty for a comparison.
 	largest   int
 	groups    []group
 }
@@ -48,7 +48,7 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) (status i
 	case errors.Is(err, flag.ErrHelp):
 		return 0
 	case err != nil:
-		fmt.Fprintf(stderr, "bench: %v\nSee go run ./bench -help.\n", err)
+		fmt.Fprintf(stderr, "bench: %v\nSee go run -C bench . -help.\n", err)
 		return 2
 	}
 	b := &bench{options: o, out: stdout, log: stderr}

@@ -18,9 +18,9 @@ var peerSource []byte
 // A library is an MPI for C, and how to recognise it.
 type library struct {
 	name, flag string
-	launchers  []string       // the least ambiguous first, as Debian has several MPIs in one folder
-	compilers  []string       // likewise
-	banner     *regexp.Regexp // finds the version in what the launcher prints, which Starling's never matches
+	launchers  []string       // The least ambiguous comes first, as Debian has several MPIs in one folder.
+	compilers  []string       // They are in the same order.
+	banner     *regexp.Regexp // It finds the version in what the launcher prints, and never matches Starling's.
 	contenders func(installation) []contender
 }
 
@@ -50,13 +50,13 @@ For one that is not on PATH, give -openmpi PREFIX or -mpich PREFIX`)
 // An installation is a library on this machine.
 type installation struct {
 	launcher, version string
-	program           string // peer.c, compiled
+	program           string // It is peer.c, compiled.
 }
 
 // install returns the first installation, under prefix or else on PATH, with which peer.c compiles.
 func (l *library) install(ctx context.Context, prefix, scratch string) (installation, error) {
 	folders, place := filepath.SplitList(os.Getenv("PATH")), "on PATH"
-	folders = append(folders, "/usr/lib64/"+l.flag+"/bin") // Fedora keeps its MPIs off PATH
+	folders = append(folders, "/usr/lib64/"+l.flag+"/bin") // Fedora keeps its MPIs off PATH.
 	if prefix != "" {
 		bin, err := filepath.Abs(filepath.Join(prefix, "bin"))
 		if err != nil {
@@ -81,12 +81,12 @@ func (l *library) install(ctx context.Context, prefix, scratch string) (installa
 }
 
 func (l *library) launcherIn(ctx context.Context, folder string) (installation, bool) {
-	if !filepath.IsAbs(folder) { // as in os/exec, the working folder does not count as being on PATH
+	if !filepath.IsAbs(folder) { // As in os/exec, the working folder does not count as being on PATH.
 		return installation{}, false
 	}
 	for _, name := range l.launchers {
 		launcher := filepath.Join(folder, name)
-		banner, _ := command{args: []string{launcher, "--version"}}.output(ctx) // one that fails has no banner
+		banner, _ := command{args: []string{launcher, "--version"}}.output(ctx) // One that fails has no banner.
 		if match := l.banner.FindStringSubmatch(banner); match != nil {
 			return installation{launcher: launcher, version: match[1]}, true
 		}
@@ -114,7 +114,7 @@ func (l *library) compile(ctx context.Context, bin, program string) error {
 	for _, name := range l.compilers {
 		if wrapper := filepath.Join(bin, name); exists(wrapper) {
 			attempts = append(attempts, command{args: []string{wrapper}}.with(common...).with("-lpthread"))
-			break // the next name may be another library's
+			break // The next name may be another library's.
 		}
 	}
 	var failure error

@@ -15,21 +15,21 @@ type curve struct {
 	smallest, largest int
 	convert           func(bytes int, micros float64) float64
 	unit              string
-	file, title, hint string
-	units             []string // of the chart
+	file, title       string
+	units             []string // Each is a thousand of the one before, and figures are in the second.
 }
 
 var curves = []curve{
 	{
 		workload: "latency", smallest: 0, largest: largestMessage,
 		convert: func(_ int, micros float64) float64 { return micros }, unit: "microseconds",
-		file: "latency.svg", title: "Latency", hint: "one way, between two ranks of a node; lower is better",
+		file: "latency.svg", title: "Latency: one way, between two ranks of a node; lower is better",
 		units: []string{"ns", "µs", "ms", "s"},
 	},
 	{
 		workload: "stream", smallest: 1, largest: 4 << 20,
 		convert: func(bytes int, micros float64) float64 { return float64(bytes) / micros }, unit: "MB/s",
-		file: "bandwidth.svg", title: "Bandwidth", hint: "64 messages in flight, between two ranks of a node; higher is better",
+		file: "bandwidth.svg", title: "Bandwidth: 64 messages in flight, between two ranks of a node; higher is better",
 		units: []string{"kB/s", "MB/s", "GB/s", "TB/s"},
 	},
 }
@@ -45,12 +45,16 @@ func (b *bench) sweep(ctx context.Context) error {
 			return err
 		}
 		b.printCurve(c, sizes, results)
-		drawing := b.chartOf(c, sizes, results)
-		if len(drawing.lines) == 0 {
+		lines := b.linesOf(c, sizes, results)
+		if len(lines) == 0 {
 			return fmt.Errorf("no contender ran %s", c.workload)
 		}
+		svg, err := c.chart(processor(), sizes, lines)
+		if err != nil {
+			return err
+		}
 		path := filepath.Join(b.charts, c.file)
-		if err := os.WriteFile(path, drawing.svg(), 0o666); err != nil {
+		if err := os.WriteFile(path, svg, 0o666); err != nil {
 			return err
 		}
 		fmt.Fprintln(b.log, "bench: wrote", path)
@@ -59,7 +63,7 @@ func (b *bench) sweep(ctx context.Context) error {
 }
 
 func (b *bench) printCurve(c curve, sizes []int, results []result) {
-	t := b.newTable(c.workload+", "+c.unit, "ratio") // of times, as everywhere
+	t := b.newTable(c.workload+", "+c.unit, "ratio") // It is a ratio of times, as everywhere.
 	for i, r := range results {
 		last := absent
 		if ratio, ok := r.ratio(); ok {
@@ -70,8 +74,7 @@ func (b *bench) printCurve(c curve, sizes []int, results []result) {
 	fmt.Fprintln(b.out)
 }
 
-func (b *bench) chartOf(c curve, sizes []int, results []result) chart {
-	drawing := chart{title: c.title, hint: c.hint, note: processor(), sizes: sizes, units: c.units}
+func (b *bench) linesOf(c curve, sizes []int, results []result) (lines []line) {
 	for _, who := range b.contenders {
 		if results[0][who.name] == nil {
 			continue
@@ -80,9 +83,9 @@ func (b *bench) chartOf(c curve, sizes []int, results []result) chart {
 		for i, r := range results {
 			l.values = append(l.values, c.convert(sizes[i], median(r[who.name])))
 		}
-		drawing.lines = append(drawing.lines, l)
+		lines = append(lines, l)
 	}
-	return drawing
+	return lines
 }
 
 // sizeName names 0 or a power of two.
