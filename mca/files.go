@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/starling-mpi/starling/internal/params/mcatext"
+	"github.com/starling-mpi/starling/internal/sys/proc"
 )
 
 var paramFiles = List("mca_base_param_files", nil,
@@ -20,7 +21,7 @@ var paramFiles = List("mca_base_param_files", nil,
 
 // readFiles returns the settings of the parameter files, weakest first. The other sources, direct,
 // may say which files those are.
-func (p *Params) readFiles(env mcatext.Environment, direct []sourced) ([]mcatext.Setting, error) {
+func (p *Params) readFiles(env proc.Environ, direct []sourced) ([]mcatext.Setting, error) {
 	namesFiles := func(name string) bool { return lookUp(name) == &paramFiles.decl }
 	paths := defaultFiles(p.systemDir, p.userDir)
 	for _, s := range direct {
@@ -64,7 +65,7 @@ func defaultFiles(dirs ...string) []string {
 
 // configDirs returns the folders of Starling's own files. A user with no home has none.
 // os.UserConfigDir would look at the process's environment, not at env.
-func configDirs(env mcatext.Environment) (system, user string) {
+func configDirs(env proc.Environ) (system, user string) {
 	switch xdg, home := env.Get("XDG_CONFIG_HOME"), env.Get("HOME"); {
 	case filepath.IsAbs(xdg):
 		user = filepath.Join(xdg, "starling")
@@ -77,7 +78,7 @@ func configDirs(env mcatext.Environment) (system, user string) {
 }
 
 // namedFiles returns the files in a value of mca_base_param_files, weakest first.
-func namedFiles(env mcatext.Environment, list string) []string {
+func namedFiles(env proc.Environ, list string) []string {
 	var paths []string
 	for _, path := range slices.Backward(splitList(list)) {
 		if rest, ok := strings.CutPrefix(path, "~/"); ok && env.Get("HOME") != "" {

@@ -4,13 +4,12 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/starling-mpi/starling/internal/params/mcatext"
 	"github.com/stretchr/testify/require"
 )
 
 func TestUsersFiles(t *testing.T) {
 	home := t.TempDir()
-	env := mcatext.Environment{noFiles, "HOME=" + home}
+	env := []string{noFiles, "HOME=" + home}
 	_, dir := configDirs(env)
 	writeFile(t, filepath.Join(dir, "mca.toml"), "test_offset = 1")
 	writeFile(t, filepath.Join(dir, "mca-params.conf"), "test_offset = 2\ntest_ratio = 2")

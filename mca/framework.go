@@ -28,7 +28,6 @@ type framework struct {
 	list       *Param[selection]
 	verbose    *Param[int]
 	components []*component
-	implied    []string
 	agreed     bool
 }
 
@@ -76,14 +75,6 @@ func (f *framework) mustBeFree(names []string) {
 			panic(fmt.Sprintf("mca: %s component name %q is taken, or is not one lower-case word", f.name, name))
 		}
 	}
-}
-
-// Imply makes a component part of every selection, whatever the user's list says. It returns f.
-func (f *Framework[F]) Imply(component string) *Framework[F] {
-	registry.Lock()
-	defer registry.Unlock()
-	f.base.implied = append(f.base.implied, component)
-	return f
 }
 
 // Alias gives the framework's list and its verbosity a second name, as spml is for osc. It returns f.

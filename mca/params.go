@@ -76,16 +76,16 @@ func Load(src Sources) (*Params, error) {
 
 // gather returns the settings of all sources, weakest first.
 func (p *Params) gather(src Sources) ([]sourced, error) {
-	env := mcatext.Environment(src.Environ)
+	env := src.Environ
 	p.systemDir, p.userDir = configDirs(env)
-	commandLine, tuned, err := env.HandedOver()
+	commandLine, tuned, err := mcatext.HandedOver(env)
 	if err != nil {
 		return nil, err
 	}
 	direct := slices.Concat(
 		label(tuned, fromFile, "--tune file"),
 		label(src.Program, fromProgram, "mpi.WithParam"),
-		label(env.Settings(), fromEnvironment, ""),
+		label(mcatext.FromVariables(env), fromEnvironment, ""),
 		label(commandLine, fromEnvironment, "command line"),
 	)
 	files, err := p.readFiles(env, direct)

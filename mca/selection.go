@@ -124,7 +124,7 @@ func (f *framework) choose(p *Params) (chosen []*component, passedOver []string)
 	var leftOut []string
 	for _, c := range f.components {
 		switch listed := f.lists(s, c); {
-		case c.always, slices.Contains(f.implied, c.name), include && listed:
+		case c.always, include && listed:
 			chosen = append(chosen, c)
 		case include || listed:
 			leftOut = append(leftOut, c.name)

@@ -3,8 +3,9 @@ package mcatext
 import (
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
+
+	"github.com/starling-mpi/starling/internal/sys/proc"
 )
 
 // These carry a launcher's settings to its ranks, as quoted names, values and sources.
@@ -33,27 +34,20 @@ func Environ(commandLine, tuned []Setting) []string {
 func encode(settings []Setting) string {
 	var fields []string
 	for _, s := range settings {
-		fields = append(fields, strconv.Quote(s.Name), strconv.Quote(s.Value), strconv.Quote(s.Source))
+		fields = append(fields, fmt.Sprintf("%q %q %q", s.Name, s.Value, s.Source))
 	}
 	return strings.Join(fields, " ")
 }
 
-// An Environment is a list of NAME=VALUE entries. As in os/exec, the last of one name counts.
+// An Environment is a list of NAME=VALUE entries.
 type Environment []string
 
-// Get returns the value of a variable, or "".
-func (env Environment) Get(name string) string {
-	for _, entry := range slices.Backward(env) {
-		if v, ok := strings.CutPrefix(entry, name+"="); ok {
-			return v
-		}
-	}
-	return ""
-}
+// Settings is [FromVariables].
+func (env Environment) Settings() []Setting { return FromVariables(proc.Environ(env)) }
 
-// Settings returns the parameters that variables set. Open MPI 5 takes those of its launcher from
+// FromVariables returns the parameters that variables set. Open MPI 5 takes those of its launcher from
 // PRTE_MCA_NAME.
-func (env Environment) Settings() []Setting {
+func FromVariables(env proc.Environ) []Setting {
 	var settings []Setting
 	for _, prefix := range []string{"PRTE_MCA_", "OMPI_MCA_"} {
 		for _, entry := range env {
@@ -67,27 +61,20 @@ func (env Environment) Settings() []Setting {
 }
 
 // HandedOver returns what the launcher gave to [Environ].
-func (env Environment) HandedOver() (commandLine, tuned []Setting, err error) {
-	if commandLine, err = env.decode(commandLineVariable); err != nil {
+func HandedOver(env proc.Environ) (commandLine, tuned []Setting, err error) {
+	if commandLine, err = decode(env, commandLineVariable); err != nil {
 		return nil, nil, err
 	}
-	tuned, err = env.decode(tunedVariable)
+	tuned, err = decode(env, tunedVariable)
 	return commandLine, tuned, err
 }
 
-func (env Environment) decode(variable string) ([]Setting, error) {
+func decode(env proc.Environ, variable string) ([]Setting, error) {
 	var settings []Setting
-	for rest := env.Get(variable); rest != ""; {
+	for rest := strings.NewReader(env.Get(variable)); rest.Len() > 0; {
 		var s Setting
-		for _, field := range []*string{&s.Name, &s.Value, &s.Source} {
-			quoted, err := strconv.QuotedPrefix(rest)
-			if err == nil {
-				*field, err = strconv.Unquote(quoted)
-			}
-			if err != nil {
-				return nil, fmt.Errorf("environment variable %s is not as mpirun writes it; unset it, and use OMPI_MCA_NAME=VALUE", variable)
-			}
-			rest = strings.TrimPrefix(rest[len(quoted):], " ")
+		if _, err := fmt.Fscanf(rest, "%q %q %q", &s.Name, &s.Value, &s.Source); err != nil {
+			return nil, fmt.Errorf("environment variable %s is not as mpirun writes it; unset it, and use OMPI_MCA_NAME=VALUE", variable)
 		}
 		settings = append(settings, s)
 	}

@@ -23,10 +23,10 @@ func TestEnvironCarriesAnyText(t *testing.T) {
 	outerJob := Environ([]Setting{{Name: "a"}}, []Setting{{Name: "b"}})
 	rapid.Check(t, func(t *rapid.T) {
 		commandLine, tuned := settings.Draw(t, "command line"), settings.Draw(t, "tuned")
-		env := Environment(slices.Concat(outerJob, Environ(commandLine, tuned)))
+		env := slices.Concat(outerJob, Environ(commandLine, tuned))
 		require.NotContains(t, strings.Join(env, ""), "\x00")
 		for variable, want := range map[string][]Setting{commandLineVariable: commandLine, tunedVariable: tuned} {
-			got, err := env.decode(variable)
+			got, err := decode(env, variable)
 			require.NoError(t, err)
 			require.True(t, slices.Equal(want, got), "%q became %q", want, got)
 		}
@@ -38,12 +38,12 @@ func FuzzEnviron(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		settings, err := Environment{tunedVariable + "=" + text}.decode(tunedVariable)
+		settings, err := decode([]string{tunedVariable + "=" + text}, tunedVariable)
 		if err != nil {
 			require.ErrorContains(t, err, tunedVariable)
 			return
 		}
-		again, err := Environment(Environ(nil, settings)).decode(tunedVariable)
+		again, err := decode(Environ(nil, settings), tunedVariable)
 		require.NoError(t, err)
 		require.Equal(t, settings, again)
 	})
