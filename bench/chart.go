@@ -39,7 +39,7 @@ func (c curve) chart(machine string, sizes []int, lines []line) ([]byte, error) 
 	p := plot.New()
 	p.BackgroundColor = nil
 	p.Title.Text, p.X.Label.Text = c.title, "message size, on "+machine
-	p.Title.Padding, p.X.Label.Padding = 8, 6
+	p.Title.Padding, p.X.Label.Padding, p.Legend.Padding = 8, 6, 4
 	p.Legend.Top, p.Legend.Left, p.Legend.XOffs = true, true, 12
 	p.X.Tick.Marker, p.Y.Tick.Marker, p.Y.Scale = sizeTicks(sizes), plot.TickerFunc(c.valueTicks), plot.LogScale{}
 	p.X.LineStyle, p.X.Tick.LineStyle, p.Y.LineStyle, p.Y.Tick.LineStyle = gridPen, gridPen, gridPen, gridPen
