@@ -1,12 +1,13 @@
-// Package layers_test holds the code to the layers of docs/architecture.md.
+// Package layers_test holds the code to the layers of CONTRIBUTING.md.
 package layers_test
 
 import (
 	"go/parser"
 	"go/token"
 	"io/fs"
+	"os"
 	"path"
-	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -15,71 +16,64 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-const (
-	root   = "../.."
-	module = "github.com/starling-mpi/starling/"
-)
+const module = "github.com/starling-mpi/starling/"
 
-// layers lists folders, top first. A folder holds those below it, unless they are listed too.
+// layers lists folders, top first. A folder holds all that is below it.
 var layers = []struct {
 	name    string
 	folders []string
 }{
-	{"tests", []string{"test", "internal/testkit/inprocess", "internal/testkit/testfabric", "internal/testkit/testjob", "mpi/mpitest"}},
+	{"tests", []string{"test", "internal/testkit"}},
 	{"programs", []string{"cmd", "examples", "bench", "internal/launcher"}},
-	{"languages", []string{"shmem", "mpi"}},
-	{"core and services", []string{"internal/core", "internal/debug", "coll", "osc"}},
-	{"messaging", []string{"pml", "internal/ucx", "internal/revoke"}},
+	{"languages", []string{"mpi", "shmem"}},
+	{"core", []string{"internal/core", "internal/debug"}},
+	{"services", []string{"coll", "osc"}},
+	{"messaging", []string{"pml", "internal/revoke", "internal/ucx"}},
 	{"transport", []string{"btl", "mtl", "internal/tcp"}},
 	{"start-up", []string{"internal/jobenv", "internal/bootstrap"}},
-	{"base", []string{"mca", "job", "datatype", "op", "mem", "internal/params", "internal/sys", "internal/text", "internal/version",
-		"internal/testkit"}},
+	{"base", []string{"mca", "job", "datatype", "op", "mem", "internal/params", "internal/sys", "internal/text", "internal/version"}},
 }
 
-var frameworks = []string{"coll", "osc", "pml", "btl", "mtl"}
+const testLayer = 0
 
-// layerOf returns an index into layers, or -1.
+// layerOf returns an index into layers, or -1. The test kit of a package x is x/xtest.
 func layerOf(pkg string) int {
-	for ; pkg != "."; pkg = path.Dir(pkg) {
-		for i, layer := range layers {
-			if slices.Contains(layer.folders, pkg) {
-				return i
-			}
+	if path.Base(pkg) == path.Dir(pkg)+"test" {
+		return testLayer
+	}
+	for i, layer := range layers {
+		if slices.ContainsFunc(layer.folders, func(folder string) bool { return strings.HasPrefix(pkg+"/", folder+"/") }) {
+			return i
 		}
 	}
 	return -1
 }
 
-// componentOf returns the component that a package is or belongs to, or "".
-func componentOf(pkg string) string {
-	parts := strings.Split(pkg, "/")
-	if len(parts) < 2 || !slices.Contains(frameworks, parts[0]) || parts[1] == "internal" || parts[1] == parts[0]+"test" {
-		return ""
-	}
-	return parts[0] + "/" + parts[1]
-}
-
+// A source is a Go file that is not a test, for whatever platform.
 type source struct {
 	name, pkg string
-	imports   []string
+	imports   map[string]bool // It has Starling's packages: true if the file uses names of one, and false if it only links it.
 	exports   []string
+	registers bool // It adds a component to the framework in the folder above.
 }
 
-// sources reads every file that is not a test, for whatever platform.
 func sources(t *testing.T) (files []source) {
-	require.NoError(t, filepath.WalkDir(root, func(name string, entry fs.DirEntry, err error) error {
-		if err != nil || entry.IsDir() || !strings.HasSuffix(name, ".go") || strings.HasSuffix(name, "_test.go") || strings.Contains(name, "testdata") {
+	root := os.DirFS("../..")
+	require.NoError(t, fs.WalkDir(root, ".", func(name string, _ fs.DirEntry, err error) error {
+		if err != nil || !strings.HasSuffix(name, ".go") || strings.HasSuffix(name, "_test.go") || strings.Contains(name, "testdata") {
 			return err
 		}
-		syntax, err := parser.ParseFile(token.NewFileSet(), name, nil, 0)
-		if err != nil {
-			return err
-		}
-		file := source{name: strings.TrimPrefix(filepath.ToSlash(name), root+"/")}
-		file.pkg = path.Dir(file.name)
+		text, err := fs.ReadFile(root, name)
+		require.NoError(t, err)
+		syntax, err := parser.ParseFile(token.NewFileSet(), name, text, 0)
+		require.NoError(t, err)
+		file := source{name: name, pkg: path.Dir(name), imports: map[string]bool{}}
+		file.registers = regexp.MustCompile(`\t` + path.Base(path.Dir(file.pkg)) + `(\.Framework)?\.Register\(`).Match(text)
 		for _, spec := range syntax.Imports {
 			imported, _ := strconv.Unquote(spec.Path.Value)
-			file.imports = append(file.imports, imported)
+			if pkg, ours := strings.CutPrefix(imported, module); ours {
+				file.imports[pkg] = spec.Name.String() != "_"
+			}
 		}
 		for name := range syntax.Scope.Objects {
 			if token.IsExported(name) {
@@ -100,24 +94,30 @@ func TestImportsPointDown(t *testing.T) {
 			t.Errorf("%s is in no layer", file.pkg)
 			continue
 		}
-		for _, imported := range file.imports {
-			pkg, ours := strings.CutPrefix(imported, module)
-			if to := layerOf(pkg); ours && to >= 0 && to < from {
+		for pkg := range file.imports {
+			if to := layerOf(pkg); to >= 0 && to < from {
 				t.Errorf("%s (%s) imports %s (%s)", file.name, layers[from].name, pkg, layers[to].name)
 			}
 		}
 	}
 }
 
+// A component is reached through its framework alone. Others may link it, but no component links another.
 func TestComponentsKeepToThemselves(t *testing.T) {
-	for _, file := range sources(t) {
-		component := componentOf(file.pkg)
-		if component == file.pkg && len(file.exports) > 0 {
-			t.Errorf("%s exports %v", file.name, file.exports)
+	files, isComponent := sources(t), map[string]bool{}
+	for _, file := range files {
+		if file.registers && layerOf(file.pkg) != testLayer {
+			isComponent[file.pkg] = true
 		}
-		for _, imported := range file.imports {
-			if other := componentOf(strings.TrimPrefix(imported, module)); other != "" && other != component && file.name != "mpi/components.go" {
-				t.Errorf("%s imports the component %s", file.name, other)
+	}
+	require.Greater(t, len(isComponent), 10)
+	for _, file := range files {
+		if isComponent[file.pkg] && !strings.HasPrefix(file.pkg, "internal/") && len(file.exports) > 0 {
+			t.Errorf("%s exports %v to users", file.name, file.exports)
+		}
+		for pkg, usesNames := range file.imports {
+			if isComponent[pkg] && layerOf(file.pkg) != testLayer && (usesNames || isComponent[file.pkg]) {
+				t.Errorf("%s imports the component %s", file.name, pkg)
 			}
 		}
 	}
