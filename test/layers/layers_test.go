@@ -68,7 +68,7 @@ func sources(t *testing.T) (files []source) {
 		syntax, err := parser.ParseFile(token.NewFileSet(), name, text, 0)
 		require.NoError(t, err)
 		file := source{name: name, pkg: path.Dir(name), imports: map[string]bool{}}
-		file.registers = regexp.MustCompile(`\t` + path.Base(path.Dir(file.pkg)) + `(\.Framework)?\.Register\(`).Match(text)
+		file.registers = regexp.MustCompile(`\t` + regexp.QuoteMeta(path.Base(path.Dir(file.pkg))) + `(\.Framework)?\.Register\(`).Match(text)
 		for _, spec := range syntax.Imports {
 			imported, _ := strconv.Unquote(spec.Path.Value)
 			if pkg, ours := strings.CutPrefix(imported, module); ours {
