@@ -26,7 +26,7 @@ func (c *Comm) CreateCart(dims []int, periodic []bool) (*Cart, error) {
 		periodic = make([]bool, len(dims))
 	}
 	size, failure := gridSize(dims, periodic, c.Size())
-	d := core.Derivation{Name: "CreateCart", Terms: fmt.Sprintf("has the grid %v with periodic %v", dims, periodic), Failure: failure}
+	d := core.Derivation{Kind: core.KindCreateCart, Terms: fmt.Sprintf("has the grid %v with periodic %v", dims, periodic), Failure: failure}
 	if c.Rank() >= size {
 		d.Color = Undefined
 	}
@@ -56,11 +56,12 @@ func newCart(comm *Comm, dims []int, periodic []bool) *Cart {
 	if comm == nil {
 		return nil
 	}
-	c := &Cart{Graph: &Graph{Comm: comm, paired: true}, dims: dims, periodic: periodic}
+	c := &Cart{Graph: &Graph{Comm: comm}, dims: dims, periodic: periodic}
+	var neighbors []int
 	for dim := range dims {
-		c.sources = append(c.sources, c.step(dim, -1), c.step(dim, 1))
+		neighbors = append(neighbors, c.step(dim, -1), c.step(dim, 1))
 	}
-	c.dests = c.sources
+	c.topology = core.Topology{Sources: neighbors, Dests: neighbors, Paired: true}
 	return c
 }
 
@@ -152,7 +153,7 @@ func (c *Cart) Sub(keep ...bool) (*Cart, error) {
 	if err := c.check("Sub"); err != nil {
 		return nil, err
 	}
-	d := core.Derivation{Name: "Sub", Terms: fmt.Sprint("keeps ", keep)}
+	d := core.Derivation{Kind: core.KindSub, Terms: fmt.Sprint("keeps ", keep)}
 	var dims []int
 	var periodic []bool
 	for dim, coord := range c.coords(c.Rank()) {

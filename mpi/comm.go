@@ -38,12 +38,14 @@ func (c *Comm) Abort(code int) { c.core().Abort(code) }
 
 // Dup returns a communicator of the same ranks, whose messages and collectives are apart from c's.
 // All ranks call it.
-func (c *Comm) Dup() (*Comm, error) { return asComm(c.core().Derive(core.Derivation{Name: "Dup"})) }
+func (c *Comm) Dup() (*Comm, error) {
+	return asComm(c.core().Derive(core.Derivation{Kind: core.KindDup}))
+}
 
 // Split returns a communicator of the ranks that give the same color, ordered by key and then by
 // their rank in c. All ranks call it. A color is 0 or more, or Undefined, for which it returns nil.
 func (c *Comm) Split(color, key int) (*Comm, error) {
-	return asComm(c.core().Derive(core.Derivation{Name: "Split", Color: color, Key: key}))
+	return asComm(c.core().Derive(core.Derivation{Kind: core.KindSplit, Color: color, Key: key}))
 }
 
 // SplitShared returns a communicator of c's ranks on this node, which can share memory. All ranks

@@ -1,13 +1,16 @@
 package mpi
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/starling-mpi/starling/internal/core"
+)
 
 // A Graph is a communicator in which each rank has neighbours to receive from and to send to.
 type Graph struct {
 	*Comm
 
-	sources, dests []int
-	paired         bool // The neighbours are a Cart's, in pairs of lower and upper.
+	topology core.Topology
 }
 
 // CreateGraph returns a communicator of the same ranks, in which this one receives from sources and
@@ -18,7 +21,7 @@ func (c *Comm) CreateGraph(sources, dests []int) (*Graph, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Graph{Comm: comm, sources: slices.Clone(sources), dests: slices.Clone(dests)}, nil
+	return &Graph{Comm: comm, topology: core.Topology{Sources: slices.Clone(sources), Dests: slices.Clone(dests)}}, nil
 }
 
 func (g *Graph) orNull() *Graph {
@@ -31,7 +34,7 @@ func (g *Graph) orNull() *Graph {
 // Neighbors returns the ranks that this one receives from and sends to, in the order of their blocks.
 func (g *Graph) Neighbors() (sources, dests []int) {
 	g = g.orNull()
-	return slices.Clone(g.sources), slices.Clone(g.dests)
+	return slices.Clone(g.topology.Sources), slices.Clone(g.topology.Dests)
 }
 
 // Free frees the communicator.

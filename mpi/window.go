@@ -55,7 +55,7 @@ func newWindow[T any](c *Comm, call string, plan core.WindowPlan) (*Window[T], e
 	} else if plan.Unit == 0 {
 		plan.Failure = fmt.Errorf("%w: %v has size 0", ErrBuffer, reflect.TypeFor[T]())
 	}
-	w, err := c.core().NewWindow(call, plan)
+	w, err := c.core().NewWindow(plan)
 	return (*Window[T])(w), c.core().CallError(call, err)
 }
 

@@ -78,7 +78,7 @@ func (d *domain) makeHeap() error {
 	if err != nil {
 		return err
 	}
-	if d.window, err = (*core.Comm)(d.comm).NewWindow("Open", core.WindowPlan{Allocate: true, Size: aligned(size), Unit: 1}); err != nil {
+	if d.window, err = (*core.Comm)(d.comm).NewWindow(core.WindowPlan{Allocate: true, Size: aligned(size), Unit: 1}); err != nil {
 		return fmt.Errorf("making the symmetric heap, whose size %s sets: %w", variable, err)
 	}
 	d.heap = newHeap(d.window.Shared(d.window.Rank()), variable)

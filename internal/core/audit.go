@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/starling-mpi/starling/coll"
 	"github.com/starling-mpi/starling/internal/debug/check"
 	"github.com/starling-mpi/starling/job"
 )
@@ -32,7 +33,7 @@ func (s *Session) findLeftUndone() error {
 	if s.audit == nil {
 		return nil
 	}
-	if err := s.finalizeComm.queue.Do("Finalize", s.audit.messages.Flush); err != nil {
+	if err := s.finalizeComm.queue.RunFunc(coll.Custom, "Finalize", s.audit.messages.Flush); err != nil {
 		return err
 	}
 	s.engine.Lock()

@@ -12,6 +12,23 @@ import (
 // A Collective holds the arguments of a collective, as the user gave them.
 type Collective = coll.Call
 
+// A Topology lists a rank's neighbours, for a Collective among them.
+type Topology = coll.Topology
+
+// These are the kinds of the core's own collectives, by which ranks notice that they are in different calls.
+var (
+	KindDup        = coll.NewKind("Dup")
+	KindSplit      = coll.NewKind("Split")
+	KindCreateCart = coll.NewKind("CreateCart")
+	KindSub        = coll.NewKind("Sub")
+
+	kindSplitShared = coll.NewKind("SplitShared")
+	kindCreateGraph = coll.NewKind("CreateGraph")
+	kindAllocWindow = coll.NewKind("AllocWindow")
+	kindNewWindow   = coll.NewKind("NewWindow")
+	kindAgree       = coll.NewKind("Agree")
+)
+
 // Run runs a collective. It keeps no pointer to call.
 func (c *Comm) Run(call *Collective) error {
 	if c = c.orNull(); c == nullComm {
@@ -46,41 +63,18 @@ func (c *Comm) Start(call *Collective) Request {
 	return handle
 }
 
-// Do runs a collective of the caller's own, unless that has found a failure.
-func (c *Comm) Do(name string, failure error, f func(*coll.Comm) error) error {
-	if c = c.orNull(); failure == nil || c == nullComm {
-		failure = c.do(name, f)
-	}
-	return c.CallError(name, failure)
-}
-
-// Go is Do without waiting.
-func (c *Comm) Go(name string, failure error, f func(*coll.Comm) error) Request {
-	c = c.orNull()
-	c.engine.Lock()
-	r := c.newRequest(name, job.Collective, job.NoPeer, 0, 0)
-	if failure = cmp.Or(c.usable(), failure); failure != nil {
-		r.Complete(failure)
-	}
-	handle := c.handOutAndUnlock(r)
-	if failure == nil {
-		c.queue.Go(r, name, f)
-	}
-	return handle
-}
-
 // Agree is [agreement.Reach] as a collective of c, and so a barrier too. A rank that brings a failure gets its own
 // back. The error is a cause.
 func (c *Comm) Agree(vote agreement.Vote) error {
-	return cmp.Or(vote.Failure, c.orNull().do("Agree", func(c *coll.Comm) error { return agreement.Reach(c, vote) }))
+	return cmp.Or(vote.Failure, c.orNull().do(kindAgree, func(c *coll.Comm) error { return agreement.Reach(c, vote) }))
 }
 
 // do runs f as one of c's collectives.
-func (c *Comm) do(name string, f func(*coll.Comm) error) error {
+func (c *Comm) do(kind coll.Kind, f func(*coll.Comm) error) error {
 	if c == nullComm {
 		return ErrNullComm
 	}
-	return c.explain(c.queue.Do(name, f))
+	return c.explain(c.queue.RunFunc(kind, kind.String(), f))
 }
 
 // explain tells whether Free or Finalize has closed the queue, which does not know.

@@ -1,6 +1,7 @@
 package core
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/starling-mpi/starling/coll"
@@ -17,6 +18,9 @@ func (c *Comm) checkCollective(call *coll.Call) error {
 	switch kind := call.Kind; {
 	case kind == coll.Barrier:
 		return nil
+	case kind == coll.NeighborAlltoallv:
+		sources, dests := neighbors(call)
+		return cmp.Or(sources.checkList("dst", call.Dsts), dests.checkList("src", call.Srcs))
 	case kind == coll.Bcast:
 		return call.Dst.Err()
 	case !isRoot && (kind == coll.Gather || kind == coll.Gatherv):
@@ -37,6 +41,12 @@ func (c *Comm) checkCollective(call *coll.Call) error {
 		return fmt.Errorf("src: %w", err)
 	}
 	switch call.Kind {
+	case coll.NeighborAllgather:
+		sources, _ := neighbors(call)
+		return sources.checkDivides("dst", call.Dst)
+	case coll.NeighborAlltoall:
+		sources, dests := neighbors(call)
+		return cmp.Or(sources.checkDivides("dst", call.Dst), dests.checkDivides("src", call.Src))
 	case coll.Gather, coll.Allgather:
 		return c.checkBlocks("dst", call.Dst, "src", call.Src)
 	case coll.Scatter:
@@ -77,28 +87,28 @@ func checkResult(dst, src datatype.Buffer) error {
 	return nil
 }
 
-func (c *Comm) checkDivides(name string, b datatype.Buffer) error {
-	if b.Count()%c.local.size() != 0 {
-		return fmt.Errorf("%w: the %d elements of %s do not divide among %d ranks; it needs an equal block for each", datatype.ErrInvalid, b.Count(), name, c.local.size())
+// peers counts those who each get a block of a buffer.
+type peers struct {
+	n    int
+	noun string
+}
+
+func (c *Comm) ranks() peers { return peers{c.local.size(), "ranks"} }
+
+func neighbors(call *coll.Call) (sources, dests peers) {
+	return peers{len(call.Topology.Sources), "neighbours"}, peers{len(call.Topology.Dests), "neighbours"}
+}
+
+func (p peers) checkDivides(name string, b datatype.Buffer) error {
+	if p.n > 0 && b.Count()%p.n != 0 {
+		return fmt.Errorf("%w: the %d elements of %s do not divide among %d %s; it needs an equal block for each", datatype.ErrInvalid, b.Count(), name, p.n, p.noun)
 	}
 	return nil
 }
 
-// checkBlocks checks that whole has a block of part's size for each rank.
-func (c *Comm) checkBlocks(wholeName string, whole datatype.Buffer, partName string, part datatype.Buffer) error {
-	if err := c.checkDivides(wholeName, whole); err != nil {
-		return err
-	}
-	if block := whole.Size() / c.local.size(); block != part.Size() {
-		return fmt.Errorf("%w: %s has %d bytes for each of %d ranks, but %s has %d; make %[2]s Size() times as long as %[5]s",
-			datatype.ErrInvalid, wholeName, block, c.local.size(), partName, part.Size())
-	}
-	return nil
-}
-
-func (c *Comm) checkList(name string, parts []datatype.Buffer) error {
-	if len(parts) != c.local.size() {
-		return fmt.Errorf("%w: %s has %d Buffers for %d ranks", datatype.ErrInvalid, name, len(parts), c.local.size())
+func (p peers) checkList(name string, parts []datatype.Buffer) error {
+	if len(parts) != p.n {
+		return fmt.Errorf("%w: %s has %d Buffers for %d %s", datatype.ErrInvalid, name, len(parts), p.n, p.noun)
 	}
 	for i, part := range parts {
 		if err := part.Err(); err != nil {
@@ -108,9 +118,21 @@ func (c *Comm) checkList(name string, parts []datatype.Buffer) error {
 	return nil
 }
 
+// checkBlocks checks that whole has a block of part's size for each rank.
+func (c *Comm) checkBlocks(wholeName string, whole datatype.Buffer, partName string, part datatype.Buffer) error {
+	if err := c.ranks().checkDivides(wholeName, whole); err != nil {
+		return err
+	}
+	if block := whole.Size() / c.local.size(); block != part.Size() {
+		return fmt.Errorf("%w: %s has %d bytes for each of %d ranks, but %s has %d; make %[2]s Size() times as long as %[5]s",
+			datatype.ErrInvalid, wholeName, block, c.local.size(), partName, part.Size())
+	}
+	return nil
+}
+
 // checkParts checks that there is a part for each rank, and that this rank's has the size of own.
 func (c *Comm) checkParts(partsName string, parts []datatype.Buffer, ownName string, own datatype.Buffer) error {
-	if err := c.checkList(partsName, parts); err != nil {
+	if err := c.ranks().checkList(partsName, parts); err != nil {
 		return err
 	}
 	if size := parts[c.rank].Size(); size != own.Size() {
@@ -120,20 +142,15 @@ func (c *Comm) checkParts(partsName string, parts []datatype.Buffer, ownName str
 }
 
 func (c *Comm) checkAlltoall(dst, src datatype.Buffer) error {
-	if err := c.checkDivides("dst", dst); err != nil {
-		return err
-	}
-	if err := c.checkDivides("src", src); err != nil {
-		return err
-	}
-	if dst.Size() != src.Size() {
+	err := cmp.Or(c.ranks().checkDivides("dst", dst), c.ranks().checkDivides("src", src))
+	if err == nil && dst.Size() != src.Size() {
 		return fmt.Errorf("%w: dst has %d bytes, but src has %d", datatype.ErrInvalid, dst.Size(), src.Size())
 	}
-	return nil
+	return err
 }
 
 func (c *Comm) checkAlltoallv(dst, src []datatype.Buffer) error {
-	if err := c.checkList("src", src); err != nil {
+	if err := c.ranks().checkList("src", src); err != nil {
 		return err
 	}
 	return c.checkParts("dst", dst, "its part of src", src[c.rank])
@@ -145,7 +162,7 @@ func (c *Comm) checkReduceScatter(call *coll.Call) error {
 	}
 	src := call.Src
 	if call.Counts == nil {
-		if err := c.checkDivides("src", src); err != nil {
+		if err := c.ranks().checkDivides("src", src); err != nil {
 			return err
 		}
 		return checkResult(call.Dst, src.Sub(0, src.Count()/c.local.size()))

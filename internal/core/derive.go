@@ -14,10 +14,10 @@ import (
 // A Derivation is one rank's part in making communicators from one that exists. Each rank takes a context of its
 // own, and all exchange split records, so ranks need not agree on an id and any number of derivations can run at once.
 type Derivation struct {
-	Name       string // It names the user's call.
-	Color, Key int    // The ranks of a color make a communicator, ordered by key and then as before. Undefined joins none.
-	Terms      string // It is as in an [agreement.Vote].
-	Failure    error  // It is as in an [agreement.Vote].
+	Kind       coll.Kind // It names the user's call.
+	Color, Key int       // The ranks of a color make a communicator, ordered by key and then as before. Undefined joins none.
+	Terms      string    // It is as in an [agreement.Vote].
+	Failure    error     // It is as in an [agreement.Vote].
 
 	edges uint64 // The hashes of a graph's edges add up to 0 over all ranks.
 }
@@ -34,12 +34,12 @@ func (c *Comm) Derive(d Derivation) (*Comm, error) {
 		d.Failure = fmt.Errorf("%w: color %d is negative; Undefined joins nothing", ErrArg, d.Color)
 	}
 	derived, err := c.orNull().derive(d)
-	return derived, c.CallError(d.Name, err)
+	return derived, c.CallError(d.Kind.String(), err)
 }
 
 func (c *Comm) derive(d Derivation) (derived *Comm, err error) {
-	err = c.do(d.Name, func(parent *coll.Comm) (err error) {
-		derived, err = c.session.split(parent, c.local, d)
+	err = c.do(d.Kind, func(parent *coll.Comm) (err error) {
+		derived, err = c.session.split(d.Kind.String(), parent, c.local, d)
 		return err
 	})
 	return derived, err
@@ -47,7 +47,7 @@ func (c *Comm) derive(d Derivation) (derived *Comm, err error) {
 
 // SplitShared derives a communicator of c's ranks on this node.
 func (c *Comm) SplitShared() (*Comm, error) {
-	d := Derivation{Name: "SplitShared"}
+	d := Derivation{Kind: kindSplitShared}
 	if env := c.orNull().session.env; env != nil {
 		d.Color = env.Node(env.Rank())
 	}
@@ -57,7 +57,7 @@ func (c *Comm) SplitShared() (*Comm, error) {
 // CreateGraph derives a communicator of the same ranks, if they agree about who sends to whom.
 func (c *Comm) CreateGraph(sources, dests []int) (*Comm, error) {
 	c = c.orNull()
-	d := Derivation{Name: "CreateGraph"}
+	d := Derivation{Kind: kindCreateGraph}
 	for i, rank := range slices.Concat(sources, dests) {
 		switch {
 		case rank == ProcNull:
@@ -85,14 +85,14 @@ func hashEdge(from, to int) (h uint64) {
 // c's collectives, and any other gets nil. The tag keeps calls apart that run at the same time.
 func (c *Comm) Create(ranks []int, tag int) (created *Comm, err error) {
 	c = c.orNull()
-	d := Derivation{Name: "Create", Terms: fmt.Sprint("lists the ranks ", ranks)}
+	d := Derivation{Terms: fmt.Sprint("lists the ranks ", ranks)}
 	if err = c.checkGroup(ranks, tag); err == nil && slices.Contains(ranks, c.rank) {
-		err = c.explain(c.queue.CreateGroup(d.Name, slices.Clone(ranks), tag, func(members *coll.Comm) (err error) {
-			created, err = c.session.split(members, c.local.include(ranks), d)
+		err = c.explain(c.queue.CreateGroup("Create", slices.Clone(ranks), tag, func(members *coll.Comm) (err error) {
+			created, err = c.session.split("Create", members, c.local.include(ranks), d)
 			return err
 		}))
 	}
-	return created, c.CallError(d.Name, err)
+	return created, c.CallError("Create", err)
 }
 
 func (c *Comm) checkGroup(ranks []int, tag int) error {
@@ -112,8 +112,8 @@ func (c *Comm) checkGroup(ranks []int, tag int) error {
 	return nil
 }
 
-// split carries out a derivation among the ranks of parent, which are those of group.
-func (s *Session) split(parent *coll.Comm, group Group, d Derivation) (*Comm, error) {
+// split carries out a derivation, for the call origin, among the ranks of parent, which are those of group.
+func (s *Session) split(origin string, parent *coll.Comm, group Group, d Derivation) (*Comm, error) {
 	mine, records := splitRecord{Color: d.Color, Key: d.Key, Edges: d.edges}, make([]splitRecord, group.size())
 	state, err := s.newContext()
 	if err == nil {
@@ -142,5 +142,5 @@ func (s *Session) split(parent *coll.Comm, group Group, d Derivation) (*Comm, er
 	for i, rank := range members {
 		ids[i] = records[rank].Context
 	}
-	return s.newComm(d.Name, state, group.include(members), slices.Index(members, parent.Rank()), ids), nil
+	return s.newComm(origin, state, group.include(members), slices.Index(members, parent.Rank()), ids), nil
 }

@@ -76,7 +76,10 @@ func (s *Session) nameCall(call job.Call) string {
 	case call.Context == 0 || c == s.finalizeComm:
 		return name
 	case c != nil && call.Direction != job.NoPeer && pml.IsCollectiveTag(call.Tag):
-		return name + " on " + c.name() + c.queue.DescribeRoot()
+		if root, ok := c.queue.Root(call.Tag); ok {
+			return fmt.Sprintf("%s on %s, with root %d", name, c.name(), root)
+		}
+		fallthrough
 	case call.Direction == job.NoPeer || isCollectiveStep(call):
 		return name + " on " + c.name()
 	default:

@@ -64,7 +64,7 @@ func (s *Session) writeTrace() error {
 	if s.recorder == nil {
 		return nil
 	}
-	return s.finalizeComm.queue.Do("Finalize", func(world *coll.Comm) error {
+	return s.finalizeComm.queue.RunFunc(coll.Custom, "Finalize", func(world *coll.Comm) error {
 		s.leftUndone = errors.Join(s.leftUndone, s.recorder.Write(world, os.Stderr))
 		return world.Err()
 	})

@@ -80,16 +80,17 @@ func (r Request) pending() bool {
 
 // await returns false if another goroutine has consumed r. It needs the engine's lock.
 func (r Request) await() bool {
-	if r.pending() && r.request.Call.Kind == job.Collective {
-		r.comm.engine.Unlock()
-		r.comm.queue.RunIfNext(r.request, r.generation)
-		r.comm.engine.Lock()
+	c, collective := r.comm, r.request.Call.Kind == job.Collective
+	if collective && r.pending() {
+		c.queue.Join(r.request, r.generation)
 	}
 	if r.pending() {
-		r.comm.session.await(r.request)
+		c.session.await(r.request)
 	}
-	if r.abandoned() {
-		r.awaitAbandoned()
+	if collective && !r.consumed() && !r.request.Completed() && c.engine.Err() != nil {
+		c.engine.Unlock()
+		c.queue.Flush() // An algorithm runs to its end even now, and uses its buffers until then.
+		c.engine.Lock()
 	}
 	return !r.consumed()
 }
@@ -103,19 +104,6 @@ func (s *Session) await(requests ...*job.Request) {
 	start := s.recorder.Now()
 	s.engine.Await(requests...)
 	s.recorder.Span("Wait", start)
-}
-
-// abandoned reports whether r is a collective that may still use its buffers, though the engine has
-// stopped: an algorithm always runs to its end. It needs the engine's lock.
-func (r Request) abandoned() bool {
-	return r.comm.engine.Err() != nil && !r.consumed() && !r.request.Completed() && r.request.Call.Kind == job.Collective
-}
-
-// awaitAbandoned waits for an abandoned collective. It needs the engine's lock, and lets go of it meanwhile.
-func (r Request) awaitAbandoned() {
-	r.comm.engine.Unlock()
-	r.comm.queue.Flush()
-	r.comm.engine.Lock()
 }
 
 // Wait waits for the operation, and consumes the Request. Only a receive has a Status.
@@ -136,6 +124,9 @@ func (r Request) Test() bool {
 		return true
 	}
 	defer r.comm.engine.Unlock()
+	if r.request.Call.Kind == job.Collective && r.pending() {
+		r.comm.queue.Advance(r.request, r.generation)
+	}
 	if r.pending() {
 		r.comm.engine.Try()
 	}

@@ -23,12 +23,12 @@ type WindowPlan struct {
 }
 
 // NewWindow is collective, and fails on all ranks or on none. The error is a cause.
-func (c *Comm) NewWindow(call string, plan WindowPlan) (*Window, error) {
-	terms := "brings its own memory of %d-byte elements"
+func (c *Comm) NewWindow(plan WindowPlan) (*Window, error) {
+	kind := kindNewWindow
 	if plan.Allocate {
-		terms = "allocates a window of %d-byte elements"
+		kind = kindAllocWindow
 	}
-	comm, err := c.orNull().derive(Derivation{Name: call, Terms: fmt.Sprintf(terms, plan.Unit), Failure: plan.Failure})
+	comm, err := c.orNull().derive(Derivation{Kind: kind, Terms: fmt.Sprintf("calls %v with %d-byte elements", kind, plan.Unit), Failure: plan.Failure})
 	if err != nil {
 		return nil, err
 	}
@@ -41,9 +41,9 @@ func (c *Comm) NewWindow(call string, plan WindowPlan) (*Window, error) {
 		w.unhold = inuse.Hold(plan.Memory)
 	}
 	spec, windows := osc.Spec{Sizes: make([]int, comm.Size()), Allocate: plan.Allocate, Memory: plan.Memory}, comm.session.windows
-	err = comm.do(call, func(c *coll.Comm) error { return c.Allgather(datatype.Slice(spec.Sizes), datatype.Ptr(&plan.Size)) })
+	err = comm.do(kind, func(c *coll.Comm) error { return c.Allgather(datatype.Slice(spec.Sizes), datatype.Ptr(&plan.Size)) })
 	if err == nil {
-		w.component, err = windows.Module.NewWindow(windowGroup{comm, call}, spec)
+		w.component, err = windows.Module.NewWindow(windowGroup{comm, kind}, spec)
 	}
 	if err != nil {
 		w.unhold()
@@ -62,13 +62,13 @@ func (c *Comm) NewWindow(call string, plan WindowPlan) (*Window, error) {
 // A windowGroup is the osc.Group of a window's communicator.
 type windowGroup struct {
 	*Comm
-	call string // This call makes the window.
+	kind coll.Kind // This call makes the window.
 }
 
 func (g windowGroup) WorldRanks() []int { return g.local.processes }
 
 func (g windowGroup) NewKey() (key string, err error) {
-	err = g.do(g.call, func(c *coll.Comm) (err error) {
+	err = g.do(g.kind, func(c *coll.Comm) (err error) {
 		key, err = c.NewKey()
 		return err
 	})
@@ -77,7 +77,7 @@ func (g windowGroup) NewKey() (key string, err error) {
 
 func (g windowGroup) Exchange(value []byte, failure error) ([][]byte, error) {
 	lengths, values, parts := make([]int, g.Size()), make([][]byte, g.Size()), make([]datatype.Buffer, g.Size())
-	err := g.do(g.call, func(c *coll.Comm) error {
+	err := g.do(g.kind, func(c *coll.Comm) error {
 		vote := agreement.Vote{Failure: failure, Value: datatype.Ptr(new(len(value))), Values: datatype.Slice(lengths)}
 		if err := agreement.Reach(c, vote); err != nil {
 			return err

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"hash/fnv"
 	"slices"
-	"strings"
 
 	"github.com/starling-mpi/starling/coll"
 	"github.com/starling-mpi/starling/datatype"
@@ -61,8 +60,6 @@ func reduces(kind coll.Kind) bool {
 func recordOf(c *coll.Comm, call *coll.Call) (mine callRecord) {
 	words := call.Kind.String()
 	switch call.Kind {
-	case coll.Custom:
-		words = strings.Replace(call.Name, "Ineighbor", "Neighbor", 1)
 	case coll.Bcast, coll.Gather, coll.Gatherv, coll.Scatter, coll.Scatterv, coll.Reduce:
 		words += fmt.Sprintf(" with root %d", call.Root)
 	}
