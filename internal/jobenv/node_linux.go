@@ -12,6 +12,8 @@ import (
 	"sync"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/starling-mpi/starling/internal/sys/fdlimit"
 )
 
 // nodeLinks are the sockets between the processes of a node, which carry doorbells and segments.
@@ -89,7 +91,7 @@ func (n *nodeLinks) accept(listener uintptr) (failed bool) {
 			return false
 		case errors.Is(err, unix.EINTR), errors.Is(err, unix.ECONNABORTED):
 		case err != nil:
-			n.fail(n.env.rank, fmt.Errorf("cannot accept a rank of this node: %w", advise(err)))
+			n.fail(n.env.rank, fmt.Errorf("cannot accept a rank of this node: %w", fdlimit.Advise(err)))
 			return true
 		default:
 			if _, err := peerProcess(fd); err != nil || n.takePackets(uintptr(fd)) {
@@ -99,13 +101,6 @@ func (n *nodeLinks) accept(listener uintptr) (failed bool) {
 			}
 		}
 	}
-}
-
-func advise(err error) error {
-	if errors.Is(err, unix.EMFILE) || errors.Is(err, unix.ETOOMANYREFS) {
-		return fmt.Errorf("%w: a rank needs two descriptors for each peer that it talks to, so raise ulimit -Hn", err)
-	}
-	return err
 }
 
 func peerProcess(fd int) (pid int, err error) {
@@ -140,7 +135,7 @@ func (n *nodeLinks) adopt(conn *os.File) {
 func (n *nodeLinks) connect(rank int) (link, error) {
 	fd, err := unix.Socket(unix.AF_UNIX, unix.SOCK_SEQPACKET|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
-		return link{}, fmt.Errorf("cannot reach rank %d on this node: %w", rank, advise(err))
+		return link{}, fmt.Errorf("cannot reach rank %d on this node: %w", rank, fdlimit.Advise(err))
 	}
 	l := link{fd: fd}
 	err = retryInterrupted(func() error { return unix.Connect(fd, n.env.socketName(rank)) })
@@ -169,7 +164,7 @@ func (n *nodeLinks) linkTo(rank int) (l link, err error) {
 }
 
 func (l link) send(packet, rights []byte, flags int) error {
-	return advise(retryInterrupted(func() error { return unix.Sendmsg(l.fd, packet, rights, nil, flags|unix.MSG_NOSIGNAL) }))
+	return fdlimit.Advise(retryInterrupted(func() error { return unix.Sendmsg(l.fd, packet, rights, nil, flags|unix.MSG_NOSIGNAL) }))
 }
 
 func (n *nodeLinks) sendDoorbell(rank int) error {

@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/starling-mpi/starling/internal/sys/fdlimit"
 	"github.com/starling-mpi/starling/internal/sys/shm"
 )
 
@@ -137,7 +138,7 @@ func (n *nodeLinks) takeSegment(packet []byte, fds []int) {
 	case announcement.SystemV:
 		p = newSegmentResult(shm.Map(shm.Handle{FD: -1, ID: announcement.ID, Namespace: announcement.Namespace}, announcement.Size))
 	case len(fds) != 1:
-		p.err = errors.New("too many open files to take the memory's descriptor: raise ulimit -Hn")
+		p.err = fdlimit.Advise(fmt.Errorf("cannot take the memory's descriptor: %w", unix.EMFILE))
 	default:
 		p = newSegmentResult(shm.Map(shm.Handle{FD: fds[0]}, announcement.Size))
 	}

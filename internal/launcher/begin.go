@@ -124,15 +124,12 @@ func (l *launcher) startOrders(placed []Rank) ([][]frame.Frame, error) {
 func (l *launcher) commonSpec(nodes []int) protocol.Spec {
 	out := l.job.Output
 	dir, _ := os.Getwd() // If it has been removed, ranks start where their daemon did.
-	spec := protocol.Spec{
+	return protocol.Spec{
+		Apps: l.job.Apps,
 		Size: len(nodes), Universe: cmp.Or(l.job.Universe, len(nodes)), Mapping: pmi1.FormatMapping(nodes), Dir: dir,
 		// Where nothing tells the two apart, one pipe keeps a rank's stdout and stderr in order.
 		Merge: out.Merge || l.sink.Merged() && !out.Tag && out.Dir+out.File == "",
 	}
-	for _, app := range l.job.Apps {
-		spec.Apps = append(spec.Apps, protocol.App{Argv: app.Argv, Agent: app.Agent, Dir: app.Dir, Path: app.Path, Env: app.Env, Edits: app.Edits})
-	}
-	return spec
 }
 
 // exported returns the launcher's variables that follow a job to every host.

@@ -39,7 +39,7 @@ func (l *launcher) connect() error {
 	var starter *starter
 	for i, described := range l.job.Hosts {
 		h := &host{Host: described, orders: protocol.NewQueue[frame.Frame](), hangUp: func() {}, done: true}
-		h.local = h.User == "" && h.Port == 0 && IsLocal(h.Name)
+		h.local = h.User == "" && h.Port == 0 && plm.IsLocal(h.Name)
 		l.hosts = append(l.hosts, h)
 		if needed[i] && !h.local && starter == nil {
 			if starter, err = newStarter(l.job, l.environ); err != nil {

@@ -62,17 +62,8 @@ const (
 // A Host is one node of the job.
 type Host = plm.Host
 
-// An App is one program of the job. Its index is its ranks' application number.
-type App struct {
-	Argv []string // Argv[0] is looked up on the rank's host: in Path, PATH, then Dir.
-	Dir  string   // It must exist. Empty means the launcher's directory, where the host has it.
-	Path []string
-	Env  []string // The ranks on every host get these NAME=value entries. The last of a name wins.
-	Ship bool     // Argv[0] exists only here, as when mpirun built it: copy it to remote hosts.
-
-	Edits []protocol.EnvEdit // They are made after Env.
-	Agent []string           // This command runs instead, and is given the program's file and arguments.
-}
+// An App is one program of the job.
+type App = protocol.App
 
 // A Rank is one process of the job.
 type Rank struct {
@@ -86,8 +77,7 @@ type Output = output.Format
 
 // These exit statuses are the launcher's own.
 const (
-	StatusFailed        = 1
-	StatusTimeout       = 110
-	StatusNotExecutable = 126
-	StatusNotFound      = 127
+	StatusFailed   = 1
+	StatusTimeout  = 110
+	StatusNotFound = 127
 )

@@ -25,9 +25,6 @@ import (
 	"github.com/starling-mpi/starling/mca"
 )
 
-// IsLocal reports whether a host's name or address means this machine.
-func IsLocal(name string) bool { return plm.IsLocal(name) }
-
 // Pretends reports whether the parameters put all hosts on this machine.
 func Pretends(params *mca.Params) bool {
 	return slices.Contains(plm.Framework.Requested(params), "fork")

@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/starling-mpi/starling/internal/bootstrap/tcpconn"
+	"github.com/starling-mpi/starling/internal/sys/fdlimit"
 )
 
 // sizeBuffers runs before a socket listens or connects, which is when TCP fixes its window scale.
@@ -51,5 +52,5 @@ func detach(conn *net.TCPConn) (fd int, err error) {
 	}
 	var failure error
 	err = socket.Control(func(original uintptr) { fd, failure = unix.FcntlInt(original, unix.F_DUPFD_CLOEXEC, 0) })
-	return fd, tcpconn.WithAdvice(cmp.Or(err, failure))
+	return fd, fdlimit.Advise(cmp.Or(err, failure))
 }

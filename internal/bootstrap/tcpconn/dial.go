@@ -10,6 +10,8 @@ import (
 	"sync"
 	"syscall"
 	"time"
+
+	"github.com/starling-mpi/starling/internal/sys/fdlimit"
 )
 
 const (
@@ -58,7 +60,7 @@ func (e *Endpoint) Dial(ctx context.Context, callee Callee) error {
 			attempts.Go(func() {
 				err := d.try(ctx, targets[i])
 				if err != nil {
-					failures[i] = fmt.Sprintf("%v (%v)", targets[i], WithAdvice(rootCause(err)))
+					failures[i] = fmt.Sprintf("%v (%v)", targets[i], fdlimit.Advise(rootCause(err)))
 				}
 				succeeded <- err == nil
 			})
@@ -159,14 +161,6 @@ func sleep(ctx context.Context, d time.Duration) bool {
 func rootCause(err error) error {
 	for errors.Unwrap(err) != nil {
 		err = errors.Unwrap(err)
-	}
-	return err
-}
-
-// WithAdvice adds the way out to an error that says that no descriptor is left.
-func WithAdvice(err error) error {
-	if errors.Is(err, syscall.EMFILE) {
-		return fmt.Errorf("%w; each peer in use needs one, so raise ulimit -Hn", err)
 	}
 	return err
 }

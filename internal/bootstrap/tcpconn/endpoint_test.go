@@ -143,6 +143,23 @@ func TestDialerPassesOverAnotherJob(t *testing.T) {
 	connect(t, listener, dialer, callee)
 }
 
+// added is the table of a process that was added to another job's. Each calls itself 0, and the other 1.
+type added struct{ first bool }
+
+func (added) Rank() int           { return 0 }
+func (added) Processes() int      { return 2 }
+func (added) NumberAt(int) int    { return 1 }
+func (a added) Precedes(int) bool { return a.first }
+
+func TestProcessesThatNumberEachOtherDifferently(t *testing.T) {
+	listener, dialer := listening(t, patience, false)
+	listener.Peers, dialer.Peers = added{first: false}, added{first: true}
+	listener.accept()
+	callee := listener.callee()
+	callee.Peer = 1
+	connect(t, listener, dialer, callee)
+}
+
 // A peer that was stopped finds a connection on each of its addresses, and answers them in any order.
 func TestDiscardedConnectionDoesNotEndTheKeptOne(t *testing.T) {
 	lower, higher := listening(t, patience, false)

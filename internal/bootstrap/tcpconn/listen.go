@@ -12,6 +12,8 @@ import (
 	"sync"
 	"syscall"
 	"time"
+
+	"github.com/starling-mpi/starling/internal/sys/fdlimit"
 )
 
 const (
@@ -89,7 +91,7 @@ func (e *Endpoint) Accept(listener net.Listener) error {
 			failures++
 			time.Sleep(acceptPause)
 		default:
-			return WithAdvice(err)
+			return fdlimit.Advise(err)
 		}
 	}
 }

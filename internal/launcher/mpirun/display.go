@@ -5,10 +5,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/starling-mpi/starling/internal/launcher"
 	"github.com/starling-mpi/starling/internal/launcher/cmdline"
 	"github.com/starling-mpi/starling/internal/launcher/hosts"
 	"github.com/starling-mpi/starling/internal/launcher/placement"
+	"github.com/starling-mpi/starling/internal/launcher/plm"
 	"github.com/starling-mpi/starling/internal/launcher/topology"
 )
 
@@ -33,7 +33,7 @@ func (d display) processors(names []string) string {
 	var b strings.Builder
 	for host, h := range d.hosts {
 		if len(names) > 0 && !slices.ContainsFunc(names, func(name string) bool {
-			return strings.EqualFold(name, h.Name) || launcher.IsLocal(name) && launcher.IsLocal(h.Name)
+			return strings.EqualFold(name, h.Name) || plm.IsLocal(name) && plm.IsLocal(h.Name)
 		}) {
 			continue
 		}

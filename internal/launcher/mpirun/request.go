@@ -6,10 +6,10 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/starling-mpi/starling/internal/launcher"
 	"github.com/starling-mpi/starling/internal/launcher/cmdline"
 	"github.com/starling-mpi/starling/internal/launcher/hosts"
 	"github.com/starling-mpi/starling/internal/launcher/placement"
+	"github.com/starling-mpi/starling/internal/launcher/plm"
 	"github.com/starling-mpi/starling/mca"
 )
 
@@ -50,11 +50,11 @@ func (in *invocation) newRequest(c *cmdline.Command, params *mca.Params) (placem
 	if err := checkCounts(c.Segments, r.Apps); err != nil {
 		return none, err
 	}
-	if r.Pool, err = hosts.Combine(lists, allocation, launcher.IsLocal); err != nil {
+	if r.Pool, err = hosts.Combine(lists, allocation, plm.IsLocal); err != nil {
 		return none, err
 	}
 	for _, h := range r.Pool.Hosts {
-		r.Local = append(r.Local, launcher.IsLocal(h.Name))
+		r.Local = append(r.Local, plm.IsLocal(h.Name))
 	}
 	return r, nil
 }

@@ -81,12 +81,16 @@ type Spec struct {
 	Ranks          []Rank
 }
 
-// An App is a program with its surroundings.
+// An App is one program of the job. Its index is its ranks' application number.
 type App struct {
-	Argv, Agent []string
-	Dir         string
-	Path, Env   []string
-	Edits       []EnvEdit
+	Argv []string // Argv[0] is looked up on the rank's host: in Path, PATH, then Dir.
+	Dir  string   // It must exist. Empty means the launcher's directory, where the host has it.
+	Path []string
+	Env  []string // The ranks on every host get these NAME=value entries. The last of a name wins.
+	Ship bool     // Argv[0] exists only here, as when mpirun built it: copy it to remote hosts.
+
+	Edits []EnvEdit // They are made after Env.
+	Agent []string  // This command runs instead, and is given the program's file and arguments.
 }
 
 // A Rank is one process to start.
