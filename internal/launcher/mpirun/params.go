@@ -94,7 +94,7 @@ func (in *invocation) loadSettings(c *cmdline.Command) (settings, error) {
 		}
 	}
 	if !c.Quiet {
-		in.noticeIgnored(slices.Concat(tuning.Params, mcatext.Environment(in.environ).Settings(), c.Params))
+		in.noticeIgnored(slices.Concat(tuning.Params, mcatext.FromVariables(in.environ), c.Params))
 	}
 	for item := range strings.SplitSeq(envList.In(s.params), envListDelimiter.In(s.params)) {
 		if item = strings.TrimLeft(item, " \t"); item == "" {
