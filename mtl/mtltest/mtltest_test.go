@@ -1,6 +1,7 @@
 package mtltest
 
 import (
+	"runtime"
 	"syscall"
 	"testing"
 
@@ -15,8 +16,11 @@ var flawParam = mca.String("mtl_broken_flaw", "", "how to break the contract")
 
 func init() {
 	mtl.Register(mtl.Component{Name: "broken", OnlyByName: true, Open: func(env job.Env, params *mca.Params) (mtl.Module, error) {
-		if flawParam.In(params) == "leaks" {
+		switch flawParam.In(params) {
+		case "leaks a descriptor":
 			_, _ = syscall.Dup(2)
+		case "leaks a mapping":
+			_, _ = syscall.Mmap(-1, 0, 4096, syscall.PROT_READ|syscall.PROT_WRITE, syscall.MAP_SHARED|syscall.MAP_ANON)
 		}
 		sound, _ := mtl.Framework.Lookup("psm2sim")
 		module, err := sound.Open(env, params)
@@ -106,6 +110,9 @@ func TestFlawsAreFound(t *testing.T) {
 		{Name: "is done twice", Check: "Sizes", Says: "already done"},
 		{Name: "keeps quiet", Check: "Unexpected", Says: "was not told"},
 		{Name: "never sleeps", Check: "SleepAndWake", Says: "never sleeps", Hangs: true},
-		{Name: "leaks", Check: "CloseUnstarted", Says: "descriptors outlive Close"},
+		{Name: "leaks a descriptor", Check: "CloseUnstarted", Says: "descriptors outlive Close"},
 	})
+	if runtime.GOOS == "linux" { // Other systems do not list mappings.
+		kit.Finds(t, "broken", flawParam, []harness.Flaw{{Name: "leaks a mapping", Check: "CloseUnstarted", Says: "3 shared mappings outlive Close"}})
+	}
 }
