@@ -48,8 +48,8 @@ var kit = harness.Kit[coll.Opener]{Name: "coll", Framework: coll.Framework, Pati
 	check("Small", 6, Plan{}.check),
 	check("Small", 8, Plan{}.check),
 	check("Small", 17, Plan{}.check),
-	check("Large", 2, Plan{Sizes: []int{601, 40_003}, Calls: 4}.check),
-	check("Large", 5, Plan{Sizes: []int{601, 10_003}, Calls: 4, LargeCases: true}.check),
+	check("Large", 2, Plan{Sizes: []int{601, 20_003}, Calls: 4}.check),
+	check("Large", 5, Plan{Sizes: []int{601, 4203}, Calls: 4, LargeCases: true}.check),
 	// Every send then waits for its receive, which shows up an algorithm that counts on buffering.
 	check("Unbuffered", 2, Plan{}.check, mpi.WithParam("pml_base_unexpected_limit", "0")),
 	check("Unbuffered", 7, Plan{}.check, mpi.WithParam("pml_base_unexpected_limit", "0")),

@@ -88,7 +88,7 @@ func TestFlawsAreFound(t *testing.T) {
 	kit.Finds(t, "flawed", flawParam, []harness.Flaw{
 		{Name: "has an empty Barrier", Check: "SmallOn3", Says: "left the barrier before"},
 		{Name: "broadcasts from rank 0", Check: "SmallOn2", Says: "bcast with .* root 1"},
-		{Name: "cuts long broadcasts", Check: "LargeOn2", Says: "bcast with 40003 cells"},
+		{Name: "cuts long broadcasts", Check: "LargeOn2", Says: "bcast with 20003 cells"},
 		{Name: "cannot work in place", Check: "SmallOn2", Says: "allreduce with .* in place"},
 		{Name: "takes all operations to commute", Check: "ConcurrentOn2", Says: "allreduce with .* op compose"},
 		{Name: "counts on buffering", Check: "UnbufferedOn2", Says: "allreduce with", Hangs: true},

@@ -18,8 +18,7 @@ type Fabric struct {
 	Processes bool
 	Slow      bool     // Usual leaves it out.
 	Params    []string // Each is name=value.
-	Prepare   func(*testing.T)
-	UCX       string // If the fabric needs UCX, it is the value of UCX_TLS.
+	UCX       string   // If the fabric needs UCX, it is the value of UCX_TLS.
 }
 
 // All returns every fabric.
@@ -32,8 +31,8 @@ func All() []Fabric {
 		{Name: "tcp", PML: "ob1", Processes: true, Params: []string{"btl=self,tcp"}},
 		{Name: "vader+tcp", PML: "ob1", Processes: true, Slow: true, Params: []string{"mpi_pretend_nodes=a,b,a"}},
 		{Name: "cm", PML: "cm", Processes: true, Params: []string{"mtl=psm2sim"}},
-		{Name: "ucx", PML: "ucx", Processes: true, UCX: "sm", Prepare: func(*testing.T) {}},
-		{Name: "ucx-tcp", PML: "ucx", Processes: true, Slow: true, UCX: "tcp", Prepare: func(*testing.T) {}},
+		{Name: "ucx", PML: "ucx", Processes: true, UCX: "sm"},
+		{Name: "ucx-tcp", PML: "ucx", Processes: true, Slow: true, UCX: "tcp"},
 	}
 }
 
