@@ -25,18 +25,15 @@ type operation struct {
 	awaited   interruptible
 	held      []*scratch
 	stage     stage
+	afters    []func() // The monitors have returned these.
 
 	root Comm // Calls are dispatched on it. It has the communicator's serial contexts, and concurrent ones of its own.
 }
 
-// A Monitor is told of each call on a Queue.
-type Monitor interface {
-	// Before may use c as a function given to [Queue.RunFunc] may. An error takes the place of the call, and
-	// of later monitors, so it must come on all ranks alike.
-	Before(c *Comm, call Call) error
-	// After follows each call, even one that has failed.
-	After(name string)
-}
+// A Monitor is called before each collective of a Queue, in the order of the calls. It may use c as a function given
+// to [Queue.RunFunc] may. An error takes the place of the call, and of later monitors, so it must come on all
+// ranks alike. after, unless it is nil, follows the call even if that fails. Other calls may start meanwhile.
+type Monitor func(c *Comm, call Call) (after func(), err error)
 
 // run is the one place through which every collective passes. It runs f if that is not nil, and else the call.
 func (o *operation) run(call *Call, f func(*Comm) error) error {
@@ -84,8 +81,12 @@ func (o *operation) before(call *Call) error {
 	q := o.root.queue
 	defer func(tag int) { o.tag = tag }(o.tag)
 	o.tag = pml.CollectiveTag(uint8(o.number), monitorDigest)
-	for _, m := range q.monitors {
-		if err := m.Before(&q.serial, *call); err != nil {
+	for _, monitor := range q.monitors {
+		after, err := monitor(&q.serial, *call)
+		if after != nil {
+			o.afters = append(o.afters, after)
+		}
+		if err != nil {
 			return err
 		}
 	}
@@ -93,14 +94,15 @@ func (o *operation) before(call *Call) error {
 }
 
 func (o *operation) after() {
-	for _, m := range o.root.queue.monitors {
-		m.After(o.name)
+	for _, after := range o.afters {
+		after()
 	}
+	o.afters = o.afters[:0]
 }
 
 // passTurn gives up the serial contexts for the rest of the call.
 func (o *operation) passTurn() {
-	if o.hasTurn && o.task != nil && o.root.queue.monitors == nil {
+	if o.hasTurn && o.task != nil {
 		q := o.root.queue
 		q.engine.Lock()
 		defer q.engine.Unlock()

@@ -103,11 +103,11 @@ func (c *Comm) onRevoke() {
 func (c *Comm) instrument() {
 	recorder := c.session.recorder
 	if recorder != nil { // It comes first, as a monitor that fails keeps later ones from starting.
-		c.queue.AddMonitor(recorder.Monitor())
+		c.queue.AddMonitor(recorder.Monitor)
 	}
 	if c.audit = c.session.audit; c.audit != nil {
 		c.context = c.audit.messages.Wrap(c.context, c.remote.processes)
-		c.queue.AddMonitor(check.Collectives{})
+		c.queue.AddMonitor(check.Collectives)
 	}
 	if recorder != nil { // It is outermost, to see the sizes that the user gave.
 		c.context = recorder.Wrap(c.context, c.serial(), c.remote.processes)

@@ -14,7 +14,9 @@ import (
 
 // Collectives is the coll.Monitor that compares the ranks' calls. If they disagree, all ranks get the
 // same error and none runs the call, so the communicator stays usable.
-type Collectives struct{}
+func Collectives(c *coll.Comm, call coll.Call) (after func(), err error) {
+	return nil, compareCalls(c, call)
+}
 
 // A callRecord is what all ranks must agree on about a call.
 type callRecord struct {
@@ -30,8 +32,8 @@ func (c *callRecord) String() string {
 	return fmt.Sprintf("%s on %v", text(c.Words[:]), c.Data)
 }
 
-// Before compares each rank's call with rank 0's, and then the parts of a v form in pairs.
-func (Collectives) Before(c *coll.Comm, call coll.Call) error {
+// compareCalls compares each rank's call with rank 0's, and then the parts of a v form in pairs.
+func compareCalls(c *coll.Comm, call coll.Call) error {
 	mine := recordOf(c, &call)
 	first := mine
 	if err := c.Bcast(datatype.Ptr(&first), 0); err != nil {
@@ -49,9 +51,6 @@ func (Collectives) Before(c *coll.Comm, call coll.Call) error {
 	}
 	return nil
 }
-
-// After has nothing to do.
-func (Collectives) After(string) {}
 
 func reduces(kind coll.Kind) bool {
 	return slices.Contains([]coll.Kind{coll.Reduce, coll.Allreduce, coll.ReduceScatter, coll.Scan, coll.Exscan}, kind)

@@ -101,22 +101,13 @@ func (r *Recorder) Span(name string, start time.Duration) {
 	r.count(e)
 }
 
-// Monitor returns what records the collectives of one queue.
-func (r *Recorder) Monitor() coll.Monitor { return &monitor{recorder: r} }
-
-type monitor struct {
-	recorder *Recorder
-	start    time.Duration
-}
-
-func (m *monitor) Before(*coll.Comm, coll.Call) error {
-	m.start = m.recorder.Now()
-	return nil
-}
-
-func (m *monitor) After(name string) {
-	engine := m.recorder.env.Engine()
-	engine.Lock()
-	defer engine.Unlock()
-	m.recorder.Span(name, m.start)
+// Monitor is the coll.Monitor that records collectives.
+func (r *Recorder) Monitor(_ *coll.Comm, call coll.Call) (after func(), err error) {
+	name, start := call.Name, r.Now()
+	return func() {
+		engine := r.env.Engine()
+		engine.Lock()
+		defer engine.Unlock()
+		r.Span(name, start)
+	}, nil
 }
