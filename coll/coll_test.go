@@ -15,10 +15,10 @@ import (
 
 	"github.com/starling-mpi/starling/coll"
 	"github.com/starling-mpi/starling/datatype"
+	"github.com/starling-mpi/starling/internal/testkit/testfabric"
 	"github.com/starling-mpi/starling/job"
 	"github.com/starling-mpi/starling/mca"
 	"github.com/starling-mpi/starling/mpi"
-	"github.com/starling-mpi/starling/mpi/mpitest"
 	"github.com/starling-mpi/starling/op"
 )
 
@@ -64,7 +64,7 @@ func (m scriptContext) Scan(_, _ []byte, _ op.Kernel) error { return m.script.sc
 func (s *script) run(t *testing.T, ranks int, body func(*testing.T, *mpi.Comm), opts ...mpi.Option) {
 	scripts.Store(t.Name(), s)
 	opts = append(opts, mpi.WithParam("coll", "script,relay"), mpi.WithParam(scriptName.Name(), t.Name()))
-	mpitest.Run(t, ranks, body, opts...)
+	testfabric.Run(t, ranks, body, opts...)
 }
 
 func runScript(world *mpi.Comm) error { return world.Scan(mpi.Buffer{}, mpi.Buffer{}, mpi.Sum) }

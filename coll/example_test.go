@@ -6,10 +6,10 @@ import (
 
 	"github.com/starling-mpi/starling/coll"
 	"github.com/starling-mpi/starling/datatype"
-	"github.com/starling-mpi/starling/internal/testkit/inprocess"
 	"github.com/starling-mpi/starling/job"
 	"github.com/starling-mpi/starling/mca"
 	"github.com/starling-mpi/starling/mpi"
+	"github.com/starling-mpi/starling/mpi/mpitest"
 )
 
 type relayModule struct{}
@@ -44,7 +44,7 @@ func init() {
 
 // A component that serves one collective, which --mca coll relay,tuned selects.
 func Example() {
-	inprocess.Main(3, func(_ context.Context, world *mpi.Comm) error { // mpi.Main, under mpirun -np 3
+	mpitest.Main(3, func(_ context.Context, world *mpi.Comm) error { // mpi.Main, under mpirun -np 3
 		value := 100 + world.Rank()
 		err := world.Bcast(mpi.Ptr(&value), 1)
 		if world.Rank() == 0 {

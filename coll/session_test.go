@@ -14,8 +14,8 @@ import (
 	"github.com/starling-mpi/starling/internal/bootstrap/inprocess"
 	"github.com/starling-mpi/starling/internal/core"
 	"github.com/starling-mpi/starling/internal/jobenv"
+	"github.com/starling-mpi/starling/internal/testkit/testfabric"
 	"github.com/starling-mpi/starling/mpi"
-	"github.com/starling-mpi/starling/mpi/mpitest"
 )
 
 // runSessions is mpitest.Run for ranks that call Finalize themselves.
@@ -53,7 +53,7 @@ func TestVerboseNamesTheAlgorithm(t *testing.T) {
 		require.NoError(t, err)
 		stderr := os.Stderr
 		os.Stderr = log
-		mpitest.Run(t, 3, func(t *testing.T, world *mpi.Comm) {
+		testfabric.Run(t, 3, func(t *testing.T, world *mpi.Comm) {
 			for _, count := range []int{1, 2, 100_000} {
 				buf := mpi.Slice(make([]int, count))
 				require.NoError(t, world.Allreduce(buf, buf, mpi.Sum))

@@ -7,8 +7,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/starling-mpi/starling/datatype"
+	"github.com/starling-mpi/starling/internal/testkit/testfabric"
 	"github.com/starling-mpi/starling/mpi"
-	"github.com/starling-mpi/starling/mpi/mpitest"
 )
 
 func second[T any](_ T, err error) error        { return err }
@@ -50,7 +50,7 @@ func requireAll(t *testing.T, class error, lists ...[]error) {
 }
 
 func TestBadArguments(t *testing.T) {
-	mpitest.Run(t, 2, func(t *testing.T, world *mpi.Comm) {
+	testfabric.Run(t, 2, func(t *testing.T, world *mpi.Comm) {
 		good := mpi.Slice([]int{1})
 		for _, rank := range []int{-1, 2, mpi.Undefined, mpi.AnyTag} {
 			requireAll(t, mpi.ErrRank, sends(world, good, rank, 0), receives(world, good, rank, 0), probes(world, rank, 0))
@@ -74,7 +74,7 @@ func TestBadArguments(t *testing.T) {
 }
 
 func TestErrorSaysWhoWhatAndWhy(t *testing.T) {
-	mpitest.Run(t, 2, func(t *testing.T, world *mpi.Comm) {
+	testfabric.Run(t, 2, func(t *testing.T, world *mpi.Comm) {
 		reversed, err := world.Split(0, -world.Rank())
 		require.NoError(t, err)
 		if world.Rank() == 1 {
@@ -100,7 +100,7 @@ func TestNilHandles(t *testing.T) {
 }
 
 func TestProcNull(t *testing.T) {
-	mpitest.Run(t, 1, func(t *testing.T, world *mpi.Comm) {
+	testfabric.Run(t, 1, func(t *testing.T, world *mpi.Comm) {
 		x := 5
 		requireAll(t, nil, sends(world, mpi.Ptr(&x), mpi.ProcNull, 0), receives(world, mpi.Ptr(&x), mpi.ProcNull, 0), probes(world, mpi.ProcNull, 0))
 		status, err := world.Recv(mpi.Ptr(&x), mpi.ProcNull, 3)

@@ -9,8 +9,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/starling-mpi/starling/datatype"
+	"github.com/starling-mpi/starling/internal/testkit/testfabric"
 	"github.com/starling-mpi/starling/mpi"
-	"github.com/starling-mpi/starling/mpi/mpitest"
 )
 
 // The algorithms have a suite of their own, in test/collectives.
@@ -18,7 +18,7 @@ import (
 func zeros(n int) mpi.Buffer { return mpi.Slice(make([]int32, n)) }
 
 func TestCollectivesRefuseBadArguments(t *testing.T) {
-	mpitest.Run(t, 3, func(t *testing.T, world *mpi.Comm) {
+	testfabric.Run(t, 3, func(t *testing.T, world *mpi.Comm) {
 		me := world.Rank()
 		pointers, floats := mpi.Slice(make([]*int, 3)), mpi.Slice(make([]float32, 3))
 		parts := zeros(6).Split(2, 2, 2)
@@ -97,7 +97,7 @@ func TestCollectivesAfterFinalize(t *testing.T) {
 }
 
 func TestCollectivesOfNothing(t *testing.T) {
-	mpitest.Run(t, 3, func(t *testing.T, world *mpi.Comm) {
+	testfabric.Run(t, 3, func(t *testing.T, world *mpi.Comm) {
 		var none mpi.Buffer
 		if world.Rank() == 1 {
 			none = mpi.Slice([]float64(nil))
@@ -138,7 +138,7 @@ func TestOverlappingBuffersActAsIfSrcWereCopied(t *testing.T) {
 	forwards := datatype.Of[int32]()
 	backwards := datatype.Resized(0, -4, forwards)
 	for _, limit := range []string{"1m", "0"} { // with 0, src is read only after the receives are posted
-		mpitest.Run(t, ranks, func(t *testing.T, world *mpi.Comm) {
+		testfabric.Run(t, ranks, func(t *testing.T, world *mpi.Comm) {
 			before := make([]int32, 4*all)
 			for i := range before {
 				before[i] = int32(100*world.Rank() + i)
@@ -160,7 +160,7 @@ func TestOverlappingBuffersActAsIfSrcWereCopied(t *testing.T) {
 }
 
 func TestValueHelpers(t *testing.T) {
-	mpitest.Run(t, 4, func(t *testing.T, world *mpi.Comm) {
+	testfabric.Run(t, 4, func(t *testing.T, world *mpi.Comm) {
 		type padded struct {
 			Small int8
 			Wide  float64
@@ -176,7 +176,7 @@ func TestValueHelpers(t *testing.T) {
 }
 
 func TestNonBlockingCollectivesKeepTheirOrder(t *testing.T) {
-	mpitest.Run(t, 4, func(t *testing.T, world *mpi.Comm) {
+	testfabric.Run(t, 4, func(t *testing.T, world *mpi.Comm) {
 		values := make([]int, 200)
 		var requests []mpi.Request
 		for i := range values {
@@ -201,7 +201,7 @@ func TestNonBlockingCollectivesKeepTheirOrder(t *testing.T) {
 }
 
 func TestNonBlockingCollectiveAdvancesByItself(t *testing.T) {
-	mpitest.Run(t, 2, func(t *testing.T, world *mpi.Comm) {
+	testfabric.Run(t, 2, func(t *testing.T, world *mpi.Comm) {
 		got := make([]int32, 2)
 		parts, counts := mpi.Slice(got).Split(1, 1), []int{1, 1}
 		if world.Rank() == 1 {
@@ -227,7 +227,7 @@ func TestNonBlockingCollectiveAdvancesByItself(t *testing.T) {
 
 // Calls that are all alike may come from many goroutines in any order.
 func TestCollectivesFromManyGoroutines(t *testing.T) {
-	mpitest.Run(t, 3, func(t *testing.T, world *mpi.Comm) {
+	testfabric.Run(t, 3, func(t *testing.T, world *mpi.Comm) {
 		var group sync.WaitGroup
 		for g := range 8 {
 			group.Go(func() {
@@ -250,7 +250,7 @@ func TestCollectivesFromManyGoroutines(t *testing.T) {
 }
 
 func TestWildcardsDoNotSeeCollectives(t *testing.T) {
-	mpitest.Run(t, 2, func(t *testing.T, world *mpi.Comm) {
+	testfabric.Run(t, 2, func(t *testing.T, world *mpi.Comm) {
 		var got int
 		wildcard := world.Irecv(mpi.Ptr(&got), mpi.AnySource, mpi.AnyTag)
 		sum, err := mpi.AllreduceValue(world, 1, mpi.Sum)

@@ -5,13 +5,13 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/starling-mpi/starling/internal/testkit/inprocess"
 	"github.com/starling-mpi/starling/mpi"
+	"github.com/starling-mpi/starling/mpi/mpitest"
 )
 
 // All ranks call Bcast, the receivers too, each with a buffer of the full size.
 func ExampleComm_Bcast() {
-	inprocess.Main(2, func(_ context.Context, world *mpi.Comm) error { // mpi.Main, under mpirun -np 2
+	mpitest.Main(2, func(_ context.Context, world *mpi.Comm) error { // mpi.Main, under mpirun -np 2
 		sizes := make([]int, 2)
 		if world.Rank() == 0 {
 			sizes = []int{640, 400}
@@ -27,7 +27,7 @@ func ExampleComm_Bcast() {
 
 // Rank 0 deals numbers out, each rank squares its own, and rank 0 collects them.
 func ExampleComm_Scatter() {
-	inprocess.Main(3, func(_ context.Context, world *mpi.Comm) error { // mpi.Main, under mpirun -np 3
+	mpitest.Main(3, func(_ context.Context, world *mpi.Comm) error { // mpi.Main, under mpirun -np 3
 		var all []int // only the root needs it
 		if world.Rank() == 0 {
 			all = []int{1, 2, 3, 4, 5, 6}
@@ -50,7 +50,7 @@ func ExampleComm_Scatter() {
 
 // Each rank gives another number of values, so the ranks first tell each other their counts.
 func ExampleComm_Allgatherv() {
-	inprocess.Main(3, func(_ context.Context, world *mpi.Comm) error { // mpi.Main, under mpirun -np 3
+	mpitest.Main(3, func(_ context.Context, world *mpi.Comm) error { // mpi.Main, under mpirun -np 3
 		mine := slices.Repeat([]int{world.Rank()}, world.Rank()+1)
 		counts, err := mpi.AllgatherValue(world, len(mine))
 		if err != nil {
@@ -71,7 +71,7 @@ func ExampleComm_Allgatherv() {
 }
 
 func ExampleComm_Alltoall() {
-	inprocess.Main(3, func(_ context.Context, world *mpi.Comm) error { // mpi.Main, under mpirun -np 3
+	mpitest.Main(3, func(_ context.Context, world *mpi.Comm) error { // mpi.Main, under mpirun -np 3
 		tens := 10 * (world.Rank() + 1)
 		row := []int{tens, tens + 1, tens + 2} // element i is for rank i
 		err := world.Alltoall(mpi.Slice(row), mpi.Slice(row))
@@ -86,7 +86,7 @@ func ExampleComm_Alltoall() {
 
 // The same buffer twice is MPI_IN_PLACE.
 func ExampleComm_Allreduce() {
-	inprocess.Main(4, func(_ context.Context, world *mpi.Comm) error { // mpi.Main, under mpirun -np 4
+	mpitest.Main(4, func(_ context.Context, world *mpi.Comm) error { // mpi.Main, under mpirun -np 4
 		values := []int{1, world.Rank()}
 		err := world.Allreduce(mpi.Slice(values), mpi.Slice(values), mpi.Sum)
 		if world.Rank() == 0 {
@@ -98,7 +98,7 @@ func ExampleComm_Allreduce() {
 }
 
 func ExampleComm_Iallreduce() {
-	inprocess.Main(4, func(_ context.Context, world *mpi.Comm) error { // mpi.Main, under mpirun -np 4
+	mpitest.Main(4, func(_ context.Context, world *mpi.Comm) error { // mpi.Main, under mpirun -np 4
 		mine, largest := world.Rank(), 0
 		request := world.Iallreduce(mpi.Ptr(&largest), mpi.Ptr(&mine), mpi.Max)
 		// Work that leaves both variables alone goes here.
@@ -113,7 +113,7 @@ func ExampleComm_Iallreduce() {
 
 // Each rank learns where its items begin among those of all.
 func ExampleComm_Exscan() {
-	inprocess.Main(3, func(_ context.Context, world *mpi.Comm) error { // mpi.Main, under mpirun -np 3
+	mpitest.Main(3, func(_ context.Context, world *mpi.Comm) error { // mpi.Main, under mpirun -np 3
 		count, offset := []int{5, 2, 4}[world.Rank()], 0
 		err := world.Exscan(mpi.Ptr(&offset), mpi.Ptr(&count), mpi.Sum)
 		fmt.Println("rank", world.Rank(), "begins at", offset)
@@ -126,7 +126,7 @@ func ExampleComm_Exscan() {
 }
 
 func ExampleLoc() {
-	inprocess.Main(3, func(_ context.Context, world *mpi.Comm) error { // mpi.Main, under mpirun -np 3
+	mpitest.Main(3, func(_ context.Context, world *mpi.Comm) error { // mpi.Main, under mpirun -np 3
 		cost := []float64{2.5, 0.5, 1.5}[world.Rank()]
 		best, err := mpi.AllreduceValue(world, mpi.Loc[float64]{Value: cost, Index: world.Rank()}, mpi.MinLoc)
 		if world.Rank() == 0 {
@@ -141,7 +141,7 @@ func ExampleNewOp() {
 	type interval struct{ Lo, Hi float64 }
 	hull := mpi.NewOp(func(a, b interval) interval { return interval{min(a.Lo, b.Lo), max(a.Hi, b.Hi)} }).Commutative()
 
-	inprocess.Main(3, func(_ context.Context, world *mpi.Comm) error { // mpi.Main, under mpirun -np 3
+	mpitest.Main(3, func(_ context.Context, world *mpi.Comm) error { // mpi.Main, under mpirun -np 3
 		start := float64(world.Rank())
 		all, err := mpi.AllreduceValue(world, interval{start, start + 0.5}, hull)
 		if world.Rank() == 0 {

@@ -4,13 +4,13 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/starling-mpi/starling/internal/testkit/inprocess"
 	"github.com/starling-mpi/starling/mpi"
+	"github.com/starling-mpi/starling/mpi/mpitest"
 )
 
 // The even ranks and the odd ones each get a communicator.
 func ExampleComm_Split() {
-	inprocess.Main(5, func(_ context.Context, world *mpi.Comm) error { // mpi.Main, under mpirun -np 5
+	mpitest.Main(5, func(_ context.Context, world *mpi.Comm) error { // mpi.Main, under mpirun -np 5
 		half, err := world.Split(world.Rank()%2, world.Rank())
 		if err != nil {
 			return err
@@ -31,7 +31,7 @@ func ExampleComm_Split() {
 
 // A library keeps a Dup, so that its messages never meet its caller's.
 func ExampleComm_Dup() {
-	inprocess.Main(2, func(_ context.Context, world *mpi.Comm) error { // mpi.Main, under mpirun -np 2
+	mpitest.Main(2, func(_ context.Context, world *mpi.Comm) error { // mpi.Main, under mpirun -np 2
 		private, err := world.Dup()
 		if err != nil {
 			return err
@@ -55,7 +55,7 @@ func ExampleComm_Dup() {
 }
 
 func ExampleComm_Create() {
-	inprocess.Main(4, func(_ context.Context, world *mpi.Comm) error { // mpi.Main, under mpirun -np 4
+	mpitest.Main(4, func(_ context.Context, world *mpi.Comm) error { // mpi.Main, under mpirun -np 4
 		pair, err := world.Create([]int{3, 1}, 0)
 		if pair == nil { // another rank, or an error
 			return err
@@ -75,7 +75,7 @@ func ExampleDims() {
 
 // In a grid of 2 x 3 that wraps round, each rank passes its number to the right.
 func ExampleCart() {
-	inprocess.Main(6, func(_ context.Context, world *mpi.Comm) error { // mpi.Main, under mpirun -np 6
+	mpitest.Main(6, func(_ context.Context, world *mpi.Comm) error { // mpi.Main, under mpirun -np 6
 		grid, err := world.CreateCart([]int{2, 3}, []bool{true, true})
 		if err != nil {
 			return err
@@ -105,7 +105,7 @@ func ExampleCart() {
 
 // Each rank hears from its neighbours in a chain.
 func ExampleGraph() {
-	inprocess.Main(3, func(_ context.Context, world *mpi.Comm) error { // mpi.Main, under mpirun -np 3
+	mpitest.Main(3, func(_ context.Context, world *mpi.Comm) error { // mpi.Main, under mpirun -np 3
 		neighbours := [][]int{{1}, {0, 2}, {1}}[world.Rank()]
 		chain, err := world.CreateGraph(neighbours, neighbours)
 		if err != nil {

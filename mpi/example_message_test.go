@@ -6,12 +6,12 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/starling-mpi/starling/internal/testkit/inprocess"
 	"github.com/starling-mpi/starling/mpi"
+	"github.com/starling-mpi/starling/mpi/mpitest"
 )
 
 func ExampleComm_Send() {
-	inprocess.Main(2, func(_ context.Context, world *mpi.Comm) error { // mpi.Main, under mpirun -np 2
+	mpitest.Main(2, func(_ context.Context, world *mpi.Comm) error { // mpi.Main, under mpirun -np 2
 		const tag = 7
 		if world.Rank() == 0 {
 			return world.Send(mpi.Slice([]float64{1.5, 2.5}), 1, tag)
@@ -29,7 +29,7 @@ func ExampleComm_Send() {
 
 // Rank 0 takes messages as they come, and the Status says whose each is.
 func ExampleComm_Recv() {
-	inprocess.Main(3, func(_ context.Context, world *mpi.Comm) error { // mpi.Main, under mpirun -np 3
+	mpitest.Main(3, func(_ context.Context, world *mpi.Comm) error { // mpi.Main, under mpirun -np 3
 		square := world.Rank() * world.Rank()
 		if world.Rank() != 0 {
 			return world.Send(mpi.Ptr(&square), 0, 0)
@@ -50,7 +50,7 @@ func ExampleComm_Recv() {
 
 // Each rank passes a value to the next, round a ring.
 func ExampleComm_Sendrecv() {
-	inprocess.Main(3, func(_ context.Context, world *mpi.Comm) error { // mpi.Main, under mpirun -np 3
+	mpitest.Main(3, func(_ context.Context, world *mpi.Comm) error { // mpi.Main, under mpirun -np 3
 		rank, size := world.Rank(), world.Size()
 		value := 100 + rank
 		_, err := world.Sendrecv(mpi.Ptr(&value), (rank+size-1)%size, 0, mpi.Ptr(&value), (rank+1)%size, 0)
@@ -64,7 +64,7 @@ func ExampleComm_Sendrecv() {
 }
 
 func ExampleRecvAppend() {
-	inprocess.Main(2, func(_ context.Context, world *mpi.Comm) error { // mpi.Main, under mpirun -np 2
+	mpitest.Main(2, func(_ context.Context, world *mpi.Comm) error { // mpi.Main, under mpirun -np 2
 		if world.Rank() == 0 {
 			return world.Send(mpi.Slice([]byte("of any length")), 1, 0)
 		}
@@ -76,7 +76,7 @@ func ExampleRecvAppend() {
 }
 
 func ExampleComm_Probe() {
-	inprocess.Main(2, func(ctx context.Context, world *mpi.Comm) error { // mpi.Main, under mpirun -np 2
+	mpitest.Main(2, func(ctx context.Context, world *mpi.Comm) error { // mpi.Main, under mpirun -np 2
 		if world.Rank() == 0 {
 			return world.Send(mpi.Slice([]int32{2, 3, 5}), 1, 9)
 		}
@@ -94,7 +94,7 @@ func ExampleComm_Probe() {
 
 // Mprobe takes the message, so no other goroutine can receive it first.
 func ExampleComm_Mprobe() {
-	inprocess.Main(2, func(ctx context.Context, world *mpi.Comm) error { // mpi.Main, under mpirun -np 2
+	mpitest.Main(2, func(ctx context.Context, world *mpi.Comm) error { // mpi.Main, under mpirun -np 2
 		if world.Rank() == 0 {
 			return world.Send(mpi.Slice([]int32{2, 3, 5}), 1, 0)
 		}
@@ -111,7 +111,7 @@ func ExampleComm_Mprobe() {
 
 // Two ranks swap values, and are free to compute meanwhile.
 func ExampleWaitAll() {
-	inprocess.Main(2, func(_ context.Context, world *mpi.Comm) error { // mpi.Main, under mpirun -np 2
+	mpitest.Main(2, func(_ context.Context, world *mpi.Comm) error { // mpi.Main, under mpirun -np 2
 		other := 1 - world.Rank()
 		mine, theirs := 10+world.Rank(), 0
 		receiving := world.Irecv(mpi.Ptr(&theirs), other, 0)
@@ -127,7 +127,7 @@ func ExampleWaitAll() {
 }
 
 func ExampleWaitAny() {
-	inprocess.Main(3, func(_ context.Context, world *mpi.Comm) error { // mpi.Main, under mpirun -np 3
+	mpitest.Main(3, func(_ context.Context, world *mpi.Comm) error { // mpi.Main, under mpirun -np 3
 		if result := 10 * world.Rank(); world.Rank() != 0 {
 			return world.Send(mpi.Ptr(&result), 0, 0)
 		}

@@ -7,8 +7,8 @@ import (
 	"log"
 
 	"github.com/starling-mpi/starling/datatype"
-	"github.com/starling-mpi/starling/internal/testkit/inprocess"
 	"github.com/starling-mpi/starling/mpi"
+	"github.com/starling-mpi/starling/mpi/mpitest"
 )
 
 // Without a launcher, as here, a job has one rank. The examples that need more ranks call
@@ -46,7 +46,7 @@ func ExampleWithParam() {
 }
 
 func ExampleError() {
-	inprocess.Main(2, func(_ context.Context, world *mpi.Comm) error { // mpi.Main, under mpirun -np 2
+	mpitest.Main(2, func(_ context.Context, world *mpi.Comm) error { // mpi.Main, under mpirun -np 2
 		if world.Rank() == 0 {
 			return world.Send(mpi.Slice(make([]byte, 800)), 1, 7)
 		}
@@ -68,7 +68,7 @@ func ExampleSlice() {
 		Position [2]float64
 		Charge   int8
 	}
-	inprocess.Main(2, func(_ context.Context, world *mpi.Comm) error { // mpi.Main, under mpirun -np 2
+	mpitest.Main(2, func(_ context.Context, world *mpi.Comm) error { // mpi.Main, under mpirun -np 2
 		if world.Rank() == 0 {
 			return world.Send(mpi.Slice([]particle{{[2]float64{1, 2}, -1}, {[2]float64{3, 4}, 1}}), 1, 0)
 		}
@@ -82,7 +82,7 @@ func ExampleSlice() {
 
 // Package datatype describes other layouts. Here a column of a matrix arrives as a plain slice.
 func ExampleBuffer() {
-	inprocess.Main(2, func(_ context.Context, world *mpi.Comm) error { // mpi.Main, under mpirun -np 2
+	mpitest.Main(2, func(_ context.Context, world *mpi.Comm) error { // mpi.Main, under mpirun -np 2
 		if world.Rank() == 0 {
 			matrix := []int{
 				11, 12, 13,

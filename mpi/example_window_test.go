@@ -5,13 +5,13 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/starling-mpi/starling/internal/testkit/inprocess"
 	"github.com/starling-mpi/starling/mpi"
+	"github.com/starling-mpi/starling/mpi/mpitest"
 )
 
 // Each rank writes into the slice of rank 0, which makes no call to receive.
 func ExampleWindow() {
-	inprocess.Main(3, func(_ context.Context, world *mpi.Comm) error { // mpi.Main, under mpirun -np 3
+	mpitest.Main(3, func(_ context.Context, world *mpi.Comm) error { // mpi.Main, under mpirun -np 3
 		w, err := mpi.AllocWindow[int](world, world.Size())
 		if err != nil {
 			return err
@@ -32,7 +32,7 @@ func ExampleWindow() {
 
 // Rank 0 reads from a slice that rank 1 already has.
 func ExampleNewWindow() {
-	inprocess.Main(2, func(_ context.Context, world *mpi.Comm) error { // mpi.Main, under mpirun -np 2
+	mpitest.Main(2, func(_ context.Context, world *mpi.Comm) error { // mpi.Main, under mpirun -np 2
 		var table []float64
 		if world.Rank() == 1 {
 			table = []float64{0.5, 1.5, 2.5, 3.5}
@@ -58,7 +58,7 @@ func ExampleNewWindow() {
 
 // A counter on rank 0 gives each ticket out once.
 func ExampleWindow_FetchOp() {
-	inprocess.Main(3, func(_ context.Context, world *mpi.Comm) error { // mpi.Main, under mpirun -np 3
+	mpitest.Main(3, func(_ context.Context, world *mpi.Comm) error { // mpi.Main, under mpirun -np 3
 		counter, err := mpi.AllocWindow[int](world, 1)
 		if err != nil {
 			return err
@@ -78,7 +78,7 @@ func ExampleWindow_FetchOp() {
 
 // The lock makes one step of a read, a change and a write.
 func ExampleWindow_Lock() {
-	inprocess.Main(3, func(_ context.Context, world *mpi.Comm) error { // mpi.Main, under mpirun -np 3
+	mpitest.Main(3, func(_ context.Context, world *mpi.Comm) error { // mpi.Main, under mpirun -np 3
 		w, err := mpi.AllocWindow[int](world, 1)
 		if err != nil {
 			return err

@@ -8,8 +8,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/starling-mpi/starling/internal/testkit/testenv"
+	"github.com/starling-mpi/starling/internal/testkit/testfabric"
 	"github.com/starling-mpi/starling/mpi"
-	"github.com/starling-mpi/starling/mpi/mpitest"
 )
 
 func requireSpent(t *testing.T, r mpi.Request) {
@@ -24,7 +24,7 @@ func requireSpent(t *testing.T, r mpi.Request) {
 
 func TestOnlyWaitConsumesARequest(t *testing.T) {
 	requireSpent(t, mpi.Request{})
-	mpitest.Run(t, 1, func(t *testing.T, world *mpi.Comm) {
+	testfabric.Run(t, 1, func(t *testing.T, world *mpi.Comm) {
 		var got [3]int16
 		r := world.Irecv(mpi.Slice(got[:]), 0, 4)
 		require.False(t, r.Test())
@@ -51,7 +51,7 @@ func TestOnlyWaitConsumesARequest(t *testing.T) {
 }
 
 func TestOneOfManyWaitersGetsTheResult(t *testing.T) {
-	mpitest.Run(t, 1, func(t *testing.T, world *mpi.Comm) {
+	testfabric.Run(t, 1, func(t *testing.T, world *mpi.Comm) {
 		for range 100 {
 			r := world.Irecv(mpi.Buffer{}, 0, 9)
 			var results atomic.Int32
@@ -75,7 +75,7 @@ func TestOneOfManyWaitersGetsTheResult(t *testing.T) {
 }
 
 func TestWaitAny(t *testing.T) {
-	mpitest.Run(t, 2, func(t *testing.T, world *mpi.Comm) {
+	testfabric.Run(t, 2, func(t *testing.T, world *mpi.Comm) {
 		order := []int{3, 1, 40, 2}
 		if world.Rank() == 0 {
 			for _, tag := range order {
@@ -101,7 +101,7 @@ func TestWaitAny(t *testing.T) {
 }
 
 func TestWaitAnyStarvesNoClient(t *testing.T) {
-	mpitest.Run(t, 4, func(t *testing.T, world *mpi.Comm) {
+	testfabric.Run(t, 4, func(t *testing.T, world *mpi.Comm) {
 		const each = 50
 		for i := 0; i < each+1 && world.Rank() > 0; i++ {
 			require.NoError(t, world.Send(mpi.Buffer{}, 0, 0))
@@ -127,7 +127,7 @@ func TestWaitAnyStarvesNoClient(t *testing.T) {
 }
 
 func TestDroppedRequestsAreCollected(t *testing.T) {
-	mpitest.Run(t, 1, func(t *testing.T, world *mpi.Comm) {
+	testfabric.Run(t, 1, func(t *testing.T, world *mpi.Comm) {
 		const rounds = 30_000
 		before := testenv.LiveHeap()
 		for range rounds {

@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"os"
 
-	"github.com/starling-mpi/starling/internal/testkit/inprocess"
 	"github.com/starling-mpi/starling/mpi"
+	"github.com/starling-mpi/starling/mpi/mpitest"
 	"github.com/starling-mpi/starling/shmem"
 )
 
@@ -16,7 +16,7 @@ func mainOn(pes int, body func(context.Context, *shmem.World) error) {
 	// Within one process the heaps are Go's memory, which is slow to clear at the default size.
 	os.Setenv("SHMEM_SYMMETRIC_SIZE", "1M")
 	defer os.Unsetenv("SHMEM_SYMMETRIC_SIZE")
-	inprocess.Main(pes, func(ctx context.Context, c *mpi.Comm) error {
+	mpitest.Main(pes, func(ctx context.Context, c *mpi.Comm) error {
 		world, err := shmem.Open(c)
 		if err != nil {
 			return err

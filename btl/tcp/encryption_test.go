@@ -16,10 +16,10 @@ import (
 
 	"github.com/starling-mpi/starling/btl"
 	"github.com/starling-mpi/starling/btl/tcp"
+	"github.com/starling-mpi/starling/internal/testkit/testfabric"
 	"github.com/starling-mpi/starling/job"
 	"github.com/starling-mpi/starling/mca"
 	"github.com/starling-mpi/starling/mpi"
-	"github.com/starling-mpi/starling/mpi/mpitest"
 )
 
 // damage is what the relay does to the bytes that it has read, once it is far into a message.
@@ -74,7 +74,7 @@ func TestDamageEndsTheJobWithErrPeerLost(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			damage.Store(&change)
-			mpitest.Run(t, 2, func(t *testing.T, world *mpi.Comm) {
+			testfabric.Run(t, 2, func(t *testing.T, world *mpi.Comm) {
 				data := bytes.Repeat([]byte{byte(1 - world.Rank())}, 1<<20)
 				if world.Rank() == 0 {
 					_ = world.Send(mpi.Slice(data), 1, 0)

@@ -8,12 +8,12 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/starling-mpi/starling/internal/testkit/testfabric"
 	"github.com/starling-mpi/starling/mpi"
-	"github.com/starling-mpi/starling/mpi/mpitest"
 )
 
 func TestEveryWorkloadCountsAlikeOnAllRanks(t *testing.T) {
-	mpitest.Run(t, 3, func(t *testing.T, world *mpi.Comm) {
+	testfabric.Run(t, 3, func(t *testing.T, world *mpi.Comm) {
 		for _, w := range workloads {
 			n := map[string]int{"bytes": 40_000, "receives": 100, "goroutines": 2}[w.scale.unit]
 			b := &bench{Comm: world, rank: world.Rank(), n: n}
@@ -31,7 +31,7 @@ func TestEveryWorkloadCountsAlikeOnAllRanks(t *testing.T) {
 }
 
 func TestOutput(t *testing.T) {
-	mpitest.Run(t, 2, func(t *testing.T, world *mpi.Comm) {
+	testfabric.Run(t, 2, func(t *testing.T, world *mpi.Comm) {
 		var out strings.Builder
 		require.NoError(t, run(world, []string{"latency:8", "barrier"}, &out))
 		if world.Rank() == 0 {
@@ -43,7 +43,7 @@ func TestOutput(t *testing.T) {
 }
 
 func TestBadArguments(t *testing.T) {
-	mpitest.Run(t, 1, func(t *testing.T, world *mpi.Comm) {
+	testfabric.Run(t, 1, func(t *testing.T, world *mpi.Comm) {
 		for arg, want := range map[string]string{
 			"latancy:8":      "did you mean latency?",
 			"x":              "there are latency, touched",

@@ -12,10 +12,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/starling-mpi/starling/coll"
+	"github.com/starling-mpi/starling/internal/testkit/testfabric"
 	"github.com/starling-mpi/starling/job"
 	"github.com/starling-mpi/starling/mca"
 	"github.com/starling-mpi/starling/mpi"
-	"github.com/starling-mpi/starling/mpi/mpitest"
 )
 
 // forcers has the forcer of each rank of the job that is running.
@@ -44,7 +44,7 @@ func named(name string) *collective {
 
 func TestTuneWritesFileThatLoads(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "my rules")
-	mpitest.Run(t, 4, func(t *testing.T, world *mpi.Comm) {
+	testfabric.Run(t, 4, func(t *testing.T, world *mpi.Comm) {
 		var out strings.Builder
 		require.NoError(t, quickTuner(world, &out).run([]string{"Allreduce", "-o", path, "gather", "gather"}))
 		if world.Rank() == 0 {
@@ -53,7 +53,7 @@ func TestTuneWritesFileThatLoads(t *testing.T) {
 			require.Empty(t, out.String())
 		}
 	}, withoutRules, withRules("an earlier file"), mpi.WithParam("mpi_pretend_nodes", "a,b"), mpi.WithParam("coll", "han"))
-	mpitest.Run(t, 1, func(*testing.T, *mpi.Comm) {}, withRules(path))
+	testfabric.Run(t, 1, func(*testing.T, *mpi.Comm) {}, withRules(path))
 }
 
 // Each collective is surveyed for real, and then given times by which a different algorithm wins at
@@ -61,7 +61,7 @@ func TestTuneWritesFileThatLoads(t *testing.T) {
 func TestTunedJobRunsTheWinners(t *testing.T) {
 	const ranks = 3
 	var verdicts []verdict
-	mpitest.Run(t, ranks, func(t *testing.T, world *mpi.Comm) {
+	testfabric.Run(t, ranks, func(t *testing.T, world *mpi.Comm) {
 		for _, c := range collectives {
 			s, err := quickTuner(world, nil).survey(c)
 			require.NoError(t, err)
@@ -73,7 +73,7 @@ func TestTunedJobRunsTheWinners(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "rules.toml")
 	require.NoError(t, os.WriteFile(path, rulesFile(verdicts, ranks), 0o600))
 
-	mpitest.Run(t, ranks, func(t *testing.T, world *mpi.Comm) {
+	testfabric.Run(t, ranks, func(t *testing.T, world *mpi.Comm) {
 		tuner := quickTuner(world, nil)
 		for _, v := range verdicts {
 			require.NotEmpty(t, v.rules(), v.name)
@@ -111,7 +111,7 @@ func steady(micros float64) [batches]float64 {
 }
 
 func TestCandidatesAreTheAlgorithmsThatApply(t *testing.T) {
-	mpitest.Run(t, 3, func(t *testing.T, world *mpi.Comm) {
+	testfabric.Run(t, 3, func(t *testing.T, world *mpi.Comm) {
 		tuner := quickTuner(world, nil)
 		require.NoError(t, tuner.warmUp(world))
 		for _, tc := range []struct{ name, want string }{
@@ -171,7 +171,7 @@ func TestFileWithoutRulesLeavesCallsToSm(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "rules.toml")
 	v := surveyOf("barrier", "sm", [4]float64{1, 2, 2, 2}).judge()
 	require.NoError(t, os.WriteFile(path, rulesFile([]verdict{v}, 2), 0o600))
-	mpitest.Run(t, 2, func(t *testing.T, world *mpi.Comm) {
+	testfabric.Run(t, 2, func(t *testing.T, world *mpi.Comm) {
 		tuner := quickTuner(world, nil)
 		require.NoError(t, tuner.warmUp(world))
 		ran, err := tuner.forcer.observe(barrier(&bench{Comm: world}))
@@ -181,7 +181,7 @@ func TestFileWithoutRulesLeavesCallsToSm(t *testing.T) {
 }
 
 func TestTuneRefusesBadInput(t *testing.T) {
-	mpitest.Run(t, 1, func(t *testing.T, world *mpi.Comm) {
+	testfabric.Run(t, 1, func(t *testing.T, world *mpi.Comm) {
 		for arg, want := range map[string]string{
 			"alreduce": "did you mean allreduce?",
 			"x":        "there are allgather, allgatherv",

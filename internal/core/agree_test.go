@@ -9,13 +9,13 @@ import (
 
 	"github.com/starling-mpi/starling/internal/core"
 	"github.com/starling-mpi/starling/internal/core/agreement"
+	"github.com/starling-mpi/starling/internal/testkit/testfabric"
 	"github.com/starling-mpi/starling/mpi"
-	"github.com/starling-mpi/starling/mpi/mpitest"
 )
 
 // The agreements follow one another, so each also shows that the one before has left the communicator usable.
 func TestAgree(t *testing.T) {
-	mpitest.Run(t, 4, func(t *testing.T, world *mpi.Comm) {
+	testfabric.Run(t, 4, func(t *testing.T, world *mpi.Comm) {
 		c, me := (*core.Comm)(world), world.Rank()
 		own := fmt.Errorf("cause %d", me)
 		failure := []error{nil, own, nil, own}[me]

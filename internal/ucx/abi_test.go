@@ -14,7 +14,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/starling-mpi/starling/internal/testkit/testenv"
-	"github.com/starling-mpi/starling/internal/testkit/ucxtest"
 )
 
 var (
@@ -98,5 +97,5 @@ func TestDeclarationsMatchHeaders(t *testing.T) {
 		}
 	}
 	t.Run("system", func(t *testing.T) { compare(t, "/usr") })
-	t.Run("other", func(t *testing.T) { compare(t, ucxtest.OtherPrefix(t)) })
+	t.Run("other", func(t *testing.T) { compare(t, testenv.OtherUCX(t)) })
 }

@@ -13,7 +13,7 @@ import (
 
 	"github.com/starling-mpi/starling/internal/bootstrap/inprocess"
 	"github.com/starling-mpi/starling/internal/jobenv"
-	"github.com/starling-mpi/starling/internal/testkit/ucxtest"
+	"github.com/starling-mpi/starling/internal/testkit/testenv"
 	"github.com/starling-mpi/starling/job"
 	"github.com/starling-mpi/starling/mca"
 )
@@ -31,7 +31,7 @@ type testRank struct {
 func onEachTransport(t *testing.T, body func(t *testing.T, a, b *testRank)) {
 	for _, transports := range []string{"sm", "tcp"} {
 		t.Run(transports, func(t *testing.T) {
-			ucxtest.Use(t, transports)
+			testenv.UseUCX(t, transports)
 			ranks := startJob(t, 2)
 			body(t, ranks[0], ranks[1])
 			finalize(ranks)

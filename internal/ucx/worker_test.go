@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/starling-mpi/starling/datatype"
-	"github.com/starling-mpi/starling/internal/testkit/ucxtest"
+	"github.com/starling-mpi/starling/internal/testkit/testenv"
 	"github.com/starling-mpi/starling/job"
 	"github.com/starling-mpi/starling/mca"
 	"github.com/starling-mpi/starling/pml"
@@ -31,7 +31,7 @@ func TestComponentsShareOneWorker(t *testing.T) {
 }
 
 func TestEndpointsAreMadeOnFirstUse(t *testing.T) {
-	ucxtest.Use(t, "sm")
+	testenv.UseUCX(t, "sm")
 	ranks := startJob(t, 3)
 	ranks[0].await(func(r *job.Request) { ranks[0].Send(r, datatype.Buffer{}, 2, 0, 0) })
 	finalize(ranks)
@@ -138,7 +138,7 @@ func TestDroppingAfterDrainDoesNothing(t *testing.T) {
 }
 
 func TestOneProcessLoadsOneUCX(t *testing.T) {
-	folder := ucxtest.Use(t, "sm")
+	folder := testenv.UseUCX(t, "sm")
 	_, err := load(*prefix)
 	require.NoError(t, err)
 	_, err = load(folder)

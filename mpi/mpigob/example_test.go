@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/starling-mpi/starling/internal/testkit/inprocess"
 	"github.com/starling-mpi/starling/mpi"
 	"github.com/starling-mpi/starling/mpi/mpigob"
+	"github.com/starling-mpi/starling/mpi/mpitest"
 )
 
 func Example() {
@@ -15,7 +15,7 @@ func Example() {
 		Name    string
 		Options map[string]int
 	}
-	inprocess.Main(2, func(_ context.Context, world *mpi.Comm) error { // mpi.Main, under mpirun -np 2
+	mpitest.Main(2, func(_ context.Context, world *mpi.Comm) error { // mpi.Main, under mpirun -np 2
 		if world.Rank() == 0 {
 			return mpigob.Send(world, task{"render", map[string]int{"frames": 24}}, 1, 0)
 		}
@@ -28,7 +28,7 @@ func Example() {
 
 // The other ranks need not know how long the value is.
 func ExampleBcast() {
-	inprocess.Main(2, func(_ context.Context, world *mpi.Comm) error { // mpi.Main, under mpirun -np 2
+	mpitest.Main(2, func(_ context.Context, world *mpi.Comm) error { // mpi.Main, under mpirun -np 2
 		var files []string
 		if world.Rank() == 0 {
 			files = []string{"north.csv", "south.csv"}
@@ -46,7 +46,7 @@ func ExampleBcast() {
 }
 
 func ExampleGather() {
-	inprocess.Main(3, func(_ context.Context, world *mpi.Comm) error { // mpi.Main, under mpirun -np 3
+	mpitest.Main(3, func(_ context.Context, world *mpi.Comm) error { // mpi.Main, under mpirun -np 3
 		words, err := mpigob.Gather(world, strings.Repeat("la", world.Rank()+1), 0)
 		if world.Rank() == 0 {
 			fmt.Println(words)

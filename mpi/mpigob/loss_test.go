@@ -14,9 +14,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/starling-mpi/starling/internal/testkit/testenv"
+	"github.com/starling-mpi/starling/internal/testkit/testfabric"
 	"github.com/starling-mpi/starling/mpi"
 	"github.com/starling-mpi/starling/mpi/mpigob"
-	"github.com/starling-mpi/starling/mpi/mpitest"
 )
 
 type (
@@ -127,7 +127,7 @@ func chain(n int) (l *list) {
 }
 
 func TestValuesArriveWhole(t *testing.T) {
-	mpitest.Run(t, 1, func(t *testing.T, c *mpi.Comm) {
+	testfabric.Run(t, 1, func(t *testing.T, c *mpi.Comm) {
 		whole(t, c, in(new(0)))
 		whole(t, c, in(new(new(""))))
 		whole(t, c, in((*int)(nil)))
@@ -176,7 +176,7 @@ func TestValuesArriveWhole(t *testing.T) {
 }
 
 func TestSenderMayHoldTheValuesLocks(t *testing.T) {
-	mpitest.Run(t, 1, func(t *testing.T, c *mpi.Comm) {
+	testfabric.Run(t, 1, func(t *testing.T, c *mpi.Comm) {
 		v := &guarded{N: 7}
 		v.mu.Lock()
 		defer v.mu.Unlock()
@@ -189,7 +189,7 @@ func TestSenderMayHoldTheValuesLocks(t *testing.T) {
 }
 
 func TestLossesNameTheField(t *testing.T) {
-	mpitest.Run(t, 1, func(t *testing.T, c *mpi.Comm) {
+	testfabric.Run(t, 1, func(t *testing.T, c *mpi.Comm) {
 		refused(t, c, secretive{hidden: 1}, "v.hidden is set but unexported")
 		refused(t, c, secretive{scale: minusZero}, "v.scale is set")
 		refused(t, c, in(map[string][]*secretive{"k": {{}, {cache: []int{0}}}}), `v.In["k"][1].cache is set`)
@@ -230,7 +230,7 @@ func TestAnotherTypeReceives(t *testing.T) {
 		Promoted, Extra int
 		Empty           []int
 	}
-	mpitest.Run(t, 1, func(t *testing.T, c *mpi.Comm) {
+	testfabric.Run(t, 1, func(t *testing.T, c *mpi.Comm) {
 		got, err := convert[narrow](c, wide{"a", 0.5, 3, 0, []int{}})
 		require.NoError(t, err)
 		require.Equal(t, narrow{new("a"), 0.5, inner{3}}, got)
@@ -253,7 +253,7 @@ func TestAnotherTypeReceives(t *testing.T) {
 }
 
 func TestCollectivesFailOnAllRanks(t *testing.T) {
-	mpitest.Run(t, 3, func(t *testing.T, c *mpi.Comm) {
+	testfabric.Run(t, 3, func(t *testing.T, c *mpi.Comm) {
 		unsendable := []secretive{{}, {}, {hidden: 1}}
 		unreadable := []touchy{{}, {}, {Panics: true}}
 		for want, errs := range []struct {
@@ -278,7 +278,7 @@ func collectiveErrors[T any](c *mpi.Comm, values []T) []error {
 }
 
 func TestForeignSizesAreNotTrusted(t *testing.T) {
-	mpitest.Run(t, 2, func(t *testing.T, c *mpi.Comm) {
+	testfabric.Run(t, 2, func(t *testing.T, c *mpi.Comm) {
 		for _, size := range []int{-1, 5, 1 << 60} {
 			mine, all := mpi.Slice([]int{size, size}), mpi.Slice([]int{size, size, size, size})
 			if c.Rank() == 0 {
@@ -301,7 +301,7 @@ func TestDeepValuesDoNotOverflowTheStack(t *testing.T) {
 	if !testenv.Long() {
 		t.Skip("it takes much memory; set STARLING_TEST_LONG")
 	}
-	mpitest.Run(t, 1, func(t *testing.T, c *mpi.Comm) {
+	testfabric.Run(t, 1, func(t *testing.T, c *mpi.Comm) {
 		_, err := convert[*list](c, chain(199_000))
 		require.NoError(t, err)
 		refused(t, c, chain(5_000_000), ".Next(...).Next")

@@ -7,9 +7,9 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/starling-mpi/starling/internal/testkit/testfabric"
 	"github.com/starling-mpi/starling/mpi"
 	"github.com/starling-mpi/starling/mpi/mpigob"
-	"github.com/starling-mpi/starling/mpi/mpitest"
 )
 
 type tree struct {
@@ -44,7 +44,7 @@ func roundTrip[T any](t *testing.T, world *mpi.Comm, v T) {
 }
 
 func TestSendAndRecv(t *testing.T) {
-	mpitest.Run(t, 2, func(t *testing.T, world *mpi.Comm) {
+	testfabric.Run(t, 2, func(t *testing.T, world *mpi.Comm) {
 		roundTrip(t, world, "")
 		roundTrip(t, world, treeOf(2))
 		roundTrip(t, world, treeOf(1))
@@ -60,7 +60,7 @@ func TestSendAndRecv(t *testing.T) {
 
 func TestCollectives(t *testing.T) {
 	want := []*tree{treeOf(0), treeOf(1), treeOf(2)}
-	mpitest.Run(t, 3, func(t *testing.T, world *mpi.Comm) {
+	testfabric.Run(t, 3, func(t *testing.T, world *mpi.Comm) {
 		mine := treeOf(world.Rank())
 		all, err := mpigob.Allgather(world, mine)
 		require.NoError(t, err)
@@ -82,7 +82,7 @@ func TestCollectives(t *testing.T) {
 }
 
 func TestBadValuesLeaveNobodyWaiting(t *testing.T) {
-	mpitest.Run(t, 2, func(t *testing.T, world *mpi.Comm) {
+	testfabric.Run(t, 2, func(t *testing.T, world *mpi.Comm) {
 		mine := []any{make(chan int), 5}[world.Rank()]
 		_, bcast := mpigob.Bcast(world, mine, 0)
 		_, gather := mpigob.Gather(world, mine, 1)

@@ -6,7 +6,7 @@ import (
 	"flag"
 	"testing"
 
-	"github.com/starling-mpi/starling/internal/testkit/ucxtest"
+	"github.com/starling-mpi/starling/internal/testkit/testenv"
 	"github.com/starling-mpi/starling/mca"
 	"github.com/starling-mpi/starling/pml/pmltest"
 )
@@ -16,7 +16,7 @@ var prefix = flag.String("ucx-prefix", "", "check the contract on the UCX under 
 func TestContract(t *testing.T) {
 	for _, transports := range []string{"sm", "tcp", "tcp,cma"} { // The last has copies queued while sockets close.
 		t.Run(transports, func(t *testing.T) {
-			ucxtest.Use(t, transports)
+			testenv.UseUCX(t, transports)
 			pmltest.Run(t, name, mca.Setting{Name: "pml_ucx_prefix", Value: *prefix})
 		})
 	}
@@ -26,7 +26,7 @@ func TestContractWithLittleRoomForUnexpectedMessages(t *testing.T) {
 	t.Setenv("STARLING_TEST_LONG", "") // The limit makes no difference to a huge message.
 	for _, limit := range []string{"0", "20k"} {
 		t.Run(limit, func(t *testing.T) {
-			ucxtest.Use(t, "sm")
+			testenv.UseUCX(t, "sm")
 			pmltest.Run(t, name, mca.Setting{Name: "pml_ucx_prefix", Value: *prefix}, mca.Setting{Name: "pml_base_unexpected_limit", Value: limit})
 		})
 	}

@@ -18,9 +18,8 @@ import (
 	"github.com/starling-mpi/starling/datatype"
 	"github.com/starling-mpi/starling/internal/launcher"
 	"github.com/starling-mpi/starling/internal/testkit/testenv"
-	"github.com/starling-mpi/starling/internal/testkit/ucxtest"
+	"github.com/starling-mpi/starling/internal/testkit/testfabric"
 	"github.com/starling-mpi/starling/mpi"
-	"github.com/starling-mpi/starling/mpi/mpitest"
 )
 
 const forced = "OMPI_MCA_pml=ucx"
@@ -66,7 +65,7 @@ func (o outcome) quiet(t *testing.T) string {
 func onEachTransport(t *testing.T, body func(*testing.T)) {
 	for _, transports := range []string{"sm", "tcp"} {
 		t.Run(transports, func(t *testing.T) {
-			ucxtest.Use(t, transports)
+			testenv.UseUCX(t, transports)
 			body(t)
 		})
 	}
@@ -79,7 +78,7 @@ func TestJobRuns(t *testing.T) {
 }
 
 func TestSelection(t *testing.T) {
-	ucxtest.Use(t, "sm,tcp,self")
+	testenv.UseUCX(t, "sm,tcp,self")
 	if adapters, _ := os.ReadDir("/sys/class/infiniband"); len(adapters) == 0 {
 		assert.Empty(t, runJob(t, "ring", ranks(1)...).quiet(t), "an ordinary job loads UCX")
 		assert.Empty(t, runJob(t, "ring", ranks(1, "OMPI_MCA_pml=ucx,ob1")...).quiet(t), "a preference loads UCX")
@@ -101,7 +100,7 @@ func TestSelection(t *testing.T) {
 
 // copyOfSystem copies the system's UCX, which has no RPATH, to a prefix.
 func copyOfSystem(t *testing.T) (prefix string) {
-	system := ucxtest.Use(t, "sm,self")
+	system := testenv.UseUCX(t, "sm,self")
 	prefix, err := filepath.EvalSymlinks(t.TempDir())
 	require.NoError(t, err)
 	require.NoError(t, os.MkdirAll(filepath.Join(prefix, "lib/ucx"), 0o700))
@@ -128,7 +127,7 @@ func requireAllFrom(t *testing.T, prefix string) {
 func TestCopyInAnotherPrefix(t *testing.T) { requireAllFrom(t, copyOfSystem(t)) }
 
 func TestOtherVersion(t *testing.T) {
-	prefix, err := filepath.EvalSymlinks(ucxtest.OtherPrefix(t))
+	prefix, err := filepath.EvalSymlinks(testenv.OtherUCX(t))
 	require.NoError(t, err)
 	onEachTransport(t, func(t *testing.T) { requireAllFrom(t, prefix) })
 
@@ -139,8 +138,8 @@ func TestOtherVersion(t *testing.T) {
 }
 
 func TestMixedVersionsAreRefused(t *testing.T) {
-	ucxtest.Use(t, "sm,self")
-	o := runJob(t, "ring", []string{forced}, []string{forced, "OMPI_MCA_pml_ucx_prefix=" + ucxtest.OtherPrefix(t)})
+	testenv.UseUCX(t, "sm,self")
+	o := runJob(t, "ring", []string{forced}, []string{forced, "OMPI_MCA_pml_ucx_prefix=" + testenv.OtherUCX(t)})
 	require.Equal(t, 1, o.status)
 	require.Regexp(t, `^[^\n]*has UCX 1\.\d+\.\d+, and this rank has 1\.\d+\.\d+ [^\n]*same version[^\n]*\n$`, o.stderr)
 }
@@ -148,7 +147,7 @@ func TestMixedVersionsAreRefused(t *testing.T) {
 func TestForcedWhereItCannotRun(t *testing.T) {
 	empty, damaged, impostor, partial := t.TempDir(), t.TempDir(), t.TempDir(), copyOfSystem(t)
 	require.NoError(t, os.WriteFile(filepath.Join(damaged, "libucp.so.0"), []byte("not a library"), 0o600))
-	require.NoError(t, os.Symlink(filepath.Join(ucxtest.Use(t, "sm,self"), "libuct.so.0"), filepath.Join(impostor, "libucp.so.0")))
+	require.NoError(t, os.Symlink(filepath.Join(testenv.UseUCX(t, "sm,self"), "libuct.so.0"), filepath.Join(impostor, "libucp.so.0")))
 	require.NoError(t, os.Remove(filepath.Join(partial, "lib/libuct.so.0")))
 
 	for _, tc := range []struct{ name, setting, cause string }{
@@ -176,7 +175,7 @@ func TestStaticProgramsSayWhy(t *testing.T) {
 	if !testenv.Long() {
 		t.Skip("builds the library twice more; set STARLING_TEST_LONG=1")
 	}
-	ucxtest.Use(t, "sm,self")
+	testenv.UseUCX(t, "sm,self")
 	for cause, build := range map[string][]string{
 		"built without cgo": {"CGO_ENABLED=0", "go", "build"},
 		"linked statically": {"go", "build", "-ldflags=-extldflags=-static"},
@@ -194,14 +193,14 @@ func TestStaticProgramsSayWhy(t *testing.T) {
 }
 
 func TestWarningIsShownOnce(t *testing.T) {
-	ucxtest.Use(t, "bogus,sm")
+	testenv.UseUCX(t, "bogus,sm")
 	o := runJob(t, "ring", ranks(3, forced)...)
 	require.Zero(t, o.status)
 	require.Equal(t, 1, strings.Count(o.stderr, "'bogus'"), o.stderr)
 }
 
 func TestSignalsStayWithGo(t *testing.T) {
-	ucxtest.Use(t, "sm")
+	testenv.UseUCX(t, "sm")
 	output := runJob(t, "signals", ranks(1, forced)...).quiet(t)
 	require.Contains(t, output, "notified: hangup")
 	require.Contains(t, output, "recovered: runtime error: invalid memory address")
@@ -228,8 +227,8 @@ func TestDeadRankEndsTheJob(t *testing.T) {
 }
 
 func TestMessagesAllocateNothing(t *testing.T) {
-	ucxtest.Use(t, "sm")
-	mpitest.Run(t, 1, func(t *testing.T, world *mpi.Comm) {
+	testenv.UseUCX(t, "sm")
+	testfabric.Run(t, 1, func(t *testing.T, world *mpi.Comm) {
 		for _, size := range []int{8, 4096, 1 << 20} {
 			dst, src := make([]byte, size), make([]byte, size)
 			strided := datatype.View(src, 0, 1, datatype.Vector(size/8, 4, 8, datatype.Of[byte]()))

@@ -15,7 +15,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/starling-mpi/starling/internal/testkit/testenv"
-	"github.com/starling-mpi/starling/internal/testkit/ucxtest"
 	"github.com/starling-mpi/starling/mpi"
 )
 
@@ -32,10 +31,10 @@ func ports(world *mpi.Comm) error {
 }
 
 func onEachVersion(t *testing.T, body func(t *testing.T, prefix string)) {
-	ucxtest.Use(t, "")
+	testenv.UseUCX(t, "")
 	require.NoError(t, os.Unsetenv("UCX_TLS"))
 	t.Run("system", func(t *testing.T) { body(t, "OMPI_MCA_pml_ucx_prefix=") })
-	t.Run("other", func(t *testing.T) { body(t, "OMPI_MCA_pml_ucx_prefix="+ucxtest.OtherPrefix(t)) })
+	t.Run("other", func(t *testing.T) { body(t, "OMPI_MCA_pml_ucx_prefix="+testenv.OtherUCX(t)) })
 }
 
 func TestNoTCPPortUnlessNamed(t *testing.T) {
@@ -67,7 +66,7 @@ func withAdapters(t *testing.T) []string {
 }
 
 func TestOneNoticeSaysWhyAnAdapterIsNotUsed(t *testing.T) {
-	ucxtest.Use(t, "sm,self")
+	testenv.UseUCX(t, "sm,self")
 	wrapper := withAdapters(t)
 	for setting, why := range map[string]string{
 		"UNSET=1":                        "none of UCX's transports",

@@ -8,8 +8,8 @@ import (
 	"testing"
 
 	"github.com/starling-mpi/starling/internal/testkit/testenv"
+	"github.com/starling-mpi/starling/internal/testkit/testfabric"
 	"github.com/starling-mpi/starling/mpi"
-	"github.com/starling-mpi/starling/mpi/mpitest"
 )
 
 func TestMain(m *testing.M) {
@@ -78,9 +78,9 @@ func (s setup) launch(t *testing.T, ranks int, body func(*testing.T, *mpi.Comm, 
 	for name, value := range s.params {
 		opts = append(opts, mpi.WithParam(name, value))
 	}
-	run := mpitest.Run
+	run := testfabric.Run
 	if s.processes {
-		run = mpitest.RunProcs
+		run = testfabric.RunProcs
 	}
 	run(t, ranks, func(t *testing.T, world *mpi.Comm) { body(t, world, observerOf(job, world.Rank())) }, opts...)
 }

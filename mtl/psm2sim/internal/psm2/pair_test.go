@@ -8,10 +8,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/starling-mpi/starling/btl"
+	"github.com/starling-mpi/starling/internal/testkit/testfabric"
 	"github.com/starling-mpi/starling/job"
 	"github.com/starling-mpi/starling/mca"
 	"github.com/starling-mpi/starling/mpi"
-	"github.com/starling-mpi/starling/mpi/mpitest"
 	"github.com/starling-mpi/starling/mtl/psm2sim/internal/psm2"
 )
 
@@ -63,7 +63,7 @@ type side struct {
 // inProcesses runs body with the engine's lock held.
 func inProcesses(t *testing.T, change func(int, *psm2.Config), body func(side), opts ...mpi.Option) {
 	configure = change
-	mpitest.RunProcs(t, 2, func(t *testing.T, world *mpi.Comm) {
+	testfabric.RunProcs(t, 2, func(t *testing.T, world *mpi.Comm) {
 		tapped.env.Engine().Lock()
 		defer tapped.env.Engine().Unlock()
 		body(side{Assertions: require.New(t), Endpoint: tapped.Endpoint, world: world})
