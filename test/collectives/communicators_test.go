@@ -41,7 +41,7 @@ func requireMembers(t *testing.T, world, c *mpi.Comm, want []int) {
 func TestSplit(t *testing.T) {
 	testfabric.Each(t, 6, func(t *testing.T, world *mpi.Comm) {
 		r := world.Rank()
-		if r%2 == 0 { // so that the ranks' context ids differ from here on
+		if r%2 == 0 { // The ranks' context ids then differ.
 			alone, err := world.Create([]int{r}, 0)
 			require.NoError(t, err)
 			requireMembers(t, world, alone, []int{r})
@@ -148,7 +148,7 @@ func TestOperationsInFlightOutliveFree(t *testing.T) {
 			transfer = c.Irecv(mpi.Slice(data), mpi.AnySource, 0)
 		}
 		if world.Rank() == 0 {
-			require.NoError(t, world.Barrier()) // rank 1 has freed it by then
+			require.NoError(t, world.Barrier()) // Rank 1 has freed it by then.
 			data[len(data)-1] = 9
 			transfer = c.Isend(mpi.Slice(data), 1, 0)
 		}

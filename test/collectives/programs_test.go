@@ -20,7 +20,7 @@ func onSomeFabrics(t *testing.T, body func(*testing.T, *mpi.Comm)) {
 
 func TestTranspose(t *testing.T) {
 	onSomeFabrics(t, func(t *testing.T, world *mpi.Comm) {
-		const rows = 3 // a rank
+		const rows = 3 // Each rank has so many.
 		n := rows * world.Size()
 		matrix, transposed, want := make([]int, rows*n), make([]int, rows*n), make([]int, rows*n)
 		for i := range matrix {

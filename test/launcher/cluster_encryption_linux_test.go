@@ -23,7 +23,7 @@ func (c *cluster) capture(t *testing.T, run func()) (packets []byte) {
 	var socket int
 	opened := make(chan error)
 	go func() {
-		runtime.LockOSThread() // for good, so that the thread ends with this goroutine
+		runtime.LockOSThread() // It stays locked, so that the thread ends with this goroutine.
 		err := unix.Setns(int(namespace.Fd()), unix.CLONE_NEWNET)
 		if err == nil {
 			all := binary.NativeEndian.Uint16(binary.BigEndian.AppendUint16(nil, unix.ETH_P_ALL))
@@ -51,7 +51,7 @@ func TestClusterCaptureHoldsNoPayload(t *testing.T) {
 	c.env = []string{"OMPI_MCA_plm_rsh_agent=" + ssh, "OMPI_MCA_btl_tcp_if_incude=eth0"}
 	mpirun := launcher{c, []string{testjob.Build(t, "cmd/mpirun"), "-H", "h1:2,h2:2"}}
 	hydra := c.hydra(ssh)
-	payload := bytes.Repeat([]byte{0, 2, 0, 0xff}, 4) // from rank 0 to rank 2
+	payload := bytes.Repeat([]byte{0, 2, 0, 0xff}, 4) // Rank 0 sends this to rank 2.
 	for _, tc := range []struct {
 		name string
 		launcher

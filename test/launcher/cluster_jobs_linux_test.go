@@ -47,11 +47,11 @@ func (l launcher) waiting(t *testing.T, env ...string) *testjob.Job {
 func (l launcher) checkedJob(t *testing.T) {
 	args := []string{"a b", `'it''s' "x"`, "$HOME `id`", "two\nlines", ""}
 	var want []string
-	for rank := range 4 { // each host's two ranks send to two remote ones
+	for rank := range 4 { // Each host's two ranks send to two remote ones.
 		want = append(want, fmt.Sprintf("rank %d on h%d: sum 10, eth0 4 MiB, lo 0 MiB, %q", rank, 1+rank/2, args))
 	}
 	r := l.command(t, "checked", args...).Run(t).OK()
-	r.Stdout = strings.ReplaceAll(r.Stdout, "Welcome to the cluster", "") // which Hydra passes on
+	r.Stdout = strings.ReplaceAll(r.Stdout, "Welcome to the cluster", "") // Hydra passes this on.
 	require.Equal(t, want, r.Lines(), r)
 }
 
@@ -145,7 +145,7 @@ func (l launcher) cutLinkUnderMpirun(t *testing.T) {
 	defer l.unplug(t)()
 	cut := time.Now()
 	job.Wait().Exits(1, "lost h2: no heartbeat for 3s")
-	l.requireClean(t) // on both sides of the cut
+	l.requireClean(t) // It looks on both sides of the cut.
 	t.Log("the job was gone", time.Since(cut), "after the cut")
 	require.Less(t, time.Since(cut), 15*time.Second, "some other timeout has ended the job")
 }
@@ -168,7 +168,7 @@ func (c *cluster) hydra(ssh string) launcher {
 func TestClusterHydra(t *testing.T) {
 	c := newCluster(t, "mpiexec.hydra", "sshd", "ssh", "ssh-keygen")
 	ssh := c.startSSH(t)
-	for _, m := range c.hosts { // as on Debian; Hydra's PMI_PORT holds the name
+	for _, m := range c.hosts { // Debian has this entry, and Hydra's PMI_PORT holds the name.
 		m.sh(t, "echo 127.0.1.1 "+m.name+" >>/run/hosts")
 	}
 	l := c.hydra(ssh)
@@ -184,7 +184,7 @@ func testForeign(t *testing.T, l launcher, program string) {
 		require.Equal(t, 1, strings.Count(r.Stderr, "unknown parameter btl_tcp_if_incude"), r)
 	})
 	for how, message := range map[string]string{
-		"exit 5": "", "panic": "out of cheese", "kill": "", "exit 0": "", // Hydra may be quicker than our message
+		"exit 5": "", "panic": "out of cheese", "kill": "", "exit 0": "", // Hydra may be quicker than our message.
 		"deferred panic": "out of cheese", "deferred error": "out of cheese",
 		"abort 7": "rank 2 on h2 aborted the job with status 7", "early": "not all of the 4 ranks reached Init within 2s",
 	} {
@@ -215,7 +215,7 @@ func testForeign(t *testing.T, l launcher, program string) {
 	})
 	t.Run("launcher is killed", func(t *testing.T) {
 		job := l.waiting(t)
-		l.head.sh(t, "kill -KILL "+l.head.processes(program)[0]) // srun has a child of its name that cleans up
+		l.head.sh(t, "kill -KILL "+l.head.processes(program)[0]) // A child of srun's, with the same name, cleans up.
 		require.NotZero(t, job.Wait().Status)
 	})
 	t.Run("a stopped rank lives, and a cut link does not", func(t *testing.T) {
@@ -230,7 +230,7 @@ func testForeign(t *testing.T, l launcher, program string) {
 		for _, m := range l.hosts {
 			require.Eventually(t, func() bool { return len(m.processes("failing")) == 0 }, patience, 50*time.Millisecond)
 		}
-		plugIn() // the launcher itself may wait for the host
+		plugIn() // The launcher itself may wait for the host.
 		r := job.Wait()
 		require.NotZero(t, r.Status, r)
 		require.Regexp(t, "rank [23] on h2 ended without finalizing, or cannot be reached", r.Stderr, "by whichever lifeline gives up first")

@@ -22,10 +22,10 @@ const patience = 30 * time.Second
 
 // A cluster is a head and two hosts, h1 and h2, on a network of their own. No name resolves.
 type cluster struct {
-	dir   string // shared by all
+	dir   string // All machines share this folder.
 	head  *machine
 	hosts [2]*machine
-	env   []string // for commands on the head
+	env   []string // Commands on the head get it.
 }
 
 // A machine lives as long as its first process, whose end kills all the others.
@@ -64,7 +64,7 @@ func newMachine(t *testing.T, name, address string) *machine {
 		Cloneflags: syscall.CLONE_NEWNET | syscall.CLONE_NEWUTS | syscall.CLONE_NEWPID | syscall.CLONE_NEWNS}
 	var stderr strings.Builder
 	first.Stderr = &stderr
-	power := value(first.StdinPipe()) // closed even if the test crashes
+	power := value(first.StdinPipe()) // It closes even if the test crashes.
 	up := value(first.StdoutPipe())
 	if err := first.Start(); err != nil {
 		testenv.Missing(t, "making namespaces needs root: "+err.Error())
@@ -145,7 +145,7 @@ func (m *machine) kill(t *testing.T, program string) {
 	t.Helper()
 	pids := m.processes(program)
 	require.NotEmpty(t, pids, "no %s on %s", program, m.name)
-	m.sh(t, "kill -KILL "+strings.Join(pids, " ")+" || true") // one may take the others with it
+	m.sh(t, "kill -KILL "+strings.Join(pids, " ")+" || true") // One may take the others with it.
 }
 
 // requireClean waits for all that a job has started to be gone.

@@ -56,7 +56,7 @@ func saving(_ context.Context, world *mpi.Comm) error {
 func (l launcher) survivorsSave(t *testing.T) {
 	for _, how := range []string{"abort 7", "kill"} {
 		if how == "kill" && l.args[0] == "mpiexec.hydra" {
-			continue // Hydra itself kills the rest
+			continue // Hydra itself kills the rest.
 		}
 		r := l.up(t, "saving", how).Wait()
 		require.NotZero(t, r.Status, r)
@@ -114,7 +114,7 @@ func TestClusterCheckpointUnderSlurm(t *testing.T) {
 			t.Run(name+" after scancel", func(t *testing.T) {
 				id, dir := c.batch(t, launcher)
 				scancel := []string{"scancel", "--signal=TERM", "--full", id}
-				if name == "srun" { // which kills its tasks if it gets TERM itself
+				if name == "srun" { // It kills its tasks if it gets TERM itself.
 					scancel = slices.Delete(scancel, 2, 3)
 				}
 				c.onHead(scancel...).Run(t).OK()
@@ -131,7 +131,7 @@ func TestClusterSlurmLeavesBindingToMpirun(t *testing.T) {
 	}
 	c.startSlurm(t, fmt.Sprintf("Sockets=1 CoresPerSocket=%d ThreadsPerCore=1", runtime.NumCPU()), "TaskPlugin=task/affinity")
 	mpirun := testjob.Build(t, "cmd/mpirun")
-	for option, variable := range map[string]string{ // as sbatch sets them
+	for option, variable := range map[string]string{ // These are the variables that sbatch sets.
 		"--hint=nomultithread": "SLURM_HINT=nomultithread", "--threads-per-core=1": "SLURM_NTASKS_PER_GPU=2", "--ntasks-per-core=1": "SLURM_GPUS=2",
 	} {
 		r := c.onHead("salloc", "--quiet", "--nodes=1", "--ntasks=2", option, "env", variable,

@@ -39,7 +39,7 @@ func resources() (held []string) {
 
 // tidy uses a session, leaves work unfinished, and prints what Finalize has left behind.
 func tidy() {
-	r, w, err := os.Pipe() // which makes the runtime open its own poller
+	r, w, err := os.Pipe() // This makes the runtime open its own poller.
 	must(errors.Join(err, r.Close(), w.Close()))
 	before := map[string]int{}
 	for _, resource := range resources() {

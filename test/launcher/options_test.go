@@ -33,7 +33,7 @@ func TestExportsWithOneRankPerCore(t *testing.T) {
 		{"-mca", "mca_base_env_list", "FOO1=bar1;FOO2=bar2;FOO3"},
 	} {
 		c := layout(options).command("./app")
-		c.Dir, c.Env = folder(t, "app", "#!/bin/sh\necho $FOO1 $FOO2 $FOO3"), []string{"FOO3=bar3", "GOMAXPROCS=2"} // which hides any CPU quota
+		c.Dir, c.Env = folder(t, "app", "#!/bin/sh\necho $FOO1 $FOO2 $FOO3"), []string{"FOO3=bar3", "GOMAXPROCS=2"} // GOMAXPROCS hides any CPU quota.
 		r := c.Run(t).OK()
 		require.Equal(t, slices.Repeat([]string{"bar1 bar2 bar3"}, len(cores())), r.Lines())
 		require.Empty(t, r.Stderr)

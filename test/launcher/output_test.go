@@ -36,7 +36,7 @@ func TestStdin(t *testing.T) {
 
 func printDigest() {
 	digest := sha256.New()
-	_, _ = io.Copy(digest, os.Stdin) // an error shows in the digest
+	_, _ = io.Copy(digest, os.Stdin) // An error shows in the digest.
 	fmt.Printf("%x\n", digest.Sum(nil))
 }
 

@@ -41,11 +41,11 @@ func save(ctx context.Context, world *mpi.Comm) error {
 	}
 	child := exec.Command("cat")
 	child.Stdout = os.Stdout
-	file, _ := child.StdinPipe() // Start fails too
+	file, _ := child.StdinPipe() // If this fails, so does Start.
 	if err := child.Start(); err != nil {
 		return err
 	}
-	_ = world.Barrier() // rank 2 may fail before the others have left it
+	_ = world.Barrier() // Rank 2 may fail before the others have left it.
 	fmt.Println("ready")
 	failBy(world, deed)
 	if <-ctx.Done(); deed == "fail-to-save" {
@@ -136,7 +136,7 @@ func TestRanksHaveTimeToSave(t *testing.T) {
 func TestRanksThatCatchNothingGetNoGrace(t *testing.T) {
 	testenv.NeedLinux(t)
 	everywhere(t, func(t *testing.T, on layout) {
-		for _, script := range []string{`exec "$0"`, `"$0" & wait`} { // the second ignores INT
+		for _, script := range []string{`exec "$0"`, `"$0" & wait`} { // The second ignores INT.
 			j := startReady(t, on, append(shell(script, "--mca", "odls_base_sigkill_timeout", "1h"), testjob.Program(t, "wait"))...)
 			j.Signal(syscall.SIGINT)
 			j.Wait().Exits(130)

@@ -34,7 +34,7 @@ func TestSignalsThatEndTheJob(t *testing.T) {
 	testenv.NeedLinux(t)
 	everywhere(t, func(t *testing.T, on layout) {
 		for _, s := range []syscall.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGKILL} {
-			j := startReady(t, on, shell("sleep 600 & echo ready; wait")...) // children end too
+			j := startReady(t, on, shell("sleep 600 & echo ready; wait")...) // Children end too.
 			j.Signal(s)
 			// A shell ends its loop only if the command has died of the Ctrl-C.
 			require.Equal(t, s == syscall.SIGKILL || s == syscall.SIGINT, j.Wait().Exits(128+int(s)).Killed)
@@ -49,7 +49,7 @@ func TestOtherSignalsArePassedOn(t *testing.T) {
 			j.Signal(s)
 			j.Await(got(s), 4)
 		}
-		j.Signal(syscall.SIGTERM) // which these ranks outlast, until they are killed
+		j.Signal(syscall.SIGTERM) // These ranks outlast it, until they are killed.
 		j.Wait().Exits(128+int(syscall.SIGTERM), "killed ranks 0-3 after 200ms")
 	})
 }
@@ -129,7 +129,7 @@ func sharedFiles(t *testing.T, j *testjob.Job) (files []string) {
 func TestStackTraces(t *testing.T) {
 	everywhere(t, func(t *testing.T, on layout) {
 		j := startReady(t, on, "--get-stack-traces", testjob.Program(t, "wait"))
-		j.Signal(syscall.SIGQUIT) // which does what a time limit does, at a known moment
+		j.Signal(syscall.SIGQUIT) // This does what a time limit does, at a known moment.
 		j.Wait().Exits(128+int(syscall.SIGQUIT), "rank 3 on ", "goroutine ", "waitForever")
 	})
 }

@@ -18,7 +18,7 @@ import (
 	"github.com/starling-mpi/starling/mpi"
 )
 
-const ringRounds = 1500 // enough for a rank's part to travel in several pieces
+const ringRounds = 1500 // A rank's part then travels in several pieces.
 
 // traced gives each message of rank 0 a size of its own. Rank 1 takes them in every way that could
 // upset their pairing.

@@ -19,17 +19,9 @@ import (
 // 7 ranks are more than some of the inputs have rows, lines or tasks.
 var rankCounts = []int{1, 3, 7}
 
-func runExample(t *testing.T, ranks int, example string, args ...string) testjob.Result {
+func runExample(t *testing.T, ranks int, args ...string) testjob.Result {
 	t.Helper()
-	return testjob.Mpirun(t, append([]string{"-np", strconv.Itoa(ranks), testjob.Build(t, "examples/"+example)}, args...)...)
-}
-
-// refuses checks that the job fails, and says why just once.
-func refuses(t *testing.T, why, example string, args ...string) {
-	t.Helper()
-	r := runExample(t, 3, example, args...).Exits(1)
-	require.Equal(t, 1, strings.Count(r.Stderr, why), "%s", r)
-	require.Equal(t, 1, strings.Count(r.Stderr, "aborted the job"), "%s", r)
+	return testjob.Mpirun(t, append([]string{"-np", strconv.Itoa(ranks), testjob.Build(t, "examples/"+args[0])}, args[1:]...)...)
 }
 
 func fileOf(t *testing.T, text string) string {
@@ -49,12 +41,44 @@ func TestHello(t *testing.T) {
 	}, runExample(t, 3, "hello").OK().Lines())
 }
 
-func TestRing(t *testing.T) {
+func TestExamplesFindTheirAnswers(t *testing.T) {
 	linksPrograms(t)
 	for _, ranks := range rankCounts {
-		require.Contains(t, runExample(t, ranks, "ring", "-laps", "10").OK().Stdout, fmt.Sprintf("made %d hops", 10*ranks))
+		for line, want := range map[string]string{
+			"ring -laps 10":                       fmt.Sprintf("made %d hops", 10*ranks),
+			"workers -limit 10000":                "that of 6171, with 261 steps",
+			"workers -limit 100000 -goroutines 3": "that of 77031, with 350 steps",
+			"worksteal -limit 10000":              "1229 primes below 10000",
+			"transpose -rows 701 -columns 302":    "transposed 701 x 302",
+			"samplesort":                          `^avocet\n(.+\n){28}yellowhammer\n$`,
+			"cg":                                  `^48 rows, 212 entries: .* error in x is \d\.\de-(09|1\d)\n$`,
+		} {
+			require.Regexp(t, want, runExample(t, ranks, strings.Fields(line)...).OK().Stdout)
+		}
 	}
-	refuses(t, "-laps is 0", "ring", "-laps", "0")
+	across := testjob.Mpirun(t, "-np", "3", "--mca", "mpi_pretend_nodes", "a,a,b", testjob.Build(t, "examples/worksteal"), "-limit", "100000")
+	require.Contains(t, across.OK().Stdout, "9592 primes below 100000")
+}
+
+func TestExamplesSayOnceWhyTheyRefuse(t *testing.T) {
+	linksPrograms(t)
+	const banner = "%%MatrixMarket matrix coordinate real symmetric\n"
+	for why, args := range map[string][]string{
+		"-laps is 0":                    {"ring", "-laps", "0"},
+		"give sides from 1":             {"transpose", "-rows", "-1"},
+		"no such file":                  {"samplesort", filepath.Join(t.TempDir(), "missing")},
+		"not a regular file":            {"samplesort", t.TempDir()},
+		"save it as UTF-8":              {"samplesort", fileOf(t, "\xff\xfeb\x00\n\x00a\x00\n\x00")},
+		"-goroutines is 0":              {"workers", "-goroutines", "0"},
+		"not positive definite":         {"cg", fileOf(t, banner+"2 2 3\n1 1 1\n2 1 2\n2 2 1\n")},
+		"input:3: want a finite number": {"cg", fileOf(t, banner+"1 1 1\n1 1 one\n")},
+		"-limit is -1":                  {"worksteal", "-limit", "-1"},
+		"it needs a column a rank":      {"heat", "-width", "2"},
+	} {
+		r := runExample(t, 3, args...).Exits(1)
+		require.Equal(t, 1, strings.Count(r.Stderr, why), r)
+		require.Equal(t, 1, strings.Count(r.Stderr, "aborted the job"), r)
+	}
 }
 
 func TestTranspose(t *testing.T) {
@@ -63,8 +87,6 @@ func TestTranspose(t *testing.T) {
 		lines := strings.Join(runExample(t, ranks, "transpose", "-rows", "2", "-columns", "4").OK().Lines(), "\n")
 		require.Equal(t, []string{"[ 0  4]", "[ 1  5]", "[ 2  6]", "[ 3  7]"}, regexp.MustCompile(`\[.*\]`).FindAllString(lines, -1))
 	}
-	require.Contains(t, runExample(t, 3, "transpose", "-rows", "701", "-columns", "302").OK().Stdout, "transposed 701 x 302")
-	refuses(t, "give sides from 1", "transpose", "-rows", "-1")
 }
 
 func TestSampleSort(t *testing.T) {
@@ -82,39 +104,6 @@ func TestSampleSort(t *testing.T) {
 	for text, want := range map[string]string{"": "", "b\n\na": "\na\nb\n", "\ufeffb\r\nc\r\na\r\n": "a\nb\nc\n"} {
 		require.Equal(t, want, runExample(t, 7, "samplesort", fileOf(t, text)).OK().Stdout)
 	}
-	require.Regexp(t, `^avocet\n(.+\n){28}yellowhammer\n$`, runExample(t, 3, "samplesort").OK().Stdout)
-	refuses(t, "no such file", "samplesort", filepath.Join(t.TempDir(), "missing"))
-	refuses(t, "not a regular file", "samplesort", t.TempDir())
-	refuses(t, "save it as UTF-8", "samplesort", fileOf(t, "\xff\xfeb\x00\n\x00a\x00\n\x00"))
-}
-
-func TestWorkers(t *testing.T) {
-	linksPrograms(t)
-	for _, ranks := range rankCounts {
-		require.Contains(t, runExample(t, ranks, "workers", "-limit", "10000").OK().Stdout, "that of 6171, with 261 steps")
-	}
-	require.Contains(t, runExample(t, 3, "workers", "-limit", "100000", "-goroutines", "3").OK().Stdout, "that of 77031, with 350 steps")
-	refuses(t, "-goroutines is 0", "workers", "-goroutines", "0")
-}
-
-func TestConjugateGradients(t *testing.T) {
-	linksPrograms(t)
-	for _, ranks := range rankCounts {
-		require.Regexp(t, `^48 rows, 212 entries: .* error in x is \d\.\de-(09|1\d)\n$`, runExample(t, ranks, "cg").OK().Stdout)
-	}
-	const banner = "%%MatrixMarket matrix coordinate real symmetric\n"
-	refuses(t, "not positive definite", "cg", fileOf(t, banner+"2 2 3\n1 1 1\n2 1 2\n2 2 1\n"))
-	refuses(t, "input:3: want a finite number", "cg", fileOf(t, banner+"1 1 1\n1 1 one\n"))
-}
-
-func TestWorkSteal(t *testing.T) {
-	linksPrograms(t)
-	for _, ranks := range rankCounts {
-		require.Contains(t, runExample(t, ranks, "worksteal", "-limit", "10000").OK().Stdout, "1229 primes below 10000")
-	}
-	across := testjob.Mpirun(t, "-np", "3", "--mca", "mpi_pretend_nodes", "a,a,b", testjob.Build(t, "examples/worksteal"), "-limit", "100000")
-	require.Contains(t, across.OK().Stdout, "9592 primes below 100000")
-	refuses(t, "-limit is -1", "worksteal", "-limit", "-1")
 }
 
 func TestHeat(t *testing.T) {
@@ -131,7 +120,6 @@ func TestHeat(t *testing.T) {
 	want := picture("1", folder)
 	require.Equal(t, want, picture("4", folder))
 	require.Equal(t, want, picture("3", testjob.Build(t, "examples/heat")))
-	refuses(t, "it needs a column a rank", "heat", "-width", "2")
 }
 
 func TestReadmeListsEveryExample(t *testing.T) {

@@ -53,7 +53,7 @@ var loadPackages = sync.OnceValues(func() (map[string]*types.Package, error) {
 	from := importer.ForCompiler(token.NewFileSet(), "gc", func(pkg string) (io.ReadCloser, error) { return os.Open(exports[pkg]) })
 	packages := map[string]*types.Package{}
 	for _, pkg := range paths {
-		if exports[pkg] == "" { // not for this platform
+		if exports[pkg] == "" { // The package is not for this platform.
 			continue
 		}
 		if packages[pkg], err = from.Import(pkg); err != nil {
@@ -104,7 +104,7 @@ func typeCheck(t *testing.T, b block) error {
 			found = append(found, err)
 		}
 	}}
-	_ = types.NewChecker(&config, fset, pkg, nil).Files([]*ast.File{scope, fragment}) // Error has seen them all
+	_ = types.NewChecker(&config, fset, pkg, nil).Files([]*ast.File{scope, fragment}) // Error has seen them all.
 	return errors.Join(found...)
 }
 

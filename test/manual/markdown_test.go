@@ -11,15 +11,15 @@ import (
 
 // A page is a Markdown file, split into code blocks and the rest.
 type page struct {
-	name   string // from the root
-	prose  string // with the blocks' lines left empty
+	name   string // It is the path from the root.
+	prose  string // The blocks' lines are empty in it.
 	blocks []block
 }
 
 type block struct {
 	page     string
 	line     int
-	language string // empty if the block is indented, or names none
+	language string // It is empty if the block is indented, or names none.
 	text     string
 }
 

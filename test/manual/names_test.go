@@ -92,7 +92,7 @@ func TestGoNamesExist(t *testing.T) {
 			}
 			name := match[1] + match[2]
 			if first, _, _ := strings.Cut(name, "."); !qualifiers[first] && first == strings.ToLower(first) {
-				name = match[2] // a member of some variable
+				name = match[2] // It is a member of some variable.
 			}
 			assert.True(t, names[name], "%s: nothing public is called %s", p.name, name)
 			checked++

@@ -21,10 +21,10 @@ import (
 
 // What a terminal and the stand-ins agree on.
 const (
-	cloneFolder  = "starling" // in HOME
+	cloneFolder  = "starling" // Both folders are in HOME.
 	moduleFolder = "module"
 	rootVariable = "MANUAL_ROOT"
-	realVariable = "MANUAL_REAL_" // and the name of what has been replaced
+	realVariable = "MANUAL_REAL_" // The name of what has been replaced follows it.
 	onlyChecked  = "checked, but not run, as it "
 )
 
@@ -43,7 +43,7 @@ func standIns() map[string]func() {
 		"ssh": refuse, "srun": refuse, "mpiexec.hydra": refuse, "sudo": refuse, "mpiinfo": ours, "mpibench": ours,
 	} {
 		programs[name] = func() {
-			os.Unsetenv("PWD") // the go command would take the links for another checkout, and compile it all
+			os.Unsetenv("PWD") // The go command would take the links for another checkout, and compile it all.
 			if err := run(name, os.Args[1:]); err != nil {
 				fmt.Fprintf(os.Stderr, "%s: %v\n", name, err)
 				os.Exit(1)
@@ -112,7 +112,7 @@ func launch(name string, args []string) error {
 	}
 	if why != "" {
 		if _, err := mca.Load(mca.Sources{Environ: mcatext.Environ(command.Params, nil)}); err != nil {
-			return err // which the ranks would have found
+			return err // The ranks would have found this.
 		}
 		notRun(why)
 		args = append([]string{"--do-not-launch"}, args...)
@@ -150,11 +150,11 @@ func goCommand(_ string, args []string) error {
 	home := os.Getenv("HOME")
 	inClone := dir == filepath.Join(home, cloneFolder)
 	realGo := func(args ...string) error {
-		os.Setenv("HOME", os.Getenv(realVariable+"HOME")) // for its cache and settings
+		os.Setenv("HOME", os.Getenv(realVariable+"HOME")) // Go's cache and settings are there.
 		return become(os.Getenv(realVariable+"go"), args...)
 	}
 	switch verb := args[0]; {
-	case dir == filepath.Join(home, moduleFolder), slices.Contains(args, "-exec"): // the reader's, or mpirun's
+	case dir == filepath.Join(home, moduleFolder), slices.Contains(args, "-exec"): // The reader or mpirun is building a program.
 		return realGo(args...)
 	case verb == "test", verb == "generate", verb == "vet", verb == "run" && args[1] == "./bench":
 		notRun("tests, measures or changes the checkout")

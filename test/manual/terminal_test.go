@@ -51,8 +51,8 @@ func sharedEnvironment(t *testing.T) []string {
 type terminal struct {
 	home, dir string
 	env       []string
-	history   string  // the commands that affect later ones
-	unrun     []block // programs that are saved, and have yet to run
+	history   string  // These commands affect later ones.
+	unrun     []block // These programs are saved, and have yet to run.
 }
 
 func newTerminal(t *testing.T, env []string) *terminal {
@@ -75,7 +75,7 @@ func (term *terminal) follow(t *testing.T, b block) {
 	switch {
 	case b.language == "go" && packageClause.MatchString(b.text):
 		term.saveProgram(t, b)
-	case b.language == "go": // TestFragmentsCompile has it
+	case b.language == "go": // TestFragmentsCompile checks it.
 	case b.language != "sh" && b.language != "console":
 		checkSample(t, term, b)
 	case strings.Contains(b.text, "insteadOf"):

@@ -9,9 +9,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"go.uber.org/goleak"
 
-	"github.com/starling-mpi/starling/internal/bootstrap/inprocess"
-	"github.com/starling-mpi/starling/internal/core"
-	"github.com/starling-mpi/starling/internal/jobenv"
+	"github.com/starling-mpi/starling/internal/testkit/harness"
+	"github.com/starling-mpi/starling/internal/testkit/testfabric"
 	"github.com/starling-mpi/starling/mpi"
 	"github.com/starling-mpi/starling/shmem"
 )
@@ -19,18 +18,14 @@ import (
 // runFailingJob runs three ranks, of which one must call fail. Finalize must report that, and leave nothing running.
 func runFailingJob(t *testing.T, body func(world *mpi.Comm, fail func())) {
 	defer goleak.VerifyNone(t, goleak.IgnoreCurrent())
-	group := inprocess.NewGroup(3, t.Output())
-	var ranks sync.WaitGroup
-	for _, member := range jobenv.InProcess(group.Conns()) {
-		ranks.Go(func() {
-			s, err := mpi.Init(append(mixed.Options(), core.WithMember(member))...)
-			if assert.NoError(t, err) {
-				body(s.World(), func() { group.Fail(0, errors.New("rank 0 has died")) })
-				assert.ErrorIs(t, s.Finalize(), mpi.ErrPeerLost)
-			}
-		})
-	}
-	ranks.Wait()
+	j := harness.NewJob(3, t.Output())
+	j.Each(func(r *harness.Rank) {
+		s, err := testfabric.Init(r, mixed.Options()...)
+		if assert.NoError(t, err) {
+			body(s.World(), func() { j.Group.Fail(0, errors.New("rank 0 has died")) })
+			assert.ErrorIs(t, s.Finalize(), mpi.ErrPeerLost)
+		}
+	})
 }
 
 func TestAFailedJobEndsEveryWaitInAWindow(t *testing.T) {

@@ -76,7 +76,7 @@ func alltoall32() {
 		}
 		e := exchange{all, all.Sub(guardWords, bufferWords), all.Sub(2*guardWords+bufferWords, bufferWords)}
 		perPE := bufferWords / world.Size()
-		subset, err := world.SplitStrided(1, 3, 11) // includes PE 31
+		subset, err := world.SplitStrided(1, 3, 11) // This includes PE 31.
 		if err != nil {
 			return err
 		}
@@ -104,8 +104,10 @@ func TestAlltoallOn32PEs(t *testing.T) {
 	for _, spml := range []string{"yoda", "ucx"} {
 		for hosts, onFirst := range map[string]int{"nodeA:32": 32, "nodeA:31,nodeB:1": 31, "nodeA:1,nodeB:31": 1} {
 			t.Run(spml+"/"+hosts, func(t *testing.T) {
+				if spml == "ucx" || onFirst != 31 {
+					testenv.NeedLong(t, "starts 32 more processes")
+				}
 				if spml == "ucx" {
-					testenv.NeedLong(t, "starts 32 UCX workers")
 					testenv.UseUCX(t, "sm,tcp,self")
 				}
 				var want []string

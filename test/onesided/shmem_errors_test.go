@@ -43,10 +43,10 @@ func allAre(p pe, class error, errs ...error) {
 }
 
 func checkBadAccess(p pe) {
-	const n = 8 // a whole cache line, so that the neighbors touch
+	const n = 8 // With whole cache lines, neighbouring allocations touch.
 	before, freed := alloc[uint64](p, n), alloc[uint64](p, n)
 	p.ok(freed.Free())
-	s, after := alloc[uint64](p, n), alloc[uint64](p, n) // s has freed's memory
+	s, after := alloc[uint64](p, n), alloc[uint64](p, n) // The memory of freed goes to s.
 	team, three := p.world.Team, []uint64{7, 7, 7}
 
 	for _, index := range []int{-1, n, 1 << 61, math.MaxInt, math.MinInt} {
@@ -143,19 +143,19 @@ func TestCloseEndsEverything(t *testing.T) {
 		p.ok(early.Free())
 		waits.Go(func() {
 			err := kept.Lock()
-			for err == nil { // waits for itself, until Close
+			for err == nil { // It waits for itself, until Close.
 				err = kept.Lock()
 			}
 			assert.ErrorIs(t, err, mpi.ErrClosed)
 		})
-		p.ok(passed.Lock()) // and only Close lets the next PE have it
+		p.ok(passed.Lock()) // Only Close lets the next PE have it.
 		p.ok(p.world.Close())
 		waits.Wait()
 
 		w := p.world
 		allAre(p, mpi.ErrClosed, append(everyUse(p, s, s), s.Free(), w.Close(), w.Fence(), w.Quiet(), w.Barrier(), w.Sync(), team.Sync(), team.Free(),
 			errorOf(w.SplitStrided(0, 1, 1)), errorOf(shmem.Alloc[int](w, 1)), passed.Lock(), errorOf(passed.TryLock()), passed.Unlock())...)
-		stale[0] = 1 // must not fault
+		stale[0] = 1 // This must not fault.
 		p.ok(c.Barrier())
 	})
 }
@@ -174,6 +174,6 @@ func TestWorldsAreApart(t *testing.T) {
 		p.ok(p.world.Barrier())
 		p.ok(q.world.Barrier())
 		require.Equal(t, [][2]uint64{{3, 0}, {0, 0}, {0, 30}}[c.Rank()], [2]uint64{a.Local()[0], b.Local()[0]})
-		p.ok(p.world.Close()) // Finalize sees to the other
+		p.ok(p.world.Close()) // Finalize sees to the other.
 	})
 }

@@ -35,7 +35,7 @@ func checkHeapIsReused(p pe) {
 		p.ok(all.PutStrided(pattern(p.me, 64), p.next(), n/64-1, n/64))
 		p.ok(p.world.Barrier())
 		require.Equal(p, pattern(p.previous(), 64)[63], all.Local()[n-1])
-		p.ok(all.Put([]int64{1}, p.next(), 0)) // which must not land in the next allocation
+		p.ok(all.Put([]int64{1}, p.next(), 0)) // This must not land in the next allocation.
 		p.ok(all.Free())
 	}
 }

@@ -17,7 +17,7 @@ type celsius float32
 type step[T shmem.Word] struct {
 	pe
 	random *rand.Rand
-	mine   bool // the others only keep their models up to date
+	mine   bool // The other PEs only keep their models up to date.
 	sym    shmem.Sym[T]
 	target int
 	model  []T

@@ -108,7 +108,7 @@ func awaitQueue(n int) {
 }
 
 func TestMutexServesInOrderOfArrival(t *testing.T) {
-	arrivals := []int{2, 2, 0, 1, 2, 0, 0, 1} // by PE
+	arrivals := []int{2, 2, 0, 1, 2, 0, 0, 1} // Each is a PE.
 	var served []int
 	run(t, mixed, 3, func(p pe) {
 		m := newMutex(p)

@@ -89,7 +89,7 @@ func whileTargetComputes(p pe, work func()) {
 		}
 	} else {
 		work()
-		p.ok(shmem.Update(done, 1, 0, 0, mpi.Sum)) // and no Quiet: it must leave by itself
+		p.ok(shmem.Update(done, 1, 0, 0, mpi.Sum)) // It must leave without a Quiet.
 		waitFor(p, done, 0, 1)
 	}
 	if p.me == 0 {
@@ -128,7 +128,7 @@ func checkTargetThatComputes(p pe) {
 }
 
 func TestSharedReachesTheNode(t *testing.T) {
-	f := testfabric.Named("vader+tcp")[0] // PEs 0 and 2 share a node
+	f := testfabric.Named("vader+tcp")[0] // PEs 0 and 2 share a node.
 	run(t, f, 3, func(p pe) {
 		s := alloc[int](p, 8)
 		for other := range p.size {

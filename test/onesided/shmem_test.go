@@ -72,7 +72,7 @@ func TestSHMEM(t *testing.T) {
 				checkTeam(p, 2, -2, 2)
 				checkBadAccess(p)
 				checkDisagreement(p)
-				checkHeapIsReused(p) // which also finds any allocation that a failed call has kept
+				checkHeapIsReused(p) // This also finds any allocation that a failed call has kept.
 				checkMutexWithComputingTarget(p)
 				checkExclusion(p)
 				checkTryLock(p)

@@ -178,7 +178,7 @@ func (k kind) checkTargetThatComputes() {
 		previous, err := w.FetchOp(-1, 0, k.me*n+7, mpi.Min)
 		k.ok(err)
 		require.Equal(k, got[7], previous)
-		k.ok(w.Accumulate([]int64{1}, 0, 0, mpi.Sum)) // and no flush: it must leave by itself
+		k.ok(w.Accumulate([]int64{1}, 0, 0, mpi.Sum)) // It must leave without a Flush.
 	}
 	k.ok(k.world.Barrier())
 	k.ok(w.Free())

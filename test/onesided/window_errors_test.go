@@ -26,7 +26,7 @@ func everyCall(w *mpi.Window[int], rank int) []error {
 }
 
 func (k kind) checkBadAccess() {
-	w := open[int](k, 2*k.me) // rank 0 has nothing
+	w := open[int](k, 2*k.me) // Rank 0 has nothing.
 	one, word := []int{1}, datatype.Of[int]()
 	backwards := datatype.Resized(0, -8, word)
 	for rank := range k.size {
@@ -62,7 +62,7 @@ func (k kind) checkBadAccess() {
 	require.Equal(k, make([]int, 2*k.me), stale)
 
 	k.ok(w.Free())
-	clear(stale) // which must not fault
+	clear(stale) // This must not fault.
 	for _, err := range append(everyCall(w, 1), w.Fence(), w.FlushAll(), w.LockAll(), w.UnlockAll(), w.Free()) {
 		require.ErrorIs(k, err, mpi.ErrClosed)
 	}

@@ -19,7 +19,7 @@ type model struct {
 	slices [][]int32
 
 	origin, target int
-	start, end     int // the part of the target's slice that only this origin uses in this round
+	start, end     int // Only this origin uses that part of the target's slice in this round.
 }
 
 var modelOps = []struct {
@@ -94,7 +94,7 @@ func (m *model) put() {
 	src := m.values(len(run))
 	copy(run, src)
 	m.access(func(w *mpi.Window[int32]) error {
-		defer clear(src) // Put has finished with it
+		defer clear(src) // Put has finished with it.
 		return w.Put(src, m.target, index)
 	})
 }
@@ -125,7 +125,7 @@ func (m *model) layout(start int) layout {
 		for i := range 12 {
 			l.indices = append(l.indices, start+i/3*stride+i%3)
 		}
-	case 1: // backwards, from an origin that may lie outside the slice
+	case 1: // It runs backwards, from an origin that may lie outside the slice.
 		l.origin, l.count = start+59+40, 4
 		l.t = datatype.Resized(0, -4*stride, datatype.Indexed([]int{3}, []int{-42}, word))
 		for i := range 12 {

@@ -63,11 +63,3 @@ func meet(t *testing.T, c *mpi.Comm) {
 	_, err := c.Sendrecv(mpi.Buffer{}, 1-c.Rank(), tag, mpi.Buffer{}, 1-c.Rank(), tag)
 	require.NoError(t, err)
 }
-
-func iota32(n int) []int32 {
-	a := make([]int32, n)
-	for i := range a {
-		a[i] = int32(i)
-	}
-	return a
-}

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -146,9 +147,125 @@ func TestFreeEndsAWaitingProbe(t *testing.T) {
 
 func TestProbeWaitsOnALayerThatCannotWatch(t *testing.T) {
 	testfabric.Run(t, 1, func(t *testing.T, world *mpi.Comm) {
-		sent := world.Isend(mpi.Slice([]int{7}), 0, 0) // only a poll brings it
+		sent := world.Isend(mpi.Slice([]int{7}), 0, 0) // Only a poll brings it.
 		got, _, err := mpi.RecvAppend[int](world, nil, 0, 0)
 		require.NoError(t, errors.Join(err, mpi.WaitAll(sent)))
 		require.Equal(t, []int{7}, got)
 	}, mpi.WithParam("pml", "counted"), mpi.WithParam("pml_counted_watches", "false"))
+}
+
+func checkProbe(t *testing.T, world *mpi.Comm) {
+	for _, n := range []int{0, small, large} {
+		if world.Rank() == 0 {
+			meet(t, world)
+			send(t, world, 1, n, 1, 9)
+			continue
+		}
+		_, found, err := world.Iprobe(mpi.AnySource, 9)
+		require.NoError(t, err)
+		require.False(t, found)
+		meet(t, world)
+
+		want := mpi.Status{Source: 0, Tag: 9, Bytes: n, Count: mpi.Undefined}
+		status, err := world.Probe(t.Context(), mpi.AnySource, mpi.AnyTag)
+		require.NoError(t, err)
+		require.Equal(t, want, status)
+		require.Equal(t, n/8, mpi.CountOf[float64](status))
+		status, found, err = world.Iprobe(0, 9)
+		require.NoError(t, err)
+		require.True(t, found)
+		require.Equal(t, want, status)
+		expect(t, world, 1, n, 0, 9)
+	}
+}
+
+func checkMatchedProbeHidesTheMessage(t *testing.T, world *mpi.Comm) {
+	for _, n := range []int{0, small, large} {
+		if world.Rank() == 0 {
+			first := world.Issend(mpi.Slice(payload(1, n)), 1, 0)
+			send(t, world, 2, n, 1, 0)
+			meet(t, world)
+			require.False(t, first.Test(), "a probe alone completes no synchronous send")
+			meet(t, world)
+			require.NoError(t, mpi.WaitAll(first))
+			continue
+		}
+		m, err := world.Mprobe(t.Context(), 0, 0)
+		require.NoError(t, err)
+		expect(t, world, 2, n, 0, 0)
+		none, err := world.Improbe(0, 0)
+		require.NoError(t, err)
+		require.Nil(t, none)
+		meet(t, world)
+		meet(t, world)
+
+		_, err = m.Recv(mpi.Slice([]*int{nil}))
+		require.ErrorIs(t, err, mpi.ErrBuffer)
+		copied := *m
+		got, err := mpi.AppendMessage([]byte{9}, m)
+		require.NoError(t, err)
+		requirePayload(t, 1, n, got[1:])
+		_, err = copied.Irecv(mpi.Slice(got)).Wait()
+		require.ErrorIs(t, err, mpi.ErrClosed)
+	}
+}
+
+func checkProbeEndsWithItsContext(t *testing.T, world *mpi.Comm) {
+	if world.Rank() == 0 {
+		meet(t, world)
+		send(t, world, 1, small, 1, 0)
+		return
+	}
+	ctx, cancel := context.WithTimeout(t.Context(), 5*time.Millisecond)
+	defer cancel()
+	_, err := world.Mprobe(ctx, 0, 0)
+	require.ErrorIs(t, err, context.DeadlineExceeded)
+	meet(t, world)
+	_, err = world.Probe(t.Context(), 0, 0)
+	require.NoError(t, err)
+	_, err = world.Mprobe(ctx, 0, 0)
+	require.ErrorIs(t, err, context.DeadlineExceeded)
+
+	_, _, err = mpi.RecvAppend[complex128](world, nil, 0, 0)
+	require.ErrorIs(t, err, mpi.ErrBuffer, "40 bytes are two and a half")
+	expect(t, world, 1, small, 0, 0)
+}
+
+func checkEachMessageGoesToOneProber(t *testing.T, world *mpi.Comm) {
+	const workers, messages = 6, 600
+	if world.Rank() == 0 {
+		for i := range messages {
+			send(t, world, i, i*97, 1, i)
+		}
+		return
+	}
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	type result struct {
+		tag  int
+		data []byte
+	}
+	results := make(chan result, messages)
+	wait := inParallel(t, workers, func(int) error {
+		for {
+			m, err := world.Mprobe(ctx, mpi.AnySource, mpi.AnyTag)
+			if errors.Is(err, context.Canceled) {
+				return nil
+			}
+			data, recvErr := mpi.AppendMessage[byte](nil, m)
+			if err := errors.Join(err, recvErr); err != nil {
+				return err
+			}
+			results <- result{m.Tag, data}
+		}
+	})
+	seen := map[int]bool{}
+	for range messages {
+		r := <-results
+		requirePayload(t, r.tag, r.tag*97, r.data)
+		seen[r.tag] = true
+	}
+	cancel()
+	wait()
+	require.Len(t, seen, messages)
 }

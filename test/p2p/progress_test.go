@@ -32,7 +32,7 @@ func inParallel(t *testing.T, n int, body func(g int) error) (wait func()) {
 	}
 }
 
-func exchangeFromManyGoroutines(t *testing.T, world *mpi.Comm) {
+func checkManyGoroutines(t *testing.T, world *mpi.Comm) {
 	rounds, peer := testenv.Pick(100, 1000), 1-world.Rank()
 	if strings.Contains(t.Name(), "/vader/") {
 		rounds = testenv.Pick(100, 10_000)
@@ -43,7 +43,7 @@ func exchangeFromManyGoroutines(t *testing.T, world *mpi.Comm) {
 			recv, send := world.Irecv(mpi.Ptr(&in), peer, g), world.Isend(mpi.Ptr(&out), peer, g)
 			switch g % 4 {
 			case 0, 1:
-				for !recv.Test() { // polling is the point
+				for !recv.Test() { // Polling is what is tested.
 				}
 			case 2:
 				<-recv.Done()
@@ -59,11 +59,9 @@ func exchangeFromManyGoroutines(t *testing.T, world *mpi.Comm) {
 	})()
 }
 
-func TestManyGoroutines(t *testing.T) { testfabric.Each(t, 2, exchangeFromManyGoroutines) }
-
 func TestManyGoroutinesOnOneProcessor(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
-	testfabric.Each(t, 2, exchangeFromManyGoroutines)
+	testfabric.Each(t, 2, checkManyGoroutines)
 }
 
 // Rank 0 makes no call between starting a send and hearing, by another message that nobody waits
@@ -87,7 +85,7 @@ func TestTransfersAdvanceWithoutAWaiter(t *testing.T) {
 		}
 		var replied atomic.Bool
 		go func() { <-done; replied.Store(true) }()
-		for !replied.Load() { // a rank that only computes
+		for !replied.Load() { // The rank only computes.
 		}
 		require.NoError(t, mpi.WaitAll(append(sends, reply)...))
 		requirePayload(t, 4, small, got)
@@ -126,7 +124,7 @@ func TestAWaitingRankSleeps(t *testing.T) {
 func TestSendsOutliveTheSendersFinalize(t *testing.T) {
 	testfabric.Each(t, 2, func(t *testing.T, world *mpi.Comm) {
 		if world.Rank() == 0 {
-			time.Sleep(50 * time.Millisecond) // for rank 1 to reach Finalize, where it can
+			time.Sleep(50 * time.Millisecond) // This lets rank 1 reach Finalize, if it can.
 		}
 		for i := range 1000 {
 			if world.Rank() == 0 {

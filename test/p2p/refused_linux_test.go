@@ -17,13 +17,13 @@ import (
 // refuse makes a system call fail in this process from now on, as a container's filter does.
 func refuse(t *testing.T, call uint32, errno syscall.Errno) {
 	filter := []unix.SockFilter{
-		{Code: unix.BPF_LD | unix.BPF_W | unix.BPF_ABS}, // the call's number
+		{Code: unix.BPF_LD | unix.BPF_W | unix.BPF_ABS}, // This loads the call's number.
 		{Code: unix.BPF_JMP | unix.BPF_JEQ | unix.BPF_K, K: call, Jf: 1},
 		{Code: unix.BPF_RET | unix.BPF_K, K: unix.SECCOMP_RET_ERRNO | uint32(errno)},
 		{Code: unix.BPF_RET | unix.BPF_K, K: unix.SECCOMP_RET_ALLOW},
 	}
 	program := unix.SockFprog{Len: uint16(len(filter)), Filter: &filter[0]}
-	runtime.LockOSThread() // the privilege is the thread's
+	runtime.LockOSThread() // The privilege is the thread's.
 	defer runtime.UnlockOSThread()
 	require.NoError(t, unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0))
 	_, _, err := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, unix.SECCOMP_FILTER_FLAG_TSYNC, uintptr(unsafe.Pointer(&program)))
@@ -37,7 +37,7 @@ func TestCopiesThatTheKernelRefuses(t *testing.T) {
 		name, way string
 		call      uint32
 		errno     syscall.Errno
-		after     int // messages that pass before the refusals begin
+		after     int // So many messages pass before the refusals begin.
 	}{
 		{"reads forbidden", "auto", unix.SYS_PROCESS_VM_READV, unix.EPERM, 0},
 		{"reads missing", "read", unix.SYS_PROCESS_VM_READV, unix.ENOSYS, 0},

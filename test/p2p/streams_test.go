@@ -17,10 +17,6 @@ import (
 	"github.com/starling-mpi/starling/mpi"
 )
 
-func TestMain(m *testing.M) {
-	testjob.Main(m, map[string]func(){"streams": func() { mpi.Main(streams) }})
-}
-
 const streamCount = 8
 
 // streams has each of several goroutines run the usual benchmarks of latency, bandwidth and message

@@ -28,10 +28,10 @@ func limitSizes() []int {
 	return slices.Compact(sizes)
 }
 
-func exchangeEverySize(t *testing.T, world *mpi.Comm) {
+func checkEverySize(t *testing.T, world *mpi.Comm) {
 	for i, n := range limitSizes() {
 		for _, isend := range []func(mpi.Buffer, int, int) mpi.Request{world.Isend, world.Issend} {
-			if world.Rank() == 0 { // the message comes first
+			if world.Rank() == 0 { // The message comes first.
 				r := isend(mpi.Slice(payload(i, n)), 1, i)
 				meet(t, world)
 				require.NoError(t, mpi.WaitAll(r))
@@ -40,7 +40,7 @@ func exchangeEverySize(t *testing.T, world *mpi.Comm) {
 				require.Equal(t, mpi.Status{Source: 0, Tag: i, Bytes: n, Count: n}, expect(t, world, i, n, 0, i))
 			}
 		}
-		if world.Rank() == 0 { // the receive comes first
+		if world.Rank() == 0 { // The receive comes first.
 			got := make([]byte, n)
 			r := world.Irecv(mpi.Slice(got), 1, i)
 			meet(t, world)
@@ -53,12 +53,10 @@ func exchangeEverySize(t *testing.T, world *mpi.Comm) {
 	}
 }
 
-func TestEverySize(t *testing.T) { testfabric.Each(t, 2, exchangeEverySize) }
-
 func TestEveryWayOfVader(t *testing.T) {
 	for _, way := range []string{"pipelined", "read", "split"} {
 		t.Run(way, func(t *testing.T) {
-			testfabric.On(t, testfabric.Named("vader"), 2, exchangeEverySize,
+			testfabric.On(t, testfabric.Named("vader"), 2, checkEverySize,
 				mpi.WithParam("btl_vader_large_messages", way), mpi.WithParam("btl_sm_eager_limit", "1k"))
 		})
 	}
@@ -79,8 +77,12 @@ func TestAllPairs(t *testing.T) {
 	})
 }
 
-func TestDerivedTypes(t *testing.T) {
+func checkDerivedTypes(t *testing.T, world *mpi.Comm) {
 	int32s := datatype.Of[int32]()
+	numbers := make([]int32, 30)
+	for i := range numbers {
+		numbers[i] = int32(i)
+	}
 	cases := []struct {
 		name          string
 		t             *datatype.Type
@@ -94,21 +96,19 @@ func TestDerivedTypes(t *testing.T) {
 		{"overlapping elements", datatype.Resized(0, 4, datatype.Contiguous(3, int32s)), 0, 3, []int32{0, 1, 2, 1, 2, 3, 2, 3, 4}},
 		{"negative extent", datatype.Resized(0, -8, int32s), 4, 3, []int32{4, 2, 0}},
 	}
-	testfabric.Each(t, 2, func(t *testing.T, world *mpi.Comm) {
-		for _, tc := range cases {
-			for _, peer := range []int{world.Rank(), 1 - world.Rank()} {
-				r := world.Isend(datatype.View(iota32(30), tc.origin, tc.count, tc.t), peer, 0)
-				got, _, err := mpi.RecvAppend[int32](world, nil, peer, 0)
-				require.NoError(t, err)
-				require.Equal(t, tc.want, got, tc.name)
-				require.NoError(t, mpi.WaitAll(r))
-			}
+	for _, tc := range cases {
+		for _, peer := range []int{world.Rank(), 1 - world.Rank()} {
+			r := world.Isend(datatype.View(numbers, tc.origin, tc.count, tc.t), peer, 0)
+			got, _, err := mpi.RecvAppend[int32](world, nil, peer, 0)
+			require.NoError(t, err)
+			require.Equal(t, tc.want, got, tc.name)
+			require.NoError(t, mpi.WaitAll(r))
 		}
-	})
+	}
 }
 
 // Seven-byte blocks make every fragment end inside one.
-func TestStridedOnEitherSide(t *testing.T) {
+func checkStridedOnEitherSide(t *testing.T, world *mpi.Comm) {
 	const block = 7
 	layout := func(blocks, stride int, memory []byte) mpi.Buffer {
 		return datatype.View(memory, 0, 1, datatype.Vector(blocks, block, stride, datatype.Of[byte]()))
@@ -120,23 +120,21 @@ func TestStridedOnEitherSide(t *testing.T) {
 		}
 		return memory
 	}
-	testfabric.Each(t, 2, func(t *testing.T, world *mpi.Comm) {
-		for _, blocks := range []int{1, 500, 60_000} {
-			for _, strides := range [][2]int{{9, block}, {block, 11}, {9, 11}} {
-				stride := strides[world.Rank()]
-				want := spread(payload(blocks, blocks*block), stride)
-				if world.Rank() == 0 {
-					require.NoError(t, world.Send(layout(blocks, stride, want), 1, 0))
-					continue
-				}
-				got := make([]byte, len(want))
-				status, err := world.Recv(layout(blocks, stride, got), 0, 0)
-				require.NoError(t, err)
-				require.Equal(t, 1, status.Count)
-				require.True(t, bytes.Equal(want, got), "%d blocks, strides %v", blocks, strides)
+	for _, blocks := range []int{1, 500, 60_000} {
+		for _, strides := range [][2]int{{9, block}, {block, 11}, {9, 11}} {
+			stride := strides[world.Rank()]
+			want := spread(payload(blocks, blocks*block), stride)
+			if world.Rank() == 0 {
+				require.NoError(t, world.Send(layout(blocks, stride, want), 1, 0))
+				continue
 			}
+			got := make([]byte, len(want))
+			status, err := world.Recv(layout(blocks, stride, got), 0, 0)
+			require.NoError(t, err)
+			require.Equal(t, 1, status.Count)
+			require.True(t, bytes.Equal(want, got), "%d blocks, strides %v", blocks, strides)
 		}
-	})
+	}
 }
 
 func TestOver4GiB(t *testing.T) {
@@ -160,7 +158,7 @@ func TestOver4GiB(t *testing.T) {
 	})
 }
 
-func TestTruncation(t *testing.T) {
+func checkTruncation(t *testing.T, world *mpi.Comm) {
 	finishes := []func(*mpi.Comm, mpi.Buffer) (mpi.Status, error){
 		func(c *mpi.Comm, b mpi.Buffer) (mpi.Status, error) { return c.Recv(b, 0, 7) },
 		func(c *mpi.Comm, b mpi.Buffer) (mpi.Status, error) { return c.Irecv(b, 0, 7).Wait() },
@@ -169,35 +167,31 @@ func TestTruncation(t *testing.T) {
 			return status, err
 		},
 	}
-	testfabric.Each(t, 2, func(t *testing.T, world *mpi.Comm) {
-		for _, finish := range finishes {
-			for _, n := range []int{small, large} {
-				if world.Rank() == 0 {
-					send(t, world, 1, n, 1, 7)
-					send(t, world, 2, n, 1, 7)
-					continue
-				}
-				got := slices.Repeat([]int32{-1}, 12)
-				status, err := finish(world, mpi.Slice(got[:4]))
-				require.ErrorIs(t, err, mpi.ErrTruncated)
-				require.Regexp(t, `^mpi: rank 1: \w+ from \w+, tag 7: message truncated: (40|1048576) bytes for a buffer of 16; make dst longer`, err.Error())
-				require.Equal(t, [2]int{0, 7}, [2]int{status.Source, status.Tag})
-				require.Equal(t, slices.Repeat([]int32{-1}, 8), got[4:])
-				expect(t, world, 2, n, 0, 7)
+	for _, finish := range finishes {
+		for _, n := range []int{small, large} {
+			if world.Rank() == 0 {
+				send(t, world, 1, n, 1, 7)
+				send(t, world, 2, n, 1, 7)
+				continue
 			}
+			got := slices.Repeat([]int32{-1}, 12)
+			status, err := finish(world, mpi.Slice(got[:4]))
+			require.ErrorIs(t, err, mpi.ErrTruncated)
+			require.Regexp(t, `^mpi: rank 1: \w+ from \w+, tag 7: message truncated: (40|1048576) bytes for a buffer of 16; make dst longer`, err.Error())
+			require.Equal(t, [2]int{0, 7}, [2]int{status.Source, status.Tag})
+			require.Equal(t, slices.Repeat([]int32{-1}, 8), got[4:])
+			expect(t, world, 2, n, 0, 7)
 		}
-	})
+	}
 }
 
-func TestEmptyMessagesToSelf(t *testing.T) {
-	testfabric.Each(t, 2, func(t *testing.T, world *mpi.Comm) {
-		nothing := datatype.View[int32](nil, 0, 1, datatype.Contiguous(0, datatype.Of[int32]()))
-		for _, b := range []mpi.Buffer{mpi.Slice[int32](nil), nothing, {}} {
-			status, err := world.Sendrecv(b, world.Rank(), 2, b, world.Rank(), 2)
-			require.NoError(t, err)
-			require.Equal(t, mpi.Status{Source: world.Rank(), Tag: 2}, status)
-		}
-	})
+func checkEmptyMessagesToSelf(t *testing.T, world *mpi.Comm) {
+	nothing := datatype.View[int32](nil, 0, 1, datatype.Contiguous(0, datatype.Of[int32]()))
+	for _, b := range []mpi.Buffer{mpi.Slice[int32](nil), nothing, {}} {
+		status, err := world.Sendrecv(b, world.Rank(), 2, b, world.Rank(), 2)
+		require.NoError(t, err)
+		require.Equal(t, mpi.Status{Source: world.Rank(), Tag: 2}, status)
+	}
 }
 
 func TestSendrecvOverlapping(t *testing.T) {
@@ -215,25 +209,23 @@ func TestSendrecvOverlapping(t *testing.T) {
 	})
 }
 
-func TestSynchronousSendWaitsForItsReceive(t *testing.T) {
-	testfabric.Each(t, 2, func(t *testing.T, world *mpi.Comm) {
-		for _, n := range []int{0, small, large} {
-			if world.Rank() == 1 {
-				meet(t, world)
-				meet(t, world)
-				meet(t, world)
-				expect(t, world, 3, n, 0, 0)
-				expect(t, world, 4, n, 0, 0)
-				continue
-			}
-			r := world.Issend(mpi.Slice(payload(3, n)), 1, 0)
+func checkSynchronousSendWaitsForItsReceive(t *testing.T, world *mpi.Comm) {
+	for _, n := range []int{0, small, large} {
+		if world.Rank() == 1 {
 			meet(t, world)
 			meet(t, world)
-			require.False(t, r.Test())
-			require.False(t, r.Cancel(), "a send cannot be withdrawn")
 			meet(t, world)
-			require.NoError(t, mpi.WaitAll(r))
-			require.NoError(t, world.Ssend(mpi.Slice(payload(4, n)), 1, 0))
+			expect(t, world, 3, n, 0, 0)
+			expect(t, world, 4, n, 0, 0)
+			continue
 		}
-	})
+		r := world.Issend(mpi.Slice(payload(3, n)), 1, 0)
+		meet(t, world)
+		meet(t, world)
+		require.False(t, r.Test())
+		require.False(t, r.Cancel(), "a send cannot be withdrawn")
+		meet(t, world)
+		require.NoError(t, mpi.WaitAll(r))
+		require.NoError(t, world.Ssend(mpi.Slice(payload(4, n)), 1, 0))
+	}
 }

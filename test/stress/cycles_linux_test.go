@@ -48,7 +48,7 @@ func cycle(world *mpi.Comm, n int) error {
 func cycleAndMeasure(world *mpi.Comm) error {
 	gauges := []struct {
 		name  string
-		slack int // for what comes and goes, such as threads and a transport's buffers
+		slack int // It allows for what comes and goes, such as threads and a transport's buffers.
 		read  func() int
 	}{
 		{"bytes of heap", 256 << 10, testenv.LiveHeap},
@@ -58,7 +58,7 @@ func cycleAndMeasure(world *mpi.Comm) error {
 		{"mappings", 200, func() int { return strings.Count(proc("maps"), "\n") }},
 	}
 	n, err := strconv.Atoi(os.Args[1])
-	if err := errors.Join(err, cycle(world, min(n, 1100))); err != nil { // which fills the quarantine of retired ranges
+	if err := errors.Join(err, cycle(world, min(n, 1100))); err != nil { // This fills the quarantine of retired ranges.
 		return err
 	}
 	var before []int

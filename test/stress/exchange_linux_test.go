@@ -88,7 +88,7 @@ func TestRanksThatRunOutOfDescriptorsSaySo(t *testing.T) {
 	const ranks = 24
 	for _, options := range []string{
 		"--mca btl self,tcp --mca btl_tcp_timeout 3",
-		"--mca btl self,vader --mca btl_vader_eager_limit 0 --mca btl_vader_large_messages read", // which links each pair
+		"--mca btl self,vader --mca btl_vader_eager_limit 0 --mca btl_vader_large_messages read", // This links each pair.
 	} {
 		runJob(t, "exchange", ranks, nil, append(strings.Fields(options), under("-n", ranks)...)...).Exits(1, "too many open files", "raise ulimit")
 	}

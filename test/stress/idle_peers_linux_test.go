@@ -53,8 +53,8 @@ func TestPeersThatAreNotUsedCostNextToNothing(t *testing.T) {
 				"descriptors":     8,
 				"goroutines":      20,
 				"shared_mappings": 0,
-				"shared_KiB":      96,                       // a ring that is polled has a page here
-				"heap_bytes":      128*(many-few) + 192<<10, // the tables of ranks, and two buffers for TCP
+				"shared_KiB":      96,                       // A ring that is polled has a page here.
+				"heap_bytes":      128*(many-few) + 192<<10, // These are the tables of ranks, and two buffers for TCP.
 			} {
 				require.LessOrEqual(t, large[name], small[name]+slack, name)
 			}

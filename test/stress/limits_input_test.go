@@ -32,7 +32,7 @@ func initAndFinalize() int {
 // metered runs a program under the cap on memory, and has it print last how much it has allocated.
 func metered(program func() int) func() {
 	return func() {
-		if !testenv.Race { // whose shadow memory would count
+		if !testenv.Race { // The race detector's shadow memory would count.
 			must(syscall.Setrlimit(syscall.RLIMIT_DATA, &syscall.Rlimit{Cur: memoryCap, Max: memoryCap}))
 		}
 		status := program()
@@ -43,7 +43,7 @@ func metered(program func() int) func() {
 
 // An input is for mpirun, which only plans the job, or else for Init.
 type input struct {
-	args  string // for mpirun
+	args  string // If there are none, the input is for Init.
 	env   string
 	files map[string]string
 }

@@ -44,7 +44,7 @@ func cycleHeap(world *mpi.Comm) error {
 }
 
 func shareEveryWay(world *mpi.Comm) error {
-	for range 4 { // enough to use a retired range again
+	for range 4 { // A retired range is then used again.
 		if err := cycleWindow(world, 256<<20); err != nil {
 			return err
 		}
@@ -74,7 +74,7 @@ func cycleInLittleSpace(world *mpi.Comm) error {
 			return err
 		}
 	}
-	runtime.KeepAlive(make([]byte, 256<<20)) // the heap has room too
+	runtime.KeepAlive(make([]byte, 256<<20)) // The heap has room too.
 	for range 5 {
 		// No two of these fit at once.
 		if err := errors.Join(cycleWindow(world, 512<<20), cycleWindow(world, 513<<20), cycleHeap(world)); err != nil {

@@ -17,9 +17,9 @@ const wordSize = 4
 // A layout is a type of which any number of elements can be received, with the model's view of it.
 type layout struct {
 	t       *datatype.Type
-	offsets []int // of an element's words, in bytes from its lowest
+	offsets []int // Each of an element's words lies so many bytes from its lowest.
 	lb      int
-	extent  int // which may be negative
+	extent  int // It may be negative.
 }
 
 var plain = &layout{t: datatype.Of[int32](), offsets: []int{0}, extent: wordSize}

@@ -6,7 +6,7 @@ import (
 	"github.com/starling-mpi/starling/mpi"
 )
 
-const collectivesPerRound = 12 // enough for a new communicator to get its shared memory
+const collectivesPerRound = 12 // A new communicator gets its shared memory within so many.
 
 // collectives makes random calls, of which some stay in flight during later ones and past Free.
 func collectives(l *lane) {
@@ -40,7 +40,7 @@ type call struct {
 	blocking bool
 	root     int
 	layout   *layout
-	words    int // in a block
+	words    int // A block has so many.
 	key      uint64
 
 	name    string

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"math/rand/v2"
 	"runtime"
-	"sync"
 	"testing"
 	"time"
 
@@ -12,9 +11,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/starling-mpi/starling/internal/bootstrap"
-	"github.com/starling-mpi/starling/internal/bootstrap/inprocess"
-	"github.com/starling-mpi/starling/internal/core"
-	"github.com/starling-mpi/starling/internal/jobenv"
+	"github.com/starling-mpi/starling/internal/testkit/harness"
 	"github.com/starling-mpi/starling/internal/testkit/testfabric"
 	"github.com/starling-mpi/starling/mpi"
 )
@@ -38,26 +35,21 @@ func TestFailureAtAnyMoment(t *testing.T) {
 
 func failAfter(t *testing.T, delay time.Duration, fabric testfabric.Fabric, seed uint64) {
 	defer newWatchdog(t).Stop()
-	group := inprocess.NewGroup(*ranks, t.Output())
+	j := harness.NewJob(*ranks, t.Output())
 	expectFailure := func(err error) {
 		assert.ErrorIs(t, err, mpi.ErrPeerLost, "seed %d, after %v", seed, delay)
 		runtime.Goexit()
 	}
-	var running sync.WaitGroup
-	for _, member := range jobenv.InProcess(group.Conns()) {
-		running.Go(func() {
-			s, err := mpi.Init(append(fabric.Options(), core.WithMember(member))...)
-			if err != nil {
-				expectFailure(err)
-			}
-			defer func() { assert.ErrorIs(t, s.Finalize(), mpi.ErrPeerLost) }()
-			for lanes := newLanes(s.World(), seed, expectFailure); err == nil; err = s.World().Barrier() {
-				runRound(lanes)
-			}
+	time.AfterFunc(delay, func() { j.Group.Fail(bootstrap.NoRank, errors.New("a host has gone")) })
+	j.Each(func(r *harness.Rank) {
+		s, err := testfabric.Init(r, fabric.Options()...)
+		if err != nil {
 			expectFailure(err)
-		})
-	}
-	time.Sleep(delay)
-	group.Fail(bootstrap.NoRank, errors.New("a host has gone"))
-	running.Wait()
+		}
+		defer func() { assert.ErrorIs(t, s.Finalize(), mpi.ErrPeerLost) }()
+		for lanes := newLanes(s.World(), seed, expectFailure); err == nil; err = s.World().Barrier() {
+			runRound(lanes)
+		}
+		expectFailure(err)
+	})
 }

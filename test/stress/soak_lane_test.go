@@ -16,11 +16,11 @@ var activities = []func(*lane){
 // A lane is one goroutine's place in the job.
 type lane struct {
 	number      int
-	world, comm *mpi.Comm // comm is the lane's own
+	world, comm *mpi.Comm // No other lane uses comm.
 	layouts     []*layout
-	shared      *rand.Rand // draws the same on all ranks
+	shared      *rand.Rand // It draws the same on all ranks.
 	own         *rand.Rand
-	fail        func(error) // does not return
+	fail        func(error) // It does not return.
 }
 
 func (l *lane) check(err error) {

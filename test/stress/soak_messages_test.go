@@ -10,7 +10,7 @@ import (
 
 const (
 	tagsPerLane = 3
-	maxMessages = 8 // from one rank to another in a round
+	maxMessages = 8 // So many go from one rank to another in a round.
 )
 
 // A message is what both ends know of it beforehand.
@@ -18,8 +18,8 @@ type message struct {
 	from, tag   int
 	key         uint64
 	words       int
-	layout      *layout // the sender's
-	sync, waits bool    // with waits, the later messages may leave only once this one has been received
+	layout      *layout // It is the sender's.
+	sync, waits bool    // With waits, the later messages may leave only once this one has been received.
 }
 
 func (m message) data() []int32 { return noise(m.key, m.words) }
@@ -52,7 +52,7 @@ func (l *lane) exchange(comm *mpi.Comm) {
 	var senders sync.WaitGroup
 	defer senders.Wait()
 	in := inbox{lane: l.fork(), comm: comm, expected: make([][]message, comm.Size())}
-	for from := range l.world.Size() { // not comm's size, or ranks would draw different amounts
+	for from := range l.world.Size() { // With comm's size, ranks would draw different amounts.
 		for to := range l.world.Size() {
 			messages := l.plan(from)
 			if to == comm.Rank() && from < comm.Size() {
@@ -95,7 +95,7 @@ func send(comm *mpi.Comm, messages []message, to int) (err error) {
 			requests = append(requests, comm.Isend(src.Buffer, to, m.tag))
 		}
 		if m.waits {
-			clear(src.memory) // which is the sender's again
+			clear(src.memory) // It is the sender's again.
 		}
 	}
 	return cmp.Or(err, mpi.WaitAll(requests...))

@@ -10,8 +10,8 @@ import (
 
 // A rank's part of the window starts with words that all update, and then has a slot for each visitor.
 const (
-	lockedWord  = 0 // changed by Get and Put, under the lock
-	firstSum    = 1 // from here on, changed by atomic operations
+	lockedWord  = 0 // Get and Put change it, under the lock.
+	firstSum    = 1 // Atomic operations change the words from here on.
 	commonWords = 512
 	slotWords   = 32 << 10
 
@@ -24,7 +24,7 @@ type visitor struct {
 	*lane
 	window *mpi.Window[int32]
 	slot   int
-	added  []int32 // to the common words of each rank
+	added  []int32 // It has added this to the common words of each rank.
 }
 
 // windows has goroutines of all ranks work on a new window, and then checks that no update was lost.
@@ -81,7 +81,7 @@ var visits = []func(v *visitor, rank int){
 
 // putAndGet writes to the visitor's slot and reads it back, with a layout of its own in each place.
 func (v *visitor) putAndGet(rank int) {
-	const margin = 2 // words, for layouts that are not aligned
+	const margin = 2 // Layouts that are not aligned need these spare words.
 	target := v.anyLayout(v.own)
 	step := max(target.extent, -target.extent)
 	count := min(anyLength(v.own)/len(target.offsets), (slotWords-2*margin)*wordSize/step)
@@ -96,7 +96,7 @@ func (v *visitor) putAndGet(rank int) {
 		v.check(v.window.Put(data, rank, origin))
 	} else {
 		v.check(v.window.PutView(src.Buffer, rank, origin, count, target.t))
-		clear(src.memory) // which is the caller's again
+		clear(src.memory) // It is the caller's again.
 	}
 	v.check(v.window.Flush(rank))
 	if target == plain && v.own.IntN(2) == 0 {

@@ -16,7 +16,7 @@ import (
 type inbox struct {
 	*lane
 	comm     *mpi.Comm
-	expected [][]message // by source, in the order sent
+	expected [][]message // They are listed by source, in the order sent.
 }
 
 var manners = []func(in *inbox, from, tag int){

@@ -76,7 +76,7 @@ func soak(t *testing.T, world *mpi.Comm) {
 	var first sync.Once
 	lanes := newLanes(world, *seed, func(err error) {
 		first.Do(func() { t.Errorf("seed %d: %v", *seed, err) })
-		world.Abort(1) // or the other goroutines and ranks would wait for ever
+		world.Abort(1) // Otherwise the other goroutines and ranks would wait for ever.
 	})
 	watchdog := newWatchdog(t)
 	defer watchdog.Stop()

@@ -125,7 +125,7 @@ func sentence(help string) string {
 	if help == "" {
 		return ""
 	}
-	if first, _, _ := strings.Cut(help, " "); !strings.ContainsAny(first, "_/0123456789") { // not a name
+	if first, _, _ := strings.Cut(help, " "); !strings.ContainsAny(first, "_/0123456789") { // A name keeps its case.
 		help = strings.ToUpper(help[:1]) + help[1:]
 	}
 	return strings.NewReplacer("<", "&lt;", "*", `\*`).Replace(help) + "."
