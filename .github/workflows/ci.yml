@@ -15,7 +15,11 @@ concurrency:
 jobs:
   ci:
     runs-on: ubuntu-latest
-    timeout-minutes: 45
+    timeout-minutes: 25
+    strategy:
+      fail-fast: false
+      matrix:
+        stages: [vet lint, plain, long, cluster, race, platforms]
     container:
       # .ci/run installs Debian's packages, as root.
       image: golang:1.26-bookworm
@@ -28,4 +32,4 @@ jobs:
       - uses: mamba-org/setup-micromamba@v2
         with:
           init-shell: none
-      - run: .ci/run
+      - run: .ci/run ${{ matrix.stages }}
