@@ -19,7 +19,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        stages: [vet lint, plain, long, cluster, race, platforms]
+        stages: [vet lint, api, plain, long, cluster, race, platforms]
     container:
       # .ci/run installs Debian's packages, as root.
       image: golang:1.26-bookworm
@@ -27,6 +27,8 @@ jobs:
       options: --privileged --init
     steps:
       - uses: actions/checkout@v5
+        with:
+          fetch-depth: 0 # .ci/api builds the last release.
       - name: Trust the checkout, which another user owns
         run: git config --global --add safe.directory "$GITHUB_WORKSPACE"
       - uses: mamba-org/setup-micromamba@v2

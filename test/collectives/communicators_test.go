@@ -218,7 +218,7 @@ func TestDupFromManyGoroutines(t *testing.T) {
 
 func TestManyCommunicators(t *testing.T) {
 	fabrics := testenv.Pick(testfabric.Named("vader"), testfabric.Named("vader", "tcp", "cm", "ucx"))
-	inTurn, atOnce := testenv.Pick(10_000, 100_000), testenv.Pick(2_000, 70_000)
+	inTurn, atOnce := testenv.Pick(2_500, 100_000), testenv.Pick(500, 70_000)
 	testfabric.On(t, fabrics, 2, func(t *testing.T, world *mpi.Comm) {
 		before := testenv.LiveHeap()
 		for range inTurn {
@@ -226,7 +226,7 @@ func TestManyCommunicators(t *testing.T) {
 				t.Fatal(err)
 			}
 		}
-		require.Less(t, testenv.LiveHeap()-before, 2<<20)
+		require.Less(t, testenv.LiveHeap()-before, min(200*inTurn, 2<<20))
 
 		// A PML may run out of contexts, but then in the same call on both ranks.
 		var alive []*mpi.Comm

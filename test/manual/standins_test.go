@@ -156,7 +156,7 @@ func goCommand(_ string, args []string) error {
 	switch verb := args[0]; {
 	case dir == filepath.Join(home, moduleFolder), slices.Contains(args, "-exec"): // The reader or mpirun is building a program.
 		return realGo(args...)
-	case verb == "test", verb == "generate", verb == "vet", verb == "run" && args[1] == "./bench":
+	case verb == "test", verb == "generate", verb == "vet", verb == "run" && slices.Contains(args, "bench"):
 		notRun("tests, measures or changes the checkout")
 		if inClone {
 			dir = checkout()

@@ -16,8 +16,9 @@ import (
 // Three ranks flood a fourth, which at first only probes for something else.
 func TestFloodStaysWithinTheLimit(t *testing.T) {
 	fabrics := append(testfabric.Named("self", "vader", "tcp"), testenv.Pick(nil, testfabric.Named("cm"))...)
-	testfabric.On(t, fabrics, 4, flood(40_000, 300*time.Millisecond, 64<<20),
-		mpi.WithParam("pml_ob1_unexpected_limit", "64m"))
+	messages, limit := testenv.Pick(10_000, 40_000), testenv.Pick(16<<20, 64<<20)
+	testfabric.On(t, fabrics, 4, flood(messages, testenv.Pick[time.Duration](100, 300)*time.Millisecond, limit),
+		mpi.WithParam("pml_ob1_unexpected_limit", strconv.Itoa(limit)))
 }
 
 func TestFloodOf6GBStaysWithinTheDefaultLimit(t *testing.T) {

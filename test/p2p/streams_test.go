@@ -12,12 +12,15 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/starling-mpi/starling/internal/testkit/testenv"
 	"github.com/starling-mpi/starling/internal/testkit/testfabric"
 	"github.com/starling-mpi/starling/internal/testkit/testjob"
 	"github.com/starling-mpi/starling/mpi"
 )
 
 const streamCount = 8
+
+var roundTrips = testenv.Pick(3, 10) // Each size makes so many.
 
 // streams has each of several goroutines run the usual benchmarks of latency, bandwidth and message
 // rate, and prints how many messages each of rank 1's has checked.
@@ -66,7 +69,7 @@ func (s *stream) check(got []byte, number int) {
 func (s *stream) pingPong() {
 	for size := 1; size <= large; size *= 4 {
 		got := make([]byte, size)
-		for turn := range 2 * 10 {
+		for turn := range 2 * roundTrips {
 			if s.Rank() == turn%2 {
 				s.ok(s.Send(mpi.Slice(s.message(s.Rank(), turn, size)), 1-s.Rank(), s.tag))
 				continue
@@ -101,7 +104,7 @@ func (s *stream) windows(windows, depth, size int) {
 func TestStreamsUnderMpirun(t *testing.T) {
 	run := func(t *testing.T, mpirun []string, env ...string) {
 		r := testjob.Command{Args: append(mpirun, testjob.Program(t, "streams")), Env: env}.Run(t).OK()
-		require.Equal(t, fmt.Sprintln(slices.Repeat([]int{11*10 + 4*8 + 30*64}, streamCount)), r.Stdout)
+		require.Equal(t, fmt.Sprintln(slices.Repeat([]int{11*roundTrips + 4*8 + 30*64}, streamCount)), r.Stdout)
 	}
 	const bound = "mpirun -np 2 -bind-to core -mca pml ob1 -mca btl self,sm"
 	t.Run("bound", func(t *testing.T) { run(t, strings.Fields(bound)) })
