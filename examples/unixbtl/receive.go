@@ -13,7 +13,7 @@ func (m *module) accept() {
 	for {
 		conn, err := m.listener.Accept()
 		if err != nil {
-			m.lose(m.env.Rank(), err) // after Close nobody polls, so this is not heard
+			m.lose(m.env.Rank(), err) // After Close nobody polls, so this is not heard.
 			return
 		}
 		m.goroutines.Go(func() {

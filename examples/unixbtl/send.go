@@ -12,7 +12,7 @@ const numberSize = 4
 
 type endpoint struct {
 	queue  chan []byte
-	packet []byte // the length, and the frame that is being written
+	packet []byte // It holds the length, and the frame that is being written.
 }
 
 func (e *endpoint) Reserve(n int) []byte {

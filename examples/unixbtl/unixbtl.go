@@ -37,7 +37,7 @@ type module struct {
 	limits   btl.Limits
 	sink     btl.Sink
 	listener net.Listener
-	ticket   string // any process can connect, but only the job's ranks can look this up
+	ticket   string // Any process can connect, but only the job's ranks can look this up.
 	posted   chan func()
 
 	ctx        context.Context

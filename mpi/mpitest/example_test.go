@@ -9,7 +9,7 @@ import (
 
 // The folder examples/stats has a whole library with such tests.
 func ExampleRun() {
-	testSum := func(t *testing.T) { // in a test file: func TestSum(t *testing.T)
+	testSum := func(t *testing.T) { // In a test file, this is func TestSum.
 		mpitest.Run(t, 4, func(t *testing.T, world *mpi.Comm) {
 			sum, err := mpi.AllreduceValue(world, world.Rank(), mpi.Sum)
 			if err != nil || sum != 6 {
@@ -22,7 +22,7 @@ func ExampleRun() {
 
 // The ranks are processes on two pretend nodes, so they talk through both shared memory and TCP.
 func ExampleRunProcs() {
-	testBarrier := func(t *testing.T) { // in a test file: func TestBarrier(t *testing.T)
+	testBarrier := func(t *testing.T) { // In a test file, this is func TestBarrier.
 		mpitest.RunProcs(t, 3, func(t *testing.T, world *mpi.Comm) {
 			if err := world.Barrier(); err != nil {
 				t.Error(err)

@@ -8,7 +8,7 @@ import (
 // An Entry is one basic value.
 type Entry struct {
 	Type   reflect.Type
-	Offset int // bytes from the origin
+	Offset int // It counts bytes from the origin.
 }
 
 // A Map is a type map: the values of one element, in the order in which they are packed, and its
