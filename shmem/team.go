@@ -95,7 +95,7 @@ func (d *domain) addTeam(comm *mpi.Comm) (*Team, error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if d.teams == nil {
-		_ = comm.Free() // Close has overtaken the split
+		_ = comm.Free() // Close has overtaken the split.
 		return nil, errClosed
 	}
 	d.teams[comm] = struct{}{}

@@ -131,7 +131,7 @@ func registerList(first, count int) string {
 func (g arm64) step(x, y, scratch int) {
 	op := neonOps[g.class][g.op]
 	switch {
-	case g.class == floating: // FMIN and FMAX already treat NaN and zeros as Go does
+	case g.class == floating: // FMIN and FMAX already treat NaN and zeros as Go does.
 		g.emit(op, x, x, y)
 		g.emit(vFCMEQ, scratch, x, x)
 		g.emit(vORN, x, x, scratch) // A NaN becomes all ones.
@@ -139,7 +139,7 @@ func (g arm64) step(x, y, scratch int) {
 		g.emit(vCMTST, x, x, x)
 		g.emit(vCMTST, y, y, y)
 		g.emit(op, x, x, y)
-		g.emit(vSUB, x, zeroRegister, x) // -1 becomes 1
+		g.emit(vSUB, x, zeroRegister, x) // This turns -1 into 1.
 	case (g.op == minimum || g.op == maximum) && g.lane == lane64:
 		g.emit(map[class]neonOp{signed: vCMGT, unsigned: vCMHI}[g.class], scratch, x, y)
 		g.emit(map[operation]neonOp{minimum: vBIT, maximum: vBIF}[g.op], x, y, scratch)

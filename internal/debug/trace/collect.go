@@ -68,7 +68,7 @@ func contribute(world *coll.Comm, events []event, shift time.Duration, mine rank
 
 func collect(world *coll.Comm, rank int, out io.Writer) rankTotals {
 	for piece := fetchList[byte](world, rank); len(piece) > 0; piece = fetchList[byte](world, rank) {
-		_, _ = out.Write(piece) // Flush has the error
+		_, _ = out.Write(piece) // Flush has the error.
 	}
 	return rankTotals{fetchList[callTotal](world, rank), fetchList[pairTotal](world, rank), fetchList[int](world, rank)}
 }

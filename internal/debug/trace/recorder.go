@@ -64,7 +64,7 @@ func Open(env job.Env, params *mca.Params) (r *Recorder, err error) {
 // Close frees the file of a job that has failed.
 func (r *Recorder) Close() {
 	if r.file != nil {
-		_ = r.file.Close() // Write has reported on it, if it holds anything
+		_ = r.file.Close() // Write has reported on it, if it holds anything.
 	}
 }
 
