@@ -59,14 +59,28 @@ func newWindow[T any](c *Comm, call string, plan core.WindowPlan) (*Window[T], e
 	return (*Window[T])(w), c.core().CallError(call, err)
 }
 
-func (w *Window[T]) core() *core.Window { return (*core.Window)(w).OrNull() }
+func (w *Window[T]) core() *core.Window { return orNull((*core.Window)(w)) }
+
+// A generic method is compiled in its user's package, which does not import the core. It can inline the core's
+// methods only through functions of this package, such as these four.
+
+func orNull(w *core.Window) *core.Window   { return w.OrNull() }
+func offset(w *core.Window, index int) int { return w.Offset(index) }
+func number(w *core.Window) reflect.Kind   { return w.Number() }
+
+func windowError(w *core.Window, call string, rank int, err error) error {
+	if err == nil {
+		return nil
+	}
+	return w.CallError(call, rank, err)
+}
 
 // accessError gives the error of an access to n elements at an index its final form. It words a bad range in elements.
 func (w *Window[T]) accessError(call string, rank, index, n int, err error) error {
 	if errors.Is(err, ErrBuffer) && w.core().Err() == nil {
 		err = fmt.Errorf("%w: %d elements at index %d lie outside a window of %d", ErrBuffer, n, index, w.core().Len(rank)/cast.SizeOf[T]())
 	}
-	return w.core().CallError(call, rank, err)
+	return windowError(w.core(), call, rank, err)
 }
 
 // Local returns this rank's slice. It means nothing after Free.
@@ -79,7 +93,7 @@ func (w *Window[T]) Shared(rank int) []T { return cast.Slice[T](w.core().Shared(
 // Put copies src to a rank's slice, from index on.
 func (w *Window[T]) Put(src []T, rank, index int) error {
 	c := w.core()
-	if err := c.Put(cast.Bytes(src), rank, c.Offset(index)); err != nil {
+	if err := c.Put(cast.Bytes(src), rank, offset(c, index)); err != nil {
 		return w.accessError("Put", rank, index, len(src), err)
 	}
 	return nil
@@ -88,7 +102,7 @@ func (w *Window[T]) Put(src []T, rank, index int) error {
 // Get fills dst from a rank's slice, from index on. dst must be left alone until the Get is complete.
 func (w *Window[T]) Get(dst []T, rank, index int) error {
 	c := w.core()
-	if err := c.Get(cast.Bytes(dst), rank, c.Offset(index)); err != nil {
+	if err := c.Get(cast.Bytes(dst), rank, offset(c, index)); err != nil {
 		return w.accessError("Get", rank, index, len(dst), err)
 	}
 	return nil
@@ -98,56 +112,56 @@ func (w *Window[T]) Get(dst []T, rank, index int) error {
 // rank, which must have src's size.
 func (w *Window[T]) PutView(src Buffer, rank, origin, count int, t *datatype.Type) error {
 	c := w.core()
-	return c.CallError("PutView", rank, c.PutView(src, rank, c.Offset(origin), count, t))
+	return windowError(c, "PutView", rank, c.PutView(src, rank, offset(c, origin), count, t))
 }
 
 // GetView is the reverse of PutView.
 func (w *Window[T]) GetView(dst Buffer, rank, origin, count int, t *datatype.Type) error {
 	c := w.core()
-	return c.CallError("GetView", rank, c.GetView(dst, rank, c.Offset(origin), count, t))
+	return windowError(c, "GetView", rank, c.GetView(dst, rank, offset(c, origin), count, t))
 }
 
 // Fence is collective. It completes the operations that all ranks have started, and orders their
 // plain loads and stores too.
-func (w *Window[T]) Fence() error { return w.core().CallError("Fence", Undefined, w.core().Fence()) }
+func (w *Window[T]) Fence() error { return windowError(w.core(), "Fence", Undefined, w.core().Fence()) }
 
 // Flush completes this rank's operations on one rank, at both ends. It is a full memory fence.
 func (w *Window[T]) Flush(rank int) error {
-	return w.core().CallError("Flush", rank, w.core().Flush(rank))
+	return windowError(w.core(), "Flush", rank, w.core().Flush(rank))
 }
 
 // FlushAll is Flush for all ranks.
 func (w *Window[T]) FlushAll() error {
-	return w.core().CallError("FlushAll", Undefined, w.core().FlushAll())
+	return windowError(w.core(), "FlushAll", Undefined, w.core().FlushAll())
 }
 
 // Lock waits until nobody else has a rank's lock, and takes it. Waiters are served in order of arrival.
 // A lock binds only those who take it, other goroutines of this rank included, and is not reentrant.
 func (w *Window[T]) Lock(rank int) error {
-	return w.core().CallError("Lock", rank, w.core().Lock(rank, true))
+	return windowError(w.core(), "Lock", rank, w.core().Lock(rank, true))
 }
 
 // RLock is Lock for a holder that shares the lock with others of its kind. As with a sync.RWMutex, it
 // waits behind a Lock that waits.
 func (w *Window[T]) RLock(rank int) error {
-	return w.core().CallError("RLock", rank, w.core().Lock(rank, false))
+	return windowError(w.core(), "RLock", rank, w.core().Lock(rank, false))
 }
 
 // Unlock is Flush, and then undoes one Lock or RLock, which any goroutine of this rank may have made.
 func (w *Window[T]) Unlock(rank int) error {
-	return w.core().CallError("Unlock", rank, w.core().Unlock(rank))
+	return windowError(w.core(), "Unlock", rank, w.core().Unlock(rank))
 }
 
 // LockAll is RLock for each rank in turn, from 0. It is not collective.
 func (w *Window[T]) LockAll() error {
-	return w.core().CallError("LockAll", Undefined, w.core().LockAll())
+	return windowError(w.core(), "LockAll", Undefined, w.core().LockAll())
 }
 
 // UnlockAll is FlushAll, and then undoes one LockAll.
 func (w *Window[T]) UnlockAll() error {
-	return w.core().CallError("UnlockAll", Undefined, w.core().UnlockAll())
+	return windowError(w.core(), "UnlockAll", Undefined, w.core().UnlockAll())
 }
 
 // Free is collective. It completes all operations, releases the locks that are still held and ends the
 // window. Later calls fail with ErrClosed. Finalize frees the windows that are left.
-func (w *Window[T]) Free() error { return w.core().CallError("Free", Undefined, w.core().Free()) }
+func (w *Window[T]) Free() error { return windowError(w.core(), "Free", Undefined, w.core().Free()) }

@@ -16,7 +16,7 @@ import (
 // but not against Put, Get or plain access. One rank's updates of an element apply in the order made.
 func (w *Window[T]) Accumulate(src []T, rank, index int, op Op) error {
 	c := w.core()
-	if err := c.Accumulate(Slice(src), rank, c.Offset(index), op); err != nil {
+	if err := c.Accumulate(Slice(src), rank, offset(c, index), op); err != nil {
 		return w.accessError("Accumulate", rank, index, len(src), err)
 	}
 	return nil
@@ -32,14 +32,14 @@ func (w *Window[T]) Load(rank, index int) (T, error) {
 // FetchOp is Accumulate for one element, and returns its previous value.
 func (w *Window[T]) FetchOp(v T, rank, index int, op Op) (previous T, err error) {
 	var a osc.Atomic
-	if c := w.core(); c.Number() != reflect.Invalid {
+	if c := w.core(); number(c) != reflect.Invalid {
 		if op == Sum {
-			if bits, ok := c.TryAdd(c.Number(), cast.Bits(v), rank, c.Offset(index)); ok {
+			if bits, ok := c.TryAdd(number(c), cast.Bits(v), rank, offset(c, index)); ok {
 				return cast.FromBits[T](bits), nil
 			}
 		}
-		if a, err = core.Operation(c.Number(), op, cast.Bits(v)); err != nil {
-			return previous, c.CallError("FetchOp", rank, err)
+		if a, err = core.Operation(number(c), op, cast.Bits(v)); err != nil {
+			return previous, windowError(c, "FetchOp", rank, err)
 		}
 	}
 	return w.atomic("FetchOp", a, rank, index)
@@ -52,10 +52,10 @@ func (w *Window[T]) CompareSwap(old, v T, rank, index int) (T, error) {
 
 func (w *Window[T]) atomic(call string, a osc.Atomic, rank, index int) (previous T, err error) {
 	c := w.core()
-	if a.Kind = c.Number(); a.Kind == reflect.Invalid {
-		return previous, c.CallError(call, rank, fmt.Errorf("%w: %v is not a number of 4 or 8 bytes", ErrOp, reflect.TypeFor[T]()))
+	if a.Kind = number(c); a.Kind == reflect.Invalid {
+		return previous, windowError(c, call, rank, fmt.Errorf("%w: %v is not a number of 4 or 8 bytes", ErrOp, reflect.TypeFor[T]()))
 	}
-	bits, err := c.Atomic(a, rank, c.Offset(index), osc.Now)
+	bits, err := c.Atomic(a, rank, offset(c, index), osc.Now)
 	if err != nil {
 		return previous, w.accessError(call, rank, index, 1, err)
 	}

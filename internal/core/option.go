@@ -19,9 +19,6 @@ type paramOption mca.Setting
 
 func (o paramOption) apply(c *config) { c.sources.Program = append(c.sources.Program, mca.Setting(o)) }
 
-// Setting lets package mpitest read its own parameters.
-func (o paramOption) Setting() mca.Setting { return mca.Setting(o) }
-
 // WithParam sets an MCA parameter, above files and below the environment and the command line.
 func WithParam(name, value string) Option { return paramOption{Name: name, Value: value} }
 

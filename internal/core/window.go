@@ -96,15 +96,8 @@ func (w *Window) Shared(rank int) []byte {
 
 func (w *Window) has(rank int) bool { return uint(rank) < uint(len(w.targets)) }
 
-// CallError gives the error of a call on w its final form. It returns nil for nil. The peer may be Undefined.
+// CallError gives the error of a call on w its final form. The peer may be Undefined.
 func (w *Window) CallError(call string, peer int, cause error) error {
-	if cause == nil {
-		return nil
-	}
-	return w.newError(call, peer, cause)
-}
-
-func (w *Window) newError(call string, peer int, cause error) error {
 	if w == nullWindow {
 		cause = w.Err()
 	}
