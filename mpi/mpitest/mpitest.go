@@ -54,10 +54,10 @@ func Run(t *testing.T, ranks int, body func(t *testing.T, world *mpi.Comm), opts
 }
 
 // Main is mpi.Main under "mpirun -np ranks", with goroutines for processes. It is for Example functions,
-// which have no testing.T, and panics if a rank fails.
+// which have no testing.T. It leaves mpi_check off, and panics if a rank fails.
 func Main(ranks int, body func(ctx context.Context, world *mpi.Comm) error, opts ...mpi.Option) {
 	harness.NewJob(ranks, os.Stderr).Each(func(r *harness.Rank) {
-		s, err := initRank(r, withDefaults(opts))
+		s, err := initRank(r, opts)
 		if err == nil {
 			err = body(context.Background(), s.World())
 		}

@@ -39,6 +39,17 @@ func TestRunSharesOneProcess(t *testing.T) {
 	require.EqualValues(t, 0b111, ran.Load())
 }
 
+func TestCheckIsOnUnlessTurnedOff(t *testing.T) {
+	confuseTypes := func(want error) func(*testing.T, *mpi.Comm) {
+		return func(t *testing.T, c *mpi.Comm) {
+			_, err := c.Sendrecv(mpi.Ptr(new(0.0)), 0, 0, mpi.Ptr(new(0)), 0, 0)
+			require.ErrorIs(t, err, want)
+		}
+	}
+	mpitest.Run(t, 1, confuseTypes(mpi.ErrMismatch))
+	mpitest.Run(t, 1, confuseTypes(nil), mpi.WithParam("mpi_check", "0"))
+}
+
 func TestRunProcsTwiceUnderAnOddName(t *testing.T) {
 	t.Run("a (b|c) [d]/e*", func(t *testing.T) {
 		for ranks := 2; ranks <= 3; ranks++ {

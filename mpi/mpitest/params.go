@@ -1,7 +1,6 @@
 package mpitest
 
 import (
-	"runtime/debug"
 	"time"
 
 	"github.com/starling-mpi/starling/internal/core"
@@ -11,20 +10,7 @@ import (
 
 // withDefaults puts mpitest's own parameters under the caller's.
 func withDefaults(opts []mpi.Option) []mpi.Option {
-	var module string
-	if info, ok := debug.ReadBuildInfo(); ok {
-		module = info.Main.Path
-	}
-	return append([]mpi.Option{defaultFor(module)}, opts...)
-}
-
-// defaultFor lets Starling's own suites see the library as it runs in earnest. The check's messages
-// could hide a race, and a look at the ranks would add to the allocations that they count.
-func defaultFor(module string) mpi.Option {
-	if module == "github.com/starling-mpi/starling" {
-		return mpi.WithParam("mpi_test_patience", "60s")
-	}
-	return mpi.WithParam("mpi_check", "1")
+	return append([]mpi.Option{mpi.WithParam("mpi_check", "1")}, opts...)
 }
 
 // hangTimeout returns 0 for parameters that are bad, which Init will report.

@@ -12,10 +12,10 @@ import (
 	_ "github.com/starling-mpi/starling/mtl/psm2sim"
 )
 
-var flawParam = mca.String("mtl_broken_flaw", "", "how to break the contract")
+var flawParam = mca.String("mtl_flawed_flaw", "", "how to break the contract")
 
 func init() {
-	mtl.Register(mtl.Component{Name: "broken", OnlyByName: true, Open: func(env job.Env, params *mca.Params) (mtl.Module, error) {
+	mtl.Register(mtl.Component{Name: "flawed", OnlyByName: true, Open: func(env job.Env, params *mca.Params) (mtl.Module, error) {
 		switch flawParam.In(params) {
 		case "leaks a descriptor":
 			_, _ = syscall.Dup(2)
@@ -24,30 +24,30 @@ func init() {
 		}
 		sound, _ := mtl.Framework.Lookup("psm2sim")
 		module, err := sound.Open(env, params)
-		return &broken{Module: module, flaw: flawParam.In(params), env: env}, err
+		return &flawed{Module: module, flaw: flawParam.In(params), env: env}, err
 	}})
 }
 
-// A broken layer is a sound one with one flaw.
-type broken struct {
+// A flawed layer is a sound one with one flaw.
+type flawed struct {
 	mtl.Module
 	sink mtl.Sink
 	flaw string
 	env  job.Env
 }
 
-func (b *broken) Start(sink mtl.Sink) error {
-	if b.sink = sink; b.flaw == "never sleeps" {
-		b.env.Engine().Register(b)
+func (f *flawed) Start(sink mtl.Sink) error {
+	if f.sink = sink; f.flaw == "never sleeps" {
+		f.env.Engine().Register(f)
 	}
-	return b.Module.Start(b)
+	return f.Module.Start(f)
 }
 
-func (*broken) Poll() int        { return 0 }
-func (*broken) Arm() (int, bool) { return -1, false }
+func (*flawed) Poll() int        { return 0 }
+func (*flawed) Arm() (int, bool) { return -1, false }
 
-func (b *broken) Send(r *mtl.Request, peer int, mode mtl.Mode) {
-	switch b.flaw {
+func (f *flawed) Send(r *mtl.Request, peer int, mode mtl.Mode) {
+	switch f.flaw {
 	case "ignores Sync":
 		mode &^= mtl.Sync
 	case "has 16-bit contexts":
@@ -55,49 +55,49 @@ func (b *broken) Send(r *mtl.Request, peer int, mode mtl.Mode) {
 	case "has 16-bit tags":
 		r.Tag = int(int16(r.Tag))
 	}
-	b.Module.Send(r, peer, mode)
+	f.Module.Send(r, peer, mode)
 }
 
-func (b *broken) Recv(r *mtl.Request, ignore mtl.Wildcards) {
+func (f *flawed) Recv(r *mtl.Request, ignore mtl.Wildcards) {
 	switch {
-	case b.flaw == "lets AnyTag take negative tags" && ignore&mtl.AnyTag != 0:
+	case f.flaw == "lets AnyTag take negative tags" && ignore&mtl.AnyTag != 0:
 		ignore |= mtl.EveryTag
-	case b.flaw == "matches digests":
+	case f.flaw == "matches digests":
 		ignore &^= mtl.AnyDigest
-	case b.flaw == "overruns":
+	case f.flaw == "overruns":
 		r.Data = r.Data[:len(r.Data)+1]
-	case b.flaw == "has 16-bit contexts":
+	case f.flaw == "has 16-bit contexts":
 		r.Context &= 0xffff
-	case b.flaw == "has 16-bit tags":
+	case f.flaw == "has 16-bit tags":
 		r.Tag = int(int16(r.Tag))
 	}
-	b.Module.Recv(r, ignore)
+	f.Module.Recv(r, ignore)
 }
 
-func (b *broken) Probe(r *mtl.Request, ignore mtl.Wildcards, claim bool) bool {
-	return b.Module.Probe(r, ignore, claim && b.flaw != "does not claim")
+func (f *flawed) Probe(r *mtl.Request, ignore mtl.Wildcards, claim bool) bool {
+	return f.Module.Probe(r, ignore, claim && f.flaw != "does not claim")
 }
 
-func (b *broken) Cancel(r *mtl.Request) bool { return b.flaw != "never cancels" && b.Module.Cancel(r) }
+func (f *flawed) Cancel(r *mtl.Request) bool { return f.flaw != "never cancels" && f.Module.Cancel(r) }
 
-func (b *broken) Done(r *mtl.Request, err error) {
-	switch b.flaw {
+func (f *flawed) Done(r *mtl.Request, err error) {
+	switch f.flaw {
 	case "hides truncation":
 		r.Length = min(r.Length, len(r.Data))
 	case "is done twice":
-		b.sink.Done(r, err)
+		f.sink.Done(r, err)
 	}
-	b.sink.Done(r, err)
+	f.sink.Done(r, err)
 }
 
-func (b *broken) Unexpected(context uint32) {
-	if b.flaw != "keeps quiet" {
-		b.sink.Unexpected(context)
+func (f *flawed) Unexpected(context uint32) {
+	if f.flaw != "keeps quiet" {
+		f.sink.Unexpected(context)
 	}
 }
 
 func TestFlawsAreFound(t *testing.T) {
-	kit.Finds(t, "broken", flawParam, []harness.Flaw{
+	kit.Finds(t, "flawed", flawParam, []harness.Flaw{
 		{Name: "ignores Sync", Check: "Sync", Says: "done before it is received"},
 		{Name: "has 16-bit contexts", Check: "Contexts", Says: "want {Context:4294967295"},
 		{Name: "has 16-bit tags", Check: "Limits", Says: "Tag:1073741823"},
@@ -113,6 +113,6 @@ func TestFlawsAreFound(t *testing.T) {
 		{Name: "leaks a descriptor", Check: "CloseUnstarted", Says: "descriptors outlive Close"},
 	})
 	if runtime.GOOS == "linux" { // Other systems do not list mappings.
-		kit.Finds(t, "broken", flawParam, []harness.Flaw{{Name: "leaks a mapping", Check: "CloseUnstarted", Says: "3 shared mappings outlive Close"}})
+		kit.Finds(t, "flawed", flawParam, []harness.Flaw{{Name: "leaks a mapping", Check: "CloseUnstarted", Says: "3 shared mappings outlive Close"}})
 	}
 }

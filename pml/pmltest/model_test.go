@@ -12,8 +12,8 @@ import (
 	"github.com/starling-mpi/starling/pml"
 )
 
-// The model is the plainest layer that keeps the contract, with one fault switched on if wanted.
-var faultParam = mca.String("pml_model_fault", "", "how to break the contract")
+// The model is the plainest layer that keeps the contract, with one flaw switched on if wanted.
+var flawParam = mca.String("pml_model_flaw", "", "how to break the contract")
 
 func init() { pml.Register(pml.Component{Name: "model", Open: openModel}) }
 
@@ -32,7 +32,7 @@ func inboxOf(env job.Env) *inbox {
 
 type model struct {
 	env      job.Env
-	fault    string
+	flaw     string
 	inbox    *inbox
 	contexts []*modelContext
 	claimed  []modelMessage
@@ -60,7 +60,7 @@ type modelContext struct {
 }
 
 func openModel(env job.Env, params *mca.Params) (pml.Module, error) {
-	return &model{env: env, fault: faultParam.In(params), inbox: inboxOf(env)}, nil
+	return &model{env: env, flaw: flawParam.In(params), inbox: inboxOf(env)}, nil
 }
 
 func (m *model) post(rank int, work func(*model)) {
@@ -69,7 +69,7 @@ func (m *model) post(rank int, work func(*model)) {
 	in.Lock()
 	in.work = append(in.work, work)
 	in.Unlock()
-	if m.fault != "never wakes" {
+	if m.flaw != "never wakes" {
 		peer.Engine().Wake()
 	}
 }
@@ -85,7 +85,7 @@ func (m *model) Poll() int {
 	return len(work)
 }
 
-func (m *model) Arm() (int, bool) { return -1, m.Poll() == 0 && m.fault != "never sleeps" }
+func (m *model) Arm() (int, bool) { return -1, m.Poll() == 0 && m.flaw != "never sleeps" }
 
 func (m *model) Start() error {
 	m.env.Engine().Register(m)
@@ -95,7 +95,7 @@ func (m *model) Start() error {
 func (m *model) Limits() pml.Limits { return pml.Limits{MaxTag: 1 << 24} }
 
 func (m *model) Close() error {
-	switch m.fault {
+	switch m.flaw {
 	case "leaks a goroutine":
 		go func() { select {} }()
 	case "leaks a descriptor":
@@ -114,27 +114,27 @@ func (c *modelContext) ID() uint32 { return uint32(c.id) }
 
 func (c *modelContext) Bind(rank int, world []int, ids []uint32) {
 	c.rank, c.world, c.ids = rank, world, ids
-	if c.fault == "reports world ranks" {
+	if c.flaw == "reports world ranks" {
 		c.rank = c.env.Rank()
 	}
 }
 
 func (c *modelContext) Free() {
-	if c.fault == "frees at once" {
+	if c.flaw == "frees at once" {
 		c.posted = nil
 	}
 }
 
 func (c *modelContext) Send(r *job.Request, src datatype.Buffer, to, tag int, mode pml.Mode) {
-	if c.fault == "has 24-bit tags" {
+	if c.flaw == "has 24-bit tags" {
 		tag = tag << 40 >> 40
 	}
 	m := modelMessage{job.Status{Source: c.rank, Tag: tag, Bytes: src.Size()}, make([]byte, src.Size()), func() {}}
 	src.PackAt(m.data, 0)
-	if c.fault == "corrupts a byte" && len(m.data) == 4097 {
+	if c.flaw == "corrupts a byte" && len(m.data) == 4097 {
 		m.data[4096]++
 	}
-	if mode&pml.Sync == 0 || c.fault == "ignores Sync" {
+	if mode&pml.Sync == 0 || c.flaw == "ignores Sync" {
 		r.Complete(nil)
 	} else {
 		m.taken = func() { c.post(c.env.Rank(), func(*model) { r.Complete(nil) }) }
@@ -143,14 +143,14 @@ func (c *modelContext) Send(r *job.Request, src datatype.Buffer, to, tag int, mo
 }
 
 func (c *modelContext) matches(m modelMessage, from, tag int) bool {
-	anyTag := tag == pml.AnyTag && (m.Tag >= 0 || c.fault == "lets AnyTag match all")
-	sameSequence := pml.IsCollectiveTag(tag) && tag>>pml.DigestBits == m.Tag>>pml.DigestBits && c.fault != "matches digests"
+	anyTag := tag == pml.AnyTag && (m.Tag >= 0 || c.flaw == "lets AnyTag match all")
+	sameSequence := pml.IsCollectiveTag(tag) && tag>>pml.DigestBits == m.Tag>>pml.DigestBits && c.flaw != "matches digests"
 	return (from == m.Source || from == pml.AnySource) && (tag == m.Tag || anyTag || sameSequence)
 }
 
 func (c *modelContext) arrive(m modelMessage) {
 	i := slices.IndexFunc(c.posted, func(r modelReceive) bool { return c.matches(m, r.from, r.tag) })
-	if exact := slices.IndexFunc(c.posted, func(r modelReceive) bool { return r.tag == m.Tag }); exact >= 0 && c.fault == "prefers exact receives" {
+	if exact := slices.IndexFunc(c.posted, func(r modelReceive) bool { return r.tag == m.Tag }); exact >= 0 && c.flaw == "prefers exact receives" {
 		i = exact
 	}
 	switch {
@@ -158,7 +158,7 @@ func (c *modelContext) arrive(m modelMessage) {
 		r := c.posted[i]
 		c.posted = slices.Delete(c.posted, i, i+1)
 		c.deliver(m, r.request, r.dst)
-	case c.fault == "lets short messages overtake" && m.Bytes == 0:
+	case c.flaw == "lets short messages overtake" && m.Bytes == 0:
 		c.arrived = slices.Insert(c.arrived, 0, m)
 	default:
 		c.arrived = append(c.arrived, m)
@@ -169,7 +169,7 @@ func (c *modelContext) deliver(m modelMessage, r *job.Request, dst datatype.Buff
 	m.taken()
 	r.Status = m.Status
 	r.Bytes = dst.UnpackAt(m.data, 0)
-	if m.Bytes > dst.Size() && c.fault != "truncates silently" {
+	if m.Bytes > dst.Size() && c.flaw != "truncates silently" {
 		r.Complete(pml.Truncated(m.Bytes, dst.Size()))
 	} else {
 		r.Complete(nil)
@@ -192,7 +192,7 @@ func (c *modelContext) Probe(r *job.Request, from, tag int, claim bool) bool {
 	m := c.arrived[i]
 	r.Status = m.Status
 	if claim {
-		if c.fault == "acknowledges a claim" {
+		if c.flaw == "acknowledges a claim" {
 			m.taken()
 			m.taken = func() {}
 		}
@@ -213,7 +213,7 @@ func (c *modelContext) Cancel(r *job.Request) bool {
 	if i < 0 {
 		return false
 	}
-	if c.fault == "leaves canceled receives" {
+	if c.flaw == "leaves canceled receives" {
 		c.posted[i].request = c.env.Engine().NewRequest()
 	} else {
 		c.posted = slices.Delete(c.posted, i, i+1)
@@ -223,11 +223,11 @@ func (c *modelContext) Cancel(r *job.Request) bool {
 }
 
 func (c *modelContext) TrySend(src datatype.Buffer, to, tag int, mode pml.Mode) bool {
-	if src.Size() > small || c.fault == "has an idle TrySend" {
+	if src.Size() > small || c.flaw == "has an idle TrySend" {
 		return false
 	}
 	c.Send(c.env.Engine().NewRequest(), src, to, tag, mode)
-	return c.fault != "sends what TrySend declines"
+	return c.flaw != "sends what TrySend declines"
 }
 
 func (c *modelContext) TryRecv(dst datatype.Buffer, from, tag, _ int) (bytes int, ok bool) {
@@ -236,12 +236,12 @@ func (c *modelContext) TryRecv(dst datatype.Buffer, from, tag, _ int) (bytes int
 	if i < 0 {
 		return 0, false
 	}
-	if c.fault == "lets TryRecv overtake" && i+1 < len(c.arrived) {
+	if c.flaw == "lets TryRecv overtake" && i+1 < len(c.arrived) {
 		i++
 	}
 	m := c.arrived[i]
 	if m.Bytes > dst.Size() {
-		if c.fault == "writes what TryRecv declines" {
+		if c.flaw == "writes what TryRecv declines" {
 			dst.UnpackAt(m.data, 0)
 		}
 		return 0, false
@@ -253,11 +253,11 @@ func (c *modelContext) TryRecv(dst datatype.Buffer, from, tag, _ int) (bytes int
 
 func (c *modelContext) Unmatched(visit func(job.Status)) {
 	listed := c.arrived
-	if c.fault == "lists claimed messages" {
+	if c.flaw == "lists claimed messages" {
 		listed = slices.Concat(listed, c.claimed)
 	}
 	for _, m := range listed {
-		if c.fault != "lists only short messages" || m.Bytes < large {
+		if c.flaw != "lists only short messages" || m.Bytes < large {
 			visit(m.Status)
 		}
 	}

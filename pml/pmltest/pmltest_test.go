@@ -11,8 +11,8 @@ func TestModelPasses(t *testing.T) {
 	Run(t, "model")
 }
 
-func TestFaultsAreFound(t *testing.T) {
-	kit.Finds(t, "model", faultParam, []harness.Flaw{
+func TestFlawsAreFound(t *testing.T) {
+	kit.Finds(t, "model", flawParam, []harness.Flaw{
 		{Name: "corrupts a byte", Check: "Sizes", Says: "byte 4128 of the 4161 in and around the buffer"},
 		{Name: "truncates silently", Check: "Truncation", Says: "want message truncated: 1 bytes for a buffer of 0"},
 		{Name: "ignores Sync", Check: "Sync", Says: "completed before its receive"},
