@@ -38,7 +38,7 @@ type Module interface {
 	// Limits returns the same at each call.
 	Limits() Limits
 
-	// Send sends r.Data, under r.Envelope, to a rank of the world.
+	// Send sends r.Data, under r.Envelope, to a process.
 	Send(r *Request, peer int, mode Mode)
 	// Recv receives a message that matches r.Envelope into r.Data. Of a longer one it takes what
 	// fits, which is an error for neither side.
@@ -69,7 +69,7 @@ type Sink interface {
 // An Envelope is what is matched. The layer gives no meaning to its numbers.
 type Envelope struct {
 	Context uint32 // It may be any number, and is never a wildcard.
-	Source  int    // It is at least 0, and less than the job's size.
+	Source  int    // It is at least 0, and less than Env.Processes.
 	Tag     int    // It is within the Limits.
 }
 

@@ -53,7 +53,7 @@ type Drainer interface {
 type Group interface {
 	// Rank returns this rank's place in the group.
 	Rank() int
-	// WorldRanks returns each rank's rank in the job. The slice never changes.
+	// WorldRanks returns each rank's process (see job.Env). The slice never changes.
 	WorldRanks() []int
 	// Exchange is collective, and returns each rank's value. If any rank brings a failure, all get an
 	// error instead.

@@ -85,8 +85,8 @@ const (
 type Context interface {
 	// ID is what peers put on their messages for this context.
 	ID() uint32
-	// Bind names the members, before any other use but Free. Member i is rank world[i] of the job,
-	// and its context has ids[i]. The slices are not changed afterwards.
+	// Bind names the members, before any other use but Free. Member i is process world[i] (see
+	// job.Env), and its context has ids[i]. The slices are not changed afterwards.
 	Bind(rank int, world []int, ids []uint32)
 
 	// Send completes once src may be reused, and no sooner than mode allows. The built-in layers also

@@ -3,7 +3,7 @@
 //
 // The node's ranks map one segment, with a ring for each ordered pair of them. A ring costs memory
 // and is polled only once it is used. Large messages can also be copied straight between the
-// processes, where the kernel allows.
+// processes, where the kernel allows. The segment never grows, as a process outside the world is a node of its own.
 package vader
 
 import (

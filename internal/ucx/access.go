@@ -134,7 +134,7 @@ func (w *Worker) Fence() error {
 
 // Flush completes r when the one-sided operations so far to a peer have finished at both ends.
 func (w *Worker) Flush(r *job.Request, peer int) {
-	if w.endpoints[peer] == 0 {
+	if w.endpoints.Get(peer) == 0 {
 		r.Complete(nil)
 		return
 	}

@@ -114,7 +114,7 @@ func (w *Worker) Close() error {
 
 // hasNeighbourProcess reports whether a rank on this machine may be in another process.
 func (w *Worker) hasNeighbourProcess() bool {
-	for rank := range w.env.Size() {
+	for rank := range w.env.Processes() {
 		if w.env.SharesLoopback(rank) && w.env.Sibling(rank) == nil {
 			return true
 		}

@@ -49,7 +49,7 @@ func (w *Worker) connect(peer int, address []byte) error {
 	}
 	w.showWarnings()
 	w.logf(2, "connected to %s", w.describe(peer))
-	w.endpoints[peer] = endpoint
+	w.endpoints.Set(peer, endpoint)
 	return nil
 }
 

@@ -32,7 +32,7 @@ func (w *Worker) Connect(r *job.Request, peer int) {
 	switch {
 	case bool(w.c.closing):
 		r.Complete(job.ErrClosed)
-	case w.endpoints[peer] != 0:
+	case w.endpoints.Get(peer) != 0:
 		r.Complete(nil)
 	default:
 		l := w.lookUp(peer)

@@ -52,7 +52,7 @@ func (w *Worker) operationTo(r *job.Request, kind C.kind_t, peer int) *operation
 		return nil
 	}
 	op := w.newOperation(r, kind, peer)
-	op.c.target = w.endpoints[peer]
+	op.c.target = w.endpoints.Get(peer)
 	return op
 }
 

@@ -86,7 +86,7 @@ func (w *Worker) Attach(peer int, key []byte) (*Remote, error) {
 	if length == 0 {
 		return remote, nil
 	}
-	endpoint := w.endpoints[peer]
+	endpoint := w.endpoints.Get(peer)
 	if endpoint == 0 {
 		return nil, job.ErrClosed
 	}

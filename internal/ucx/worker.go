@@ -18,7 +18,7 @@ import (
 	"github.com/starling-mpi/starling/mca"
 )
 
-// A Worker is one rank's UCX context, worker and endpoints. Ranks are those of the world.
+// A Worker is one rank's UCX context, worker and endpoints. Peers are processes, as in job.Env.
 //
 // Except for Start and Close, its methods and those of its Regions and Remotes need the engine's lock
 // and do not block. A method that takes a Request completes it, at once or from a later poll.
@@ -33,7 +33,7 @@ type Worker struct {
 	started   bool
 	maySpin   bool
 	events    uint64
-	endpoints []C.uintptr_t // Each is 0 until first used.
+	endpoints job.PerProcess[C.uintptr_t] // Each is 0 until first used.
 	lookups   lookups
 
 	operations []*operation // It holds them all, by index.
@@ -79,15 +79,14 @@ func newWorker(env job.Env, host hardware, check func([]resource) error) (*Worke
 		return nil, err
 	}
 	w := &Worker{
-		c:         allocate[C.worker_t](),
-		env:       env,
-		params:    host.params,
-		library:   lib,
-		maySpin:   env.Engine().Oversubscription() == job.Alone,
-		endpoints: make([]C.uintptr_t, env.Size()),
-		lookups:   lookups{byPeer: map[int]*lookup{}},
-		regions:   map[*Region]struct{}{},
-		remotes:   map[*Remote]struct{}{},
+		c:       allocate[C.worker_t](),
+		env:     env,
+		params:  host.params,
+		library: lib,
+		maySpin: env.Engine().Oversubscription() == job.Alone,
+		lookups: lookups{byPeer: map[int]*lookup{}},
+		regions: map[*Region]struct{}{},
+		remotes: map[*Remote]struct{}{},
 	}
 	// The handle also keeps the Worker from the collector, which panics at a lost Pinner.
 	w.c.owner = C.uintptr_t(cgo.NewHandle(w))

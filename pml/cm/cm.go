@@ -28,7 +28,6 @@ func init() {
 
 type module struct {
 	engine  *job.Engine
-	rank    int // It is the world rank.
 	mtl     mtl.Module
 	mtlName string
 	limits  mtl.Limits
@@ -64,7 +63,6 @@ func open(env job.Env, params *mca.Params) (pml.Module, error) {
 	}
 	m := &module{
 		engine:   env.Engine(),
-		rank:     env.Rank(),
 		mtl:      opened.Module,
 		mtlName:  opened.Name,
 		limits:   opened.Module.Limits(),

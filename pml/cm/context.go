@@ -39,7 +39,7 @@ func (c *context) Send(r *job.Request, src datatype.Buffer, to, tag int, mode pm
 	}
 }
 
-// seek returns an operation that looks for a message from a rank of the world.
+// seek returns an operation that looks for a message from a process.
 func (c *context) seek(from, tag int) (op *operation, ignore mtl.Wildcards) {
 	if from == pml.AnySource {
 		from, ignore = 0, mtl.AnySource

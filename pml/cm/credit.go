@@ -15,7 +15,7 @@ func (*module) Cost(size int) int { return 960 + sizeclass.Round(size) }
 
 func (m *module) Transmit(s offload.Send) {
 	op := m.newOperation()
-	op.user, op.Envelope = s.Request, mtl.Envelope{Context: s.Context, Source: m.rank, Tag: s.Tag}
+	op.user, op.Envelope = s.Request, mtl.Envelope{Context: s.Context, Source: s.Source, Tag: s.Tag}
 	m.setBuffer(op, s.Src, s.Src.Size())
 	if op.peer = s.Peer; s.Mode&pml.Sync != 0 {
 		op.mode |= mtl.Sync

@@ -22,8 +22,8 @@ type module struct {
 	engine *job.Engine
 	params *mca.Params
 
-	transports []*transport // The best comes first.
-	peers      []*peer      // It is indexed by world rank, and a peer is nil until used.
+	transports []*transport          // The best comes first.
+	peers      job.PerProcess[*peer] // A peer is nil until used.
 
 	contexts    map[uint32]*context
 	lastContext *context // It spares most messages the map.
@@ -70,7 +70,6 @@ func newModule(env job.Env, params *mca.Params) *module {
 		env:      env,
 		engine:   env.Engine(),
 		params:   params,
-		peers:    make([]*peer, env.Size()),
 		contexts: map[uint32]*context{},
 		claimed:  map[uint64]*message{},
 		ledger:   credit.NewLedger(limit, env.Size()),

@@ -37,16 +37,21 @@ type peer struct {
 }
 
 func (m *module) peer(rank int) *peer {
-	if p := m.peers[rank]; p != nil {
-		return p
+	if rank >= len(m.peers) || m.peers[rank] == nil {
+		m.connect(rank)
 	}
-	return m.connect(rank)
+	return m.peers[rank]
 }
 
-func (m *module) connect(rank int) *peer {
+func (m *module) addPeer(rank int) *peer {
 	p := &peer{m: m, rank: rank, endpoint: noRoute{}, eager: -1}
-	m.peers[rank] = p
-	m.ledger.Open(&p.credit, p)
+	m.peers.Set(rank, p)
+	m.ledger.Open(&p.credit, p, rank)
+	return p
+}
+
+func (m *module) connect(rank int) {
+	p := m.addPeer(rank)
 	var tried []string
 	for _, t := range m.transports {
 		endpoint, limits, ok := t.module.Connect(rank)
@@ -62,11 +67,10 @@ func (m *module) connect(rank int) *peer {
 		if m.buffered {
 			p.eager = min(limits.Eager, limits.MaxFrame-rtsSize)
 		}
-		return p
+		return
 	}
 	m.env.Fail(rank, fmt.Errorf("unreachable from rank %d on %s by btl %s: add a transport that reaches it, such as tcp, to --mca btl",
 		m.env.Rank(), m.env.Host(m.env.Rank()), strings.Join(tried, ", ")))
-	return p
 }
 
 // noRoute is the endpoint of a peer that nothing reaches, for the moment until the caller sees that
@@ -106,7 +110,7 @@ func (p *peer) trySendControl(c *control) bool {
 
 // Writable implements btl.Sink.
 func (m *module) Writable(rank int) {
-	if p := m.peers[rank]; p != nil {
+	if p := m.peers.Get(rank); p != nil {
 		p.flush()
 	}
 }

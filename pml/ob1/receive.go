@@ -21,7 +21,7 @@ func (c *context) Recv(r *job.Request, dst datatype.Buffer, from, tag int) {
 // TryRecv implements pml.Shortcut. It takes the source's next frame straight from the transport, if
 // that is an eager message which this very receive would match.
 func (c *context) TryRecv(dst datatype.Buffer, from, tag, looks int) (bytes int, ok bool) {
-	p, k := c.m.peers[c.world[from]], match.KeyOf(from, tag)
+	p, k := c.m.peers.Get(c.world[from]), match.KeyOf(from, tag)
 	if p == nil || p.peeker == nil || !c.posted.empty() && c.posted.wants(k) || c.unexpected.Find(k) != nil {
 		return 0, false
 	}

@@ -105,7 +105,7 @@ func (c *context) Received(r *job.Request, message ucx.Envelope, room int, err e
 			r.Bytes, err = room, pml.Truncated(message.Length, room)
 		}
 	case !errors.Is(err, job.ErrCanceled) && !errors.Is(err, job.ErrClosed):
-		if source < c.module.env.Size() {
+		if source < c.module.env.Processes() {
 			c.module.env.Fail(source, err)
 		}
 		err = fmt.Errorf("%w: %w", job.ErrPeerLost, err)

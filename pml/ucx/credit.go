@@ -27,10 +27,10 @@ const minPromoted = 64 << 10
 
 func (m *module) Transmit(s offload.Send) {
 	// Within a node, UCX's receiver copies a long message out of this process.
-	if bytes, ok := s.Src.Bytes(); ok && len(bytes) >= minPromoted && m.env.Node(s.Peer) == m.env.Node(m.rank) {
+	if bytes, ok := s.Src.Bytes(); ok && len(bytes) >= minPromoted && m.env.Node(s.Peer) == m.env.Node(m.env.Rank()) {
 		m.promoter.Use(bytes)
 	}
-	m.worker.Send(s.Request, s.Src, s.Peer, encode(s.Context, m.rank, s.Tag), s.Mode)
+	m.worker.Send(s.Request, s.Src, s.Peer, encode(s.Context, s.Source, s.Tag), s.Mode)
 }
 
 // Signal can reuse its buffer, as the worker copies a short message at once.

@@ -16,7 +16,6 @@ import (
 type module struct {
 	env      job.Env
 	worker   *ucx.Worker
-	rank     int
 	ids      contextIDs
 	contexts map[uint32]*context // Freed contexts are not here.
 	watched  []*context          // Probes may wait in these.
@@ -38,7 +37,7 @@ func open(env job.Env, params *mca.Params) (pml.Module, error) {
 	if err != nil {
 		return nil, err
 	}
-	m := &module{env: env, worker: worker, rank: env.Rank(), contexts: map[uint32]*context{}, promoter: hugepage.NewPromoter(params)}
+	m := &module{env: env, worker: worker, contexts: map[uint32]*context{}, promoter: hugepage.NewPromoter(params)}
 	m.ids = contextIDs{queue: m, taken: map[uint32]bool{}}
 	m.gate = offload.NewGate(env, params, m)
 	m.signals.gate = m.gate

@@ -7,7 +7,7 @@ import "github.com/starling-mpi/starling/pml"
 // UCX matches on one 64-bit word, under a mask. From the top, it holds:
 //
 //	25 bits  the tag, signed
-//	20 bits  the sender's rank in the world
+//	20 bits  the sender's index in the receiver's table of processes
 //	19 bits  the id of the receiver's context
 const (
 	contextBits = 19

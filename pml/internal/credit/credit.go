@@ -4,9 +4,9 @@
 // spends credit on each message that the receiver may have to keep, and the receiver releases that
 // credit when the message has been received or dropped.
 //
-// An eighth of the limit is split among all ranks as their base credit, which they have without
-// asking. The rest is a pool. A receiver keeps each sender supplied with a window of credit, which
-// grows from the pool while it is used:
+// An eighth of the limit is split among the ranks of the world as their base credit, which they have
+// without asking. The rest is a pool, which is all that other processes draw on. A receiver keeps each
+// sender supplied with a window of credit, which grows from the pool while it is used:
 //
 //	sender                              receiver
 //	                      <-- Grant --  half of the window has been released
@@ -57,17 +57,17 @@ type Peer interface {
 
 // A Ledger is a rank's limit. The engine's lock guards it and its Accounts.
 type Ledger struct {
-	base, maxWindow int
-	pool, free      int // Overdrafts can make free negative.
+	ranks, base, maxWindow int
+	pool, free             int // Overdrafts can make free negative.
 
 	borrowers []*Account // These may hold unspent credit from the pool.
 	recalls   int        // This many recalls have no Return yet.
 	askers    []*Account // These wait for the recalls.
 }
 
-// NewLedger returns the Ledger of one rank in a job.
+// NewLedger returns the Ledger of one of the ranks of a world.
 func NewLedger(limit, ranks int) *Ledger {
-	l := &Ledger{maxWindow: limit / 32}
+	l := &Ledger{ranks: ranks, maxWindow: limit / 32}
 	l.base = min(limit/8/ranks, l.maxWindow)
 	l.pool = limit - ranks*l.base
 	l.free = l.pool
@@ -89,13 +89,17 @@ type Account struct {
 	borrower    bool
 	recalled    bool
 
+	base   int
 	ledger *Ledger
 	peer   Peer
 }
 
-// Open prepares an Account, which must not be copied afterwards.
-func (l *Ledger) Open(a *Account, peer Peer) {
-	*a = Account{ledger: l, peer: peer, balance: l.base, outstanding: l.base, window: l.base}
+// Open prepares the Account of a process, which must not be copied afterwards.
+func (l *Ledger) Open(a *Account, peer Peer, process int) {
+	*a = Account{ledger: l, peer: peer}
+	if process < l.ranks {
+		a.base, a.balance, a.outstanding, a.window = l.base, l.base, l.base, l.base
+	}
 	a.updateLoan()
 }
 
@@ -131,7 +135,7 @@ func (a *Account) Handle(s Signal, amount int) bool {
 		a.asking = a.asking && s == Grant
 		a.peer.Resume(s == Refuse)
 	case s == Recall:
-		spare := max(a.balance-a.ledger.base, 0)
+		spare := max(a.balance-a.base, 0)
 		a.balance -= spare
 		a.peer.Signal(Return, spare)
 	case s == Ask && amount > 0 && a.need == 0:
@@ -149,9 +153,8 @@ func (a *Account) Handle(s Signal, amount int) bool {
 
 // updateLoan follows a change of outstanding or of the window.
 func (a *Account) updateLoan() {
-	l := a.ledger
-	loan := max(a.outstanding-l.base, 0)
-	l.free -= loan - a.loan
+	loan := max(a.outstanding-a.base, 0)
+	a.ledger.free -= loan - a.loan
 	a.loan, a.reviewBelow = loan, a.window/2
 	if loan > 0 {
 		a.reviewBelow = math.MaxInt // This keeps the pool up to date.

@@ -27,12 +27,14 @@ type sender struct {
 
 type receiverEnd struct{ *sender }
 
+// newModel has a third of its senders outside the world.
 func newModel(t *testing.T, limit, senders int) *model {
-	m := &model{t: t, ledger: NewLedger(limit, senders)}
-	for range senders {
+	ranks := senders - senders/3
+	m := &model{t: t, ledger: NewLedger(limit, ranks)}
+	for rank := range senders {
 		s := &sender{model: m}
-		NewLedger(limit, senders).Open(&s.account, s)
-		m.ledger.Open(&s.atReceiver, receiverEnd{s})
+		NewLedger(limit, ranks).Open(&s.account, s, rank)
+		m.ledger.Open(&s.atReceiver, receiverEnd{s}, rank)
 		m.senders = append(m.senders, s)
 	}
 	return m
@@ -147,8 +149,8 @@ func TestSteadyTrafficNeedsFewSignals(t *testing.T) {
 	for _, ranks := range []int{2, 1000, 100_000} {
 		m := newModel(t, 256<<20, 1)
 		s := m.senders[0]
-		NewLedger(256<<20, ranks).Open(&s.account, s)
-		NewLedger(256<<20, ranks).Open(&s.atReceiver, receiverEnd{s})
+		NewLedger(256<<20, ranks).Open(&s.account, s, 0)
+		NewLedger(256<<20, ranks).Open(&s.atReceiver, receiverEnd{s}, 0)
 		for range 100_000 {
 			s.send(400)
 			m.deliverAll()

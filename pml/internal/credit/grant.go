@@ -4,7 +4,7 @@ package credit
 
 // available returns the most that the peer can be granted.
 func (a *Account) available() int {
-	return max(a.ledger.base-a.outstanding, 0) + max(a.ledger.free, 0)
+	return max(a.base-a.outstanding, 0) + max(a.ledger.free, 0)
 }
 
 // review fills up a window that is half empty.
@@ -20,7 +20,7 @@ func (a *Account) review() {
 		a.grant(Grant, amount)
 		return
 	}
-	a.window = a.ledger.base // The pool is needed for messages.
+	a.window = a.base // The pool is needed for messages.
 	a.review()
 }
 
@@ -76,7 +76,7 @@ func (l *Ledger) recall() {
 	}
 	l.recalls = len(l.borrowers)
 	for _, a := range l.borrowers {
-		a.borrower, a.recalled, a.window = false, true, l.base
+		a.borrower, a.recalled, a.window = false, true, a.base
 		a.updateLoan()
 		a.peer.Signal(Recall, 0)
 	}

@@ -18,7 +18,8 @@ const maxBuffered = 64 << 10
 type Send struct {
 	Request *job.Request
 	Src     datatype.Buffer
-	Peer    int    // It is a world rank.
+	Peer    int    // It is a process.
+	Source  int    // It is this rank's number at the peer, which Admit fills in.
 	Context uint32 // It is the receiver's id for the context.
 	Tag     int
 	Mode    pml.Mode
@@ -45,8 +46,8 @@ type Gate struct {
 	env      job.Env
 	fabric   Fabric
 	ledger   *credit.Ledger
-	buffered int     // It is the size of the longest message that may take credit, or -1.
-	peers    []*peer // It is indexed by world rank, and a peer is nil until used.
+	buffered int                   // It is the size of the longest message that may take credit, or -1.
+	peers    job.PerProcess[*peer] // A peer is nil until used.
 
 	inbox  []Signal
 	outbox []outgoing
@@ -60,6 +61,7 @@ type outgoing struct {
 type peer struct {
 	gate    *Gate
 	rank    int
+	source  int // The peer knows this rank by this number.
 	account credit.Account
 	held    []Send // The first lacks credit, and the others keep their order behind it.
 }
@@ -67,7 +69,7 @@ type peer struct {
 // NewGate returns a rank's Gate.
 func NewGate(env job.Env, params *mca.Params, fabric Fabric) *Gate {
 	limit := credit.Limit.In(params)
-	g := &Gate{env: env, fabric: fabric, ledger: credit.NewLedger(limit, env.Size()), buffered: maxBuffered, peers: make([]*peer, env.Size())}
+	g := &Gate{env: env, fabric: fabric, ledger: credit.NewLedger(limit, env.Size()), buffered: maxBuffered}
 	if limit == 0 {
 		g.buffered = -1
 	}
@@ -75,23 +77,23 @@ func NewGate(env job.Env, params *mca.Params, fabric Fabric) *Gate {
 }
 
 func (g *Gate) peer(rank int) *peer {
-	if p := g.peers[rank]; p != nil {
-		return p
+	if rank >= len(g.peers) || g.peers[rank] == nil {
+		g.addPeer(rank)
 	}
-	return g.newPeer(rank)
+	return g.peers[rank]
 }
 
-func (g *Gate) newPeer(rank int) *peer {
-	p := &peer{gate: g, rank: rank}
-	g.ledger.Open(&p.account, p)
-	g.peers[rank] = p
-	return p
+func (g *Gate) addPeer(rank int) {
+	p := &peer{gate: g, rank: rank, source: g.env.NumberAt(rank)}
+	g.ledger.Open(&p.account, p, rank)
+	g.peers.Set(rank, p)
 }
 
 // Admit reports whether the caller is to transmit s now, and may make it synchronous. Otherwise the
 // Gate keeps it.
 func (g *Gate) Admit(s *Send) bool {
 	p := g.peer(s.Peer)
+	s.Source = p.source
 	if len(p.held) == 0 && p.pay(s) {
 		return true
 	}
@@ -150,7 +152,7 @@ func (p *peer) Resume(refused bool) {
 // Signal implements credit.Peer.
 func (p *peer) Signal(s credit.Signal, amount int) {
 	g := p.gate
-	g.outbox = append(g.outbox, outgoing{p.rank, Signal{int64(g.env.Rank()), int64(s), int64(amount)}})
+	g.outbox = append(g.outbox, outgoing{p.rank, Signal{int64(p.source), int64(s), int64(amount)}})
 	g.env.Engine().PollSoon()
 }
 
@@ -161,7 +163,7 @@ func (g *Gate) sendSignals() {
 	g.outbox = g.outbox[:0]
 }
 
-// Release notes that a message from a rank of the world has been received or dropped.
+// Release notes that a message from a process has been received or dropped.
 func (g *Gate) Release(source, size int) {
 	if size <= maxBuffered {
 		g.peer(source).account.Release(g.fabric.Cost(size))
@@ -181,7 +183,7 @@ func (g *Gate) Poll() (events int) {
 		if credit.Signal(s.Kind) == credit.Ask {
 			g.fabric.DropStale()
 		}
-		if uint64(s.From) >= uint64(len(g.peers)) || !g.peer(int(s.From)).account.Handle(credit.Signal(s.Kind), int(s.Amount)) {
+		if uint64(s.From) >= uint64(g.env.Processes()) || !g.peer(int(s.From)).account.Handle(credit.Signal(s.Kind), int(s.Amount)) {
 			g.env.Engine().Stop(fmt.Errorf("%w: a message about credit makes no sense: %+v", job.ErrPeerLost, s))
 		}
 	}

@@ -12,8 +12,8 @@ import (
 	"github.com/starling-mpi/starling/pml/internal/match"
 )
 
-// Members translates between a context's ranks and the world's. A message names its source by the
-// latter, so that its credit can be released even when its context is gone.
+// Members translates between a context's ranks and processes. A message names its source as a
+// process, so that its credit can be released even when its context is gone.
 type Members struct {
 	World   []int
 	byWorld []int32 // It lists the ranks sorted by World, and is made when first needed.
@@ -27,7 +27,7 @@ func (m *Members) Source(from int) int {
 	return m.World[from]
 }
 
-// Rank returns the member that is this rank of the world.
+// Rank returns the member that is this process.
 func (m *Members) Rank(source int) int {
 	if source < len(m.World) && m.World[source] == source {
 		return source
@@ -49,7 +49,7 @@ func (m *Members) search(source int) int {
 
 // A Claim is a message that the fabric has taken out of matching.
 type Claim struct {
-	job.Status        // Its Source is a world rank.
+	job.Status        // Its Source is a process.
 	Handle     uint64 // It is the layer's own.
 }
 

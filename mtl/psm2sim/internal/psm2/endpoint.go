@@ -71,7 +71,7 @@ type Endpoint struct {
 	config Config
 	mesh   *tcp.Mesh // It is nil in a job of one rank.
 	dial   func(rank int) link
-	peers  []*Peer // It is indexed by rank, and a peer is nil until used.
+	peers  job.PerProcess[*Peer] // A peer is nil until used.
 
 	posted       postedReceives
 	unexpected   unexpectedMessages
@@ -117,7 +117,6 @@ func newEndpoint(env job.Env, config Config) *Endpoint {
 		env:    env,
 		engine: env.Engine(),
 		config: config,
-		peers:  make([]*Peer, env.Size()),
 		delays: delays{latency: config.Latency, bandwidth: config.Bandwidth, epoch: time.Now()},
 	}
 }

@@ -31,7 +31,7 @@ type Peer struct {
 }
 
 func (e *Endpoint) peer(rank int) *Peer {
-	if p := e.peers[rank]; p != nil {
+	if p := e.peers.Get(rank); p != nil {
 		return p
 	}
 	p := &Peer{
@@ -43,7 +43,7 @@ func (e *Endpoint) peer(rank int) *Peer {
 	if e.env.Node(rank) == e.env.Node(e.env.Rank()) {
 		p.eagerLimit = EagerWithinNode
 	}
-	e.peers[rank] = p
+	e.peers.Set(rank, p)
 	return p
 }
 
@@ -59,6 +59,10 @@ func (e *Endpoint) transmit(p *packet) {
 func (e *Endpoint) depart(p *packet) {
 	to := p.peer
 	if to.link == nil {
+		if e.dial == nil {
+			e.env.Fail(to.rank, errors.New("a job of one rank has no port on the PSM2 fabric; use --mca pml ob1"))
+			return
+		}
 		to.link = e.dial(to.rank)
 	}
 	if to.backlog.push(p); to.backlog.first == p {
