@@ -31,7 +31,7 @@ var Framework = mca.NewFramework[Opener]("btl", "transports for pml/ob1").Agreed
 // Register adds a transport. Call it from an init function.
 func Register(c Component) { Framework.Register(c) }
 
-// A Module is an open transport.
+// A Module is an open transport. It may also be a Survivor.
 type Module interface {
 	// Start is called, without the lock, once all ranks have opened their transports. From then on
 	// the module takes frames from any peer, whether or not it was asked to Connect to that peer.

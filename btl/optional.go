@@ -1,5 +1,15 @@
 package btl
 
+// A Survivor is a Module that can go on when a peer has died. A job outlives a death only if all its
+// transports are Survivors.
+type Survivor interface {
+	Module
+	// Disconnect is called once for a dead peer, from a poll, whether or not the module reaches it. It delivers
+	// the frames that have arrived. From then on the module tells the Sink nothing of that peer, and
+	// touches no body that it was streaming to or from it.
+	Disconnect(peer int)
+}
+
 // A Streamer is an Endpoint that can send a long body straight from the caller's memory, as a
 // socket can. The Sink of its Module is then a StreamSink.
 type Streamer interface {

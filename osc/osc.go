@@ -3,9 +3,11 @@
 //
 // A component is opened, and puts its address (see job.Env); is started; and makes windows. It is
 // called without the engine's lock, from any number of goroutines, and may block. When the engine
-// stops, whatever blocks returns the engine's error. Arguments have been checked: ranks are in range,
-// buffers are valid, accesses are not empty and lie inside the target's memory, and operations are
-// built in and apply to their elements.
+// stops, whatever blocks returns the engine's error. If the job outlives a peer (see job.Engine.Losses),
+// a component fails what needs that peer, or else stops the engine.
+//
+// Arguments have been checked: ranks are in range, buffers are valid, accesses are not empty and lie
+// inside the target's memory, and operations are built in and apply to their elements.
 //
 // Operations must complete while their target makes no call, so a component serves them from a
 // job.Source.
@@ -35,7 +37,7 @@ func Register(c Component) { Framework.Register(c) }
 // A Module is an open component. It may also be a Drainer.
 type Module interface {
 	// Start is called once all ranks have opened the component, before the engine runs. A context
-	// that it takes from the messaging layer has the same id on all ranks.
+	// that it takes from the messaging layer has the same id on all ranks of the world.
 	Start(layer pml.Module) error
 	// NewWindow is called by all ranks of a group, and fails on all or on none.
 	NewWindow(g Group, spec Spec) (Window, error)

@@ -36,7 +36,7 @@ const (
 	AnyTag
 )
 
-// A Module is an open layer. It may also be a Drainer.
+// A Module is an open layer. It may also be a Drainer or a Survivor.
 type Module interface {
 	// Start is called once all ranks have opened the layer.
 	Start() error
@@ -57,6 +57,16 @@ type Drainer interface {
 	// Drain is called when all ranks have entered Finalize, and completes r when this rank is done.
 	// The engine goes on polling until all ranks are.
 	Drain(r *job.Request)
+}
+
+// A Survivor is a Module that can go on when a peer has died. Under any other, a death ends the job.
+type Survivor interface {
+	Module
+	// Disconnect is called once for a dead peer, from a poll. The layer takes what has arrived from it, and
+	// completes with loss.Err each operation that needs more of it, now and later: sends, and the receives
+	// and watches that name it or have matched a message whose data it still had. A receive's Status then
+	// has the source. Receives from AnySource stay posted.
+	Disconnect(loss job.Loss)
 }
 
 // Limits describes a layer.

@@ -86,6 +86,9 @@ func (m *module) Connect(peer int) (btl.Endpoint, btl.Limits, bool) {
 	return &endpoint{from: m.inbox, to: inboxOf(sibling)}, m.limits, true
 }
 
+// Disconnect makes the module a btl.Survivor. One poll empties the inbox.
+func (m *module) Disconnect(int) { m.Poll() }
+
 func (*module) Close() error { return nil }
 
 func (m *module) Poll() (events int) {

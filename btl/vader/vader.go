@@ -120,6 +120,21 @@ func (m *module) protocols() btl.Protocol {
 	return btl.ProtocolPipelined | btl.ProtocolRead | btl.ProtocolSplit
 }
 
+// Disconnect makes the module a btl.Survivor. A dead writer leaves its ring whole, as a frame shows only once it is complete.
+func (m *module) Disconnect(peer int) {
+	if m.segment == nil {
+		return
+	}
+	m.admitSenders()
+	if i := slices.IndexFunc(m.readers, func(r *reader) bool { return r.peer == peer }); i >= 0 {
+		for m.drain(m.readers[i]) > 0 {
+			continue
+		}
+		m.readers = slices.Delete(m.readers, i, i+1)
+	}
+	m.blocked = slices.DeleteFunc(m.blocked, func(e *endpoint) bool { return e.peer == peer })
+}
+
 func (m *module) Close() error {
 	if m.segment != nil {
 		m.copying.close()

@@ -184,6 +184,10 @@ const triesWhileReceiving = 16
 
 // Poll implements job.Source.
 func (w *Worker) Poll() int {
+	if losses := w.env.Engine().Losses(); len(losses) > 0 { // UCX would wait for a dead peer for ever.
+		w.env.Engine().Stop(losses[0].Err)
+		return 0
+	}
 	var tries C.uint = 1
 	if w.receives > w.listeners && w.maySpin {
 		tries = triesWhileReceiving

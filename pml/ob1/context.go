@@ -60,7 +60,11 @@ func (c *context) Probe(r *job.Request, from, tag int, claim bool) bool {
 }
 
 // Watch makes the context a pml.Watcher.
-func (c *context) Watch(r *job.Request, from, tag int) { c.probes.Add(match.KeyOf(from, tag), r) }
+func (c *context) Watch(r *job.Request, from, tag int) {
+	if !c.failIfLost(r, from) {
+		c.probes.Add(match.KeyOf(from, tag), r)
+	}
+}
 
 func (c *context) RecvClaimed(r *job.Request, dst datatype.Buffer) {
 	msg := c.m.claimed[r.Handle]

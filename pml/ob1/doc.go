@@ -3,7 +3,7 @@
 //
 // # Words
 //
-//   - A peer is a rank as this one sees it. The best transport that reaches it carries frames there, in order.
+//   - A peer is a process as this one sees it. The best transport that reaches it carries frames there, in order.
 //   - A context is one communicator's matching space. It holds the posted receives, which no message has
 //     matched, and the unexpected messages, which no receive has.
 //   - An envelope is what a message is matched by: context, source and tag.
@@ -40,6 +40,13 @@
 // posted receive can be canceled. An eager message completes it at once. After an RTS it awaits data, and
 // completes when every byte is in place. TryRecv skips these states if the peer's next frame is its message.
 //
+// # A peer's death
+//
+// If the job goes on (see package job), the transports first deliver what the peer had sent. Then its sends
+// fail in every state, as do the receives that await its data and the posted receives and probes that name
+// it, and its credit goes back to the pool. Its unexpected messages stay: an eager one can still be received,
+// and an RTS fails the receive that matches it. A receive from any source stays posted. See loss.go.
+//
 // # Invariants
 //
 //   - Envelopes leave for a peer in the order of their sends, and are matched as they arrive. That is
@@ -48,5 +55,6 @@
 //   - Every frame that arrives is taken at once, since the one that is awaited may be behind it. Credit
 //     bounds the data that is kept, and is released once, when its message is received or dropped.
 //   - A buffer that is exposed to a peer is withdrawn before its request completes.
-//   - Ids and spans from a peer are checked before use. A frame that makes no sense fails the job.
+//   - Ids and spans from a peer are checked before use. A frame that makes no sense counts as its
+//     sender's death.
 package ob1

@@ -12,7 +12,8 @@ import (
 // A peer is another rank, or this one, and what waits to go there.
 type peer struct {
 	m    *module
-	rank int
+	rank int   // It is a process.
+	lost error // It is nil while the peer lives.
 
 	transport *transport
 	endpoint  btl.Endpoint
@@ -73,8 +74,7 @@ func (m *module) connect(rank int) {
 		m.env.Rank(), m.env.Host(m.env.Rank()), strings.Join(tried, ", ")))
 }
 
-// noRoute is the endpoint of a peer that nothing reaches, for the moment until the caller sees that
-// the job has failed.
+// noRoute is the endpoint of a peer that is lost, or that nothing reaches.
 type noRoute struct{}
 
 func (noRoute) Reserve(int) []byte { return nil }
@@ -133,7 +133,7 @@ func (p *peer) flush() {
 		}
 		p.backlog.remove(&s.node)
 		if finished {
-			p.m.finishSend(s)
+			p.m.finishSend(s, nil)
 		}
 	}
 	p.refused = false

@@ -104,6 +104,21 @@ func (p *posted) take(k match.Key) (r *job.Request, dst datatype.Buffer) {
 	return r, dst
 }
 
+// from returns the receives that name a source.
+func (p *posted) from(source int) (requests []*job.Request) {
+	for _, receive := range p.front {
+		if receive.request != nil && p.frontKey.Source() == source {
+			requests = append(requests, receive.request)
+		}
+	}
+	for _, t := range p.tabled.all {
+		if t.request != nil && t.entry.Key().Source() == source {
+			requests = append(requests, t.request)
+		}
+	}
+	return requests
+}
+
 // withdraw removes a receive, and reports whether it was here.
 func (p *posted) withdraw(r *job.Request) bool {
 	if r.Handle < uint64(len(p.front)) && p.front[r.Handle].request == r {

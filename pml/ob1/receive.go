@@ -15,7 +15,9 @@ func (c *context) Recv(r *job.Request, dst datatype.Buffer, from, tag int) {
 		c.m.receiveStored(r, dst, msg)
 		return
 	}
-	c.posted.add(k, r, dst)
+	if !c.m.anyLost || !c.failIfLost(r, from) {
+		c.posted.add(k, r, dst)
+	}
 }
 
 // TryRecv implements pml.Shortcut. It takes the source's next frame straight from the transport, if
@@ -74,7 +76,7 @@ func receiveWhole(r *job.Request, dst datatype.Buffer, k match.Key, payload []by
 		truncate(r, len(payload), dst)
 		return
 	}
-	if bytes, ok := dst.Bytes(); ok { // UnpackAt does the same, at the cost of a call.
+	if bytes, ok := dst.Bytes(); ok { // UnpackAt, or a helper shared with TryRecv, would cost a call.
 		copy(bytes, payload)
 	} else {
 		dst.UnpackAt(payload, 0)

@@ -32,6 +32,9 @@ func (p *peer) accept(r *job.Request, dst datatype.Buffer, k match.Key, rts rtsH
 		p.ackAll(rts)
 		receiveWhole(r, dst, k, inline)
 		return
+	case p.lost != nil:
+		r.Complete(p.lost)
+		return
 	case rts.size > dst.Size():
 		p.ackAll(rts)
 		truncate(r, rts.size, dst)
@@ -86,9 +89,12 @@ func (p *peer) awaiting(id uint64, s span) *receive {
 
 // advanceReceive notes that n more bytes of a rendezvous are in place.
 func (m *module) advanceReceive(recv *receive, n int) {
-	if recv.remaining -= n; recv.remaining > 0 {
-		return
+	if recv.remaining -= n; recv.remaining == 0 {
+		m.finishReceive(recv, nil)
 	}
+}
+
+func (m *module) finishReceive(recv *receive, err error) {
 	p, r := recv.peer, recv.request
 	if recv.address != 0 {
 		p.copier.Withdraw(recv.address, true)
@@ -98,5 +104,5 @@ func (m *module) advanceReceive(recv *receive, n int) {
 	}
 	m.receives.put(recv.id)
 	*recv = receive{}
-	r.Complete(nil)
+	r.Complete(err)
 }

@@ -70,13 +70,17 @@ type send struct {
 }
 
 func (p *peer) startSend(r *job.Request, e envelope, src datatype.Buffer, mode pml.Mode) {
+	if p.lost != nil {
+		r.Complete(p.lost)
+		return
+	}
 	p.m.engine.PollSoon()
 	s, id := p.m.sends.get()
 	*s = send{node: node[send]{item: s}, id: id, request: r, peer: p, envelope: e, src: src, sync: mode&pml.Sync != 0}
 	if p.backlog.first == nil && !p.awaitsCredit(s) {
 		if started, finished := p.sendEnvelope(s, mode&pml.More != 0); started {
 			if finished {
-				p.m.finishSend(s)
+				p.m.finishSend(s, nil)
 			}
 			return
 		}
@@ -152,16 +156,16 @@ func (p *peer) handleReply(c control) bool {
 // advanceSend notes that the receiver will not need n more bytes.
 func (m *module) advanceSend(s *send, n int) {
 	if s.remaining -= n; s.remaining == 0 {
-		m.finishSend(s)
+		m.finishSend(s, nil)
 	}
 }
 
-func (m *module) finishSend(s *send) {
+func (m *module) finishSend(s *send, err error) {
 	if s.address != 0 {
 		s.peer.copier.Withdraw(s.address, false)
 	}
 	r := s.request
 	m.sends.put(s.id)
 	*s = send{}
-	r.Complete(nil)
+	r.Complete(err)
 }

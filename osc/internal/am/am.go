@@ -1,12 +1,18 @@
 // Package am implements windows with shared memory within a node, and elsewhere with active messages,
 // which the target's engine handles. It is all of osc/pt2pt, and what UCX has no operation for in osc/ucx.
 //
-// All windows of a rank share one matching context and one posted receive, so a poll costs the same
-// however many there are. What a rank has for a peer forms one stream of records (wire.go), which the
-// peer handles in order. So updates are ordered, and a reply acknowledges every request before it.
+// What a rank has for a peer forms one stream of records (wire.go), which the peer handles in order. So
+// updates are ordered, and a reply acknowledges every request before it.
+//
+// All windows within the world share one Module, with one matching context and one posted receive, so a poll
+// costs the same however many there are. A window that reaches beyond the world has a Module of its own, as its
+// ranks agree on no other numbering than the window's, and on no context id.
+//
+// If the job outlives a peer, the records that it had sent are handled, and then all that waits for it fails (loss.go).
 package am
 
 import (
+	"cmp"
 	"slices"
 	"sync"
 
@@ -15,21 +21,26 @@ import (
 	"github.com/starling-mpi/starling/pml"
 )
 
-// A Module serves one rank's windows. The engine's lock guards it.
+// A Module serves the windows that share a context. The engine's lock guards it.
 type Module struct {
-	env     job.Env
-	engine  *job.Engine
-	context pml.Context
+	env       job.Env
+	engine    *job.Engine
+	layer     pml.Module
+	context   pml.Context
+	processes []int // It has the process of each rank of the context, and is nil until the Module listens.
 
 	windows map[uint32]*Window
 	nextID  uint32
 
-	peers   []*peer // They are indexed by world rank, and nil until used.
+	peers   []*peer // They are indexed by rank in the context, and nil until used.
 	unsent  []*peer // These may have an open batch.
 	unacked []*peer // These may have requests to acknowledge.
 	sends   []send
 	spare   [][]byte // These are empty batches.
 	inbox   inbox
+
+	losses int   // The Module has seen this many of the engine's.
+	dying  []int // These ranks are lost, but may have batches left.
 
 	lockers    map[uint64]*job.Request // These wait for locks, and are keyed by ticket.
 	nextTicket uint64
@@ -61,21 +72,16 @@ func (m *Module) Start(layer pml.Module) (err error) {
 	if err := m.engine.Err(); err != nil {
 		return err
 	}
+	m.layer = layer
 	m.context, err = layer.NewContext()
 	return err
 }
 
-// listen waits for the first window, so that a program without any pays nothing.
-func (m *Module) listen() {
-	if m.peers != nil {
-		return
-	}
-	world := make([]int, m.env.Size())
-	for rank := range world {
-		world[rank] = rank
-	}
-	m.context.Bind(m.env.Rank(), world, slices.Repeat([]uint32{m.context.ID()}, len(world)))
-	m.peers = make([]*peer, len(world))
+// listen binds the context and begins to take batches. It waits for the first window, so that a program
+// without any pays nothing.
+func (m *Module) listen(rank int, processes []int, ids []uint32) {
+	m.context.Bind(rank, processes, ids)
+	m.processes, m.peers = processes, make([]*peer, len(processes))
 	m.inbox.buffer = make([]byte, maxBatch)
 	m.receiveBatch()
 	m.engine.Register(m)
@@ -90,6 +96,9 @@ func (m *Module) peer(rank int) *peer {
 
 // Poll implements job.Source.
 func (m *Module) Poll() (events int) {
+	if len(m.engine.Losses()) > m.losses {
+		m.noteLosses()
+	}
 	for events < stepsPerPoll && m.inbox.ready() && m.engine.Err() == nil {
 		events++
 		if !m.advanceInbox() {
@@ -126,6 +135,9 @@ func (m *Module) post(src datatype.Buffer, to, tag int) *job.Request {
 }
 
 func (m *Module) newRequest(direction job.Direction, peer int) *job.Request {
+	if peer != pml.AnySource {
+		peer = m.processes[peer]
+	}
 	request := m.engine.NewRequest()
 	request.Call = job.Call{Name: "one-sided access", Direction: direction, Peer: peer}
 	return request
@@ -171,8 +183,8 @@ func (m *Module) newBatch() []byte {
 	return batch
 }
 
-// flushAll needs the engine's lock.
-func (m *Module) flushAll() error {
+// flushAll flushes all live peers, and fails for a lost one only if it is among the members. It needs the engine's lock.
+func (m *Module) flushAll(members []int) (err error) {
 	type awaitedAck struct {
 		peer     *peer
 		position uint64
@@ -187,9 +199,13 @@ func (m *Module) flushAll() error {
 		acks = append(acks, awaitedAck{p, p.issued})
 	}
 	for _, ack := range acks {
-		if err := ack.peer.awaitAck(ack.position); err != nil {
-			return err
+		failure := ack.peer.awaitAck(ack.position)
+		if failure != nil && ack.peer.lost == nil {
+			return failure
+		}
+		if failure != nil && slices.Contains(members, ack.peer.rank) {
+			err = failure
 		}
 	}
-	return m.engine.Err()
+	return cmp.Or(m.engine.Err(), err)
 }

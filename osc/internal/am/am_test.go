@@ -32,13 +32,10 @@ const margin, windowSize = 64, 256
 func newRig() *rig {
 	g := &rig{memory: shm.OnHeap(windowSize + 2*margin)}
 	g.module = &Module{env: g, engine: &job.NewDriver(job.Alone).Engine, context: g, windows: map[uint32]*Window{}}
-	g.module.windows[0] = &Window{module: g.module, own: &part{new(control), g.memory[margin:][:windowSize]}}
+	g.module.windows[0] = &Window{module: g.module, own: &part{new(control), g.memory[margin:][:windowSize], 0}}
 	return g
 }
 
-func (*rig) Rank() int                 { return 0 }
-func (*rig) Size() int                 { return 2 }
-func (*rig) ID() uint32                { return 0 }
 func (*rig) Bind(int, []int, []uint32) {}
 
 func (g *rig) Fail(_ int, cause error) {
@@ -59,9 +56,11 @@ func (g *rig) Recv(r *job.Request, dst datatype.Buffer, _, _ int) {
 	}
 }
 
+func (g *rig) listen() { g.module.listen(0, []int{0, 1}, nil) }
+
 func (g *rig) deliver(batches ...[]byte) {
 	g.batches = batches
-	g.module.listen()
+	g.listen()
 	for events := 1; events > 0; {
 		events = g.module.engine.Poll()
 	}
@@ -124,7 +123,7 @@ func TestARecordIsPutOffWhileAnotherRankAccumulates(t *testing.T) {
 	own := g.module.windows[0].own
 	require.True(t, own.tryLockAccumulate())
 	g.batches = [][]byte{encode(record{kind: kindElements, code: sum}, 5)}
-	g.module.listen()
+	g.listen()
 	g.module.engine.Poll()
 	require.Zero(t, own.memory[0])
 	own.unlockAccumulate()
@@ -148,7 +147,7 @@ func TestAFloodWaitsForASilentTarget(t *testing.T) {
 	g := newRig()
 	g.deliver()
 	g.module.engine.Register(stopAtWait{g.module.peer(1)})
-	w := &Window{module: g.module, world: []int{0, 1}, ids: []uint32{0, 0}}
+	w := &Window{module: g.module, members: []int{0, 1}, ids: []uint32{0, 0}}
 	var err error
 	for puts := 0; puts < maxCredit && err == nil; puts++ {
 		err = w.Put(datatype.Slice(g.memory[:8]), osc.Place{Rank: 1})

@@ -44,7 +44,11 @@ func (m *Module) advanceInbox() bool {
 	}
 	if err != nil {
 		in.rest = nil
-		m.env.Fail(in.from.rank, fmt.Errorf("bad one-sided message: %w", err))
+		if process := m.processes[in.from.rank]; m.engine.Lost(process) != nil {
+			in.from.lose(m.engine.Lost(process))
+		} else {
+			m.env.Fail(process, fmt.Errorf("bad one-sided message: %w", err))
+		}
 	}
 	if in.receive == nil {
 		m.receiveBatch()
@@ -53,8 +57,12 @@ func (m *Module) advanceInbox() bool {
 }
 
 func (m *Module) receiveBatch() {
+	from := pml.AnySource
+	if len(m.dying) > 0 {
+		from = m.dying[0]
+	}
 	m.inbox.detached.kind = 0
-	m.receive(datatype.Slice(m.inbox.buffer), pml.AnySource, tagBatch)
+	m.receive(datatype.Slice(m.inbox.buffer), from, tagBatch)
 }
 
 // receivePayload holds up the inbox until a record's detached payload is in dst.
@@ -75,8 +83,12 @@ func (m *Module) takeMessage() error {
 	status, err := m.engine.Release(in.receive)
 	in.receive = nil
 	switch {
+	case errors.Is(err, job.ErrCanceled): // noteLosses wants another source.
+		return nil
 	case in.detached.kind == 0:
-		in.from, in.rest = m.peer(status.Source), in.buffer[:status.Bytes]
+		if in.from = m.peer(status.Source); in.from.lost == nil { // Otherwise the stream has a gap.
+			in.rest = in.buffer[:status.Bytes]
+		}
 	case err == nil && status.Bytes != in.detached.length:
 		return fmt.Errorf("a payload has %d bytes in place of %d", status.Bytes, in.detached.length)
 	case err == nil && in.detached.kind == kindReply:

@@ -11,6 +11,9 @@ import (
 
 // A rank that maps a part takes its lock with one atomic instruction, if it is free and nobody is
 // queued. All others queue at the part's owner, whose engine takes the lock for them in turn.
+//
+// A lock does not record its holders. So once a rank of the window has died, the owner refuses those who
+// would have to wait.
 
 // A lockWord counts the shared holders, below two flags.
 type lockWord struct{ atomic.Uint64 }
@@ -93,7 +96,7 @@ func (w *Window) Unlock(rank int, exclusive bool) error {
 	defer w.leave()
 	p.request(&h)
 	p.sendBatch()
-	return w.module.engine.Err()
+	return p.err()
 }
 
 func (w *Window) serveLock(from *peer, h *record) error {
@@ -108,23 +111,35 @@ func (w *Window) serveLock(from *peer, h *record) error {
 		}
 		lock.release(h.exclusive)
 	}
-	served := 0
-	for ; served < len(w.lockers) && lock.tryAcquire(w.lockers[served].exclusive, 0); served++ {
-		next := w.lockers[served]
-		next.peer.write(&record{kind: kindGranted, operand: next.ticket})
+	w.serveLockers()
+	return nil
+}
+
+func (w *Window) serveLockers() {
+	lock, served := &w.own.lock, 0
+	for _, next := range w.lockers {
+		if lock.tryAcquire(next.exclusive, 0) {
+			next.peer.write(&record{kind: kindGranted, operand: next.ticket})
+		} else if w.memberLost {
+			next.peer.write(&record{kind: kindRefused, operand: next.ticket})
+		} else {
+			break
+		}
+		served++
 	}
 	if w.lockers = slices.Delete(w.lockers, 0, served); len(w.lockers) == 0 {
 		lock.And(^uint64(lockQueued))
 	}
-	return nil
 }
 
-func (m *Module) takeGrant(ticket uint64) error {
+var errRefused = fmt.Errorf("%w: the lock is taken, and a rank of the window that may hold it has died", job.ErrPeerLost)
+
+func (m *Module) endLock(ticket uint64, err error) error {
 	granted := m.lockers[ticket]
 	if granted == nil {
 		return fmt.Errorf("nobody waits for a lock with ticket %d", ticket)
 	}
 	delete(m.lockers, ticket)
-	granted.Complete(nil)
+	granted.Complete(err)
 	return nil
 }

@@ -18,13 +18,14 @@ import (
 type part struct {
 	*control
 	memory []byte
+	viewer int // It is that rank.
 }
 
 // A control holds the words that go with a part, each in a cache line of its own.
 type control struct {
 	lock           lockWord
 	_              [cpu.LineSize - 8]byte
-	accumulateLock atomic.Uint64 // It is 1 while someone updates elements that are not words.
+	accumulateLock atomic.Uint64 // It names the holder, who updates elements that are not words.
 	_              [cpu.LineSize - 8]byte
 }
 
@@ -37,7 +38,7 @@ const maxNodeBytes = 1 << 60
 func (w *Window) allocate(g osc.Group, sizes []int) error {
 	env := w.module.env
 	var ranks, worldRanks []int
-	for rank, worldRank := range w.world {
+	for rank, worldRank := range g.WorldRanks() {
 		if env.Node(worldRank) == env.Node(env.Rank()) {
 			ranks, worldRanks = append(ranks, rank), append(worldRanks, worldRank)
 		}
@@ -73,7 +74,7 @@ func (w *Window) allocate(g osc.Group, sizes []int) error {
 	bytes := w.segment.Bytes()
 	for i, rank := range ranks {
 		end := offsets[i] + sizes[rank]
-		w.parts[rank] = &part{shm.At[control](bytes[i*controlSize:]), bytes[offsets[i]:end:end]}
+		w.parts[rank] = &part{shm.At[control](bytes[i*controlSize:]), bytes[offsets[i]:end:end], g.Rank()}
 	}
 	return nil
 }
@@ -100,15 +101,18 @@ func checkAffordable(size int) error {
 	return unix.Munmap(probe)
 }
 
-func (c *control) tryLockAccumulate() bool {
-	return c.accumulateLock.Load() == 0 && c.accumulateLock.CompareAndSwap(0, 1)
+func holder(rank int) uint64 { return uint64(rank) + 1 }
+
+func (p *part) tryLockAccumulate() bool {
+	return p.accumulateLock.Load() == 0 && p.accumulateLock.CompareAndSwap(0, holder(p.viewer))
 }
+
 func (c *control) unlockAccumulate() { c.accumulateLock.Store(0) }
 
-// lockAccumulate spins, since the lock is held for microseconds, unless its holder has died with the job.
-func (c *control) lockAccumulate(job context.Context) error {
+// lockAccumulate spins, since the lock is held for microseconds, or until its holder's death is known.
+func (p *part) lockAccumulate(job context.Context) error {
 	const spinsPerYield = 32
-	for spins := 1; !c.tryLockAccumulate(); spins++ {
+	for spins := 1; !p.tryLockAccumulate(); spins++ {
 		cpu.Pause()
 		if spins%spinsPerYield == 0 {
 			if job.Err() != nil {

@@ -1,6 +1,7 @@
 package am
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/starling-mpi/starling/datatype"
@@ -18,7 +19,8 @@ const (
 // A peer is this rank's stream to another rank, or to itself, and what it keeps of that rank's stream.
 type peer struct {
 	module *Module
-	rank   int // It is a rank in the world.
+	rank   int   // It is a rank in the Module's context.
+	lost   error // It is set once the stream of a dead peer has ended.
 
 	batch   []byte // It is sent when it is full, when someone waits, or at the next poll.
 	unsent  bool   // The peer is in Module.unsent.
@@ -112,8 +114,10 @@ func (p *peer) awaitCredit() error {
 			return err
 		}
 	}
-	return p.module.engine.Err()
+	return p.err()
 }
+
+func (p *peer) err() error { return cmp.Or(p.module.engine.Err(), p.lost) }
 
 func (p *peer) sync() {
 	p.write(&record{kind: kindSync})
@@ -132,6 +136,9 @@ func (p *peer) requestAck(position uint64) {
 func (p *peer) awaitAck(position uint64) error {
 	if p.acked >= position {
 		return nil
+	}
+	if p.lost != nil {
+		return p.err()
 	}
 	p.requestAck(position)
 	request := p.module.newRequest(job.FromPeer, p.rank)

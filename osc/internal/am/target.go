@@ -25,7 +25,9 @@ func (p *peer) handle(h *record, payload []byte) error {
 		p.elementParts = append(cpu.GrowPreemptible(p.elementParts, len(payload)), payload...)
 		return nil
 	case kindGranted:
-		return p.module.takeGrant(h.operand)
+		return p.module.endLock(h.operand, nil)
+	case kindRefused:
+		return p.module.endLock(h.operand, errRefused)
 	}
 	w := p.module.windows[h.window]
 	if w == nil {

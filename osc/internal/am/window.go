@@ -3,6 +3,7 @@ package am
 import (
 	"context"
 	"encoding/binary"
+	"slices"
 
 	"github.com/starling-mpi/starling/job"
 	"github.com/starling-mpi/starling/osc"
@@ -10,31 +11,39 @@ import (
 
 // A Window implements osc.Window.
 type Window struct {
-	module  *Module
-	world   []int
-	id      uint32
-	ids     []uint32 // Each rank has its own id for the window.
-	parts   []*part  // They are nil for ranks that only messages reach.
-	own     *part
-	segment job.Segment // It is nil unless the memory is allocated.
+	module      *Module
+	members     []int // It has each rank's rank in the Module's context.
+	id          uint32
+	ids         []uint32 // Each rank has its own id for the window.
+	parts       []*part  // They are nil for ranks that only messages reach.
+	own         *part
+	beyondWorld bool        // The Module is the window's own.
+	segment     job.Segment // It is nil unless the memory is allocated.
 
 	// The engine's lock guards these.
-	sending int      // It counts the unfinished sends from the window's memory.
-	lockers []locker // These wait for this rank's lock, in order of arrival.
+	sending    int      // It counts the unfinished sends from the window's memory.
+	lockers    []locker // These wait for this rank's lock, in order of arrival.
+	memberLost bool
 }
 
 // NewWindow is that of osc.Module.
 func (m *Module) NewWindow(g osc.Group, spec osc.Spec) (*Window, error) {
-	w := &Window{module: m, world: g.WorldRanks(), parts: make([]*part, len(spec.Sizes))}
+	w := &Window{module: m, members: g.WorldRanks(), parts: make([]*part, len(spec.Sizes))}
+	if w.beyondWorld = slices.Max(w.members) >= m.env.Size(); w.beyondWorld {
+		w.module, w.members = New(m.env), upTo(len(w.members))
+	}
 	var err error
 	if spec.Allocate {
 		err = w.allocate(g, spec.Sizes)
 	} else {
-		w.parts[g.Rank()] = &part{new(control), spec.Memory}
+		w.parts[g.Rank()] = &part{new(control), spec.Memory, g.Rank()}
+	}
+	if err == nil && w.beyondWorld {
+		err = w.module.Start(m.layer)
 	}
 	if err == nil {
 		w.own = w.parts[g.Rank()]
-		err = m.add(w)
+		err = w.module.add(w)
 	}
 	ids, err := g.Exchange(binary.LittleEndian.AppendUint32(nil, w.id), err)
 	if err != nil {
@@ -44,7 +53,22 @@ func (m *Module) NewWindow(g osc.Group, spec osc.Spec) (*Window, error) {
 	for _, id := range ids {
 		w.ids = append(w.ids, binary.LittleEndian.Uint32(id))
 	}
+	if w.beyondWorld {
+		m.engine.Lock()
+		defer m.engine.Unlock()
+		if m.engine.Err() == nil {
+			w.module.listen(g.Rank(), g.WorldRanks(), w.ids)
+		}
+	}
 	return w, nil
+}
+
+func upTo(n int) []int {
+	ranks := make([]int, n)
+	for rank := range ranks {
+		ranks[rank] = rank
+	}
+	return ranks
 }
 
 func (m *Module) add(w *Window) error {
@@ -53,7 +77,11 @@ func (m *Module) add(w *Window) error {
 	if err := m.engine.Err(); err != nil {
 		return err
 	}
-	m.listen()
+	if w.beyondWorld {
+		m.nextID = m.context.ID() // The exchange of the window's ids then serves for the context's too.
+	} else if m.processes == nil {
+		m.listen(m.env.Rank(), upTo(m.env.Size()), slices.Repeat([]uint32{m.context.ID()}, m.env.Size()))
+	}
 	for m.windows[m.nextID] != nil {
 		m.nextID++
 	}
@@ -88,6 +116,13 @@ func (w *Window) remove() {
 	if m.windows[w.id] == w {
 		delete(m.windows, w.id)
 	}
+	if w.beyondWorld && m.context != nil && m.engine.Err() == nil {
+		if !m.inbox.ready() {
+			m.context.Cancel(m.inbox.receive)
+		}
+		m.context.Free()
+		m.engine.Unregister(m)
+	}
 }
 
 type sendsDone struct{ w *Window }
@@ -115,7 +150,7 @@ func (w *Window) Memory(rank int) (bytes []byte, atomics bool) {
 // enter takes the engine's lock, for the caller to release, and returns the stream to a rank.
 func (w *Window) enter(rank int) *peer {
 	w.module.engine.Lock()
-	return w.module.peer(w.world[rank])
+	return w.module.peer(w.members[rank])
 }
 
 func (w *Window) leave() { w.module.engine.Unlock() }
@@ -137,5 +172,5 @@ func (w *Window) Flush(rank int) error {
 func (w *Window) FlushAll() error {
 	w.module.engine.Lock()
 	defer w.leave()
-	return w.module.flushAll()
+	return w.module.flushAll(w.members)
 }

@@ -45,6 +45,7 @@ const (
 	kindType                        // slot, payload: the last part
 	kindLock                        // window, exclusive, operand: a ticket
 	kindGranted                     // operand: the ticket
+	kindRefused                     // operand: the ticket
 	kindUnlock                      // window, exclusive
 	kindLockIsFree                  // window: a rank that maps it has unlocked it, and saw waiters
 	kindElementPart                 // payload: a part of an element that fits no record; it stands in for the next payload of kindElements

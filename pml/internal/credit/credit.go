@@ -22,6 +22,7 @@ package credit
 
 import (
 	"math"
+	"slices"
 
 	"github.com/starling-mpi/starling/mca"
 )
@@ -101,6 +102,18 @@ func (l *Ledger) Open(a *Account, peer Peer, process int) {
 		a.base, a.balance, a.outstanding, a.window = l.base, l.base, l.base, l.base
 	}
 	a.updateLoan()
+}
+
+// Close takes back the credit of a peer that has died. Its messages that are still kept count no longer,
+// but may be released as before.
+func (a *Account) Close() {
+	l, isClosed := a.ledger, func(other *Account) bool { return other == a }
+	l.borrowers, l.askers = slices.DeleteFunc(l.borrowers, isClosed), slices.DeleteFunc(l.askers, isClosed)
+	a.outstanding, a.window = 0, 0
+	a.updateLoan()
+	if a.recalled {
+		a.returned(0)
+	}
 }
 
 // Covers reports whether this rank may Spend that much.

@@ -1,6 +1,9 @@
 package match
 
-import "github.com/starling-mpi/starling/job"
+import (
+	"github.com/starling-mpi/starling/job"
+	"github.com/starling-mpi/starling/pml"
+)
 
 // Probes holds the requests of pml.Watcher.Watch. A message finds them by its key, so its cost does
 // not depend on how many wait.
@@ -45,10 +48,13 @@ func (p *Probes) Cancel(r *job.Request) bool {
 }
 
 // Close completes all with job.ErrClosed.
-func (p *Probes) Close() {
+func (p *Probes) Close() { p.Fail(pml.AnySource, job.ErrClosed) }
+
+// Fail completes those that name a source with err. AnySource stands for all.
+func (p *Probes) Fail(source int, err error) {
 	for _, w := range p.all {
-		if w.request != nil {
-			p.complete(w, job.ErrClosed)
+		if w.request != nil && (source == pml.AnySource || source == w.entry.key.Source()) {
+			p.complete(w, err)
 		}
 	}
 }
