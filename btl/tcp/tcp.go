@@ -69,6 +69,9 @@ func (m *module) Connect(peer int) (btl.Endpoint, btl.Limits, bool) {
 	return btl.Streamer(m.mesh.Connect(peer)), m.limits, true
 }
 
+// Disconnect makes the module a btl.Survivor.
+func (m *module) Disconnect(peer int) { m.mesh.Disconnect(peer) }
+
 func (m *module) Close() error {
 	m.mesh.Close()
 	return nil

@@ -80,7 +80,9 @@ func (m *Module) Start(layer pml.Module) (err error) {
 // listen binds the context and begins to take batches. It waits for the first window, so that a program
 // without any pays nothing.
 func (m *Module) listen(rank int, processes []int, ids []uint32) {
-	m.context.Bind(rank, processes, ids)
+	if m.engine.Err() == nil {
+		m.context.Bind(rank, processes, ids)
+	}
 	m.processes, m.peers = processes, make([]*peer, len(processes))
 	m.inbox.buffer = make([]byte, maxBatch)
 	m.receiveBatch()

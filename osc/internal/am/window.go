@@ -56,9 +56,7 @@ func (m *Module) NewWindow(g osc.Group, spec osc.Spec) (*Window, error) {
 	if w.beyondWorld {
 		m.engine.Lock()
 		defer m.engine.Unlock()
-		if m.engine.Err() == nil {
-			w.module.listen(g.Rank(), g.WorldRanks(), w.ids)
-		}
+		w.module.listen(g.Rank(), g.WorldRanks(), w.ids)
 	}
 	return w, nil
 }
