@@ -1,5 +1,12 @@
 package btl
 
+import (
+	"io"
+
+	"github.com/starling-mpi/starling/job"
+	"github.com/starling-mpi/starling/mca"
+)
+
 // A Survivor is a Module that can go on when a peer has died. A job outlives a death only if all its
 // transports are Survivors.
 type Survivor interface {
@@ -72,4 +79,18 @@ type Copier interface {
 	Read(dst []byte, address uint64, offset int) error
 	// Write copies src to an offset in memory that the peer has exposed as writable.
 	Write(address uint64, offset int, src []byte) error
+}
+
+type nodeKey struct{}
+
+// ServeNode is for the Opener of a transport that reaches every rank of this node, once it is sure to succeed.
+// Those of lower priority, which are opened later, then know that they are not needed there.
+func ServeNode(env job.Env) {
+	_, _ = env.Shared(nodeKey{}, func() (io.Closer, error) { return io.NopCloser(nil), nil }) // This cannot fail.
+}
+
+// NodeIsServed reports whether a transport has called ServeNode.
+func NodeIsServed(env job.Env) bool {
+	_, err := env.Shared(nodeKey{}, func() (io.Closer, error) { return nil, mca.ErrUnavailable })
+	return err == nil
 }

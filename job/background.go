@@ -1,14 +1,13 @@
 package job
 
 import (
-	"errors"
 	"fmt"
 	"runtime"
 	"sync/atomic"
-	"syscall"
 	"time"
 
 	"github.com/starling-mpi/starling/internal/sys/cpu"
+	"github.com/starling-mpi/starling/internal/sys/fdlimit"
 	"github.com/starling-mpi/starling/internal/sys/poller"
 )
 
@@ -138,10 +137,7 @@ func (e *Engine) arm() bool {
 			continue
 		}
 		if err := e.background.watch(fd); err != nil {
-			if errors.Is(err, syscall.EMFILE) {
-				err = fmt.Errorf("%w, so raise ulimit -Hn", err)
-			}
-			e.Stop(fmt.Errorf("cannot wait for messages: %w", err))
+			e.Stop(fmt.Errorf("cannot wait for messages: %w", fdlimit.Advise(err)))
 			return false
 		}
 	}

@@ -4,7 +4,6 @@ package self
 
 import (
 	"io"
-	"slices"
 
 	"github.com/starling-mpi/starling/btl"
 	"github.com/starling-mpi/starling/job"
@@ -31,20 +30,15 @@ type module struct {
 	listening       bool
 }
 
-// othersRequested reports whether the user's list names another transport that this program has.
-func othersRequested(params *mca.Params) bool {
-	return slices.ContainsFunc(btl.Framework.Requested(params), func(name string) bool {
-		_, linked := btl.Framework.Lookup(name)
-		return linked && name != "self"
-	})
-}
-
 func open(env job.Env, params *mca.Params) (btl.Module, error) {
 	m := &module{
 		env:             env,
 		limits:          btl.Limits{MaxFrame: maxFrame, Eager: eagerLimit.In(params), Protocols: btl.ProtocolRead},
 		inbox:           inboxOf(env),
-		reachesSiblings: !othersRequested(params),
+		reachesSiblings: !btl.Framework.RequestsOtherThan(params, "self"),
+	}
+	if m.reachesSiblings && env.Engine().Oversubscription() == job.AmongGoroutines {
+		btl.ServeNode(env)
 	}
 	env.Engine().Lock()
 	defer env.Engine().Unlock()

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/starling-mpi/starling/btl"
+	"github.com/starling-mpi/starling/internal/bootstrap/tcpconn"
 	"github.com/starling-mpi/starling/internal/tcp"
 	"github.com/starling-mpi/starling/mca"
 )
@@ -16,10 +17,10 @@ const logConnections = 20
 var (
 	ifInclude = mca.List("btl_tcp_if_include", nil,
 		"the only interfaces or address blocks to use between hosts, such as eth0,ib*,10.1.0.0/16").
-		Check(tcp.CheckEntries).Level(1)
+		Check(tcpconn.CheckEntries).Level(1)
 	ifExclude = mca.List("btl_tcp_if_exclude", nil,
 		"interfaces or address blocks not to use between hosts, such as docker0,172.16.0.0/12").
-		Check(tcp.CheckEntries).Level(1)
+		Check(tcpconn.CheckEntries).Level(1)
 	portMin = mca.Int("btl_tcp_port_min_v4", 1024,
 		"first port to listen on, for IPv6 too; unless this or the range is set, the kernel picks a port").
 		Range(1, math.MaxUint16).Level(2)
@@ -43,7 +44,7 @@ func configure(params *mca.Params) (tcp.Config, error) {
 		MaxFrame:      maxSendSize.In(params),
 		Timeout:       timeout.In(params),
 		Encrypt:       tcp.Encrypt.In(params),
-		Interfaces:    tcp.Filter{Entries: ifInclude.In(params), Name: ifInclude.Name()},
+		Interfaces:    tcpconn.Filter{Entries: ifInclude.In(params), Name: ifInclude.Name()},
 		SendBuffer:    sendBuffer.In(params),
 		ReceiveBuffer: receiveBuffer.In(params),
 		Logf:          func(format string, args ...any) { btl.Framework.Logf(params, logConnections, "tcp: "+format, args...) },
@@ -53,10 +54,10 @@ func configure(params *mca.Params) (tcp.Config, error) {
 			return config, fmt.Errorf("%s (%s) and %s (%s) are both set; keep one of them",
 				ifInclude.Name(), ifInclude.Source(params), ifExclude.Name(), ifExclude.Source(params))
 		}
-		config.Interfaces = tcp.Filter{Entries: excluded, Exclude: true, Name: ifExclude.Name()}
+		config.Interfaces = tcpconn.Filter{Entries: excluded, Exclude: true, Name: ifExclude.Name()}
 	}
 	if portMin.IsSet(params) || portRange.IsSet(params) {
-		config.Ports = tcp.PortRange{First: portMin.In(params), Count: portRange.In(params), Name: portRange.Name()}
+		config.Ports = tcpconn.PortRange{First: portMin.In(params), Count: portRange.In(params), Name: portRange.Name()}
 	}
 	return config, nil
 }

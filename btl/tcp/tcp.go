@@ -7,7 +7,6 @@ package tcp
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/starling-mpi/starling/btl"
 	"github.com/starling-mpi/starling/internal/tcp"
@@ -30,7 +29,7 @@ func open(env job.Env, params *mca.Params) (btl.Module, error) {
 	if err != nil {
 		return nil, err
 	}
-	if !needed(env, params) {
+	if !needed(env) {
 		return nil, fmt.Errorf("%w: no rank needs it, so no port is opened", mca.ErrUnavailable)
 	}
 	mesh, err := tcp.Open(env, config)
@@ -40,17 +39,14 @@ func open(env job.Env, params *mca.Params) (btl.Module, error) {
 	return &module{env.Rank(), mesh, btl.Limits{MaxFrame: config.MaxFrame, Eager: eagerLimit.In(params)}}, nil
 }
 
-// needed is false only when it is certain that better transports reach every rank. Of a transport
-// from outside Starling there is no telling whom it will reach.
-func needed(env job.Env, params *mca.Params) bool {
+// needed is false only when it is certain that better transports reach every rank.
+func needed(env job.Env) bool {
 	for rank := range env.Size() {
 		if env.Node(rank) != env.Node(env.Rank()) {
 			return true
 		}
 	}
-	tried := btl.Framework.Tried(params)
-	better := tried[:max(slices.Index(tried, "tcp"), 0)]
-	return env.Size() > 1 && !slices.Contains(better, "vader")
+	return env.Size() > 1 && !btl.NodeIsServed(env)
 }
 
 func (m *module) Start(sink btl.Sink) error {

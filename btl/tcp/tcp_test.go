@@ -32,7 +32,7 @@ func load(settings string, log io.Writer) (*mca.Params, error) {
 	return mca.Load(sources)
 }
 
-// openRankZero opens the transport in a job of some size, and returns what it logs and notices.
+// openRankZero opens the transports in a job of some size. It returns what they log and notice, and this one's error.
 func openRankZero(t *testing.T, size int, settings string) (output string, err error) {
 	var text strings.Builder
 	params, err := load(settings+" btl_base_verbose=20", &text)
@@ -48,9 +48,18 @@ func openRankZero(t *testing.T, size int, settings string) (output string, err e
 	}
 	joining.Wait()
 	require.NotContains(t, envs, nil)
-	module, err := open(envs[0], params)
-	if err == nil {
-		t.Cleanup(func() { require.NoError(t, module.Close()) })
+	opened, _ := mca.OpenAll(btl.Framework, params, func(c btl.Component) (btl.Module, error) {
+		if c.Open == nil {
+			return nil, mca.ErrUnavailable
+		}
+		module, failure := c.Open(envs[0], params)
+		if c.Name == "tcp" {
+			err = failure
+		}
+		return module, failure
+	})
+	for _, o := range opened {
+		t.Cleanup(func() { require.NoError(t, o.Module.Close()) })
 	}
 	return text.String(), err
 }
@@ -66,9 +75,9 @@ func TestListensOnlyWhenNeeded(t *testing.T) {
 		{2, "btl=outside,vader,tcp", false},
 		{1, "btl=self,tcp", false},
 		{2, "btl=self,tcp", true},
-		{2, "btl=^sm", true},
+		{2, "btl=^sm", false}, // Within one process, self reaches all.
 		{2, "btl=self,outside,tcp", true},
-		{2, "btl_tcp_priority=70", true},
+		{2, "btl=self,sm,tcp btl_tcp_priority=70", true},
 		{3, "mpi_pretend_nodes=a:2,b", true},
 	} {
 		output, err := openRankZero(t, tc.size, tc.settings)

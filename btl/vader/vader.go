@@ -65,6 +65,7 @@ func open(env job.Env, params *mca.Params) (btl.Module, error) {
 	if env.Engine().Oversubscription() == job.AmongGoroutines && len(btl.Framework.Requested(params)) == 0 {
 		return nil, fmt.Errorf("%w: the ranks are in one process", mca.ErrUnavailable)
 	}
+	btl.ServeNode(env)
 	return m, nil
 }
 

@@ -2,6 +2,7 @@ package ucx
 
 import (
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -12,6 +13,14 @@ import (
 
 // sysClasses is where the kernel lists devices.
 const sysClasses = "/sys/class"
+
+type workerKey struct{}
+
+// InUse reports whether a component has opened the rank's Worker.
+func InUse(env job.Env) bool {
+	_, err := env.Shared(workerKey{}, func() (io.Closer, error) { return nil, mca.ErrUnavailable })
+	return err == nil
+}
 
 // NoticeUnused tells the user why UCX was passed over, if this host has an RDMA adapter. The job would
 // otherwise run over TCP, many times slower, with nothing to show for it.

@@ -49,8 +49,6 @@ type Worker struct {
 	draining draining
 }
 
-type workerKey struct{}
-
 // Open returns the rank's Worker, and publishes its address if it is new. Unless the user requires
 // UCX, Open declines hosts without the hardware for it, and every error wraps mca.ErrUnavailable.
 func Open(env job.Env, params *mca.Params, required bool) (*Worker, error) {

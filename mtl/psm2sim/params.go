@@ -3,6 +3,7 @@ package psm2sim
 import (
 	"time"
 
+	"github.com/starling-mpi/starling/internal/bootstrap/tcpconn"
 	"github.com/starling-mpi/starling/internal/tcp"
 	"github.com/starling-mpi/starling/job"
 	"github.com/starling-mpi/starling/mca"
@@ -19,7 +20,7 @@ var (
 	bandwidth = mca.Size("mtl_psm2sim_bandwidth", 0, "bytes a second that a rank can send, and as many that it can receive; 0 is no limit").
 			Level(1)
 	ifInclude = mca.List("mtl_psm2sim_if_include", nil, "the only interfaces or address blocks that carry the simulated fabric between hosts").
-			Check(tcp.CheckEntries).Level(2)
+			Check(tcpconn.CheckEntries).Level(2)
 	sizeLimit = mca.Size("mtl_psm2sim_size_limit", psm2.SizeLimit, "sends and receive buffers of this size or more are refused").
 			Range(4<<10, psm2.SizeLimit)
 	hardwareContexts = mca.Int("mtl_psm2sim_hardware_contexts", 160, "hardware contexts of a node; each serves up to 8 ranks").
@@ -42,7 +43,7 @@ func configure(env job.Env, params *mca.Params) (config psm2.Config, err error) 
 		HardwareContexts: hardwareContexts.In(params),
 		Latency:          latency.In(params),
 		Bandwidth:        bandwidth.In(params),
-		Interfaces:       tcp.Filter{Entries: ifInclude.In(params), Name: ifInclude.Name()},
+		Interfaces:       tcpconn.Filter{Entries: ifInclude.In(params), Name: ifInclude.Name()},
 		Encrypt:          tcp.Encrypt.In(params),
 		Logf: func(format string, args ...any) {
 			mtl.Framework.Logf(params, logConnections, "psm2sim: "+format, args...)

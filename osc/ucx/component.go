@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/starling-mpi/starling/internal/ucx"
 	"github.com/starling-mpi/starling/job"
 	"github.com/starling-mpi/starling/mca"
 	"github.com/starling-mpi/starling/osc"
@@ -21,12 +22,11 @@ func init() {
 	osc.Register(osc.Component{Name: name, Priority: 60, Help: "windows through UCX's put, get and atomics", Open: open})
 }
 
-func open(env job.Env, params *mca.Params, layer string) (osc.Module, error) {
-	requested := osc.Framework.Requested(params)
-	named := slices.Contains(requested, name)
-	if !named && layer != name {
-		return nil, fmt.Errorf("%w: it is chosen only by name, or with pml ucx", mca.ErrUnavailable)
+func open(env job.Env, params *mca.Params, _ string) (osc.Module, error) {
+	named := slices.Contains(osc.Framework.Requested(params), name)
+	if !named && !ucx.InUse(env) {
+		return nil, fmt.Errorf("%w: it is chosen only by name, or where the messaging layer uses UCX", mca.ErrUnavailable)
 	}
-	// A list that also names pt2pt, which runs anywhere, only states a preference.
-	return openModule(env, params, named && !slices.Contains(requested, "pt2pt"))
+	// A list that also names another component only states a preference.
+	return openModule(env, params, named && !osc.Framework.RequestsOtherThan(params, name))
 }

@@ -33,5 +33,5 @@ func openOrExplain(env job.Env, params *mca.Params) (pml.Module, error) {
 // required reports whether the user insists on UCX. A list that also names other layers only states
 // a preference.
 func required(params *mca.Params) bool {
-	return slices.Contains(pml.Framework.Requested(params), name) && len(pml.Framework.Tried(params)) == 1
+	return slices.Contains(pml.Framework.Requested(params), name) && !pml.Framework.RequestsOtherThan(params, name)
 }

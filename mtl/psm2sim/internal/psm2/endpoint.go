@@ -16,6 +16,7 @@ import (
 	"io"
 	"time"
 
+	"github.com/starling-mpi/starling/internal/bootstrap/tcpconn"
 	"github.com/starling-mpi/starling/internal/tcp"
 	"github.com/starling-mpi/starling/job"
 )
@@ -60,7 +61,7 @@ type Config struct {
 
 	// Encrypt, Interfaces and Logf are those of tcp.Config.
 	Encrypt    string
-	Interfaces tcp.Filter
+	Interfaces tcpconn.Filter
 	Logf       func(format string, args ...any)
 }
 
