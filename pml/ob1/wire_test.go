@@ -122,3 +122,12 @@ func FuzzDeliver(f *testing.F) {
 		}
 	})
 }
+
+func TestADeathStopsTheEngineUnlessAllTransportsSurvive(t *testing.T) {
+	env, err := jobenv.Join(jobenv.InProcess(inprocess.Conns(1))[0], nil)
+	require.NoError(t, err)
+	m := newModule(env, nil)
+	m.transports = []*transport{{name: "drain", module: drain{}}}
+	m.Disconnect(job.Loss{Process: 1, Err: job.ErrPeerLost})
+	require.Equal(t, job.ErrPeerLost, m.engine.Err())
+}

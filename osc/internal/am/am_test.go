@@ -131,6 +131,16 @@ func TestARecordIsPutOffWhileAnotherRankAccumulates(t *testing.T) {
 	require.EqualValues(t, 5, own.memory[0])
 }
 
+func TestADeadRanksAccumulateLockIsFreed(t *testing.T) {
+	w := newRig().module.windows[0]
+	w.members, w.parts = []int{4, 5, 6}, []*part{w.own, nil, nil}
+	require.True(t, (&part{w.own.control, nil, 2}).tryLockAccumulate())
+	w.loseMember(5)
+	require.False(t, w.own.tryLockAccumulate(), "its holder lives")
+	w.loseMember(6)
+	require.True(t, w.own.tryLockAccumulate())
+}
+
 // stopAtWait is a Source that stops the engine once an origin waits for a peer.
 type stopAtWait struct{ *peer }
 

@@ -130,6 +130,12 @@ func TestLimitHoldsAndCreditComesBack(t *testing.T) {
 				t.Fatalf("seed %d: %d bytes are kept under a limit of %d", seed, kept, limit)
 			}
 		}
+		if last := len(m.senders) - 1; last > 0 && seed%3 == 0 { // A sender dies, perhaps owing a Return.
+			dead := m.senders[last]
+			m.senders = m.senders[:last]
+			dead.atReceiver.Close()
+			dead.receive(len(dead.kept))
+		}
 		m.deliverAll()
 		for _, s := range m.senders {
 			require.Empty(t, s.waiting, "seed %d", seed)
