@@ -62,7 +62,7 @@ type task struct {
 	*workload
 	text  string
 	n     int
-	table bool // no N was given
+	table bool // No N was given.
 }
 
 func parseTask(arg string) (task, error) {

@@ -9,7 +9,7 @@ import (
 
 const (
 	batches       = 5
-	shortestBatch = 0.025 // seconds
+	shortestBatch = 0.025 // It counts seconds.
 )
 
 // A round does a workload once, and returns how many operations that held.

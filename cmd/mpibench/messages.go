@@ -145,7 +145,7 @@ func (b *bench) inGoroutines(repeats, operations int, step func(tag int) error) 
 }
 
 func latencyInGoroutines(b *bench) round {
-	const spacing = 128 // as far apart as two threads' stacks, for the cache
+	const spacing = 128 // Like two threads' stacks, the buffers then share no cache line.
 	data := buffer[byte](b.n * spacing)
 	return b.inGoroutines(goroutineBounces, 2, func(tag int) error {
 		mine := mpi.Slice(data[tag*spacing:][:8])

@@ -22,8 +22,8 @@ type tuner struct {
 	world   *mpi.Comm
 	forcer  *forcer
 	out     io.Writer
-	largest int           // the bytes of the longest buffer
-	batch   time.Duration // the shortest time that is worth measuring
+	largest int           // The longest buffer has this many bytes.
+	batch   time.Duration // It is the shortest time that is worth measuring.
 }
 
 // tuneMain adds its component only now, so that no workload ever runs with it.

@@ -4,10 +4,10 @@ import "github.com/starling-mpi/starling/mpi"
 
 // A collective is one that tuned has a choice of algorithms for.
 type collective struct {
-	name    string // in rules files
+	name    string // Rules files use it.
 	call    func(c *mpi.Comm, dst, src *blocks) error
-	perRank bool // its buffers have a block for each rank, and not just one
-	empty   bool // it has no buffers
+	perRank bool // Its buffers have a block for each rank, and not just one.
+	empty   bool // It has no buffers.
 	tested  tested
 	// loose says that ranks can leave a call before others have entered it. Calls in a row would then
 	// overlap, and a chain would seem as quick as one of its links.
@@ -20,7 +20,7 @@ type tested int
 const (
 	wholeBuffer tested = iota
 	oneBlock
-	noBytes // nothing that grows with the buffers, so one algorithm must serve all sizes
+	noBytes // The rules see no length, so one algorithm must serve all sizes.
 )
 
 // blocks is a buffer, and its equal parts.

@@ -16,7 +16,7 @@ import (
 const (
 	forcerName = "tune"
 	tunedName  = "tuned"
-	builtIn    = "ignore" // the choice of algorithm that leaves it to tuned's table
+	builtIn    = "ignore" // This choice leaves the algorithm to tuned's table.
 	useRules   = "coll_tuned_use_dynamic_rules"
 )
 
@@ -27,9 +27,9 @@ var withoutRules = mpi.WithParam(useRules, "0")
 // for a job, so it opens tuned again with other ones. It also sees which algorithms really run.
 type forcer struct {
 	env    job.Env
-	params []catalog.Param // tuned's
-	next   coll.Module     // for the communicator that is being made
-	ran    choice          // the first since it was cleared
+	params []catalog.Param // They are tuned's.
+	next   coll.Module     // It serves the communicator that is being made.
+	ran    choice          // It is the first since the field was cleared.
 }
 
 // A choice is the component that has taken a call, and its algorithm.
@@ -107,7 +107,7 @@ func (f *forcer) force(world *mpi.Comm, c *collective, algorithm string) (*mpi.C
 	if err != nil {
 		return nil, err
 	}
-	tuned, _ := coll.Framework.Lookup(tunedName) // which package mpi links
+	tuned, _ := coll.Framework.Lookup(tunedName) // Package mpi links it.
 	if f.next, err = tuned.Open(f.env, params); err != nil {
 		return nil, err
 	}

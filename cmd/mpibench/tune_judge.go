@@ -7,8 +7,8 @@ import (
 )
 
 const (
-	clearGain = 0.9  // of the other's time, at most
-	noLoss    = 1.03 // likewise
+	clearGain = 0.9  // A clear winner takes at most this share of the other's time.
+	noLoss    = 1.03 // Up to this share of the other's time is no loss.
 )
 
 // beats reports whether t is faster by more than noise: by a tenth, and with all its batches but one
@@ -20,7 +20,7 @@ func (t timing) beats(other timing) bool {
 // A verdict is what to do about a survey.
 type verdict struct {
 	survey
-	picks []int // a candidate for each size; nil to keep the default
+	picks []int // It has a candidate for each size, and is nil to keep the default.
 }
 
 func (s survey) judge() verdict {

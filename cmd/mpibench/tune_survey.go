@@ -21,12 +21,12 @@ type survey struct {
 
 type surveyed struct {
 	bytes   int
-	timings []timing // by candidate
+	timings []timing // They are indexed by candidate.
 }
 
 type timing struct {
 	choice
-	micros [batches]float64 // ascending
+	micros [batches]float64 // They ascend.
 }
 
 func (t timing) median() float64 { return t.micros[batches/2] }
@@ -45,7 +45,7 @@ func (t tuner) survey(c *collective) (s survey, err error) {
 		return func() (int, error) {
 			err := c.call(comm, dst, src)
 			if c.loose && err == nil {
-				err = t.world.Barrier() // the same for all candidates
+				err = t.world.Barrier() // It costs all candidates the same.
 			}
 			return 1, err
 		}

@@ -32,7 +32,7 @@ var workloads = []workload{
 type scale struct {
 	unit        string
 	least, most int
-	steps       []int // of a table
+	steps       []int // A table has a row for each.
 }
 
 var (

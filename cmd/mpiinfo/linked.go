@@ -2,6 +2,6 @@ package main
 
 // mpiinfo describes whatever it links.
 import (
-	_ "github.com/starling-mpi/starling/internal/launcher/mpirun" // the launcher's parameters
-	_ "github.com/starling-mpi/starling/mpi"                      // every built-in component
+	_ "github.com/starling-mpi/starling/internal/launcher/mpirun" // It declares the launcher's parameters.
+	_ "github.com/starling-mpi/starling/mpi"                      // It links every built-in component.
 )

@@ -45,7 +45,7 @@ func run(args, environ []string, stdout, stderr io.Writer) error {
 	if len(options) == 1 && isOption("version", "V")(options[0]) {
 		return mca.WriteInfo(stdout, nil, options...)
 	}
-	if len(settings) > 0 { // without any, under mpirun, the job's own stay in force
+	if len(settings) > 0 { // Without any, under mpirun, the job's own stay in force.
 		environ = slices.Concat(environ, mcatext.Environ(settings, nil))
 	}
 	params, err := mca.Load(mca.Sources{Environ: environ, Log: stderr})
