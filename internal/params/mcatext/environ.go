@@ -39,12 +39,6 @@ func encode(settings []Setting) string {
 	return strings.Join(fields, " ")
 }
 
-// An Environment is a list of NAME=VALUE entries.
-type Environment []string
-
-// Settings is [FromVariables].
-func (env Environment) Settings() []Setting { return FromVariables(proc.Environ(env)) }
-
 // FromVariables returns the parameters that variables set. Open MPI 5 takes those of its launcher from
 // PRTE_MCA_NAME.
 func FromVariables(env proc.Environ) []Setting {
