@@ -5,39 +5,52 @@
 package collectives
 
 import (
+	"maps"
 	"runtime"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/starling-mpi/starling/datatype"
 	"github.com/starling-mpi/starling/mpi"
 )
 
+// newBuffer returns blocks of cells, which lie one after the other or as the columns of a matrix.
+func newBuffer(blocks, cells int, columns bool) mpi.Buffer {
+	type cell = [2]uint32
+	if !columns {
+		return mpi.Slice(make([]cell, blocks*cells))
+	}
+	column := datatype.Resized(0, 8, datatype.Vector(cells, 1, blocks+1, datatype.Of[cell]()))
+	return datatype.View(make([]cell, (blocks+1)*cells), 0, blocks, column)
+}
+
 // reusedCalls returns a call of each collective on Buffers that are made once.
-func reusedCalls(world *mpi.Comm, l layout, cells int) map[string]func() error {
-	n, op := world.Size(), operations[0].op
-	dst, src := newRegion(l, 1, cells).buffer, newRegion(l, 1, cells).buffer
-	in, out := newRegion(l, n, cells), newRegion(l, n, cells)
+func reusedCalls(world *mpi.Comm, cells int, columns bool) map[string]func() error {
+	n, op := world.Size(), mpi.Sum
+	dst, src := newBuffer(1, cells, columns), newBuffer(1, cells, columns)
+	in, out, block := newBuffer(n, cells, columns), newBuffer(n, cells, columns), src.Count()
 	var dsts, srcs []mpi.Buffer
 	var counts []int
 	for rank := range n {
-		dsts, srcs, counts = append(dsts, in.block(rank)), append(srcs, out.block(rank)), append(counts, src.Count())
+		dsts, srcs, counts = append(dsts, in.Sub(rank*block, block)), append(srcs, out.Sub(rank*block, block)), append(counts, block)
 	}
 	return map[string]func() error{
 		"barrier":              world.Barrier,
 		"bcast":                func() error { return world.Bcast(dst, 1) },
-		"gather":               func() error { return world.Gather(in.buffer, src, 1) },
+		"gather":               func() error { return world.Gather(in, src, 1) },
 		"gatherv":              func() error { return world.Gatherv(dsts, src, 1) },
-		"scatter":              func() error { return world.Scatter(dst, out.buffer, 1) },
+		"scatter":              func() error { return world.Scatter(dst, out, 1) },
 		"scatterv":             func() error { return world.Scatterv(dst, srcs, 1) },
-		"allgather":            func() error { return world.Allgather(in.buffer, src) },
+		"allgather":            func() error { return world.Allgather(in, src) },
 		"allgatherv":           func() error { return world.Allgatherv(dsts, src) },
-		"alltoall":             func() error { return world.Alltoall(in.buffer, in.buffer) },
+		"alltoall":             func() error { return world.Alltoall(in, in) },
 		"alltoallv":            func() error { return world.Alltoallv(dsts, srcs) },
 		"reduce":               func() error { return world.Reduce(dst, src, op, 1) },
 		"allreduce":            func() error { return world.Allreduce(dst, src, op) },
-		"reduce_scatter":       func() error { return world.ReduceScatter(dst, out.buffer, counts, op) },
-		"reduce_scatter_block": func() error { return world.ReduceScatter(dst, out.buffer, nil, op) },
+		"reduce_scatter":       func() error { return world.ReduceScatter(dst, out, counts, op) },
+		"reduce_scatter_block": func() error { return world.ReduceScatter(dst, out, nil, op) },
 		"scan":                 func() error { return world.Scan(dst, src, op) },
 		"exscan":               func() error { return world.Exscan(dst, src, op) },
 	}
@@ -60,17 +73,17 @@ func countAllocating(runs int, f func()) (count int) {
 }
 
 // checkAllocations counts on rank 0 what all ranks of the process allocate.
-func checkAllocations(t *testing.T, s setup, l layout, cells int) {
+func checkAllocations(t *testing.T, s setup, cells int, columns bool) {
 	const runs = 30
 	t.Run(s.name, func(t *testing.T) {
 		s.launch(t, 5, func(t *testing.T, world *mpi.Comm, _ *observer) {
-			calls := reusedCalls(world, l, cells)
-			for _, c := range collectives {
-				if !s.covers(c.name) {
+			calls := reusedCalls(world, cells, columns)
+			for _, name := range slices.Sorted(maps.Keys(calls)) {
+				if !s.plan().Covers(name) {
 					continue
 				}
 				round := func() { // The barrier keeps any rank from running ahead and piling up messages.
-					if err := calls[c.name](); err != nil {
+					if err := calls[name](); err != nil {
 						t.Fatal(err)
 					}
 					if err := world.Barrier(); err != nil {
@@ -81,7 +94,7 @@ func checkAllocations(t *testing.T, s setup, l layout, cells int) {
 					round()
 				}
 				if world.Rank() == 0 {
-					require.Less(t, countAllocating(runs, round), runs/2, c.name)
+					require.Less(t, countAllocating(runs, round), runs/2, name)
 				} else {
 					for range runs {
 						round()
@@ -94,10 +107,10 @@ func checkAllocations(t *testing.T, s setup, l layout, cells int) {
 }
 
 func TestBlockingCollectivesDoNotAllocate(t *testing.T) {
-	checkAllocations(t, setup{name: "small"}, layouts[0], 1)
-	checkAllocations(t, setup{name: "large"}, layouts[0], 5000)
-	checkAllocations(t, setup{name: "columns"}, layouts[2], 67)
+	checkAllocations(t, setup{name: "small"}, 1, false)
+	checkAllocations(t, setup{name: "large"}, 5000, false)
+	checkAllocations(t, setup{name: "columns"}, 67, true)
 	for _, s := range tunedSetups() {
-		checkAllocations(t, s, layouts[2], 30)
+		checkAllocations(t, s, 30, true)
 	}
 }

@@ -4,16 +4,16 @@ import (
 	"fmt"
 	"testing"
 
-	"github.com/starling-mpi/starling/coll"
+	"github.com/starling-mpi/starling/coll/colltest"
 )
 
 // onNodes returns a setup with ranks on pretend nodes. inOrder says that each has a run of ranks, and
 // so that coll/han must take operations that do not commute.
 func onNodes(nodes string, inOrder bool, ranks ...int) setup {
 	s := setup{name: nodes, ranks: ranks, collectives: []string{"barrier", "bcast", "reduce", "allreduce", "allgather"}}
-	s.checkChoice = func(c collective, s scenario, got choice) error {
-		reduces := c.kind == coll.Reduce || c.kind == coll.Allreduce
-		if applies := inOrder || !reduces || s.operation.commutative; applies != (got.component == "han") {
+	s.checkChoice = func(c colltest.Call, got choice) error {
+		reduces := c.Collective == "reduce" || c.Collective == "allreduce"
+		if applies := inOrder || !reduces || c.Commutative; applies != (got.component == "han") {
 			return fmt.Errorf("%v ran", got)
 		}
 		return nil
@@ -50,7 +50,7 @@ func TestHanAsProcesses(t *testing.T) {
 
 func TestHanNeedsTwoLevels(t *testing.T) {
 	for _, s := range []setup{onNodes("a", true, 3), onNodes("a,b,c", true, 3)} {
-		s.calls, s.checkChoice = 2, func(_ collective, _ scenario, got choice) error {
+		s.calls, s.checkChoice = 2, func(_ colltest.Call, got choice) error {
 			if got.component == "han" {
 				return fmt.Errorf("%v ran", got)
 			}

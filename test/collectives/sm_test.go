@@ -10,7 +10,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/starling-mpi/starling/coll"
+	"github.com/starling-mpi/starling/coll/colltest"
 	"github.com/starling-mpi/starling/internal/testkit/testenv"
 	"github.com/starling-mpi/starling/mpi"
 )
@@ -18,7 +18,7 @@ import (
 // inSharedMemory returns a setup in which coll/sm has its segment from the first call, and takes every call.
 func inSharedMemory(name string) setup {
 	s := setup{name: name, collectives: []string{"barrier", "bcast", "reduce", "allreduce", "allgather", "alltoall"}}
-	s.checkChoice = func(_ collective, _ scenario, got choice) error {
+	s.checkChoice = func(_ colltest.Call, got choice) error {
 		if got.component != "sm" || got.algorithm == "messages" {
 			return fmt.Errorf("%v ran", got)
 		}
@@ -31,7 +31,7 @@ func inSharedMemory(name string) setup {
 func smUsing(algorithm string, ranks, sizes []int) setup {
 	s := inSharedMemory(algorithm)
 	s.collectives, s.ranks, s.sizes = []string{"reduce", "allreduce"}, ranks, sizes
-	s.checkChoice = func(_ collective, _ scenario, got choice) error {
+	s.checkChoice = func(_ colltest.Call, got choice) error {
 		if got != (choice{"sm", algorithm}) {
 			return fmt.Errorf("%v ran", got)
 		}
@@ -171,12 +171,12 @@ func TestSMRoundsAlike(t *testing.T) {
 func TestSMDeclines(t *testing.T) {
 	long := setup{name: "long blocks with one reader", collectives: []string{"bcast", "allgather", "alltoall"},
 		ranks: []int{2, 3}, sizes: []int{8, 9, 32, 33}}.with("coll_sm_setup_after", "0").with("coll_sm_pair_limit", "64")
-	long.checkChoice = func(c collective, s scenario, got choice) error {
+	long.checkChoice = func(c colltest.Call, got choice) error {
 		longest := 8
-		if c.kind != coll.Bcast { // Ranks in one process share cores.
+		if c.Collective != "bcast" { // Ranks in one process share cores.
 			longest = 32
 		}
-		if declines := s.cells > longest && (s.ranks == 2 || c.kind == coll.Alltoall); declines != (got.component == "tuned") {
+		if declines := c.Cells > longest && (c.Ranks == 2 || c.Collective == "alltoall"); declines != (got.component == "tuned") {
 			return fmt.Errorf("%v ran", got)
 		}
 		return nil

@@ -4,10 +4,9 @@ import (
 	"fmt"
 	"maps"
 	"runtime/debug"
-	"slices"
 	"testing"
 
-	"github.com/starling-mpi/starling/internal/testkit/testenv"
+	"github.com/starling-mpi/starling/coll/colltest"
 	"github.com/starling-mpi/starling/internal/testkit/testfabric"
 	"github.com/starling-mpi/starling/mpi"
 )
@@ -17,31 +16,27 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-var (
-	allRanks = []int{1, 2, 3, 4, 5, 6, 7, 8, 9, 16, 17}
-	// smallSizes are in cells a block: none, one, fewer than the ranks, and several segments of
-	// segmentBytes, both whole and with a rest.
-	smallSizes = []int{0, 1, 5, 48, 67}
-)
+var allRanks = []int{1, 2, 3, 4, 5, 6, 7, 8, 9, 16, 17}
 
-// segmentBytes is a segment size for smallSizes. It is not a whole number of cells.
+// segmentBytes is a segment size for colltest's default sizes. It is not a whole number of cells.
 const segmentBytes = "100"
 
 // A setup is a set of parameters under which collectives are checked.
 type setup struct {
-	name        string
-	params      map[string]string
-	collectives []string // These are names, and nil means all.
-	ranks       []int    // If nil, it is allRanks.
-	sizes       []int    // If nil, it is smallSizes.
-	// calls is how many scenarios a collective gets, whose sizes take turns. With 0 it is enough for
-	// every root, size and layout, and in a long run for every combination in scenarioCycle.
-	calls      int
-	processes  bool
-	largeCases bool // The known cases that take megabytes run too.
+	name      string
+	params    map[string]string
+	ranks     []int // If nil, it is allRanks.
+	processes bool
+
+	// These are as in colltest.Plan.
+	collectives []string
+	sizes       []int
+	calls       int
+	largeCases  bool
+
 	// checkChoice returns what is wrong with the choice that was made for a call on two or more ranks. If
 	// nil, any choice will do.
-	checkChoice func(c collective, s scenario, got choice) error
+	checkChoice func(c colltest.Call, got choice) error
 }
 
 // with returns s with one more parameter.
@@ -52,8 +47,8 @@ func (s setup) with(name, value string) setup {
 	return s
 }
 
-func (s setup) covers(collective string) bool {
-	return s.collectives == nil || slices.Contains(s.collectives, collective)
+func (s setup) plan() colltest.Plan {
+	return colltest.Plan{Collectives: s.collectives, Sizes: s.sizes, Calls: s.calls, LargeCases: s.largeCases}
 }
 
 // check runs each setup's collectives against the model, and then the known cases.
@@ -86,47 +81,20 @@ func (s setup) launch(t *testing.T, ranks int, body func(*testing.T, *mpi.Comm, 
 }
 
 func (s setup) checkRank(t *testing.T, world *mpi.Comm, w *observer) {
-	sizes, calls := s.sizes, s.calls
-	if sizes == nil {
-		sizes = smallSizes
-	}
-	if calls == 0 {
-		if calls = max(world.Size(), 12); testenv.Long() {
-			calls = scenarioCycle
+	plan := s.plan()
+	plan.Around = func(c colltest.Call, run func() error) error {
+		w.take()
+		err := run()
+		got := w.take()
+		if err != nil {
+			return fmt.Errorf("by %v: %w", got, err)
 		}
-	}
-	for _, c := range collectives {
-		if !s.covers(c.name) {
-			continue
+		if s.checkChoice == nil || c.Ranks == 1 {
+			return nil
 		}
-		for i := range calls {
-			serial := 5*world.Size() + i // Short runs on different ranks thus meet different combinations.
-			scenario := newScenario(serial, world.Size(), sizes[(i+i/len(sizes))%len(sizes)])
-			if err := s.try(c, scenario, world, w); err != nil {
-				t.Fatalf("%s with %v: %v", c.name, scenario, err)
-			}
-		}
+		return s.checkChoice(c, got)
 	}
-	for _, known := range knownCases {
-		if s.covers(known.collective) && slices.Contains(known.ranks, world.Size()) && (s.largeCases || !known.large) {
-			known.run(t, world)
-		}
-	}
-}
-
-func (s setup) try(c collective, scenario scenario, world *mpi.Comm, w *observer) error {
-	trial := newTrial(scenario, world)
-	if err := c.run(trial); err != nil {
-		return err
-	}
-	got := w.take()
-	if err := trial.verify(); err != nil {
-		return fmt.Errorf("by %v: %w", got, err)
-	}
-	if s.checkChoice == nil || world.Size() == 1 {
-		return nil
-	}
-	return s.checkChoice(c, scenario, got)
+	plan.Check(t, world)
 }
 
 // TestDefaults checks what a user gets without parameters, at sizes on both sides of the tables' limits.

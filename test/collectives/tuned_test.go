@@ -3,24 +3,27 @@ package collectives
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"testing"
 
+	"github.com/starling-mpi/starling/coll/colltest"
 	"github.com/starling-mpi/starling/internal/testkit/testenv"
+	"github.com/starling-mpi/starling/mpi"
 )
 
 // A forced is one of Open MPI's algorithms, and what should come of asking for it.
 type forced struct {
 	name    string
-	runs    string              // This algorithm stands in, if it has another name.
-	applies func(scenario) bool // It is nil if the algorithm always applies.
+	runs    string                   // This algorithm stands in, if it has another name.
+	applies func(colltest.Call) bool // It is nil if the algorithm always applies.
 }
 
-func powerOfTwo(s scenario) bool { return slices.Contains([]int{2, 4, 8, 16}, s.ranks) }
-func evenRanks(s scenario) bool  { return s.ranks%2 == 0 }
-func twoRanks(s scenario) bool   { return s.ranks == 2 }
-func commutes(s scenario) bool   { return s.operation.commutative }
+func powerOfTwo(c colltest.Call) bool { return slices.Contains([]int{2, 4, 8, 16}, c.Ranks) }
+func evenRanks(c colltest.Call) bool  { return c.Ranks%2 == 0 }
+func twoRanks(c colltest.Call) bool   { return c.Ranks == 2 }
+func commutes(c colltest.Call) bool   { return c.Commutative }
 
 // tunedAlgorithms lists each collective's algorithms in the order of their numbers, from 1.
 var tunedAlgorithms = map[string][]forced{
@@ -51,98 +54,111 @@ var tunedAlgorithms = map[string][]forced{
 }
 
 // checkChoice demands the algorithm wherever it applies, and another elsewhere.
-func (f forced) checkChoice(_ collective, s scenario, got choice) error {
+func (f forced) checkChoice(c colltest.Call, got choice) error {
 	want := choice{"tuned", cmp.Or(f.runs, f.name)}
-	if applies := f.applies == nil || f.applies(s); (got == want) != applies {
+	if applies := f.applies == nil || f.applies(c); (got == want) != applies {
 		return fmt.Errorf("%v ran; %s was forced, and it is %t that it applies", got, f.name, applies)
 	}
 	return nil
 }
 
-// force returns the setup that asks for an algorithm by the given name or number.
-func (f forced) force(collective, value string) setup {
-	param := "coll_tuned_" + collective + "_algorithm"
-	s := setup{name: collective + "/" + f.name, collectives: []string{collective}, checkChoice: f.checkChoice}.with(param, value)
-	switch collective {
-	case "bcast", "reduce":
-		return s.with(param+"_segmentsize", segmentBytes).with(param+"_tree_fanout", "3").with(param+"_chain_fanout", "3")
-	case "allreduce":
-		return s.with(param+"_segmentsize", "20") // A phase has a segment for each rank.
-	case "alltoall":
-		return s.with(param+"_max_requests", "3")
+// forcing returns the setup that forces the nth algorithm, from 0, of each collective that has so many. One job thus
+// checks many. value gives the parameter's value for it.
+func forcing(algorithms map[string][]forced, n int, value func(forced) string) setup {
+	s := setup{name: fmt.Sprint("algorithm_", n+1), checkChoice: func(c colltest.Call, got choice) error {
+		return algorithms[c.Collective][n].checkChoice(c, got)
+	}}
+	for collective, list := range algorithms {
+		if n < len(list) {
+			s.collectives = append(s.collectives, collective)
+			s = s.with("coll_tuned_"+collective+"_algorithm", value(list[n]))
+		}
 	}
 	return s
 }
 
-// tunedSetups returns a setup for each algorithm that is not just another's second name.
-func tunedSetups() (setups []setup) {
-	for _, c := range collectives {
-		for _, f := range tunedAlgorithms[c.name] {
-			if f.runs == "" {
-				setups = append(setups, f.force(c.name, f.name))
-			}
-		}
+func byName(f forced) string { return f.name }
+
+// withSmallOptions gives the algorithms several segments, branches and batches even for short buffers.
+func withSmallOptions(s setup) setup {
+	for _, param := range []string{"coll_tuned_bcast_algorithm", "coll_tuned_reduce_algorithm"} {
+		s = s.with(param+"_segmentsize", segmentBytes).with(param+"_tree_fanout", "3").with(param+"_chain_fanout", "3")
+	}
+	// A phase of an allreduce has a segment for each rank.
+	return s.with("coll_tuned_allreduce_algorithm_segmentsize", "20").with("coll_tuned_alltoall_algorithm_max_requests", "3")
+}
+
+// distinctSetups forces each algorithm of these collectives once, but for those that are just another's second name.
+func distinctSetups(collectives ...string) (setups []setup) {
+	distinct, most := map[string][]forced{}, 0
+	for _, name := range collectives {
+		distinct[name] = slices.DeleteFunc(slices.Clone(tunedAlgorithms[name]), func(f forced) bool { return f.runs != "" })
+		most = max(most, len(distinct[name]))
+	}
+	for n := range most {
+		setups = append(setups, forcing(distinct, n, byName))
 	}
 	return setups
 }
+
+// tunedSetups forces every algorithm, with small options.
+func tunedSetups() []setup {
+	setups := distinctSetups(slices.Collect(maps.Keys(tunedAlgorithms))...)
+	for i, s := range setups {
+		setups[i] = withSmallOptions(s)
+	}
+	return setups
+}
+
+// mostAlgorithms is the highest number that an algorithm has.
+const mostAlgorithms = 9
 
 func TestTuned(t *testing.T) {
 	check(t, tunedSetups()...)
 }
 
 // With no room for unexpected payloads every send waits for its receive, which shows up any algorithm
-// that counts on buffering.
+// that counts on buffering, or on having the communicator to itself.
 func TestTunedWithoutBuffering(t *testing.T) {
 	for _, s := range tunedSetups() {
+		s = s.with("pml_ob1_unexpected_limit", "0")
 		if s.calls = 12; !testenv.Long() {
 			s.ranks = []int{2, 6, 7}
 		}
-		check(t, s.with("pml_ob1_unexpected_limit", "0"))
+		check(t, s)
+		t.Run(s.name+"/concurrent", func(t *testing.T) {
+			s.launch(t, 4, func(t *testing.T, world *mpi.Comm, _ *observer) { s.plan().CheckConcurrent(t, world) })
+		})
 	}
 }
 
 func TestTunedWithLargeCases(t *testing.T) {
 	for collective, ranks := range map[string][]int{"bcast": {3, 4, 6, 7}, "allreduce": {5}} {
-		for _, f := range tunedAlgorithms[collective] {
-			if f.runs != "" {
-				continue
-			}
-			s := setup{name: collective + "/" + f.name, collectives: []string{collective}, checkChoice: f.checkChoice,
-				ranks: ranks, sizes: []int{67}, calls: 4, largeCases: true}
-			check(t, s.with("coll_tuned_"+collective+"_algorithm", f.name))
-		}
-	}
-}
-
-func TestTunedByNumber(t *testing.T) {
-	for _, c := range collectives {
-		for i, f := range tunedAlgorithms[c.name] {
-			s := f.force(c.name, strconv.Itoa(i+1))
-			s.ranks, s.sizes, s.calls = []int{4}, []int{5}, 4
+		for _, s := range distinctSetups(collective) {
+			s.name, s.ranks, s.sizes, s.calls, s.largeCases = collective+"/"+s.name, ranks, []int{67}, 4, true
 			check(t, s)
 		}
 	}
 }
 
-// One job can force an algorithm for each collective, so a few jobs cover them all.
+func TestTunedByNumber(t *testing.T) {
+	for n := range mostAlgorithms {
+		s := withSmallOptions(forcing(tunedAlgorithms, n, func(forced) string { return strconv.Itoa(n + 1) }))
+		s.ranks, s.sizes, s.calls = []int{4}, []int{5}, 4
+		check(t, s)
+	}
+}
+
 func TestTunedAsProcesses(t *testing.T) {
-	for i := range 9 {
-		s := setup{name: fmt.Sprint("number_", i+1), processes: true, ranks: []int{2 + (i+1)%3}, sizes: []int{1, 67, 4203}, calls: 3}
-		for name, algorithms := range tunedAlgorithms {
-			if i < len(algorithms) {
-				s.collectives = append(s.collectives, name)
-				s = s.with("coll_tuned_"+name+"_algorithm", algorithms[i].name)
-			}
-		}
-		s.checkChoice = func(c collective, s scenario, got choice) error {
-			return tunedAlgorithms[c.name][i].checkChoice(c, s, got)
-		}
+	for n := range mostAlgorithms {
+		s := forcing(tunedAlgorithms, n, byName)
+		s.processes, s.ranks, s.sizes, s.calls = true, []int{2 + (n+1)%3}, []int{1, 67, 4203}, 3
 		check(t, s)
 	}
 }
 
 func TestTunedAlone(t *testing.T) {
-	s := setup{name: "defaults", calls: 4, checkChoice: func(_ collective, _ scenario, got choice) error {
+	s := setup{name: "defaults", calls: 4, checkChoice: func(_ colltest.Call, got choice) error {
 		if got.component != "tuned" {
 			return fmt.Errorf("%v ran", got)
 		}
