@@ -4,32 +4,25 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
 
-	"github.com/starling-mpi/starling/internal/bootstrap/inprocess"
-	"github.com/starling-mpi/starling/internal/core"
-	"github.com/starling-mpi/starling/internal/jobenv"
+	"github.com/starling-mpi/starling/internal/testkit/harness"
 	"github.com/starling-mpi/starling/internal/testkit/testfabric"
 	"github.com/starling-mpi/starling/mpi"
 )
 
 // runSessions is mpitest.Run for ranks that call Finalize themselves.
-func runSessions(t *testing.T, ranks int, body func(*mpi.Session), opts ...mpi.Option) {
+func runSessions(t *testing.T, ranks int, body func(*mpi.Session)) {
 	defer goleak.VerifyNone(t, goleak.IgnoreCurrent())
-	var running sync.WaitGroup
-	for _, member := range jobenv.InProcess(inprocess.NewGroup(ranks, t.Output()).Conns()) {
-		running.Go(func() {
-			if s, err := mpi.Init(append([]mpi.Option{core.WithMember(member)}, opts...)...); assert.NoError(t, err) {
-				body(s)
-			}
-		})
-	}
-	running.Wait()
+	harness.NewJob(ranks, t.Output()).Each(func(r *harness.Rank) {
+		if s, err := testfabric.Init(r); assert.NoError(t, err) {
+			body(s)
+		}
+	})
 }
 
 func TestFinalizeEndsQueuedCalls(t *testing.T) {

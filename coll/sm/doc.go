@@ -32,6 +32,10 @@
 //
 // A rank that waits for a post first spins, or yields if it shares its processor with other processes. Then it
 // waits through the engine, which keeps other traffic moving. At last it sleeps, until the block's owner wakes it.
+// The wait fails if that rank is lost, which revokes the communicator and so ends the other ranks' waits too.
+//
+// A communicator's calls come here one at a time, since all number their steps in one series. A short non-blocking
+// call does not wait: it is suspended, and when it is given again it skips the post that it has made.
 //
 // # Invariants
 //

@@ -10,7 +10,8 @@ import (
 
 // An observer is a component that serves no communicator, and notes which algorithms the others run.
 type observer struct {
-	mu sync.Mutex
+	env job.Env
+	mu  sync.Mutex
 	// first is the choice for the latest call. What that builds on comes later, and is not kept.
 	first choice
 }
@@ -31,7 +32,7 @@ var (
 
 func init() {
 	coll.Register(coll.Component{Name: "observer", Always: true, Open: func(env job.Env, params *mca.Params) (coll.Module, error) {
-		w := new(observer)
+		w := &observer{env: env}
 		observers.Store(rankKey{observerJob.In(params), env.Rank()}, w)
 		return w, nil
 	}})

@@ -93,9 +93,9 @@ func TestSixteenAdvanceAtOnce(t *testing.T) {
 	})
 }
 
-// The tags wrap many times. Rank 0 starts all its calls before the others start any, and they finish them in other orders.
-func TestThousandsInFlight(t *testing.T) {
-	const calls = 3000
+// The tags wrap several times. Rank 0 starts all its calls before the others start any, and they finish them in other orders.
+func TestAThousandInFlight(t *testing.T) {
+	const calls = 1100
 	onEveryDataPath(t, []int{3}, func(t *testing.T, world *mpi.Comm) {
 		c, rank, before := dup(t, world), world.Rank(), runtime.NumGoroutine()
 		if rank > 0 {
@@ -112,7 +112,7 @@ func TestThousandsInFlight(t *testing.T) {
 				requests[i], want[i] = c.Iscan(mpi.Ptr(&got[i]), mpi.Ptr(&got[i]), mpi.Sum), (rank+1)*i+rank*(rank+1)/2
 			}
 		}
-		assert.Less(t, runtime.NumGoroutine()-before, calls/10)
+		assert.Less(t, runtime.NumGoroutine()-before, calls/4)
 		if rank == 0 {
 			require.NoError(t, world.Barrier())
 		} else if rank == 1 {

@@ -10,9 +10,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/starling-mpi/starling/internal/bootstrap"
-	"github.com/starling-mpi/starling/internal/bootstrap/inprocess"
-	"github.com/starling-mpi/starling/internal/core"
 	"github.com/starling-mpi/starling/internal/jobenv"
+	"github.com/starling-mpi/starling/internal/testkit/harness"
+	"github.com/starling-mpi/starling/internal/testkit/testfabric"
+	"github.com/starling-mpi/starling/job"
 	"github.com/starling-mpi/starling/mpi"
 )
 
@@ -63,32 +64,57 @@ func TestSMLetsMessagesMove(t *testing.T) {
 	})
 }
 
-// The last rank dies while the others wait for its post, and while a root waits for it to make room.
+// smWaits has a call in which ranks wait for the last rank's post, and one in which a root waits for it to make room.
+var smWaits = map[string]func(*mpi.Comm) error{
+	"post": (*mpi.Comm).Barrier,
+	"room": func(world *mpi.Comm) error { return world.Bcast(mpi.Slice(make([]byte, 4<<20)), 0) },
+}
+
 func TestSMFailsWithTheJob(t *testing.T) {
-	for name, wait := range map[string]func(*mpi.Comm) error{
-		"post": (*mpi.Comm).Barrier,
-		"room": func(world *mpi.Comm) error { return world.Bcast(mpi.Slice(make([]byte, 4<<20)), 0) },
-	} {
-		group := inprocess.NewGroup(3, t.Output())
-		var ranks, setUp sync.WaitGroup
+	for name, wait := range smWaits {
+		j := harness.NewJob(3, t.Output())
+		var setUp sync.WaitGroup
 		setUp.Add(3)
-		for rank, member := range jobenv.InProcess(group.Conns()) {
-			ranks.Go(func() {
-				s, err := mpi.Init(core.WithMember(member), mpi.WithParam("coll_sm_setup_after", "0"))
-				assert.NoError(t, errors.Join(err, s.World().Barrier()))
-				setUp.Done()
-				if rank == 2 {
-					setUp.Wait()
-					time.Sleep(10 * time.Millisecond) // The others fall asleep meanwhile.
-					group.Fail(rank, errors.New("it has died"))
-				} else {
-					assert.ErrorIs(t, wait(s.World()), mpi.ErrPeerLost, name)
-					assert.ErrorIs(t, s.World().Bcast(mpi.Buffer{}, rank), mpi.ErrPeerLost, "a call that need not wait")
+		j.Each(func(r *harness.Rank) {
+			s, err := testfabric.Init(r, mpi.WithParam("coll_sm_setup_after", "0"))
+			assert.NoError(t, errors.Join(err, s.World().Barrier()))
+			setUp.Done()
+			if r.ID == 2 {
+				setUp.Wait()
+				time.Sleep(10 * time.Millisecond) // The others fall asleep meanwhile.
+				j.Group.Fail(r.ID, errors.New("it has died"))
+			} else {
+				assert.ErrorIs(t, wait(s.World()), mpi.ErrPeerLost, name)
+				assert.ErrorIs(t, s.World().Bcast(mpi.Buffer{}, r.ID), mpi.ErrPeerLost, "a call that need not wait")
+			}
+			assert.ErrorIs(t, s.Finalize(), mpi.ErrPeerLost)
+		})
+	}
+}
+
+// Rank 0 is told that the last rank is lost, while the engines go on. Rank 1 learns it from the revocation.
+func TestSMGivesUpOnALostRank(t *testing.T) {
+	for name, wait := range smWaits {
+		t.Run(name, func(t *testing.T) {
+			var gaveUp sync.WaitGroup
+			gaveUp.Add(2)
+			inSharedMemory("").launch(t, 3, func(t *testing.T, world *mpi.Comm, w *observer) {
+				c := dup(t, world)
+				require.NoError(t, c.Barrier())
+				if c.Rank() == 2 {
+					gaveUp.Wait()
+					return
 				}
-				assert.ErrorIs(t, s.Finalize(), mpi.ErrPeerLost)
+				defer gaveUp.Done()
+				if engine := w.env.(*jobenv.Env).Driver(); c.Rank() == 0 {
+					engine.Lock()
+					engine.Lose(job.Loss{Process: 2, Err: job.ErrPeerLost}, func(job.Loss) {})
+					engine.Unlock()
+				}
+				require.ErrorIs(t, wait(c), mpi.ErrPeerLost)
+				requireRevoked(t, c.Barrier(), "has failed on rank 0")
 			})
-		}
-		ranks.Wait()
+		})
 	}
 }
 
@@ -109,30 +135,26 @@ func (c hearsLate) Watch(failed func(rank int, cause error)) {
 
 // Rank 1 gives up a barrier because the job has failed, which rank 0 does not know yet.
 func TestSMDoesNotTakeAFailureForAMismatch(t *testing.T) {
-	group := inprocess.NewGroup(2, t.Output())
-	conns, setUp, gaveUp, told := group.Conns(), make(chan struct{}), make(chan struct{}), make(chan struct{})
-	conns[0] = hearsLate{conns[0], told}
-	var ranks sync.WaitGroup
-	for rank, member := range jobenv.InProcess(conns) {
-		ranks.Go(func() {
-			s, err := mpi.Init(core.WithMember(member), mpi.WithParam("coll_sm_setup_after", "0"))
-			assert.NoError(t, errors.Join(err, s.World().Barrier()))
-			if rank == 0 {
-				close(setUp)
-				<-gaveUp
-				time.AfterFunc(10*time.Millisecond, func() { close(told) })
-			} else {
-				<-setUp
-				group.Fail(bootstrap.NoRank, errors.New("a host has gone"))
-				_, err := s.World().Recv(mpi.Buffer{}, 0, 0)
-				assert.ErrorIs(t, err, mpi.ErrPeerLost)
-			}
-			assert.ErrorIs(t, s.World().Barrier(), mpi.ErrPeerLost)
-			if rank == 1 {
-				close(gaveUp)
-			}
-			assert.ErrorIs(t, s.Finalize(), mpi.ErrPeerLost)
-		})
-	}
-	ranks.Wait()
+	j := harness.NewJob(2, t.Output())
+	setUp, gaveUp, told := make(chan struct{}), make(chan struct{}), make(chan struct{})
+	j.Ranks[0].Member.Conn = hearsLate{j.Ranks[0].Member.Conn, told}
+	j.Each(func(r *harness.Rank) {
+		s, err := testfabric.Init(r, mpi.WithParam("coll_sm_setup_after", "0"))
+		assert.NoError(t, errors.Join(err, s.World().Barrier()))
+		if r.ID == 0 {
+			close(setUp)
+			<-gaveUp
+			time.AfterFunc(10*time.Millisecond, func() { close(told) })
+		} else {
+			<-setUp
+			j.Group.Fail(bootstrap.NoRank, errors.New("a host has gone"))
+			_, err := s.World().Recv(mpi.Buffer{}, 0, 0)
+			assert.ErrorIs(t, err, mpi.ErrPeerLost)
+		}
+		assert.ErrorIs(t, s.World().Barrier(), mpi.ErrPeerLost)
+		if r.ID == 1 {
+			close(gaveUp)
+		}
+		assert.ErrorIs(t, s.Finalize(), mpi.ErrPeerLost)
+	})
 }

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/starling-mpi/starling/coll/colltest"
+	"github.com/starling-mpi/starling/internal/testkit/testenv"
 	"github.com/starling-mpi/starling/internal/testkit/testfabric"
 	"github.com/starling-mpi/starling/mpi"
 )
@@ -16,7 +17,12 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-var allRanks = []int{1, 2, 3, 4, 5, 6, 7, 8, 9, 16, 17}
+func allRanks() []int {
+	if testenv.Long() {
+		return []int{1, 2, 3, 4, 5, 6, 7, 8, 9, 16, 17}
+	}
+	return []int{2, 3, 4, 5, 6, 7, 8, 9} // colltest runs each component on 1 and on 17.
+}
 
 // segmentBytes is a segment size for colltest's default sizes. It is not a whole number of cells.
 const segmentBytes = "100"
@@ -57,7 +63,7 @@ func check(t *testing.T, setups ...setup) {
 		t.Run(s.name, func(t *testing.T) {
 			ranks := s.ranks
 			if ranks == nil {
-				ranks = allRanks
+				ranks = allRanks()
 			}
 			for _, n := range ranks {
 				t.Run(fmt.Sprint(n, "_ranks"), func(t *testing.T) { s.launch(t, n, s.checkRank) })

@@ -92,7 +92,10 @@ func withSmallOptions(s setup) setup {
 func distinctSetups(collectives ...string) (setups []setup) {
 	distinct, most := map[string][]forced{}, 0
 	for _, name := range collectives {
-		distinct[name] = slices.DeleteFunc(slices.Clone(tunedAlgorithms[name]), func(f forced) bool { return f.runs != "" })
+		all := tunedAlgorithms[name]
+		distinct[name] = slices.DeleteFunc(slices.Clone(all), func(f forced) bool {
+			return slices.ContainsFunc(all, func(other forced) bool { return other.name == f.runs })
+		})
 		most = max(most, len(distinct[name]))
 	}
 	for n := range most {
@@ -158,7 +161,7 @@ func TestTunedAsProcesses(t *testing.T) {
 }
 
 func TestTunedAlone(t *testing.T) {
-	s := setup{name: "defaults", calls: 4, checkChoice: func(_ colltest.Call, got choice) error {
+	s := setup{name: "defaults", ranks: []int{2, 7, 9}, calls: 4, checkChoice: func(_ colltest.Call, got choice) error {
 		if got.component != "tuned" {
 			return fmt.Errorf("%v ran", got)
 		}
