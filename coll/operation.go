@@ -126,11 +126,14 @@ func (o *operation) finish(err error) error {
 
 // unwind revokes the communicator for a call that has panicked with a value, or has called runtime.Goexit.
 func (o *operation) unwind(value any) {
-	engine := o.root.queue.engine
-	engine.Lock()
+	q := o.root.queue
+	q.engine.Lock()
 	o.root.abandon(unwindError(value))
-	engine.Unlock()
+	q.engine.Unlock()
 	_ = o.finish(nil) // The caller has the cause.
+	if o.task == nil { // This spares every short collective a second defer.
+		q.endAlone()
+	}
 	if value != nil {
 		panic(value)
 	}

@@ -81,22 +81,27 @@ func (q *Queue) run(call *Call, f func(*Comm) error) error {
 	if !q.called.CompareAndSwap(ended, ended+1) {
 		return q.runAsTask(call, f)
 	}
-	defer q.endAlone()
-	if q.freed.Load() {
-		return job.ErrClosed
+	err := job.ErrClosed
+	if !q.freed.Load() {
+		q.alone.number, q.alone.hasTurn = ended+1, true
+		err = q.alone.run(call, f)
 	}
-	q.alone.number, q.alone.hasTurn = ended+1, true
-	return q.alone.run(call, f)
+	q.endAlone()
+	return err
 }
 
 // endAlone counts before it looks for later calls, and those are counted before they look for earlier ones. So at
 // least one of them sees the other.
 func (q *Queue) endAlone() {
 	if q.ended.Add(1) != q.called.Load() {
-		q.engine.Lock()
-		q.schedule()
-		q.engine.Unlock()
+		q.lockAndSchedule()
 	}
+}
+
+func (q *Queue) lockAndSchedule() {
+	q.engine.Lock()
+	defer q.engine.Unlock()
+	q.schedule()
 }
 
 func (q *Queue) runAsTask(call *Call, f func(*Comm) error) error {

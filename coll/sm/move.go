@@ -12,19 +12,20 @@ func (m *communicator) Barrier() error {
 		return err
 	}
 	seg := m.segment
-	defer seg.endCall()
 	if a == grouped {
+		defer seg.endCall()
 		return m.reduceGrouped(nil, nil, noKernel, everyone)
 	}
 	err := seg.post(nil)
 	for rank := 0; rank < m.plan.ranks && err == nil; rank++ {
 		if rank != seg.rank {
-			_, err = seg.read(rank, 0)
+			_, err = seg.cellOf(rank)
 		}
 	}
 	if err == nil {
 		seg.heardFromAll()
 	}
+	seg.endCall()
 	return err
 }
 

@@ -175,3 +175,17 @@ func TestPanicEndsEarlierCallsInFlight(t *testing.T) {
 		requireUsable(t, world)
 	})
 }
+
+// Wait runs the call itself, unless a worker is sooner. The rank must outlive that goroutine.
+func TestOperationEndsTheGoroutineThatWaits(t *testing.T) {
+	setup{}.launch(t, 2, func(t *testing.T, world *mpi.Comm, _ *observer) {
+		for range 10 {
+			c, word := dup(t, world), mpi.Ptr(new(int))
+			var waiter sync.WaitGroup
+			waiter.Go(func() { _, _ = c.Iallreduce(word, word, faultySum(c, runtime.Goexit)).Wait() })
+			waiter.Wait()
+			requireRevoked(t, c.Barrier(), "runtime.Goexit")
+		}
+		requireUsable(t, world)
+	})
+}
