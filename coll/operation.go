@@ -130,7 +130,7 @@ func (o *operation) unwind(value any) {
 	q.engine.Lock()
 	o.root.abandon(unwindError(value))
 	q.engine.Unlock()
-	_ = o.finish(nil) // The caller has the cause.
+	_ = o.finish(nil)  // The caller has the cause.
 	if o.task == nil { // This spares every short collective a second defer.
 		q.endAlone()
 	}

@@ -8,10 +8,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/starling-mpi/starling/coll"
+	"github.com/starling-mpi/starling/internal/testkit/testfabric"
 	"github.com/starling-mpi/starling/job"
 	"github.com/starling-mpi/starling/mca"
 	"github.com/starling-mpi/starling/mpi"
-	"github.com/starling-mpi/starling/mpi/mpitest"
 )
 
 // A slowStarter is a component whose Barrier suspends each call once, and counts how the calls then end.
@@ -56,7 +56,7 @@ func (s *slowStarter) Barrier() error {
 }
 
 func onSlowStarters(t *testing.T, body func(*testing.T, *mpi.Comm, *slowStarter)) {
-	mpitest.Run(t, 2, func(t *testing.T, world *mpi.Comm) {
+	testfabric.Run(t, 2, func(t *testing.T, world *mpi.Comm) {
 		s, _ := slowStarters.Load(world.Rank())
 		body(t, world, s.(*slowStarter))
 	}, mpi.WithParam("coll", "slow"))

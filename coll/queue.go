@@ -126,9 +126,7 @@ func (q *Queue) needsTurn(kind Kind) bool { return q.serialKinds.has(kind) || q.
 
 // Start is Run without waiting: it completes r, a new Request, with the error. The caller may reuse
 // call and its slices at once.
-func (q *Queue) Start(r *job.Request, call *Call) { q.start(r, call, nil) }
-
-func (q *Queue) start(r *job.Request, call *Call, f func(*Comm) error) {
+func (q *Queue) Start(r *job.Request, call *Call) {
 	q.contexts.Do(q.makeContexts)
 	q.engine.Lock()
 	defer q.engine.Unlock()
@@ -136,8 +134,8 @@ func (q *Queue) start(r *job.Request, call *Call, f func(*Comm) error) {
 		r.Complete(job.ErrClosed)
 		return
 	}
-	t := q.enqueue(f != nil || q.needsTurn(call.Kind))
-	t.request, t.call, t.f = r, *call, f
+	t := q.enqueue(q.needsTurn(call.Kind))
+	t.request, t.call = r, *call
 	t.call.Dsts, t.call.Srcs, t.call.Counts = slices.Clone(call.Dsts), slices.Clone(call.Srcs), slices.Clone(call.Counts)
 	if t.polled = t.number == q.oldest() && q.canPoll(call); t.polled {
 		q.perform(t)

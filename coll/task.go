@@ -27,7 +27,6 @@ type task struct {
 	// These are for a non-blocking call.
 	request   *job.Request
 	call      Call
-	f         func(*Comm) error
 	polled    bool
 	attempts  int // A polled call has been suspended this often.
 	idlePolls int // The engine has polled this often since then.
@@ -163,7 +162,7 @@ func (q *Queue) perform(t *task) {
 			q.engine.Unlock()
 		}
 	}()
-	err = q.operationFor(t).run(&t.call, t.f)
+	err = q.operationFor(t).run(&t.call, nil)
 	returned = true
 }
 
