@@ -111,16 +111,16 @@ func TestASleepingEngineDoesNotPoll(t *testing.T) {
 }
 
 func TestCompletesWithNobodyWaiting(t *testing.T) {
-	onEachEngine(t, func(_ *testing.T, e *job.Driver, s *pipeSource) {
+	onEachEngine(t, func(t *testing.T, e *job.Driver, s *pipeSource) {
 		e.Lock()
 		r := s.post(e)
 		e.Unlock()
 		s.signal()
-		for completed := false; !completed; time.Sleep(3 * time.Millisecond) {
+		require.Eventually(t, func() bool {
 			e.Lock()
-			completed = r.Completed()
-			e.Unlock()
-		}
+			defer e.Unlock()
+			return r.Completed()
+		}, 20*time.Second, 3*time.Millisecond, "nothing has polled the source")
 	})
 }
 
