@@ -13,6 +13,7 @@ import (
 	"slices"
 
 	"github.com/starling-mpi/starling/btl"
+	"github.com/starling-mpi/starling/internal/sys/cpu"
 	"github.com/starling-mpi/starling/job"
 	"github.com/starling-mpi/starling/mca"
 )
@@ -180,14 +181,11 @@ func (m *module) readerOf(localRank int) *reader {
 	return m.readerAt[localRank]
 }
 
-// A poll takes only so much from one peer, so that none starves the others.
-const (
-	framesPerPoll = 32
-	bytesPerPoll  = 256 << 10
-)
+// A poll takes only so many frames, or a chunk of bytes, from one peer, so that none starves the others.
+const framesPerPoll = 32
 
 func (m *module) drain(r *reader) (frames int) {
-	for bytes := 0; frames < framesPerPoll && bytes < bytesPerPoll; frames++ {
+	for bytes := 0; frames < framesPerPoll && bytes < cpu.MaxChunk; frames++ {
 		frame := r.peek(1)
 		if frame == nil {
 			break

@@ -4,11 +4,11 @@ import (
 	"slices"
 
 	"github.com/starling-mpi/starling/datatype"
+	"github.com/starling-mpi/starling/internal/sys/cpu"
 )
 
 // Data that is not contiguous is staged in a buffer of its whole size. A long message is packed or
 // unpacked a piece at each poll, so that it does not hold up the engine.
-const packPiece = 256 << 10
 
 func (m *module) stage(op *operation, size int) {
 	op.staged = m.staging.Get().(*[]byte)
@@ -28,7 +28,7 @@ func (m *module) setBuffer(op *operation, b datatype.Buffer, size int) {
 
 // convert packs or unpacks the next piece of a staged operation, and reports whether that was the last.
 func (op *operation) convert() bool {
-	piece := op.Data[op.converted:min(op.converted+packPiece, len(op.Data))]
+	piece := op.Data[op.converted:min(op.converted+cpu.MaxChunk, len(op.Data))]
 	if op.receiving {
 		op.scattered.UnpackAt(piece, op.converted)
 	} else {

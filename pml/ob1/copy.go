@@ -1,9 +1,9 @@
 package ob1
 
-// maxCopy bounds how long one large message can hold up the engine.
-const maxCopy = 256 << 10
+import "github.com/starling-mpi/starling/internal/sys/cpu"
 
-// queueCopy has a piece read from or written to the peer's memory, a chunk at each poll.
+// queueCopy has a piece read from or written to the peer's memory, a chunk at each poll, so that
+// a large message does not hold up the engine.
 func (m *module) queueCopy(w *piece) {
 	if !m.polled {
 		m.polled = true
@@ -26,7 +26,7 @@ func (m *module) Arm() (fd int, idle bool) { return -1, m.copies.first == nil }
 // copyChunk advances the oldest copy. What the kernel refuses to copy goes as frames.
 func (m *module) copyChunk() {
 	w := m.copies.first.item
-	chunk := span{w.next, min(w.next+maxCopy, w.span.to)}
+	chunk := span{w.next, min(w.next+cpu.MaxChunk, w.span.to)}
 	err := w.copy(chunk)
 	if err == nil {
 		if w.next = chunk.to; w.next < w.span.to {
