@@ -32,9 +32,6 @@ func WithMember(member jobenv.Member) Option { return memberOption(member) }
 func configure(opts []Option) config {
 	c := config{sources: mca.Sources{Environ: os.Environ()}}
 	for _, o := range opts {
-		if old, ok := o.(interface{ Member() jobenv.Member }); ok {
-			o = WithMember(old.Member())
-		}
 		if o != nil {
 			o.apply(&c)
 		}
