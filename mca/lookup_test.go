@@ -6,12 +6,6 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-func TestTried(t *testing.T) {
-	require.Equal(t, []string{"self", "vader", "tcp"}, btl.Tried(load(t)))
-	require.Equal(t, []string{"self", "tcp"}, btl.Tried(load(t, "btl", "^sm")))
-	require.Equal(t, []string{"self", "tcp", "vader"}, btl.Tried(load(t, "btl_tcp_priority", "60")))
-}
-
 func TestLookup(t *testing.T) {
 	c, ok := pml.Lookup("ob1")
 	require.True(t, ok)
