@@ -46,6 +46,12 @@ func TestLaterCallsOvertakeOverMessages(t *testing.T) {
 	}, mpi.WithParam("coll", "tuned"))
 }
 
+func TestLaterCallsOvertakeUnderCheck(t *testing.T) {
+	setup{}.with("coll", "tuned").with("mpi_check", "1").launch(t, 3, func(t *testing.T, world *mpi.Comm, _ *observer) {
+		checkOvertaking(t, world, func() { requireUsable(t, world) })
+	})
+}
+
 // Neither sm nor han has a Scan.
 func TestCallsOvertakeASerialComponent(t *testing.T) {
 	onEveryDataPath(t, []int{4}, func(t *testing.T, world *mpi.Comm) {
@@ -113,9 +119,10 @@ func TestAThousandInFlight(t *testing.T) {
 			}
 		}
 		assert.Less(t, runtime.NumGoroutine()-before, calls/4)
-		if rank == 0 {
+		switch rank {
+		case 0:
 			require.NoError(t, world.Barrier())
-		} else if rank == 1 {
+		case 1:
 			slices.Reverse(requests)
 		}
 		require.NoError(t, c.Free())
@@ -139,7 +146,8 @@ func TestSMShortCallsEndInEveryWay(t *testing.T) {
 		}
 		for i := range 192 {
 			root, got := i%3, i+world.Rank()
-			r, want := mpi.Request{}, got
+			want := got
+			var r mpi.Request
 			switch buf := mpi.Ptr(&got); i / 3 % 4 {
 			case 0:
 				r, want = world.Iallreduce(buf, buf, mpi.Sum), 3*i+3
