@@ -1,6 +1,7 @@
 package onesided
 
 import (
+	"errors"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -10,6 +11,7 @@ import (
 	"github.com/starling-mpi/starling/internal/testkit/testenv"
 	"github.com/starling-mpi/starling/mca"
 	"github.com/starling-mpi/starling/osc"
+	"github.com/starling-mpi/starling/pml"
 )
 
 func TestSelection(t *testing.T) {
@@ -29,14 +31,16 @@ func TestSelection(t *testing.T) {
 		{"ob1", []string{"OMPI_MCA_spml=ucx"}, "ucx"},
 		{"ob1", []string{"OMPI_MCA_osc=ucx"}, "ucx"},
 	} {
-		params, err := mca.Load(mca.Sources{Environ: c.environ})
+		params, err := mca.Load(mca.Sources{Environ: append(c.environ, "OMPI_MCA_pml="+c.pml)})
 		require.NoError(t, err)
 		env, err := jobenv.Join(jobenv.InProcess(inprocess.NewGroup(1, t.Output()).Conns())[0], params)
+		require.NoError(t, err)
+		layer, err := mca.OpenBest(pml.Framework, params, func(p pml.Component) (pml.Module, error) { return p.Open(env, params) })
 		require.NoError(t, err)
 		best, err := mca.OpenBest(osc.Framework, params, func(o osc.Component) (osc.Module, error) { return o.Open(env, params, c.pml) })
 		require.NoError(t, err)
 		require.Equal(t, c.want, best.Name, "pml %s, %v", c.pml, c.environ)
 		env.Stop()
-		require.NoError(t, env.Close())
+		require.NoError(t, errors.Join(layer.Module.Close(), env.Close()))
 	}
 }
