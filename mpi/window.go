@@ -19,7 +19,7 @@ import (
 // until then.
 //
 // A Window outlives its communicator, and its collectives, Fence and Free, have an order of their own.
-type Window[T any] core.Window
+type Window[T any] struct{ window *core.Window }
 
 // AllocWindow makes a window with n zeroed elements on this rank. It is collective, and fails on all
 // ranks or on none. The memory costs only what is touched, and the ranks of a node share it directly,
@@ -56,15 +56,22 @@ func newWindow[T any](c *Comm, call string, plan core.WindowPlan) (*Window[T], e
 		plan.Failure = fmt.Errorf("%w: %v has size 0", ErrBuffer, reflect.TypeFor[T]())
 	}
 	w, err := c.core().NewWindow(plan)
-	return (*Window[T])(w), c.core().CallError(call, err)
+	if err != nil {
+		return nil, c.core().CallError(call, err)
+	}
+	return &Window[T]{w}, nil
 }
 
-func (w *Window[T]) core() *core.Window { return orNull((*core.Window)(w)) }
+func (w *Window[T]) core() *core.Window {
+	if w == nil || w.window == nil {
+		return core.NullWindow
+	}
+	return w.window
+}
 
 // A generic method is compiled in its user's package, which does not import the core. It can inline the core's
-// methods only through functions of this package, such as these four.
+// methods only through functions of this package, such as these three.
 
-func orNull(w *core.Window) *core.Window   { return w.OrNull() }
 func offset(w *core.Window, index int) int { return w.Offset(index) }
 func number(w *core.Window) reflect.Kind   { return w.Number() }
 

@@ -49,20 +49,12 @@ type target struct {
 
 var errWindowFreed = fmt.Errorf("%w: the window has been freed", job.ErrClosed)
 
-// nullWindow has no ranks, and is closed.
-var nullWindow = func() *Window {
+// NullWindow stands for a handle that has no window. It has no ranks, and all calls on it fail.
+var NullWindow = func() *Window {
 	w := &Window{comm: nullComm}
 	w.close(fmt.Errorf("%w: the window is nil", ErrArg))
 	return w
 }()
-
-// OrNull returns w, or for a nil or zero Window one on which all calls fail.
-func (w *Window) OrNull() *Window {
-	if w != nil && w.comm != nil {
-		return w
-	}
-	return nullWindow
-}
 
 // Offset scales an index to bytes. One that is too far out for that stays too far out.
 func (w *Window) Offset(index int) int {
@@ -98,7 +90,7 @@ func (w *Window) has(rank int) bool { return uint(rank) < uint(len(w.targets)) }
 
 // CallError gives the error of a call on w its final form. The peer may be Undefined.
 func (w *Window) CallError(call string, peer int, cause error) error {
-	if w == nullWindow {
+	if w == NullWindow {
 		cause = w.Err()
 	}
 	if !w.has(peer) {
@@ -189,7 +181,7 @@ func (w *Window) barrier(call string) error {
 
 // Free is collective. It releases this rank's locks, completes its operations and ends the window.
 func (w *Window) Free() error {
-	if w == nullWindow {
+	if w == NullWindow {
 		return nil
 	}
 	if w.freed.Swap(true) {

@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/starling-mpi/starling/internal/core"
+	"github.com/starling-mpi/starling/internal/sys/cast"
 	"github.com/starling-mpi/starling/internal/testkit/testenv"
 	"github.com/starling-mpi/starling/internal/testkit/testfabric"
 	"github.com/starling-mpi/starling/mpi"
@@ -84,15 +85,20 @@ func fetchAndAdd(each int) func(*testing.T, *mpi.Comm) {
 // checkSignals uses the byte-level window as package shmem does.
 func (k kind) checkSignals() {
 	const n = 9000
-	w := open[int64](k, 1+n)
-	bytes := (*core.Window)(w)
-	k.ok(w.Put(pattern(k.me, n), k.next(), 1))
+	plan := core.WindowPlan{Allocate: k.allocated, Size: 8 * (1 + n), Unit: 8}
+	if !k.allocated {
+		plan.Memory = cast.Bytes(make([]int64, 1+n))
+	}
+	w, err := (*core.Comm)(k.world).NewWindow(plan)
+	k.ok(err)
+	local := cast.Slice[int64](w.Shared(k.me))
+	k.ok(w.Put(cast.Bytes(pattern(k.me, n)), k.next(), 8))
 	set, err := core.Operation(mpi.Ptr(new(int64)).Type().Kind(), mpi.Replace, 1)
 	k.ok(err)
-	_, err = bytes.Atomic(set, k.next(), 0, osc.Signal)
+	_, err = w.Atomic(set, k.next(), 0, osc.Signal)
 	k.ok(err)
-	k.ok(bytes.Await(k.Context(), func() bool { return atomic.LoadInt64(&w.Local()[0]) == 1 }))
-	same(k, pattern(k.previous(), n), w.Local()[1:], "the data before a signal")
+	k.ok(w.Await(k.Context(), func() bool { return atomic.LoadInt64(&local[0]) == 1 }))
+	same(k, pattern(k.previous(), n), local[1:], "the data before a signal")
 	k.ok(w.Free())
 }
 
