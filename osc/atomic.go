@@ -13,23 +13,37 @@ import (
 // An Atomic is an operation on one number of 4 or 8 bytes. Values are the number's bits, in the low
 // end of a uint64.
 type Atomic struct {
-	Kind     reflect.Kind // Number must know it.
-	Code     uint8        // It is Load, CompareSwap, or the op.Op.Code of a built-in operation.
+	Kind     reflect.Kind // It is an integer or float of 4 or 8 bytes, or Complex64.
+	Code     Code         // It says what happens to the number.
 	Operand  uint64       // It is the second operand, and the number in memory is the first.
 	Expected uint64       // Only CompareSwap uses it.
 }
 
+// A Code is Load, CompareSwap or a built-in operation, and means the same in every process.
+type Code uint8
+
 // The Codes that name no op.Op.
 const (
 	// Load changes nothing.
-	Load = 0xff - iota
+	Load Code = 0xff - iota
 	// CompareSwap stores the Operand if the number has the Expected bits.
 	CompareSwap
 )
 
+// CodeOf returns the Code of a built-in operation, and 0 for any other.
+func CodeOf(o op.Op) Code {
+	code, _ := o.Code()
+	return Code(code)
+}
+
+// Op undoes CodeOf. For any other Code it returns the zero Op, which applies to nothing.
+func (c Code) Op() op.Op {
+	o, _ := op.FromCode(uint8(c))
+	return o
+}
+
 var (
-	sum, _     = op.Sum.Code()
-	replace, _ = op.Replace.Code()
+	sum, replace = CodeOf(op.Sum), CodeOf(op.Replace)
 
 	numbers = [...]*datatype.Type{
 		reflect.Int32: datatype.Of[int32](), reflect.Uint32: datatype.Of[uint32](), reflect.Float32: datatype.Of[float32](),
@@ -38,18 +52,13 @@ var (
 	}
 )
 
-// Number returns the Type of a kind that an Atomic may have, or nil. As in package datatype, an int
-// is an Int64.
-func Number(kind reflect.Kind) *datatype.Type {
-	if kind >= reflect.Kind(len(numbers)) {
+// Type returns the number's Type, or nil if the Kind is not allowed. As in package datatype, an int is an Int64.
+func (a Atomic) Type() *datatype.Type {
+	if a.Kind >= reflect.Kind(len(numbers)) {
 		return nil
 	}
-	return numbers[kind]
+	return numbers[a.Kind]
 }
-
-// IsWord reports whether the processor has atomic instructions for a kind of Number. It has none for
-// Complex64, which is aligned to only half its size.
-func IsWord(kind reflect.Kind) bool { return kind != reflect.Complex64 && Number(kind) != nil }
 
 // Width returns the number's size in bytes.
 func (a Atomic) Width() int {
@@ -67,8 +76,7 @@ func (a Atomic) Next(value uint64) uint64 {
 	case a.Code == CompareSwap, a.Code == replace:
 		return a.Operand
 	}
-	o, _ := op.FromCode(a.Code)
-	kernel, _ := o.For(numbers[a.Kind])
+	kernel, _ := a.Code.Op().For(a.Type())
 	var x, y [8]byte
 	if a.Width() == 4 {
 		binary.NativeEndian.PutUint32(x[:], uint32(value))
@@ -83,7 +91,7 @@ func (a Atomic) Next(value uint64) uint64 {
 }
 
 // Apply performs the operation on the aligned word at the start of memory, with the processor's atomic
-// instructions, and returns its previous value. The Kind must pass IsWord.
+// instructions, and returns its previous value. There are none for Complex64, which is aligned to only half its size.
 func (a Atomic) Apply(memory []byte) (previous uint64) {
 	if a.Width() == 4 {
 		return uint64(a.apply32(shm.At[atomic.Uint32](memory)))

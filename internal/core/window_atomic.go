@@ -15,28 +15,27 @@ import (
 	"github.com/starling-mpi/starling/osc"
 )
 
-var sum, _ = op.Sum.Code()
+var sum = osc.CodeOf(op.Sum)
 
-// Operation returns the Atomic that applies o to a kind of osc.Number.
+// Operation returns the Atomic that applies o to a number of some kind.
 func Operation(kind reflect.Kind, o op.Op, operand uint64) (osc.Atomic, error) {
 	if o == op.Sum { // Sum applies to every number.
 		return osc.Atomic{Kind: kind, Code: sum, Operand: operand}, nil
 	}
-	code, err := opCode(o, osc.Number(kind))
-	return osc.Atomic{Kind: kind, Code: code, Operand: operand}, err
+	a := osc.Atomic{Kind: kind, Code: osc.CodeOf(o), Operand: operand}
+	return a, checkWindowOp(o, a.Type())
 }
 
-func opCode(o op.Op, t *datatype.Type) (code uint8, err error) {
-	_, err = o.For(t)
-	code, builtIn := o.Code()
-	if err == nil && !builtIn {
+func checkWindowOp(o op.Op, t *datatype.Type) error {
+	_, err := o.For(t)
+	if err == nil && osc.CodeOf(o) == 0 {
 		err = fmt.Errorf("%w: a window takes only built-in operations, since another rank cannot call %v; use Lock, Get and Put", op.ErrInvalid, o)
 	}
-	return code, err
+	return err
 }
 
-// Atomic performs an operation on the number at offset, which is aligned for it. Its Kind is one of
-// osc.Number, and its Code is osc.Load, osc.CompareSwap or from Operation.
+// Atomic performs an operation on the number at offset, which is aligned for it. Its Kind is the
+// window's Number, and its Code is osc.Load, osc.CompareSwap or from Operation.
 func (w *Window) Atomic(a osc.Atomic, rank, offset int, when osc.Completion) (previous uint64, err error) {
 	if word, ok := w.direct(rank, offset, a.Width()); ok && w.targets[rank].atomics && a.Kind != reflect.Complex64 {
 		previous = a.Apply(word)
@@ -102,7 +101,7 @@ func (w *Window) Accumulate(src datatype.Buffer, rank, offset int, o op.Op) erro
 	}
 	defer w.leave()
 	t := src.Type()
-	if _, err := opCode(o, t); err != nil {
+	if err := checkWindowOp(o, t); err != nil {
 		return err
 	}
 	_, extent := t.Extent()

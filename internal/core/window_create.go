@@ -34,7 +34,7 @@ func (c *Comm) NewWindow(plan WindowPlan) (*Window, error) {
 	}
 	w := &Window{comm: comm, engine: comm.engine, allocated: plan.Allocate, idle: make(chan struct{}, 1), unhold: func() {}}
 	w.unit, w.maxIndex = plan.Unit, MaxOffset/plan.Unit
-	if number := osc.Number(plan.Kind); number != nil && number.Size() == plan.Unit {
+	if number := (osc.Atomic{Kind: plan.Kind}).Type(); number != nil && number.Size() == plan.Unit {
 		w.number = plan.Kind
 	}
 	if len(plan.Memory) > 0 {

@@ -19,12 +19,12 @@ import (
 // goes through UCX, even from the integer's own rank, and none on any other element does.
 
 func isInteger(kind reflect.Kind) bool {
-	return osc.IsWord(kind) && kind != reflect.Float32 && kind != reflect.Float64
+	return kind == reflect.Int32 || kind == reflect.Uint32 || kind == reflect.Int64 || kind == reflect.Uint64
 }
 
 // native returns UCX's operation for a code, if it has one.
-func native(code uint8) (ucx.Atomic, bool) {
-	switch o, _ := op.FromCode(code); o {
+func native(code osc.Code) (ucx.Atomic, bool) {
+	switch code.Op() {
 	case op.Sum:
 		return ucx.Add, true
 	case op.BitAnd:
@@ -41,13 +41,13 @@ func native(code uint8) (ucx.Atomic, bool) {
 
 // updates describes the updates of a target that may be in flight. UCX keeps no order among them.
 type updates struct {
-	last       uint64 // It is the target's count of operations at the last update.
-	start, end int    // All the updates lie within these bytes.
-	commuting  uint8  // It is their code, if all have the same and it commutes with itself, and otherwise 0.
+	last       uint64   // It is the target's count of operations at the last update.
+	start, end int      // All the updates lie within these bytes.
+	commuting  osc.Code // It is their code, if all have the same and it commutes with itself, and otherwise 0.
 }
 
 // awaitUpdates flushes the earlier updates if their order against a new operation could show.
-func (w *window) awaitUpdates(t *target, start, end int, commuting uint8) error {
+func (w *window) awaitUpdates(t *target, start, end int, commuting osc.Code) error {
 	u := &t.updates
 	if u.last <= t.flushed || end <= u.start || u.end <= start || commuting != 0 && commuting == u.commuting {
 		return nil
@@ -72,7 +72,7 @@ func (w *window) update(t *target, a osc.Atomic, operation ucx.Atomic, offset in
 	return t.Update(nil, operation, a.Operand, offset, a.Width())
 }
 
-func commuting(code uint8, operation ucx.Atomic) uint8 {
+func commuting(code osc.Code, operation ucx.Atomic) osc.Code {
 	if operation == ucx.Swap {
 		return 0
 	}
@@ -162,7 +162,7 @@ func (w *window) Accumulate(src datatype.Buffer, rank, offset int, o op.Op) erro
 	if !am.HoldsWords(src) || !isInteger(a.Kind) {
 		return w.Window.Accumulate(src, rank, offset, o)
 	}
-	a.Code, _ = o.Code()
+	a.Code = osc.CodeOf(o)
 	operands, _ := src.Bytes()
 	w.engine.Lock()
 	defer w.engine.Unlock()

@@ -77,7 +77,7 @@ func defineType(t *datatype.Type) []byte {
 }
 
 var (
-	sum, _     = op.Sum.Code()
+	sum        = osc.CodeOf(op.Sum)
 	everyOther = defineType(datatype.Vector(2, 1, 2, datatype.Of[int16]()))
 
 	goodBatches = [][]byte{

@@ -2,6 +2,7 @@ package am
 
 import (
 	"encoding/binary"
+	"reflect"
 	"sync/atomic"
 
 	"github.com/starling-mpi/starling/datatype"
@@ -12,6 +13,8 @@ import (
 
 // Words are updated with the processor's atomic instructions, and all other elements under their
 // rank's accumulate lock. The choice depends on the type alone, so all who update one place make the same one.
+
+func isWord(a osc.Atomic) bool { return a.Kind != reflect.Complex64 && a.Type() != nil }
 
 // blockSize is how many bytes are combined at a time, on the stack.
 const blockSize = 256

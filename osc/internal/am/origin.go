@@ -98,7 +98,7 @@ func (w *Window) Accumulate(src datatype.Buffer, rank, offset int, o op.Op) erro
 	if err != nil {
 		return err
 	}
-	code, _ := o.Code()
+	code := osc.CodeOf(o)
 	k, to := kindWords, osc.Place{Rank: rank, Offset: offset}
 	if !HoldsWords(src) {
 		k, to.Type, to.Count = kindElements, t, src.Count()
@@ -141,7 +141,8 @@ func (p *peer) sendElement(src datatype.Buffer, start, size int) {
 func HoldsWords(b datatype.Buffer) bool {
 	t := b.Type()
 	_, extent := t.Extent()
-	return osc.IsWord(t.Kind()) && extent == osc.Number(t.Kind()).Size()
+	a := osc.Atomic{Kind: t.Kind()}
+	return isWord(a) && extent == a.Width()
 }
 
 func (m *Module) accumulateElements(target *part, src datatype.Buffer, offset, step int, kernel op.Kernel) error {
@@ -166,7 +167,7 @@ func (m *Module) accumulateElements(target *part, src datatype.Buffer, offset, s
 // Atomic implements osc.Window.
 func (w *Window) Atomic(a osc.Atomic, rank, offset int, when osc.Completion) (previous uint64, err error) {
 	if target := w.parts[rank]; target != nil {
-		if osc.IsWord(a.Kind) {
+		if isWord(a) {
 			return a.Apply(target.memory[offset:]), nil
 		}
 		if err := target.lockAccumulate(w.module.engine.Context()); err != nil {

@@ -7,7 +7,6 @@ import (
 	"github.com/starling-mpi/starling/datatype"
 	"github.com/starling-mpi/starling/internal/sys/cpu"
 	"github.com/starling-mpi/starling/internal/sys/shm"
-	"github.com/starling-mpi/starling/op"
 	"github.com/starling-mpi/starling/osc"
 )
 
@@ -133,17 +132,12 @@ func (p *peer) transfer(w *Window, h *record, payload []byte) error {
 	return nil
 }
 
-func kernelOf(code uint8, t *datatype.Type) (op.Kernel, error) {
-	o, _ := op.FromCode(code) // The zero Op applies to nothing.
-	return o.For(t)
-}
-
 func applyWords(words, operands []byte, h *record) error {
 	a := h.atomic()
-	if width := a.Width(); !osc.IsWord(a.Kind) || len(words) != len(operands) || len(words)%width != 0 || !aligned(words, width) {
+	if width := a.Width(); !isWord(a) || len(words) != len(operands) || len(words)%width != 0 || !aligned(words, width) {
 		return fmt.Errorf("%d bytes at %d are not aligned words of kind %v", h.length, h.offset, a.Kind)
 	}
-	kernel, err := kernelOf(a.Code, osc.Number(a.Kind))
+	kernel, err := a.Code.Op().For(a.Type())
 	if err == nil {
 		accumulateWords(words, operands, a, kernel)
 	}
@@ -152,8 +146,8 @@ func applyWords(words, operands []byte, h *record) error {
 
 func aligned(memory []byte, width int) bool { return shm.Address(memory)%uintptr(width) == 0 }
 
-func applyElements(own *part, place datatype.Buffer, start int, operands []byte, code uint8) error {
-	kernel, err := kernelOf(code, place.Type())
+func applyElements(own *part, place datatype.Buffer, start int, operands []byte, code osc.Code) error {
+	kernel, err := code.Op().For(place.Type())
 	switch {
 	case err != nil:
 		return err
@@ -173,16 +167,16 @@ func (p *peer) applyAtomic(own *part, h *record) error {
 	switch {
 	case err != nil:
 		return err
-	case osc.Number(a.Kind) == nil || osc.IsWord(a.Kind) && !aligned(number, a.Width()):
+	case a.Type() == nil || isWord(a) && !aligned(number, a.Width()):
 		return fmt.Errorf("there is no aligned number of kind %v at %d", a.Kind, h.offset)
 	case a.Code != osc.Load && a.Code != osc.CompareSwap:
-		if _, err := kernelOf(a.Code, osc.Number(a.Kind)); err != nil {
+		if _, err := a.Code.Op().For(a.Type()); err != nil {
 			return err
 		}
 	}
 	var previous uint64
 	switch {
-	case osc.IsWord(a.Kind):
+	case isWord(a):
 		previous = a.Apply(number)
 	case own.tryLockAccumulate():
 		previous = applyLocked(a, number)

@@ -59,7 +59,7 @@ type record struct {
 	exclusive bool
 	slot      uint8
 	number    reflect.Kind
-	code      uint8
+	code      osc.Code
 	window    uint32
 	length    int // It is the payload's, or that of the payload that is asked for.
 	offset    int
@@ -81,7 +81,7 @@ func (h *record) appendTo(batch []byte) []byte {
 	if h.exclusive {
 		flags |= flagExclusive
 	}
-	batch = append(batch, byte(h.kind), flags, h.slot, byte(h.number), h.code, 0, 0, 0)
+	batch = append(batch, byte(h.kind), flags, h.slot, byte(h.number), byte(h.code), 0, 0, 0)
 	batch = binary.LittleEndian.AppendUint32(batch, h.window)
 	batch = binary.LittleEndian.AppendUint32(batch, uint32(h.length))
 	batch = binary.LittleEndian.AppendUint64(batch, uint64(h.offset))
@@ -113,7 +113,7 @@ func (h *record) read(batch []byte) (payload, rest []byte, err error) {
 	}
 	*h = record{
 		kind: kind(batch[0]), detached: batch[1]&flagDetached != 0, exclusive: batch[1]&flagExclusive != 0,
-		slot: batch[2], number: reflect.Kind(batch[3]), code: batch[4],
+		slot: batch[2], number: reflect.Kind(batch[3]), code: osc.Code(batch[4]),
 		window:   binary.LittleEndian.Uint32(batch[8:]),
 		length:   int(binary.LittleEndian.Uint32(batch[12:])),
 		offset:   int(binary.LittleEndian.Uint64(batch[16:])),
