@@ -118,13 +118,14 @@ func (w *Window) serveLock(from *peer, h *record) error {
 func (w *Window) serveLockers() {
 	lock, served := &w.own.lock, 0
 	for _, next := range w.lockers {
-		if lock.tryAcquire(next.exclusive, 0) {
-			next.peer.write(&record{kind: kindGranted, operand: next.ticket})
-		} else if w.memberLost {
-			next.peer.write(&record{kind: kindRefused, operand: next.ticket})
-		} else {
-			break
+		answer := kindGranted
+		if !lock.tryAcquire(next.exclusive, 0) {
+			if !w.memberLost {
+				break
+			}
+			answer = kindRefused
 		}
+		next.peer.write(&record{kind: answer, operand: next.ticket})
 		served++
 	}
 	if w.lockers = slices.Delete(w.lockers, 0, served); len(w.lockers) == 0 {
