@@ -93,8 +93,8 @@ func TestWaitUnderAQuotaSoonSleeps(t *testing.T) {
 func TestSleepsAndWakesByDescriptor(t *testing.T) {
 	onEachEngine(t, func(t *testing.T, e *job.Driver, s *pipeSource) {
 		for range 5 {
+			e.Lock() // No poll may find the byte before its request is posted.
 			go func() { <-s.armed; s.signal() }()
-			e.Lock()
 			_, err := e.Wait(s.post(e))
 			e.Unlock()
 			require.NoError(t, err)
