@@ -72,6 +72,6 @@ type Limits struct {
 	MaxFrame int
 	// Eager is the size of the largest message that is worth sending before its receive is posted.
 	Eager int
-	// Protocols holds those by which a larger message may move. A transport that is no Copier leaves it zero.
-	Protocols Protocol
+	// Ways holds the protocols by which a larger message may move. A transport that is no Copier leaves it zero.
+	Ways Way
 }

@@ -50,16 +50,16 @@ type Peeker interface {
 	Consume()
 }
 
-// A Protocol says how a rendezvous moves its data. The values are bits, so one Protocol can hold a set.
-type Protocol uint8
+// A Way is a protocol by which a rendezvous moves its data. The values are bits, so one Way can hold a set.
+type Way uint8
 
 const (
-	// ProtocolPipelined sends the message as frames.
-	ProtocolPipelined Protocol = 1 << iota
-	// ProtocolRead has the receiver copy from the sender's memory, which needs nothing of the sender.
-	ProtocolRead
-	// ProtocolSplit has the sender write one half while the receiver reads the other.
-	ProtocolSplit
+	// WayPipelined sends the message as frames.
+	WayPipelined Way = 1 << iota
+	// WayRead has the receiver copy from the sender's memory, which needs nothing of the sender.
+	WayRead
+	// WaySplit has the sender write one half while the receiver reads the other.
+	WaySplit
 )
 
 // A Copier is an Endpoint that can copy between this rank's memory and the peer's. The peer's

@@ -102,7 +102,7 @@ func (m *flawed) Writable(peer int) {
 
 func (m *flawed) Connect(peer int) (btl.Endpoint, btl.Limits, bool) {
 	inner, limits, ok := m.Module.Connect(peer)
-	limits.Protocols = 0
+	limits.Ways = 0
 	return &flawedEndpoint{inner, m, peer}, limits, ok
 }
 

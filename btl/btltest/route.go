@@ -79,8 +79,8 @@ func (rt *route) connect() bool {
 		rt.from.Errorf("Connect does not reach rank %d; if the transport is for other nodes only, set mpi_pretend_nodes to a,b,c,d,e,f,g,h", rt.to.ID)
 	case limits.MaxFrame < btl.MinFrame || limits.Eager < 0:
 		rt.from.Errorf("the limits are %+v, but MaxFrame must be at least %d and Eager at least 0", limits, btl.MinFrame)
-	case limits.Protocols&(btl.ProtocolRead|btl.ProtocolSplit) != 0 && !isCopier:
-		rt.from.Errorf("Limits.Protocols has one that copies, but the endpoint is no Copier")
+	case limits.Ways&(btl.WayRead|btl.WaySplit) != 0 && !isCopier:
+		rt.from.Errorf("Limits.Ways has one that copies, but the endpoint is no Copier")
 	default:
 		rt.endpoint, rt.limits = endpoint, limits
 	}

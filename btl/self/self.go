@@ -33,7 +33,7 @@ type module struct {
 func open(env job.Env, params *mca.Params) (btl.Module, error) {
 	m := &module{
 		env:             env,
-		limits:          btl.Limits{MaxFrame: maxFrame, Eager: eagerLimit.In(params), Protocols: btl.ProtocolRead},
+		limits:          btl.Limits{MaxFrame: maxFrame, Eager: eagerLimit.In(params), Ways: btl.WayRead},
 		inbox:           inboxOf(env),
 		reachesSiblings: !btl.Framework.RequestsOtherThan(params, "self"),
 	}

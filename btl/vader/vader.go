@@ -100,26 +100,26 @@ func (m *module) Connect(peer int) (btl.Endpoint, btl.Limits, bool) {
 	}
 	e.control.announce(m.localRank)
 	limits := btl.Limits{
-		MaxFrame:  min(maxSendSize.In(m.params)+lineSize, m.layout.maxFrame()),
-		Eager:     eagerLimit.In(m.params),
-		Protocols: m.protocols(),
+		MaxFrame: min(maxSendSize.In(m.params)+lineSize, m.layout.maxFrame()),
+		Eager:    eagerLimit.In(m.params),
+		Ways:     m.protocols(),
 	}
 	return e, limits, true
 }
 
-func (m *module) protocols() btl.Protocol {
+func (m *module) protocols() btl.Way {
 	if singleCopy.In(m.params) != "cma" || slices.Contains(singleCopyList.In(m.params), "^cma") {
-		return btl.ProtocolPipelined
+		return btl.WayPipelined
 	}
 	switch largeMessages.In(m.params) {
 	case "pipelined":
-		return btl.ProtocolPipelined
+		return btl.WayPipelined
 	case "read":
-		return btl.ProtocolRead
+		return btl.WayRead
 	case "split":
-		return btl.ProtocolSplit
+		return btl.WaySplit
 	}
-	return btl.ProtocolPipelined | btl.ProtocolRead | btl.ProtocolSplit
+	return btl.WayPipelined | btl.WayRead | btl.WaySplit
 }
 
 // Disconnect makes the module a btl.Survivor. A dead writer leaves its ring whole, as a frame shows only once it is complete.

@@ -19,7 +19,7 @@ type protocolChooser struct {
 	// Only a message that starts alone is timed. Those that join it use the same protocol.
 	inFlight  int
 	joined    int // This many bytes have joined it.
-	current   btl.Protocol
+	current   btl.Way
 	timed     *receive
 	class     *sizeClass // The timed message is in this class.
 	protocols int        // This many take part in the trial.
@@ -28,7 +28,7 @@ type protocolChooser struct {
 }
 
 type sizeClass struct {
-	best     btl.Protocol
+	best     btl.Way
 	bestCost float64 // It is in nanoseconds a byte.
 	sampled  int     // This trial has taken so many samples.
 	interval int     // So many messages pass between the last trial and the next.
@@ -61,19 +61,19 @@ func samplesPerProtocol(size int) int {
 
 // start returns the protocol for a receive, from those allowed. A receive whose memory has just moved to
 // huge pages ends the interval between two trials.
-func (ch *protocolChooser) start(recv *receive, allowed btl.Protocol, sending, promoted bool) btl.Protocol {
+func (ch *protocolChooser) start(recv *receive, allowed btl.Way, sending, promoted bool) btl.Way {
 	// In an exchange both cores are busy, so no protocol can share out the work. A trial would only let each
 	// rank push its half onto the other.
-	if sending && allowed&btl.ProtocolRead != 0 {
-		allowed = btl.ProtocolRead
+	if sending && allowed&btl.WayRead != 0 {
+		allowed = btl.WayRead
 	}
 	c := &ch.classes[bits.Len(uint(recv.size))]
 	if promoted {
 		c.elapsed = c.interval
 	}
 	if ch.inFlight++; ch.inFlight > 1 && ch.current&allowed != 0 {
-		if ch.joined += recv.size; ch.joined > longestBurst && allowed&btl.ProtocolSplit != 0 {
-			return btl.ProtocolSplit
+		if ch.joined += recv.size; ch.joined > longestBurst && allowed&btl.WaySplit != 0 {
+			return btl.WaySplit
 		}
 		return ch.current
 	}
@@ -96,7 +96,7 @@ func (ch *protocolChooser) start(recv *receive, allowed btl.Protocol, sending, p
 	return ch.current
 }
 
-func nthProtocol(set btl.Protocol, n int) btl.Protocol {
+func nthProtocol(set btl.Way, n int) btl.Way {
 	for range n {
 		set &= set - 1
 	}
@@ -116,7 +116,7 @@ func (ch *protocolChooser) finish(recv *receive) {
 	}
 }
 
-func (c *sizeClass) record(protocol btl.Protocol, cost float64, protocols, samples int) {
+func (c *sizeClass) record(protocol btl.Way, cost float64, protocols, samples int) {
 	if warm := samples / 2; c.sampled == warm || c.sampled%samples >= warm && cost < c.bestCost {
 		c.best, c.bestCost = protocol, cost
 	}

@@ -10,12 +10,12 @@ import (
 	"github.com/starling-mpi/starling/btl"
 )
 
-const allProtocols = btl.ProtocolPipelined | btl.ProtocolRead | btl.ProtocolSplit
+const allProtocols = btl.WayPipelined | btl.WayRead | btl.WaySplit
 
 // move passes messages through a chooser, each taking so many microseconds of a synctest bubble's clock,
 // and returns how many took each protocol.
-func move(chooser *protocolChooser, messages, size int, micros func(btl.Protocol) int) map[btl.Protocol]int {
-	chosen := map[btl.Protocol]int{}
+func move(chooser *protocolChooser, messages, size int, micros func(btl.Way) int) map[btl.Way]int {
+	chosen := map[btl.Way]int{}
 	for range messages {
 		recv := &receive{size: size}
 		protocol := chooser.start(recv, allProtocols, false, false)
@@ -26,20 +26,20 @@ func move(chooser *protocolChooser, messages, size int, micros func(btl.Protocol
 	return chosen
 }
 
-func costs(pipelined, read, split int) func(btl.Protocol) int {
-	micros := map[btl.Protocol]int{btl.ProtocolPipelined: pipelined, btl.ProtocolRead: read, btl.ProtocolSplit: split}
-	return func(protocol btl.Protocol) int { return micros[protocol] }
+func costs(pipelined, read, split int) func(btl.Way) int {
+	micros := map[btl.Way]int{btl.WayPipelined: pipelined, btl.WayRead: read, btl.WaySplit: split}
+	return func(protocol btl.Way) int { return micros[protocol] }
 }
 
 func TestChooserFollowsTheFastestProtocol(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var chooser protocolChooser
-		for fastest, micros := range map[btl.Protocol]func(btl.Protocol) int{
-			btl.ProtocolPipelined: costs(4, 5, 5), btl.ProtocolRead: costs(5, 4, 5), btl.ProtocolSplit: costs(5, 5, 4),
+		for fastest, micros := range map[btl.Way]func(btl.Way) int{
+			btl.WayPipelined: costs(4, 5, 5), btl.WayRead: costs(5, 4, 5), btl.WaySplit: costs(5, 5, 4),
 		} {
 			require.Greater(t, move(&chooser, 20_000, 1<<20, micros)[fastest], 18_000)
 			require.Greater(t, move(&chooser, 20_000, 1<<26, micros)[fastest], 18_000)
-			require.Greater(t, move(&chooser, 20_000, 1<<16, costs(4, 5, 5))[btl.ProtocolPipelined], 18_000, "each size has its own trial")
+			require.Greater(t, move(&chooser, 20_000, 1<<16, costs(4, 5, 5))[btl.WayPipelined], 18_000, "each size has its own trial")
 		}
 	})
 }
@@ -48,7 +48,7 @@ func TestChooserSoonDropsAWinnerThatHasBecomeSlow(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var chooser protocolChooser
 		move(&chooser, 1200, 1<<20, costs(3, 5, 4)) // This reaches the longest interval.
-		require.Greater(t, move(&chooser, 300, 1<<20, costs(12, 5, 4))[btl.ProtocolSplit], 200)
+		require.Greater(t, move(&chooser, 300, 1<<20, costs(12, 5, 4))[btl.WaySplit], 200)
 	})
 }
 
@@ -56,8 +56,8 @@ func TestChooserIsNotFooledByAColdRing(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const lap = 16
 		inARow := 0
-		move(new(protocolChooser), 500, 64<<10, func(protocol btl.Protocol) int {
-			if inARow++; protocol != btl.ProtocolPipelined {
+		move(new(protocolChooser), 500, 64<<10, func(protocol btl.Way) int {
+			if inARow++; protocol != btl.WayPipelined {
 				inARow = 0
 				return 2
 			} else if inARow <= lap {
@@ -73,17 +73,17 @@ func TestAnExchangeIsRead(t *testing.T) {
 	var chooser protocolChooser
 	for range 20 {
 		recv := &receive{size: 1 << 20}
-		require.Equal(t, btl.ProtocolRead, chooser.start(recv, allProtocols, true, false))
+		require.Equal(t, btl.WayRead, chooser.start(recv, allProtocols, true, false))
 		chooser.finish(recv)
 	}
-	require.Equal(t, btl.ProtocolSplit, chooser.start(&receive{size: 1 << 20}, btl.ProtocolSplit, true, false), "unless another protocol is forced")
+	require.Equal(t, btl.WaySplit, chooser.start(&receive{size: 1 << 20}, btl.WaySplit, true, false), "unless another protocol is forced")
 }
 
 func TestATrialTakesNoLongBurstWithIt(t *testing.T) {
 	var chooser protocolChooser
-	chosen := map[btl.Protocol]int{}
+	chosen := map[btl.Way]int{}
 	for range 64 {
 		chosen[chooser.start(&receive{size: 1 << 20}, allProtocols, false, false)]++
 	}
-	require.Equal(t, map[btl.Protocol]int{btl.ProtocolPipelined: 5, btl.ProtocolSplit: 59}, chosen)
+	require.Equal(t, map[btl.Way]int{btl.WayPipelined: 5, btl.WaySplit: 59}, chosen)
 }

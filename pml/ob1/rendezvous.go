@@ -44,16 +44,16 @@ func (p *peer) accept(r *job.Request, dst datatype.Buffer, k match.Key, rts rtsH
 	recv, id := p.m.receives.get()
 	*recv = receive{id: id, request: r, dst: dst, peer: p, size: rts.size, remaining: rts.size}
 	bytes, contiguous := dst.Bytes()
-	protocol := btl.ProtocolPipelined
+	protocol := btl.WayPipelined
 	if contiguous && rts.address != 0 && p.canCopy() {
 		promoted := p.m.promoter.Use(bytes)
-		protocol, recv.chosen = p.transport.chooser.start(recv, p.limits.Protocols, p.m.sends.inUse() > 0, promoted), true
+		protocol, recv.chosen = p.transport.chooser.start(recv, p.limits.Ways, p.m.sends.inUse() > 0, promoted), true
 	}
 	half := rts.size / 2 &^ (pageSize - 1)
 	switch {
-	case protocol == btl.ProtocolPipelined:
+	case protocol == btl.WayPipelined:
 		p.sendCTS(recv, rts.send, span{0, rts.size})
-	case protocol == btl.ProtocolSplit && half > 0:
+	case protocol == btl.WaySplit && half > 0:
 		// Each rank takes the same half in both directions, so data that goes back and forth stays in
 		// one core's cache.
 		ours, theirs := span{0, half}, span{half, rts.size}

@@ -130,7 +130,7 @@ func (p *peer) sendEnvelope(s *send, more bool) (started, finished bool) {
 }
 
 func (p *peer) canCopy() bool {
-	return p.copier != nil && p.limits.Protocols&(btl.ProtocolRead|btl.ProtocolSplit) != 0 && p.copier.CanCopy()
+	return p.copier != nil && p.limits.Ways&(btl.WayRead|btl.WaySplit) != 0 && p.copier.CanCopy()
 }
 
 // handleReply acts on the receiver's reply to an RTS, and reports whether that made sense.
