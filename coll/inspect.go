@@ -1,6 +1,7 @@
 package coll
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/starling-mpi/starling/job"
@@ -25,6 +26,29 @@ func (q *Queue) RunsInBackground() bool {
 	return q.first != nil && q.first.number == q.oldest()
 }
 
+// HoldsUpCaller reports whether a caller is blocked in the call that waits with a tag, or in a later one.
+func (q *Queue) HoldsUpCaller(tag int) bool {
+	o := q.waitingWith(tag)
+	return o == nil || o.task == nil || o.task.anyFromHere(func(t *task) bool { return t.attended }) // CreateGroup is in no list.
+}
+
+// HoldsUp reports whether r is the request of the call that waits with a tag, or of a later one.
+func (q *Queue) HoldsUp(tag int, r *job.Request) bool {
+	o := q.waitingWith(tag)
+	return o != nil && cmp.Or(o.task, q.first).anyFromHere(func(t *task) bool { return t.request == r && r != nil && t.state != ended })
+}
+
+func (t *task) anyFromHere(wanted func(*task) bool) bool {
+	for t != nil && !wanted(t) {
+		t = t.next
+	}
+	return t != nil
+}
+
+func (q *Queue) waitingWith(tag int) *operation {
+	return q.findWaiting(func(o *operation) bool { return o.tag == tag })
+}
+
 // findWaiting returns the oldest operation that waits and is wanted, or nil.
 func (q *Queue) findWaiting(wanted func(*operation) bool) *operation {
 	if q.alone.waiting && wanted(&q.alone) {
@@ -41,7 +65,7 @@ func (q *Queue) findWaiting(wanted func(*operation) bool) *operation {
 // Root returns the root of the collective that waits with a tag, if it has one, for the report on a job that hangs.
 // Ranks that differ in it may never read each other's messages.
 func (q *Queue) Root(tag int) (root int, ok bool) {
-	if o := q.findWaiting(func(o *operation) bool { return o.tag == tag }); o != nil {
+	if o := q.waitingWith(tag); o != nil {
 		return o.digester.own.root, hasRoot(o.digester.own.kind)
 	}
 	return 0, false
