@@ -130,7 +130,7 @@ func TestTunedWithoutBuffering(t *testing.T) {
 		}
 		check(t, s)
 		t.Run(s.name+"/concurrent", func(t *testing.T) {
-			s.launch(t, 4, func(t *testing.T, world *mpi.Comm, _ *observer) { s.plan().CheckConcurrent(t, world) })
+			s.launch(t, 4, func(t *testing.T, world *mpi.Comm, _ *observer) { s.plan().CheckProgram(t, world, 1) })
 		})
 	}
 }
