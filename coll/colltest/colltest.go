@@ -40,26 +40,36 @@ func preferring(name string) []mca.Setting {
 }
 
 var kit = harness.Kit[coll.Opener]{Name: "coll", Framework: coll.Framework, Patience: 2 * time.Minute, Checks: []harness.Check{
-	check("Small", 1, Plan{}.check),
-	check("Small", 2, Plan{}.check),
-	check("Small", 3, Plan{}.check),
-	check("Small", 4, Plan{}.check),
-	check("Small", 5, Plan{}.check),
-	check("Small", 6, Plan{}.check),
-	check("Small", 8, Plan{}.check),
-	check("Small", 17, Plan{}.check),
-	check("Large", 2, Plan{Sizes: []int{601, 20_003}, Calls: 4}.check),
-	check("Large", 5, Plan{Sizes: []int{601, 4203}, Calls: 4, LargeCases: true}.check),
+	check("Small", 1, Plan{}),
+	check("Small", 2, Plan{}),
+	check("Small", 3, Plan{}),
+	check("Small", 4, Plan{}),
+	check("Small", 5, Plan{}),
+	check("Small", 6, Plan{}),
+	check("Small", 8, Plan{}),
+	check("Small", 17, Plan{}),
+	check("Large", 2, Plan{Sizes: []int{601, 20_003}, Calls: 4}),
+	check("Large", 5, Plan{Sizes: []int{601, 4203}, Calls: 4, LargeCases: true}),
 	// Every send then waits for its receive, which shows up an algorithm that counts on buffering.
-	check("Unbuffered", 2, Plan{}.check, mpi.WithParam("pml_base_unexpected_limit", "0")),
-	check("Unbuffered", 7, Plan{}.check, mpi.WithParam("pml_base_unexpected_limit", "0")),
-	check("Concurrent", 2, Plan{}.checkConcurrent),
-	check("Concurrent", 5, Plan{}.checkConcurrent),
+	check("Unbuffered", 2, Plan{}, mpi.WithParam("pml_base_unexpected_limit", "0")),
+	check("Unbuffered", 7, Plan{}, mpi.WithParam("pml_base_unexpected_limit", "0")),
+	testfabric.Check("ConcurrentOn2", 2, checkAllAtOnce),
+	testfabric.Check("ConcurrentOn5", 5, checkAllAtOnce),
 }}
 
-func check(name string, ranks int, body func(tester, *mpi.Comm), opts ...mpi.Option) harness.Check {
-	return testfabric.Check(fmt.Sprint(name, "On", ranks), ranks, func(r *harness.Rank, world *mpi.Comm) { body(r, world) }, opts...)
+// check counts each call as progress, so that a long plan does not seem stuck.
+func check(name string, ranks int, plan Plan, opts ...mpi.Option) harness.Check {
+	return testfabric.Check(fmt.Sprint(name, "On", ranks), ranks, func(r *harness.Rank, world *mpi.Comm) {
+		watched := plan
+		watched.Around = func(_ Call, run func() error) error {
+			r.Progress()
+			return run()
+		}
+		watched.check(r, world)
+	}, opts...)
 }
+
+func checkAllAtOnce(r *harness.Rank, world *mpi.Comm) { Plan{}.checkConcurrent(r, world) }
 
 // announced has a key for each component that has taken a call since Run began.
 var announced sync.Map

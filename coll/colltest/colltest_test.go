@@ -2,6 +2,7 @@ package colltest
 
 import (
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -38,10 +39,13 @@ func (f flawed) NewContext(c *coll.Comm) coll.Context { return flawed{c, f.flaw}
 func (flawed) Free() {}
 
 func (f flawed) Barrier() error {
-	if f.flaw != "has an empty Barrier" {
-		return coll.ErrSkip
+	switch f.flaw {
+	case "has an empty Barrier":
+		return nil
+	case "is slow":
+		time.Sleep(50 * time.Millisecond)
 	}
-	return nil
+	return coll.ErrSkip
 }
 
 func (f flawed) Bcast(buf datatype.Buffer, root int) error {
@@ -99,6 +103,12 @@ func TestAComponentMustTakeCalls(t *testing.T) {
 	announced.Clear()
 	j := harness.NewJob(2, t.Output())
 	j.Settings = preferring("flawed")
-	require.NoError(t, j.Run(check("", 2, Plan{Calls: 1}.check).Script))
+	require.NoError(t, j.Run(check("", 2, Plan{Calls: 1}).Script))
 	require.ErrorContains(t, checkAnnounced("flawed"), "flawed has left all calls to others, such as tuned")
+}
+
+func TestASlowComponentIsNotStuck(t *testing.T) {
+	j := harness.NewJob(2, t.Output())
+	j.Settings, j.Patience = append(preferring("flawed"), mca.Setting{Name: flawParam.Name(), Value: "is slow"}), time.Second
+	require.NoError(t, j.Run(check("", 2, Plan{Collectives: []string{"barrier"}, Calls: 40}).Script))
 }
