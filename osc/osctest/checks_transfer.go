@@ -84,7 +84,7 @@ func checkTargetThatComputes(r rank) {
 	me, ranks := r.world.Rank(), r.world.Size()
 	w := open[int64](r, ranks*n)
 	if me == 0 {
-		for atomic.LoadInt64(&w.Local()[0]) < int64(ranks-1) {
+		for atomic.LoadInt64(&w.Local()[0]) < int64(ranks-1) && !r.Failed() {
 			runtime.Gosched()
 		}
 	} else {

@@ -62,9 +62,15 @@ func newKit() harness.Kit[osc.Opener] {
 	return kit
 }
 
+// A tester is a *testing.T, or a rank of the harness.
+type tester interface {
+	require.TestingT
+	Failed() bool
+}
+
 // A rank runs a check, with one of the two ways to make a window.
 type rank struct {
-	require.TestingT
+	tester
 	world     *mpi.Comm
 	allocated bool
 }

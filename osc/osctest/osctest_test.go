@@ -97,6 +97,7 @@ func TestFlawsAreFound(t *testing.T) {
 		{Name: "ignores the type of a get", Check: "RandomOperations/allocated", Says: "GetView"},
 		{Name: "accumulates by replacing", Check: "ContendedElements/allocated", Says: "Sum"},
 		{Name: "fetches nothing", Check: "RandomOperations/created", Says: "the previous value"},
+		{Name: "fetches nothing", Check: "TargetThatComputes/created", Says: "Not equal"},
 		{Name: "shares every lock", Check: "Exclusion/created", Says: "Not equal"},
 	}, mca.Setting{Name: "mpi_pretend_nodes", Value: "a,b,c"}) // No rank can then address another's memory.
 }

@@ -89,6 +89,9 @@ func (k Kit[F]) Finds(t *testing.T, component string, flaw *mca.Param[string], f
 			if err := j.Run(c.Script); err == nil || !regexp.MustCompile(f.Says).MatchString(err.Error()) {
 				t.Errorf("the check ends with %v, want %q", err, f.Says)
 			}
+			if j.stuck && !f.Hangs {
+				t.Error("the check goes on after its first fault, until the job counts as stuck")
+			}
 		})
 	}
 }
