@@ -34,7 +34,7 @@ func (m *module) identify(r io.Reader) (peer int, ok bool) {
 		return 0, false
 	}
 	peer, err := readNumber(r)
-	return peer, err == nil && peer < m.env.Size()
+	return peer, err == nil && peer < m.env.Processes()
 }
 
 // receive posts a peer's frames until the connection ends.

@@ -44,7 +44,7 @@ func (m *module) send(peer int, queue chan []byte) error {
 	defer conn.Close()
 	defer context.AfterFunc(m.ctx, func() { conn.Close() })()
 
-	packet := binary.LittleEndian.AppendUint32(append([]byte{}, ticket...), uint32(m.env.Rank()))
+	packet := binary.LittleEndian.AppendUint32(append([]byte{}, ticket...), uint32(m.env.NumberAt(peer)))
 	for {
 		if _, err := conn.Write(packet); err != nil {
 			return err
