@@ -1,7 +1,6 @@
 package btltest
 
 import (
-	"io"
 	"strings"
 	"sync/atomic"
 
@@ -17,21 +16,13 @@ type network struct {
 }
 
 func open(j *harness.Job) *network {
-	n := &network{Job: j}
-	for _, r := range j.Ranks {
-		n.ranks = append(n.ranks, &rank{Rank: r, all: n})
-	}
-	component, _ := btl.Framework.Lookup(j.Component)
-	j.Each(func(each *harness.Rank) {
-		r := n.ranks[each.ID]
+	n := &network{Job: j, ranks: make([]*rank, len(j.Ranks))}
+	j.Each(func(r *harness.Rank) { n.ranks[r.ID] = &rank{Rank: r, all: n, module: harness.Open(r, btl.Framework)} })
+	for _, from := range n.ranks {
 		for _, to := range n.ranks {
-			r.routes = append(r.routes, &route{from: r, to: to})
+			from.routes = append(from.routes, &route{from: from, to: to})
 		}
-		r.Open(func() (_ io.Closer, err error) {
-			r.module, err = component.Open(r.Env, r.Params)
-			return r.module, err
-		})
-	})
+	}
 	return n
 }
 

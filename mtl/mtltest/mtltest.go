@@ -6,7 +6,6 @@
 package mtltest
 
 import (
-	"io"
 	"sync"
 	"testing"
 	"time"
@@ -40,30 +39,20 @@ var kit = harness.Kit[mtl.Opener]{Name: "mtl", Framework: mtl.Framework, Patienc
 	check("Unexpected", checkUnexpected),
 	check("SleepAndWake", checkSleepAndWake),
 	check("CloseBusy", leaveUnfinished),
-	{Name: "CloseUnstarted", Ranks: 3, Script: func(j *harness.Job) { open(j) }},
+	{Name: "CloseUnstarted", Ranks: 3, Script: func(j *harness.Job) { j.Each(func(r *harness.Rank) { harness.Open(r, mtl.Framework) }) }},
 }}
 
 // check has one goroutine act for all ranks. It never polls, so only the layer's own wake-ups bring progress.
 func check(name string, script func(a, b, c *rank)) harness.Check {
 	return harness.Check{Name: name, Ranks: 3, Script: func(j *harness.Job) {
-		ranks := open(j)
-		j.Each(func(r *harness.Rank) { r.Start(ranks[r.ID].start) })
+		var ranks [3]*rank
+		j.Each(func(each *harness.Rank) {
+			r := &rank{Rank: each, module: harness.Open(each, mtl.Framework)}
+			r.Start(func() error { return r.module.Start(r) })
+			ranks[r.ID] = r
+		})
 		script(ranks[0], ranks[1], ranks[2])
 	}}
-}
-
-func open(j *harness.Job) []*rank {
-	ranks := make([]*rank, len(j.Ranks))
-	component, _ := mtl.Framework.Lookup(j.Component)
-	j.Each(func(each *harness.Rank) {
-		r := &rank{Rank: each}
-		ranks[r.ID] = r
-		r.Open(func() (_ io.Closer, err error) {
-			r.module, err = component.Open(r.Env, r.Params)
-			return r.module, err
-		})
-	})
-	return ranks
 }
 
 // A rank drives one instance of the layer, and is its Sink.
@@ -73,8 +62,6 @@ type rank struct {
 	sent       int      // The count of messages makes each one different.
 	unexpected sync.Map // It has a key for each context that the Sink was told of.
 }
-
-func (r *rank) start() error { return r.module.Start(r) }
 
 func (r *rank) Done(done *mtl.Request, err error) {
 	if err != nil {

@@ -3,16 +3,10 @@ package pmltest
 import "github.com/starling-mpi/starling/pml"
 
 func checkContextIDs(c comm) {
-	var first uint32
-	c.Locked(func() { first = c.ctx.ID() })
-	if first != 0 {
-		c.Fatalf("the first context has id %d, want 0", first)
-	}
+	c.Locked(func() { c.Require(c.ctx.ID() == 0, "the first context has id %d, want 0", c.ctx.ID()) })
 	for want := uint32(1); want <= 100; want++ {
 		ctx, id := c.newContext()
-		if id != want {
-			c.Fatalf("a new context has id %d, want %d", id, want)
-		}
+		c.Require(id == want, "a new context has id %d, want %d", id, want)
 		if want%3 != 0 {
 			c.Locked(ctx.Free)
 		}

@@ -40,15 +40,9 @@ func checkReceiveOrder(c comm) {
 	for i := range messages {
 		messages[i] = message{0, 1, small, i}
 	}
-	c.bothOrders(func() []*job.Request { return c.sendAll(1, messages...) }, func() func() {
-		var receives []receive
-		for _, p := range order {
-			receives = append(receives, c.recv(small, patterns[p][0], patterns[p][1]))
-		}
-		return func() {
-			for i, m := range messages {
-				c.expect(receives[i], m)
-			}
+	c.expectMatches(messages, func(receives []receive) {
+		for i, p := range order {
+			receives[i] = c.recv(small, patterns[p][0], patterns[p][1])
 		}
 	})
 }
@@ -85,18 +79,12 @@ func checkTagRange(c comm) {
 	for i, tag := range tags {
 		messages[i] = message{0, tag, small, i}
 	}
-	c.bothOrders(func() []*job.Request { return c.sendAll(1, messages...) }, func() func() {
-		receives := make([]receive, len(messages))
+	c.expectMatches(messages, func(receives []receive) {
 		first := slices.Index(tags, 0)
 		receives[first] = c.recv(small, pml.AnySource, pml.AnyTag)
 		for i, m := range slices.Backward(messages) {
 			if i != first {
 				receives[i] = c.recv(small, []int{0, pml.AnySource}[i%2], m.tag)
-			}
-		}
-		return func() {
-			for i, m := range messages {
-				c.expect(receives[i], m)
 			}
 		}
 	})
@@ -111,16 +99,10 @@ func checkDigest(c comm) {
 			messages = append(messages, message{0, pml.CollectiveTag(sequence, digest), sizeClasses[(i+j)%len(sizeClasses)], j})
 		}
 	}
-	c.bothOrders(func() []*job.Request { return c.sendAll(1, messages...) }, func() func() {
-		receives := make([]receive, len(messages))
+	c.expectMatches(messages, func(receives []receive) {
 		for first := len(messages) - 3; first >= 0; first -= 3 {
 			for i := first; i < first+3; i++ {
 				receives[i] = c.recv(large, []int{0, pml.AnySource}[i%2], messages[first].tag&^most|0x1555)
-			}
-		}
-		return func() {
-			for i, m := range messages {
-				c.expect(receives[i], m)
 			}
 		}
 	})
@@ -174,18 +156,14 @@ func checkCancel(c comm) {
 }
 
 func (c comm) expectCancel(r receive) {
-	if !c.cancel(r) {
-		c.Fatalf("Cancel refuses a receive that nothing has matched")
-	}
+	c.Locked(func() { c.Require(c.ctx.Cancel(r.request), "Cancel refuses a receive that nothing has matched") })
 	if _, err := c.outcome(r.request); !errors.Is(err, job.ErrCanceled) {
 		c.Fatalf("a canceled receive ends with %v, want %v", err, job.ErrCanceled)
 	}
 }
 
 func (c comm) expectNoCancel(r receive) {
-	var canceled bool
-	c.Locked(func() { canceled = !r.request.Completed() && c.ctx.Cancel(r.request) })
-	if canceled {
-		c.Fatalf("Cancel withdraws a receive that has been matched")
-	}
+	c.Locked(func() {
+		c.Require(r.request.Completed() || !c.ctx.Cancel(r.request), "Cancel withdraws a receive that has been matched")
+	})
 }

@@ -57,9 +57,7 @@ func checkShortcut(c comm) {
 	}
 	c.catchUp(1 - c.me)
 	c.expectNothing(pml.AnySource, pml.AnyTag, false)
-	if sends.taken == 0 && sends.missed > 0 {
-		c.Fatalf("TrySend always declines, even %d short messages that Send completes at once", sends.missed)
-	}
+	c.Require(sends.taken > 0 || sends.missed == 0, "TrySend always declines, even %d short messages that Send completes at once", sends.missed)
 }
 
 // shortSends counts the messages that TrySend took, and the short ones that it left to a Send which did not wait.
@@ -100,9 +98,7 @@ func (c comm) tryRecv(room, tag int) shortRecv {
 }
 
 func (c comm) expectDeclined(r shortRecv) {
-	if r.ok {
-		c.Fatalf("TryRecv took %d bytes, where Recv would wait or truncate", r.bytes)
-	}
+	c.Require(!r.ok, "TryRecv took %d bytes, where Recv would wait or truncate", r.bytes)
 	c.expectMemory(r.memory, filled(len(r.memory)), message{})
 }
 
@@ -113,10 +109,6 @@ func (c comm) finishRecv(r shortRecv, want message) {
 		c.expect(c.recv(large, want.from, want.tag), want)
 		return
 	}
-	if r.bytes != want.size {
-		c.Fatalf("TryRecv took %d bytes, want %d", r.bytes, want.size)
-	}
-	image := filled(len(r.memory))
-	copy(image[margin:], want.payload())
-	c.expectMemory(r.memory, image, want)
+	c.Require(r.bytes == want.size, "TryRecv took %d bytes, want %d", r.bytes, want.size)
+	c.expectStored(r.memory, want)
 }

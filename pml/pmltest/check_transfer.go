@@ -23,11 +23,18 @@ func (c comm) maxTag() (tag int) {
 
 // expectAll sends the messages from rank 0 to rank 1, into buffers with spare bytes of room.
 func (c comm) expectAll(messages []message, spare int) {
-	c.bothOrders(func() []*job.Request { return c.sendAll(1, messages...) }, func() func() {
-		receives := make([]receive, len(messages))
+	c.expectMatches(messages, func(receives []receive) {
 		for i, m := range messages {
 			receives[i] = c.recv(m.size+spare, m.from, m.tag)
 		}
+	})
+}
+
+// expectMatches sends the messages from rank 0 to rank 1. post starts the receive that must get each.
+func (c comm) expectMatches(messages []message, post func(receives []receive)) {
+	c.bothOrders(func() []*job.Request { return c.sendAll(1, messages...) }, func() func() {
+		receives := make([]receive, len(messages))
+		post(receives)
 		return func() {
 			for i, m := range messages {
 				c.expect(receives[i], m)
@@ -63,13 +70,9 @@ func checkHugeMessage(c comm) {
 	}
 	want := job.Status{Bytes: size}
 	c.expectStatus(c.probe(0, 0, false).Status, want)
-	status, err := c.outcome(c.recvBuffer(datatype.Slice(data), 0, 0))
-	c.Must(err)
-	c.expectStatus(status, want)
+	c.expectOutcome(c.recvBuffer(datatype.Slice(data), 0, 0), want)
 	for at := 0; at < size; at += len(piece) {
-		if !bytes.HasPrefix(piece, data[at:min(at+len(piece), size)]) {
-			c.Fatalf("the mebibyte at offset %d is wrong", at)
-		}
+		c.Require(bytes.HasPrefix(piece, data[at:min(at+len(piece), size)]), "the mebibyte at offset %d is wrong", at)
 	}
 }
 
@@ -108,9 +111,7 @@ func (c comm) expectLaidOut(m message, from, into layout, room int) {
 		memory, dst := into.lay(nil, room)
 		request := c.recvBuffer(dst, m.from, m.tag)
 		return func() {
-			status, err := c.outcome(request)
-			c.Must(err)
-			c.expectStatus(status, m.status())
+			c.expectOutcome(request, m.status())
 			want, _ := into.lay(m.payload(), room)
 			c.expectMemory(memory, want, m)
 		}
@@ -205,9 +206,7 @@ func checkSync(c comm) {
 func (c comm) sendSyncInVain(m message) {
 	sent := c.send(m, 1, pml.Sync)
 	c.catchUp(1)
-	if c.completed(sent) {
-		c.Fatalf("a synchronous send of %d bytes completed before its receive", m.size)
-	}
+	c.Require(!c.completed(sent), "a synchronous send of %d bytes completed before its receive", m.size)
 	c.Barrier()
 	c.wait(sent)
 }

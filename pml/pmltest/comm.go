@@ -82,21 +82,29 @@ func (c comm) recvClaimed(claim *job.Request, room int) receive {
 
 // expect waits for a receive, which must have stored this message and nothing else.
 func (c comm) expect(r receive, want message) {
-	status, err := c.outcome(r.request)
+	c.expectOutcome(r.request, want.status())
+	c.expectStored(r.memory, want)
+}
+
+// expectOutcome waits for a receive that must succeed.
+func (c comm) expectOutcome(request *job.Request, want job.Status) {
+	status, err := c.outcome(request)
 	c.Must(err)
-	c.expectStatus(status, want.status())
-	image := filled(len(r.memory))
-	copy(image[margin:], want.payload())
-	c.expectMemory(r.memory, image, want)
+	c.expectStatus(status, want)
+}
+
+// expectStored checks that the memory of a receive holds a message, and is otherwise untouched.
+func (c comm) expectStored(memory []byte, m message) {
+	image := filled(len(memory))
+	copy(image[margin:], m.payload())
+	c.expectMemory(memory, image, m)
 }
 
 // take receives a message by its source and tag.
 func (c comm) take(m message) { c.expect(c.recv(m.size, m.from, m.tag), m) }
 
 func (c comm) expectStatus(got, want job.Status) {
-	if got != want {
-		c.Fatalf("the status is %+v, want %+v", got, want)
-	}
+	c.Require(got == want, "the status is %+v, want %+v", got, want)
 }
 
 func (c comm) expectMemory(got, want []byte, m message) {
@@ -115,36 +123,21 @@ type condition func() bool
 func (c condition) Holds() bool { return c() }
 
 // probe waits for a message, and returns the Request that Probe filled in.
-func (c comm) probe(from, tag int, claim bool) (r *job.Request) {
-	var err error
-	c.Locked(func() {
-		r = c.Engine.NewRequest()
-		err = c.Engine.Until(context.Background(), condition(func() bool { return c.ctx.Probe(r, from, tag, claim) }))
+func (c comm) probe(from, tag int, claim bool) *job.Request {
+	return c.start(func(r *job.Request) {
+		c.Must(c.Engine.Until(context.Background(), condition(func() bool { return c.ctx.Probe(r, from, tag, claim) })))
+		c.Require(!r.Completed(), "Probe completed its Request")
 	})
-	c.Must(err)
-	if c.completed(r) {
-		c.Fatalf("Probe completed its Request")
-	}
-	return r
 }
 
 // expectNothing fails if a message matches. It gives the Request back for other operations to reuse.
 func (c comm) expectNothing(from, tag int, claim bool) {
-	var found bool
-	var status job.Status
 	c.Locked(func() {
 		r := c.Engine.NewRequest()
-		found = c.ctx.Probe(r, from, tag, claim)
-		status, _ = c.Engine.Release(r)
+		found := c.ctx.Probe(r, from, tag, claim)
+		status, _ := c.Engine.Release(r)
+		c.Require(!found, "Probe finds %+v, want nothing", status)
 	})
-	if found {
-		c.Fatalf("Probe finds %+v, want nothing", status)
-	}
-}
-
-func (c comm) cancel(r receive) (canceled bool) {
-	c.Locked(func() { canceled = c.ctx.Cancel(r.request) })
-	return canceled
 }
 
 func (c comm) free() { c.Locked(c.ctx.Free) }

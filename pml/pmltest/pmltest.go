@@ -11,7 +11,6 @@
 package pmltest
 
 import (
-	"io"
 	"testing"
 	"time"
 
@@ -65,7 +64,7 @@ var kit = harness.Kit[pml.Opener]{Name: "pml", Framework: pml.Framework, Patienc
 
 	check("Close", 2, checkClose),
 	check("CloseWithoutFinalize", 2, checkCloseWithoutFinalize),
-	{Name: "CloseUnstarted", Ranks: 2, Script: func(j *harness.Job) { j.Each(func(r *harness.Rank) { open(r) }) }},
+	{Name: "CloseUnstarted", Ranks: 2, Script: func(j *harness.Job) { j.Each(func(r *harness.Rank) { harness.Open(r, pml.Framework) }) }},
 }}
 
 // check has each rank run the body, with a context of the whole job, and then leave as Finalize does.
@@ -73,21 +72,12 @@ func check(name string, ranks int, body func(comm)) harness.Check {
 	return harness.Check{Name: name, Ranks: ranks, Script: func(j *harness.Job) {
 		ids := make([]uint32, ranks)
 		j.Each(func(each *harness.Rank) {
-			r := &rank{Rank: each, module: open(each), ids: ids}
+			r := &rank{Rank: each, module: harness.Open(each, pml.Framework), ids: ids}
 			r.Start(r.module.Start)
 			body(r.newComm(r.everyone()...))
 			r.finalize()
 		})
 	}}
-}
-
-func open(r *harness.Rank) (module pml.Module) {
-	component, _ := pml.Framework.Lookup(r.Component)
-	r.Open(func() (_ io.Closer, err error) {
-		module, err = component.Open(r.Env, r.Params)
-		return module, err
-	})
-	return module
 }
 
 // The layers known so far send the first at once and whole, the second in a few pieces, and the

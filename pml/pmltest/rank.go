@@ -51,13 +51,11 @@ func (r *rank) everyone() []int {
 }
 
 func (r *rank) newContext() (ctx pml.Context, id uint32) {
-	var err error
 	r.Locked(func() {
-		if ctx, err = r.module.NewContext(); err == nil {
-			id = ctx.ID()
-		}
+		made, err := r.module.NewContext()
+		r.Must(err)
+		ctx, id = made, made.ID()
 	})
-	r.Must(err)
 	return ctx, id
 }
 

@@ -8,6 +8,7 @@ import (
 
 	"github.com/starling-mpi/starling/internal/jobenv"
 	"github.com/starling-mpi/starling/job"
+	"github.com/starling-mpi/starling/mca"
 )
 
 // A Rank is one member of a Job. It serves as the TestingT of package testify.
@@ -25,15 +26,17 @@ type Rank struct {
 	polls  pollCounter
 }
 
-// Open joins the job and opens a component, whose module may be nil. All ranks call it at once.
-func (r *Rank) Open(open func() (module io.Closer, err error)) {
+// Open joins the job and opens the component under test. All ranks call it at once.
+func Open[M io.Closer, F ~func(job.Env, *mca.Params) (M, error)](r *Rank, framework *mca.Framework[F]) M {
 	env, err := jobenv.Join(r.Member, r.Params)
 	r.Must(err)
 	r.Env, r.Engine = env, env.Driver()
-	module, err := open()
+	component, _ := framework.Lookup(r.Component)
+	module, err := component.Open(env, r.Params)
 	r.Require(err == nil, "cannot open the component: %w", err)
 	r.module = module
 	r.Must(env.Exchange(nil))
+	return module
 }
 
 // Start starts the component, and then the engine, which from now on must not stop by itself.
