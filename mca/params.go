@@ -5,10 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log"
 	"os"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/starling-mpi/starling/internal/params/mcatext"
 )
@@ -31,7 +31,7 @@ type Sources struct {
 type Params struct {
 	values   []*value // They are indexed by declaration.index.
 	warnings []string
-	log      *logWriter
+	log      *log.Logger // It keeps the lines of concurrent callers whole.
 
 	systemDir, userDir string // Starling's own files are looked for here.
 }
@@ -57,9 +57,9 @@ type sourced struct {
 func Load(src Sources) (*Params, error) {
 	registry.RLock()
 	defer registry.RUnlock()
-	p := &Params{log: &logWriter{w: src.Log}}
-	if src.Log == nil {
-		p.log.w = os.Stderr
+	p := &Params{}
+	if src.Log != nil {
+		p.log = log.New(src.Log, "", 0)
 	}
 	settings, err := p.gather(src)
 	if err != nil {
@@ -173,18 +173,10 @@ func (p *Params) Agreed() []Setting {
 	return agreed
 }
 
-// A logWriter keeps the lines of concurrent callers whole.
-type logWriter struct {
-	mu sync.Mutex
-	w  io.Writer
-}
-
 func (p *Params) logLine(line string) {
 	if p == nil || p.log == nil {
 		fmt.Fprintln(os.Stderr, line)
 		return
 	}
-	p.log.mu.Lock()
-	defer p.log.mu.Unlock()
-	fmt.Fprintln(p.log.w, line)
+	p.log.Println(line)
 }

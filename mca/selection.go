@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/starling-mpi/starling/internal/text/spelling"
 )
 
 // A selection is the value of a framework's list. With no names it allows every component.
@@ -71,7 +73,7 @@ func (f *framework) checkSelection(s selection) error {
 	}
 	for _, name := range s.names {
 		if f.find(name) == nil && !knownComponent(f.name, name) {
-			return fmt.Errorf("no %s component is named %q; %s%s", f.name, name, f.inventory(), suggestion(name, f.allNames()))
+			return fmt.Errorf("no %s component is named %q; %s%s", f.name, name, f.inventory(), spelling.Hint(name, f.allNames()))
 		}
 	}
 	return nil
@@ -107,7 +109,7 @@ func (f *framework) notices(p *Params) []string {
 	}
 	var notices []string
 	for _, name := range absent {
-		if hint := suggestion(name, f.allNames()); hint != "" && !knownComponent(f.name, name) {
+		if hint := spelling.Hint(name, f.allNames()); hint != "" && !knownComponent(f.name, name) {
 			notices = append(notices, fmt.Sprintf("%s: there is no %s to leave out%s", f.quote(p), name, hint))
 		}
 	}

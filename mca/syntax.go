@@ -89,7 +89,7 @@ func parseEnum(s string, choices []Choice) (string, error) {
 		}
 		names = append(names, c.Name)
 	}
-	return "", fmt.Errorf("not one of %s%s", describeChoices(choices), suggestion(s, names))
+	return "", fmt.Errorf("not one of %s%s", describeChoices(choices), spelling.Hint(s, names))
 }
 
 // sameWord lets - stand for _, as Open MPI's names mix the two at random ("in-order_binary").
@@ -103,12 +103,4 @@ func describeChoices(choices []Choice) string {
 		words[i] = fmt.Sprintf("%s (%d)", c.Name, c.Number)
 	}
 	return strings.Join(words, ", ")
-}
-
-// suggestion returns the end of a message about word, or nothing if no known word is near.
-func suggestion(word string, known []string) string {
-	if meant, ok := spelling.Nearest(word, known); ok {
-		return "; did you mean " + meant + "?"
-	}
-	return ""
 }

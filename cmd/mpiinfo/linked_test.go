@@ -20,9 +20,7 @@ func goList(t *testing.T, args ...string) []string {
 }
 
 func TestEveryDeclarationIsLinked(t *testing.T) {
-	if !testenv.Long() {
-		t.Skip("reads the whole module, so only in long runs")
-	}
+	testenv.NeedLong(t, "reads the whole module")
 	linked := goList(t, "-deps", ".")
 	declares := regexp.MustCompile(`\bmca\.(Int|Size|Float|Duration|Bool|String|List|Enum|NewFramework)[(\[]|\bFramework\.Register\(`)
 	const eachLibraryFile = `{{if ne .Name "main"}}{{range .GoFiles}}{{$.ImportPath}} {{$.Dir}}/{{.}}{{"\n"}}{{end}}{{end}}`

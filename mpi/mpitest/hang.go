@@ -9,8 +9,19 @@ import (
 
 	"github.com/starling-mpi/starling/internal/bootstrap"
 	"github.com/starling-mpi/starling/internal/bootstrap/inprocess"
+	"github.com/starling-mpi/starling/internal/core"
 	"github.com/starling-mpi/starling/internal/debug/hang"
+	"github.com/starling-mpi/starling/mpi"
 )
+
+// hangTimeout returns 0 for parameters that are bad, which Init will report.
+func hangTimeout(opts []mpi.Option) time.Duration {
+	params, err := core.LoadParams(opts...)
+	if err != nil {
+		return 0
+	}
+	return hang.TestTimeout.In(params)
+}
 
 // timeLimit leaves a little of go test's time for a report on ranks that never come to rest. It
 // returns 0 if there is no limit.

@@ -45,8 +45,8 @@ func TestHangsAreReported(t *testing.T) {
 			"polling": {"9s", []string{"waits in no MPI call"}},
 		} {
 			t.Run(name+" "+scenario, func(t *testing.T) {
-				if scenario == "polling" && !testenv.Long() {
-					t.Skip("waits for go test's deadline")
+				if scenario == "polling" {
+					testenv.NeedLong(t, "waits for go test's deadline")
 				}
 				t.Parallel()
 				cmd := exec.Command(os.Args[0], "-test.timeout="+tc.timeout, "-test.run=^TestHanging$")

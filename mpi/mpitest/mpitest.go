@@ -30,9 +30,8 @@ import (
 // parameter, or put the ranks on pretend nodes with mpi_pretend_nodes.
 func Run(t *testing.T, ranks int, body func(t *testing.T, world *mpi.Comm), opts ...mpi.Option) {
 	t.Helper()
-	checkArguments(t, ranks, body)
+	opts = prepare(t, ranks, body, opts)
 	job := harness.NewJob(ranks, t.Output())
-	opts = withDefaults(opts)
 	w := &hangWatcher{t: t, group: job.Group, detector: hang.Detector{Timeout: hangTimeout(opts)}, limit: timeLimit(t), ended: make(chan struct{})}
 	var watching sync.WaitGroup
 	watching.Go(func() { hang.AsLibrary(w.run) })
@@ -74,11 +73,13 @@ func initRank(r *harness.Rank, opts []mpi.Option) (*mpi.Session, error) {
 	return mpi.Init(append([]mpi.Option{core.WithMember(r.Member)}, opts...)...)
 }
 
-func checkArguments(t *testing.T, ranks int, body func(*testing.T, *mpi.Comm)) {
+// prepare checks a job's arguments, and returns the caller's options over mpitest's own.
+func prepare(t *testing.T, ranks int, body func(*testing.T, *mpi.Comm), opts []mpi.Option) []mpi.Option {
 	t.Helper()
 	if ranks < 1 || body == nil {
 		t.Fatalf("mpitest: a job needs a body and at least 1 rank, not %d", ranks)
 	}
+	return append([]mpi.Option{mpi.WithParam("mpi_check", "1")}, opts...)
 }
 
 func rankName(rank int) string { return fmt.Sprintf("rank_%d", rank) }

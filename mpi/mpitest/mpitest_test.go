@@ -3,6 +3,7 @@ package mpitest_test
 import (
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -20,11 +21,8 @@ var runners = map[string]runner{"Run": mpitest.Run, "RunProcs": mpitest.RunProcs
 func distinctProcesses(t *testing.T, world *mpi.Comm) int {
 	pids, err := mpi.AllgatherValue(world, os.Getpid())
 	require.NoError(t, err)
-	distinct := map[int]bool{}
-	for _, pid := range pids {
-		distinct[pid] = true
-	}
-	return len(distinct)
+	slices.Sort(pids)
+	return len(slices.Compact(pids))
 }
 
 func TestRunSharesOneProcess(t *testing.T) {
@@ -98,12 +96,9 @@ func TestOutcomes(t *testing.T) {
 			{"error", "", false, []string{"rank one is unhappy", "peer lost"}},
 			{"abort", "", false, []string{"rank 1", "aborted the job with status 3"}},
 			{"panic", "", false, []string{"rank one panics"}},
-			{"fine", "/rank_2|procs", true, []string{"barrier: <nil>"}},
+			{"fine", "/(rank_2|procs)", true, []string{"barrier: <nil>"}},
 		} {
 			t.Run(name+" "+tc.scenario+tc.run, func(t *testing.T) {
-				if tc.run != "" {
-					tc.run = "/(" + tc.run[1:] + ")"
-				}
 				cmd := exec.Command(os.Args[0], "-test.v", "-test.timeout=30s", "-test.run=^TestScenario$"+tc.run)
 				cmd.Env = append(os.Environ(), "MPITEST_SCENARIO="+name+" "+tc.scenario, "GORACE=atexit_sleep_ms=0")
 				out, err := cmd.CombinedOutput()

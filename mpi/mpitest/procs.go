@@ -26,8 +26,7 @@ const testVariable = "STARLING_MPITEST"
 // t.TempDir with it or each other.
 func RunProcs(t *testing.T, ranks int, body func(t *testing.T, world *mpi.Comm), opts ...mpi.Option) {
 	t.Helper()
-	checkArguments(t, ranks, body)
-	opts = withDefaults(opts)
+	opts = prepare(t, ranks, body, opts)
 	wasRank := false
 	// The subtest's name tells this call from others in the same test.
 	t.Run("procs", func(t *testing.T) {

@@ -112,9 +112,5 @@ func (c Catalog) componentIsCalled(g group, name string) bool {
 
 func notFound(kind, name string, known []string) error {
 	known = slices.Compact(slices.Sorted(slices.Values(known)))
-	hint := ""
-	if meant, ok := spelling.Nearest(name, known); ok {
-		hint = "; did you mean " + meant + "?"
-	}
-	return fmt.Errorf("no %s is named %q; choose from all, %s%s", kind, name, strings.Join(known, ", "), hint)
+	return fmt.Errorf("no %s is named %q; choose from all, %s%s", kind, name, strings.Join(known, ", "), spelling.Hint(name, known))
 }

@@ -70,9 +70,7 @@ func TestSlowCommandFails(t *testing.T) {
 }
 
 func TestSurvivorFails(t *testing.T) {
-	if runtime.GOOS != "linux" {
-		testenv.Missing(t, "needs Linux")
-	}
+	testenv.NeedLinux(t)
 	require.Contains(t, failureOf(t, func(t testing.TB) {
 		j := shell("sleep 600 >/dev/null 2>&1 &").Start(t)
 		j.linger = 100 * time.Millisecond

@@ -25,6 +25,14 @@ func Nearest(word string, known []string) (string, bool) {
 	return best, found
 }
 
+// Hint ends a message about an unknown word with "; did you mean ...?", or is empty if no known word is near.
+func Hint(word string, known []string) string {
+	if nearest, ok := Nearest(word, known); ok {
+		return "; did you mean " + nearest + "?"
+	}
+	return ""
+}
+
 // Advice ends a message about an unknown word. It asks whether the nearest known word was meant, or
 // lists them all if none is near.
 func Advice(word string, known []string) string {
