@@ -17,6 +17,7 @@ import (
 
 	"github.com/starling-mpi/starling/internal/bootstrap"
 	_ "github.com/starling-mpi/starling/internal/bootstrap/mpirun"
+	_ "github.com/starling-mpi/starling/internal/bootstrap/pmi"
 	"github.com/starling-mpi/starling/internal/launcher"
 	"github.com/starling-mpi/starling/internal/testkit/testenv"
 	"github.com/starling-mpi/starling/mca"

@@ -14,6 +14,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/starling-mpi/starling/internal/launcher"
+	"github.com/starling-mpi/starling/internal/testkit/testenv"
 	"github.com/starling-mpi/starling/mca"
 )
 
@@ -59,6 +60,16 @@ func TestWrappers(t *testing.T) {
 
 	got = run(t, newJob(oneHost[:1], program("twice")...))
 	require.Contains(t, got.stdout, "has joined its job before")
+}
+
+func TestRankThatStartsHydra(t *testing.T) {
+	testenv.NeedTools(t, "mpiexec.hydra")
+	for _, hydra := range []string{"mpiexec.hydra", "mpiexec.hydra -pmi-port"} {
+		argv := slices.Concat(strings.Fields(hydra+" -localhost 127.0.0.1 -n 2"), program("exchange"))
+		got := run(t, newJob(oneHost[:1], argv...))
+		require.Equal(t, result{stdout: got.stdout}, got)
+		require.Regexp(t, `^0/2 \S+ node/0,1/2 \S+ node/0$`, strings.Join(got.lines(), ","))
+	}
 }
 
 func TestArgumentsAndVariablesArriveUnchanged(t *testing.T) {

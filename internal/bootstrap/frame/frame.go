@@ -58,6 +58,12 @@ const (
 	JoinedVar  = "STARLING_JOINED"     // It names the process that took the launcher's descriptors.
 )
 
+// mpirun gives a rank its sockets under these numbers, above the 3 to 9 that wrapper scripts use for their own ends.
+const (
+	PMIFD     = 20
+	ControlFD = 21
+)
+
 // MaxData is the most data that a frame holds.
 const MaxData = 16 << 20
 

@@ -63,7 +63,7 @@ var unsupportedLaunchers = []struct{ rank, size, name, advice string }{
 // refuseUnsupported keeps N processes that were meant as one job from running as N jobs.
 func refuseUnsupported(environ proc.Environ) error {
 	if pmi1.Offered(environ) {
-		return errors.New("the parameter bootstrap passes over the component for this launcher: unset it")
+		return errors.New("the parameter bootstrap, or a priority, passes over the component for this launcher: unset it")
 	}
 	sized := environ.Number("MP_PROCS") == 1 // Some launcher has said that the job has one process.
 	for _, l := range unsupportedLaunchers {

@@ -26,8 +26,10 @@ func init() {
 	})
 }
 
+// applies is false under a launcher that a rank has started. That passes mpirun's variables on, but offers PMI
+// in its own way.
 func applies(environ proc.Environ) bool {
-	return environ.Get("PMI_FD") != "" && environ.Get(frame.ControlVar) != ""
+	return environ.Get(frame.ControlVar) != "" && environ.Number("PMI_FD") == frame.PMIFD && environ.Get("PMI_PORT") == ""
 }
 
 func connect(environ proc.Environ, _ *mca.Params) (bootstrap.Conn, error) {

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/starling-mpi/starling/internal/bootstrap"
+	"github.com/starling-mpi/starling/internal/bootstrap/frame"
 	"github.com/starling-mpi/starling/internal/bootstrap/lifeline"
 	"github.com/starling-mpi/starling/internal/bootstrap/pmi1"
 	"github.com/starling-mpi/starling/internal/sys/proc"
@@ -57,7 +58,9 @@ func connect(environ proc.Environ, params *mca.Params) (bootstrap.Conn, error) {
 
 // dial opens the connection to the launcher, and learns the rank and the size.
 func dial(environ proc.Environ, limit time.Duration) (client *pmi1.Client, place bootstrap.Placement, err error) {
-	if environ.Get("PMI_FD") != "" {
+	// mpirun offers no port. Where there is one too, a rank of mpirun has started the launcher that offers it.
+	nested := environ.Get(frame.ControlVar) != "" && environ.Get("PMI_PORT") != ""
+	if environ.Get("PMI_FD") != "" && !nested {
 		sockets, place, err := pmi1.TakeSockets(environ, copyFromWrapper)
 		if err != nil {
 			return nil, place, err

@@ -13,12 +13,6 @@ import (
 	"github.com/starling-mpi/starling/internal/sys/proc"
 )
 
-// A rank's sockets lie above the descriptors 3 to 9, which wrapper scripts use for their own ends.
-const (
-	pmiFD     = 20
-	controlFD = 21
-)
-
 type environment map[string]string
 
 func (e environment) add(entries []string) {
@@ -52,8 +46,8 @@ func appEnvironment(inherited []string, spec *protocol.Spec, app int) environmen
 	e["OMPI_COMMAND"] = filepath.Base(spec.Apps[app].Argv[0])
 	e.number(spec.Node, frame.NodeVar)
 	e.number(app, "OMPI_APPNUM")
-	e.number(pmiFD, "PMI_FD")
-	e.number(controlFD, frame.ControlVar)
+	e.number(frame.PMIFD, "PMI_FD")
+	e.number(frame.ControlFD, frame.ControlVar)
 	e.number(spec.Size, "PMI_SIZE", "OMPI_COMM_WORLD_SIZE")
 	e.number(len(spec.Ranks), "OMPI_COMM_WORLD_LOCAL_SIZE")
 	e.number(spec.Universe, "OMPI_UNIVERSE_SIZE")

@@ -80,7 +80,7 @@ func (d *daemon) start(spec *protocol.Spec, local int, p *program) error {
 
 // connect makes the rank's pipes and sockets, and returns its table of descriptors.
 func (r *rank) connect(ends *descriptorPairs, merge bool) []uintptr {
-	files := make([]uintptr, controlFD+1)
+	files := make([]uintptr, frame.ControlFD+1)
 	for i := range files {
 		files[i] = ^uintptr(0) // ForkExec closes such a descriptor.
 	}
@@ -103,7 +103,7 @@ func (r *rank) connect(ends *descriptorPairs, merge bool) []uintptr {
 		r.outputs = append(r.outputs, out)
 	}
 	var c *connection
-	c, files[pmiFD], files[controlFD] = newConnection(ends)
+	c, files[frame.PMIFD], files[frame.ControlFD] = newConnection(ends)
 	r.connection.Store(c)
 	return files
 }
