@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"os"
 	"strconv"
-	"strings"
-	"syscall"
+
+	"github.com/starling-mpi/starling/internal/sys/cpu"
 )
 
 // A Placement is what a launcher says of a rank.
@@ -23,7 +23,7 @@ func Locate(p Placement) Locality {
 	name, _ := os.Hostname()
 	namespace, _ := os.Readlink("/proc/self/ns/net")
 	p.Host = cmp.Or(p.Host, name, "localhost")
-	return &locality{p, Kernel() + "/" + namespace + "/" + name}
+	return &locality{p, cpu.Kernel() + "/" + namespace + "/" + name}
 }
 
 type locality struct {
@@ -37,17 +37,3 @@ func (l *locality) Network() string  { return l.network }
 func (l *locality) Node() string     { return l.network + "/" + strconv.Itoa(l.placement.Node) }
 func (l *locality) Host() string     { return l.placement.Host }
 func (l *locality) LauncherPID() int { return l.placement.LauncherPID }
-
-// Kernel is equal for the processes that compete for one machine's processors, whatever containers they
-// are in. It is empty where the system does not tell.
-func Kernel() string {
-	// os.ReadFile would take three times the system calls.
-	fd, err := syscall.Open("/proc/sys/kernel/random/boot_id", syscall.O_RDONLY|syscall.O_CLOEXEC, 0)
-	if err != nil {
-		return ""
-	}
-	defer syscall.Close(fd)
-	var id [64]byte
-	n, _ := syscall.Read(fd, id[:])
-	return strings.TrimSpace(string(id[:max(n, 0)]))
-}

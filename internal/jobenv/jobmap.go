@@ -8,7 +8,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/starling-mpi/starling/internal/bootstrap"
 	"github.com/starling-mpi/starling/internal/sys/cpu"
 	"github.com/starling-mpi/starling/internal/version"
 	"github.com/starling-mpi/starling/job"
@@ -84,7 +83,7 @@ func (e *Env) exchangeLocality(params *mca.Params) error {
 	mine := procInfo{Version: version.Number, Host: conn.Host(), Network: conn.Network(), CPUs: cpu.Allowed()}
 	mine.Node = conn.Node() + ", user " + strconv.Itoa(os.Geteuid())
 	if e.member.siblings == nil && conn.Size() > 1 {
-		mine.Kernel, mine.Quotas = bootstrap.Kernel(), cpu.Quotas()
+		mine.Kernel, mine.Quotas = cpu.Kernel(), cpu.Quotas()
 	}
 	if e.member.siblings == nil && !canShareMemory() {
 		mine.Node += fmt.Sprintf(", rank %d", e.rank)

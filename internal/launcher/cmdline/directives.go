@@ -10,6 +10,7 @@ import (
 
 	"github.com/starling-mpi/starling/internal/launcher/output"
 	"github.com/starling-mpi/starling/internal/text/spelling"
+	"github.com/starling-mpi/starling/internal/text/words"
 )
 
 // eachDirective reads the list that --output, --display and --runtime-options take: WORD[=VALUE], with commas
@@ -150,7 +151,7 @@ func setRuntimeOptions(p *parser, values []string) error {
 		case "spawn-timeout":
 			return setSpawnTimeout(p, []string{value})
 		case "exec-agent", "default-exec-agent":
-			p.ExecAgent, err = splitWords(value)
+			p.ExecAgent, err = words.SplitLine(value)
 			return err
 		case "output-proctable":
 			return errDebugger

@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"unicode"
 
 	"github.com/starling-mpi/starling/internal/params/mcatext"
+	"github.com/starling-mpi/starling/internal/text/words"
 )
 
 // readAppFile reads a segment from each line. Options that the command line left open belong to the first.
@@ -19,11 +19,11 @@ func (p *parser) readAppFile(read func(path string) (string, error)) error {
 	}
 	p.appFile = ""
 	err = eachLine(path, text, func(line, _ string) error {
-		words, err := splitWords(line)
-		if err != nil || len(words) == 0 {
+		args, err := words.SplitLine(line)
+		if err != nil || len(args) == 0 {
 			return err
 		}
-		if err = p.segments(words); p.appFile != "" {
+		if err = p.segments(args); p.appFile != "" {
 			return errors.New("one app file cannot name another")
 		}
 		return err
@@ -47,44 +47,6 @@ func eachLine(name, text string, do func(line, where string) error) error {
 	return nil
 }
 
-// splitWords splits a line at white space outside quotes, up to a # that starts a word. Nothing is
-// expanded, and a backslash is an ordinary character.
-func splitWords(line string) ([]string, error) {
-	var words []string
-	for {
-		line = strings.TrimLeftFunc(line, unicode.IsSpace)
-		if line == "" || line[0] == '#' {
-			return words, nil
-		}
-		word, rest, err := cutWord(line)
-		if err != nil {
-			return nil, err
-		}
-		words, line = append(words, word), rest
-	}
-}
-
-func cutWord(line string) (word, rest string, err error) {
-	var b strings.Builder
-	for {
-		end := strings.IndexFunc(line, func(r rune) bool { return r == '"' || r == '\'' || unicode.IsSpace(r) })
-		if end < 0 {
-			return b.String() + line, "", nil
-		}
-		b.WriteString(line[:end])
-		quote := line[end : end+1]
-		if quote != `"` && quote != "'" {
-			return b.String(), line[end:], nil
-		}
-		inside, after, closed := strings.Cut(line[end+1:], quote)
-		if !closed {
-			return "", "", fmt.Errorf("the quote at %.40q is not closed", strings.TrimSpace(line[end:]))
-		}
-		b.WriteString(inside)
-		line = after
-	}
-}
-
 // Tuning is what tune files hold, weakest first.
 type Tuning struct {
 	Params  []mcatext.Setting
@@ -101,9 +63,9 @@ func (t *Tuning) Parse(name, text string) error {
 		if line[0] != '-' {
 			return t.parseAssignment(line, where)
 		}
-		words, err := splitWords(line)
-		for err == nil && len(words) > 0 {
-			words, err = t.parseItem(words, where)
+		items, err := words.SplitLine(line)
+		for err == nil && len(items) > 0 {
+			items, err = t.parseItem(items, where)
 		}
 		return err
 	})
@@ -121,19 +83,19 @@ func (t *Tuning) parseAssignment(line, where string) error {
 	return nil
 }
 
-func (t *Tuning) parseItem(words []string, where string) (rest []string, err error) {
-	switch option := strings.ToLower(words[0]); {
-	case (option == "-x" || option == "--x") && len(words) >= 4 && words[2] == "=":
-		t.Exports = append(t.Exports, words[1]+"="+words[3])
-		return words[4:], CheckExport(words[1])
-	case (option == "-x" || option == "--x") && len(words) >= 2:
-		t.Exports = append(t.Exports, words[1])
-		return words[2:], CheckExport(words[1])
-	case slices.Contains(strings.Fields(mcaNames), strings.TrimLeft(option, "-")) && len(words) >= 3:
-		t.Params = append(t.Params, mcatext.Setting{Name: strings.ToLower(words[1]), Value: words[2], Source: where})
-		return words[3:], checkParamName(words[1])
+func (t *Tuning) parseItem(args []string, where string) (rest []string, err error) {
+	switch option := strings.ToLower(args[0]); {
+	case (option == "-x" || option == "--x") && len(args) >= 4 && args[2] == "=":
+		t.Exports = append(t.Exports, args[1]+"="+args[3])
+		return args[4:], CheckExport(args[1])
+	case (option == "-x" || option == "--x") && len(args) >= 2:
+		t.Exports = append(t.Exports, args[1])
+		return args[2:], CheckExport(args[1])
+	case slices.Contains(strings.Fields(mcaNames), strings.TrimLeft(option, "-")) && len(args) >= 3:
+		t.Params = append(t.Params, mcatext.Setting{Name: strings.ToLower(args[1]), Value: args[2], Source: where})
+		return args[3:], checkParamName(args[1])
 	}
-	return nil, notTuning(strings.Join(words, " "))
+	return nil, notTuning(strings.Join(args, " "))
 }
 
 func notTuning(text string) error {

@@ -62,7 +62,7 @@ func slurmSlots(getenv func(string) string, nodes int) ([]int, error) {
 		return nil, fmt.Errorf("SLURM_JOB_NODELIST has %d nodes, but SLURM_TASKS_PER_NODE describes %d and SLURM_JOB_CPUS_PER_NODE %d",
 			nodes, len(tasks), len(cpus))
 	}
-	if perTask, err := parseNumber(getenv("SLURM_CPUS_PER_TASK"), 1, MaxSlots); err == nil {
+	if perTask, err := ParseNumber(getenv("SLURM_CPUS_PER_TASK"), 1, MaxSlots); err == nil {
 		for i := range cpus {
 			cpus[i] = max(cpus[i]/perTask, 1)
 		}
@@ -79,8 +79,8 @@ func slurmCounts(getenv func(string) string, variable string) ([]int, error) {
 			repeat = "1)"
 		}
 		repeat, closed := strings.CutSuffix(repeat, ")")
-		n, errCount := parseNumber(count, 0, MaxSlots)
-		times, errRepeat := parseNumber(repeat, 1, MaxHosts-len(counts))
+		n, errCount := ParseNumber(count, 0, MaxSlots)
+		times, errRepeat := ParseNumber(repeat, 1, MaxHosts-len(counts))
 		if errCount != nil || errRepeat != nil || !closed {
 			return nil, fmt.Errorf("%s: %q is not a count such as 4 or 4(x2), for at most %d nodes", variable, item, MaxHosts)
 		}
@@ -133,7 +133,7 @@ func (l *List) allocate(name, count string) error {
 	if err := checkWord("host", name); err != nil {
 		return err
 	}
-	n, err := parseNumber(count, 0, MaxSlots)
+	n, err := ParseNumber(count, 0, MaxSlots)
 	if err != nil {
 		return fmt.Errorf("the slots of %s: %w", name, err)
 	}

@@ -157,14 +157,14 @@ func (h *Host) apply(given map[string]string) (err error) {
 		if !h.implied {
 			return fmt.Errorf("%q follows a count after the colon; keep one", "slots="+text)
 		}
-		n, err := parseNumber(text, 0, MaxSlots)
+		n, err := ParseNumber(text, 0, MaxSlots)
 		if err != nil {
 			return fmt.Errorf("slots: %w", err)
 		}
 		h.Slots, h.implied = Slots{Fixed: n}, false
 	}
 	if text, found := given["max_slots"]; found {
-		if h.Max, err = parseNumber(text, 0, MaxSlots); err != nil {
+		if h.Max, err = ParseNumber(text, 0, MaxSlots); err != nil {
 			return fmt.Errorf("max_slots: %w", err)
 		}
 		if h.implied {
@@ -175,7 +175,7 @@ func (h *Host) apply(given map[string]string) (err error) {
 		}
 	}
 	if text, found := given["port"]; found {
-		if h.Port, err = parseNumber(text, 1, 65535); err != nil {
+		if h.Port, err = ParseNumber(text, 1, 65535); err != nil {
 			return fmt.Errorf("port: %w", err)
 		}
 	}

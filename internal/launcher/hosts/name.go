@@ -80,7 +80,7 @@ func parseItem(item string, implied Slots) (names []string, h Host, err error) {
 	case count == "*" || strings.EqualFold(count, "auto"):
 		h.Slots = slotPerCore
 	default:
-		if h.Slots.Fixed, err = parseNumber(count, 0, MaxSlots); err != nil {
+		if h.Slots.Fixed, err = ParseNumber(count, 0, MaxSlots); err != nil {
 			return nil, h, fmt.Errorf("the slots of %q: %w", item, err)
 		}
 	}
@@ -125,7 +125,8 @@ func notInName(r rune) bool {
 	return (r < 'a' || r > 'z') && (r < 'A' || r > 'Z') && (r < '0' || r > '9') && r != '.' && r != '_' && r != '-'
 }
 
-func parseNumber(text string, lo, hi int) (int, error) {
+// ParseNumber reads a whole number from lo to hi.
+func ParseNumber(text string, lo, hi int) (int, error) {
 	n, err := strconv.Atoi(text)
 	if err != nil || n < lo || n > hi {
 		return 0, fmt.Errorf("%q is not a whole number from %d to %d", text, lo, hi)

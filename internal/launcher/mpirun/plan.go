@@ -6,20 +6,18 @@ import (
 	"os"
 	"runtime"
 	"slices"
-	"strings"
 
 	"github.com/starling-mpi/starling/internal/launcher"
 	"github.com/starling-mpi/starling/internal/launcher/cmdline"
 	"github.com/starling-mpi/starling/internal/launcher/placement"
 	"github.com/starling-mpi/starling/internal/launcher/topology"
+	"github.com/starling-mpi/starling/internal/sys/cpu"
 	"github.com/starling-mpi/starling/mca"
 )
 
 // describeHost describes this machine to a launcher's planner.
 func describeHost() []byte {
-	// Pretend hosts, containers and network namespaces on one kernel have the same boot id.
-	boot, _ := os.ReadFile("/proc/sys/kernel/random/boot_id")
-	report, _ := json.Marshal(placement.Hardware{Topology: topology.Discover(), Machine: strings.TrimSpace(string(boot)), Quota: quota()})
+	report, _ := json.Marshal(placement.Hardware{Topology: topology.Discover(), Machine: cpu.Kernel(), Quota: quota()})
 	return report
 }
 

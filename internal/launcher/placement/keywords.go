@@ -2,11 +2,10 @@ package placement
 
 import (
 	"errors"
-	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
+	"github.com/starling-mpi/starling/internal/launcher/hosts"
 	"github.com/starling-mpi/starling/internal/launcher/topology"
 	"github.com/starling-mpi/starling/internal/text/spelling"
 )
@@ -36,13 +35,7 @@ func levelOf(keyword string) topology.Level {
 }
 
 // ParseCount reads a number of ranks or cores that is at least least.
-func ParseCount(text string, least int) (int, error) {
-	n, err := strconv.Atoi(text)
-	if err != nil || n < least || n > MaxRanks {
-		return 0, fmt.Errorf("%q is not a whole number from %d to %d", text, least, MaxRanks)
-	}
-	return n, nil
-}
+func ParseCount(text string, least int) (int, error) { return hosts.ParseNumber(text, least, MaxRanks) }
 
 // keywords splits "a:b,c" into its words. The first is there even if it is empty. A comma belongs to
 // its word if that gives a file's name, or if a digit follows, as in a list of cores.

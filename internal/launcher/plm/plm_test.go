@@ -10,6 +10,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/starling-mpi/starling/internal/text/words"
 	"github.com/starling-mpi/starling/mca"
 )
 
@@ -57,10 +58,10 @@ func TestCommands(t *testing.T) {
 }
 
 func TestQuoteSurvivesAShell(t *testing.T) {
-	words := []string{"", "a b", `'"\`, "$HOME `id` *", "a\nb", "; exit"}
-	out, err := exec.Command("sh", "-c", `printf '%s|' `+quote(words)).Output()
+	args := []string{"", "a b", `'"\`, "$HOME `id` *", "a\nb", "; exit"}
+	out, err := exec.Command("sh", "-c", `printf '%s|' `+quote(args)).Output()
 	require.NoError(t, err)
-	require.Equal(t, strings.Join(words, "|")+"|", string(out))
+	require.Equal(t, strings.Join(args, "|")+"|", string(out))
 }
 
 func TestIsLocal(t *testing.T) {
@@ -75,12 +76,12 @@ func FuzzSplitWords(f *testing.F) {
 	f.Add(`ssh -o 'a b' "" c"d'"`)
 	f.Add("'open")
 	f.Fuzz(func(t *testing.T, text string) {
-		words, err := splitWords(text)
-		if err != nil || slices.ContainsFunc(words, func(w string) bool { return strings.Contains(w, "'") }) {
+		args, err := words.Split(text)
+		if err != nil || slices.ContainsFunc(args, func(w string) bool { return strings.Contains(w, "'") }) {
 			return
 		}
-		again, err := splitWords(quote(words))
+		again, err := words.Split(quote(args))
 		require.NoError(t, err)
-		require.Equal(t, words, again)
+		require.Equal(t, args, again)
 	})
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/starling-mpi/starling/internal/sys/proc"
+	"github.com/starling-mpi/starling/internal/text/words"
 	"github.com/starling-mpi/starling/mca"
 )
 
@@ -28,7 +29,7 @@ func openSlurm(params *mca.Params, environ []string) (Method, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", mca.ErrUnavailable, err)
 	}
-	extra, err := splitWords(srunArgs.In(params))
+	extra, err := words.Split(srunArgs.In(params))
 	// The daemon is one task that needs all of the job's CPUs on its node, beside any other step.
 	own := []string{srun, "--nodes=1", "--ntasks=1", "--ntasks-per-node=1", "--mpi=none", "--overlap",
 		"--cpu-bind=none", "--export=ALL", "--unbuffered", "--job-name=mpirun"}

@@ -1,7 +1,6 @@
 package plm
 
 import (
-	"errors"
 	"fmt"
 	"net"
 	"os/exec"
@@ -9,8 +8,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"unicode"
 
+	"github.com/starling-mpi/starling/internal/text/words"
 	"github.com/starling-mpi/starling/mca"
 )
 
@@ -40,7 +39,7 @@ func openSSH(params *mca.Params, environ []string) (Method, error) {
 	if err != nil {
 		return nil, err
 	}
-	extra, err := splitWords(agentArgs.In(params))
+	extra, err := words.Split(agentArgs.In(params))
 	agent = append(agent, extra...)
 	if filepath.Base(agent[0]) == "ssh" {
 		// No prompt can be answered, and a terminal would alter the stream. These come last because
@@ -51,22 +50,22 @@ func openSSH(params *mca.Params, environ []string) (Method, error) {
 }
 
 func findAgent(choices string) ([]string, error) {
-	words, err := splitWords(choices)
+	args, err := words.Split(choices)
 	if err != nil {
 		return nil, err
 	}
-	if len(words) == 1 && !strings.Contains(choices, "/") { // The form ssh:rsh has no spaces.
-		words = strings.Fields(strings.ReplaceAll(words[0], ":", " : "))
+	if len(args) == 1 && !strings.Contains(choices, "/") { // The form ssh:rsh has no spaces.
+		args = strings.Fields(strings.ReplaceAll(args[0], ":", " : "))
 	}
-	for len(words) > 0 {
-		end := slices.Index(words, ":")
+	for len(args) > 0 {
+		end := slices.Index(args, ":")
 		if end < 0 {
-			end = len(words)
+			end = len(args)
 		}
-		if _, err := exec.LookPath(words[0]); err == nil && end > 0 {
-			return words[:end:end], nil
+		if _, err := exec.LookPath(args[0]); err == nil && end > 0 {
+			return args[:end:end], nil
 		}
-		words = words[min(end+1, len(words)):]
+		args = args[min(end+1, len(args)):]
 	}
 	return nil, fmt.Errorf("%w: found no remote shell %q; install one or set %s", mca.ErrUnavailable, choices, agents.Name())
 }
@@ -82,47 +81,23 @@ func (s ssh) Command(host Host, argv []string) (*exec.Cmd, error) {
 	if target == "" || target[0] == '-' {
 		return nil, fmt.Errorf("%q is not a host's name", target)
 	}
-	words := append(slices.Clone(s.agent), target)
+	args := append(slices.Clone(s.agent), target)
 	if host.Port != 0 {
-		words = append(words, "-p", strconv.Itoa(host.Port))
+		args = append(args, "-p", strconv.Itoa(host.Port))
 	}
-	return command(append(words, quote(argv)), s.environ), nil
+	return command(append(args, quote(argv)), s.environ), nil
 }
 
 // quote joins words so that a login shell splits them again as they were.
-func quote(words []string) string {
-	quoted := make([]string, len(words))
-	for i, word := range words {
+func quote(args []string) string {
+	quoted := make([]string, len(args))
+	for i, word := range args {
 		quoted[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
 	}
 	return strings.Join(quoted, " ")
 }
 
 func checkWords(text string) error {
-	_, err := splitWords(text)
+	_, err := words.Split(text)
 	return err
-}
-
-// splitWords splits text at white space that is not inside quotes. Nothing is expanded.
-func splitWords(text string) ([]string, error) {
-	var words []string
-	var word []byte
-	var quote byte
-	inWord := false
-	for _, c := range []byte(text + " ") {
-		switch {
-		case quote != 0 && c == quote:
-			quote = 0
-		case quote == 0 && (c == '\'' || c == '"'):
-			quote, inWord = c, true
-		case quote != 0 || c > unicode.MaxASCII || !unicode.IsSpace(rune(c)):
-			word, inWord = append(word, c), true
-		case inWord:
-			words, word, inWord = append(words, string(word)), word[:0], false
-		}
-	}
-	if quote != 0 {
-		return nil, errors.New("a quote is not closed")
-	}
-	return words, nil
 }

@@ -2,8 +2,11 @@
 package topology
 
 import (
+	"os"
 	"runtime"
 	"slices"
+
+	"github.com/starling-mpi/starling/internal/sys/cpu"
 )
 
 // A Level is a kind of hardware object that holds CPUs, from the smallest to the whole host.
@@ -61,14 +64,14 @@ func Uniform(packages, coresPerPackage, threadsPerCore int) Topology {
 func (t Topology) Split(level Level) []Topology {
 	var objects []Topology
 	index := map[int]int{}
-	for _, cpu := range t.CPUs {
-		i, seen := index[cpu.In[level]]
+	for _, c := range t.CPUs {
+		i, seen := index[c.In[level]]
 		if !seen {
 			i = len(objects)
-			index[cpu.In[level]] = i
+			index[c.In[level]] = i
 			objects = append(objects, Topology{CanBind: t.CanBind})
 		}
-		objects[i].CPUs = append(objects[i].CPUs, cpu)
+		objects[i].CPUs = append(objects[i].CPUs, c)
 	}
 	return objects
 }
@@ -76,15 +79,18 @@ func (t Topology) Split(level Level) []Topology {
 // IDs returns the numbers of t's CPUs, in ascending order.
 func (t Topology) IDs() []int {
 	ids := make([]int, len(t.CPUs))
-	for i, cpu := range t.CPUs {
-		ids[i] = cpu.ID
+	for i, c := range t.CPUs {
+		ids[i] = c.ID
 	}
 	slices.Sort(ids)
 	return ids
 }
 
-// unbindable describes this host where only the number of its CPUs can be learnt.
-func unbindable() Topology {
+// Discover describes the CPUs that this process may run on. Of some systems only their number can be learnt.
+func Discover() Topology {
+	if ids := cpu.Affinity(); ids != nil {
+		return Read(os.DirFS("/sys/devices/system"), ids)
+	}
 	t := Uniform(1, runtime.NumCPU(), 1)
 	t.CanBind = false
 	return t

@@ -17,25 +17,6 @@ type Quota struct {
 // Quotas returns those of this process's cgroup and of the ancestors that it can see.
 func Quotas() []Quota { return quotas(readFile("/proc/self/cgroup"), readFile("/proc/self/mountinfo")) }
 
-// readFile returns "" for a file that is not there. Each rank reads several as it starts, and os.ReadFile
-// would take three times the system calls.
-func readFile(name string) string {
-	fd, err := syscall.Open(name, syscall.O_RDONLY|syscall.O_CLOEXEC, 0)
-	if err != nil {
-		return ""
-	}
-	defer syscall.Close(fd)
-	var text strings.Builder
-	var block [4096]byte
-	for {
-		n, _ := syscall.Read(fd, block[:])
-		if n <= 0 {
-			return text.String()
-		}
-		text.Write(block[:n])
-	}
-}
-
 func quotas(membership, mounts string) (found []Quota) {
 	path, v1 := cgroupPath(membership)
 	mountPoint, path := findCgroup(mounts, path, v1)

@@ -12,11 +12,12 @@ func Yield() {
 	unix.RawSyscallNoError(unix.SYS_SCHED_YIELD, 0, 0, 0)
 }
 
-// Allowed lists the processors that this process may run on.
-func Allowed() []int {
-	var set unix.CPUSet
-	if unix.SchedGetaffinity(0, &set) != nil {
-		return firstN(runtime.NumCPU())
+// Affinity lists the processors to which this process is bound, or is nil if a sandbox hides them.
+func Affinity() []int {
+	const most = 8192 // No kernel can be built for more.
+	set := unix.NewCPUSet(most)
+	if unix.SchedGetaffinityDynamic(0, set) != nil {
+		return nil
 	}
 	var cpus []int
 	for i, n := 0, set.Count(); len(cpus) < n; i++ {
