@@ -55,7 +55,7 @@ func (l *launcher) begin() {
 
 func (l *launcher) place() ([]Rank, error) {
 	if l.job.Place == nil {
-		return l.job.Ranks, nil
+		return l.job.Ranks, l.job.checkRanks(l.job.Ranks)
 	}
 	hostInfos := make([][]byte, len(l.hosts))
 	for i, h := range l.hosts {

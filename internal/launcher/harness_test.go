@@ -23,7 +23,7 @@ const testTimeout = 30 * time.Second
 
 var (
 	self = must(os.Executable())
-	// The host of each rank.
+	// These give the host of each rank.
 	oneHost   = []string{"localhost", "localhost", "localhost", "localhost"}
 	manyHosts = []string{"localhost", "a", "b", "a"}
 )

@@ -30,51 +30,26 @@ func (h *host) release() {
 	h.hangUp()
 }
 
-// connect starts a daemon for each host that may get ranks.
-func (l *launcher) connect() error {
-	needed, err := l.job.neededHosts()
-	if err != nil {
-		return err
+// connect starts a daemon for each host.
+func (l *launcher) connect() (err error) {
+	if len(l.job.Hosts) == 0 {
+		return errors.New("the job has no hosts")
 	}
 	var starter *starter
-	for i, described := range l.job.Hosts {
+	for _, described := range l.job.Hosts {
 		h := &host{Host: described, orders: protocol.NewQueue[frame.Frame](), hangUp: func() {}, done: true}
 		h.local = h.User == "" && h.Port == 0 && plm.IsLocal(h.Name)
 		l.hosts = append(l.hosts, h)
-		if needed[i] && !h.local && starter == nil {
+		if !h.local && starter == nil {
 			if starter, err = newStarter(l.job, l.environ); err != nil {
 				return fmt.Errorf("cannot start anything on %s: %w", h.Name, err)
 			}
 		}
 	}
-	for i, h := range l.hosts {
-		if needed[i] {
-			l.startDaemon(h, starter)
-		} else {
-			h.release()
-		}
+	for _, h := range l.hosts {
+		l.startDaemon(h, starter)
 	}
 	return nil
-}
-
-func (j *Job) neededHosts() ([]bool, error) {
-	if len(j.Hosts) == 0 {
-		return nil, errors.New("the job has no hosts")
-	}
-	needed := make([]bool, len(j.Hosts))
-	if j.Place != nil {
-		for i := range needed {
-			needed[i] = true
-		}
-		return needed, nil
-	}
-	if err := j.checkRanks(j.Ranks); err != nil {
-		return nil, err
-	}
-	for _, r := range j.Ranks {
-		needed[r.Host] = true
-	}
-	return needed, nil
 }
 
 func (l *launcher) startDaemon(h *host, starter *starter) {
@@ -112,16 +87,12 @@ func (l *launcher) closeHost(h *host) {
 
 func (l *launcher) hostLost(h *host, err error) {
 	if !h.done {
-		l.fail(&cause{status: StatusFailed, text: err.Error() + describeRanks(h.ranks)})
+		if len(h.ranks) > 0 {
+			err = fmt.Errorf("%w; it ran %s", err, rankList(h.ranks))
+		}
+		l.fail(&cause{status: StatusFailed, text: err.Error()})
 		l.closeHost(h)
 	}
-}
-
-func describeRanks(ranks []*rank) string {
-	if len(ranks) == 0 {
-		return ""
-	}
-	return "; it ran " + rankList(ranks)
 }
 
 // handleReport acts on a daemon's report.

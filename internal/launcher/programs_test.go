@@ -81,12 +81,12 @@ func rankMain(program string, args []string) {
 		exchange(conn)
 	case "modex":
 		modex(conn)
-	case "hangup": // as when a peer that has passed the last fence closes its transports
+	case "hangup": // A peer that has passed the last fence closes its transports.
 		check(conn.Leave(ctx))
 		conn.Lost(2, errors.New("connection reset"))
 		check(conn.Close(true))
 		return
-	case "stranded": // rank 2 waits for a message that rank 0, in Finalize, cannot deliver
+	case "stranded": // Rank 2 waits for a message that rank 0, in Finalize, cannot deliver.
 		if conn.Rank() == 0 {
 			time.AfterFunc(50*time.Millisecond, func() { conn.Lost(2, errors.New("no route")) })
 			fmt.Println(conn.Leave(ctx) != nil)
@@ -100,7 +100,7 @@ func rankMain(program string, args []string) {
 		conn.Notice("mind the gap")
 	case "abort":
 		conn.Abort(must(strconv.Atoi(args[0])), fmt.Sprintf("rank %d is out of paper", conn.Rank()))
-	case "race": // the peers' reports reach the launcher before the culprit's end
+	case "race": // The peers' reports reach the launcher before the culprit's end.
 		if !culprit {
 			conn.Lost(2, errors.New("connection reset"))
 			conn.Abort(9, "secondary")

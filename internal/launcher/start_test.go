@@ -15,7 +15,6 @@ import (
 
 	"github.com/starling-mpi/starling/internal/launcher"
 	"github.com/starling-mpi/starling/internal/testkit/testenv"
-	"github.com/starling-mpi/starling/mca"
 )
 
 func TestRanksExchangeValuesAndLeaveNothing(t *testing.T) {
@@ -41,7 +40,7 @@ func TestLostPeerCountsUntilTheLastFenceIsPassed(t *testing.T) {
 
 	for _, peersMayLeave := range []string{"0", "1"} {
 		job := newJob(manyHosts, program("stranded")...)
-		job.Params = must(mca.Load(mca.Sources{Environ: []string{"OMPI_MCA_plm=fork", "OMPI_MCA_orte_allowed_exit_without_sync=" + peersMayLeave}}))
+		job.Params = params("orte_allowed_exit_without_sync", peersMayLeave)
 		got := run(t, job)
 		require.Equal(t, 1, got.status)
 		require.Contains(t, got.stderr, "rank 0 on localhost lost rank 2 on b: no route")

@@ -53,7 +53,7 @@ func TestStdinThatIsNotRead(t *testing.T) {
 }
 
 func TestStdinThatOneRankReadsLate(t *testing.T) {
-	size := int64(20 << 20) // more than is kept in memory
+	size := int64(20 << 20) // That is more than is kept in memory.
 	if testenv.Long() {
 		size = 300 << 20
 	}

@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/starling-mpi/starling/internal/bootstrap/frame"
+	"github.com/starling-mpi/starling/internal/bootstrap/pmi1"
 	"github.com/starling-mpi/starling/internal/launcher/protocol"
 	"github.com/starling-mpi/starling/internal/launcher/spool"
 )
@@ -152,7 +153,7 @@ func (d *daemon) begin(data []byte) {
 		d.Report(frame.Text(protocol.Refused, -1, 1, fmt.Sprintf("the job's description is damaged: %v", err)))
 		return
 	}
-	d.store.begin(spec.Mapping)
+	d.store.setValue(pmi1.MappingKey + "=" + spec.Mapping)
 	d.groups = guardGroups(newMark(d.Dedicated), d.shipped.dir)
 	if UnderSlurm(d.Environ) {
 		d.sentinel = startSentinel()

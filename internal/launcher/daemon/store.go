@@ -5,7 +5,6 @@ import (
 	"sync"
 
 	"github.com/starling-mpi/starling/internal/bootstrap/frame"
-	"github.com/starling-mpi/starling/internal/bootstrap/pmi1"
 	"github.com/starling-mpi/starling/internal/launcher/protocol"
 )
 
@@ -25,16 +24,14 @@ func newStore(report func(frame.Frame)) *store {
 	return &store{report: report, values: map[string]string{}, pendingGets: map[string][]func(string, bool){}}
 }
 
-func (s *store) begin(mapping string) { s.setValue(pmi1.MappingKey + "=" + mapping) }
-
-func (s *store) put(key, value string) {
+func (s *store) Put(key, value string) {
 	s.mu.Lock()
 	s.values[key] = value
 	s.mu.Unlock()
 	s.report(frame.Text(protocol.Put, 0, 0, key+"="+value))
 }
 
-func (s *store) get(key string, answer func(string, bool)) {
+func (s *store) Get(key string, answer func(string, bool)) {
 	s.mu.Lock()
 	value, known := s.values[key]
 	if known || strings.Contains(key, "=") {
@@ -94,10 +91,8 @@ type backend struct {
 	rank int
 }
 
-func (b backend) Init()                                     { b.report(frame.Frame{Kind: frame.Joined, Rank: b.rank}) }
-func (b backend) Put(key, value string)                     { b.put(key, value) }
-func (b backend) Get(key string, answer func(string, bool)) { b.get(key, answer) }
-func (b backend) Finalize()                                 { b.report(frame.Frame{Kind: frame.Finalized, Rank: b.rank}) }
+func (b backend) Init()     { b.report(frame.Frame{Kind: frame.Joined, Rank: b.rank}) }
+func (b backend) Finalize() { b.report(frame.Frame{Kind: frame.Finalized, Rank: b.rank}) }
 
 func (b backend) Abort(status int) {
 	b.report(frame.Frame{Kind: frame.Abort, Rank: b.rank, Num: status})

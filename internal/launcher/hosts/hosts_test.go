@@ -208,7 +208,7 @@ func TestAllocation(t *testing.T) {
 
 // requireSound checks what the launcher relies on in any list that was accepted.
 func requireSound(t *testing.T, l List) {
-	for _, h := range l.Hosts[max(len(l.Hosts)-20, 0):] { // a long range is all alike
+	for _, h := range l.Hosts[max(len(l.Hosts)-20, 0):] { // A long range is all alike.
 		require.Regexp(t, `^[\w.:+][\w.:%-]*$`, h.Name)
 		require.Regexp(t, `^([\w.][\w.-]*)?$`, h.User)
 		require.LessOrEqual(t, h.Slots.On(1), MaxSlots)

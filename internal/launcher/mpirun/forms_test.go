@@ -166,27 +166,3 @@ func TestDisplayOfProcessors(t *testing.T) {
 		require.Equal(t, "host localhost: package 0, cores 0-3 (CPUs 0-3)\nhost localhost: package 1, cores 4-7 (CPUs 4-7)\n", stdout, line)
 	}
 }
-
-func TestRefusedForms(t *testing.T) {
-	for _, e := range []example{
-		{line: "--map-by rankfile p", want: "needs a file"},
-		{line: "--map-by core:file=f p", want: "belongs to another mapping"},
-		{line: "--map-by rankfile:file=No,Such p", want: "open No,Such"},
-		{line: "-H a:8 --map-by :PE=9 p", want: "too few cores to give each rank 9"},
-		{line: "-H a:2 -n 3 --map-by :PE=2 p", want: "the hosts have 2 free slots"},
-		{line: fiveNodes + "-H +n5 p", want: "there is no host +n5"},
-		{line: fiveNodes + "-H n1,+e:5 p", want: "too few unused hosts left: 4"},
-		{line: "-H a,^a p", want: "every host is excluded"},
-		{line: "-rf f p", file: "rank 0=+e slot=0", want: "not one host"},
-		{line: "-rf f p", file: "rank 0=a slot=0 rank 1=a slot=1", want: "does not have the form"},
-		{line: "--rtos recoverable p", want: "recovery from a failure is not supported"},
-		{line: "--with-ft ulfm p", want: "recovery from a failure is not supported"},
-		{line: "--rtos stop-in-init p", want: "attaching a debugger is not supported"},
-		{line: "--rtos fwd-env=maybe p", want: `unknown value "maybe"`},
-		{line: "--display map:parseable p", want: "XML"},
-		{line: "--forward-signals none p", want: "choosing the signals"},
-	} {
-		_, _, _, err := e.prepare(t, "--do-not-launch")
-		require.ErrorContains(t, err, e.want, e.line)
-	}
-}

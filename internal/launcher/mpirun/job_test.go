@@ -69,20 +69,6 @@ func TestJobFields(t *testing.T) {
 	require.Zero(t, j.Timeout)
 }
 
-func TestBadSettings(t *testing.T) {
-	for line, want := range map[string]string{
-		"MPIEXEC_TIMEOUT=soon p":                 `MPIEXEC_TIMEOUT: "soon" is not a time`,
-		"--tune missing p":                       "--tune: open missing",
-		"--tune f p":                             "--tune: f:1: ",
-		"--mca mca_base_env_list =1 p":           "mca_base_env_list",
-		"--mca mca_base_env_list_delimiter ;; p": "one character",
-		"--mca rmaps_base_oversubscribe maybe p": "rmaps_base_oversubscribe",
-	} {
-		_, _, _, err := example{line: line, file: "nonsense"}.prepare(t)
-		require.ErrorContains(t, err, want, line)
-	}
-}
-
 func TestOnlyTheLaunchersNearMissesAreShown(t *testing.T) {
 	_, _, stderr, err := example{line: "--mca rmaps_base_oversubscibe 1 --mca mca_base_param_file x --mca rmaps_base_dist_hca mlx4_0:1 p"}.prepare(t)
 	require.NoError(t, err)

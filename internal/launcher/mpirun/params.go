@@ -112,7 +112,7 @@ func (in *invocation) loadSettings(c *cmdline.Command) (settings, error) {
 // concernsLauncher picks the warnings about parameters that only the launcher declares. The ranks
 // give all the others.
 func concernsLauncher(warning string) bool {
-	return slices.ContainsFunc([]string{"plm", "orte_", "rmaps_", "hwloc_", "oob_", "odls_", "mca_base_env_"},
+	return slices.ContainsFunc([]string{"plm", "orte_", "rmaps_", "hwloc_", "odls_", "mca_base_env_"},
 		func(stem string) bool { return strings.Contains(warning, " "+stem) })
 }
 

@@ -30,10 +30,10 @@ func FuzzPlan(f *testing.F) {
 	f.Fuzz(func(t *testing.T, line, apps, nodes, tasks, lsf string) {
 		c, err := cmdline.Parse(strings.Fields(line), func(string) (string, error) { return apps, nil })
 		if err != nil || c.Help || c.Version || c.Rankfile != "" || largeNumber.MatchString(line+apps+nodes+tasks+lsf) {
-			return // a large job is legal, but slow
+			return // A large job is legal, but slow.
 		}
 		for i := range c.Segments {
-			c.Segments[i].Hostfile = "" // no file of this machine is read
+			c.Segments[i].Hostfile = "" // No file of this machine is read.
 		}
 		c.Rules.DryRun, c.Rules.ReportBindings, c.DisplayAllocation = true, true, true
 		var out strings.Builder

@@ -17,8 +17,8 @@ import (
 
 // An example is a command line for machines of 2 packages of 4 cores, unless it says otherwise.
 type example struct {
-	line     string // words before the first option are the environment
-	file     string // the text of the file f
+	line     string // The words before the first option are the environment.
+	file     string // It is the text of the file f.
 	topology topology.Topology
 	quota    int
 	want     string
@@ -76,7 +76,7 @@ func hostAndCPUs(host, cpus string) string { return host + ":" + cpus }
 
 var (
 	twoCores   = topology.Uniform(1, 2, 1)
-	twoThreads = topology.Uniform(1, 2, 2) // cores 0,2 and 1,3
+	twoThreads = topology.Uniform(1, 2, 2) // Its cores are 0,2 and 1,3.
 )
 
 const slurm = "SLURM_JOB_ID=1 SLURM_JOB_NODELIST=n[1-2] SLURM_TASKS_PER_NODE=2,1 "
@@ -213,7 +213,7 @@ func TestBindingOnSeveralHosts(t *testing.T) {
 	})
 }
 
-func TestRefusedPlacements(t *testing.T) {
+func TestRefusals(t *testing.T) {
 	unbindable := topology.Uniform(1, 2, 1)
 	unbindable.CanBind = false
 	for _, e := range []example{
@@ -251,6 +251,28 @@ func TestRefusedPlacements(t *testing.T) {
 		{line: "--rankfile f p", file: "rank 0=a,b slot=0", want: "not one host"},
 		{line: "--rankfile f p", file: "rank 0=a slot=2:0", want: "a: rank 0, slot=2:0: the host has only 2 packages"},
 		{line: "--rankfile f p", file: "rank 0=a slot=0:4", want: "there is no core 4"},
+		{line: "--map-by rankfile p", want: "needs a file"},
+		{line: "--map-by core:file=f p", want: "belongs to another mapping"},
+		{line: "--map-by rankfile:file=No,Such p", want: "open No,Such"},
+		{line: "-H a:8 --map-by :PE=9 p", want: "too few cores to give each rank 9"},
+		{line: "-H a:2 -n 3 --map-by :PE=2 p", want: "the hosts have 2 free slots"},
+		{line: fiveNodes + "-H +n5 p", want: "there is no host +n5"},
+		{line: fiveNodes + "-H n1,+e:5 p", want: "too few unused hosts left: 4"},
+		{line: "-H a,^a p", want: "every host is excluded"},
+		{line: "-rf f p", file: "rank 0=+e slot=0", want: "not one host"},
+		{line: "-rf f p", file: "rank 0=a slot=0 rank 1=a slot=1", want: "does not have the form"},
+		{line: "--rtos recoverable p", want: "recovery from a failure is not supported"},
+		{line: "--with-ft ulfm p", want: "recovery from a failure is not supported"},
+		{line: "--rtos stop-in-init p", want: "attaching a debugger is not supported"},
+		{line: "--rtos fwd-env=maybe p", want: `unknown value "maybe"`},
+		{line: "--display map:parseable p", want: "XML"},
+		{line: "--forward-signals none p", want: "choosing the signals"},
+		{line: "MPIEXEC_TIMEOUT=soon p", want: `MPIEXEC_TIMEOUT: "soon" is not a time`},
+		{line: "--tune missing p", want: "--tune: open missing"},
+		{line: "--tune f p", file: "nonsense", want: "--tune: f:1: "},
+		{line: "--mca mca_base_env_list =1 p", want: "mca_base_env_list"},
+		{line: "--mca mca_base_env_list_delimiter ;; p", want: "one character"},
+		{line: "--mca rmaps_base_oversubscribe maybe p", want: "rmaps_base_oversubscribe"},
 	} {
 		_, stdout, _, err := e.prepare(t, "--do-not-launch")
 		require.ErrorContains(t, err, e.want, e.line)
