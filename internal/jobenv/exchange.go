@@ -17,26 +17,15 @@ const addressesKey = "addresses"
 
 // An addressBook holds what the components have put. A rank's values travel as one, so that a peer
 // costs one look-up however many components ask.
-type addressBook struct {
-	mu     sync.Mutex
-	byRank map[int]table
-}
+type addressBook struct{ byRank sync.Map }
 
 func (b *addressBook) get(rank int) (table, bool) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	values, ok := b.byRank[rank]
+	stored, _ := b.byRank.Load(rank)
+	values, ok := stored.(table)
 	return values, ok
 }
 
-func (b *addressBook) set(rank int, values table) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if b.byRank == nil {
-		b.byRank = map[int]table{}
-	}
-	b.byRank[rank] = values
-}
+func (b *addressBook) set(rank int, values table) { b.byRank.Store(rank, values) }
 
 // Put implements job.Env.
 func (e *Env) Put(key string, value []byte) {

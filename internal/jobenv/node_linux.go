@@ -1,14 +1,13 @@
 package jobenv
 
 import (
+	"context"
 	"crypto/sha256"
 	"encoding/binary"
 	"encoding/hex"
 	"errors"
 	"fmt"
-	"maps"
 	"os"
-	"slices"
 	"sync"
 
 	"golang.org/x/sys/unix"
@@ -20,14 +19,13 @@ import (
 // Each rank listens on an abstract socket, and connects to a peer when it first has something to
 // say. Both ends check that the other belongs to the same user.
 type nodeLinks struct {
-	env      *Env
-	listener *os.File
-	serving  sync.WaitGroup
+	env     *Env
+	serving sync.WaitGroup
+	ctx     context.Context // It ends with close.
+	cancel  context.CancelFunc
 
 	mu       sync.Mutex
 	outgoing map[int]link // These are raw descriptors, which the netpoller does not wake for.
-	incoming map[*os.File]struct{}
-	closed   bool
 }
 
 type link struct{ fd, pid int }
@@ -71,19 +69,26 @@ func listenOnNode(e *Env) (*nodeLinks, error) {
 	if launcherPID := e.member.Conn.LauncherPID(); launcherPID > 0 {
 		_ = unix.Prctl(unix.PR_SET_PTRACER, uintptr(launcherPID), 0, 0, 0)
 	}
-	n := &nodeLinks{env: e, listener: os.NewFile(uintptr(fd), "listener"), outgoing: map[int]link{}, incoming: map[*os.File]struct{}{}}
-	n.serving.Go(func() { whenReadable(n.listener, n.accept) })
+	n := &nodeLinks{env: e, outgoing: map[int]link{}}
+	n.ctx, n.cancel = context.WithCancel(context.Background())
+	n.serve(os.NewFile(uintptr(fd), "listener"), n.accept)
 	return n, nil
 }
 
-// whenReadable calls read now and whenever something comes, until it is done or the file is closed.
-func whenReadable(file *os.File, read func(fd uintptr) (done bool)) {
-	if raw, err := file.SyscallConn(); err == nil {
-		_ = raw.Read(read) // It fails only when the file is closed.
-	}
+// serve has a goroutine call read now and whenever something comes. It closes the file once read is done, or
+// the links are closed.
+func (n *nodeLinks) serve(file *os.File, read func(fd uintptr) (done bool)) {
+	n.serving.Go(func() {
+		defer file.Close()
+		defer context.AfterFunc(n.ctx, func() { file.Close() })()
+		if raw, err := file.SyscallConn(); err == nil {
+			_ = raw.Read(read) // It fails only when the file is closed.
+		}
+	})
 }
 
-func (n *nodeLinks) accept(listener uintptr) (failed bool) {
+// accept is never done, even after a failure: a peer that was refused would take this rank for lost.
+func (n *nodeLinks) accept(listener uintptr) (done bool) {
 	for {
 		fd, _, err := unix.Accept4(int(listener), unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK)
 		switch {
@@ -92,12 +97,12 @@ func (n *nodeLinks) accept(listener uintptr) (failed bool) {
 		case errors.Is(err, unix.EINTR), errors.Is(err, unix.ECONNABORTED):
 		case err != nil:
 			n.fail(n.env.rank, fmt.Errorf("cannot accept a rank of this node: %w", fdlimit.Advise(err)))
-			return true
+			return false
 		default:
 			if _, err := peerProcess(fd); err != nil || n.takePackets(uintptr(fd)) {
 				unix.Close(fd)
 			} else {
-				n.adopt(os.NewFile(uintptr(fd), "link"))
+				n.serve(os.NewFile(uintptr(fd), "link"), n.takePackets)
 			}
 		}
 	}
@@ -112,23 +117,6 @@ func peerProcess(fd int) (pid int, err error) {
 		return 0, fmt.Errorf("its socket belongs to user %d", peer.Uid)
 	}
 	return int(peer.Pid), nil
-}
-
-func (n *nodeLinks) adopt(conn *os.File) {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	if n.closed {
-		conn.Close()
-		return
-	}
-	n.incoming[conn] = struct{}{}
-	n.serving.Go(func() {
-		whenReadable(conn, n.takePackets)
-		conn.Close()
-		n.mu.Lock()
-		defer n.mu.Unlock()
-		delete(n.incoming, conn)
-	})
 }
 
 // connect needs no help from the peer: the kernel completes the connection.
@@ -151,7 +139,7 @@ func (n *nodeLinks) connect(rank int) (link, error) {
 
 // linkTo connects on first use. It needs n.mu.
 func (n *nodeLinks) linkTo(rank int) (l link, err error) {
-	if n.closed {
+	if n.ctx.Err() != nil {
 		return link{}, os.ErrClosed
 	}
 	l, known := n.outgoing[rank]
@@ -207,19 +195,14 @@ func (n *nodeLinks) close() {
 	if n == nil {
 		return
 	}
-	n.listener.Close()
+	n.cancel()
+	n.serving.Wait()
 	n.mu.Lock()
-	n.closed = true
+	defer n.mu.Unlock()
 	for _, l := range n.outgoing {
 		unix.Close(l.fd)
 	}
 	clear(n.outgoing)
-	incoming := slices.Collect(maps.Keys(n.incoming))
-	n.mu.Unlock()
-	for _, conn := range incoming {
-		conn.Close()
-	}
-	n.serving.Wait()
 }
 
 func retryInterrupted(call func() error) error {

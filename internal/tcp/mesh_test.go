@@ -207,7 +207,7 @@ func TestBufferSizesReachBothEnds(t *testing.T) {
 		for option, asked := range map[int]int{unix.SO_SNDBUF: config.SendBuffer, unix.SO_RCVBUF: config.ReceiveBuffer} {
 			got, err := unix.GetsockoptInt(r.mesh.source.links[1-r.rank].fd, unix.SOL_SOCKET, option)
 			require.NoError(t, err)
-			require.InDelta(t, asked, got, float64(asked)) // Linux doubles it
+			require.InDelta(t, asked, got, float64(asked)) // Linux doubles it.
 		}
 	}
 }

@@ -25,7 +25,7 @@ func TestUnsupportedLaunchers(t *testing.T) {
 		"SLURM_NTASKS=8 SLURM_PROCID=0":            "",
 		"SLURM_STEP_NUM_TASKS=1 PMIX_RANK=0":       "",
 		"OMPI_COMM_WORLD_SIZE=1 PMIX_RANK=0":       "",
-		"OMPI_COMM_WORLD_SIZE=4 STARLING_JOINED=0": "", // a rank's child
+		"OMPI_COMM_WORLD_SIZE=4 STARLING_JOINED=0": "", // This is a rank's child.
 		"OMPI_COMM_WORLD_SIZE=4 PMIX_RANK=0":       "Open MPI's mpirun",
 		"OMPI_COMM_WORLD_SIZE=4 STARLING_HOST=a":   "PMI_FD is missing",
 		"SLURM_STEP_NUM_TASKS=2":                   "srun --mpi=pmi2",
@@ -37,7 +37,7 @@ func TestUnsupportedLaunchers(t *testing.T) {
 		"FLUX_TASK_RANK=0 FLUX_JOB_SIZE=2":         "pmi=simple",
 		"MV2_COMM_WORLD_SIZE=2":                    "mpirun_rsh",
 		"JSM_NAMESPACE_SIZE=2":                     "jsrun",
-		"MP_PROCS=4":                               "", // a batch script has it
+		"MP_PROCS=4":                               "", // A batch script has it.
 		"MP_PROCS=4 MP_CHILD=0":                    "poe",
 		"SLURM_STEP_NUM_TASKS=1 PMIX_RANK=3":       "PMIx launcher",
 		"PMIX_RANK=0":                              "PMIx launcher",

@@ -12,7 +12,7 @@ import (
 // A playback is a launcher that has all its replies ready.
 type playback struct {
 	io.Reader
-	strings.Builder // the requests
+	strings.Builder // It takes the requests.
 }
 
 func (*playback) Close() error                    { return nil }
