@@ -163,7 +163,7 @@ func TestSegment(t *testing.T) {
 			memory[4999] = 7
 			segments[0].Retire()
 			require.Equal(t, byte(7), segments[1].Bytes()[4999])
-			memory[0] = 1 // must not fault
+			memory[0] = 1 // It must not fault.
 
 			errs := share("b", 10, 20, 20)
 			require.ErrorIs(t, errs[0], job.ErrMismatch)

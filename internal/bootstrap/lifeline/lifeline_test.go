@@ -1,10 +1,13 @@
 package lifeline
 
 import (
+	"crypto/tls"
 	"fmt"
 	"io"
+	"net"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -12,6 +15,7 @@ import (
 
 	"github.com/starling-mpi/starling/internal/bootstrap"
 	"github.com/starling-mpi/starling/internal/bootstrap/inprocess"
+	"github.com/starling-mpi/starling/internal/bootstrap/tcpconn"
 	"github.com/starling-mpi/starling/mca"
 )
 
@@ -52,6 +56,29 @@ func TestInterfacesAreChosenByPattern(t *testing.T) {
 			_, _, err := connect(t.Context(), elsewhere{conn}, params)
 			assert.ErrorContains(t, err, "no address for other hosts that oob_tcp_if_include and oob_tcp_if_exclude allow")
 		})
+	}
+}
+
+// The launcher carries the secret, so someone who reads its traffic has that.
+func TestOnlyItsKeyAdmitsANeighbourOnAnotherHost(t *testing.T) {
+	ranks, secret := inprocess.Conns(2), [32]byte{1}
+	keys := []*tcpconn.Key{tcpconn.NewKey(), tcpconn.NewKey()}
+	lifelineTo := func(rank int) *lifeline {
+		return &lifeline{rank: rank, contact: tcpconn.Contact{Key: keys[rank].Public()}, established: make(chan net.Conn, 1)}
+	}
+	previous, next := lifelineTo(0), lifelineTo(1)
+	inbound := previous.endpoint(ranks[1], secret, keys[1], time.Minute)
+	listener, _, err := inbound.Listen(tcpconn.PortRange{})
+	require.NoError(t, err)
+	defer listener.Close()
+	go func() { _ = inbound.Accept(listener) }()
+
+	callee := tcpconn.Callee{Peer: 1, Key: next.contact.Key, Targets: []net.Addr{listener.Addr()}}
+	require.ErrorContains(t, next.endpoint(ranks[0], secret, tcpconn.NewKey(), time.Minute).Dial(t.Context(), callee), "bad certificate")
+	require.NoError(t, next.endpoint(ranks[0], secret, keys[0], time.Minute).Dial(t.Context(), callee))
+	for _, conn := range []net.Conn{<-previous.established, <-next.established} {
+		require.IsType(t, new(tls.Conn), conn)
+		conn.Close()
 	}
 }
 
