@@ -39,14 +39,14 @@ func alloc[T any](w *World, call string, n int) (Sym[T], error) {
 	if d == nil {
 		return Sym[T]{}, noJobError(call, nilWorld)
 	}
-	b, err := d.alloc(n, datatype.Of[T](), reflect.TypeFor[T]())
+	b, err := d.alloc(call, n, datatype.Of[T](), reflect.TypeFor[T]())
 	if err != nil {
 		return Sym[T]{}, d.fail(call, err)
 	}
 	return Sym[T]{b, b.span.start, n}, nil
 }
 
-func (d *domain) alloc(n int, layout *datatype.Type, element reflect.Type) (*block, error) {
+func (d *domain) alloc(call string, n int, layout *datatype.Type, element reflect.Type) (*block, error) {
 	d.allocating.Lock()
 	defer d.allocating.Unlock()
 	if err := d.window.Err(); err != nil {
@@ -64,7 +64,7 @@ func (d *domain) alloc(n int, layout *datatype.Type, element reflect.Type) (*blo
 	if vote.Failure == nil {
 		room, full = d.heap.take(n, int(element.Size()))
 	}
-	if err := d.barrier(vote); err != nil {
+	if err := d.barrier(call, vote); err != nil {
 		d.heap.release(room)
 		return nil, err
 	}
@@ -109,7 +109,7 @@ func (b *block) free(length int) error {
 	if length != b.length {
 		vote.Failure = fmt.Errorf("%w: the Sym is %d of the %d elements that Alloc returned; free the whole", mpi.ErrArg, length, b.length)
 	}
-	if err := b.barrier(vote); err != nil {
+	if err := b.barrier("Free", vote); err != nil {
 		return err
 	}
 	b.retire(errFreed)

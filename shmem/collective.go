@@ -59,7 +59,7 @@ type lengths struct{ Src, Dst int }
 // agreeOnCounts returns the length of each PE's src, if every dst can take them all.
 func (t *Team) agreeOnCounts(mine lengths, failure error) (counts []int, total int, err error) {
 	all := make([]lengths, t.Size())
-	if err := agree(t.comm, agreement.Vote{Terms: "collects", Failure: failure, Value: mpi.Ptr(&mine), Values: mpi.Slice(all)}); err != nil {
+	if err := agree(t.comm, "Collect", agreement.Vote{Terms: "collects", Failure: failure, Value: mpi.Ptr(&mine), Values: mpi.Slice(all)}); err != nil {
 		return nil, 0, err
 	}
 	for _, theirs := range all {

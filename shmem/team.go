@@ -53,7 +53,7 @@ func (t *Team) run(call string, f func() error) error {
 func (t *Team) SplitStrided(start, stride, size int) (team *Team, err error) {
 	err = t.run("SplitStrided", func() error {
 		terms := fmt.Sprintf("splits off %d PEs from %d with stride %d", size, start, stride)
-		if err := agree(t.comm, agreement.Vote{Terms: terms, Failure: t.checkSplit(start, stride, size)}); err != nil {
+		if err := agree(t.comm, "SplitStrided", agreement.Vote{Terms: terms, Failure: t.checkSplit(start, stride, size)}); err != nil {
 			return err
 		}
 		color, place := mpi.Undefined, 0

@@ -74,7 +74,7 @@ func Open(c *mpi.Comm) (*World, error) {
 func (d *domain) makeHeap() error {
 	size, variable, failure := heapSize()
 	key := fmt.Sprintf("has a heap of %d bytes", size)
-	err := agree(d.comm, agreement.Vote{Key: key, Terms: fmt.Sprintf("%s (oshrun -x %s gives all one size)", key, variable), Failure: failure})
+	err := agree(d.comm, "Open", agreement.Vote{Key: key, Terms: fmt.Sprintf("%s (oshrun -x %s gives all one size)", key, variable), Failure: failure})
 	if err != nil {
 		return err
 	}
@@ -139,7 +139,7 @@ func (d *domain) close() error {
 	}
 	d.allocating.Lock()
 	defer d.allocating.Unlock()
-	if err := d.barrier(agreement.Vote{Terms: "closes the world"}); err != nil {
+	if err := d.barrier("Close", agreement.Vote{Terms: "closes the world"}); err != nil {
 		return err
 	}
 	d.end()
@@ -157,15 +157,15 @@ func (d *domain) close() error {
 }
 
 // barrier is Quiet, and then agree among all PEs.
-func (d *domain) barrier(vote agreement.Vote) error {
+func (d *domain) barrier(call string, vote agreement.Vote) error {
 	if err := d.window.FlushAll(); err != nil {
 		return err
 	}
-	return agree(d.comm, vote)
+	return agree(d.comm, call, vote)
 }
 
 // agree is a barrier that fails on all PEs of c unless they vote alike and none has a failure.
-func agree(c *mpi.Comm, vote agreement.Vote) error {
+func agree(c *mpi.Comm, call string, vote agreement.Vote) error {
 	vote.Noun = "PE"
-	return (*core.Comm)(c).Agree(vote)
+	return (*core.Comm)(c).Agree(call, vote)
 }

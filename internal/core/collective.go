@@ -26,7 +26,6 @@ var (
 	kindCreateGraph = coll.NewKind("CreateGraph")
 	kindAllocWindow = coll.NewKind("AllocWindow")
 	kindNewWindow   = coll.NewKind("NewWindow")
-	kindAgree       = coll.NewKind("Agree")
 )
 
 // Run runs a collective. It keeps no pointer to call.
@@ -63,18 +62,18 @@ func (c *Comm) Start(call *Collective) Request {
 	return handle
 }
 
-// Agree is [agreement.Reach] as a collective of c, and so a barrier too. A rank that brings a failure gets its own
-// back. The error is a cause.
-func (c *Comm) Agree(vote agreement.Vote) error {
-	return cmp.Or(vote.Failure, c.orNull().do(kindAgree, func(c *coll.Comm) error { return agreement.Reach(c, vote) }))
+// Agree is [agreement.Reach] as a collective of c, and so a barrier too. Reports and traces show it as the user's
+// call of that name. A rank that brings a failure gets its own back. The error is a cause.
+func (c *Comm) Agree(name string, vote agreement.Vote) error {
+	return cmp.Or(vote.Failure, c.orNull().do(coll.Custom, name, func(c *coll.Comm) error { return agreement.Reach(c, vote) }))
 }
 
 // do runs f as one of c's collectives.
-func (c *Comm) do(kind coll.Kind, f func(*coll.Comm) error) error {
+func (c *Comm) do(kind coll.Kind, name string, f func(*coll.Comm) error) error {
 	if c == nullComm {
 		return ErrNullComm
 	}
-	return c.explain(c.queue.RunFunc(kind, kind.String(), f))
+	return c.explain(c.queue.RunFunc(kind, name, f))
 }
 
 // explain tells whether Free or Finalize has closed the queue, which does not know.

@@ -29,20 +29,16 @@ type splitRecord struct {
 }
 
 // Derive is collective, and fails on all ranks or on none. It returns nil for the color Undefined.
-func (c *Comm) Derive(d Derivation) (*Comm, error) {
+func (c *Comm) Derive(d Derivation) (derived *Comm, err error) {
+	c, name := c.orNull(), d.Kind.String()
 	if d.Color < 0 && d.Color != Undefined {
 		d.Failure = fmt.Errorf("%w: color %d is negative; Undefined joins nothing", ErrArg, d.Color)
 	}
-	derived, err := c.orNull().derive(d)
-	return derived, c.CallError(d.Kind.String(), err)
-}
-
-func (c *Comm) derive(d Derivation) (derived *Comm, err error) {
-	err = c.do(d.Kind, func(parent *coll.Comm) (err error) {
-		derived, err = c.session.split(d.Kind.String(), parent, c.local, d)
+	err = c.do(d.Kind, name, func(parent *coll.Comm) (err error) {
+		derived, err = c.session.split(name, parent, c.local, d)
 		return err
 	})
-	return derived, err
+	return derived, c.CallError(name, err)
 }
 
 // SplitShared derives a communicator of c's ranks on this node.
@@ -88,6 +84,9 @@ func (c *Comm) Create(ranks []int, tag int) (created *Comm, err error) {
 	d := Derivation{Terms: fmt.Sprint("lists the ranks ", ranks)}
 	if err = c.checkGroup(ranks, tag); err == nil && slices.Contains(ranks, c.rank) {
 		err = c.explain(c.queue.CreateGroup("Create", slices.Clone(ranks), tag, func(members *coll.Comm) (err error) {
+			if recorder := c.session.recorder; recorder != nil { // The queue's monitors do not see this call.
+				defer recorder.Begin("Create")()
+			}
 			created, err = c.session.split("Create", members, c.local.include(ranks), d)
 			return err
 		}))

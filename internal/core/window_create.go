@@ -23,15 +23,24 @@ type WindowPlan struct {
 }
 
 // NewWindow is collective, and fails on all ranks or on none. The error is a cause.
-func (c *Comm) NewWindow(plan WindowPlan) (*Window, error) {
-	kind := kindNewWindow
+func (c *Comm) NewWindow(plan WindowPlan) (w *Window, err error) {
+	c, kind := c.orNull(), kindNewWindow
 	if plan.Allocate {
 		kind = kindAllocWindow
 	}
-	comm, err := c.orNull().derive(Derivation{Kind: kind, Terms: fmt.Sprintf("calls %v with %d-byte elements", kind, plan.Unit), Failure: plan.Failure})
-	if err != nil {
-		return nil, err
-	}
+	d := Derivation{Terms: fmt.Sprintf("calls %v with %d-byte elements", kind, plan.Unit), Failure: plan.Failure}
+	err = c.do(kind, kind.String(), func(parent *coll.Comm) error {
+		comm, err := c.session.split(kind.String(), parent, c.local, d)
+		if err == nil {
+			w, err = newWindow(parent, comm, plan)
+		}
+		return err
+	})
+	return w, err
+}
+
+// newWindow runs within a collective of parent. The window takes over comm, which has the same ranks.
+func newWindow(parent *coll.Comm, comm *Comm, plan WindowPlan) (*Window, error) {
 	w := &Window{comm: comm, engine: comm.engine, allocated: plan.Allocate, idle: make(chan struct{}, 1), unhold: func() {}}
 	w.unit, w.maxIndex = plan.Unit, MaxOffset/plan.Unit
 	if number := (osc.Atomic{Kind: plan.Kind}).Type(); number != nil && number.Size() == plan.Unit {
@@ -41,9 +50,9 @@ func (c *Comm) NewWindow(plan WindowPlan) (*Window, error) {
 		w.unhold = inuse.Hold(plan.Memory)
 	}
 	spec, windows := osc.Spec{Sizes: make([]int, comm.Size()), Allocate: plan.Allocate, Memory: plan.Memory}, comm.session.windows
-	err = comm.do(kind, func(c *coll.Comm) error { return c.Allgather(datatype.Slice(spec.Sizes), datatype.Ptr(&plan.Size)) })
+	err := cmp.Or(parent.Allgather(datatype.Slice(spec.Sizes), datatype.Ptr(&plan.Size)), parent.Err())
 	if err == nil {
-		w.component, err = windows.Module.NewWindow(windowGroup{comm, kind}, spec)
+		w.component, err = windows.Module.NewWindow(windowGroup{parent}, spec)
 	}
 	if err != nil {
 		w.unhold()
@@ -59,34 +68,18 @@ func (c *Comm) NewWindow(plan WindowPlan) (*Window, error) {
 	return w, nil
 }
 
-// A windowGroup is the osc.Group of a window's communicator.
-type windowGroup struct {
-	*Comm
-	kind coll.Kind // This call makes the window.
-}
-
-func (g windowGroup) WorldRanks() []int { return g.local.processes }
-
-func (g windowGroup) NewKey() (key string, err error) {
-	err = g.do(g.kind, func(c *coll.Comm) (err error) {
-		key, err = c.NewKey()
-		return err
-	})
-	return key, err
-}
+// A windowGroup is the osc.Group of the ranks that make a window.
+type windowGroup struct{ *coll.Comm }
 
 func (g windowGroup) Exchange(value []byte, failure error) ([][]byte, error) {
 	lengths, values, parts := make([]int, g.Size()), make([][]byte, g.Size()), make([]datatype.Buffer, g.Size())
-	err := g.do(g.kind, func(c *coll.Comm) error {
-		vote := agreement.Vote{Failure: failure, Value: datatype.Ptr(new(len(value))), Values: datatype.Slice(lengths)}
-		if err := agreement.Reach(c, vote); err != nil {
-			return err
-		}
-		for rank, n := range lengths {
-			values[rank] = make([]byte, n)
-			parts[rank] = datatype.Slice(values[rank])
-		}
-		return c.Allgatherv(parts, datatype.Slice(value))
-	})
-	return values, cmp.Or(failure, err)
+	vote := agreement.Vote{Failure: failure, Value: datatype.Ptr(new(len(value))), Values: datatype.Slice(lengths)}
+	if err := cmp.Or(failure, agreement.Reach(g.Comm, vote)); err != nil {
+		return nil, err
+	}
+	for rank, n := range lengths {
+		values[rank] = make([]byte, n)
+		parts[rank] = datatype.Slice(values[rank])
+	}
+	return values, cmp.Or(g.Allgatherv(parts, datatype.Slice(value)), g.Err())
 }

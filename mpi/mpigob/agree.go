@@ -45,7 +45,7 @@ func agree(c *mpi.Comm, call string, encodeErr, decodeErr error) error {
 		decodeErr = nil
 	}
 	mine := cmp.Or(encodeErr, decodeErr)
-	err := (*core.Comm)(c).Agree(agreement.Vote{Failure: mine})
+	err := (*core.Comm)(c).Agree("mpigob."+call, agreement.Vote{Failure: mine})
 	if failed, ok := errors.AsType[*agreement.Failed](err); ok {
 		mine = fmt.Errorf("rank %d has failed: %s", failed.Rank, failed.Text)
 	} else if mine == nil {

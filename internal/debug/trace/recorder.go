@@ -101,13 +101,18 @@ func (r *Recorder) Span(name string, start time.Duration) {
 	r.count(e)
 }
 
-// Monitor is the coll.Monitor that records collectives.
-func (r *Recorder) Monitor(_ *coll.Comm, call coll.Call) (after func(), err error) {
-	name, start := call.Name, r.Now()
+// Begin records a call that lasts until end is called. Neither needs the engine's lock.
+func (r *Recorder) Begin(name string) (end func()) {
+	start := r.Now()
 	return func() {
 		engine := r.env.Engine()
 		engine.Lock()
 		defer engine.Unlock()
 		r.Span(name, start)
-	}, nil
+	}
+}
+
+// Monitor is the coll.Monitor that records collectives.
+func (r *Recorder) Monitor(_ *coll.Comm, call coll.Call) (after func(), err error) {
+	return r.Begin(call.Name), nil
 }
