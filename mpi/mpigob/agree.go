@@ -1,7 +1,6 @@
 package mpigob
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 
@@ -10,46 +9,43 @@ import (
 	"github.com/starling-mpi/starling/mpi"
 )
 
-// A header announces the size of an encoding, in a form that other data is unlikely to have.
-type header struct{ size, check int }
+// A collective has three steps: begin, the transfer of the encodings, and end.
 
-const (
-	headerMask = 0x6d7069676f62
-	maxSize    = 1 << 35 // Gob takes up to 8 GiB, for the value and again for its repairs.
-)
-
-func headerOf(data []byte) header { return header{len(data), len(data) ^ headerMask} }
-
-// allocate returns room for an encoding from a rank.
-func (h header) allocate(from int) ([]byte, error) {
-	if h.check != h.size^headerMask || h.size < 0 || h.size > maxSize {
-		return nil, fmt.Errorf("%w: rank %d is not in this call of mpigob", mpi.ErrMismatch, from)
+// begin fails on all ranks unless they are in the same call and none has failed to encode. It returns the
+// size of each rank's data.
+func begin(c *mpi.Comm, call string, root int, data []byte, encodeErr error) ([]int, error) {
+	sizes := make([]int, c.Size())
+	vote := agreement.Vote{Terms: "calls mpigob." + call, Failure: encodeErr, Value: mpi.Ptr(new(len(data))), Values: mpi.Slice(sizes)}
+	if root != mpi.Undefined {
+		vote.Terms += fmt.Sprint(" with root ", root)
 	}
-	return make([]byte, h.size), nil
+	return sizes, agree(c, call, vote)
 }
 
-func allocateAll(headers []header) (parts [][]byte, buffers []mpi.Buffer, err error) {
-	for rank, h := range headers {
-		part, err := h.allocate(rank)
-		if err != nil {
-			return nil, nil, err
-		}
+// end returns the result, unless any rank has failed to decode.
+func end[T any](c *mpi.Comm, call string, result T, decodeErr error) (zero T, _ error) {
+	if err := agree(c, call, agreement.Vote{Failure: decodeErr}); err != nil {
+		return zero, err
+	}
+	return result, nil
+}
+
+func agree(c *mpi.Comm, call string, vote agreement.Vote) error {
+	err := (*core.Comm)(c).Agree("mpigob."+call, vote)
+	if vote.Failure != nil {
+		return failure(c, call, vote.Failure)
+	}
+	if failed, ok := errors.AsType[*agreement.Failed](err); ok {
+		return failure(c, call, fmt.Errorf("rank %d has failed: %s", failed.Rank, failed.Text))
+	}
+	return (*core.Comm)(c).CallError("mpigob."+call, err)
+}
+
+// allocate returns room for encodings of these sizes.
+func allocate(sizes []int) (parts [][]byte, buffers []mpi.Buffer) {
+	for _, size := range sizes {
+		part := make([]byte, size)
 		parts, buffers = append(parts, part), append(buffers, mpi.Slice(part))
 	}
-	return parts, buffers, nil
-}
-
-// agree ends a collective. If any rank has failed, all fail.
-func agree(c *mpi.Comm, call string, encodeErr, decodeErr error) error {
-	if errors.Is(decodeErr, errNoValue) { // Its sender has the cause.
-		decodeErr = nil
-	}
-	mine := cmp.Or(encodeErr, decodeErr)
-	err := (*core.Comm)(c).Agree("mpigob."+call, agreement.Vote{Failure: mine})
-	if failed, ok := errors.AsType[*agreement.Failed](err); ok {
-		mine = fmt.Errorf("rank %d has failed: %s", failed.Rank, failed.Text)
-	} else if mine == nil {
-		return (*core.Comm)(c).CallError("mpigob."+call, err)
-	}
-	return failure(c, call, mine)
+	return parts, buffers
 }

@@ -3,7 +3,6 @@ package mpigob
 import (
 	"bytes"
 	"encoding/gob"
-	"errors"
 	"fmt"
 	"reflect"
 
@@ -11,8 +10,7 @@ import (
 	"github.com/starling-mpi/starling/mpi"
 )
 
-// An encoding starts with one of these. An empty one stands for a value that could not be encoded,
-// so that a collective can still run its course. The gob stream comes next, and the tallies last.
+// An encoding starts with one of these. The gob stream comes next, and the tallies last.
 const (
 	markNil      = 'n' // It stands for a nil pointer or interface, which gob refuses.
 	markValue    = 'v'
@@ -59,15 +57,25 @@ func encodeValue(value reflect.Value) ([]byte, error) {
 	return tallies.appendTo(out.Bytes()), err
 }
 
-var errNoValue = errors.New("sent no value: it could not encode one, or did not use mpigob")
+func encodeAll[T any](values []T, ranks int) (sizes []int, buffers []mpi.Buffer, err error) {
+	if len(values) != ranks {
+		return nil, nil, fmt.Errorf("there are %d values for %d ranks", len(values), ranks)
+	}
+	for rank, v := range values {
+		data, err := encode(v)
+		if err != nil {
+			return nil, nil, fmt.Errorf("for rank %d: %w", rank, err)
+		}
+		sizes, buffers = append(sizes, len(data)), append(buffers, mpi.Slice(data))
+	}
+	return sizes, buffers, nil
+}
 
 func decode[T any](data []byte, from int) (v T, err error) {
 	switch {
-	case len(data) == 0:
-		return v, fmt.Errorf("rank %d %w", from, errNoValue)
 	case len(data) == 1 && data[0] == markNil:
 		return v, nil
-	case data[0] != markValue && data[0] != markRepaired:
+	case len(data) == 0 || data[0] != markValue && data[0] != markRepaired:
 		return v, fmt.Errorf("the message of rank %d was not sent by mpigob", from)
 	}
 	if err := recovering(func() error { return decodeValue(data, reflect.ValueOf(&v).Elem()) }); err != nil {
@@ -110,9 +118,9 @@ func decodeAll[T any](parts [][]byte) (values []T, err error) {
 	return values, nil
 }
 
-// failure gives an error the form that mpi gives its own. It returns nil for nil.
+// failure gives the error of encoding or decoding the form that mpi gives its own. It returns nil for nil.
 func failure(c *mpi.Comm, call string, cause error) error {
-	if cause != nil && !errors.Is(cause, mpi.ErrMismatch) {
+	if cause != nil {
 		cause = fmt.Errorf("%w: %w", mpi.ErrBuffer, cause)
 	}
 	return (*core.Comm)(c).CallError("mpigob."+call, cause)

@@ -1,6 +1,7 @@
 package mpigob_test
 
 import (
+	"encoding/binary"
 	"encoding/gob"
 	"errors"
 	"fmt"
@@ -270,32 +271,48 @@ func TestCollectivesFailOnAllRanks(t *testing.T) {
 
 // collectiveErrors makes each call with values of which only the last is bad.
 func collectiveErrors[T any](c *mpi.Comm, values []T) []error {
-	_, bcast := mpigob.Bcast(c, values[c.Rank()], 2)
-	_, gather := mpigob.Gather(c, values[c.Rank()], 0)
-	_, allgather := mpigob.Allgather(c, values[c.Rank()])
-	_, scatter := mpigob.Scatter(c, values, 0)
-	return []error{bcast, gather, allgather, scatter}
+	mine := values[c.Rank()]
+	return []error{
+		errorOf(mpigob.Bcast(c, mine, 2)), errorOf(mpigob.Gather(c, mine, 0)), errorOf(mpigob.Allgather(c, mine)), errorOf(mpigob.Scatter(c, values, 0)),
+	}
 }
 
 func TestForeignSizesAreNotTrusted(t *testing.T) {
-	testfabric.Run(t, 2, func(t *testing.T, c *mpi.Comm) {
+	testfabric.Run(t, 2, func(t *testing.T, world *mpi.Comm) {
 		for _, size := range []int{-1, 5, 1 << 60} {
-			mine, all := mpi.Slice([]int{size, size}), mpi.Slice([]int{size, size, size, size})
-			if c.Rank() == 0 {
-				require.NoError(t, errors.Join(c.Bcast(mine, 0), c.Scatter(mine, all, 0), c.Gather(mpi.Buffer{}, mine, 1), c.Allgather(all, mine)))
-				continue
-			}
-			_, bcast := mpigob.Bcast(c, "", 0)
-			_, scatter := mpigob.Scatter[string](c, nil, 0)
-			_, gather := mpigob.Gather(c, "", 1)
-			_, allgather := mpigob.Allgather(c, "")
-			for _, err := range []error{bcast, scatter, gather, allgather} {
-				require.ErrorIs(t, err, mpi.ErrMismatch)
-				require.ErrorContains(t, err, "rank 0 is not in this call of mpigob")
+			record := binary.NativeEndian.AppendUint64(make([]byte, 9), uint64(size)) // It has the form of an agreement's.
+			for _, call := range []func(*mpi.Comm) error{
+				func(c *mpi.Comm) error { return errorOf(mpigob.Bcast(c, "", 0)) },
+				func(c *mpi.Comm) error { return errorOf(mpigob.Scatter[string](c, nil, 0)) },
+				func(c *mpi.Comm) error { return errorOf(mpigob.Gather(c, "", 1)) },
+				func(c *mpi.Comm) error { return errorOf(mpigob.Allgather(c, "")) },
+			} {
+				if world.Rank() == 0 {
+					call = func(c *mpi.Comm) error { return c.Allgather(mpi.Slice(make([]byte, 2*len(record))), mpi.Slice(record)) }
+				}
+				c, err := world.Dup()
+				require.NoError(t, err)
+				require.ErrorIs(t, call(c), mpi.ErrMismatch)
 			}
 		}
 	})
 }
+
+func TestRanksThatDifferAboutTheRootAllFail(t *testing.T) {
+	testfabric.Run(t, 4, func(t *testing.T, c *mpi.Comm) {
+		for _, other := range []int{1, 9} {
+			root := c.Rank() % 2 * other
+			for _, err := range []error{
+				errorOf(mpigob.Bcast(c, "", root)), errorOf(mpigob.Gather(c, "", root)), errorOf(mpigob.Scatter(c, make([]int, 4), root)),
+			} {
+				require.ErrorIs(t, err, mpi.ErrMismatch)
+				require.Regexp(t, fmt.Sprintf(`rank 0 calls mpigob.\w+ with root 0, but rank 1 calls mpigob.\w+ with root %d$`, other), err)
+			}
+		}
+	})
+}
+
+func errorOf[T any](_ T, err error) error { return err }
 
 func TestDeepValuesDoNotOverflowTheStack(t *testing.T) {
 	if !testenv.Long() {

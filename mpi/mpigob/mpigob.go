@@ -11,7 +11,6 @@
 package mpigob
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/starling-mpi/starling/internal/core"
@@ -48,22 +47,17 @@ func Decode[T any](m *mpi.Message) (v T, err error) {
 }
 
 // Bcast returns the root's v on every rank. The root gets v itself.
-func Bcast[T any](c *mpi.Comm, v T, root int) (T, error) {
-	var zero T
+func Bcast[T any](c *mpi.Comm, v T, root int) (zero T, err error) {
 	var data []byte
-	var encodeErr error
 	if c.Rank() == root {
-		data, encodeErr = encode(v)
+		data, err = encode(v)
 	}
-	h := headerOf(data)
-	err := c.Bcast(mpi.Ptr(&h), root)
+	sizes, err := begin(c, "Bcast", root, data, err)
 	if err != nil {
 		return zero, err
 	}
 	if c.Rank() != root {
-		if data, err = h.allocate(root); err != nil {
-			return zero, failure(c, "Bcast", err)
-		}
+		data = make([]byte, slices.Max(sizes)) // Only the root has data.
 	}
 	if err := c.Bcast(mpi.Slice(data), root); err != nil {
 		return zero, err
@@ -71,85 +65,60 @@ func Bcast[T any](c *mpi.Comm, v T, root int) (T, error) {
 	if c.Rank() != root {
 		v, err = decode[T](data, root)
 	}
-	return orZero(v, agree(c, "Bcast", encodeErr, err))
-}
-
-func orZero[T any](v T, err error) (result T, _ error) {
-	if err == nil {
-		result = v
-	}
-	return result, err
+	return end(c, "Bcast", v, err)
 }
 
 // Gather returns the v of every rank on the root, in order, and nil elsewhere.
 func Gather[T any](c *mpi.Comm, v T, root int) ([]T, error) {
-	data, encodeErr := encode(v)
-	var headers []header
-	if c.Rank() == root {
-		headers = make([]header, c.Size())
-	}
-	if err := c.Gather(mpi.Slice(headers), mpi.Ptr(new(headerOf(data))), root); err != nil {
+	data, err := encode(v)
+	sizes, err := begin(c, "Gather", root, data, err)
+	if err != nil {
 		return nil, err
 	}
-	parts, buffers, err := allocateAll(headers)
-	if err != nil {
-		return nil, failure(c, "Gather", err)
+	if c.Rank() != root {
+		sizes = nil
 	}
+	parts, buffers := allocate(sizes)
 	if err := c.Gatherv(buffers, mpi.Slice(data), root); err != nil {
 		return nil, err
 	}
 	values, err := decodeAll[T](parts)
-	return orZero(values, agree(c, "Gather", encodeErr, err))
+	return end(c, "Gather", values, err)
 }
 
 // Allgather returns the v of every rank, in order.
 func Allgather[T any](c *mpi.Comm, v T) ([]T, error) {
-	data, encodeErr := encode(v)
-	headers, err := mpi.AllgatherValue(c, headerOf(data))
+	data, err := encode(v)
+	sizes, err := begin(c, "Allgather", mpi.Undefined, data, err)
 	if err != nil {
 		return nil, err
 	}
-	parts, buffers, err := allocateAll(headers)
-	if err != nil {
-		return nil, failure(c, "Allgather", err)
-	}
+	parts, buffers := allocate(sizes)
 	if err := c.Allgatherv(buffers, mpi.Slice(data)); err != nil {
 		return nil, err
 	}
 	values, err := decodeAll[T](parts)
-	return orZero(values, agree(c, "Allgather", encodeErr, err))
+	return end(c, "Allgather", values, err)
 }
 
 // Scatter returns the root's vs[i] on rank i. Only the root uses vs, which has a value for each rank.
-func Scatter[T any](c *mpi.Comm, vs []T, root int) (v T, err error) {
-	var headers []header
+func Scatter[T any](c *mpi.Comm, vs []T, root int) (zero T, err error) {
+	var sizes []int
 	var buffers []mpi.Buffer
-	var encodeErr error
 	if c.Rank() == root {
-		headers, buffers = slices.Repeat([]header{headerOf(nil)}, c.Size()), make([]mpi.Buffer, c.Size())
-		if len(vs) != c.Size() {
-			vs, encodeErr = nil, fmt.Errorf("there are %d values for %d ranks", len(vs), c.Size())
-		}
-		for i, v := range vs {
-			data, err := encode(v)
-			if err != nil {
-				encodeErr = fmt.Errorf("for rank %d: %w", i, err)
-				break
-			}
-			headers[i], buffers[i] = headerOf(data), mpi.Slice(data)
-		}
+		sizes, buffers, err = encodeAll(vs, c.Size())
 	}
-	var h header
-	if err := c.Scatter(mpi.Ptr(&h), mpi.Slice(headers), root); err != nil {
-		return v, err
+	if _, err := begin(c, "Scatter", root, nil, err); err != nil {
+		return zero, err
 	}
-	data, err := h.allocate(root)
-	if err != nil {
-		return v, failure(c, "Scatter", err)
+	var size int
+	if err := c.Scatter(mpi.Ptr(&size), mpi.Slice(sizes), root); err != nil {
+		return zero, err
 	}
+	data := make([]byte, size)
 	if err := c.Scatterv(mpi.Slice(data), buffers, root); err != nil {
-		return v, err
+		return zero, err
 	}
-	v, err = decode[T](data, root)
-	return orZero(v, agree(c, "Scatter", encodeErr, err))
+	v, err := decode[T](data, root)
+	return end(c, "Scatter", v, err)
 }
