@@ -97,6 +97,7 @@ func TestNilHandles(t *testing.T) {
 	var g *mpi.Graph
 	requireAll(t, mpi.ErrArg, []error{second(m.Recv(mpi.Buffer{})), second(mpi.AppendMessage[int](nil, m)), g.NeighborAlltoallv(nil, nil)})
 	require.NoError(t, g.Free())
+	require.Nil(t, m.Comm())
 }
 
 func TestProcNull(t *testing.T) {

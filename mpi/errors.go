@@ -40,13 +40,21 @@ var (
 	ErrClosed = job.ErrClosed
 )
 
-// An Error says which call failed where: "mpi: rank 1: Recv from 0, tag 7: message truncated:
-// 800 bytes for a buffer of 80". A pointer to it is an error, whose class errors.Is finds. It has these fields:
+// An Error says which call failed where. Every error that this package returns is an *Error, or joins several:
 //
-//	Call string // It is a name such as "Recv".
-//	Rank int    // It is the rank in the world, or Undefined if the call has not got as far as to know.
-//	Peer int    // It is a rank in the communicator, or Undefined.
-//	Err  error  // It is the cause, which Unwrap returns.
+//	mpi: rank 1: Recv from 0, tag 7: message truncated: 800 bytes for a buffer of 80
+//
+// [errors.Is] finds its class, such as [ErrTruncated], and [errors.As] gives these fields and methods:
+//
+//	type Error struct {
+//		Call string // It is a name such as "Recv".
+//		Rank int    // It is the caller's rank in the world, or Undefined if that is not known, as on a nil Comm.
+//		Peer int    // It is the call's peer, as the caller gave it, or Undefined if the call has none.
+//		Err  error  // It is the cause.
+//	}
+//
+//	func (e *Error) Error() string // It gives the rank, the call with its peer and tag, the cause and any way out.
+//	func (e *Error) Unwrap() error // It returns Err.
 type Error = core.Error
 
 // advice is this package's core.Advice.

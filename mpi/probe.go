@@ -15,11 +15,17 @@ func (c *Comm) Iprobe(from, tag int) (Status, bool, error) { return c.core().Ipr
 // matches ctx.Err() and nothing is taken.
 func (c *Comm) Mprobe(ctx context.Context, from, tag int) (*Message, error) {
 	m, err := c.core().Mprobe(ctx, from, tag)
-	return (*Message)(m), err
+	if err != nil {
+		return nil, err
+	}
+	return &Message{m.Status, m}, nil
 }
 
 // Improbe is Mprobe without waiting. It returns nil when nothing matches.
 func (c *Comm) Improbe(from, tag int) (*Message, error) {
-	m, err := c.core().Improbe(from, tag)
-	return (*Message)(m), err
+	m, found, err := c.core().Improbe(from, tag)
+	if !found {
+		return nil, err
+	}
+	return &Message{m.Status, m}, nil
 }

@@ -5,12 +5,13 @@ import (
 	"github.com/starling-mpi/starling/internal/core"
 )
 
-// A Status describes a message that was received or probed. It has these fields:
-//
-//	Source, Tag int // They are as the message was sent, and never a wildcard unless it is from ProcNull.
-//	Bytes       int // It counts the data, and not the gaps.
-//	Count       int // It counts whole elements of dst's type, and is Undefined for a probe.
-type Status = core.Status
+// A Status describes a message that was received or probed.
+type Status struct {
+	Source int // It is the sender's rank, or ProcNull.
+	Tag    int // It is the message's tag, or AnyTag if the Source is ProcNull.
+	Bytes  int // It counts the data, and not the gaps.
+	Count  int // It counts whole elements of dst's type, and is Undefined for a probe.
+}
 
 // CountOf returns how many T a message holds, or Undefined if that is not a whole number.
 func CountOf[T any](s Status) int {

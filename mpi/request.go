@@ -34,5 +34,8 @@ func WaitAll(reqs ...Request) error { return core.WaitAll(coreRequests(reqs)) }
 // consumed, and returns Undefined when none is left.
 func WaitAny(reqs ...Request) (int, Status, error) { return core.WaitAny(coreRequests(reqs)) }
 
-// coreRequests converts without a copy. The two types have one layout, as Request is declared from the other.
+// coreRequests converts without a copy, which needs the two types to have one layout.
 func coreRequests(reqs []Request) []core.Request { return *(*[]core.Request)(unsafe.Pointer(&reqs)) }
+
+// This compiles only while the two types have the same underlying type, and so that layout.
+var _ = (*core.Request)((*Request)(nil))

@@ -20,6 +20,7 @@ var (
 var errorsAreFatal = mca.Bool("mpi_errors_are_fatal", false, "abort the job on any error, instead of returning it").Level(2)
 
 // An Error is the final form of an error. It says which call failed where, and errors.Is finds its class.
+// Package mpi repeats its fields and methods in the comment of its alias, for go doc.
 type Error struct {
 	Call string // It is a name such as "Recv".
 	Rank int    // It is the rank in the world, or Undefined if the call has not got as far as to know.
@@ -42,12 +43,12 @@ func (e *Error) withoutRank() string {
 	return fmt.Sprintf("%s%s: %v%s", e.Call, e.route, e.Err, e.advice)
 }
 
+// Unwrap returns the cause.
+func (e *Error) Unwrap() error { return e.Err }
+
 // Advice returns a language's words for the way out of an error, or "". They follow the cause, which
 // a component has worded without knowing the user's calls.
 type Advice func(cause error) string
-
-// Unwrap returns the cause.
-func (e *Error) Unwrap() error { return e.Err }
 
 // CallError gives the error of a call on c that has no peer its final form. It returns nil for nil.
 func (c *Comm) CallError(name string, cause error) error {

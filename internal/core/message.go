@@ -8,7 +8,7 @@ import (
 	"github.com/starling-mpi/starling/job"
 )
 
-// A Message is matched, and only its holder can receive it.
+// A Message is matched, and only its holder can receive it. All calls on the zero Message fail.
 type Message struct {
 	Status
 
@@ -32,7 +32,7 @@ func (m *Message) Irecv(dst datatype.Buffer) Request {
 
 // Elements returns how many of t the message holds, for the call of that name.
 func (m *Message) Elements(name string, t *datatype.Type) (int, error) {
-	if m == nil || m.comm == nil {
+	if m.comm == nil {
 		return 0, nullComm.CallError(name, errNoMessage)
 	}
 	n, err := WholeElements(m.Bytes, t)
@@ -49,7 +49,7 @@ var (
 
 // start returns with the engine's lock held.
 func (m *Message) start(name string, kind job.Kind, dst datatype.Buffer) (*Comm, *job.Request) {
-	if m == nil || m.comm == nil {
+	if m.comm == nil {
 		c := nullComm
 		c.engine.Lock()
 		r := c.newRequest(name, kind, job.NoPeer, 0, 0)

@@ -24,21 +24,13 @@ func (c *Comm) Iprobe(from, tag int) (Status, bool, error) {
 }
 
 // Mprobe is Probe, but claims the message.
-func (c *Comm) Mprobe(ctx context.Context, from, tag int) (*Message, error) {
-	m, err := c.orNull().awaitMessage(ctx, probe{name: "Mprobe", claim: true}, from, tag)
-	if err != nil {
-		return nil, err
-	}
-	return &m, nil
+func (c *Comm) Mprobe(ctx context.Context, from, tag int) (Message, error) {
+	return c.orNull().awaitMessage(ctx, probe{name: "Mprobe", claim: true}, from, tag)
 }
 
-// Improbe is Mprobe without waiting. It returns nil when nothing matches.
-func (c *Comm) Improbe(from, tag int) (*Message, error) {
-	m, found, err := c.orNull().lookForMessage(probe{name: "Improbe", claim: true}, from, tag)
-	if !found {
-		return nil, err
-	}
-	return new(m), nil
+// Improbe is Mprobe without waiting. It reports whether there is a message.
+func (c *Comm) Improbe(from, tag int) (Message, bool, error) {
+	return c.orNull().lookForMessage(probe{name: "Improbe", claim: true}, from, tag)
 }
 
 // Claim is Mprobe for the call of that name, which sizes its buffer to the message. A message that is not a whole

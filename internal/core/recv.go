@@ -8,12 +8,9 @@ import (
 	"github.com/starling-mpi/starling/job"
 )
 
-// A Status describes a message that was received or probed.
-type Status struct {
-	Source, Tag int // They are as the message was sent, and never a wildcard unless it is from ProcNull.
-	Bytes       int // It counts the data, and not the gaps.
-	Count       int // It counts whole elements of dst's type, and is Undefined for a probe.
-}
+// A Status describes a message that was received or probed; see mpi.Status. The struct has no name, so a language
+// can declare and document its own, and return this as that with no conversion, which would keep it from inlining.
+type Status = struct{ Source, Tag, Bytes, Count int }
 
 // Recv waits for a message, and puts it in dst.
 func (c *Comm) Recv(dst datatype.Buffer, from, tag int) (Status, error) {

@@ -13,7 +13,6 @@ package mpigob
 import (
 	"slices"
 
-	"github.com/starling-mpi/starling/internal/core"
 	"github.com/starling-mpi/starling/mpi"
 )
 
@@ -43,7 +42,7 @@ func Decode[T any](m *mpi.Message) (v T, err error) {
 		return v, err
 	}
 	v, err = decode[T](data, m.Source)
-	return v, failure((*mpi.Comm)((*core.Message)(m).Comm()), "Decode", err)
+	return v, failure(m.Comm(), "Decode", err)
 }
 
 // Bcast returns the root's v on every rank. The root gets v itself.
