@@ -98,6 +98,10 @@ func TestNilHandles(t *testing.T) {
 	requireAll(t, mpi.ErrArg, []error{second(m.Recv(mpi.Buffer{})), second(mpi.AppendMessage[int](nil, m)), g.NeighborAlltoallv(nil, nil)})
 	require.NoError(t, g.Free())
 	require.Nil(t, m.Comm())
+	for _, s := range []*mpi.Session{nil, {}} {
+		require.ErrorIs(t, s.World().Barrier(), mpi.ErrArg)
+		require.NoError(t, s.Finalize())
+	}
 }
 
 func TestProcNull(t *testing.T) {

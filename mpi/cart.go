@@ -21,6 +21,8 @@ type Cart struct {
 
 // CreateCart returns a grid of c's first ranks, and nil on those beyond it. All ranks call it. A
 // periodic dimension wraps around; with periodic nil, none does.
+//
+// Test the result for nil before any call but Free: Go cannot reach the methods that a nil Cart embeds.
 func (c *Comm) CreateCart(dims []int, periodic []bool) (*Cart, error) {
 	if periodic == nil {
 		periodic = make([]bool, len(dims))

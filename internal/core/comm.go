@@ -133,7 +133,7 @@ func (c *Comm) orNull() *Comm {
 }
 
 // ErrNullComm is the cause of every error on a nil or zero Comm.
-var ErrNullComm = fmt.Errorf("%w: the communicator is nil, as Split and CreateCart return on ranks that they leave out", ErrArg)
+var ErrNullComm = fmt.Errorf("%w: the communicator is nil, as Split, Create and CreateCart return on ranks that they leave out", ErrArg)
 
 // nullComm belongs to no job, and its engine has stopped.
 var nullComm = func() *Comm {

@@ -98,13 +98,18 @@ func Init(advice Advice, opts []Option) (*Session, error) {
 	return s, nil
 }
 
-// World returns the communicator of all the job's ranks.
-func (s *Session) World() *Comm { return s.world }
+// World returns the communicator of all the job's ranks, or nil for a nil or zero Session.
+func (s *Session) World() *Comm {
+	if s == nil {
+		return nil
+	}
+	return s.world
+}
 
 // Finalize leaves the job, when all ranks have called it. Rather than hide a panic, or wait in a deadlock,
 // it fails the job and returns.
 func (s *Session) Finalize() error {
-	if s == nil {
+	if s.World() == nil {
 		return nil
 	}
 	if s.finalized.Swap(true) {
