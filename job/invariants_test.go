@@ -336,6 +336,19 @@ func TestACompletionCostsTheSameHoweverManyWait(t *testing.T) {
 	}
 }
 
+func TestADeathThatArmNoticesIsRecorded(t *testing.T) {
+	withRig(t, func(g *rig) {
+		g.onArm = func() (idle bool) {
+			if g.arms == 1 {
+				g.Lose(Loss{3, ErrPeerLost}, func(Loss) {})
+			}
+			return true
+		}
+		g.startAsleep()
+		require.Len(g.t, g.Losses(), 1)
+	})
+}
+
 func TestALossIsRecordedOnceByTheNextPoll(t *testing.T) {
 	withRig(t, func(g *rig) {
 		g.startAsleep()

@@ -42,6 +42,7 @@ func (e *Engine) Lost(process int) error {
 // may be noticed in the middle of a delivery, where no component could act on it. Lose needs the lock.
 func (d *Driver) Lose(loss Loss, disconnect func(Loss)) {
 	d.Register(&pendingLoss{loss, &d.Engine, disconnect})
+	d.Wake() // The death may have been noticed in Arm.
 }
 
 // A pendingLoss is a Source that is polled once.
