@@ -2,6 +2,7 @@ package am
 
 import (
 	"bytes"
+	"cmp"
 	"reflect"
 	"slices"
 	"testing"
@@ -38,10 +39,8 @@ func newRig() *rig {
 
 func (*rig) Bind(int, []int, []uint32) {}
 
-func (g *rig) Fail(_ int, cause error) {
-	g.failure = cause
-	g.module.engine.Stop(cause)
-}
+// Fail lets the engine run on, as it does in a job that outlives a peer.
+func (g *rig) Fail(_ int, cause error) { g.failure = cmp.Or(g.failure, cause) }
 
 func (g *rig) Send(r *job.Request, src datatype.Buffer, _, _ int, _ pml.Mode) {
 	g.sent += src.Size()
@@ -108,10 +107,10 @@ var (
 	}
 )
 
-func TestBadRecordsFailTheirSender(t *testing.T) {
+func TestABadRecordFailsItsSenderAndEndsItsStream(t *testing.T) {
 	for want, batch := range badBatches {
 		g := newRig()
-		g.deliver(batch, []byte{0, 0, 0})
+		g.deliver(batch, []byte{0, 0, 0}, encode(record{kind: kindPut}, 1))
 		require.ErrorContains(t, g.failure, want)
 		require.Equal(t, make([]byte, len(g.memory)), g.memory, want)
 	}

@@ -43,7 +43,7 @@ func (m *Module) advanceInbox() bool {
 		return false
 	}
 	if err != nil {
-		in.rest = nil
+		in.rest, in.from.gap = nil, true
 		if process := m.processes[in.from.rank]; m.engine.Lost(process) != nil {
 			in.from.lose(m.engine.Lost(process))
 		} else {
@@ -86,7 +86,7 @@ func (m *Module) takeMessage() error {
 	case errors.Is(err, job.ErrCanceled): // noteLosses wants another source.
 		return nil
 	case in.detached.kind == 0:
-		if in.from = m.peer(status.Source); in.from.lost == nil { // Otherwise the stream has a gap.
+		if in.from = m.peer(status.Source); !in.from.gap {
 			in.rest = in.buffer[:status.Bytes]
 		}
 	case err == nil && status.Bytes != in.detached.length:

@@ -21,6 +21,7 @@ type peer struct {
 	module *Module
 	rank   int   // It is a rank in the Module's context.
 	lost   error // It is set once the stream of a dead peer has ended.
+	gap    bool  // A part of the peer's stream was lost or made no sense, so the rest is dropped.
 
 	batch   []byte // It is sent when it is full, when someone waits, or at the next poll.
 	unsent  bool   // The peer is in Module.unsent.
