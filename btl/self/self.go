@@ -24,6 +24,7 @@ type module struct {
 	inbox  *inbox
 	sink   btl.Sink
 	batch  []byte // These frames are being delivered.
+	lost   job.PerProcess[bool]
 
 	// A user who lists other transports for ranks in one process means to try those.
 	reachesSiblings bool
@@ -81,7 +82,10 @@ func (m *module) Connect(peer int) (btl.Endpoint, btl.Limits, bool) {
 }
 
 // Disconnect makes the module a btl.Survivor. One poll empties the inbox.
-func (m *module) Disconnect(int) { m.Poll() }
+func (m *module) Disconnect(peer int) {
+	m.Poll()
+	m.lost.Set(peer, true)
+}
 
 func (*module) Close() error { return nil }
 
@@ -94,11 +98,14 @@ func (m *module) Poll() (events int) {
 	for rest := m.batch; len(rest) > 0; {
 		var from int
 		var frame []byte
-		from, frame, rest = nextFrame(rest)
-		m.sink.Deliver(from, frame)
+		if from, frame, rest = nextFrame(rest); !m.lost.Get(from) {
+			m.sink.Deliver(from, frame)
+		}
 	}
 	for _, peer := range writable {
-		m.sink.Writable(peer)
+		if !m.lost.Get(peer) {
+			m.sink.Writable(peer)
+		}
 	}
 	return 1
 }

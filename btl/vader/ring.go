@@ -111,6 +111,7 @@ type reader struct {
 
 	peer    int
 	control controlBlock // It is the writer's.
+	lost    bool         // The writer counts as dead, so the ring is never polled again.
 }
 
 func (r *reader) ready() bool { return uint32(r.cells[r.cell].header.Load()>>32) == r.at.frames+1 }

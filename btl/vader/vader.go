@@ -124,16 +124,16 @@ func (m *module) protocols() btl.Way {
 
 // Disconnect makes the module a btl.Survivor. A dead writer leaves its ring whole, as a frame shows only once it is complete.
 func (m *module) Disconnect(peer int) {
-	if m.segment == nil {
+	localRank, onNode := slices.BinarySearch(m.ranks, peer)
+	if !onNode {
 		return
 	}
-	m.admitSenders()
-	if i := slices.IndexFunc(m.readers, func(r *reader) bool { return r.peer == peer }); i >= 0 {
-		for m.drain(m.readers[i]) > 0 {
-			continue
-		}
-		m.readers = slices.Delete(m.readers, i, i+1)
+	r := m.readerOf(localRank)
+	for m.drain(r) > 0 {
+		continue
 	}
+	r.lost = true
+	m.readers = slices.DeleteFunc(m.readers, func(other *reader) bool { return other == r })
 	m.blocked = slices.DeleteFunc(m.blocked, func(e *endpoint) bool { return e.peer == peer })
 }
 
@@ -165,7 +165,9 @@ func (m *module) admitSenders() {
 	m.announcements = m.control.announcements.Load()
 	for i := range m.control.newSenders {
 		for set := m.control.newSenders[i].Swap(0); set != 0; set &= set - 1 {
-			m.readers = append(m.readers, m.readerOf(i*64+bits.TrailingZeros64(set)))
+			if r := m.readerOf(i*64 + bits.TrailingZeros64(set)); !r.lost {
+				m.readers = append(m.readers, r)
+			}
 		}
 	}
 }

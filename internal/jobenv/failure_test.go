@@ -4,11 +4,13 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/starling-mpi/starling/datatype"
+	"github.com/starling-mpi/starling/internal/revoke"
 	"github.com/starling-mpi/starling/job"
 	"github.com/starling-mpi/starling/osc"
 	"github.com/starling-mpi/starling/pml"
@@ -64,6 +66,7 @@ func TestWhatNeedsADeadPeerFails(t *testing.T) {
 			return r.begin(func(request *job.Request) { r.context.(pml.Watcher).Watch(request, from, tag) })
 		}
 		arrived := watch(victim, 2)
+		ranks[victim].send(long(), 0, 0)
 		ranks[victim].send(long(), 0, 1)
 		ranks[victim].send(long(), 0, 2)
 		require.NoError(t, r.wait(arrived))
@@ -92,6 +95,8 @@ func TestWhatNeedsADeadPeerFails(t *testing.T) {
 			r.locked(func() { require.True(t, request.Completed(), "a later %s fails at once", what) })
 			require.ErrorIs(t, r.wait(request), job.ErrPeerLost, what)
 		}
+		tooShort := r.recv(short, victim, 0)
+		r.locked(func() { require.Equal(t, short.Size(), tooShort.Bytes, "a Status never exceeds its buffer") })
 
 		for i, request := range spared {
 			ranks[1].send(datatype.Slice([]byte{1}), 0, 8+i)
@@ -120,6 +125,50 @@ func TestWhatADeadPeerHasSentIsReceived(t *testing.T) {
 		require.Equal(t, pattern(0, messages), got[:messages])
 		require.ErrorIs(t, r.wait(r.recv(datatype.Slice(got), victim, 0)), job.ErrPeerLost)
 	})
+}
+
+// A peer that breaks the protocol counts as dead, and may yet go on sending.
+func TestNothingArrivesFromALostPeer(t *testing.T) {
+	for _, transport := range []string{"btl=self", "btl=vader"} { // These have a frame as soon as it is sent.
+		ranks := startWorld(t, 3, transport)
+		r := ranks[0]
+		r.locked(func() { r.Fail(victim, errKilled) })
+		require.ErrorIs(t, r.wait(r.recv(datatype.Buffer{}, victim, 0)), errKilled)
+		require.NoError(t, ranks[victim].wait(ranks[victim].send(datatype.Buffer{}, 0, 0)))
+		r.locked(func() {
+			r.Engine().Poll()
+			require.False(t, r.context.Probe(new(job.Request), victim, 0, false), transport)
+		})
+	}
+}
+
+type noCollectives struct{}
+
+func (noCollectives) Counts() (called, ended uint64) { return 0, 0 }
+
+func TestRevocationsArriveAfterANoticeThatWasCutOff(t *testing.T) {
+	ranks := startWorld(t, 3, "pml_base_unexpected_limit=0") // Each notice is a rendezvous.
+	states, revoked := make([]*revoke.State, len(ranks)), make(chan struct{})
+	for i, r := range ranks {
+		r.locked(func() {
+			notifier := revoke.NewNotifier(r.Driver(), nil)
+			states[i] = notifier.Add(r.context)
+			states[i].Bind(i, r.members, slices.Repeat([]uint32{r.context.ID()}, len(ranks)), noCollectives{})
+			notifier.Listen(states[i])
+		})
+	}
+	ranks[0].locked(func() { // The rank answers the RTS only after the death.
+		states[0].OnRevoke = func() { close(revoked) }
+		ranks[victim].locked(func() { states[victim].Suspect(0, 1, "Bcast", job.ErrMismatch) })
+		ranks[victim].freeze()
+	})
+	kill(ranks)
+	ranks[1].locked(func() { states[1].Revoke(revoke.Now, "Bcast", job.ErrPeerLost) })
+	select {
+	case <-revoked:
+	case <-ranks[0].Engine().Context().Done():
+		t.Fatal("the revocation has not arrived")
+	}
 }
 
 // A countdown stops its engine after so many polls.

@@ -2,6 +2,7 @@ package revoke
 
 import (
 	"bytes"
+	"errors"
 	"time"
 
 	"github.com/starling-mpi/starling/datatype"
@@ -13,7 +14,7 @@ import (
 var gracePeriod = mca.Duration("coll_base_mismatch_grace", 5*time.Second,
 	"how long ranks that disagree in a collective have to finish it, before its communicator is revoked").Level(9)
 
-// noticeTag matches exactly, and is next to the tag of the watchdog's notes.
+// noticeTag matches exactly, and is next to the tag of the watchdog's control messages.
 const noticeTag = pml.MinCollectiveTag - 2
 
 type noticeKind uint8
@@ -52,7 +53,7 @@ type Notifier struct {
 	comm    *State
 	receive *job.Request
 	inbox   notice
-	arrived bool // The inbox holds a notice that Poll has yet to act on.
+	arrived bool // The receive has ended, and Poll has yet to act on that.
 	stopped bool
 }
 
@@ -77,7 +78,8 @@ func (n *Notifier) Listen(comm *State) {
 	n.receive = n.engine.NewRequest()
 	n.receive.Call = job.Call{}
 	n.receive.Then(func(err error) error {
-		if err == nil { // The layer is in the middle of a delivery, and must not be called until Poll.
+		// The layer is in the middle of a delivery, and must not be called until Poll.
+		if err == nil || errors.Is(err, job.ErrPeerLost) {
 			n.arrived = true
 			n.engine.Register(n)
 			n.engine.Wake()
@@ -106,17 +108,22 @@ func (n *Notifier) active() bool {
 func (n *Notifier) Poll() (events int) {
 	for ; n.arrived; events++ {
 		n.engine.Unregister(n)
-		status, _ := n.engine.Release(n.receive) // It has succeeded.
 		n.arrived = false
-		if n.inbox.Kind == revocation {
-			n.send(status.Source, notice{Kind: ack, Context: n.inbox.ReplyTo})
-		}
-		if s := n.states[n.inbox.Context]; s != nil {
-			s.handle(n.inbox)
+		if status, err := n.engine.Release(n.receive); err == nil { // Otherwise its sender has died in the middle of it.
+			n.handle(status.Source, n.inbox)
 		}
 		n.Listen(n.comm)
 	}
 	return events
+}
+
+func (n *Notifier) handle(from int, what notice) {
+	if what.Kind == revocation {
+		n.send(from, notice{Kind: ack, Context: what.ReplyTo})
+	}
+	if s := n.states[what.Context]; s != nil {
+		s.handle(what)
+	}
 }
 
 // Arm keeps the engine awake for Poll.

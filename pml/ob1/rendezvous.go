@@ -32,12 +32,12 @@ func (p *peer) accept(r *job.Request, dst datatype.Buffer, k match.Key, rts rtsH
 		p.ackAll(rts)
 		receiveWhole(r, dst, k, inline)
 		return
-	case p.lost != nil:
-		r.Complete(p.lost)
-		return
 	case rts.size > dst.Size():
 		p.ackAll(rts)
 		truncate(r, rts.size, dst)
+		return
+	case p.lost != nil:
+		r.Complete(p.lost)
 		return
 	}
 
