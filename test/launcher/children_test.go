@@ -47,14 +47,11 @@ func parent(_ context.Context, world *mpi.Comm) error {
 	return nil
 }
 
-// state returns the kernel's letter for the state of a process, or "" if there is no such process.
-func state(pid int) string {
-	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
-	_, after, _ := strings.Cut(string(stat), ") ")
-	return after[:min(1, len(after))]
+// alive reports whether a process exists, and is no zombie.
+func alive(pid int) bool {
+	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
+	return err == nil && !strings.Contains(string(stat), ") Z")
 }
-
-func alive(pid int) bool { return !slices.Contains([]string{"", "Z"}, state(pid)) }
 
 func TestChildrenEndWithTheJob(t *testing.T) {
 	testenv.NeedLinux(t)

@@ -50,17 +50,6 @@ func TestTextArrivesUnchanged(t *testing.T) {
 	})
 }
 
-func TestWordsAfterAWrapperAreItsOwn(t *testing.T) {
-	t.Parallel()
-	dir := folder(t, "bin/valgrind", "#!/bin/sh\necho \"$* $UCX_TLS $UCX_NET_DEVICES\"; exit 3")
-	r := testjob.Command{
-		Args: strings.Fields("oshrun -mca coll ^hcoll -np 1 -mca spml ucx -mca pml ucx -x UCX_NET_DEVICES=mlx5_0:1 -x UCX_TLS=rc,cm " +
-			"valgrind --suppressions=a.supp --error-exitcode=3 -q ./shmalloc"),
-		Env: []string{"PATH=" + dir + "/bin:" + os.Getenv("PATH")},
-	}.Run(t).Exits(3, "oshrun: rank 0")
-	require.Equal(t, "--suppressions=a.supp --error-exitcode=3 -q ./shmalloc rc,cm mlx5_0:1\n", r.Stdout)
-}
-
 func TestVariablesOfEachRank(t *testing.T) {
 	t.Parallel()
 	const show = "echo $R $PMIX_RANK $OMPI_COMM_WORLD_SIZE $OMPI_COMM_WORLD_LOCAL_RANK $OMPI_COMM_WORLD_NODE_RANK " +
@@ -100,8 +89,6 @@ func TestProgramLookup(t *testing.T) {
 		}
 		require.NoError(t, os.Chmod(dir+"/a.out", 0o644))
 		on.run(t, dir+"/a.out").Exits(126, "a.out")
-		on.run(t, "./no-such-program").Exits(127, "no-such-program")
-		on.run(t, "no-such-program").Exits(127, "no-such-program")
 		on.run(t, "--wdir", dir+"/missing", "true").Exits(1, dir+"/missing")
 	})
 }

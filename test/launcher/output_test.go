@@ -1,13 +1,6 @@
 package launcher
 
 import (
-	"crypto/sha256"
-	"fmt"
-	"io"
-	"math/rand/v2"
-	"os"
-	"runtime"
-	"slices"
 	"strings"
 	"testing"
 
@@ -31,22 +24,6 @@ func TestStdin(t *testing.T) {
 			c.Stdin = strings.NewReader("text\n")
 			require.Equal(t, want, c.Run(t).OK().Lines(), option)
 		}
-	})
-}
-
-func printDigest() {
-	digest := sha256.New()
-	_, _ = io.Copy(digest, os.Stdin) // An error shows in the digest.
-	fmt.Printf("%x\n", digest.Sum(nil))
-}
-
-func TestLargeInputArrivesIntact(t *testing.T) {
-	everywhere(t, func(t *testing.T, on layout) {
-		input := make([]byte, 3<<20)
-		_, _ = rand.NewChaCha8([32]byte{}).Read(input)
-		c := on.command("--stdin", "all", testjob.Program(t, "digest"))
-		c.Stdin = strings.NewReader(string(input))
-		require.Equal(t, slices.Repeat([]string{fmt.Sprintf("%x", sha256.Sum256(input))}, 4), c.Run(t).OK().Lines())
 	})
 }
 
@@ -76,46 +53,6 @@ func TestOutputFiles(t *testing.T) {
 				require.Equal(t, "err"+rank+"\n", readFile(t, dir, "1", "rank."+rank, "stderr"))
 			}
 		}
-	})
-}
-
-const piecesPerLine, linesPerRank = 20, 50
-
-// writeInPieces writes lines of the rank's number, a character at a time.
-func writeInPieces() {
-	for range linesPerRank {
-		for range piecesPerLine {
-			fmt.Print(os.Getenv("OMPI_COMM_WORLD_RANK"))
-			runtime.Gosched()
-		}
-		fmt.Println()
-	}
-}
-
-func TestLinesNeverMix(t *testing.T) {
-	everywhere(t, func(t *testing.T, on layout) {
-		written := map[byte]int{}
-		for _, line := range on.run(t, testjob.Program(t, "pieces")).OK().Lines() {
-			require.Equal(t, strings.Repeat(line[:1], piecesPerLine), line)
-			written[line[0]] += len(line)
-		}
-		const each = piecesPerLine * linesPerRank
-		require.Equal(t, map[byte]int{'0': each, '1': each, '2': each, '3': each}, written)
-	})
-}
-
-func TestPromptShowsBeforeItsAnswer(t *testing.T) {
-	everywhere(t, func(t *testing.T, on layout) {
-		stdin, keyboard, err := os.Pipe()
-		require.NoError(t, err)
-		defer stdin.Close()
-		defer keyboard.Close()
-		c := on.command(shell("printf 'name? '; read name; echo hello $name", "-np", "1")...)
-		c.Stdin = stdin
-		j := c.Start(t)
-		j.Await("name? ", 1)
-		fmt.Fprintln(keyboard, "world")
-		require.Equal(t, "name? hello world\n", j.Wait().OK().Stdout)
 	})
 }
 

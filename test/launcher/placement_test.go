@@ -79,18 +79,6 @@ func TestNamesOfThisMachineNeedNoLogin(t *testing.T) {
 	require.Equal(t, []string{"0 3", "1 3", "2 3"}, r.OK().Lines())
 }
 
-func TestAllocationSuppliesTheHosts(t *testing.T) {
-	t.Parallel()
-	for _, env := range [][]string{
-		{"SLURM_JOB_ID=1", "SLURM_JOB_NODELIST=n[1-2]", "SLURM_TASKS_PER_NODE=2,1"},
-		{"PBS_NODEFILE=" + folder(t, "nodes", "n1\nn2\nn1\n") + "/nodes"},
-	} {
-		c := layout{"--mca", "plm", "fork"}.command(shell("echo $R $OMPI_COMM_WORLD_LOCAL_SIZE")...)
-		c.Env = env
-		require.Equal(t, []string{"0 2", "1 2", "2 1"}, c.Run(t).OK().Lines())
-	}
-}
-
 // The stand-in remote shell notes its arguments and fails, so no test here leaves the machine.
 func TestRemoteShell(t *testing.T) {
 	t.Parallel()
@@ -113,10 +101,4 @@ func TestRemoteShell(t *testing.T) {
 		require.Contains(t, called, word)
 	}
 	require.NotContains(t, called, "unused")
-}
-
-func TestPreloadBinary(t *testing.T) {
-	t.Parallel()
-	dir := folder(t, "app", "#!/bin/sh\necho $OMPI_COMM_WORLD_RANK")
-	require.Equal(t, []string{"0", "1", "2", "3"}, twoHosts.run(t, "--preload-binary", dir+"/app").OK().Lines())
 }

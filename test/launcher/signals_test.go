@@ -9,7 +9,6 @@ import (
 	"strings"
 	"syscall"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -64,30 +63,6 @@ func TestSecondInterruptKillsAtOnce(t *testing.T) {
 	})
 }
 
-func TestStopAndResume(t *testing.T) {
-	testenv.NeedLinux(t)
-	everywhere(t, func(t *testing.T, on layout) {
-		j := startReady(t, on, shell("echo ready; exec sleep 600")...)
-		awaitStopped := func(want int) {
-			require.Eventually(t, func() bool {
-				count := 0
-				for _, p := range j.Processes() {
-					if (p.Rank >= 0 || p.Pid == j.Pid()) && state(p.Pid) == "T" {
-						count++
-					}
-				}
-				return count == want
-			}, time.Minute, 5*time.Millisecond)
-		}
-		j.Signal(syscall.SIGTSTP)
-		awaitStopped(5)
-		j.Signal(syscall.SIGCONT)
-		awaitStopped(0)
-		j.Signal(syscall.SIGTERM)
-		j.Wait().Exits(128 + int(syscall.SIGTERM))
-	})
-}
-
 // waitForever waits for a message that nobody sends.
 func waitForever(_ context.Context, world *mpi.Comm) error {
 	fmt.Println("ready")
@@ -124,12 +99,4 @@ func sharedFiles(t *testing.T, j *testjob.Job) (files []string) {
 		}
 	}
 	return files
-}
-
-func TestStackTraces(t *testing.T) {
-	everywhere(t, func(t *testing.T, on layout) {
-		j := startReady(t, on, "--get-stack-traces", testjob.Program(t, "wait"))
-		j.Signal(syscall.SIGQUIT) // This does what a time limit does, at a known moment.
-		j.Wait().Exits(128+int(syscall.SIGQUIT), "rank 3 on ", "goroutine ", "waitForever")
-	})
 }

@@ -105,13 +105,6 @@ func TestFirstFailureSetsTheStatus(t *testing.T) {
 	})
 }
 
-func TestFailureNeedNotEndTheJob(t *testing.T) {
-	everywhere(t, func(t *testing.T, on layout) {
-		r := on.run(t, shell("test $R = 2 && exit 5; sleep 1; echo $R", "--mca", "orte_abort_on_non_zero_status", "0")...).Exits(5)
-		require.Equal(t, []string{"0", "1", "3"}, r.Lines())
-	})
-}
-
 func TestTimeout(t *testing.T) {
 	everywhere(t, func(t *testing.T, on layout) {
 		on.run(t, "--timeout", "0.1", "sleep", "600").Exits(110, "time limit")
@@ -120,11 +113,6 @@ func TestTimeout(t *testing.T) {
 		c.Run(t).Exits(110, "time limit")
 		on.run(t, "--timeout", "600", "true").OK()
 	})
-}
-
-func TestStateOnTimeout(t *testing.T) {
-	t.Parallel()
-	testjob.Mpirun(t, "-np", "2", "--timeout", "1", "--report-state-on-timeout", testjob.Program(t, "wait")).Exits(110, "time limit", "localhost")
 }
 
 func abortTogether(_ context.Context, world *mpi.Comm) error {

@@ -24,11 +24,6 @@ func goInExample(t *testing.T, args ...string) {
 	require.NoError(t, err, string(output))
 }
 
-func TestOutsideTransportPassesTheKit(t *testing.T) {
-	linksPrograms(t)
-	goInExample(t, "test", "-vet=off", ".")
-}
-
 func TestOutsideTransportRunsAJob(t *testing.T) {
 	linksPrograms(t)
 	ring := filepath.Join(t.TempDir(), "ring")

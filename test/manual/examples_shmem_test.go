@@ -77,7 +77,7 @@ func TestAllocationUnderAWrapperWithPreloads(t *testing.T) {
 		c.Dir, c.Env = dir, append(c.Env, "PATH="+dir+":"+os.Getenv("PATH"))
 		return c.Run(t)
 	}
-	r := line("lo", "sm,tcp,self").Exits(3)
+	r := line("lo", "sm,tcp,self").Exits(3, "oshrun: rank 0")
 	require.Equal(t, "options: "+options+"\nwrapper: preloaded\nlauncher: not preloaded\n"+
 		"1 MiB on each of 1 PEs\n16 MiB on each of 1 PEs\n128 MiB on each of 1 PEs\n250 MiB on each of 1 PEs\n", r.Stdout)
 	require.NotContains(t, r.Stderr, "hcoll")

@@ -56,7 +56,7 @@ func (n *newcomer) downloads() (dir, sum string) {
 }
 
 func (n *newcomer) runsTheProgram() {
-	for _, name := range commands {
+	for _, name := range []string{"mpibench", "mpiinfo", "mpirun", "oshrun"} {
 		checkDescribesItself(n.t, name, filepath.Join(n.bin, name))
 	}
 	require.Equal(n.t, []string{
@@ -74,19 +74,6 @@ func blockWith(t *testing.T, page, text string) string {
 	return blocks[i].text
 }
 
-func TestModuleZipHoldsWhatUsersNeed(t *testing.T) {
-	testenv.NeedLong(t, "fetches Starling as a module")
-	t.Parallel()
-	n := arrive(t, t.TempDir(), zipProxy(t, workingTree(t)))
-	dir, _ := n.downloads()
-	for _, name := range []string{"LICENSE", "README.md", "go.sum", "docs/getting-started.md", "examples/heat/main.go"} {
-		assert.FileExists(t, filepath.Join(dir, name))
-	}
-	goMod, err := os.ReadFile(filepath.Join(dir, "go.mod"))
-	require.NoError(t, err)
-	assert.NotRegexp(t, `(?m)^(replace|exclude)`, string(goMod), "go install refuses such a module")
-}
-
 func TestInstalling(t *testing.T) {
 	linksPrograms(t)
 	files, cache := workingTree(t), t.TempDir()
@@ -95,7 +82,12 @@ func TestInstalling(t *testing.T) {
 		n := arrive(t, cache, zipProxy(t, files))
 		n.types("go mod tidy; go install " + module + "/cmd/...@latest")
 		n.runsTheProgram()
-		_, zipSum = n.downloads()
+		var dir string
+		dir, zipSum = n.downloads()
+		for _, name := range []string{"LICENSE", "README.md", "go.sum", "docs/getting-started.md", "examples/heat/main.go"} {
+			assert.FileExists(t, filepath.Join(dir, name))
+		}
+		assert.NotRegexp(t, `(?m)^(replace|exclude)`, files["go.mod"], "go install refuses such a module")
 	})
 	t.Run("from a git URL", func(t *testing.T) {
 		repository := gitRepository(t, files)
@@ -106,15 +98,6 @@ func TestInstalling(t *testing.T) {
 			assert.Equal(t, zipSum, sum, "the go command makes another zip of these files")
 		}
 	})
-}
-
-var commands = []string{"mpibench", "mpiinfo", "mpirun", "oshrun"}
-
-func TestCommandsDescribeThemselves(t *testing.T) {
-	linksPrograms(t)
-	for _, name := range commands {
-		checkDescribesItself(t, name, testjob.Build(t, "cmd/"+name))
-	}
 }
 
 func checkDescribesItself(t *testing.T, name, path string) {

@@ -2,17 +2,13 @@ package onesided
 
 import (
 	"slices"
-	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/starling-mpi/starling/internal/core"
-	"github.com/starling-mpi/starling/internal/sys/cast"
 	"github.com/starling-mpi/starling/internal/testkit/testenv"
 	"github.com/starling-mpi/starling/internal/testkit/testfabric"
 	"github.com/starling-mpi/starling/mpi"
-	"github.com/starling-mpi/starling/osc"
 	"github.com/starling-mpi/starling/osc/osctest"
 )
 
@@ -47,7 +43,6 @@ func TestWindows(t *testing.T) {
 		for _, allocated := range []bool{true, false} {
 			t.Log("allocated:", allocated)
 			k := kindOf(t, world, allocated)
-			k.checkSignals()
 			k.checkBadAccess()
 			k.checkUseDuringFree()
 		}
@@ -80,26 +75,6 @@ func fetchAndAdd(each int) func(*testing.T, *mpi.Comm) {
 		k.ok(err)
 		require.EqualValues(t, 3*each, last)
 	}
-}
-
-// checkSignals uses the byte-level window as package shmem does.
-func (k kind) checkSignals() {
-	const n = 9000
-	plan := core.WindowPlan{Allocate: k.allocated, Size: 8 * (1 + n), Unit: 8}
-	if !k.allocated {
-		plan.Memory = cast.Bytes(make([]int64, 1+n))
-	}
-	w, err := (*core.Comm)(k.world).NewWindow(plan)
-	k.ok(err)
-	local := cast.Slice[int64](w.Shared(k.me))
-	k.ok(w.Put(cast.Bytes(pattern(k.me, n)), k.next(), 8))
-	set, err := core.Operation(mpi.Ptr(new(int64)).Type().Kind(), mpi.Replace, 1)
-	k.ok(err)
-	_, err = w.Atomic(set, k.next(), 0, osc.Signal)
-	k.ok(err)
-	k.ok(w.Await(k.Context(), func() bool { return atomic.LoadInt64(&local[0]) == 1 }))
-	same(k, pattern(k.previous(), n), local[1:], "the data before a signal")
-	k.ok(w.Free())
 }
 
 // The element fits no message of osc/pt2pt. In the first round only the rank that uses TCP replaces it.

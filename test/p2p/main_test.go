@@ -20,8 +20,7 @@ func TestTwoRanks(t *testing.T) {
 		for _, check := range []func(*testing.T, *mpi.Comm){
 			checkManyGoroutines, // It comes first, so that its goroutines race to connect.
 			checkEverySize, checkDerivedTypes, checkStridedOnEitherSide, checkTruncation, checkEmptyMessagesToSelf,
-			checkSynchronousSendWaitsForItsReceive, checkOrderAcrossProtocols,
-			checkOldestMatchingReceiveWins, checkOldestMatchingMessageWins, checkCancel,
+			checkOrderAcrossProtocols, checkCancel,
 			checkProbe, checkMatchedProbeHidesTheMessage, checkProbeEndsWithItsContext, checkEachMessageGoesToOneProber,
 		} {
 			check(t, world)

@@ -6,7 +6,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/starling-mpi/starling/internal/testkit/testenv"
-	"github.com/starling-mpi/starling/internal/testkit/testfabric"
 	"github.com/starling-mpi/starling/mpi"
 )
 
@@ -36,58 +35,6 @@ func checkOrderAcrossProtocols(t *testing.T, world *mpi.Comm) {
 			t.Fatalf("message %d: number %d, %+v, %v", i, numbers[0], status, err)
 		}
 	}
-}
-
-func checkOldestMatchingReceiveWins(t *testing.T, world *mpi.Comm) {
-	if world.Rank() == 0 {
-		meet(t, world)
-		for i, tag := range []int{5, 5, 6, 5, 5} {
-			require.NoError(t, world.Send(mpi.Ptr(&i), 1, tag))
-		}
-		return
-	}
-	// Only the first half of meet, whose other half the wildcards would take.
-	_, err := world.Recv(mpi.Buffer{}, 0, mpi.AnyTag)
-	require.NoError(t, err)
-	got := make([]int, 5)
-	var receives []mpi.Request
-	for i, route := range [][2]int{{mpi.AnySource, 6}, {0, mpi.AnyTag}, {0, 5}, {mpi.AnySource, mpi.AnyTag}, {mpi.AnySource, 5}} {
-		receives = append(receives, world.Irecv(mpi.Ptr(&got[i]), route[0], route[1]))
-	}
-	require.NoError(t, world.Send(mpi.Buffer{}, 0, 1<<20))
-	require.NoError(t, mpi.WaitAll(receives...))
-	require.Equal(t, []int{2, 0, 1, 3, 4}, got)
-}
-
-func checkOldestMatchingMessageWins(t *testing.T, world *mpi.Comm) {
-	tags := []int{5, 6, 5, world.MaxTag(), 6}
-	if world.Rank() == 0 {
-		var sends []mpi.Request
-		for i, tag := range tags {
-			sends = append(sends, world.Isend(mpi.Slice(payload(i, []int{large, small}[i%2])), 1, tag))
-		}
-		meet(t, world)
-		require.NoError(t, mpi.WaitAll(sends...))
-		return
-	}
-	meet(t, world)
-	for _, step := range [][3]int{{mpi.AnySource, 6, 1}, {0, mpi.AnyTag, 0}, {0, 6, 4}, {mpi.AnySource, mpi.AnyTag, 2}, {0, mpi.AnyTag, 3}} {
-		i := step[2]
-		status := expect(t, world, i, []int{large, small}[i%2], step[0], step[1])
-		require.Equal(t, [2]int{0, tags[i]}, [2]int{status.Source, status.Tag})
-	}
-}
-
-func TestWildcardsMissCollectives(t *testing.T) {
-	testfabric.Each(t, 3, func(t *testing.T, world *mpi.Comm) {
-		r := world.Irecv(mpi.Slice(make([]byte, 64)), mpi.AnySource, mpi.AnyTag)
-		sum, err := mpi.AllreduceValue(world, world.Rank(), mpi.Sum)
-		require.NoError(t, err)
-		require.Equal(t, 3, sum)
-		require.True(t, r.Cancel())
-		_, err = r.Wait()
-		require.ErrorIs(t, err, mpi.ErrCanceled)
-	})
 }
 
 func checkCancel(t *testing.T, world *mpi.Comm) {

@@ -59,7 +59,7 @@ func expect(t *testing.T, c *mpi.Comm, seed, n, from, tag int) mpi.Status {
 // meet returns on ranks 0 and 1 when both have called it, and all that each sent before has arrived.
 func meet(t *testing.T, c *mpi.Comm) {
 	t.Helper()
-	const tag = 1 << 20
+	tag := c.MaxTag()
 	_, err := c.Sendrecv(mpi.Buffer{}, 1-c.Rank(), tag, mpi.Buffer{}, 1-c.Rank(), tag)
 	require.NoError(t, err)
 }

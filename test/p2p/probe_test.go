@@ -186,6 +186,7 @@ func checkMatchedProbeHidesTheMessage(t *testing.T, world *mpi.Comm) {
 			send(t, world, 2, n, 1, 0)
 			meet(t, world)
 			require.False(t, first.Test(), "a probe alone completes no synchronous send")
+			require.False(t, first.Cancel(), "a send cannot be withdrawn")
 			meet(t, world)
 			require.NoError(t, mpi.WaitAll(first))
 			continue

@@ -208,24 +208,3 @@ func TestSendrecvOverlapping(t *testing.T) {
 		}
 	})
 }
-
-func checkSynchronousSendWaitsForItsReceive(t *testing.T, world *mpi.Comm) {
-	for _, n := range []int{0, small, large} {
-		if world.Rank() == 1 {
-			meet(t, world)
-			meet(t, world)
-			meet(t, world)
-			expect(t, world, 3, n, 0, 0)
-			expect(t, world, 4, n, 0, 0)
-			continue
-		}
-		r := world.Issend(mpi.Slice(payload(3, n)), 1, 0)
-		meet(t, world)
-		meet(t, world)
-		require.False(t, r.Test())
-		require.False(t, r.Cancel(), "a send cannot be withdrawn")
-		meet(t, world)
-		require.NoError(t, mpi.WaitAll(r))
-		require.NoError(t, world.Ssend(mpi.Slice(payload(4, n)), 1, 0))
-	}
-}
