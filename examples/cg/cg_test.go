@@ -71,7 +71,7 @@ func FuzzReadMatrix(f *testing.F) {
 	for _, text := range spellings {
 		f.Add(text)
 	}
-	for _, tc := range refusals[:len(refusals)-1] { // the last is too long to be a good seed
+	for _, tc := range refusals[:len(refusals)-1] { // The last is too long to be a good seed.
 		f.Add(tc.text)
 	}
 	f.Fuzz(func(t *testing.T, text string) {

@@ -38,7 +38,7 @@ func run(_ context.Context, world *mpi.Comm) (err error) {
 	var entries []entry
 	if world.Rank() == 0 {
 		if entries, err = load(flag.Arg(0)); err != nil {
-			return err // which ends the job, so the others do not wait for ever
+			return err // This ends the job, so the others do not wait for ever.
 		}
 	}
 	a, err := distribute(world, entries)

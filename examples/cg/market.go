@@ -17,10 +17,10 @@ import (
 // seen, never with what the header promises.
 type reader struct {
 	line           int
-	symmetric      bool // one triangle stands for both
+	symmetric      bool // One triangle stands for both.
 	size, promised int
 	seen           int
-	cells          map[[2]int]cell // by row and column, from 1
+	cells          map[[2]int]cell // The key is a row and a column, from 1.
 }
 
 type cell struct {
@@ -47,7 +47,7 @@ func (r *reader) read(text io.Reader) ([]entry, error) {
 		case len(words) == 0:
 		case r.cells == nil:
 			err = r.banner(strings.ToLower(strings.Join(words, " ")))
-		case strings.HasPrefix(words[0], "%"): // a comment
+		case strings.HasPrefix(words[0], "%"): // It is a comment.
 		case r.size == 0:
 			err = r.sizes(words)
 		default:

@@ -11,12 +11,12 @@ type entry struct {
 // A matrix is one rank's rows of a sparse, square matrix. A vector is spread in the same way.
 type matrix struct {
 	world    *mpi.Comm
-	size     int   // rows in all
-	counts   []int // rows on each rank
-	first    int   // this rank's first row
+	size     int   // The matrix has so many rows.
+	counts   []int // Each rank has so many of them.
+	first    int   // It is this rank's first row.
 	entries  []entry
 	diagonal []float64
-	whole    []float64 // room for all of a vector
+	whole    []float64 // It has room for all of a vector.
 }
 
 // distribute deals out rank 0's entries, which are in order and cover the diagonal.

@@ -9,7 +9,7 @@ import (
 // solve returns this rank's part of the x for which Ax = b. It preconditions with A's diagonal, and
 // weighs lengths by it too, so the scale of a row does not matter.
 func solve(a *matrix, b []float64, tolerance float64) (x []float64, iterations int, err error) {
-	x, r := a.newVector(), slices.Clone(b) // r is b - Ax
+	x, r := a.newVector(), slices.Clone(b) // The residual r is b - Ax.
 	z, p, ap := a.newVector(), a.newVector(), a.newVector()
 	var goal, previous float64
 

@@ -8,7 +8,7 @@ import (
 	"github.com/starling-mpi/starling/mpi"
 )
 
-// The places that are held at a temperature, in fractions of the plate. Its rim is held at 0.
+// spots are the places that are held at a temperature, in fractions of the plate. Its rim is held at 0.
 var spots = []struct{ x, y, radius, temperature float64 }{
 	{0.24, 0.36, 0.11, 1}, {0.74, 0.62, 0.08, 0.9}, {0.50, 0.78, 0.045, 0.75}, {0.56, 0.30, 0.06, 0},
 }
@@ -16,8 +16,8 @@ var spots = []struct{ x, y, radius, temperature float64 }{
 // A strip is one rank's columns of the plate, row by row, with a border of one cell all round.
 type strip struct {
 	world         *mpi.Comm
-	width, height int // of the whole plate
-	first, stride int // the plate's column at which the strip starts, and the cells in one of its rows
+	width, height int // These are the whole plate's.
+	first, stride int // The strip starts at the plate's column first, and its rows have stride cells.
 	cells         []float64
 	held          []bool
 	column        *datatype.Type

@@ -22,7 +22,7 @@ func hello(_ context.Context, world *mpi.Comm) error {
 	rank, size := world.Rank(), world.Size()
 	fmt.Printf("hello from rank %d of %d on %s\n", rank, size, host)
 
-	// A collective: all ranks call it, and all get the result.
+	// This is a collective: all ranks call it, and all get the result.
 	sum, err := mpi.AllreduceValue(world, rank, mpi.Sum)
 	if err != nil {
 		return err

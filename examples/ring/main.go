@@ -12,7 +12,7 @@ import (
 	"github.com/starling-mpi/starling/mpi"
 )
 
-const tag = 0 // a receive takes only messages with its tag; one kind of message needs only one
+const tag = 0 // A receive takes only messages with its tag. One kind of message needs only one.
 
 var laps = flag.Int("laps", 1000, "times that the token goes round")
 

@@ -55,7 +55,7 @@ func linesIn(text io.ReaderAt, length int64, rank, size int) (lines []string, er
 		}
 		at += int64(len(line))
 	}
-	if errors.Is(err, io.EOF) { // the last line has no newline
+	if errors.Is(err, io.EOF) { // The last line has no newline.
 		err = nil
 	}
 	return lines, err

@@ -32,7 +32,7 @@ func sampleSort(world *mpi.Comm, lines []string) ([]string, error) {
 	}
 
 	lines = strings.Split(string(text), "\n")
-	lines = lines[:len(lines)-1] // nothing follows the last newline
+	lines = lines[:len(lines)-1] // Nothing follows the last newline.
 	slices.Sort(lines)
 	return lines, nil
 }

@@ -13,7 +13,7 @@ import (
 // Run makes each rank a goroutine and a subtest, so -race, -cover and a debugger see them all.
 // Ranks that hang fail the test, with a report of who waits for whom.
 func TestSummarize(t *testing.T) {
-	for _, ranks := range []int{1, 3, 11} { // with 11, some ranks have no values
+	for _, ranks := range []int{1, 3, 11} { // With 11, some ranks have no values.
 		t.Run(fmt.Sprint(ranks, " ranks"), func(t *testing.T) { mpitest.Run(t, ranks, checkSummary) })
 	}
 }

@@ -69,16 +69,16 @@ func transpose(world *mpi.Comm, a []float64, rows, columns int) ([]float64, erro
 	_, myColumns := share(columns, world.Rank(), size)
 	b := make([]float64, myColumns*rows)
 
-	// A column of b. With the extent of one number, each column begins one number after the last.
+	// This is a column of b. With the extent of one number, each column begins one number after the last.
 	number := datatype.Of[float64]()
 	column := datatype.Resized(0, number.Size(), datatype.Vector(myColumns, 1, rows, number))
 
 	dst, src := make([]mpi.Buffer, size), make([]mpi.Buffer, size)
 	for peer := range size {
-		first, count := share(columns, peer, size) // the peer gets this piece of each of our rows
+		first, count := share(columns, peer, size) // The peer gets this piece of each of our rows.
 		src[peer] = datatype.View(a, first, 1, datatype.Vector(myRows, count, columns, number))
 
-		first, count = share(rows, peer, size) // and its pieces become these columns of b
+		first, count = share(rows, peer, size) // Its pieces become these columns of b.
 		dst[peer] = datatype.View(b, first, count, column)
 	}
 	return b, world.Alltoallv(dst, src)

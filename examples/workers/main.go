@@ -17,7 +17,7 @@ import (
 )
 
 const (
-	manager  = 0 // its rank
+	manager  = 0 // It is the manager's rank.
 	taskSize = 5000
 )
 
@@ -28,7 +28,7 @@ const (
 
 // A struct of numbers is sent as it is.
 type (
-	task   struct{ from, to int } // an empty one means "stop"
+	task   struct{ from, to int } // An empty one means "stop".
 	report struct{ tried, best, steps int }
 )
 
@@ -43,7 +43,7 @@ func main() {
 }
 
 func run(_ context.Context, world *mpi.Comm) error {
-	if *limit < 2 || *limit > 5e9 { // much higher, and a chain overflows
+	if *limit < 2 || *limit > 5e9 { // Much higher, a chain overflows.
 		return fmt.Errorf("-limit is %d: give 2 to 5000000000", *limit)
 	}
 	if *goroutines < 1 || *goroutines > 10_000 {
@@ -60,7 +60,7 @@ func run(_ context.Context, world *mpi.Comm) error {
 	}
 	for range running {
 		if err := <-done; err != nil {
-			return err // which ends the job, and with it the goroutines that still wait
+			return err // This ends the job, and with it the goroutines that still wait.
 		}
 	}
 	return nil
@@ -94,7 +94,7 @@ func manage(world *mpi.Comm, workers, limit int) error {
 
 // work does tasks until there are none. A task may go to any worker of the rank that asked for it.
 func work(world *mpi.Comm) error {
-	var r report // the first is empty, and only asks for work
+	var r report // The first is empty, and only asks for work.
 	for {
 		var t task
 		if _, err := world.Sendrecv(mpi.Ptr(&t), manager, taskTag, mpi.Ptr(&r), manager, reportTag); err != nil {

@@ -19,7 +19,7 @@ func main() {
 	limit := flag.Int("limit", 5_000_000, "count the primes below this number")
 	flag.Parse()
 	mpi.Main(func(_ context.Context, world *mpi.Comm) error {
-		if *limit < 0 || *limit > 1e9 { // the sieve takes a byte a number
+		if *limit < 0 || *limit > 1e9 { // The sieve takes a byte a number.
 			return fmt.Errorf("-limit is %d: give 0 to 1000000000", *limit)
 		}
 		primes, stolen, err := countPrimes(world, *limit)
