@@ -61,7 +61,8 @@ type observer interface {
 }
 
 // A Context is one component's state for one communicator. It implements any of [Barrierer],
-// [Bcaster] and the like. Its methods are called one at a time, without the engine's lock.
+// [Bcaster] and the like. Its methods are called one at a time, without the engine's lock. It must
+// not embed its Comm, whose methods would pass for its own and call themselves.
 type Context interface {
 	// Free releases what the context holds. It is called once, after this rank's last call, when
 	// other ranks may still be in theirs and the engine may have stopped. It must not communicate.

@@ -70,6 +70,7 @@ func (c *Comm) announce(algorithm string) {
 
 // The methods below let a context build on other collectives. They run at once,
 // through the communicator's own contexts, and their arguments must keep the rules of the interface.
+// Their errors are recorded as those of transfers are, so a caller need not check them.
 
 // Barrier runs the best [Barrierer].
 func (c *Comm) Barrier() error {

@@ -89,19 +89,7 @@ func implements[I any](x Context, kinds ...Kind) (set kindSet) {
 	return set
 }
 
-// The optional interfaces of a Context follow, one for each collective. These rules hold for all.
-//
-// Arguments have been checked, and this rank's sizes fit together. An argument that only the root
-// uses is empty elsewhere. Buffers do not overlap, except as the interface says, and one rank may be
-// in place while another is not. src is never written, unless it is dst.
-//
-// Buffers have any layout, and ranks may use different ones, so cut only their packed streams.
-// Reductions get packed bytes, to be cut at multiples of the kernel's Unit. Unless the kernel is
-// commutative, the lower rank is the left operand. A result that several ranks get has the same bits
-// on all, and on every run.
-//
-// A method that takes a call says so with [Comm.Announce]. It may return with transfers open, and
-// need not return the error that its Comm has recorded.
+// These are the optional interfaces of a Context. The package comment has the rules that hold for all.
 type (
 	// A Barrierer returns once all ranks have called.
 	Barrierer interface{ Barrier() error }

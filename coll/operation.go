@@ -15,15 +15,15 @@ type operation struct {
 	number   uint64 // It is revoke.Now for a call that is outside the communicator's order.
 	tag      int
 	digester digester
-	task     *task // It is nil if the call has found no other in flight.
-	hasTurn  bool
-	polled   bool // The call must not wait.
+	task     *task // It is nil for a blocking call that has found no other in flight.
+	hasTurn  bool  // The call may use the serial contexts.
+	polled   bool  // The call must not wait.
 
 	err       error
-	abandoned bool
-	waiting   bool // The engine's lock guards it.
+	abandoned bool // The call is left half done.
+	waiting   bool // The call waits in the engine, whose lock guards this.
 	awaited   interruptible
-	held      []*scratch
+	held      []*scratch // The call has borrowed these, and the oldest comes first.
 	stage     stage
 	afters    []func() // The monitors have returned these.
 

@@ -27,7 +27,7 @@ func (c *Comm) Suspend() error {
 	return c.err
 }
 
-// canPoll needs the engine's lock, and no call may be running. A user's operation or a monitor might block.
+// canPoll needs the engine's lock, and no call may be running. A user's Op or a monitor might block.
 func (q *Queue) canPoll(call *Call) bool {
 	if _, builtIn := call.Op.Code(); reduces(call.Kind) && !builtIn || q.monitors != nil {
 		return false

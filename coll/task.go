@@ -20,16 +20,16 @@ type task struct {
 	number    uint64
 	state     taskState
 	needsTurn bool // It is cleared when the call passes the turn on.
-	fence     bool // The task is a Free or a Flush, and is ready only once it is the oldest.
+	fence     bool // The task runs no collective: it is a Free or a Flush, and is ready only once it is the oldest.
 	attended  bool // A caller is blocked in the queue for it.
 	operation *operation
 
 	// These are for a non-blocking call.
 	request   *job.Request
 	call      Call
-	polled    bool
-	attempts  int // A polled call has been suspended this often.
-	idlePolls int // The engine has polled this often since then.
+	polled    bool // Start and Test attempt it, and no worker takes it.
+	attempts  int  // A polled call has been suspended this often.
+	idlePolls int  // The engine has polled this often since then.
 }
 
 type taskState uint8
@@ -93,7 +93,7 @@ func (q *Queue) schedule() {
 	}
 }
 
-// work takes the engine's lock.
+// work is the body of a worker. It takes the engine's lock itself.
 func (q *Queue) work() {
 	q.engine.Lock()
 	q.starting = false
@@ -137,8 +137,8 @@ func (q *Queue) operationFor(t *task) *operation {
 	return t.operation
 }
 
-// perform runs a ready task that has no caller to return to, and lets go of the lock meanwhile. If the operation
-// ends the goroutine, the lock is released for good.
+// perform runs a ready task that has no caller to return to, and lets go of the lock meanwhile. If an Op
+// calls runtime.Goexit, the lock is released for good.
 func (q *Queue) perform(t *task) {
 	q.take(t)
 	q.engine.Unlock()
@@ -182,7 +182,7 @@ func (q *Queue) giveBack(t *task) {
 	}
 }
 
-// end may let go of the lock meanwhile.
+// end counts a task as ended, once all before it are. It may let go of the lock meanwhile.
 func (q *Queue) end(t *task) {
 	q.giveBack(t)
 	t.state, t.needsTurn, t.attended, t.call = ended, false, false, Call{}

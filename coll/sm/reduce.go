@@ -30,7 +30,7 @@ func (m *communicator) reduce(kind coll.Kind, dst, src []byte, k op.Kernel, root
 		}
 		return err
 	}
-	// If the operation panics this rank stays where it is, until the others hear why.
+	// If the Op panics this rank stays where it is, until the others hear why.
 	err := m.reduceInSegment(a, dst, src, k, root)
 	m.segment.endCall()
 	return err

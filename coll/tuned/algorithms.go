@@ -39,19 +39,19 @@ func met(ranks int, commutes bool) (n needs) {
 type algorithm[F any] struct {
 	name  string
 	run   F
-	needs needs
+	needs needs // It is chosen only for calls that meet these.
 }
 
 // An algorithmSet says how users and tables choose among the algorithms of a collective.
 type algorithmSet struct {
 	name string // Parameters and rules files use this name.
 	id   int    // Open MPI's rules files use this number.
-	// names has Open MPI's names in the order of their numbers, from 1. "a=b" lets algorithm b serve
-	// those who ask for a.
+	// names has the names that users may give, in the order of their numbers from 1. They are Open MPI's, so a new
+	// one goes last. "a=b" lets algorithm b serve those who ask for a.
 	names []string
 	// defaults is the built-in table. Its last rule fits every call.
 	defaults []rule
-	// segmented, branching and batched say which options any of the algorithms has.
+	// These say whether any of the algorithms has the option segment, fanout or requests, which then gets a parameter.
 	segmented, branching, batched bool
 
 	// The rest is filled in by declare.
@@ -67,6 +67,7 @@ type collective[F any] struct {
 	runs []F
 }
 
+// declare joins a collective's names and rules to its algorithms, and declares its parameters.
 func declare[F any](set algorithmSet, algorithms []algorithm[F]) collective[F] {
 	k := collective[F]{algorithmSet: &set, runs: make([]F, len(algorithms))}
 	set.algorithms, set.needs = make([]string, len(algorithms)), make([]needs, len(algorithms))

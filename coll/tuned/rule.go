@@ -5,8 +5,8 @@ import "cmp"
 // A rule picks an algorithm for some calls. It looks only at values that all ranks share.
 type rule struct {
 	ranks, bytes interval
-	when         needs
-	use          string
+	when         needs  // The call must meet these, which include those of the algorithm.
+	use          string // It names the algorithm.
 	options
 
 	index int // This is the algorithm's place in its algorithmSet.
@@ -15,8 +15,8 @@ type rule struct {
 // options adjust an algorithm. Zero leaves the choice to it.
 type options struct {
 	segment  int // One message of a pipeline has this many bytes.
-	fanout   int
-	requests int
+	fanout   int // It is the radix of a knomial tree, or the number of chains.
+	requests int // An Alltoall keeps this many exchanges open.
 }
 
 const (

@@ -2,6 +2,9 @@
 //
 // Each collective has a file with its algorithms, the names by which Open MPI's users ask for them,
 // and the table that chooses among them. In their costs, p is the number of ranks and n the bytes.
+//
+// An algorithm is a blocking function of a call, whose transfers and scratch memory are those of [coll.Comm]. The
+// trees are in tree.go, and the steps of recursive doubling and halving in cube.go.
 package tuned
 
 import (
