@@ -7,17 +7,17 @@ func (m *communicator) Allgather(dst, src datatype.Buffer) error {
 	m.c.Announce("hierarchical")
 	stream := m.staging(dst)
 	if m.interNode == nil {
-		ignore(m.intraNode.Gather(datatype.Buffer{}, src, leader))
+		m.intraNode.Gather(datatype.Buffer{}, src, leader)
 	} else {
 		for node := range m.leaders {
 			m.bundles = append(m.bundles, datatype.Slice(m.bundle(stream, node)))
 		}
-		ignore(m.intraNode.Gather(m.bundles[m.node], src, leader))
-		ignore(m.interNode.Allgatherv(m.bundles, m.bundles[m.node]))
+		m.intraNode.Gather(m.bundles[m.node], src, leader)
+		m.interNode.Allgatherv(m.bundles, m.bundles[m.node])
 		clear(m.bundles)
 		m.bundles = m.bundles[:0]
 	}
-	ignore(m.intraNode.Bcast(datatype.Slice(stream), leader))
+	m.intraNode.Bcast(datatype.Slice(stream), leader)
 	m.unbundle(dst, stream)
 	return nil
 }

@@ -8,9 +8,9 @@ import (
 // Barrier has each leader wait for its node, then for the other leaders, and then release its node.
 func (m *communicator) Barrier() error {
 	m.c.Announce("hierarchical")
-	ignore(m.intraNode.Barrier())
+	m.intraNode.Barrier()
 	if m.interNode != nil {
-		ignore(m.interNode.Barrier())
+		m.interNode.Barrier()
 	}
 	return m.intraNode.Bcast(datatype.Slice(m.c.Scratch(1)), leader) // A Bcast of no bytes need not wait.
 }
@@ -43,12 +43,12 @@ func (m *communicator) bcastBothLevels(buf datatype.Buffer, root int) {
 	origin := m.nodeOf[root]
 	leaderLacksIt := m.node == origin && m.leaders[origin] != root
 	if leaderLacksIt {
-		ignore(m.intraNode.Bcast(buf, m.localRank(root)))
+		m.intraNode.Bcast(buf, m.localRank(root))
 	}
 	if m.interNode != nil {
-		ignore(m.interNode.Bcast(buf, origin))
+		m.interNode.Bcast(buf, origin)
 	}
 	if !leaderLacksIt {
-		ignore(m.intraNode.Bcast(buf, leader))
+		m.intraNode.Bcast(buf, leader)
 	}
 }

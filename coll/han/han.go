@@ -1,7 +1,8 @@
 // Package han is the coll component for communicators that span nodes. It works within each node, and
 // between the nodes' leaders, so that data crosses the network once for a node and not for each rank.
 //
-// Both levels are communicators of their own, on which the other components choose the algorithms.
+// Both levels are communicators of their own, on which the other components choose the algorithms. An algorithm
+// runs to its end even if a level fails: the Comm records that error, so nothing here checks it.
 package han
 
 import (
@@ -64,6 +65,3 @@ type communicator struct {
 const leader = 0
 
 func (*communicator) Free() {}
-
-// ignore drops a level's error, which c has recorded too, since every algorithm runs to its end.
-func ignore(error) {}

@@ -17,10 +17,10 @@ func (m *communicator) Allreduce(dst, src []byte, k op.Kernel) error {
 	}
 	m.c.Announce("hierarchical")
 	if m.interNode == nil {
-		ignore(m.intraNode.Reduce(nil, src, k, leader))
+		m.intraNode.Reduce(nil, src, k, leader)
 	} else {
-		ignore(m.intraNode.Reduce(dst, src, k, leader))
-		ignore(m.interNode.Allreduce(dst, dst, k))
+		m.intraNode.Reduce(dst, src, k, leader)
+		m.interNode.Allreduce(dst, dst, k)
 	}
 	return m.intraNode.Bcast(datatype.Slice(dst), leader)
 }
@@ -65,9 +65,9 @@ func (m *communicator) reduceToLeader(dst, src []byte, k op.Kernel, target int) 
 		default:
 			partial = room[:segment.Len()]
 		}
-		ignore(m.intraNode.Reduce(partial, segment.Of(src), k, leader))
+		m.intraNode.Reduce(partial, segment.Of(src), k, leader)
 		if m.interNode != nil {
-			ignore(m.interNode.Reduce(result, partial, k, target))
+			m.interNode.Reduce(result, partial, k, target)
 		}
 	}
 }
