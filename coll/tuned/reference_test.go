@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -54,7 +55,7 @@ func writeAlgorithmSet(page *strings.Builder, set *algorithmSet) {
 	}
 	page.WriteString("\n| Ranks | Bytes | Only with | Default |\n| --- | --- | --- | --- |\n")
 	for _, r := range set.defaults {
-		fmt.Fprintf(page, "| %s | %s | %s | `%s`%s |\n", describeInterval(r.ranks, formatCount), describeInterval(r.bytes, formatSize),
+		fmt.Fprintf(page, "| %s | %s | %s | `%s`%s |\n", describeInterval(r.ranks, strconv.Itoa), describeInterval(r.bytes, formatSize),
 			describeNeeds(r.when), r.use, describeOptions(r.options))
 	}
 }
@@ -89,15 +90,13 @@ func describeOptions(o options) (text string) {
 		text += ", segments of " + formatSize(o.segment)
 	}
 	if o.fanout > 0 {
-		text += ", fan-out " + formatCount(o.fanout)
+		text += ", fan-out " + strconv.Itoa(o.fanout)
 	}
 	if o.requests > 0 {
-		text += ", " + formatCount(o.requests) + " requests"
+		text += ", " + strconv.Itoa(o.requests) + " requests"
 	}
 	return text
 }
-
-func formatCount(n int) string { return fmt.Sprint(n) }
 
 func formatSize(bytes int) string {
 	switch {

@@ -79,7 +79,7 @@ func checkAllocations(t *testing.T, s setup, cells int, columns bool) {
 		s.launch(t, 5, func(t *testing.T, world *mpi.Comm, _ *observer) {
 			calls := reusedCalls(world, cells, columns)
 			for _, name := range slices.Sorted(maps.Keys(calls)) {
-				if !s.plan().Covers(name) {
+				if !s.Covers(name) {
 					continue
 				}
 				round := func() { // The barrier keeps any rank from running ahead and piling up messages.
@@ -110,6 +110,10 @@ func TestBlockingCollectivesDoNotAllocate(t *testing.T) {
 	checkAllocations(t, setup{name: "small"}, 1, false)
 	checkAllocations(t, setup{name: "large"}, 5000, false)
 	checkAllocations(t, setup{name: "columns"}, 67, true)
+	checkAllocations(t, inSharedMemory("flat"), 1, false)
+	checkAllocations(t, inSharedMemory("split"), 2000, true)
+	checkAllocations(t, inSharedMemory("grouped").with("coll_sm_group_size", "2"), 9, false)
+	checkAllocations(t, inSegments(onNodes("a,b", false)), 30, true)
 	for _, s := range tunedSetups() {
 		checkAllocations(t, s, 30, true)
 	}

@@ -81,7 +81,7 @@ func TestOtherOperationOrType(t *testing.T) {
 
 func TestOtherOperationInEveryAlgorithm(t *testing.T) {
 	for _, s := range tunedSetups() {
-		if !slices.ContainsFunc([]string{"reduce", "allreduce", "reduce_scatter", "scan", "exscan"}, s.plan().Covers) {
+		if !slices.ContainsFunc([]string{"reduce", "allreduce", "reduce_scatter", "scan", "exscan"}, s.Covers) {
 			continue
 		}
 		t.Run(s.name, func(t *testing.T) {

@@ -1,7 +1,6 @@
 package collectives
 
 import (
-	"fmt"
 	"testing"
 
 	"github.com/starling-mpi/starling/coll/colltest"
@@ -10,13 +9,11 @@ import (
 // onNodes returns a setup with ranks on pretend nodes. inOrder says that each has a run of ranks, and
 // so that coll/han must take operations that do not commute.
 func onNodes(nodes string, inOrder bool, ranks ...int) setup {
-	s := setup{name: nodes, ranks: ranks, collectives: []string{"barrier", "bcast", "reduce", "allreduce", "allgather"}}
-	s.checkChoice = func(c colltest.Call, got choice) error {
+	s := setup{name: nodes, ranks: ranks}
+	s.Collectives = []string{"barrier", "bcast", "reduce", "allreduce", "allgather"}
+	s.allows = func(c colltest.Call, got choice) bool {
 		reduces := c.Collective == "reduce" || c.Collective == "allreduce"
-		if applies := inOrder || !reduces || c.Commutative; applies != (got.component == "han") {
-			return fmt.Errorf("%v ran", got)
-		}
-		return nil
+		return (got.component == "han") == (inOrder || !reduces || c.Commutative)
 	}
 	return s.with("mpi_pretend_nodes", nodes).with("coll_sm_setup_after", "5")
 }
@@ -33,11 +30,11 @@ func TestHan(t *testing.T) {
 		check(t, inSegments(s))
 	}
 	for _, s := range []setup{onNodes("a:31,b:1", true, 32), onNodes("a:1,b:31", true, 32)} {
-		s.calls = 4
+		s.Calls = 4
 		check(t, s)
 	}
 	large := onNodes("a,b:2", false, 4, 5)
-	large.collectives, large.sizes, large.calls, large.largeCases = []string{"bcast", "reduce", "allreduce", "allgather"}, []int{20_003}, 2, true
+	large.Collectives, large.Sizes, large.Calls, large.LargeCases = []string{"bcast", "reduce", "allreduce", "allgather"}, []int{20_003}, 2, true
 	check(t, large)
 }
 
@@ -50,12 +47,7 @@ func TestHanAsProcesses(t *testing.T) {
 
 func TestHanNeedsTwoLevels(t *testing.T) {
 	for _, s := range []setup{onNodes("a", true, 3), onNodes("a,b,c", true, 3)} {
-		s.calls, s.checkChoice = 2, func(_ colltest.Call, got choice) error {
-			if got.component == "han" {
-				return fmt.Errorf("%v ran", got)
-			}
-			return nil
-		}
+		s.Calls, s.allows = 2, func(_ colltest.Call, got choice) bool { return got.component != "han" }
 		check(t, s)
 	}
 }

@@ -1,7 +1,6 @@
 package collectives
 
 import (
-	"fmt"
 	"math"
 	"math/rand/v2"
 	"runtime"
@@ -17,50 +16,41 @@ import (
 
 // inSharedMemory returns a setup in which coll/sm has its segment from the first call, and takes every call.
 func inSharedMemory(name string) setup {
-	s := setup{name: name, collectives: []string{"barrier", "bcast", "reduce", "allreduce", "allgather", "alltoall"}}
-	s.checkChoice = func(_ colltest.Call, got choice) error {
-		if got.component != "sm" || got.algorithm == "messages" {
-			return fmt.Errorf("%v ran", got)
-		}
-		return nil
-	}
+	s := setup{name: name}
+	s.Collectives = []string{"barrier", "bcast", "reduce", "allreduce", "allgather", "alltoall"}
+	s.allows = func(_ colltest.Call, got choice) bool { return got.component == "sm" && got.algorithm != "messages" }
 	return s.with("coll_sm_setup_after", "0").with("coll_sm_pair_limit", "1g")
 }
 
 // smUsing returns a setup whose calls must use the given algorithm. It has the reductions, unless the caller changes that.
 func smUsing(algorithm string, ranks, sizes []int) setup {
 	s := inSharedMemory(algorithm)
-	s.collectives, s.ranks, s.sizes = []string{"reduce", "allreduce"}, ranks, sizes
-	s.checkChoice = func(_ colltest.Call, got choice) error {
-		if got != (choice{"sm", algorithm}) {
-			return fmt.Errorf("%v ran", got)
-		}
-		return nil
-	}
+	s.Collectives, s.ranks, s.Sizes = []string{"reduce", "allreduce"}, ranks, sizes
+	s.allows = func(_ colltest.Call, got choice) bool { return got == choice{"sm", algorithm} }
 	return s
 }
 
 // smSetups covers each algorithm, with fragments so small that a call wraps round the data area several times.
 func smSetups() []setup {
 	short := inSharedMemory("short fragments").with("coll_sm_fragment_size", "192")
-	short.sizes = []int{0, 1, 5, 6, 48, 67, 403}
+	short.Sizes = []int{0, 1, 5, 6, 48, 67, 403}
 	groups := smUsing("grouped", []int{3, 4, 5, 8, 9, 17}, []int{0, 1, 5, 67}).with("coll_sm_group_size", "2")
-	groups.collectives = append(groups.collectives, "barrier")
+	groups.Collectives = append(groups.Collectives, "barrier")
 	split := smUsing("split", []int{3, 5, 8}, []int{2801, 3072}).with("coll_sm_fragment_size", "1k")
-	split.calls = 8
+	split.Calls = 8
 	return []setup{short, groups, split}
 }
 
 func TestSM(t *testing.T) {
 	large := inSharedMemory("large")
-	large.ranks, large.sizes, large.calls = []int{2, 3}, []int{20_003}, 3
+	large.ranks, large.Sizes, large.Calls = []int{2, 3}, []int{20_003}, 3
 	many := inSharedMemory("more ranks than bits in a word").with("coll_sm_group_size", "16")
-	many.ranks, many.sizes, many.calls = []int{67}, []int{1, 7}, 2
+	many.ranks, many.Sizes, many.Calls = []int{67}, []int{1, 7}, 2
 	if testenv.Long() {
 		many.ranks = append(many.ranks, 290)
 	}
 	early := smUsing("messages", []int{3, 6, 9}, []int{0, 1, 67, 6203})
-	early.params["coll_sm_setup_after"], early.calls = "1000", 8
+	early.params["coll_sm_setup_after"], early.Calls = "1000", 8
 	check(t, append(smSetups(), large, many, early)...)
 }
 
@@ -79,7 +69,7 @@ func TestSMOnTwoRanks(t *testing.T) {
 		{"halves", "allreduce", []int{8193, 8704, 9001}}, // The last round of shares is nearly empty, full, or in between.
 	} {
 		s := smUsing(tc.algorithm, []int{2}, tc.sizes).with("coll_sm_fragment_size", "1k")
-		s.name, s.collectives = tc.algorithm+" "+tc.collective, []string{tc.collective}
+		s.name, s.Collectives = tc.algorithm+" "+tc.collective, []string{tc.collective}
 		check(t, s)
 	}
 }
@@ -90,7 +80,7 @@ func TestSMAsProcesses(t *testing.T) {
 		check(t, s)
 	}
 	pair := inSharedMemory("two ranks")
-	pair.processes, pair.ranks, pair.sizes = true, []int{2}, []int{0, 1, 67, 9001}
+	pair.processes, pair.ranks, pair.Sizes = true, []int{2}, []int{0, 1, 67, 9001}
 	check(t, pair)
 }
 
@@ -169,17 +159,14 @@ func TestSMRoundsAlike(t *testing.T) {
 }
 
 func TestSMDeclines(t *testing.T) {
-	long := setup{name: "long blocks with one reader", collectives: []string{"bcast", "allgather", "alltoall"},
-		ranks: []int{2, 3}, sizes: []int{8, 9, 32, 33}}.with("coll_sm_setup_after", "0").with("coll_sm_pair_limit", "64")
-	long.checkChoice = func(c colltest.Call, got choice) error {
+	long := setup{name: "long blocks with one reader", ranks: []int{2, 3}}.with("coll_sm_setup_after", "0").with("coll_sm_pair_limit", "64")
+	long.Collectives, long.Sizes = []string{"bcast", "allgather", "alltoall"}, []int{8, 9, 32, 33}
+	long.allows = func(c colltest.Call, got choice) bool {
 		longest := 8
 		if c.Collective != "bcast" { // Ranks in one process share cores.
 			longest = 32
 		}
-		if declines := c.Cells > longest && (c.Ranks == 2 || c.Collective == "alltoall"); declines != (got.component == "tuned") {
-			return fmt.Errorf("%v ran", got)
-		}
-		return nil
+		return (got.component == "tuned") == (c.Cells > longest && (c.Ranks == 2 || c.Collective == "alltoall"))
 	}
 	check(t, long)
 }

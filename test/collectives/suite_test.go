@@ -24,9 +24,6 @@ func allRanks() []int {
 	return []int{2, 3, 4, 5, 6, 7, 8, 9} // colltest runs each component on 1 and on 17.
 }
 
-// segmentBytes is a segment size for colltest's default sizes. It is not a whole number of cells.
-const segmentBytes = "100"
-
 // A setup is a set of parameters under which collectives are checked.
 type setup struct {
 	name      string
@@ -34,15 +31,10 @@ type setup struct {
 	ranks     []int // If nil, it is allRanks.
 	processes bool
 
-	// These are as in colltest.Plan.
-	collectives []string
-	sizes       []int
-	calls       int
-	largeCases  bool
+	colltest.Plan
 
-	// checkChoice returns what is wrong with the choice that was made for a call on two or more ranks. If
-	// nil, any choice will do.
-	checkChoice func(c colltest.Call, got choice) error
+	// allows reports whether a choice is right for a call on two or more ranks. If nil, any will do.
+	allows func(c colltest.Call, got choice) bool
 }
 
 // with returns s with one more parameter.
@@ -51,10 +43,6 @@ func (s setup) with(name, value string) setup {
 	maps.Copy(params, s.params)
 	s.params = params
 	return s
-}
-
-func (s setup) plan() colltest.Plan {
-	return colltest.Plan{Collectives: s.collectives, Sizes: s.sizes, Calls: s.calls, LargeCases: s.largeCases}
 }
 
 // check runs each setup's collectives against the model, and then the known cases.
@@ -87,37 +75,42 @@ func (s setup) launch(t *testing.T, ranks int, body func(*testing.T, *mpi.Comm, 
 }
 
 func (s setup) checkRank(t *testing.T, world *mpi.Comm, w *observer) {
-	plan := s.plan()
-	plan.Around = func(c colltest.Call, run func() error) error {
+	s.Around = func(c colltest.Call, run func() error) error {
 		w.take()
 		err := run()
-		got := w.take()
-		if err != nil {
+		switch got := w.take(); {
+		case err != nil:
 			return fmt.Errorf("by %v: %w", got, err)
+		case s.allows != nil && c.Ranks > 1 && !s.allows(c, got):
+			return fmt.Errorf("%v ran, which is the wrong choice", got)
 		}
-		if s.checkChoice == nil || c.Ranks == 1 {
-			return nil
-		}
-		return s.checkChoice(c, got)
+		return nil
 	}
-	plan.Check(t, world)
+	s.Check(t, world)
+}
+
+// checkMismatch has one rank after another use other sizes than the rest.
+func checkMismatch(t *testing.T, s setup, ranks int) {
+	t.Run(s.name, func(t *testing.T) {
+		s.launch(t, ranks, func(t *testing.T, world *mpi.Comm, _ *observer) { s.CheckMismatch(t, world) })
+	})
 }
 
 // TestDefaults checks what a user gets without parameters, at sizes on both sides of the tables' limits.
 func TestDefaults(t *testing.T) {
 	check(t,
-		setup{name: "small", largeCases: true},
-		setup{name: "medium", ranks: []int{2, 3, 8, 9}, sizes: []int{601}, calls: 4},
-		setup{name: "large", ranks: []int{2, 3}, sizes: []int{40_003}, calls: 2},
+		setup{name: "small", Plan: colltest.Plan{LargeCases: true}},
+		setup{name: "medium", ranks: []int{2, 3, 8, 9}, Plan: colltest.Plan{Sizes: []int{601}, Calls: 4}},
+		setup{name: "large", ranks: []int{2, 3}, Plan: colltest.Plan{Sizes: []int{40_003}, Calls: 2}},
 		setup{name: "no unexpected payloads", ranks: []int{3, 8}}.with("pml_ob1_unexpected_limit", "0"),
-		setup{name: "without tuned in the list", ranks: []int{3}, calls: 2}.with("coll", "observer"),
+		setup{name: "without tuned in the list", ranks: []int{3}, Plan: colltest.Plan{Calls: 2}}.with("coll", "observer"),
 	)
 }
 
 func TestDefaultsAsProcesses(t *testing.T) {
 	check(t,
-		setup{name: "small", processes: true, ranks: []int{2, 5}, largeCases: true},
-		setup{name: "large", processes: true, ranks: []int{2}, sizes: []int{20_003}, calls: 4},
-		setup{name: "no unexpected payloads", processes: true, ranks: []int{4}, calls: 4}.with("pml_ob1_unexpected_limit", "0"),
+		setup{name: "small", processes: true, ranks: []int{2, 5}, Plan: colltest.Plan{LargeCases: true}},
+		setup{name: "large", processes: true, ranks: []int{2}, Plan: colltest.Plan{Sizes: []int{20_003}, Calls: 4}},
+		setup{name: "no unexpected payloads", processes: true, ranks: []int{4}, Plan: colltest.Plan{Calls: 4}}.with("pml_ob1_unexpected_limit", "0"),
 	)
 }

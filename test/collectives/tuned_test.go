@@ -53,24 +53,19 @@ var tunedAlgorithms = map[string][]forced{
 	"scatter": {{name: "basic_linear"}, {name: "binomial"}, {name: "linear_nb", runs: "basic_linear"}},
 }
 
-// checkChoice demands the algorithm wherever it applies, and another elsewhere.
-func (f forced) checkChoice(c colltest.Call, got choice) error {
-	want := choice{"tuned", cmp.Or(f.runs, f.name)}
-	if applies := f.applies == nil || f.applies(c); (got == want) != applies {
-		return fmt.Errorf("%v ran; %s was forced, and it is %t that it applies", got, f.name, applies)
-	}
-	return nil
+// allows demands the algorithm wherever it applies, and another elsewhere.
+func (f forced) allows(c colltest.Call, got choice) bool {
+	return (got == choice{"tuned", cmp.Or(f.runs, f.name)}) == (f.applies == nil || f.applies(c))
 }
 
 // forcing returns the setup that forces the nth algorithm, from 0, of each collective that has so many. One job thus
 // checks many. value gives the parameter's value for it.
 func forcing(algorithms map[string][]forced, n int, value func(forced) string) setup {
-	s := setup{name: fmt.Sprint("algorithm_", n+1), checkChoice: func(c colltest.Call, got choice) error {
-		return algorithms[c.Collective][n].checkChoice(c, got)
-	}}
+	s := setup{name: fmt.Sprint("algorithm_", n+1)}
+	s.allows = func(c colltest.Call, got choice) bool { return algorithms[c.Collective][n].allows(c, got) }
 	for collective, list := range algorithms {
 		if n < len(list) {
-			s.collectives = append(s.collectives, collective)
+			s.Collectives = append(s.Collectives, collective)
 			s = s.with("coll_tuned_"+collective+"_algorithm", value(list[n]))
 		}
 	}
@@ -79,10 +74,11 @@ func forcing(algorithms map[string][]forced, n int, value func(forced) string) s
 
 func byName(f forced) string { return f.name }
 
-// withSmallOptions gives the algorithms several segments, branches and batches even for short buffers.
+// withSmallOptions gives the algorithms several segments, branches and batches even for short buffers. A
+// segment is not a whole number of cells.
 func withSmallOptions(s setup) setup {
 	for _, param := range []string{"coll_tuned_bcast_algorithm", "coll_tuned_reduce_algorithm"} {
-		s = s.with(param+"_segmentsize", segmentBytes).with(param+"_tree_fanout", "3").with(param+"_chain_fanout", "3")
+		s = s.with(param+"_segmentsize", "100").with(param+"_tree_fanout", "3").with(param+"_chain_fanout", "3")
 	}
 	// A phase of an allreduce has a segment for each rank.
 	return s.with("coll_tuned_allreduce_algorithm_segmentsize", "20").with("coll_tuned_alltoall_algorithm_max_requests", "3")
@@ -125,20 +121,27 @@ func TestTuned(t *testing.T) {
 func TestTunedWithoutBuffering(t *testing.T) {
 	for _, s := range tunedSetups() {
 		s = s.with("pml_ob1_unexpected_limit", "0")
-		if s.calls = 12; !testenv.Long() {
+		if s.Calls = 12; !testenv.Long() {
 			s.ranks = []int{2, 6, 7}
 		}
 		check(t, s)
 		t.Run(s.name+"/concurrent", func(t *testing.T) {
-			s.launch(t, 4, func(t *testing.T, world *mpi.Comm, _ *observer) { s.plan().CheckProgram(t, world, 1) })
+			s.launch(t, 4, func(t *testing.T, world *mpi.Comm, _ *observer) { s.CheckProgram(t, world, 1) })
 		})
+	}
+}
+
+func TestTunedMismatch(t *testing.T) {
+	for _, s := range tunedSetups() {
+		s.params["coll_tuned_allreduce_algorithm_segmentsize"] = "0" // The ranks must agree on the number of phases.
+		checkMismatch(t, s, 6)
 	}
 }
 
 func TestTunedWithLargeCases(t *testing.T) {
 	for collective, ranks := range map[string][]int{"bcast": {3, 4, 6, 7}, "allreduce": {5}} {
 		for _, s := range distinctSetups(collective) {
-			s.name, s.ranks, s.sizes, s.calls, s.largeCases = collective+"/"+s.name, ranks, []int{67}, 4, true
+			s.name, s.ranks, s.Sizes, s.Calls, s.LargeCases = collective+"/"+s.name, ranks, []int{67}, 4, true
 			check(t, s)
 		}
 	}
@@ -147,7 +150,7 @@ func TestTunedWithLargeCases(t *testing.T) {
 func TestTunedByNumber(t *testing.T) {
 	for n := range mostAlgorithms {
 		s := withSmallOptions(forcing(tunedAlgorithms, n, func(forced) string { return strconv.Itoa(n + 1) }))
-		s.ranks, s.sizes, s.calls = []int{4}, []int{5}, 4
+		s.ranks, s.Sizes, s.Calls = []int{4}, []int{5}, 4
 		check(t, s)
 	}
 }
@@ -155,20 +158,16 @@ func TestTunedByNumber(t *testing.T) {
 func TestTunedAsProcesses(t *testing.T) {
 	for n := range mostAlgorithms {
 		s := forcing(tunedAlgorithms, n, byName)
-		s.processes, s.ranks, s.sizes, s.calls = true, []int{2 + (n+1)%3}, []int{1, 67, 4203}, 3
+		s.processes, s.ranks, s.Sizes, s.Calls = true, []int{2 + (n+1)%3}, []int{1, 67, 4203}, 3
 		check(t, s)
 	}
 }
 
 func TestTunedAlone(t *testing.T) {
-	s := setup{name: "defaults", ranks: []int{2, 7, 9}, calls: 4, checkChoice: func(_ colltest.Call, got choice) error {
-		if got.component != "tuned" {
-			return fmt.Errorf("%v ran", got)
-		}
-		return nil
-	}}.with("coll", "tuned")
+	s := setup{name: "defaults", ranks: []int{2, 7, 9}}.with("coll", "tuned")
+	s.Calls, s.allows = 4, func(_ colltest.Call, got choice) bool { return got.component == "tuned" }
 	large := s
-	large.name, large.ranks, large.sizes, large.calls = "large", []int{4, 9}, []int{33_001}, 2
-	large.collectives = []string{"bcast", "reduce", "allreduce"}
+	large.name, large.ranks, large.Sizes, large.Calls = "large", []int{4, 9}, []int{33_001}, 2
+	large.Collectives = []string{"bcast", "reduce", "allreduce"}
 	check(t, s, large)
 }
