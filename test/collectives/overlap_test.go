@@ -1,6 +1,10 @@
 package collectives
 
 import (
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"regexp"
 	"runtime"
 	"slices"
 	"sync"
@@ -76,27 +80,39 @@ func TestSMIsFreeOnceItHasDeclined(t *testing.T) {
 	})
 }
 
-// Each operation waits until all 16 have begun, and nobody waits for a request meanwhile.
+// Each operation waits until all 16 have begun, and nobody waits for a request meanwhile. A viewer of the trace
+// can draw such calls only on threads of their own.
 func TestSixteenAdvanceAtOnce(t *testing.T) {
-	setup{}.with("coll", "tuned").launch(t, 2, func(t *testing.T, world *mpi.Comm, _ *observer) {
-		var begun sync.WaitGroup
-		begun.Add(16)
-		meet := mpi.NewOp(func(a, b int) int {
-			begun.Done()
-			begun.Wait()
-			return a + b
-		})
-		sums, requests := make([]int, 16), make([]mpi.Request, 16)
-		for i := range sums {
-			sums[i] = i + 100*world.Rank()
-			requests[i] = world.Iallreduce(mpi.Ptr(&sums[i]), mpi.Ptr(&sums[i]), meet)
-		}
+	path := filepath.Join(t.TempDir(), "trace.json")
+	s := setup{}.with("coll", "tuned")
+	for _, s := range []setup{s, s.with("mpi_trace", path)} {
+		s.launch(t, 2, startSixteen)
+	}
+	data, err := os.ReadFile(path)
+	require.NoError(t, err)
+	threads := regexp.MustCompile(`"Iallreduce","pid":\d+,"tid":\d+`).FindAllString(string(data), -1)
+	require.Len(t, threads, 2*16)
+	require.Len(t, slices.Compact(slices.Sorted(slices.Values(threads))), 2*16)
+}
+
+func startSixteen(t *testing.T, world *mpi.Comm, _ *observer) {
+	var begun sync.WaitGroup
+	begun.Add(16)
+	meet := mpi.NewOp(func(a, b int) int {
+		begun.Done()
 		begun.Wait()
-		require.NoError(t, mpi.WaitAll(requests...))
-		for i, sum := range sums {
-			require.Equal(t, 2*i+100, sum)
-		}
+		return a + b
 	})
+	sums, requests := make([]int, 16), make([]mpi.Request, 16)
+	for i := range sums {
+		sums[i] = i + 100*world.Rank()
+		requests[i] = world.Iallreduce(mpi.Ptr(&sums[i]), mpi.Ptr(&sums[i]), meet)
+	}
+	begun.Wait()
+	require.NoError(t, mpi.WaitAll(requests...))
+	for i, sum := range sums {
+		require.Equal(t, 2*i+100, sum)
+	}
 }
 
 // The tags wrap several times. Rank 0 starts all its calls before the others start any, and they finish them in other orders.
@@ -193,6 +209,37 @@ func TestOperationEndsTheGoroutineThatWaits(t *testing.T) {
 			waiter.Go(func() { _, _ = c.Iallreduce(word, word, faultySum(c, runtime.Goexit)).Wait() })
 			waiter.Wait()
 			requireRevoked(t, c.Barrier(), "runtime.Goexit")
+		}
+		requireUsable(t, world)
+	})
+}
+
+// One call among many in flight panics. Each other must give the right sum or that cause, and then leave its buffer alone.
+func TestPanicAmongManyInFlight(t *testing.T) {
+	onEveryDataPath(t, []int{4}, func(t *testing.T, world *mpi.Comm) {
+		for _, faulty := range []int{0, 9, 45} {
+			c, sums, requests := dup(t, world), make([][]int, 60), make([]mpi.Request, 60)
+			for i := range sums {
+				sums[i] = slices.Repeat([]int{i}, []int{1, 100, 9000}[i%3])
+				switch buf := mpi.Slice(sums[i]); {
+				case i == faulty:
+					requests[i] = c.Iallreduce(buf, buf, faultySum(c, badOperand))
+				case i%2 == 0:
+					requests[i] = c.Iallreduce(buf, buf, mpi.Sum)
+				default:
+					requests[i] = c.Iscan(buf, buf, mpi.Sum)
+				}
+			}
+			for _, i := range rand.New(rand.NewPCG(uint64(faulty), uint64(c.Rank()))).Perm(len(sums)) {
+				if err := mpi.WaitAll(requests[i]); err != nil {
+					requireRevoked(t, err, "bad operand")
+				} else if i != faulty {
+					require.Equal(t, []int{i * []int{c.Size(), c.Rank() + 1}[i%2]}, slices.Compact(sums[i]))
+				}
+				clear(sums[i]) // The race detector then sees any later use.
+			}
+			requireRevoked(t, c.Barrier(), "bad operand")
+			require.NoError(t, c.Free())
 		}
 		requireUsable(t, world)
 	})

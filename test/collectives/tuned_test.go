@@ -8,8 +8,11 @@ import (
 	"strconv"
 	"testing"
 
+	"github.com/stretchr/testify/require"
+
 	"github.com/starling-mpi/starling/coll/colltest"
 	"github.com/starling-mpi/starling/internal/testkit/testenv"
+	"github.com/starling-mpi/starling/mca"
 	"github.com/starling-mpi/starling/mpi"
 )
 
@@ -110,7 +113,15 @@ func tunedSetups() []setup {
 }
 
 // mostAlgorithms is the highest number that an algorithm has.
-const mostAlgorithms = 9
+var mostAlgorithms = len(slices.MaxFunc(slices.Collect(maps.Values(tunedAlgorithms)), func(a, b []forced) int { return len(a) - len(b) }))
+
+func TestEveryAlgorithmIsListed(t *testing.T) {
+	for collective, list := range tunedAlgorithms {
+		next := mca.Setting{Name: "coll_tuned_" + collective + "_algorithm", Value: strconv.Itoa(len(list) + 1)}
+		_, err := mca.Load(mca.Sources{Program: []mca.Setting{next}})
+		require.ErrorContains(t, err, next.Name, "add algorithm %s of %s to tunedAlgorithms", next.Value, collective)
+	}
+}
 
 func TestTuned(t *testing.T) {
 	check(t, tunedSetups()...)
