@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/starling-mpi/starling/coll"
 	"github.com/starling-mpi/starling/internal/debug/hang"
 	"github.com/starling-mpi/starling/job"
 )
@@ -182,44 +183,50 @@ func (w *watchdog) refuse(send sendID) bool {
 	return w.refused[send]
 }
 
+// A lostStep is a wait inside a collective that a rank in Finalize has not called, nor therefore any later one.
+type lostStep struct {
+	job.Awaited
+	queue  *coll.Queue
+	cause  error
+	blocks bool // A goroutine is blocked on that collective or a later one, and nothing else can end its wait.
+}
+
 // failLostWaits fails each blocked call whose operations all need a rank that is in Finalize.
 func (w *watchdog) failLostWaits(waits []job.Wait) (failed bool) {
-	type lostStep struct {
-		job.Awaited
-		cause error
-	}
-	steps := map[uint32]lostStep{}
+	var steps []*lostStep
 	for _, wait := range waits {
 		if a := wait.Awaited[0]; isCollectiveStep(a.Call) {
 			if cause := w.whyLost(wait, a, waits); cause != nil {
-				steps[a.Call.Context] = lostStep{a, fmt.Errorf("%w; a collective needs every rank to call it", cause)}
+				queue := w.comm(a.Call.Context).queue
+				cause = fmt.Errorf("%w; a collective needs every rank to call it", cause)
+				steps = append(steps, &lostStep{a, queue, cause, queue.HoldsUpCaller(a.Call.Tag)})
 			}
 		}
 	}
-	awaited := map[uint32]bool{} // A goroutine is blocked on a non-blocking collective of these.
 	for _, wait := range waits {
 		if wait.Watched || isCollectiveStep(wait.Awaited[0].Call) {
 			continue
 		}
-		causes := make([]error, len(wait.Awaited))
+		causes, heldBy := make([]error, len(wait.Awaited)), make([]*lostStep, len(wait.Awaited))
 		for i, a := range wait.Awaited {
-			if causes[i] = w.whyLost(wait, a, waits); a.Call.Direction == job.NoPeer {
-				causes[i] = steps[a.Call.Context].cause
+			causes[i] = w.whyLost(wait, a, waits)
+			if j := slices.IndexFunc(steps, func(s *lostStep) bool { return s.queue.HoldsUp(s.Call.Tag, a.Request) }); j >= 0 {
+				causes[i], heldBy[i] = steps[j].cause, steps[j]
 			}
 		}
 		if slices.Contains(causes, nil) {
 			continue
 		}
 		for i, a := range wait.Awaited {
-			if a.Call.Direction == job.NoPeer {
-				awaited[a.Call.Context] = true
+			if heldBy[i] != nil {
+				heldBy[i].blocks = true
 			} else if w.fail(a, causes[i]) {
 				failed = true
 			}
 		}
 	}
-	for label, step := range steps {
-		if (awaited[label] || !w.comm(label).queue.RunsInBackground()) && w.fail(step.Awaited, step.cause) {
+	for _, step := range steps {
+		if step.blocks && w.fail(step.Awaited, step.cause) {
 			failed = true
 		}
 	}
