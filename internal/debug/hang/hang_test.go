@@ -62,7 +62,8 @@ func TestDetector(t *testing.T) {
 
 func FuzzDecode(f *testing.F) {
 	f.Add(waitsFor(0, time.Second).Encode())
-	f.Add("7 1 true\n2 99 -1 \"a\" \"b\"\nplain words\n\t\t\t")
+	f.Add(`{"Lines":[{"Kind":2,"Peer":99,"For":-1,"Text":"a\nb"}]}`)
+	f.Add("plain words\n\t\xff")
 	f.Fuzz(func(t *testing.T, text string) {
 		state := hang.Decode(text)
 		require.Equal(t, state, hang.Decode(state.Encode()))

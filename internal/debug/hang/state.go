@@ -3,6 +3,7 @@
 package hang
 
 import (
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -55,32 +56,16 @@ func (s State) StalledFor(d time.Duration) bool {
 	return waits && !recent && !s.AtWork && s.Quiet >= d
 }
 
-const (
-	stateFormat = "%d %d %t\n"
-	lineFormat  = "%d %d %d %q %q\n"
-)
-
-// Encode returns the text that Decode reads: a row for the State, and then one for each Line.
+// Encode returns the JSON that Decode reads.
 func (s State) Encode() string {
-	text := fmt.Appendf(nil, stateFormat, s.Activity, s.Quiet, s.AtWork)
-	for _, l := range s.Lines {
-		text = fmt.Appendf(text, lineFormat, l.Kind, l.Peer, l.For, l.Text, l.Site)
-	}
+	text, _ := json.Marshal(s) // A State has nothing that JSON refuses.
 	return string(text)
 }
 
-// Decode undoes Encode. A row of any other form becomes a Note.
+// Decode undoes Encode. Any other text becomes a Note, and none is the zero State.
 func Decode(text string) (s State) {
-	for row := range strings.Lines(text) {
-		var l Line
-		var head State
-		if _, err := fmt.Sscanf(row, lineFormat, &l.Kind, &l.Peer, &l.For, &l.Text, &l.Site); err == nil {
-			s.Lines = append(s.Lines, l)
-		} else if _, err := fmt.Sscanf(row, stateFormat, &head.Activity, &head.Quiet, &head.AtWork); err == nil {
-			s.Activity, s.Quiet, s.AtWork = head.Activity, head.Quiet, head.AtWork
-		} else {
-			s.Lines = append(s.Lines, Notef("%s", strings.TrimSuffix(row, "\n")))
-		}
+	if text != "" && json.Unmarshal([]byte(text), &s) != nil {
+		return State{Lines: []Line{Notef("%s", strings.ToValidUTF8(text, "?"))}}
 	}
 	return s
 }

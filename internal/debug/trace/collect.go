@@ -2,6 +2,7 @@ package trace
 
 import (
 	"bufio"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -14,7 +15,7 @@ import (
 
 const (
 	pieceSize = 256 << 10
-	maxList   = 1 << 24 // This is far above a piece, and above the peers that a rank can have.
+	maxPiece  = 1 << 28 // This is far above the totals of a rank, however many peers it has.
 )
 
 // Write is collective over the world, whose errors it leaves in world.Err. Rank 0 asks one rank at a
@@ -23,7 +24,8 @@ const (
 func (r *Recorder) Write(world *coll.Comm, log io.Writer) error {
 	engine := r.env.Engine()
 	engine.Lock()
-	events, mine := r.events, r.rankTotals()
+	events := r.events
+	mine, _ := json.Marshal(r.totals) // They have nothing that JSON refuses.
 	r.events, r.limit = nil, 0
 	engine.Unlock()
 
@@ -41,7 +43,7 @@ func (r *Recorder) Write(world *coll.Comm, log io.Writer) error {
 	out := bufio.NewWriterSize(r.file, pieceSize) // The Writer keeps its first error for Flush.
 	fmt.Fprintln(out, `{"traceEvents":[`)
 	writeEvents(out, 0, world.Size(), events, shift)
-	totals := summary{calls: map[[32]byte]callTotal{}}
+	totals := summary{calls: map[string]callTotal{}}
 	totals.add(mine)
 	for rank := 1; rank < world.Size(); rank++ {
 		totals.add(collect(world, rank, out))
@@ -56,43 +58,42 @@ func (r *Recorder) Write(world *coll.Comm, log io.Writer) error {
 	return nil
 }
 
-func contribute(world *coll.Comm, events []event, shift time.Duration, mine rankTotals) {
+// contribute sends the events in pieces, then an empty piece, and then the totals.
+func contribute(world *coll.Comm, events []event, shift time.Duration, totals []byte) {
 	out := bufio.NewWriterSize(toRoot{world}, pieceSize)
 	writeEvents(out, world.Rank(), world.Size(), events, shift)
 	_ = out.Flush() // The error stays in world.
-	sendList[byte](world, nil)
-	sendList(world, mine.calls)
-	sendList(world, mine.pairs)
-	sendList(world, mine.dropped)
+	sendPiece(world, nil)
+	sendPiece(world, totals)
 }
 
-func collect(world *coll.Comm, rank int, out io.Writer) rankTotals {
-	for piece := fetchList[byte](world, rank); len(piece) > 0; piece = fetchList[byte](world, rank) {
+func collect(world *coll.Comm, rank int, out io.Writer) (totals []byte) {
+	for piece := fetchPiece(world, rank); len(piece) > 0; piece = fetchPiece(world, rank) {
 		_, _ = out.Write(piece) // Flush has the error.
 	}
-	return rankTotals{fetchList[callTotal](world, rank), fetchList[pairTotal](world, rank), fetchList[int](world, rank)}
+	return fetchPiece(world, rank)
 }
 
 type toRoot struct{ world *coll.Comm }
 
 func (w toRoot) Write(piece []byte) (int, error) {
-	sendList(w.world, piece)
+	sendPiece(w.world, piece)
 	return len(piece), w.world.Err()
 }
 
-// sendList waits until rank 0 asks.
-func sendList[T any](world *coll.Comm, list []T) {
+// sendPiece waits until rank 0 asks.
+func sendPiece(world *coll.Comm, piece []byte) {
 	world.Recv(datatype.Buffer{}, 0)
-	world.Send(datatype.Ptr(new(len(list))), 0)
-	world.Send(datatype.Slice(list), 0)
+	world.Send(datatype.Ptr(new(len(piece))), 0)
+	world.Send(datatype.Slice(piece), 0)
 }
 
-func fetchList[T any](world *coll.Comm, rank int) []T {
+func fetchPiece(world *coll.Comm, rank int) []byte {
 	var length int
 	world.Exchange(datatype.Ptr(&length), rank, datatype.Buffer{}, rank)
-	list := make([]T, min(max(length, 0), maxList))
-	if world.Recv(datatype.Slice(list), rank); world.Err() != nil {
+	piece := make([]byte, min(max(length, 0), maxPiece))
+	if world.Recv(datatype.Slice(piece), rank); world.Err() != nil {
 		return nil
 	}
-	return list
+	return piece
 }

@@ -28,10 +28,8 @@ func (c *context) Send(r *job.Request, src datatype.Buffer, to, tag int, mode pm
 	place, now := rec.reserve(), rec.Now()
 	e := event{r.Call.Name, now, now, channel{c.name, peer, tag, job.ToPeer}, src.Size()}
 	rec.fill(place, e)
-	total := rec.sent[peer]
-	total.Messages++
-	total.Bytes += e.bytes
-	rec.sent[peer] = total
+	total := rec.totals.Sent[peer]
+	rec.totals.Sent[peer] = pairTotal{rec.env.Rank(), peer, total.Messages + 1, total.Bytes + e.bytes}
 
 	switch r.Call.Kind {
 	case job.PairedSend:

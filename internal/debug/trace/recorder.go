@@ -26,10 +26,8 @@ type Recorder struct {
 
 	// Messages are in the order of sending, or of posting their receives. As that is the order in which
 	// they match, the two ends of one can be paired by counting, and it need carry nothing.
-	events  []event
-	dropped int
-	calls   map[string]callTotal
-	sent    map[int]pairTotal // Its keys are ranks in the world.
+	events []event
+	totals rankTotals
 }
 
 type event struct {
@@ -52,7 +50,8 @@ func Open(env job.Env, params *mca.Params) (r *Recorder, err error) {
 	if path == "" {
 		return nil, nil
 	}
-	r = &Recorder{env: env, origin: time.Now(), limit: limit.In(params), calls: map[string]callTotal{}, sent: map[int]pairTotal{}}
+	r = &Recorder{env: env, origin: time.Now(), limit: limit.In(params)}
+	r.totals = rankTotals{Calls: map[string]callTotal{}, Sent: map[int]pairTotal{}}
 	if env.Rank() == 0 {
 		if r.file, err = os.Create(path); err != nil {
 			return nil, fmt.Errorf("mpi_trace: %w", err)
@@ -74,7 +73,7 @@ func (r *Recorder) Now() time.Duration { return time.Since(r.origin) }
 // reserve returns the place of a new event, which lies past the end once the limit is reached.
 func (r *Recorder) reserve() int {
 	if len(r.events) >= r.limit {
-		r.dropped++
+		r.totals.Dropped++
 		return r.limit
 	}
 	r.events = append(r.events, event{})
@@ -88,10 +87,8 @@ func (r *Recorder) fill(place int, e event) {
 }
 
 func (r *Recorder) count(e event) {
-	total := r.calls[e.name]
-	total.Count++
-	total.Time += e.end - e.start
-	r.calls[e.name] = total
+	total := r.totals.Calls[e.name]
+	r.totals.Calls[e.name] = callTotal{total.Count + 1, total.Time + e.end - e.start}
 }
 
 // Span records a call that moves no one message, and ends now.

@@ -1,8 +1,8 @@
 package trace
 
 import (
-	"bytes"
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -13,55 +13,40 @@ import (
 const shownPairs = 16
 
 type callTotal struct {
-	Name  [32]byte
 	Count int
 	Time  time.Duration
 }
 
 type pairTotal struct{ From, To, Messages, Bytes int }
 
-// rankTotals holds one rank's totals, in a form that can be sent.
+// rankTotals adds up one rank's calls. It travels to rank 0 as JSON.
 type rankTotals struct {
-	calls   []callTotal
-	pairs   []pairTotal
-	dropped []int // It holds one number.
-}
-
-func (r *Recorder) rankTotals() (t rankTotals) {
-	for name, total := range r.calls {
-		copy(total.Name[:], name)
-		t.calls = append(t.calls, total)
-	}
-	for peer, total := range r.sent {
-		total.From, total.To = r.env.Rank(), peer
-		t.pairs = append(t.pairs, total)
-	}
-	t.dropped = []int{r.dropped}
-	return t
+	Calls   map[string]callTotal
+	Sent    map[int]pairTotal // Its keys are ranks in the world.
+	Dropped int
 }
 
 // A summary adds up the ranks' totals. Its size does not grow with the job's.
 type summary struct {
-	calls    map[[32]byte]callTotal
+	calls    map[string]callTotal
 	heaviest []pairTotal
 	pairs    int
 	dropped  int
 }
 
-func (s *summary) add(t rankTotals) {
-	for _, c := range t.calls {
-		total := s.calls[c.Name]
-		s.calls[c.Name] = callTotal{c.Name, total.Count + c.Count, total.Time + c.Time}
+func (s *summary) add(encoded []byte) {
+	var t rankTotals
+	_ = json.Unmarshal(encoded, &t) // Only a transfer that has failed can spoil it, and then no summary is shown.
+	for name, c := range t.Calls {
+		total := s.calls[name]
+		s.calls[name] = callTotal{total.Count + c.Count, total.Time + c.Time}
 	}
-	s.pairs += len(t.pairs)
-	s.heaviest = append(s.heaviest, t.pairs...)
+	s.pairs, s.dropped = s.pairs+len(t.Sent), s.dropped+t.Dropped
+	s.heaviest = slices.AppendSeq(s.heaviest, maps.Values(t.Sent))
 	slices.SortFunc(s.heaviest, func(a, b pairTotal) int {
 		return cmp.Or(cmp.Compare(b.Bytes, a.Bytes), cmp.Compare(a.From, b.From), cmp.Compare(a.To, b.To))
 	})
 	s.heaviest = s.heaviest[:min(len(s.heaviest), shownPairs)]
-	for _, n := range t.dropped {
-		s.dropped += n
-	}
 }
 
 func (s *summary) String() string {
@@ -70,10 +55,10 @@ func (s *summary) String() string {
 		fmt.Fprintf(&text, "  it lacks the last %d calls; mpi_trace_limit allows more\n", s.dropped)
 	}
 	fmt.Fprintf(&text, "  %-20s %10s %14s\n", "call", "count", "seconds")
-	for _, c := range slices.SortedFunc(maps.Values(s.calls), func(a, b callTotal) int {
-		return cmp.Or(cmp.Compare(b.Time, a.Time), bytes.Compare(a.Name[:], b.Name[:]))
+	for _, name := range slices.SortedFunc(maps.Keys(s.calls), func(a, b string) int {
+		return cmp.Or(cmp.Compare(s.calls[b].Time, s.calls[a].Time), cmp.Compare(a, b))
 	}) {
-		fmt.Fprintf(&text, "  %-20s %10d %14.6f\n", bytes.TrimRight(c.Name[:], "\x00"), c.Count, c.Time.Seconds())
+		fmt.Fprintf(&text, "  %-20s %10d %14.6f\n", name, s.calls[name].Count, s.calls[name].Time.Seconds())
 	}
 	if s.pairs > 0 {
 		fmt.Fprintf(&text, "  %-20s %10s %14s\n", "ranks", "messages", "bytes")
