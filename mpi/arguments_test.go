@@ -89,7 +89,8 @@ func TestErrorSaysWhoWhatAndWhy(t *testing.T) {
 func TestNilHandles(t *testing.T) {
 	for _, c := range []*mpi.Comm{nil, {}} {
 		requireAll(t, mpi.ErrArg, sends(c, mpi.Buffer{}, 0, 0), receives(c, mpi.Buffer{}, 0, 0), probes(c, 0, 0),
-			[]error{c.Barrier(), second(c.Dup()), second(c.SplitShared()), second(c.Create([]int{0}, 0)), second(c.CreateGraph(nil, nil))})
+			[]error{c.Barrier(), second(c.Dup()), second(c.SplitShared()), second(c.Create([]int{0}, 0)), second(c.CreateGraph(nil, nil))},
+			[]error{mpi.WaitAll(c.Iallgather(zeros(0), zeros(0))), second(mpi.AllgatherValue(c, 1))})
 		require.Equal(t, []int{mpi.Undefined, 0, mpi.Undefined}, []int{c.Rank(), c.Size(), c.Translate(0, c)})
 		require.NoError(t, c.Free())
 	}

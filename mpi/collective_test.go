@@ -80,14 +80,6 @@ func TestCollectivesRefuseBadArguments(t *testing.T) {
 	})
 }
 
-func TestCollectivesOnNilComm(t *testing.T) {
-	var c *mpi.Comm
-	require.ErrorIs(t, c.Barrier(), mpi.ErrArg)
-	require.ErrorIs(t, mpi.WaitAll(c.Iallgather(zeros(0), zeros(0))), mpi.ErrArg)
-	_, err := mpi.AllgatherValue(c, 1)
-	require.ErrorIs(t, err, mpi.ErrArg)
-}
-
 func TestCollectivesAfterFinalize(t *testing.T) {
 	s, err := mpi.Init()
 	require.NoError(t, err)

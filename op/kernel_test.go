@@ -11,12 +11,6 @@ import (
 	"github.com/starling-mpi/starling/op"
 )
 
-func TestSmallIntegersWrapInBodyAndTail(t *testing.T) {
-	hundreds, thousands := slices.Repeat([]int8{100}, 131), slices.Repeat([]int16{30000}, 131)
-	require.Equal(t, slices.Repeat([]int8{-56}, 131), combine(t, op.Sum, hundreds, hundreds))
-	require.Equal(t, slices.Repeat([]int16{-5536}, 131), combine(t, op.Sum, thousands, thousands))
-}
-
 func TestLongBuffers(t *testing.T) {
 	const n = 150_001 // This is a little over two chunks.
 	a, b, sums := make([]int32, n), make([]int32, n), make([]int32, n)

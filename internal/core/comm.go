@@ -40,10 +40,15 @@ type Comm struct {
 	unwrapped pml.Context // It is the PML's own context, which context may wrap.
 	audit     *audit      // It is the session's.
 	origin    string      // This call made the communicator.
-	firstID   uint32      // It is the id of rank 0's context.
+	id        commID
 
 	sendResult func(error) error // It is state.SendResult, bound once so that a send allocates nothing.
 }
+
+// A commID is the same on all members: the process of rank 0, and the id of its context.
+type commID struct{ First, Context uint32 }
+
+func (id commID) String() string { return fmt.Sprintf("%d.%d", id.First, id.Context) }
 
 // newContext takes the engine's lock.
 func (s *Session) newContext() (*revoke.State, error) {
@@ -73,7 +78,7 @@ func (s *Session) freeContext(state *revoke.State) {
 func (s *Session) newComm(origin string, state *revoke.State, group Group, rank int, ids []uint32) *Comm {
 	context, world := state.Context, group.processes
 	c := &Comm{session: s, engine: s.engine, context: context, state: state, local: group, remote: group, rank: rank}
-	c.label, c.unwrapped, c.origin, c.firstID = context.ID()+1, context, origin, ids[0]
+	c.label, c.unwrapped, c.origin, c.id = context.ID()+1, context, origin, commID{uint32(world[0]), ids[0]}
 	s.engine.Lock()
 	if s.engine.Err() == nil {
 		context.Bind(rank, world, ids)
@@ -110,7 +115,7 @@ func (c *Comm) instrument() {
 		c.queue.AddMonitor(check.Collectives)
 	}
 	if recorder != nil { // It is outermost, to see the sizes that the user gave.
-		c.context = recorder.Wrap(c.context, c.serial(), c.remote.processes)
+		c.context = recorder.Wrap(c.context, c.id.String(), c.remote.processes)
 	}
 }
 

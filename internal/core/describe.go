@@ -99,10 +99,8 @@ func (c *Comm) name() string {
 	if c == c.session.world {
 		return "the world"
 	}
-	return fmt.Sprintf("communicator %s (from %s, size %d)", c.serial(), c.origin, c.local.size())
+	return fmt.Sprintf("communicator %s (from %s, size %d)", c.id, c.origin, c.local.size())
 }
-
-func (c *Comm) serial() string { return fmt.Sprintf("%d.%d", c.local.processes[0], c.firstID) }
 
 func (c *Comm) aboutMember(rank int) string {
 	if c == nil || !c.remote.has(rank) || c.remote.processes[rank] == rank {

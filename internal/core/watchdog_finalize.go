@@ -33,11 +33,6 @@ type sendID struct {
 	Source, Tag int32
 }
 
-// A commID is the same on all members: the world rank of the first, and the id of its context.
-type commID struct{ First, Context uint32 }
-
-func (c *Comm) id() commID { return commID{uint32(c.local.processes[0]), c.firstID} }
-
 type finalizeTracker struct {
 	// These are about this rank.
 	finalizing  *job.Wait // It is nil before Finalize.
@@ -174,7 +169,7 @@ func (w *watchdog) handleFinalizeMsg(from int, n controlMsg) {
 // sender's buffer once that is in use again.
 func (w *watchdog) refuse(send sendID) bool {
 	for _, c := range w.session.comms {
-		if c.id() == send.Comm && w.engine.Err() == nil {
+		if c.id == send.Comm && w.engine.Err() == nil {
 			for c.unwrapped.Probe(w.engine.NewRequest(), int(send.Source), int(send.Tag), true) {
 				w.refused[send] = true
 			}
@@ -332,7 +327,7 @@ func (w *watchdog) whyAllLost(wait job.Wait, c *Comm) (cause error) {
 func (w *watchdog) isRefused(c *Comm, send job.Awaited) bool {
 	q := w.pendingReplies[send.Request]
 	if q == nil || q.generation != send.Request.Generation() {
-		q = &pendingReply{generation: send.Request.Generation(), peer: c.remote.processes[send.Call.Peer], send: sendID{c.id(), int32(c.rank), int32(send.Call.Tag)}}
+		q = &pendingReply{generation: send.Request.Generation(), peer: c.remote.processes[send.Call.Peer], send: sendID{c.id, int32(c.rank), int32(send.Call.Tag)}}
 		w.pendingReplies[send.Request] = q
 		w.send(q.peer, controlMsg{Kind: isReceived, Send: q.send})
 	}

@@ -93,7 +93,7 @@ func (w *Window) pollAndYield() {
 	w.engine.Try()
 }
 
-// Accumulate combines the elements of a Go slice, src, into those at offset, each atomically. It has
+// Accumulate combines the elements of src, which lie one after another, into those at offset, each atomically. It has
 // finished with src when it returns, and completes by the next flush.
 func (w *Window) Accumulate(src datatype.Buffer, rank, offset int, o op.Op) error {
 	if err := w.enterFor(rank); err != nil {
