@@ -58,149 +58,52 @@ var avx2Loops = []vectorLoop{
 	{codeSum, sumFloat64AVX2, []reflect.Kind{reflect.Float64, reflect.Complex128}},
 }
 
-//go:noescape
 func bitAndUint8AVX2(s span)
-
-//go:noescape
 func bitOrUint8AVX2(s span)
-
-//go:noescape
 func bitXorUint8AVX2(s span)
-
-//go:noescape
 func logicalAndUint8AVX2(s span)
-
-//go:noescape
 func logicalAndUint16AVX2(s span)
-
-//go:noescape
 func logicalAndUint32AVX2(s span)
-
-//go:noescape
 func logicalAndUint64AVX2(s span)
-
-//go:noescape
 func logicalOrUint8AVX2(s span)
-
-//go:noescape
 func logicalOrUint16AVX2(s span)
-
-//go:noescape
 func logicalOrUint32AVX2(s span)
-
-//go:noescape
 func logicalOrUint64AVX2(s span)
-
-//go:noescape
 func logicalXorUint8AVX2(s span)
-
-//go:noescape
 func logicalXorUint16AVX2(s span)
-
-//go:noescape
 func logicalXorUint32AVX2(s span)
-
-//go:noescape
 func logicalXorUint64AVX2(s span)
-
-//go:noescape
 func maxInt8AVX2(s span)
-
-//go:noescape
 func maxUint8AVX2(s span)
-
-//go:noescape
 func maxInt16AVX2(s span)
-
-//go:noescape
 func maxUint16AVX2(s span)
-
-//go:noescape
 func maxInt32AVX2(s span)
-
-//go:noescape
 func maxUint32AVX2(s span)
-
-//go:noescape
 func maxInt64AVX2(s span)
-
-//go:noescape
 func maxUint64AVX2(s span)
-
-//go:noescape
 func maxFloat32AVX2(s span)
-
-//go:noescape
 func maxFloat64AVX2(s span)
-
-//go:noescape
 func minInt8AVX2(s span)
-
-//go:noescape
 func minUint8AVX2(s span)
-
-//go:noescape
 func minInt16AVX2(s span)
-
-//go:noescape
 func minUint16AVX2(s span)
-
-//go:noescape
 func minInt32AVX2(s span)
-
-//go:noescape
 func minUint32AVX2(s span)
-
-//go:noescape
 func minInt64AVX2(s span)
-
-//go:noescape
 func minUint64AVX2(s span)
-
-//go:noescape
 func minFloat32AVX2(s span)
-
-//go:noescape
 func minFloat64AVX2(s span)
-
-//go:noescape
 func prodUint8AVX2(s span)
-
-//go:noescape
 func prodUint16AVX2(s span)
-
-//go:noescape
 func prodUint32AVX2(s span)
-
-//go:noescape
 func prodUint64AVX2(s span)
-
-//go:noescape
 func prodFloat32AVX2(s span)
-
-//go:noescape
 func prodComplex64AVX2(s span)
-
-//go:noescape
 func prodFloat64AVX2(s span)
-
-//go:noescape
 func prodComplex128AVX2(s span)
-
-//go:noescape
 func sumUint8AVX2(s span)
-
-//go:noescape
 func sumUint16AVX2(s span)
-
-//go:noescape
 func sumUint32AVX2(s span)
-
-//go:noescape
 func sumUint64AVX2(s span)
-
-//go:noescape
 func sumFloat32AVX2(s span)
-
-//go:noescape
 func sumFloat64AVX2(s span)

@@ -58,149 +58,52 @@ var avx512Loops = []vectorLoop{
 	{codeSum, sumFloat64AVX512, []reflect.Kind{reflect.Float64, reflect.Complex128}},
 }
 
-//go:noescape
 func bitAndUint8AVX512(s span)
-
-//go:noescape
 func bitOrUint8AVX512(s span)
-
-//go:noescape
 func bitXorUint8AVX512(s span)
-
-//go:noescape
 func logicalAndUint8AVX512(s span)
-
-//go:noescape
 func logicalAndUint16AVX512(s span)
-
-//go:noescape
 func logicalAndUint32AVX512(s span)
-
-//go:noescape
 func logicalAndUint64AVX512(s span)
-
-//go:noescape
 func logicalOrUint8AVX512(s span)
-
-//go:noescape
 func logicalOrUint16AVX512(s span)
-
-//go:noescape
 func logicalOrUint32AVX512(s span)
-
-//go:noescape
 func logicalOrUint64AVX512(s span)
-
-//go:noescape
 func logicalXorUint8AVX512(s span)
-
-//go:noescape
 func logicalXorUint16AVX512(s span)
-
-//go:noescape
 func logicalXorUint32AVX512(s span)
-
-//go:noescape
 func logicalXorUint64AVX512(s span)
-
-//go:noescape
 func maxInt8AVX512(s span)
-
-//go:noescape
 func maxUint8AVX512(s span)
-
-//go:noescape
 func maxInt16AVX512(s span)
-
-//go:noescape
 func maxUint16AVX512(s span)
-
-//go:noescape
 func maxInt32AVX512(s span)
-
-//go:noescape
 func maxUint32AVX512(s span)
-
-//go:noescape
 func maxInt64AVX512(s span)
-
-//go:noescape
 func maxUint64AVX512(s span)
-
-//go:noescape
 func maxFloat32AVX512(s span)
-
-//go:noescape
 func maxFloat64AVX512(s span)
-
-//go:noescape
 func minInt8AVX512(s span)
-
-//go:noescape
 func minUint8AVX512(s span)
-
-//go:noescape
 func minInt16AVX512(s span)
-
-//go:noescape
 func minUint16AVX512(s span)
-
-//go:noescape
 func minInt32AVX512(s span)
-
-//go:noescape
 func minUint32AVX512(s span)
-
-//go:noescape
 func minInt64AVX512(s span)
-
-//go:noescape
 func minUint64AVX512(s span)
-
-//go:noescape
 func minFloat32AVX512(s span)
-
-//go:noescape
 func minFloat64AVX512(s span)
-
-//go:noescape
 func prodUint8AVX512(s span)
-
-//go:noescape
 func prodUint16AVX512(s span)
-
-//go:noescape
 func prodUint32AVX512(s span)
-
-//go:noescape
 func prodUint64AVX512(s span)
-
-//go:noescape
 func prodFloat32AVX512(s span)
-
-//go:noescape
 func prodComplex64AVX512(s span)
-
-//go:noescape
 func prodFloat64AVX512(s span)
-
-//go:noescape
 func prodComplex128AVX512(s span)
-
-//go:noescape
 func sumUint8AVX512(s span)
-
-//go:noescape
 func sumUint16AVX512(s span)
-
-//go:noescape
 func sumUint32AVX512(s span)
-
-//go:noescape
 func sumUint64AVX512(s span)
-
-//go:noescape
 func sumFloat32AVX512(s span)
-
-//go:noescape
 func sumFloat64AVX512(s span)

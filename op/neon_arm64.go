@@ -55,140 +55,49 @@ var neonLoops = []vectorLoop{
 	{codeSum, sumFloat64NEON, []reflect.Kind{reflect.Float64, reflect.Complex128}},
 }
 
-//go:noescape
 func bitAndUint8NEON(s span)
-
-//go:noescape
 func bitOrUint8NEON(s span)
-
-//go:noescape
 func bitXorUint8NEON(s span)
-
-//go:noescape
 func logicalAndUint8NEON(s span)
-
-//go:noescape
 func logicalAndUint16NEON(s span)
-
-//go:noescape
 func logicalAndUint32NEON(s span)
-
-//go:noescape
 func logicalAndUint64NEON(s span)
-
-//go:noescape
 func logicalOrUint8NEON(s span)
-
-//go:noescape
 func logicalOrUint16NEON(s span)
-
-//go:noescape
 func logicalOrUint32NEON(s span)
-
-//go:noescape
 func logicalOrUint64NEON(s span)
-
-//go:noescape
 func logicalXorUint8NEON(s span)
-
-//go:noescape
 func logicalXorUint16NEON(s span)
-
-//go:noescape
 func logicalXorUint32NEON(s span)
-
-//go:noescape
 func logicalXorUint64NEON(s span)
-
-//go:noescape
 func maxInt8NEON(s span)
-
-//go:noescape
 func maxUint8NEON(s span)
-
-//go:noescape
 func maxInt16NEON(s span)
-
-//go:noescape
 func maxUint16NEON(s span)
-
-//go:noescape
 func maxInt32NEON(s span)
-
-//go:noescape
 func maxUint32NEON(s span)
-
-//go:noescape
 func maxInt64NEON(s span)
-
-//go:noescape
 func maxUint64NEON(s span)
-
-//go:noescape
 func maxFloat32NEON(s span)
-
-//go:noescape
 func maxFloat64NEON(s span)
-
-//go:noescape
 func minInt8NEON(s span)
-
-//go:noescape
 func minUint8NEON(s span)
-
-//go:noescape
 func minInt16NEON(s span)
-
-//go:noescape
 func minUint16NEON(s span)
-
-//go:noescape
 func minInt32NEON(s span)
-
-//go:noescape
 func minUint32NEON(s span)
-
-//go:noescape
 func minInt64NEON(s span)
-
-//go:noescape
 func minUint64NEON(s span)
-
-//go:noescape
 func minFloat32NEON(s span)
-
-//go:noescape
 func minFloat64NEON(s span)
-
-//go:noescape
 func prodUint8NEON(s span)
-
-//go:noescape
 func prodUint16NEON(s span)
-
-//go:noescape
 func prodUint32NEON(s span)
-
-//go:noescape
 func prodFloat32NEON(s span)
-
-//go:noescape
 func prodFloat64NEON(s span)
-
-//go:noescape
 func sumUint8NEON(s span)
-
-//go:noescape
 func sumUint16NEON(s span)
-
-//go:noescape
 func sumUint32NEON(s span)
-
-//go:noescape
 func sumUint64NEON(s span)
-
-//go:noescape
 func sumFloat32NEON(s span)
-
-//go:noescape
 func sumFloat64NEON(s span)

@@ -64,9 +64,9 @@ func (t target) declare(kernels []kernel) ([]byte, error) {
 		fmt.Fprintf(&b, "{code%s, %s, []reflect.Kind{reflect.%s}},\n",
 			k.op, k.symbol(t.name), strings.Join(k.kinds, ", reflect."))
 	}
-	b.WriteString("}\n")
-	for _, k := range kernels {
-		fmt.Fprintf(&b, "\n//go:noescape\nfunc %s(s span)\n", k.symbol(t.name))
+	b.WriteString("}\n\n")
+	for _, k := range kernels { // Calls go through func values, on which go:noescape has no effect; see span.borrowed.
+		fmt.Fprintf(&b, "func %s(s span)\n", k.symbol(t.name))
 	}
 	return format.Source(b.Bytes())
 }
