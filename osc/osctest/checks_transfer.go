@@ -59,21 +59,23 @@ func checkLongTransfers(r rank) {
 }
 
 // checkFlush has each rank put to the next and flush, and then tell the one after that, which must find the data.
+// Each round has its own part of the window. The race detector notes a socket's read of memory only after the
+// data has left, and would take it to race with the next round's Put.
 func checkFlush(r rank) {
 	const longest = 20_000
 	me, ranks := r.world.Rank(), r.world.Size()
 	at := func(steps int) int { return (me + 2*ranks + steps) % ranks }
-	w := open[int64](r, longest)
-	for round, n := range []int{1, 100, longest, 1} {
-		r.ok(w.Put(pattern(1+round*ranks+me, n), at(1), 0))
+	sizes := []int{1, 100, longest, 1}
+	w := open[int64](r, len(sizes)*longest)
+	for round, n := range sizes {
+		r.ok(w.Put(pattern(1+round*ranks+me, n), at(1), round*longest))
 		r.ok(w.Flush(at(1)))
 		_, err := r.world.Sendrecv(mpi.Buffer{}, at(-2), 0, mpi.Buffer{}, at(2), 0)
 		r.ok(err)
 		got := make([]int64, n)
-		r.ok(w.Get(got, at(-1), 0))
+		r.ok(w.Get(got, at(-1), round*longest))
 		r.ok(w.Flush(at(-1)))
 		same(r, pattern(1+round*ranks+at(-2), n), got, "the data after Flush")
-		r.ok(r.world.Barrier())
 	}
 	r.ok(w.Free())
 }
