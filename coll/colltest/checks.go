@@ -93,35 +93,6 @@ func (p Plan) try(c collective, t *trial) error {
 	return p.Around(Call{c.name, t.ranks, t.cells, t.operation.commutative}, run)
 }
 
-// CheckConcurrent starts a non-blocking call of each collective and size before it waits for any.
-func (p Plan) CheckConcurrent(t *testing.T, world *mpi.Comm) { p.checkConcurrent(t, world) }
-
-func (p Plan) checkConcurrent(t tester, world *mpi.Comm) {
-	var finishes []func()
-	for _, c := range p.collectives(t) {
-		if c.name == "barrier" { // Its model has to wait for it.
-			continue
-		}
-		comm := c.communicator(t, world)
-		defer func() { require.NoError(t, comm.free()) }()
-		for _, cells := range p.sizes() {
-			trial := newTrial(newScenario(len(finishes), world.Size(), cells), comm)
-			trial.nonBlocking, trial.started = true, new(mpi.Request)
-			require.NoError(t, c.run(trial))
-			finishes = append(finishes, func() {
-				require.NoError(t, mpi.WaitAll(*trial.started), "%s with %v", c.name, trial.scenario)
-				require.NoError(t, trial.verify(), "%s with %v", c.name, trial.scenario)
-			})
-		}
-	}
-	if world.Rank()%2 == 1 {
-		slices.Reverse(finishes)
-	}
-	for _, finish := range finishes {
-		finish()
-	}
-}
-
 // CheckMismatch has one rank after another use other sizes than the rest. Then no rank may hang or
 // write outside its buffers, some must get ErrMismatch, and the others the right result. The
 // communicator must stay usable. The job must run without mpi_check, which would find the mismatch first.

@@ -53,8 +53,8 @@ var kit = harness.Kit[coll.Opener]{Name: "coll", Framework: coll.Framework, Pati
 	// Every send then waits for its receive, which shows up an algorithm that counts on buffering.
 	check("Unbuffered", 2, Plan{}, mpi.WithParam("pml_base_unexpected_limit", "0")),
 	check("Unbuffered", 7, Plan{}, mpi.WithParam("pml_base_unexpected_limit", "0")),
-	testfabric.Check("ConcurrentOn2", 2, checkAllAtOnce),
-	testfabric.Check("ConcurrentOn5", 5, checkAllAtOnce),
+	testfabric.Check("ConcurrentOn2", 2, checkOverlap),
+	testfabric.Check("ConcurrentOn5", 5, checkOverlap),
 }}
 
 // check counts each call as progress, so that a long plan does not seem stuck.
@@ -69,7 +69,7 @@ func check(name string, ranks int, plan Plan, opts ...mpi.Option) harness.Check 
 	}, opts...)
 }
 
-func checkAllAtOnce(r *harness.Rank, world *mpi.Comm) { Plan{}.checkConcurrent(r, world) }
+func checkOverlap(r *harness.Rank, world *mpi.Comm) { Plan{}.checkProgram(r, world, 1) }
 
 // announced has a key for each component that has taken a call since Run began.
 var announced sync.Map
