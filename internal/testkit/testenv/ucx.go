@@ -3,12 +3,18 @@ package testenv
 import (
 	"os"
 	"path/filepath"
+	"runtime/debug"
+	"slices"
 	"testing"
 )
 
-// NeedUCX returns the folder of the system's UCX libraries, and calls Missing if there are none.
+// NeedUCX returns the folder of the system's UCX libraries, and calls Missing if there are none, or if
+// the test cannot load them.
 func NeedUCX(t testing.TB) string {
 	t.Helper()
+	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "CGO_ENABLED", Value: "0"}) {
+		Missing(t, "UCX needs cgo, and so a C compiler")
+	}
 	for _, folder := range []string{"/usr/lib/*-linux-gnu", "/usr/lib64", "/usr/lib"} {
 		if found, _ := filepath.Glob(folder + "/libucp.so.0"); len(found) > 0 {
 			return filepath.Dir(found[0])
