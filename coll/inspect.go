@@ -16,16 +16,6 @@ func (q *Queue) Counts() (called, ended uint64) { return q.called.Load(), q.ende
 // Idle reports whether all calls have ended.
 func (q *Queue) Idle() bool { return q.ended.Load() == q.called.Load() }
 
-// RunsInBackground reports whether there are calls, and no caller is blocked in the queue for any of them.
-func (q *Queue) RunsInBackground() bool {
-	for t := q.first; t != nil; t = t.next {
-		if t.attended {
-			return false
-		}
-	}
-	return q.first != nil && q.first.number == q.oldest()
-}
-
 // HoldsUpCaller reports whether a caller is blocked in the call that waits with a tag, or in a later one.
 func (q *Queue) HoldsUpCaller(tag int) bool {
 	o := q.waitingWith(tag)

@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -63,4 +64,40 @@ func TestVerboseNamesTheAlgorithm(t *testing.T) {
 		}
 		require.Equal(t, want, got, "level %s", level)
 	}
+}
+
+// startBeforeAndAfterFinalize has rank 2 call Finalize after its part in a first call, while rank 1 is late for that.
+// Rank 0 starts a second call, which needs rank 2.
+func startBeforeAndAfterFinalize(t *testing.T, delay func(), wait func(first, second mpi.Request)) {
+	runSessions(t, 3, func(s *mpi.Session) {
+		world := s.World()
+		if world.Rank() == 1 {
+			delay()
+		}
+		first := world.Igather(mpi.Slice(make([]int, 3)), mpi.Ptr(new(int)), 0)
+		if world.Rank() == 0 {
+			wait(first, world.Ibcast(mpi.Ptr(new(int)), 2))
+		} else {
+			_, _ = first.Wait() // Rank 0 may have revoked the communicator.
+		}
+		assert.NoError(t, s.Finalize())
+	})
+}
+
+func TestLostCallSparesAnEarlierOne(t *testing.T) {
+	outlastTheWatchdog := func() { time.Sleep(2 * time.Second) }
+	startBeforeAndAfterFinalize(t, outlastTheWatchdog, func(first, second mpi.Request) {
+		index, _, err := mpi.WaitAny(second, first)
+		assert.NoError(t, err)
+		assert.Equal(t, 1, index)
+		assert.ErrorIs(t, mpi.WaitAll(second), mpi.ErrPeerLost)
+	})
+}
+
+func TestLostCallFailsBeforeAnEarlierOneEnds(t *testing.T) {
+	failed := make(chan struct{})
+	startBeforeAndAfterFinalize(t, func() { <-failed }, func(_, second mpi.Request) {
+		assert.ErrorContains(t, mpi.WaitAll(second), "rank 2 has called Finalize")
+		close(failed)
+	})
 }
