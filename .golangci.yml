@@ -33,6 +33,8 @@ linters:
         - name: var-naming
   exclusions:
     presets: [std-error-handling]
+    rules:
+      - { path: coll/han/, linters: [errcheck], text: "m.int(ra|er)Node" } # The Comm records these errors.
 
 formatters:
   enable: [gofmt]

@@ -148,7 +148,7 @@ var malformedRules = map[string]string{
 	"1\n2\n1\n4\n2\n0 3 0 0\n":                  "line 6: the file ends where a message size should follow",
 	"1\n2\n1\n4\n1\n0 3 0 0\n64 4 0 0":          `line 7: "64" comes after the last rule`,
 	"1\n2\n1\n4\n1\n0 3 0 0 9":                  `line 6: "9" comes after the last rule`,
-	"1\n2\n1\n4\n1\n0 8 0 0":                    "line 6: allreduce has no algorithm 8; it has 0 ignore, 1 basic_linear,",
+	"1\n2\n1\n4\n1\n0 99 0 0":                   "line 6: allreduce has no algorithm 99; it has 0 ignore, 1 basic_linear,",
 	"1\n2\n1\n4\n1\n8 3 0 0":                    "line 6: the first rule for a communicator size must start at 0 bytes, not 8",
 	"1\n2\n1\n4\n2\n0 3 0 0\n0 4 0 0":           "line 7: message size 0 follows 0",
 	"1\n2\n2\n4\n0\n2\n0":                       "line 6: communicator size 2 follows 4",
