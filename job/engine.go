@@ -148,8 +148,8 @@ func (e *Engine) Stop(err error) {
 		f()
 	}
 	e.cancel(err)
-	for e.parked.first != nil {
-		e.unpark(e.parked.first)
+	for e.parked.First != nil {
+		e.unpark(e.parked.First.Item)
 	}
 	for r := range e.signalled {
 		e.closeSignal(r)

@@ -3,6 +3,7 @@ package job
 import (
 	"cmp"
 	"context"
+	"maps"
 	"runtime"
 	"slices"
 	"time"
@@ -63,7 +64,7 @@ func (d *Driver) Inspect(f func(Inspection)) {
 	d.queueForLock()
 	defer d.Unlock()
 	seen, now := Inspection{Activity: d.activity, engine: &d.Engine}, uptime()
-	for _, w := range d.waiters {
+	for _, w := range d.waiters.All {
 		if w.blocked() {
 			w.since = cmp.Or(w.since, now)
 			seen.Waiting, seen.Longest = true, max(seen.Longest, now-w.since)
@@ -97,7 +98,7 @@ func (seen Inspection) Waits() (waits []Wait) {
 	}
 
 	now := uptime()
-	for _, w := range e.waiters {
+	for _, w := range e.waiters.All {
 		if w.blocked() {
 			waits = append(waits, describe(Wait{For: now - w.since, Stack: w.stack}, w.requests...))
 		}
@@ -119,6 +120,18 @@ func (c condition) explain() Call {
 
 func (w *waiter) blocked() bool { return len(w.requests) > 0 && !w.ready }
 
+// AwaitedRequests returns the requests that a goroutine is blocked on or that have an open Done channel, but
+// for those of Conditions. One may be listed twice. It needs the lock.
+func (d *Driver) AwaitedRequests() []*Request {
+	requests := slices.Collect(maps.Keys(d.signalled))
+	for _, w := range d.waiters.All {
+		requests = append(requests, w.requests...)
+	}
+	return slices.DeleteFunc(requests, func(r *Request) bool {
+		return slices.ContainsFunc(d.conditions, func(c condition) bool { return c.request == r })
+	})
+}
+
 // Locate has each blocked goroutine note its stack, which only it can do. So a wait pays nothing until
 // somebody asks. Locate takes the lock itself.
 func (d *Driver) Locate() {
@@ -126,12 +139,12 @@ func (d *Driver) Locate() {
 	defer d.Unlock()
 	unlocated := func(w *waiter) bool { return w.blocked() && w.stack == nil }
 	d.locating++
-	for _, w := range d.waiters {
+	for _, w := range d.waiters.All {
 		if w.parked && unlocated(w) {
 			d.unpark(w)
 		}
 	}
-	for d.err == nil && slices.ContainsFunc(d.waiters, unlocated) {
+	for d.err == nil && slices.ContainsFunc(d.waiters.All, unlocated) {
 		d.yieldLock()
 	}
 	d.locating--
@@ -165,7 +178,7 @@ func (e *Engine) timeWaits(poller *waiter) {
 	if poller.since == 0 {
 		poller.since = now
 	}
-	for w := e.parked.last; w != nil && w.since == 0; w = w.prev {
-		w.since = now
+	for n := e.parked.Last; n != nil && n.Item.since == 0; n = n.Prev {
+		n.Item.since = now
 	}
 }

@@ -135,14 +135,14 @@ func (e *Engine) pause(idle *idleness) bool {
 // yieldToOthers lets the rank's other goroutines run. They may be on a thread that waits for this very
 // core, which only the kernel can hand over.
 func (e *Engine) yieldToOthers(toThreadsToo bool) {
-	parkedBefore := e.parked.last
+	parkedBefore := e.parked.Last
 	e.Unlock()
 	runtime.Gosched()
 	if toThreadsToo {
 		cpu.Yield()
 	}
 	e.Lock()
-	if e.parked.last != parkedBefore {
+	if e.parked.Last != parkedBefore {
 		e.noteShared()
 	}
 }

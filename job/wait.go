@@ -4,14 +4,16 @@ import (
 	"context"
 	"slices"
 	"time"
+
+	"github.com/starling-mpi/starling/internal/sys/container"
 )
 
 // A waiter is a goroutine inside Await.
 type waiter struct {
-	ready      bool // One of its requests has completed.
-	parked     bool
-	wake       chan struct{}
-	prev, next *waiter // They link the parked waiters.
+	ready  bool // One of its requests has completed.
+	parked bool
+	wake   chan struct{}
+	node   container.Node[waiter] // It links the parked waiters.
 
 	// These are for Inspect.
 	requests []*Request
@@ -21,16 +23,15 @@ type waiter struct {
 
 // waiting is the engine's record of who waits.
 type waiting struct {
-	poller       *waiter
-	parked       waiterList
-	waking       int // It counts the waiters that are unparked, but not yet back under the lock.
-	spareWaiters []*waiter
-	backoff      backoff
+	poller  *waiter
+	parked  container.Queue[waiter]
+	waking  int // It counts the waiters that are unparked, but not yet back under the lock.
+	backoff backoff
 
 	waitsUntilPoll int
 
-	waiters  []*waiter // These are all that were ever made, for Inspect.
-	locating int       // While this is not 0, each waiter notes its stack.
+	waiters  container.Pool[waiter]
+	locating int // While this is not 0, each waiter notes its stack.
 }
 
 // A rank whose sends all complete at once must still hear from its peers, who may want it to slow
@@ -54,7 +55,10 @@ func (e *Engine) Await(requests ...*Request) {
 	if slices.ContainsFunc(requests, (*Request).Completed) {
 		return
 	}
-	w := e.newWaiter()
+	w, id := e.waiters.Get()
+	if w.wake == nil {
+		w.wake, w.node.Item = make(chan struct{}, 1), w
+	}
 	for _, r := range requests {
 		r.waiters, r.observed = append(r.waiters, w), true
 		w.requests = append(w.requests, r)
@@ -86,7 +90,7 @@ func (e *Engine) Await(requests ...*Request) {
 		}
 	}
 	w.ready, w.since, w.requests, w.stack = false, 0, w.requests[:0], nil
-	e.spareWaiters = append(e.spareWaiters, w)
+	e.waiters.Put(id)
 }
 
 // AwaitContext is Await for one request. If ctx ends first it calls withdraw, with the lock held, which
@@ -107,23 +111,11 @@ func (e *Engine) AwaitContext(ctx context.Context, r *Request, withdraw func(*Re
 	r.ctx = nil
 }
 
-func (e *Engine) newWaiter() *waiter {
-	last := len(e.spareWaiters) - 1
-	if last < 0 {
-		w := &waiter{wake: make(chan struct{}, 1)}
-		e.waiters = append(e.waiters, w)
-		return w
-	}
-	w := e.spareWaiters[last]
-	e.spareWaiters = e.spareWaiters[:last]
-	return w
-}
-
 // appointSuccessor finds someone to poll for those who still wait.
 func (e *Engine) appointSuccessor() {
 	switch {
-	case e.parked.last != nil:
-		e.unpark(e.parked.last)
+	case e.parked.Last != nil:
+		e.unpark(e.parked.Last.Item)
 	case len(e.signalled) > 0:
 		e.background.takeOver()
 	}
@@ -131,7 +123,7 @@ func (e *Engine) appointSuccessor() {
 
 func (e *Engine) park(w *waiter) {
 	w.parked = true
-	e.parked.push(w)
+	e.parked.Push(&w.node)
 	e.Unlock()
 	<-w.wake
 	e.Lock()
@@ -140,32 +132,7 @@ func (e *Engine) park(w *waiter) {
 
 func (e *Engine) unpark(w *waiter) {
 	w.parked = false
-	e.parked.remove(w)
+	e.parked.Remove(&w.node)
 	e.waking++
 	w.wake <- struct{}{}
-}
-
-type waiterList struct{ first, last *waiter }
-
-func (l *waiterList) push(w *waiter) {
-	w.prev, w.next = l.last, nil
-	if l.last == nil {
-		l.first = w
-	} else {
-		l.last.next = w
-	}
-	l.last = w
-}
-
-func (l *waiterList) remove(w *waiter) {
-	if w.prev == nil {
-		l.first = w.next
-	} else {
-		w.prev.next = w.next
-	}
-	if w.next == nil {
-		l.last = w.prev
-	} else {
-		w.next.prev = w.prev
-	}
 }

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/starling-mpi/starling/internal/sys/container"
 	"github.com/starling-mpi/starling/job"
 	"github.com/starling-mpi/starling/mca"
 	"github.com/starling-mpi/starling/mtl"
@@ -40,10 +41,9 @@ type module struct {
 	incoming, outgoing offload.Signal // They are fields so that packing them allocates nothing.
 	listening          bool           // A receive for a signal is posted.
 
-	operations []*operation // A handle is an index here.
-	spare      []*operation
-	staging    sync.Pool    // It holds *[]byte.
-	packing    []*operation // The first of these sends is being packed, and the others keep their order.
+	operations container.Pool[operation] // A handle is an id here.
+	staging    sync.Pool                 // It holds *[]byte.
+	packing    []*operation              // The first of these sends is being packed, and the others keep their order.
 	unpacking  []*operation
 }
 

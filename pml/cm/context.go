@@ -100,7 +100,7 @@ func (c *context) Watch(r *job.Request, from, tag int) {
 // would lose the message.
 func (c *context) RecvClaimed(r *job.Request, dst datatype.Buffer) {
 	m := c.module
-	op := m.operations[r.Handle]
+	op := m.operations.All[r.Handle]
 	op.user, op.context, op.receiving = r, c, true
 	m.setBuffer(op, dst, min(dst.Size(), op.Length))
 	m.mtl.RecvClaimed(&op.Request)
@@ -111,11 +111,8 @@ func (c *context) Cancel(r *job.Request) bool {
 	if c.stash.Probes.Cancel(r) {
 		return true
 	}
-	if r.Handle >= uint64(len(m.operations)) {
-		return false
-	}
-	op := m.operations[r.Handle]
-	if op.user != r || !op.posted || op.converted > 0 || !m.mtl.Cancel(&op.Request) {
+	op := m.operations.Find(r.Handle)
+	if op == nil || op.user != r || !op.posted || op.converted > 0 || !m.mtl.Cancel(&op.Request) {
 		return false
 	}
 	m.Done(&op.Request, job.ErrCanceled)

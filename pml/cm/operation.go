@@ -28,14 +28,8 @@ type operation struct {
 }
 
 func (m *module) newOperation() *operation {
-	if n := len(m.spare); n > 0 {
-		op := m.spare[n-1]
-		m.spare = m.spare[:n-1]
-		return op
-	}
-	op := &operation{handle: uint64(len(m.operations))}
-	op.Owner = op
-	m.operations = append(m.operations, op)
+	op, id := m.operations.Get()
+	op.Owner, op.handle = op, id
 	return op
 }
 
@@ -47,8 +41,8 @@ func (m *module) release(op *operation) {
 		c.posted--
 		c.releaseIfUnused()
 	}
-	*op = operation{Request: mtl.Request{Owner: op}, handle: op.handle}
-	m.spare = append(m.spare, op)
+	m.operations.Put(op.handle)
+	*op = operation{}
 }
 
 // refuses fails r if its buffer is too long for the MTL.

@@ -75,7 +75,7 @@ func (op *operation) claim() offload.Claim {
 
 // drop receives a message into nothing.
 func (m *module) drop(message offload.Claim) {
-	op := m.operations[message.Handle]
+	op := m.operations.All[message.Handle]
 	op.receiving = true
 	m.mtl.RecvClaimed(&op.Request)
 }

@@ -9,23 +9,23 @@ func (m *module) queueCopy(w *piece) {
 		m.polled = true
 		m.engine.Register(m)
 	}
-	m.copies.push(&w.node)
+	m.copies.Push(&w.node)
 }
 
 // Poll makes the module a job.Source, for the copies that no transport drives.
 func (m *module) Poll() (events int) {
-	if m.copies.first == nil {
+	if m.copies.First == nil {
 		return 0
 	}
 	m.copyChunk()
 	return 1
 }
 
-func (m *module) Arm() (fd int, idle bool) { return -1, m.copies.first == nil }
+func (m *module) Arm() (fd int, idle bool) { return -1, m.copies.First == nil }
 
 // copyChunk advances the oldest copy. What the kernel refuses to copy goes as frames.
 func (m *module) copyChunk() {
-	w := m.copies.first.item
+	w := m.copies.First.Item
 	chunk := span{w.next, min(w.next+cpu.MaxChunk, w.span.to)}
 	err := w.copy(chunk)
 	if err == nil {
@@ -33,10 +33,10 @@ func (m *module) copyChunk() {
 			return
 		}
 	}
-	m.copies.remove(&w.node)
+	m.copies.Remove(&w.node)
 	copied, rest := span{w.span.from, w.next}, span{w.next, w.span.to}
 	s, recv, remote := w.send, w.receive, w.remote
-	m.pieces.put(w.id)
+	m.pieces.Put(w.id)
 
 	if recv != nil {
 		recv.peer.sendControl(control{kind: kindAck, send: remote, span: copied})
@@ -50,7 +50,7 @@ func (m *module) copyChunk() {
 	p.sendControl(control{kind: kindPutDone, receive: remote, span: copied})
 	m.advanceSend(s, copied.size())
 	if err != nil {
-		p.outgoing.push(&m.outgoingPiece(s, control{kind: kindCTS, receive: remote, span: rest}).node)
+		p.outgoing.Push(&m.outgoingPiece(s, control{kind: kindCTS, receive: remote, span: rest}).node)
 		p.flush()
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/starling-mpi/starling/btl"
+	"github.com/starling-mpi/starling/internal/sys/container"
 	"github.com/starling-mpi/starling/job"
 )
 
@@ -35,23 +36,23 @@ func (m *module) Disconnect(loss job.Loss) {
 // failTransfers ends the sends to a lost peer, and the receives that have matched its messages.
 func (p *peer) failTransfers() {
 	m := p.m
-	for n := m.copies.first; n != nil; {
-		w := n.item
-		if n = n.next; w.send != nil && w.send.peer == p || w.receive != nil && w.receive.peer == p {
-			m.copies.remove(&w.node)
-			m.pieces.put(w.id)
+	for n := m.copies.First; n != nil; {
+		w := n.Item
+		if n = n.Next; w.send != nil && w.send.peer == p || w.receive != nil && w.receive.peer == p {
+			m.copies.Remove(&w.node)
+			m.pieces.Put(w.id)
 		}
 	}
-	for n := p.outgoing.first; n != nil; n = n.next {
-		m.pieces.put(n.item.id)
+	for n := p.outgoing.First; n != nil; n = n.Next {
+		m.pieces.Put(n.Item.id)
 	}
-	p.controls, p.backlog, p.outgoing = nil, queue[send]{}, queue[piece]{}
-	for _, s := range m.sends.all {
+	p.controls, p.backlog, p.outgoing = nil, container.Queue[send]{}, container.Queue[piece]{}
+	for _, s := range m.sends.All {
 		if s.peer == p {
 			m.finishSend(s, p.lost)
 		}
 	}
-	for _, recv := range m.receives.all {
+	for _, recv := range m.receives.All {
 		if recv.peer == p {
 			m.finishReceive(recv, p.lost)
 		}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/starling-mpi/starling/btl"
+	"github.com/starling-mpi/starling/internal/sys/container"
 	"github.com/starling-mpi/starling/internal/sys/hugepage"
 	"github.com/starling-mpi/starling/internal/sys/sizeclass"
 	"github.com/starling-mpi/starling/job"
@@ -30,15 +31,15 @@ type module struct {
 	lastContext *context // It spares most messages the map.
 	nextID      uint32
 
-	sends    pool[send]
-	receives pool[receive]
-	pieces   pool[piece]
+	sends    container.Pool[send]
+	receives container.Pool[receive]
+	pieces   container.Pool[piece]
 	spare    sizeclass.Pool[*message]
 	promoter hugepage.Promoter
-	claimed  map[uint64]*message // The key is a request's Handle.
-	copies   queue[piece]        // These wait to be read from or written to peers' memory.
-	polled   bool                // The module has registered as a Source, which it does at its first copy.
-	claims   uint64              // It is the last key of claimed.
+	claimed  map[uint64]*message    // The key is a request's Handle.
+	copies   container.Queue[piece] // These wait to be read from or written to peers' memory.
+	polled   bool                   // The module has registered as a Source, which it does at its first copy.
+	claims   uint64                 // It is the last key of claimed.
 
 	ledger   *credit.Ledger
 	buffered bool // The limit on unexpected messages is not 0.

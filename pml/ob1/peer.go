@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/starling-mpi/starling/btl"
+	"github.com/starling-mpi/starling/internal/sys/container"
 	"github.com/starling-mpi/starling/pml/internal/credit"
 )
 
@@ -29,8 +30,8 @@ type peer struct {
 	// These queues hold what found the endpoint full or lacks credit, and are sent in this order. Small
 	// messages may thus pass the data of a large one, but never its RTS.
 	controls  []control
-	backlog   queue[send]
-	outgoing  queue[piece]
+	backlog   container.Queue[send]
+	outgoing  container.Queue[piece]
 	streaming int // The transport has borrowed this many bytes of the first outgoing piece.
 
 	landing     *receive // The transport is reading a streamed body into this receive.
@@ -122,16 +123,16 @@ func (p *peer) flush() {
 			return
 		}
 	}
-	for p.backlog.first != nil {
-		s := p.backlog.first.item
+	for p.backlog.First != nil {
+		s := p.backlog.First.Item
 		if p.awaitsCredit(s) {
 			break
 		}
-		started, finished := p.sendEnvelope(s, s.node.next != nil)
+		started, finished := p.sendEnvelope(s, s.node.Next != nil)
 		if !started {
 			return
 		}
-		p.backlog.remove(&s.node)
+		p.backlog.Remove(&s.node)
 		if finished {
 			p.m.finishSend(s, nil)
 		}

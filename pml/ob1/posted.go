@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/starling-mpi/starling/datatype"
+	"github.com/starling-mpi/starling/internal/sys/container"
 	"github.com/starling-mpi/starling/job"
 	"github.com/starling-mpi/starling/pml/internal/match"
 )
@@ -17,7 +18,7 @@ type posted struct {
 	frontKey match.Key
 
 	table     match.Table[tabled]
-	tabled    pool[tabled]
+	tabled    container.Pool[tabled]
 	wildcards int    // This many receives in the table have a wildcard.
 	order     uint64 // It numbers the receives in the table.
 }
@@ -64,7 +65,7 @@ func (p *posted) makeRoom() {
 }
 
 func (p *posted) addToTable(k match.Key, r *job.Request, dst datatype.Buffer) {
-	t, id := p.tabled.get()
+	t, id := p.tabled.Get()
 	p.order++
 	t.entry.Item, t.request, t.dst, t.order, r.Handle = t, r, dst, p.order, id
 	p.table.Push(k, &t.entry)
@@ -111,7 +112,7 @@ func (p *posted) from(source int) (requests []*job.Request) {
 			requests = append(requests, receive.request)
 		}
 	}
-	for _, t := range p.tabled.all {
+	for _, t := range p.tabled.All {
 		if t.request != nil && t.entry.Key().Source() == source {
 			requests = append(requests, t.request)
 		}
@@ -125,7 +126,7 @@ func (p *posted) withdraw(r *job.Request) bool {
 		p.removeFromFront(int(r.Handle))
 		return true
 	}
-	if t := p.tabled.find(r.Handle); t != nil && t.request == r {
+	if t := p.tabled.Find(r.Handle); t != nil && t.request == r {
 		p.removeFromTable(t)
 		return true
 	}
@@ -148,6 +149,6 @@ func (p *posted) removeFromTable(t *tabled) {
 		p.wildcards--
 	}
 	p.table.Remove(&t.entry)
-	p.tabled.put(t.request.Handle)
+	p.tabled.Put(t.request.Handle)
 	t.posting = posting{}
 }

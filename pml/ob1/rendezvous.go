@@ -41,13 +41,13 @@ func (p *peer) accept(r *job.Request, dst datatype.Buffer, k match.Key, rts rtsH
 		return
 	}
 
-	recv, id := p.m.receives.get()
+	recv, id := p.m.receives.Get()
 	*recv = receive{id: id, request: r, dst: dst, peer: p, size: rts.size, remaining: rts.size}
 	bytes, contiguous := dst.Bytes()
 	protocol := btl.WayPipelined
 	if contiguous && rts.address != 0 && p.canCopy() {
 		promoted := p.m.promoter.Use(bytes)
-		protocol, recv.chosen = p.transport.chooser.start(recv, p.limits.Ways, p.m.sends.inUse() > 0, promoted), true
+		protocol, recv.chosen = p.transport.chooser.start(recv, p.limits.Ways, p.m.sends.InUse() > 0, promoted), true
 	}
 	half := rts.size / 2 &^ (pageSize - 1)
 	switch {
@@ -80,7 +80,7 @@ func (p *peer) sendCTS(recv *receive, send uint64, s span) {
 
 // awaiting returns the receive that a peer names, if it does await that span from the peer.
 func (p *peer) awaiting(id uint64, s span) *receive {
-	recv := p.m.receives.find(id)
+	recv := p.m.receives.Find(id)
 	if recv == nil || recv.peer != p || !s.within(recv.size) || s.size() > recv.remaining {
 		return nil
 	}
@@ -102,7 +102,7 @@ func (m *module) finishReceive(recv *receive, err error) {
 	if recv.chosen {
 		p.transport.chooser.finish(recv)
 	}
-	m.receives.put(recv.id)
+	m.receives.Put(recv.id)
 	*recv = receive{}
 	r.Complete(err)
 }

@@ -3,6 +3,7 @@ package ob1
 import (
 	"github.com/starling-mpi/starling/btl"
 	"github.com/starling-mpi/starling/datatype"
+	"github.com/starling-mpi/starling/internal/sys/container"
 	"github.com/starling-mpi/starling/job"
 	"github.com/starling-mpi/starling/pml"
 	"github.com/starling-mpi/starling/pml/internal/match"
@@ -20,7 +21,7 @@ func (c *context) Send(r *job.Request, src datatype.Buffer, to, tag int, mode pm
 // TrySend implements pml.Shortcut.
 func (c *context) TrySend(src datatype.Buffer, to, tag int, mode pml.Mode) bool {
 	p := c.m.peer(c.world[to])
-	if src.Size() > p.eager || p.backlog.first != nil {
+	if src.Size() > p.eager || p.backlog.First != nil {
 		return false
 	}
 	return p.sendEager(c.envelope(to, tag), src, mode&pml.More != 0)
@@ -56,7 +57,7 @@ func (p *peer) sendEager(e envelope, src datatype.Buffer, more bool) bool {
 
 // A send is a message in the backlog or in a rendezvous.
 type send struct {
-	node     node[send]
+	node     container.Node[send]
 	id       uint64
 	request  *job.Request
 	peer     *peer
@@ -75,9 +76,9 @@ func (p *peer) startSend(r *job.Request, e envelope, src datatype.Buffer, mode p
 		return
 	}
 	p.m.engine.PollSoon()
-	s, id := p.m.sends.get()
-	*s = send{node: node[send]{item: s}, id: id, request: r, peer: p, envelope: e, src: src, sync: mode&pml.Sync != 0}
-	if p.backlog.first == nil && !p.awaitsCredit(s) {
+	s, id := p.m.sends.Get()
+	*s = send{node: container.Node[send]{Item: s}, id: id, request: r, peer: p, envelope: e, src: src, sync: mode&pml.Sync != 0}
+	if p.backlog.First == nil && !p.awaitsCredit(s) {
 		if started, finished := p.sendEnvelope(s, mode&pml.More != 0); started {
 			if finished {
 				p.m.finishSend(s, nil)
@@ -85,7 +86,7 @@ func (p *peer) startSend(r *job.Request, e envelope, src datatype.Buffer, mode p
 			return
 		}
 	}
-	p.backlog.push(&s.node)
+	p.backlog.Push(&s.node)
 }
 
 // awaitsCredit reports whether s would be eager but for its credit, and asks for that.
@@ -135,7 +136,7 @@ func (p *peer) canCopy() bool {
 
 // handleReply acts on the receiver's reply to an RTS, and reports whether that made sense.
 func (p *peer) handleReply(c control) bool {
-	s := p.m.sends.find(c.send)
+	s := p.m.sends.Find(c.send)
 	if s == nil || !s.rtsSent || s.peer != p || !c.span.within(s.src.Size()) || c.span.size() > s.remaining {
 		return false
 	}
@@ -147,7 +148,7 @@ func (p *peer) handleReply(c control) bool {
 	case c.kind == kindPut:
 		p.m.queueCopy(p.m.outgoingPiece(s, c))
 	default:
-		p.outgoing.push(&p.m.outgoingPiece(s, c).node)
+		p.outgoing.Push(&p.m.outgoingPiece(s, c).node)
 		p.flush()
 	}
 	return true
@@ -165,7 +166,7 @@ func (m *module) finishSend(s *send, err error) {
 		s.peer.copier.Withdraw(s.address, false)
 	}
 	r := s.request
-	m.sends.put(s.id)
+	m.sends.Put(s.id)
 	*s = send{}
 	r.Complete(err)
 }

@@ -1,9 +1,11 @@
 package ob1
 
+import "github.com/starling-mpi/starling/internal/sys/container"
+
 // A piece is a span of a rendezvous that this rank is moving: it sends or writes a piece of a send,
 // and reads one of a receive.
 type piece struct {
-	node    node[piece]
+	node    container.Node[piece]
 	id      uint64
 	send    *send
 	receive *receive
@@ -25,8 +27,8 @@ const (
 )
 
 func (m *module) newPiece(s span) *piece {
-	w, id := m.pieces.get()
-	*w = piece{node: node[piece]{item: w}, id: id, span: s, next: s.from}
+	w, id := m.pieces.Get()
+	*w = piece{node: container.Node[piece]{Item: w}, id: id, span: s, next: s.from}
 	return w
 }
 
@@ -44,8 +46,8 @@ func (m *module) incomingPiece(recv *receive, rts rtsHeader, s span) *piece {
 
 // sendOutgoing sends data until the endpoint is full.
 func (p *peer) sendOutgoing() {
-	for p.outgoing.first != nil && p.streaming == 0 {
-		w := p.outgoing.first.item
+	for p.outgoing.First != nil && p.streaming == 0 {
+		w := p.outgoing.First.Item
 		header, left := dataHeader{receive: w.remote, offset: w.next}, w.span.to-w.next
 
 		if bytes, contiguous := w.send.src.Bytes(); contiguous && w.stream && p.streamer != nil {
@@ -78,10 +80,10 @@ func (p *peer) dataFrameSize(message int) int {
 }
 
 func (p *peer) advanceOutgoing(n int) {
-	w := p.outgoing.first.item
+	w := p.outgoing.First.Item
 	if w.next += n; w.next == w.span.to {
-		p.outgoing.remove(&w.node)
-		p.m.pieces.put(w.id)
+		p.outgoing.Remove(&w.node)
+		p.m.pieces.Put(w.id)
 		p.m.advanceSend(w.send, w.span.size())
 	}
 }

@@ -1,6 +1,7 @@
 package match
 
 import (
+	"github.com/starling-mpi/starling/internal/sys/container"
 	"github.com/starling-mpi/starling/job"
 	"github.com/starling-mpi/starling/pml"
 )
@@ -9,15 +10,14 @@ import (
 // not depend on how many wait.
 type Probes struct {
 	table Table[probe]
-	all   []*probe // A request's Handle is an index here.
-	idle  []*probe
+	pool  container.Pool[probe] // A request's Handle is an id here.
 	order uint64
 }
 
 type probe struct {
-	entry         Entry[probe]
-	request       *job.Request
-	handle, order uint64
+	entry   Entry[probe]
+	request *job.Request
+	order   uint64
 }
 
 // Empty reports whether no probe waits.
@@ -25,25 +25,19 @@ func (p *Probes) Empty() bool { return p.table.Empty() }
 
 // Add has r wait for a message that matches k. It uses r.Handle.
 func (p *Probes) Add(k Key, r *job.Request) {
-	if len(p.idle) == 0 {
-		w := &probe{handle: uint64(len(p.all))}
-		w.entry.Item = w
-		p.all, p.idle = append(p.all, w), append(p.idle, w)
-	}
-	last := len(p.idle) - 1
-	w := p.idle[last]
-	p.idle = p.idle[:last]
+	w, id := p.pool.Get()
 	p.order++
-	w.request, w.order, r.Handle = r, p.order, w.handle
+	w.entry.Item, w.request, w.order, r.Handle = w, r, p.order, id
 	p.table.Push(k.WithoutDigest(), &w.entry)
 }
 
 // Cancel completes r with job.ErrCanceled if it waits here, and reports whether it did.
 func (p *Probes) Cancel(r *job.Request) bool {
-	if r.Handle >= uint64(len(p.all)) || p.all[r.Handle].request != r {
+	w := p.pool.Find(r.Handle)
+	if w == nil || w.request != r {
 		return false
 	}
-	p.complete(p.all[r.Handle], job.ErrCanceled)
+	p.complete(w, job.ErrCanceled)
 	return true
 }
 
@@ -52,7 +46,7 @@ func (p *Probes) Close() { p.Fail(pml.AnySource, job.ErrClosed) }
 
 // Fail completes those that name a source with err. AnySource stands for all.
 func (p *Probes) Fail(source int, err error) {
-	for _, w := range p.all {
+	for _, w := range p.pool.All {
 		if w.request != nil && (source == pml.AnySource || source == w.entry.key.Source()) {
 			p.complete(w, err)
 		}
@@ -62,7 +56,8 @@ func (p *Probes) Fail(source int, err error) {
 func (p *Probes) complete(w *probe, err error) {
 	r := w.request
 	p.table.Remove(&w.entry)
-	w.request, p.idle = nil, append(p.idle, w)
+	p.pool.Put(r.Handle)
+	w.request = nil
 	r.Complete(err)
 }
 
