@@ -15,7 +15,7 @@ import (
 
 // One-sided operations count offsets in bytes, and return an error only if they were not started.
 // Their Request may be nil: the buffer is then borrowed until a later flush completes. A failure in
-// flight stops the engine. They are not ordered, except by Fence.
+// flight stops the engine. Only a flush orders them.
 
 // Put copies src to the Region. When r completes src is free again, but only a flush makes sure that
 // the data has arrived.
@@ -123,15 +123,6 @@ func (m *Remote) access(r *job.Request, kind C.kind_t, offset, length int) (*ope
 	return op, nil
 }
 
-// Fence makes the puts and atomics so far take effect before later ones to the same peer.
-func (w *Worker) Fence() error {
-	if status := C.starling_fence(w.handle()); status != C.UCS_OK {
-		return fmt.Errorf("UCX cannot order operations: %w", w.explain(status))
-	}
-	w.deliver()
-	return nil
-}
-
 // Flush completes r when the one-sided operations so far to a peer have finished at both ends.
 func (w *Worker) Flush(r *job.Request, peer int) {
 	if w.endpoints.Get(peer) == 0 {
@@ -141,9 +132,4 @@ func (w *Worker) Flush(r *job.Request, peer int) {
 	if op := w.operationTo(r, C.KIND_FLUSH, peer); op != nil {
 		w.start(op)
 	}
-}
-
-// FlushAll is Flush for all peers.
-func (w *Worker) FlushAll(r *job.Request) {
-	w.start(w.newOperation(r, C.KIND_FLUSH_ALL, w.env.Rank()))
 }

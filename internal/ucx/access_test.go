@@ -7,9 +7,7 @@ import (
 	"encoding/binary"
 	"math"
 	"math/rand/v2"
-	"sync/atomic"
 	"testing"
-	"unsafe"
 
 	"github.com/stretchr/testify/require"
 
@@ -33,24 +31,21 @@ func TestPutAndGet(t *testing.T) {
 		for _, target := range []*testRank{b, a} {
 			memory, model := make([]byte, 1<<20), make([]byte, 1<<20)
 			region, remote := attach(a, target, memory)
-			require.Equal(t, len(memory), remote.Len())
+			require.Equal(t, len(memory), remote.length)
 			for _, size := range []int{0, 1, 256, 257, 20_000, 700_001} {
 				offset, data := size/3+1, make([]byte, size)
 				_, _ = random.Read(data)
 				copy(model[offset:], data)
 				require.NoError(t, a.try(func(r *job.Request) error { return remote.Put(r, data, offset) }))
 				clear(data)
-				a.await(func(r *job.Request) { a.Flush(r, target.env.Rank()) })
+				a.flush(target)
 				require.True(t, bytes.Equal(model, memory), "after a put of %d bytes", size)
 
 				require.NoError(t, a.try(func(r *job.Request) error { return remote.Get(r, data, offset-1) }))
 				require.True(t, bytes.Equal(model[offset-1:][:size], data), "a get of %d bytes", size)
 				a.locked(func() { require.NoError(t, remote.Get(nil, data, offset)) })
-				a.await(a.FlushAll)
+				a.flush(target)
 				require.True(t, bytes.Equal(model[offset:][:size], data), "a flushed get of %d bytes", size)
-			}
-			if direct := remote.Bytes(); direct != nil {
-				require.True(t, bytes.Equal(model, direct))
 			}
 			a.locked(remote.Close)
 			target.locked(func() { require.NoError(t, region.Close()) })
@@ -84,7 +79,7 @@ func TestAtomics(t *testing.T) {
 				if fetches {
 					require.Equal(t, image()[offset:][:width], previous)
 				}
-				a.await(a.FlushAll)
+				a.flush(b)
 				word = next
 				require.Equal(t, image(), memory)
 			}
@@ -97,29 +92,6 @@ func TestAtomics(t *testing.T) {
 			}
 			step(word, true, func(r *job.Request, old []byte) error { return remote.CompareSwap(r, old, word+1, 5, offset) })
 			step(5, true, func(r *job.Request, old []byte) error { return remote.CompareSwap(r, old, word, 5, offset) })
-		}
-	})
-}
-
-// A flag that is set after a fence is never seen before the data.
-func TestFenceOrders(t *testing.T) {
-	onEachTransport(t, func(t *testing.T, a, b *testRank) {
-		const size = 1 << 20
-		memory := make([]byte, size+8)
-		flag := (*atomic.Uint64)(unsafe.Pointer(&memory[size]))
-		_, remote := attach(a, b, memory)
-		for round := range byte(3) {
-			data := bytes.Repeat([]byte{round + 1}, size)
-			a.locked(func() {
-				require.NoError(t, remote.Put(nil, data, 0))
-				require.NoError(t, a.Fence())
-				require.NoError(t, remote.Update(nil, Add, 1, size, 8))
-			})
-			for flag.Load() == uint64(round) {
-				b.locked(b.env.Driver().Try)
-			}
-			require.True(t, bytes.Equal(data, memory[:size]))
-			a.await(a.FlushAll)
 		}
 	})
 }

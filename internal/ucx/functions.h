@@ -20,7 +20,6 @@
 	F(unsigned, ucp_worker_progress, (ucp_worker_h)) \
 	F(ucs_status_t, ucp_worker_get_efd, (ucp_worker_h, int *)) \
 	F(ucs_status_t, ucp_worker_arm, (ucp_worker_h)) \
-	F(ucs_status_t, ucp_worker_fence, (ucp_worker_h)) \
 	F(ucs_status_ptr_t, ucp_worker_flush_nbx, (ucp_worker_h, const ucp_request_param_t *)) \
 	F(void, ucp_worker_destroy, (ucp_worker_h)) \
 	F(ucs_status_t, ucp_ep_create, (ucp_worker_h, const ucp_ep_params_t *, ucp_ep_h *)) \
@@ -38,7 +37,6 @@
 	F(ucs_status_t, ucp_rkey_pack, (ucp_context_h, ucp_mem_h, void **, size_t *)) \
 	F(void, ucp_rkey_buffer_release, (void *)) \
 	F(ucs_status_t, ucp_ep_rkey_unpack, (ucp_ep_h, const void *, ucp_rkey_h *)) \
-	F(ucs_status_t, ucp_rkey_ptr, (ucp_rkey_h, uint64_t, void **)) \
 	F(void, ucp_rkey_destroy, (ucp_rkey_h)) \
 	F(ucs_status_ptr_t, ucp_put_nbx, (ucp_ep_h, const void *, size_t, uint64_t, ucp_rkey_h, const ucp_request_param_t *)) \
 	F(ucs_status_ptr_t, ucp_get_nbx, (ucp_ep_h, void *, size_t, uint64_t, ucp_rkey_h, const ucp_request_param_t *)) \

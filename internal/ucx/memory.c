@@ -39,9 +39,4 @@ ucs_status_t starling_unpack_key(worker_t *w, uintptr_t endpoint, const void *pa
 	return status;
 }
 
-void *starling_key_pointer(uintptr_t key, uint64_t address) {
-	void *local;
-	return starling_ucx.ucp_rkey_ptr((ucp_rkey_h)key, address, &local) == UCS_OK ? local : NULL;
-}
-
 void starling_destroy_key(uintptr_t key) { starling_ucx.ucp_rkey_destroy((ucp_rkey_h)key); }

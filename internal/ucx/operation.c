@@ -80,7 +80,6 @@ static ucs_status_ptr_t call_ucx(operation_t *op, ucp_request_param_t *param) {
 		return start_atomic(op, param);
 	case KIND_FLUSH:
 		return starling_ucx.ucp_ep_flush_nbx(endpoint, param);
-	case KIND_FLUSH_ALL:
 	case KIND_FLUSH_BEFORE_CLOSING:
 		return starling_ucx.ucp_worker_flush_nbx(op->worker->worker, param);
 	case KIND_DISCONNECT:

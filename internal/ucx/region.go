@@ -109,22 +109,6 @@ func parseKey(key []byte) (address uint64, length int, packed []byte, err error)
 	return 0, 0, nil, fmt.Errorf("a malformed memory key of %d bytes", len(key))
 }
 
-// Len returns the Region's length in bytes.
-func (m *Remote) Len() int { return m.length }
-
-// Bytes returns the Region itself, valid until Close, if UCX can map it into this process. That takes
-// XPMEM or the like; otherwise the result is nil.
-func (m *Remote) Bytes() []byte {
-	if m.key == 0 {
-		return nil
-	}
-	local := C.starling_key_pointer(m.key, C.uint64_t(m.address))
-	if local == nil {
-		return nil
-	}
-	return unsafe.Slice((*byte)(local), m.length)
-}
-
 // Close ends the access, whose operations must have been flushed. Only the first call counts.
 func (m *Remote) Close() {
 	if m.key != 0 {

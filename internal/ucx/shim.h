@@ -71,7 +71,6 @@ ucs_status_t starling_connect(worker_t *w, const void *address, uintptr_t *endpo
 unsigned starling_progress(uintptr_t w, unsigned tries);
 ucs_status_t starling_arm(uintptr_t w);
 uintptr_t starling_probe(uintptr_t w, ucp_tag_t tag, ucp_tag_t mask, bool claim);
-ucs_status_t starling_fence(uintptr_t w);
 void starling_close(worker_t *w);
 
 // operation.c
@@ -86,7 +85,6 @@ typedef enum {
 	KIND_UPDATE,
 	KIND_FETCH,
 	KIND_FLUSH,
-	KIND_FLUSH_ALL,
 	KIND_FLUSH_BEFORE_CLOSING,
 	KIND_DISCONNECT,
 } kind_t;
@@ -137,5 +135,4 @@ typedef struct {
 ucs_status_t starling_register(worker_t *w, uintptr_t address, size_t length, region_t *region);
 ucs_status_t starling_unregister(worker_t *w, region_t *region);
 ucs_status_t starling_unpack_key(worker_t *w, uintptr_t endpoint, const void *packed, uintptr_t *key);
-void *starling_key_pointer(uintptr_t key, uint64_t address);
 void starling_destroy_key(uintptr_t key);

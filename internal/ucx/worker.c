@@ -106,8 +106,6 @@ uintptr_t starling_probe(uintptr_t handle, ucp_tag_t tag, ucp_tag_t mask, bool c
 	return (uintptr_t)starling_ucx.ucp_tag_probe_nb(w->worker, tag, mask, claim, &w->probed);
 }
 
-ucs_status_t starling_fence(uintptr_t w) { return starling_ucx.ucp_worker_fence(((worker_t *)w)->worker); }
-
 // UCX frees the messages and requests that are left, and warns of each in the transcript.
 void starling_close(worker_t *w) {
 	starling_transcript = &w->transcript;

@@ -63,7 +63,7 @@ func TestSlowLauncherHoldsUpOnlyItsPeer(t *testing.T) {
 			last = a.env.Driver().NewRequest()
 			a.Send(last, datatype.Slice(make([]byte, 10)), 1, 7, pml.Sync)
 		})
-		a.await(a.FlushAll) // That needs the lock, and a poll.
+		a.flush(a) // That needs the lock, and UCX.
 		close(launcher.answer)
 
 		for length := 0; length <= 10; {
