@@ -5,37 +5,20 @@ import (
 	"github.com/starling-mpi/starling/job"
 	"github.com/starling-mpi/starling/mtl"
 	"github.com/starling-mpi/starling/pml"
-	"github.com/starling-mpi/starling/pml/internal/match"
 	"github.com/starling-mpi/starling/pml/internal/offload"
 )
 
-// A context implements pml.Context.
+// A context implements pml.Context and pml.Watcher.
 type context struct {
+	offload.Context
 	module *module
-	id     uint32
-
-	members offload.Members
-	peerIDs []uint32
-	stash   offload.Stash
-
 	posted int // This many receives may still match, and so keep the id in use.
 	freed  bool
 }
 
-func (c *context) ID() uint32 { return c.id }
-
-func (c *context) Bind(_ int, world []int, ids []uint32) {
-	c.members.World, c.peerIDs = world, ids
-}
-
 func (c *context) Send(r *job.Request, src datatype.Buffer, to, tag int, mode pml.Mode) {
-	m := c.module
-	if m.refuses(r, src) {
-		return
-	}
-	s := offload.Send{Request: r, Src: src, Peer: c.members.World[to], Context: c.peerIDs[to], Tag: tag, Mode: mode}
-	if m.gate.Admit(&s) {
-		m.Transmit(s)
+	if !c.module.refuses(r, src) {
+		c.Context.Send(r, src, to, tag, mode)
 	}
 }
 
@@ -50,7 +33,7 @@ func (c *context) seek(from, tag int) (op *operation, ignore mtl.Wildcards) {
 		ignore |= mtl.AnyDigest
 	}
 	op = c.module.newOperation()
-	op.Envelope = mtl.Envelope{Context: c.id, Source: from, Tag: tag}
+	op.Envelope = mtl.Envelope{Context: c.ID(), Source: from, Tag: tag}
 	return op, ignore
 }
 
@@ -59,8 +42,8 @@ func (c *context) Recv(r *job.Request, dst datatype.Buffer, from, tag int) {
 	if m.refuses(r, dst) {
 		return
 	}
-	source := c.members.Source(from)
-	if message, found := c.stash.Find(source, tag, true); found {
+	source := c.Source(from)
+	if message, found := c.Stash.Find(source, tag, true); found {
 		r.Handle = message.Handle
 		c.RecvClaimed(r, dst)
 		return
@@ -74,8 +57,8 @@ func (c *context) Recv(r *job.Request, dst datatype.Buffer, from, tag int) {
 }
 
 func (c *context) Probe(r *job.Request, from, tag int, claim bool) bool {
-	source := c.members.Source(from)
-	message, found := c.stash.Find(source, tag, claim)
+	source := c.Source(from)
+	message, found := c.Stash.Find(source, tag, claim)
 	if !found {
 		op, ignore := c.seek(source, tag)
 		found = c.module.mtl.Probe(&op.Request, ignore, claim)
@@ -86,14 +69,9 @@ func (c *context) Probe(r *job.Request, from, tag int, claim bool) bool {
 	}
 	if found {
 		r.Status, r.Handle = message.Status, message.Handle
-		r.Source = c.members.Rank(r.Source)
+		r.Source = c.Rank(r.Source)
 	}
 	return found
-}
-
-// Watch makes the context a pml.Watcher.
-func (c *context) Watch(r *job.Request, from, tag int) {
-	c.stash.Probes.Add(match.KeyOf(c.members.Source(from), tag), r)
 }
 
 // RecvClaimed gives the MTL no more of dst than the message needs. Refusing a buffer for its size
@@ -108,7 +86,7 @@ func (c *context) RecvClaimed(r *job.Request, dst datatype.Buffer) {
 
 func (c *context) Cancel(r *job.Request) bool {
 	m := c.module
-	if c.stash.Probes.Cancel(r) {
+	if c.Stash.Probes.Cancel(r) {
 		return true
 	}
 	op := m.operations.Find(r.Handle)
@@ -121,13 +99,13 @@ func (c *context) Cancel(r *job.Request) bool {
 
 func (c *context) Free() {
 	c.freed = true
-	c.stash.Close(c.module.drop)
-	c.module.notice(c.id)
+	c.Stash.Close(c.module.drop)
+	c.module.notice(c.ID())
 	c.releaseIfUnused()
 }
 
 func (c *context) releaseIfUnused() {
 	if c.freed && c.posted == 0 {
-		delete(c.module.contexts, c.id)
+		delete(c.module.contexts, c.ID())
 	}
 }

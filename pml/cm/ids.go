@@ -21,6 +21,6 @@ func (m *module) NewContext() (pml.Context, error) {
 	for m.contexts[id] != nil || id == signalContext {
 		id++
 	}
-	m.nextID, m.contexts[id] = id+1, &context{module: m, id: id}
+	m.nextID, m.contexts[id] = id+1, &context{Context: m.gate.NewContext(id), module: m}
 	return m.contexts[id], nil
 }

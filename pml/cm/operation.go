@@ -77,7 +77,7 @@ func (m *module) Done(done *mtl.Request, err error) {
 }
 
 func (m *module) finishReceive(op *operation) {
-	op.user.Status = job.Status{Source: op.context.members.Rank(op.Source), Tag: op.Tag, Bytes: len(op.Data)}
+	op.user.Status = job.Status{Source: op.context.Rank(op.Source), Tag: op.Tag, Bytes: len(op.Data)}
 	if len(op.Data) < op.Length {
 		m.finish(op, pml.Truncated(op.Length, len(op.Data)))
 	} else {

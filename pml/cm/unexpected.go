@@ -8,7 +8,7 @@ import (
 
 // Unexpected implements mtl.Sink.
 func (m *module) Unexpected(id uint32) {
-	if c := m.contexts[id]; id != signalContext && (c == nil || c.freed || !c.stash.Probes.Empty()) {
+	if c := m.contexts[id]; id != signalContext && (c == nil || c.freed || !c.Stash.Probes.Empty()) {
 		m.notice(id)
 	}
 }
@@ -52,7 +52,7 @@ func (m *module) claimNoticed() (count int) {
 func (m *module) claimOne(id uint32) bool {
 	c := m.contexts[id]
 	stale := c == nil || c.freed
-	if !stale && c.stash.Probes.Empty() {
+	if !stale && c.Stash.Probes.Empty() {
 		return false
 	}
 	op := m.newOperation()
@@ -64,7 +64,7 @@ func (m *module) claimOne(id uint32) bool {
 	if stale {
 		m.drop(op.claim())
 	} else {
-		c.stash.Add(op.claim())
+		c.Stash.Add(op.claim())
 	}
 	return true
 }

@@ -10,17 +10,13 @@ import (
 	"github.com/starling-mpi/starling/internal/ucx"
 	"github.com/starling-mpi/starling/job"
 	"github.com/starling-mpi/starling/pml"
-	"github.com/starling-mpi/starling/pml/internal/match"
 	"github.com/starling-mpi/starling/pml/internal/offload"
 )
 
+// A context implements pml.Context.
 type context struct {
-	module *module
-	id     uint32
-
-	members offload.Members
-	peerIDs []uint32
-	stash   offload.Stash
+	offload.Context
+	module  *module
 	watched bool // The context is in module.watched.
 
 	// The id stays taken while a receive may still match, or a claimed message be received.
@@ -28,38 +24,27 @@ type context struct {
 	freed    bool
 }
 
-func (c *context) ID() uint32 { return c.id }
-
-func (c *context) Bind(_ int, world []int, ids []uint32) { c.members.World, c.peerIDs = world, ids }
-
-func (c *context) Send(r *job.Request, src datatype.Buffer, to, tag int, mode pml.Mode) {
-	s := offload.Send{Request: r, Src: src, Peer: c.members.World[to], Context: c.peerIDs[to], Tag: tag, Mode: mode}
-	if c.module.gate.Admit(&s) {
-		c.module.Transmit(s)
-	}
-}
-
 func (c *context) Recv(r *job.Request, dst datatype.Buffer, from, tag int) {
-	source := c.members.Source(from)
+	source := c.Source(from)
 	c.receives++
-	if message, found := c.stash.Find(source, tag, true); found {
+	if message, found := c.Stash.Find(source, tag, true); found {
 		c.module.worker.RecvClaimed(r, dst, ucx.Message(message.Handle), c)
 		return
 	}
-	word, mask := pattern(c.id, source, tag)
+	word, mask := pattern(c.ID(), source, tag)
 	c.module.worker.Recv(r, dst, word, mask, c)
 }
 
 func (c *context) Probe(r *job.Request, from, tag int, claim bool) bool {
-	source := c.members.Source(from)
-	message, found := c.stash.Find(source, tag, claim)
+	source := c.Source(from)
+	message, found := c.Stash.Find(source, tag, claim)
 	if !found {
 		var handle ucx.Message
 		var envelope ucx.Envelope
 		if claim {
-			handle, envelope, found = c.module.worker.Claim(pattern(c.id, source, tag))
+			handle, envelope, found = c.module.worker.Claim(pattern(c.ID(), source, tag))
 		} else {
-			envelope, found = c.module.worker.Probe(pattern(c.id, source, tag))
+			envelope, found = c.module.worker.Probe(pattern(c.ID(), source, tag))
 		}
 		message = claimOf(handle, envelope)
 	}
@@ -67,7 +52,7 @@ func (c *context) Probe(r *job.Request, from, tag int, claim bool) bool {
 		return false
 	}
 	r.Status, r.Handle = message.Status, message.Handle
-	r.Source = c.members.Rank(r.Source)
+	r.Source = c.Rank(r.Source)
 	if claim {
 		c.receives++
 	}
@@ -76,7 +61,7 @@ func (c *context) Probe(r *job.Request, from, tag int, claim bool) bool {
 
 // Watch makes the context a pml.Watcher.
 func (c *context) Watch(r *job.Request, from, tag int) {
-	c.stash.Probes.Add(match.KeyOf(c.members.Source(from), tag), r)
+	c.Context.Watch(r, from, tag)
 	if !c.watched {
 		c.watched = true
 		c.module.watched = append(c.module.watched, c)
@@ -88,10 +73,10 @@ func (c *context) RecvClaimed(r *job.Request, dst datatype.Buffer) {
 }
 
 func (c *context) Cancel(r *job.Request) bool {
-	for !c.stash.Probes.Empty() && c.module.stashArrivals() > 0 {
+	for !c.Stash.Probes.Empty() && c.module.stashArrivals() > 0 {
 		continue // A probe whose message has arrived must not be canceled.
 	}
-	return !r.Completed() && (c.stash.Probes.Cancel(r) || c.module.worker.Cancel(r))
+	return !r.Completed() && (c.Stash.Probes.Cancel(r) || c.module.worker.Cancel(r))
 }
 
 // Received implements ucx.Receiver.
@@ -100,7 +85,7 @@ func (c *context) Received(r *job.Request, message ucx.Envelope, room int, err e
 	switch {
 	case err == nil:
 		c.module.gate.Release(source, message.Length)
-		r.Status = job.Status{Source: c.members.Rank(source), Tag: tag, Bytes: message.Length}
+		r.Status = job.Status{Source: c.Rank(source), Tag: tag, Bytes: message.Length}
 		if message.Length > room {
 			r.Bytes, err = room, pml.Truncated(message.Length, room)
 		}
@@ -117,14 +102,14 @@ func (c *context) Received(r *job.Request, message ucx.Envelope, room int, err e
 
 func (c *context) Free() {
 	c.freed = true
-	delete(c.module.contexts, c.id)
+	delete(c.module.contexts, c.ID())
 	c.module.ids.noteClosed()
-	c.stash.Close(c.module.drop)
+	c.Stash.Close(c.module.drop)
 	c.releaseIfDone()
 }
 
 func (c *context) releaseIfDone() {
 	if c.freed && c.receives == 0 {
-		c.module.ids.release(c.id)
+		c.module.ids.release(c.ID())
 	}
 }

@@ -59,7 +59,7 @@ func (m *module) NewContext() (pml.Context, error) {
 	if err != nil {
 		return nil, err
 	}
-	m.contexts[id] = &context{module: m, id: id}
+	m.contexts[id] = &context{Context: m.gate.NewContext(id), module: m}
 	return m.contexts[id], nil
 }
 

@@ -34,7 +34,7 @@ func (m *module) claimOldest() bool {
 	}
 	id := uint32(envelope.Tag & contextMask)
 	if c := m.contexts[id]; c != nil {
-		c.stash.Add(claimOf(handle, envelope))
+		c.Stash.Add(claimOf(handle, envelope))
 	} else if id == signalContext {
 		m.worker.RecvClaimed(nil, datatype.Ptr(&m.signals.incoming), handle, &m.signals)
 	} else {
@@ -45,7 +45,7 @@ func (m *module) claimOldest() bool {
 
 func (m *module) probesWait() bool {
 	for last, c := range slices.Backward(m.watched) {
-		if !c.stash.Probes.Empty() {
+		if !c.Stash.Probes.Empty() {
 			return true
 		}
 		c.watched, m.watched[last], m.watched = false, nil, m.watched[:last]

@@ -19,7 +19,7 @@ type Send struct {
 	Request *job.Request
 	Src     datatype.Buffer
 	Peer    int    // It is a process.
-	Source  int    // It is this rank's number at the peer, which Admit fills in.
+	Source  int    // It is this rank's number at the peer.
 	Context uint32 // It is the receiver's id for the context.
 	Tag     int
 	Mode    pml.Mode
@@ -89,19 +89,17 @@ func (g *Gate) addPeer(rank int) {
 	g.peers.Set(rank, p)
 }
 
-// Admit reports whether the caller is to transmit s now, and may make it synchronous. Otherwise the
-// Gate keeps it.
-func (g *Gate) Admit(s *Send) bool {
-	p := g.peer(s.Peer)
-	s.Source = p.source
-	if len(p.held) == 0 && p.pay(s) {
-		return true
-	}
-	if p.held = append(p.held, *s); len(p.held) == 1 {
-		p.account.Ask(g.fabric.Cost(s.Src.Size()))
+// Send implements pml.Context. It transmits the message once that has credit, and may make it synchronous.
+func (c *Context) Send(r *job.Request, src datatype.Buffer, to, tag int, mode pml.Mode) {
+	g := c.gate
+	p := g.peer(c.processes[to])
+	s := Send{Request: r, Src: src, Peer: p.rank, Source: p.source, Context: c.peerIDs[to], Tag: tag, Mode: mode}
+	if len(p.held) == 0 && p.pay(&s) {
+		g.fabric.Transmit(s)
+	} else if p.held = append(p.held, s); len(p.held) == 1 {
+		p.account.Ask(g.fabric.Cost(src.Size()))
 		g.sendSignals()
 	}
-	return false
 }
 
 // pay reports whether s may leave.

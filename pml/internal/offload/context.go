@@ -12,39 +12,59 @@ import (
 	"github.com/starling-mpi/starling/pml/internal/match"
 )
 
-// Members translates between a context's ranks and processes. A message names its source as a
-// process, so that its credit can be released even when its context is gone.
-type Members struct {
-	World   []int
-	byWorld []int32 // It lists the ranks sorted by World, and is made when first needed.
+// A Context is the part of a pml.Context that does not depend on the fabric. A layer embeds it.
+//
+// A message names its source as a process, so that its credit can be released even when its context is gone.
+type Context struct {
+	Stash Stash
+
+	gate      *Gate
+	id        uint32
+	processes []int // It has each member's process, and peerIDs its id for the context.
+	peerIDs   []uint32
+	byProcess []int32 // It lists the members sorted by process, and is made when first needed.
+}
+
+// NewContext returns a Context whose sends pass this Gate.
+func (g *Gate) NewContext(id uint32) Context { return Context{gate: g, id: id} }
+
+// ID implements pml.Context.
+func (c *Context) ID() uint32 { return c.id }
+
+// Bind implements pml.Context.
+func (c *Context) Bind(_ int, processes []int, ids []uint32) { c.processes, c.peerIDs = processes, ids }
+
+// Watch implements pml.Watcher.
+func (c *Context) Watch(r *job.Request, from, tag int) {
+	c.Stash.Probes.Add(match.KeyOf(c.Source(from), tag), r)
 }
 
 // Source returns what a receive from this rank matches.
-func (m *Members) Source(from int) int {
+func (c *Context) Source(from int) int {
 	if from == pml.AnySource {
 		return from
 	}
-	return m.World[from]
+	return c.processes[from]
 }
 
 // Rank returns the member that is this process.
-func (m *Members) Rank(source int) int {
-	if source < len(m.World) && m.World[source] == source {
+func (c *Context) Rank(source int) int {
+	if source < len(c.processes) && c.processes[source] == source {
 		return source
 	}
-	return m.search(source)
+	return c.search(source)
 }
 
-func (m *Members) search(source int) int {
-	if m.byWorld == nil {
-		m.byWorld = make([]int32, len(m.World))
-		for i := range m.byWorld {
-			m.byWorld[i] = int32(i)
+func (c *Context) search(source int) int {
+	if c.byProcess == nil {
+		c.byProcess = make([]int32, len(c.processes))
+		for i := range c.byProcess {
+			c.byProcess[i] = int32(i)
 		}
-		slices.SortFunc(m.byWorld, func(a, b int32) int { return cmp.Compare(m.World[a], m.World[b]) })
+		slices.SortFunc(c.byProcess, func(a, b int32) int { return cmp.Compare(c.processes[a], c.processes[b]) })
 	}
-	i, _ := slices.BinarySearchFunc(m.byWorld, source, func(rank int32, source int) int { return cmp.Compare(m.World[rank], source) })
-	return int(m.byWorld[min(i, len(m.World)-1)])
+	i, _ := slices.BinarySearchFunc(c.byProcess, source, func(rank int32, source int) int { return cmp.Compare(c.processes[rank], source) })
+	return int(c.byProcess[min(i, len(c.processes)-1)])
 }
 
 // A Claim is a message that the fabric has taken out of matching.
