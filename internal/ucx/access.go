@@ -123,13 +123,10 @@ func (m *Remote) access(r *job.Request, kind C.kind_t, offset, length int) (*ope
 	return op, nil
 }
 
-// Flush completes r when the one-sided operations so far to a peer have finished at both ends.
-func (w *Worker) Flush(r *job.Request, peer int) {
-	if w.endpoints.Get(peer) == 0 {
-		r.Complete(nil)
-		return
+// Flush completes r when the one-sided operations so far to the Region's rank have finished at both ends.
+func (m *Remote) Flush(r *job.Request) error {
+	if op := m.worker.operationTo(r, C.KIND_FLUSH, m.peer); op != nil {
+		m.worker.start(op)
 	}
-	if op := w.operationTo(r, C.KIND_FLUSH, peer); op != nil {
-		w.start(op)
-	}
+	return nil
 }

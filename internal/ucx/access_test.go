@@ -38,13 +38,13 @@ func TestPutAndGet(t *testing.T) {
 				copy(model[offset:], data)
 				require.NoError(t, a.try(func(r *job.Request) error { return remote.Put(r, data, offset) }))
 				clear(data)
-				a.flush(target)
+				require.NoError(t, a.try(remote.Flush))
 				require.True(t, bytes.Equal(model, memory), "after a put of %d bytes", size)
 
 				require.NoError(t, a.try(func(r *job.Request) error { return remote.Get(r, data, offset-1) }))
 				require.True(t, bytes.Equal(model[offset-1:][:size], data), "a get of %d bytes", size)
 				a.locked(func() { require.NoError(t, remote.Get(nil, data, offset)) })
-				a.flush(target)
+				require.NoError(t, a.try(remote.Flush))
 				require.True(t, bytes.Equal(model[offset:][:size], data), "a flushed get of %d bytes", size)
 			}
 			a.locked(remote.Close)
@@ -79,7 +79,7 @@ func TestAtomics(t *testing.T) {
 				if fetches {
 					require.Equal(t, image()[offset:][:width], previous)
 				}
-				a.flush(b)
+				require.NoError(t, a.try(remote.Flush))
 				word = next
 				require.Equal(t, image(), memory)
 			}

@@ -107,10 +107,6 @@ func (r *testRank) await(start func(*job.Request)) {
 	}))
 }
 
-func (r *testRank) flush(target *testRank) {
-	r.await(func(request *job.Request) { r.Flush(request, target.env.Rank()) })
-}
-
 // try starts an operation and waits for it.
 func (r *testRank) try(start func(*job.Request) error) (err error) {
 	r.locked(func() {

@@ -63,7 +63,8 @@ func TestSlowLauncherHoldsUpOnlyItsPeer(t *testing.T) {
 			last = a.env.Driver().NewRequest()
 			a.Send(last, datatype.Slice(make([]byte, 10)), 1, 7, pml.Sync)
 		})
-		a.flush(a) // That needs the lock, and UCX.
+		a.await(func(r *job.Request) { a.Send(r, datatype.Buffer{}, 0, 0, 0) }) // That needs the lock, and UCX.
+		a.dropNext(0)
 		close(launcher.answer)
 
 		for length := 0; length <= 10; {

@@ -17,16 +17,6 @@ func init() {
 	osc.Register(osc.Component{
 		Name: "pt2pt", Aliases: []string{"yoda"}, Priority: 20,
 		Help: "windows through shared memory within a node, and through messages elsewhere",
-		Open: func(env job.Env, _ *mca.Params, _ string) (osc.Module, error) { return module{am.New(env)}, nil },
+		Open: func(env job.Env, _ *mca.Params, _ string) (osc.Module, error) { return am.New(env), nil },
 	})
-}
-
-type module struct{ *am.Module }
-
-func (m module) NewWindow(g osc.Group, spec osc.Spec) (osc.Window, error) {
-	w, err := m.Module.NewWindow(g, spec)
-	if err != nil {
-		return nil, err
-	}
-	return w, nil
 }

@@ -48,12 +48,12 @@ func (m *module) NewWindow(g osc.Group, spec osc.Spec) (osc.Window, error) {
 		return base, nil // Every rank maps all of it, and nothing is faster than that.
 	}
 
-	w := &window{Window: base, module: m, world: world, targets: map[int]*target{}}
+	w := &window{Window: base.(*am.Window), module: m, world: world, targets: map[int]*target{}}
 	own, _ := base.Memory(g.Rank())
 	key, err := w.register(own)
 	if w.keys, err = g.Exchange(key, err); err != nil {
 		_ = w.closeAccess() // This can only repeat err.
-		base.Discard()
+		w.Discard()
 		return nil, err
 	}
 	return w, nil

@@ -4,6 +4,7 @@ package ucx
 
 import (
 	"errors"
+	"slices"
 
 	"github.com/starling-mpi/starling/datatype"
 	"github.com/starling-mpi/starling/internal/ucx"
@@ -99,10 +100,7 @@ func (w *window) flush(t *target) error {
 	if t.flushed == started {
 		return nil
 	}
-	err := w.wait(t, func(r *job.Request) error {
-		w.worker.Flush(r, t.peer)
-		return nil
-	})
+	err := w.wait(t, t.Flush)
 	if err == nil {
 		t.flushed = max(t.flushed, started)
 	}
@@ -167,11 +165,12 @@ func (w *window) FlushAll() error {
 		request *job.Request
 	}
 	flushes := make([]flush, 0, 32)
-	for _, t := range w.pruneDirty() {
-		r, err := w.begin(t, func(r *job.Request) error {
-			w.worker.Flush(r, t.peer)
-			return nil
-		})
+	w.dirty = slices.DeleteFunc(w.dirty, func(t *target) bool {
+		t.listed = t.flushed < t.started
+		return !t.listed
+	})
+	for _, t := range w.dirty {
+		r, err := w.begin(t, t.Flush)
 		if err != nil {
 			return err
 		}
@@ -184,17 +183,6 @@ func (w *window) FlushAll() error {
 		f.target.flushed = max(f.target.flushed, f.started)
 	}
 	return nil
-}
-
-func (w *window) pruneDirty() []*target {
-	dirty := w.dirty[:0]
-	for _, t := range w.dirty {
-		if t.listed = t.flushed < t.started; t.listed {
-			dirty = append(dirty, t)
-		}
-	}
-	w.dirty = dirty
-	return dirty
 }
 
 func (w *window) Free() error { return errors.Join(w.closeAccess(), w.Window.Free()) }

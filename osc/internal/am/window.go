@@ -26,8 +26,8 @@ type Window struct {
 	memberLost bool
 }
 
-// NewWindow is that of osc.Module.
-func (m *Module) NewWindow(g osc.Group, spec osc.Spec) (*Window, error) {
+// NewWindow implements osc.Module. Its result is a *Window.
+func (m *Module) NewWindow(g osc.Group, spec osc.Spec) (osc.Window, error) {
 	w := &Window{module: m, members: g.WorldRanks(), parts: make([]*part, len(spec.Sizes))}
 	if w.beyondWorld = slices.Max(w.members) >= m.env.Size(); w.beyondWorld {
 		w.module, w.members = New(m.env), upTo(len(w.members))
