@@ -15,6 +15,31 @@ import (
 	"github.com/starling-mpi/starling/pml"
 )
 
+func (r *testRank) send(size, peer int, mode pml.Mode) (request *job.Request) {
+	r.locked(func() {
+		request = r.env.Engine().NewRequest()
+		r.Send(request, datatype.Slice(make([]byte, size)), peer, 0, mode)
+	})
+	return request
+}
+
+func (r *testRank) wait(request *job.Request) (err error) {
+	r.locked(func() { _, err = r.env.Engine().Wait(request) })
+	return err
+}
+
+// takeNext waits for a message, starts to receive it and returns its length.
+func (r *testRank) takeNext(dst []byte) (length int) {
+	r.env.Engine().Lock()
+	defer r.env.Engine().Unlock()
+	for ; ; r.env.Driver().Try() {
+		if m, envelope, found := r.Claim(0, 0); found {
+			r.RecvClaimed(nil, datatype.Slice(dst), m, nil)
+			return envelope.Length
+		}
+	}
+}
+
 func TestComponentsShareOneWorker(t *testing.T) {
 	onEachTransport(t, func(t *testing.T, a, _ *testRank) {
 		again, err := Open(a.env, a.params, true)
@@ -33,7 +58,7 @@ func TestComponentsShareOneWorker(t *testing.T) {
 func TestEndpointsAreMadeOnFirstUse(t *testing.T) {
 	testenv.UseUCX(t, "sm")
 	ranks := startJob(t, 3)
-	ranks[0].await(func(r *job.Request) { ranks[0].Send(r, datatype.Buffer{}, 2, 0, 0) })
+	require.NoError(t, ranks[0].wait(ranks[0].send(0, 2, 0)))
 	finalize(ranks)
 	require.Contains(t, ranks[0].log.String(), "connected to rank 2")
 	require.NotContains(t, ranks[0].log.String(), "connected to rank 1")
@@ -54,33 +79,21 @@ func (s slowLauncher) Get(rank int, key string) ([]byte, error) {
 func TestSlowLauncherHoldsUpOnlyItsPeer(t *testing.T) {
 	onEachTransport(t, func(t *testing.T, a, b *testRank) {
 		launcher := slowLauncher{a.env, make(chan struct{})}
-		var last *job.Request
 		a.locked(func() {
 			a.Worker.env = launcher
 			for length := range 10 {
-				a.Send(nil, datatype.Slice(make([]byte, length)), 1, 7, pml.More)
+				a.Send(nil, datatype.Slice(make([]byte, length)), 1, 0, pml.More)
 			}
-			last = a.env.Driver().NewRequest()
-			a.Send(last, datatype.Slice(make([]byte, 10)), 1, 7, pml.Sync)
 		})
-		a.await(func(r *job.Request) { a.Send(r, datatype.Buffer{}, 0, 0, 0) }) // That needs the lock, and UCX.
-		a.dropNext(0)
+		last := a.send(10, 1, pml.Sync)
+		require.NoError(t, a.wait(a.send(0, 0, 0))) // That needs the lock, and UCX.
+		a.takeNext(nil)
 		close(launcher.answer)
 
-		for length := 0; length <= 10; {
-			b.locked(func() {
-				b.env.Driver().Try()
-				if m, envelope, found := b.Claim(7, 0xff); found {
-					require.Equal(t, length, envelope.Length, "the order has changed")
-					b.RecvClaimed(nil, datatype.Slice(make([]byte, length)), m, nil)
-					length++
-				}
-			})
+		for length := range 11 {
+			require.Equal(t, length, b.takeNext(make([]byte, 10)), "the order has changed")
 		}
-		a.locked(func() {
-			_, err := a.env.Driver().Wait(last)
-			require.NoError(t, err)
-		})
+		require.NoError(t, a.wait(last))
 	})
 }
 
@@ -98,24 +111,9 @@ func TestAdapterCacheIsOffWhereUCXHasOne(t *testing.T) {
 func TestReceivingIntoNothingReleasesTheSender(t *testing.T) {
 	onEachTransport(t, func(t *testing.T, a, b *testRank) {
 		for _, size := range []int{0, 20_000, 1 << 20} {
-			var sent *job.Request
-			a.locked(func() {
-				sent = a.env.Driver().NewRequest()
-				a.Send(sent, datatype.Slice(make([]byte, size)), 1, 7, pml.Sync)
-			})
-			for dropped := false; !dropped; {
-				b.locked(func() {
-					b.env.Driver().Try()
-					var m Message
-					if m, _, dropped = b.Claim(7, 0xff); dropped {
-						b.RecvClaimed(nil, datatype.Buffer{}, m, nil)
-					}
-				})
-			}
-			a.locked(func() {
-				_, err := a.env.Driver().Wait(sent)
-				require.NoError(t, err)
-			})
+			sent := a.send(size, 1, pml.Sync)
+			b.takeNext(nil)
+			require.NoError(t, a.wait(sent))
 		}
 	})
 }
@@ -123,10 +121,7 @@ func TestReceivingIntoNothingReleasesTheSender(t *testing.T) {
 func TestSendAfterDrainFails(t *testing.T) {
 	onEachTransport(t, func(t *testing.T, a, _ *testRank) {
 		a.await(a.Drain)
-		require.ErrorIs(t, a.try(func(r *job.Request) error {
-			a.Send(r, datatype.Buffer{}, 1, 0, 0)
-			return nil
-		}), job.ErrClosed)
+		require.ErrorIs(t, a.wait(a.send(0, 1, 0)), job.ErrClosed)
 	})
 }
 

@@ -8,58 +8,33 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/starling-mpi/starling/datatype"
-	"github.com/starling-mpi/starling/internal/launcher"
 	"github.com/starling-mpi/starling/internal/testkit/testenv"
 	"github.com/starling-mpi/starling/internal/testkit/testfabric"
+	"github.com/starling-mpi/starling/internal/testkit/testjob"
 	"github.com/starling-mpi/starling/mpi"
 )
 
 const forced = "OMPI_MCA_pml=ucx"
 
-type outcome struct {
-	status         int
-	stdout, stderr string
-}
-
-// runJob runs a program with one rank for each list of environment variables.
-func runJob(t *testing.T, program string, environments ...[]string) outcome {
-	return runWrapped(t, nil, program, environments...)
-}
-
-// runWrapped is runJob with a command that starts each rank.
-func runWrapped(t *testing.T, wrapper []string, program string, environments ...[]string) outcome {
-	binary, err := os.Executable()
-	require.NoError(t, err)
-	var stdout, stderr strings.Builder
-	job := &launcher.Job{Hosts: []launcher.Host{{Name: "localhost"}}, Stdout: &stdout, Stderr: &stderr, Timeout: time.Minute}
-	job.Environ = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "OMPI_MCA_") })
-	for i, environment := range environments {
-		environment = slices.Concat(environment, []string{programVariable + "=" + program, "GORACE=atexit_sleep_ms=0"})
-		job.Apps = append(job.Apps, launcher.App{Argv: append(slices.Clip(wrapper), binary), Env: environment})
-		job.Ranks = append(job.Ranks, launcher.Rank{App: i})
-	}
-	status := launcher.Run(t.Context(), job)
-	return outcome{status, stdout.String(), stderr.String()}
-}
-
-func ranks(count int, environment ...string) [][]string {
-	return slices.Repeat([][]string{environment}, count)
+// runJob starts some ranks through env, to which it gives variables and then perhaps a wrapper.
+func runJob(t *testing.T, program string, ranks int, env ...string) testjob.Result {
+	t.Helper()
+	return testjob.Mpirun(t, slices.Concat([]string{"--oversubscribe", "-np", strconv.Itoa(ranks), "env"}, env, []string{testjob.Program(t, program)})...)
 }
 
 // quiet returns the output of a job that must have succeeded without a warning.
-func (o outcome) quiet(t *testing.T) string {
+func quiet(t *testing.T, r testjob.Result) string {
 	t.Helper()
-	require.Empty(t, o.stderr)
-	require.Zero(t, o.status)
-	return o.stdout
+	require.Empty(t, r.OK().Stderr)
+	return r.Stdout
 }
 
 func onEachTransport(t *testing.T, body func(*testing.T)) {
@@ -73,15 +48,15 @@ func onEachTransport(t *testing.T, body func(*testing.T)) {
 
 func TestJobRuns(t *testing.T) {
 	onEachTransport(t, func(t *testing.T) {
-		require.Contains(t, runJob(t, "ring", ranks(4, forced)...).quiet(t), "/libucp.so")
+		require.Contains(t, quiet(t, runJob(t, "ring", 4, forced)), "/libucp.so")
 	})
 }
 
 func TestSelection(t *testing.T) {
 	testenv.UseUCX(t, "sm,tcp,self")
 	if adapters, _ := os.ReadDir("/sys/class/infiniband"); len(adapters) == 0 {
-		assert.Empty(t, runJob(t, "ring", ranks(1)...).quiet(t), "an ordinary job loads UCX")
-		assert.Empty(t, runJob(t, "ring", ranks(1, "OMPI_MCA_pml=ucx,ob1")...).quiet(t), "a preference loads UCX")
+		assert.Empty(t, quiet(t, runJob(t, "ring", 1)), "an ordinary job loads UCX")
+		assert.Empty(t, quiet(t, runJob(t, "ring", 1, "OMPI_MCA_pml=ucx,ob1")), "a preference loads UCX")
 	}
 	anywhere := []string{"OMPI_MCA_pml_base_verbose=10", "OMPI_MCA_pml_ucx_verbose=1", "OMPI_MCA_pml_ucx_tls=any", "OMPI_MCA_pml_ucx_devices=any"}
 	for setting, logged := range map[string][]string{
@@ -90,11 +65,7 @@ func TestSelection(t *testing.T) {
 		"OMPI_MCA_pml_ucx_tls=rc_mlx5": {"using ob1", "matches pml_ucx_tls = rc_mlx5"},
 		"UCX_TLS=bogus":                {"using ob1", "UCX_TLS=bogus"},
 	} {
-		o := runJob(t, "ring", append(anywhere, setting))
-		require.Zero(t, o.status, o.stderr)
-		for _, text := range logged {
-			assert.Contains(t, o.stderr, text, setting)
-		}
+		runJob(t, "ring", 1, append(anywhere, setting)...).Exits(0, logged...)
 	}
 }
 
@@ -115,7 +86,7 @@ func copyOfSystem(t *testing.T) (prefix string) {
 }
 
 func requireAllFrom(t *testing.T, prefix string) {
-	libraries := runJob(t, "ring", ranks(2, forced, "OMPI_MCA_pml_ucx_prefix="+prefix)...).quiet(t)
+	libraries := quiet(t, runJob(t, "ring", 2, forced, "OMPI_MCA_pml_ucx_prefix="+prefix))
 	for _, name := range []string{"libucp.so", "libuct.so", "libucs.so", "libucm.so", "libuct_cma.so"} {
 		require.Contains(t, libraries, name)
 	}
@@ -139,9 +110,9 @@ func TestOtherVersion(t *testing.T) {
 
 func TestMixedVersionsAreRefused(t *testing.T) {
 	testenv.UseUCX(t, "sm,self")
-	o := runJob(t, "ring", []string{forced}, []string{forced, "OMPI_MCA_pml_ucx_prefix=" + testenv.OtherUCX(t)})
-	require.Equal(t, 1, o.status)
-	require.Regexp(t, `^[^\n]*has UCX 1\.\d+\.\d+, and this rank has 1\.\d+\.\d+ [^\n]*same version[^\n]*\n$`, o.stderr)
+	other, ring := "OMPI_MCA_pml_ucx_prefix="+testenv.OtherUCX(t), testjob.Program(t, "ring")
+	o := testjob.Mpirun(t, "--oversubscribe", "-np", "1", "env", forced, ring, ":", "-np", "1", "env", forced, other, ring).Exits(1)
+	require.Regexp(t, `^[^\n]*has UCX 1\.\d+\.\d+, and this rank has 1\.\d+\.\d+ [^\n]*same version[^\n]*\n$`, o.Stderr)
 }
 
 func TestForcedWhereItCannotRun(t *testing.T) {
@@ -162,19 +133,16 @@ func TestForcedWhereItCannotRun(t *testing.T) {
 		{"bad setting", "UCX_RNDV_THRESH=soon", "RNDV_THRESH"},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
-			o := runJob(t, "ring", ranks(3, forced, tc.setting)...)
-			require.Equal(t, 1, o.status)
-			require.Empty(t, o.stdout)
-			require.Equal(t, 1, strings.Count(o.stderr, tc.cause), o.stderr)
-			require.NotContains(t, o.stderr, "UCX  ", "UCX has printed a message of its own")
+			o := runJob(t, "ring", 3, forced, tc.setting).Exits(1)
+			require.Empty(t, o.Stdout)
+			require.Equal(t, 1, strings.Count(o.Stderr, tc.cause), o.Stderr)
+			require.NotContains(t, o.Stderr, "UCX  ", "UCX has printed a message of its own")
 		})
 	}
 }
 
 func TestStaticProgramsSayWhy(t *testing.T) {
-	if !testenv.Long() {
-		t.Skip("builds the library twice more; set STARLING_TEST_LONG=1")
-	}
+	testenv.NeedLong(t, "it builds the library twice more")
 	testenv.UseUCX(t, "sm,self")
 	for cause, build := range map[string][]string{
 		"built without cgo": {"CGO_ENABLED=0", "go", "build"},
@@ -194,35 +162,31 @@ func TestStaticProgramsSayWhy(t *testing.T) {
 
 func TestWarningIsShownOnce(t *testing.T) {
 	testenv.UseUCX(t, "bogus,sm")
-	o := runJob(t, "ring", ranks(3, forced)...)
-	require.Zero(t, o.status)
-	require.Equal(t, 1, strings.Count(o.stderr, "'bogus'"), o.stderr)
+	o := runJob(t, "ring", 3, forced).OK()
+	require.Equal(t, 1, strings.Count(o.Stderr, "'bogus'"), o.Stderr)
 }
 
 func TestSignalsStayWithGo(t *testing.T) {
 	testenv.UseUCX(t, "sm")
-	output := runJob(t, "signals", ranks(1, forced)...).quiet(t)
+	output := quiet(t, runJob(t, "signals", 1, forced))
 	require.Contains(t, output, "notified: hangup")
 	require.Contains(t, output, "recovered: runtime error: invalid memory address")
 }
 
 func TestIdleRankSleeps(t *testing.T) {
-	onEachTransport(t, func(t *testing.T) { runJob(t, "idle", ranks(2, forced)...).quiet(t) })
+	onEachTransport(t, func(t *testing.T) { quiet(t, runJob(t, "idle", 2, forced)) })
 }
 
 func TestMessagesForFreedCommunicatorAreDropped(t *testing.T) {
 	onEachTransport(t, func(t *testing.T) {
-		o := runJob(t, "stale", ranks(2, forced, "OMPI_MCA_pml_ucx_verbose=2")...)
-		require.Zero(t, o.status, o.stderr)
-		require.NotContains(t, o.stderr, "closing:", "UCX found something left over")
+		o := runJob(t, "stale", 2, forced, "OMPI_MCA_pml_ucx_verbose=2").OK()
+		require.NotContains(t, o.Stderr, "closing:", "UCX found something left over")
 	})
 }
 
 func TestDeadRankEndsTheJob(t *testing.T) {
 	onEachTransport(t, func(t *testing.T) {
-		o := runJob(t, "die", ranks(3, forced)...)
-		require.Equal(t, 128+9, o.status, o.stderr)
-		require.Contains(t, o.stderr, "rank 1")
+		runJob(t, "die", 3, forced).Exits(128+9, "rank 1")
 	})
 }
 

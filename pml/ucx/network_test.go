@@ -45,13 +45,10 @@ func TestNoTCPPortUnlessNamed(t *testing.T) {
 			"UNSET=1": false, "UCX_TLS=all": false, "UCX_TLS=^sysv": false, "UCX_TLS=^tcp": false,
 			"UCX_TLS=sm,tcp": true, "UCX_CONFIG_DIR=" + configured: true,
 		} {
-			o := runJob(t, "ports", ranks(2, forced, prefix, setting)...)
-			require.Zero(t, o.status, o.stderr)
-			assert.Equal(t, listens, strings.Contains(o.stdout, "listening"), setting)
+			o := runJob(t, "ports", 2, forced, prefix, setting).OK()
+			assert.Equal(t, listens, strings.Contains(o.Stdout, "listening"), setting)
 		}
-		o := runJob(t, "ports", ranks(2, forced, prefix, "UCX_TLS=^sm")...)
-		require.Equal(t, 1, o.status)
-		require.Contains(t, o.stderr, "is off unless UCX_TLS names it")
+		runJob(t, "ports", 2, forced, prefix, "UCX_TLS=^sm").Exits(1, "is off unless UCX_TLS names it")
 	})
 }
 
@@ -73,22 +70,19 @@ func TestOneNoticeSaysWhyAnAdapterIsNotUsed(t *testing.T) {
 		"OMPI_MCA_pml_ucx_prefix=/proc":  "there is no libucp.so.0",
 		"OMPI_MCA_pml_ucx_devices=bnxt*": "matches pml_ucx_devices = bnxt*",
 	} {
-		o := runWrapped(t, wrapper, "ring", ranks(3, setting)...)
-		require.Zero(t, o.status, o.stderr)
-		require.Equal(t, 1, strings.Count(o.stderr, "\n"), o.stderr)
-		require.Contains(t, o.stderr, "there is an RDMA adapter, but UCX is not used")
-		require.Contains(t, o.stderr, why)
+		o := runJob(t, "ring", 3, append([]string{setting}, wrapper...)...)
+		o.Exits(0, "there is an RDMA adapter, but UCX is not used", why)
+		require.Equal(t, 1, strings.Count(o.Stderr, "\n"), o.Stderr)
 	}
-	runWrapped(t, wrapper, "ring", ranks(2, "OMPI_MCA_pml=ob1")...).quiet(t)
+	quiet(t, runJob(t, "ring", 2, append([]string{"OMPI_MCA_pml=ob1"}, wrapper...)...))
 }
 
 func TestAdaptersMayBeNamedWithoutAPortOrByARange(t *testing.T) {
 	wrapper := withAdapters(t)
 	onEachVersion(t, func(t *testing.T, prefix string) {
 		for list, port := range map[string]string{"mlx5_0": "'mlx5_0:1'", "mlx5_[0-1]:1": "'mlx5_1:1'"} {
-			o := runWrapped(t, wrapper, "ring", ranks(1, forced, prefix, "UCX_NET_DEVICES="+list)...)
-			require.Zero(t, o.status, o.stderr)
-			require.Contains(t, o.stderr, port, "UCX names the ports that it was given and cannot open")
+			o := runJob(t, "ring", 1, append([]string{forced, prefix, "UCX_NET_DEVICES=" + list}, wrapper...)...).OK()
+			require.Contains(t, o.Stderr, port, "UCX names the ports that it was given and cannot open")
 		}
 	})
 }

@@ -15,27 +15,21 @@ import (
 	"testing"
 	"time"
 
+	"github.com/starling-mpi/starling/internal/testkit/testjob"
 	"github.com/starling-mpi/starling/mpi"
 )
 
-// programVariable makes the test binary a rank that runs one of the programs.
-const programVariable = "UCXTEST_PROGRAM"
-
-var programs = map[string]func(*mpi.Comm) error{
-	"ring":    ring,
-	"signals": signals,
-	"idle":    idle,
-	"stale":   stale,
-	"ports":   ports,
-	"die":     die,
-}
-
 func TestMain(m *testing.M) {
-	program := programs[os.Getenv(programVariable)]
-	if program == nil {
-		os.Exit(m.Run())
+	rank := func(body func(*mpi.Comm) error) func() {
+		return func() { mpi.Main(func(_ context.Context, world *mpi.Comm) error { return body(world) }) }
 	}
-	mpi.Main(func(_ context.Context, world *mpi.Comm) error { return program(world) })
+	testjob.Main(m, map[string]func(){
+		"ring": rank(ring), "idle": rank(idle), "stale": rank(stale), "ports": rank(ports), "die": rank(die),
+		"signals": func() {
+			signal.Notify(hangups, syscall.SIGHUP) // Go does not install a handler again, so this comes before UCX is loaded.
+			rank(signals)()
+		},
+	})
 }
 
 // ring passes messages of each size around, and prints the UCX libraries that this took.
@@ -74,13 +68,6 @@ func series(rank, count int) []int {
 }
 
 var hangups = make(chan os.Signal, 1)
-
-// Go does not install a handler again, so the order is: Go's, then whatever UCX does.
-func init() {
-	if os.Getenv(programVariable) == "signals" {
-		signal.Notify(hangups, syscall.SIGHUP)
-	}
-}
 
 func signals(*mpi.Comm) error {
 	defer func() { fmt.Println("recovered:", recover()) }()
