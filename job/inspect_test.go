@@ -10,28 +10,6 @@ import (
 	"github.com/starling-mpi/starling/job"
 )
 
-// trickle moves bytes at each of its next polls, and completes nothing.
-type trickle struct{ left int }
-
-func (*trickle) Arm() (fd int, idle bool) { return -1, true }
-
-func (s *trickle) Poll() (events int) {
-	events = min(s.left, 1)
-	s.left -= events
-	return events
-}
-
-func TestMovingBytesAreActivity(t *testing.T) {
-	e := job.NewDriver(job.Alone)
-	e.Register(&trickle{left: 3})
-	for range 5 {
-		e.Lock()
-		e.Poll()
-		e.Unlock()
-	}
-	e.Inspect(func(seen job.Inspection) { require.EqualValues(t, 3, seen.Activity) })
-}
-
 func TestBlockedGoroutinesAreLocatedAndCanBeFailed(t *testing.T) {
 	onEachEngine(t, func(t *testing.T, e *job.Driver, _ *pipeSource) {
 		const goroutines = 5

@@ -294,6 +294,16 @@ func TestNothingIsPolledOnceTheEngineHasStopped(t *testing.T) {
 	})
 }
 
+func TestEventsThatCompleteNothingAreActivity(t *testing.T) {
+	withRig(t, func(g *rig) {
+		for poll := range 5 {
+			g.busy = poll < 3
+			g.quietly(func() { g.Poll() })
+		}
+		g.Inspect(func(seen Inspection) { require.EqualValues(g.t, 3, seen.Activity) })
+	})
+}
+
 func TestWaitsThatNeedNoPollStillPoll(t *testing.T) {
 	withRig(t, func(g *rig) {
 		g.Lock()

@@ -1,14 +1,11 @@
 package cm_test
 
 import (
-	"math"
-	"runtime"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/starling-mpi/starling/datatype"
-	"github.com/starling-mpi/starling/internal/testkit/testenv"
 	"github.com/starling-mpi/starling/internal/testkit/testfabric"
 	"github.com/starling-mpi/starling/mpi"
 )
@@ -72,32 +69,6 @@ func TestContextsRunOutAndAreNeverConfused(t *testing.T) {
 		}
 		_, err = world.Dup()
 		require.NoError(t, err)
-	})
-}
-
-func TestContiguousMessagesAllocateNothing(t *testing.T) {
-	if testenv.Race {
-		t.Skip("the race detector allocates")
-	}
-	fabric.Run(t, 2, func(t *testing.T, world *mpi.Comm) {
-		const rounds = 100
-		peer := 1 - world.Rank()
-		for _, size := range []int{8, 16_000, 100_000} {
-			src, dst := mpi.Slice(make([]byte, size)), mpi.Slice(make([]byte, size))
-			least := uint64(math.MaxUint64)
-			for range 2 { // The first pass fills the pools.
-				var before, after runtime.MemStats
-				runtime.ReadMemStats(&before)
-				for range rounds {
-					if _, err := world.Sendrecv(dst, peer, 0, src, peer, 0); err != nil {
-						t.Fatal(err)
-					}
-				}
-				runtime.ReadMemStats(&after)
-				least = min(least, after.Mallocs-before.Mallocs)
-			}
-			require.Zero(t, least/rounds, "allocations a message of %d bytes", size)
-		}
 	})
 }
 

@@ -93,8 +93,6 @@ func TestEightRanksShareAHardwareContext(t *testing.T) {
 }
 
 func Test128Ranks(t *testing.T) {
-	if !testenv.Long() {
-		t.Skip("starts 128 processes, so only in long runs")
-	}
+	testenv.NeedLong(t, "it starts 128 processes")
 	require.Equal(t, "128\n", mpirun(t, onCM+"-np 128 PROGRAM").OK().Stdout)
 }

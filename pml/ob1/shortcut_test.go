@@ -7,8 +7,6 @@ import (
 
 	"github.com/starling-mpi/starling/btl"
 	"github.com/starling-mpi/starling/datatype"
-	"github.com/starling-mpi/starling/internal/bootstrap/inprocess"
-	"github.com/starling-mpi/starling/internal/jobenv"
 )
 
 // A loopback is a transport from a rank to itself, whose frames come out only through Peek.
@@ -37,10 +35,8 @@ func (l *loopback) Consume() { l.frames = l.frames[1:] }
 
 // pmltest must let TryRecv decline, since it cannot know whether the transport is a Peeker.
 func TestShortMessagesNeedNoRequestAndNoPoll(t *testing.T) {
-	env, err := jobenv.Join(jobenv.InProcess(inprocess.Conns(1))[0], nil)
-	require.NoError(t, err)
-	m, link := newModule(env, nil), new(loopback)
-	m.transports = []*transport{{name: "loopback", module: link}}
+	link := new(loopback)
+	m := aloneOn(t, link)
 	newContext := func() *context {
 		c, _ := m.NewContext()
 		c.Bind(0, []int{0}, []uint32{c.ID()})

@@ -28,6 +28,15 @@ func (drain) Connect(int) (btl.Endpoint, btl.Limits, bool) {
 	return drain{}, btl.Limits{MaxFrame: btl.MinFrame, Eager: 8}, true
 }
 
+// aloneOn returns the module of a job of one rank.
+func aloneOn(t *testing.T, link btl.Module) *module {
+	env, err := jobenv.Join(jobenv.InProcess(inprocess.Conns(1))[0], nil)
+	require.NoError(t, err)
+	m := newModule(env, nil)
+	m.transports = []*transport{{module: link}}
+	return m
+}
+
 func frameOf(size int, put func([]byte)) []byte {
 	frame := make([]byte, size)
 	put(frame)
@@ -37,10 +46,7 @@ func frameOf(size int, put func([]byte)) []byte {
 // deliverToBusyRank gives frames to a rank with an RTS sent, a receive posted and another in
 // mid-rendezvous, and returns the engine's error.
 func deliverToBusyRank(t *testing.T, frames ...[]byte) error {
-	env, err := jobenv.Join(jobenv.InProcess(inprocess.Conns(1))[0], nil)
-	require.NoError(t, err)
-	m := newModule(env, nil)
-	m.transports = []*transport{{name: "drain", module: drain{}}}
+	m := aloneOn(t, drain{})
 	c, _ := m.NewContext()
 	c.Bind(0, []int{0}, []uint32{0})
 
@@ -124,10 +130,7 @@ func FuzzDeliver(f *testing.F) {
 }
 
 func TestADeathStopsTheEngineUnlessAllTransportsSurvive(t *testing.T) {
-	env, err := jobenv.Join(jobenv.InProcess(inprocess.Conns(1))[0], nil)
-	require.NoError(t, err)
-	m := newModule(env, nil)
-	m.transports = []*transport{{name: "drain", module: drain{}}}
+	m := aloneOn(t, drain{})
 	m.Disconnect(job.Loss{Process: 1, Err: job.ErrPeerLost})
 	require.Equal(t, job.ErrPeerLost, m.engine.Err())
 }
