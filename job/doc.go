@@ -4,7 +4,8 @@
 // A [Request] is an operation in flight, which a component completes. A [Source] is the part of a component
 // that has to be polled for that to happen, such as a transport. To arm a Source is to ask it to wake the
 // engine at its next event, so that polling can stop. A waiter is a goroutine that is blocked until a Request
-// completes. Each Engine also has one background goroutine.
+// completes. Each Engine also has one background goroutine. A [Driver] is the Engine with the methods that
+// only its owner calls. A process is this rank or a peer, named by its index in the table of [Env].
 //
 // # Who polls
 //
@@ -24,7 +25,7 @@
 //
 //	The background goroutine:
 //
-//	    standing by --(a tick without a poll, or takeOver)--> polling --(all idle)--> asleep
+//	    standing by --(a tick with no poll, or called for)--> polling --(all idle)--> asleep
 //	      ^    ^                                               |   ^                   | |
 //	      |    +-----------(a waiter polls or wakes)-----------+   +----(an event)-----+ |
 //	      +------------------------------(someone calls Lock)----------------------------+
@@ -32,12 +33,12 @@
 // A parked waiter is blocked on a channel. It is unparked when its request completes, when the poller leaves
 // and appoints it as successor, or when the engine stops, and is waking until it has the lock again. While any
 // is waking, a new waiter parks at once and leaves the core to it. How the poller passes the time between
-// polls, and how soon it parks, depends on the [Oversubscription].
+// polls, and how soon it parks, depends on whom the rank shares its core with ([Oversubscription]).
 //
 // While it stands by, the background goroutine checks once a tick, which is a millisecond, that somebody has
-// polled. That lets transfers overlap with computation. It takes over at once from a poller that parks, and
-// for a channel from [Driver.Done] when there is no poller. Asleep, it has armed every Source and waits in Go's
-// netpoller, so an idle rank uses no processor time.
+// polled. That lets transfers overlap with computation. It is called for at once by a poller that parks, and
+// when a goroutine waits on a channel from [Driver.Done] while there is no poller. Asleep, it has armed every
+// Source and waits for their file descriptors, so an idle rank uses no processor time.
 //
 // # Failures
 //

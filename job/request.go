@@ -26,7 +26,7 @@ type Kind uint8
 // The kinds. Blocking and PairedSend end with the call that has started them.
 const (
 	Blocking    Kind = iota
-	PostedSend       // It is a send.
+	PostedSend       // It is a send that outlasts its call, as that of Isend does.
 	PairedSend       // It is the send of a Sendrecv, whose receive stands for the call.
 	PostedRecv       // It is a receive, which can be canceled until a message matches it.
 	MatchedRecv      // It is the receive of a message that a probe has claimed.

@@ -11,7 +11,7 @@ import (
 // line. A small frame lies in its cell, and a larger one in the data area, where both sides work out
 // the same place for it.
 type ring struct {
-	credit *atomic.Uint64 // The reader stores here the position up to which it is done.
+	credit *atomic.Uint64 // The reader stores here the position up to which it is done. ob1's credit is another thing.
 	cells  []cell
 	data   []byte // Its length is a power of two.
 }

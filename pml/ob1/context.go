@@ -16,7 +16,7 @@ type context struct {
 	m     *module
 	id    uint32
 	rank  int
-	world []int
+	world []int // It has each member's process, and ids its id for the context.
 	ids   []uint32
 	freed bool
 }

@@ -4,14 +4,16 @@
 // # Words
 //
 //   - A peer is a process as this one sees it. The best transport that reaches it carries frames there, in order.
+//   - A frame is a run of bytes that a transport delivers whole. A transport that is full has no room for one.
 //   - A context is one communicator's matching space. It holds the posted receives, which no message has
 //     matched, and the unexpected messages, which no receive has.
 //   - An envelope is what a message is matched by: context, source and tag.
 //   - An eager message is one frame, with envelope and data. The receiver may have to keep it, so it costs
-//     credit (package credit).
+//     credit: bytes of the receiver's memory that the sender has been allowed to fill (package credit).
 //   - Any other message is a rendezvous. Its envelope travels in a request to send (RTS), and the receiver
 //     that matches it chooses a protocol (protocols.go) and replies. wire.go lists the frames.
-//   - A piece is a span of a rendezvous's data that this rank moves.
+//   - A span is a range of a message's bytes, and a piece is a span that this rank has to move.
+//   - A buffer is exposed while the peer may copy straight from or to it, and is withdrawn afterwards.
 //
 // # A message
 //
@@ -19,20 +21,21 @@
 //	(eager)    ---- envelope and data -->
 //
 //	(all)      ---- RTS ---------------->  matches, now or later, and then:
-//	pipelined  <--- CTS -----------------  clears the sender to send
+//	pipelined  <--- CTS -----------------  replies with a clear to send
 //	           ---- data, data, ... ---->
 //	read       <--- ack -----------------  has read the sender's memory
 //	split      <--- put -----------------  asks for one half to be written,
 //	           <--- ack -----------------  and has read the other
 //	           ---- put done ----------->
 //
-// A short synchronous message carries its data in the RTS, and needs only an ack. An ack also ends a
-// message that is truncated or whose context is freed. What the kernel refuses to copy goes as frames.
+// A synchronous send completes only once it is matched. A short one carries its data in the RTS, and needs only
+// an ack. An ack also ends a message that is truncated or whose context is freed. The protocols read and split
+// have the kernel copy between the processes, and what it refuses to copy goes as frames.
 //
 // # States
 //
 // A send that is short, and finds credit and room, completes within the call. Any other waits in its
-// peer's backlog for as long as it lacks either, or an earlier send does. It then leaves as an eager
+// peer's queue, the backlog, for as long as it lacks either, or an earlier send does. It then leaves as an eager
 // message and is complete, or as an RTS if it is long, synchronous or has been refused credit. After its
 // RTS it awaits replies, and completes when every byte has been sent, written or acknowledged.
 //

@@ -25,7 +25,7 @@ type module struct {
 
 	transports []*transport          // The best comes first.
 	peers      job.PerProcess[*peer] // A peer is nil until used.
-	anyLost    bool                  // Some peer has died, so a receive must look whether it is its source.
+	anyLost    bool                  // Some peer has died, so a receive must check that its source lives.
 
 	contexts    map[uint32]*context
 	lastContext *context // It spares most messages the map.

@@ -13,7 +13,7 @@ import (
 // A peer is another rank, or this one, and what waits to go there.
 type peer struct {
 	m    *module
-	rank int   // It is a process.
+	rank int   // It is the index in job.Env's table of processes.
 	lost error // It is nil while the peer lives.
 
 	transport *transport

@@ -29,6 +29,7 @@ type posting struct {
 	dst     datatype.Buffer
 }
 
+// A tabled is a receive that waits in the table, and not in the front.
 type tabled struct {
 	entry match.Entry[tabled]
 	posting

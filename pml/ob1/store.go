@@ -9,6 +9,7 @@ import (
 // A message has arrived before its receive.
 type message = match.Message[stored]
 
+// stored is what is kept of a message: its data, its RTS, or both.
 type stored struct {
 	peer    *peer
 	payload []byte
