@@ -40,6 +40,8 @@ type stage struct {
 func (s *stage) run(c *Comm, call *Call) error {
 	dst, src := call.Dst, call.Src
 	switch call.Kind {
+	case Barrier:
+		return c.Barrier()
 	case Bcast:
 		return c.Bcast(dst, call.Root)
 	case Gather:

@@ -1,6 +1,6 @@
 package coll
 
-import "slices"
+import "github.com/starling-mpi/starling/mca"
 
 // A candidate is a context that may take a call.
 type candidate struct {
@@ -12,21 +12,27 @@ type candidate struct {
 	make   func(*Comm) Context
 }
 
-// makeContexts asks each component for its contexts, and puts those that the user has asked for first.
-func (c *Comm) makeContexts() {
-	if c.Size() == 1 {
-		c.addCandidate(candidate{make: newSelfContext})
-		return
-	}
+// candidatesOf lists the contexts that modules may make, with those that the user has asked for first.
+func candidatesOf(modules []mca.Opened[Module]) []candidate {
 	var claimed, others []candidate
-	for i, m := range c.queue.set.modules {
+	for i, m := range modules {
 		_, concurrent := m.Module.(Concurrent)
 		if o, ok := m.Module.(claimer); ok {
 			claimed = append(claimed, candidate{module: i, serial: !concurrent, make: o.Claim})
 		}
 		others = append(others, candidate{module: i, serial: !concurrent, make: m.Module.NewContext})
 	}
-	for _, each := range slices.Concat(claimed, others) {
+	return append(claimed, others...)
+}
+
+// makeContexts asks each component for its contexts.
+func (c *Comm) makeContexts() {
+	if c.Size() == 1 {
+		c.addCandidate(candidate{make: newSelfContext})
+		return
+	}
+	c.candidates = make([]candidate, 0, 2) // Most communicators have sm or han, and tuned.
+	for _, each := range c.queue.set.candidates {
 		if !each.serial || !c.concurrent {
 			c.addCandidate(each)
 		}
@@ -35,6 +41,7 @@ func (c *Comm) makeContexts() {
 
 // shareContexts gives c the serial contexts of another Comm, and concurrent ones of its own.
 func (c *Comm) shareContexts(other *Comm) {
+	c.candidates = make([]candidate, 0, len(other.candidates))
 	for _, each := range other.candidates {
 		if each.serial {
 			c.candidates = append(c.candidates, each)

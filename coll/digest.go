@@ -140,7 +140,8 @@ func (d *digester) begin(number uint64, call *Call) int {
 	d.wraps, d.rest = number>>8, 0
 	size := 0
 	switch call.Kind {
-	case Barrier:
+	case Barrier: // Its code is 0.
+		return pml.CollectiveTag(uint8(number), uint16(d.wraps*wrapWeight%modulus))
 	case Reduce, Allreduce, ReduceScatter, Scan, Exscan:
 		own.operation, _ = call.Op.Code()
 		if size = call.Src.Size(); size > 0 {

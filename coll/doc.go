@@ -40,7 +40,7 @@
 // # States
 //
 // A blocking call that finds no other in flight runs at once, and the queue takes no lock for it. Any other call
-// is a task:
+// is a task, but for a short non-blocking one that finds no other and need not wait:
 //
 //	queued --(it is ready, and its caller or a worker takes it)--> running --> ended
 //	   ^                                                              |

@@ -1,7 +1,9 @@
 package coll
 
 import (
+	"reflect"
 	"strconv"
+	"sync"
 
 	"github.com/starling-mpi/starling/datatype"
 	"github.com/starling-mpi/starling/op"
@@ -68,9 +70,15 @@ type kindSet uint64
 
 func (s kindSet) has(kind Kind) bool { return s>>(kind%64)&1 != 0 }
 
+// kindsByType remembers the results of kindsOf, whose assertions would cost as much as the rest of a Split.
+var kindsByType sync.Map
+
 // kindsOf returns the collectives that a context implements.
 func kindsOf(x Context) kindSet {
-	return implements[Barrierer](x, Barrier) | implements[Bcaster](x, Bcast) |
+	if kinds, ok := kindsByType.Load(reflect.TypeOf(x)); ok {
+		return kinds.(kindSet)
+	}
+	kinds := implements[Barrierer](x, Barrier) | implements[Bcaster](x, Bcast) |
 		implements[Gatherer](x, Gather) | implements[Gatherver](x, Gatherv) |
 		implements[Scatterer](x, Scatter) | implements[Scatterver](x, Scatterv) |
 		implements[Allgatherer](x, Allgather) | implements[Allgatherver](x, Allgatherv) |
@@ -78,6 +86,8 @@ func kindsOf(x Context) kindSet {
 		implements[Reducer](x, Reduce) | implements[Allreducer](x, Allreduce) | implements[ReduceScatterer](x, ReduceScatter) |
 		implements[Scanner](x, Scan) | implements[Exscanner](x, Exscan) |
 		implements[NeighborExchanger](x, NeighborAllgather, NeighborAlltoall, NeighborAlltoallv)
+	kindsByType.Store(reflect.TypeOf(x), kinds)
+	return kinds
 }
 
 func implements[I any](x Context, kinds ...Kind) (set kindSet) {

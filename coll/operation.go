@@ -53,6 +53,28 @@ func (o *operation) run(call *Call, f func(*Comm) error) error {
 	if o.hasTurn && q.serial.operation != o {
 		q.serial.bind(o)
 	}
+	switch {
+	case f != nil || q.monitors != nil || !q.serialKinds.has(call.Kind):
+		err = o.runWithMonitors(call, f)
+	case call.Kind == Barrier: // This case and the next two spare the shortest collectives a call.
+		err = o.root.Barrier()
+	case call.Kind == Bcast:
+		err = o.root.Bcast(call.Dst, call.Root)
+	case call.Kind == Allreduce:
+		err = reduce(&o.root, call)
+	default:
+		err = o.stage.run(&o.root, call)
+	}
+	if !o.root.isClean(0) {
+		err = o.finish(err)
+	}
+	returned = true
+	return err
+}
+
+// runWithMonitors is the general case of run.
+func (o *operation) runWithMonitors(call *Call, f func(*Comm) error) (err error) {
+	q := o.root.queue
 	if q.monitors != nil {
 		defer o.after()
 		err = o.before(call)
@@ -64,16 +86,10 @@ func (o *operation) run(call *Call, f func(*Comm) error) error {
 	case err != nil:
 	case f != nil:
 		err = f(&q.serial)
-	case call.Kind == Barrier: // A barrier has no buffers to stage.
-		err = o.root.Barrier()
 	default:
 		err = o.stage.run(&o.root, call)
 	}
-	if f != nil || !o.root.isClean(0) {
-		err = o.finish(err)
-	}
-	returned = true
-	return err
+	return o.finish(err)
 }
 
 // before gives the monitors a digest that is the same on ranks that disagree about the call.

@@ -15,7 +15,11 @@ const (
 	maxAttempts = 4096
 )
 
-var errSuspended = errors.New("coll: call suspended")
+// These are the outcomes of an attempt that leaves its call to a task.
+var (
+	errSuspended = errors.New("coll: call suspended")
+	errNotTried  = errors.New("coll: call cannot be polled")
+)
 
 // Suspend is for a [Poller] that is about to wait, and returns nil if it may. Otherwise the call counts as
 // abandoned for now: the context returns the error, and is given the same call again before any other.
@@ -27,7 +31,23 @@ func (c *Comm) Suspend() error {
 	return c.err
 }
 
-// canPoll needs the engine's lock, and no call may be running. A user's Op or a monitor might block.
+// attemptAlone makes the first attempt at a non-blocking call that has found no other in flight. Most short ones
+// end in it, and never need a task.
+func (q *Queue) attemptAlone(number uint64, call *Call) error {
+	if q.freed.Load() {
+		return job.ErrClosed
+	}
+	if !q.canPoll(call) {
+		return errNotTried
+	}
+	o := &q.alone
+	o.number, o.hasTurn, o.polled = number, true, true
+	err := o.run(call, nil)
+	o.polled = false
+	return err
+}
+
+// canPoll needs the turn. A user's Op or a monitor might block.
 func (q *Queue) canPoll(call *Call) bool {
 	if _, builtIn := call.Op.Code(); reduces(call.Kind) && !builtIn || q.monitors != nil {
 		return false

@@ -128,17 +128,34 @@ func (q *Queue) needsTurn(kind Kind) bool { return q.serialKinds.has(kind) || q.
 // call and its slices at once.
 func (q *Queue) Start(r *job.Request, call *Call) {
 	q.contexts.Do(q.makeContexts)
+	ended, err := q.ended.Load(), errNotTried
+	alone := q.called.CompareAndSwap(ended, ended+1)
+	if alone {
+		if err = q.attemptAlone(ended+1, call); err != errNotTried && err != errSuspended { //nolint:errorlint // neither is ever wrapped
+			q.endAlone()
+			q.engine.Lock()
+			r.Complete(err)
+			q.engine.Unlock()
+			return
+		}
+	}
 	q.engine.Lock()
 	defer q.engine.Unlock()
-	if q.freed.Load() {
+	var t *task
+	switch {
+	case alone:
+		t = q.enqueueOldest(q.needsTurn(call.Kind))
+	case q.freed.Load():
 		r.Complete(job.ErrClosed)
 		return
+	default:
+		t = q.enqueue(q.needsTurn(call.Kind))
 	}
-	t := q.enqueue(q.needsTurn(call.Kind))
 	t.request, t.call = r, *call
 	t.call.Dsts, t.call.Srcs, t.call.Counts = slices.Clone(call.Dsts), slices.Clone(call.Srcs), slices.Clone(call.Counts)
-	if t.polled = t.number == q.oldest() && q.canPoll(call); t.polled {
-		q.perform(t)
+	if err == errSuspended { //nolint:errorlint // it is never wrapped
+		t.polled = t.next == nil
+		q.suspend(t)
 	}
 	q.schedule()
 }

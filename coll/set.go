@@ -19,12 +19,13 @@ const (
 
 // A Set holds one rank's open components, best first, and its queues. It is safe for concurrent use.
 type Set struct {
-	env       job.Env
-	engine    *job.Engine
-	params    *mca.Params
-	modules   []mca.Opened[Module]
-	observers []observer
-	watched   bool // An observer or the log wants to know which algorithms run.
+	env        job.Env
+	engine     *job.Engine
+	params     *mca.Params
+	modules    []mca.Opened[Module]
+	candidates []candidate // Each Comm makes the contexts of these.
+	observers  []observer
+	watched    bool // An observer or the log wants to know which algorithms run.
 
 	pool scratchPool
 	keys atomic.Uint64 // NewKey has made this many on this rank.
@@ -42,7 +43,7 @@ func Open(env job.Env, params *mca.Params) (*Set, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Set{env: env, params: params, modules: modules, engine: env.Engine(), queues: map[*Queue]struct{}{}}
+	s := &Set{env: env, params: params, modules: modules, candidates: candidatesOf(modules), engine: env.Engine(), queues: map[*Queue]struct{}{}}
 	for _, m := range modules {
 		if o, ok := m.Module.(observer); ok {
 			s.observers = append(s.observers, o)

@@ -64,6 +64,16 @@ func (q *Queue) enqueue(needsTurn bool) *task {
 	return t
 }
 
+// enqueueOldest makes a task of the call that has found no other in flight. Later ones may have come since.
+func (q *Queue) enqueueOldest(needsTurn bool) *task {
+	t := taskPool.Get().(*task)
+	t.number, t.needsTurn, t.next = q.oldest(), needsTurn, q.first
+	if q.first = t; t.next == nil {
+		q.last = t
+	}
+	return t
+}
+
 // firstReady returns the first task that may start and is wanted, or nil.
 func (q *Queue) firstReady(wanted func(*task) bool) *task {
 	oldest := q.oldest()
@@ -185,8 +195,9 @@ func (q *Queue) giveBack(t *task) {
 // end counts a task as ended, once all before it are. It may let go of the lock meanwhile.
 func (q *Queue) end(t *task) {
 	q.giveBack(t)
-	t.state, t.needsTurn, t.attended, t.call = ended, false, false, Call{}
+	t.state = ended
 	if t != q.first {
+		t.needsTurn, t.attended, t.call = false, false, Call{}
 		return
 	}
 	for t != nil && t.state == ended {

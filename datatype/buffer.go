@@ -174,8 +174,11 @@ func Overlap(a, b Buffer) bool {
 		return false
 	}
 	// The addresses are taken in one expression, since a call between them could move a stack.
-	x, y := a.reach(), b.reach()
 	distance := int(uintptr(b.first) - uintptr(a.first))
+	if a.length|b.length >= 0 {
+		return -b.length < distance && distance < a.length
+	}
+	x, y := a.reach(), b.reach()
 	return x.lo < y.hi+distance && y.lo+distance < x.hi
 }
 

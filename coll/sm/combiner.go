@@ -19,7 +19,10 @@ type combiner struct {
 
 // combinerFor readies the communicator's combiner for count operands of up to size bytes.
 func (m *communicator) combinerFor(k op.Kernel, count, size int) *combiner {
-	tree := &m.combiner
+	if m.combiner == nil {
+		m.combiner = new(combiner)
+	}
+	tree := m.combiner
 	tree.kernel, tree.operands = k, slices.Grow(tree.operands[:0], count)[:count]
 	if need := 2 * bits.Len(uint(count-1)/2) * size; need <= len(tree.small) {
 		tree.spare = tree.small[:]

@@ -17,7 +17,7 @@ type communicator struct {
 	untilSetup int      // It is negative once set-up has been tried.
 	segment    *segment // It is nil before set-up, and for good if any rank could not map it.
 
-	combiner combiner
+	combiner *combiner // It is nil until a reduction needs it, as many communicators are short-lived.
 }
 
 // begin starts a call in the segment, and returns coll.ErrSkip if it is not to run there.

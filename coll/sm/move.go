@@ -36,10 +36,12 @@ func (m *communicator) Bcast(buf datatype.Buffer, root int) error {
 		return err
 	}
 	seg := m.segment
-	defer seg.endCall()
 	if data, packed := buf.Bytes(); packed && size <= inlineSize {
-		return seg.bcastShort(data, root)
+		err := seg.bcastShort(data, root)
+		seg.endCall()
+		return err
 	}
+	defer seg.endCall()
 	piece := m.plan.piece(size, 1)
 	if seg.rank == root {
 		return seg.inSteps(size, piece, func(offset, n int) error { return seg.pack(buf, offset, n) })

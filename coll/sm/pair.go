@@ -60,26 +60,22 @@ func (m *communicator) allreduceHalves(dst, src []byte, k op.Kernel) error {
 
 // reducePair is reduceFlat for two ranks, which need no tree.
 func (m *communicator) reducePair(dst, src []byte, k op.Kernel, root int) error {
-	seg, piece := m.segment, m.plan.piece(len(src), k.Unit())
-	for {
-		own := src[:min(piece, len(src))]
-		if err := seg.postOperand(own, root); err != nil {
-			return err
-		}
-		if getsResult(seg.rank, root) {
-			other, err := seg.read(1-seg.rank, len(own))
-			if err != nil {
-				return err
-			}
-			seg.heardFromAll()
-			seg.combine(k, dst[:len(own)], own, other)
-			dst = dst[len(own):]
-		}
-		if src = src[len(own):]; len(src) == 0 {
-			return nil
-		}
-		seg.advance()
+	return m.segment.inSteps(len(src), m.plan.piece(len(src), k.Unit()), func(offset, n int) error {
+		return m.segment.reducePiece(dst[min(offset, len(dst)):], src[offset:][:n], k, root)
+	})
+}
+
+// reducePiece is one step of reducePair.
+func (seg *segment) reducePiece(dst, own []byte, k op.Kernel, root int) error {
+	if err := seg.postOperand(own, root); err != nil || !getsResult(seg.rank, root) {
+		return err
 	}
+	other, err := seg.read(1-seg.rank, len(own))
+	if err == nil {
+		seg.heardFromAll()
+		seg.combine(k, dst[:len(own)], own, other)
+	}
+	return err
 }
 
 // combine puts the operand of rank 0 on the left.

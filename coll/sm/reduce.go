@@ -31,7 +31,12 @@ func (m *communicator) reduce(kind coll.Kind, dst, src []byte, k op.Kernel, root
 		return err
 	}
 	// If the Op panics this rank stays where it is, until the others hear why.
-	err := m.reduceInSegment(a, dst, src, k, root)
+	var err error
+	if a == pair && len(src) <= inlineSize {
+		err = m.segment.reducePiece(dst, src, k, root)
+	} else {
+		err = m.reduceInSegment(a, dst, src, k, root)
+	}
 	m.segment.endCall()
 	return err
 }

@@ -157,15 +157,22 @@ func (seg *segment) publishCell(s step, offset uint32) {
 
 func (seg *segment) post(data []byte) error {
 	if len(data) <= inlineSize { // This spares a short collective the calls of the general case.
-		if seg.posted[seg.now.cell()].step == seg.now { // The call has posted before it was suspended.
+		i := seg.now.cell()
+		p := &seg.posted[i]
+		if p.step == seg.now { // The call has posted before it was suspended.
 			return nil
 		}
-		err := seg.acquireCell(seg.now)
-		if err == nil {
-			copy(seg.own.cells[seg.now.cell()].inline[:], data)
-			seg.publishCell(seg.now, 0)
+		if !p.step.before(seg.consumed) {
+			if err := seg.awaitConsumed(p.step); err != nil {
+				return err
+			}
 		}
-		return err
+		*p = postRecord{step: seg.now}
+		if len(data) > 0 {
+			copy(seg.own.cells[i].inline[:], data)
+		}
+		seg.publishCell(seg.now, 0)
+		return nil
 	}
 	room, err := seg.reserve(len(data))
 	if err == nil {

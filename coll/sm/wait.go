@@ -14,6 +14,10 @@ import (
 // That takes a few microseconds, in which nothing else of this rank's is polled.
 const directSpins = 128
 
+// polledSpins is how often it checks even in a call that must not wait. A post that is on its way takes no longer,
+// and a second attempt would cost more.
+const polledSpins = 16
+
 // directYields is how often a rank that shares its core with other processes yields before it does so.
 const directYields = 3
 
@@ -36,6 +40,9 @@ func (a *awaited) Holds() bool {
 
 // awaitPost waits until a rank's cell has its post for this step.
 func (seg *segment) awaitPost(rank int, c *cell) error {
+	if seg.spinFor(c, min(seg.spins, polledSpins)) {
+		return nil
+	}
 	if err := seg.suspend(); err != nil {
 		return err
 	}

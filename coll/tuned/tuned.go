@@ -107,8 +107,8 @@ func (*module) Concurrent() {}
 
 // Claim takes the calls that fit a user's rule. It costs nothing on a communicator that none fits.
 func (p *module) Claim(c *coll.Comm) coll.Context {
-	for _, table := range p.userRules {
-		if slices.ContainsFunc(table, func(r rule) bool { return r.ranks.holds(c.Size()) }) {
+	for _, table := range &p.userRules {
+		if len(table) > 0 && slices.ContainsFunc(table, func(r rule) bool { return r.ranks.holds(c.Size()) }) {
 			return &communicator{tables: &p.userRules, userOnly: true, call: call{Comm: c}}
 		}
 	}

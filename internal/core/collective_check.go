@@ -120,6 +120,9 @@ func (p peers) checkList(name string, parts []datatype.Buffer) error {
 
 // checkBlocks checks that whole has a block of part's size for each rank.
 func (c *Comm) checkBlocks(wholeName string, whole datatype.Buffer, partName string, part datatype.Buffer) error {
+	if n := c.local.size(); whole.Count() == n*part.Count() && whole.Size() == n*part.Size() { // This spares two divisions.
+		return nil
+	}
 	if err := c.ranks().checkDivides(wholeName, whole); err != nil {
 		return err
 	}

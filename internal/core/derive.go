@@ -19,14 +19,10 @@ type Derivation struct {
 	Terms      string    // It is as in an [agreement.Vote].
 	Failure    error     // It is as in an [agreement.Vote].
 
-	edges uint64 // The hashes of a graph's edges add up to 0 over all ranks.
+	check func(*coll.Comm) error // If set, it runs once the ranks have agreed, and gives all the same result.
 }
 
-type splitRecord struct {
-	Color, Key int
-	Edges      uint64
-	Context    uint32
-}
+type splitRecord struct{ Color, Key, Context int }
 
 // Derive is collective, and fails on all ranks or on none. It returns nil for the color Undefined.
 func (c *Comm) Derive(d Derivation) (derived *Comm, err error) {
@@ -53,19 +49,34 @@ func (c *Comm) SplitShared() (*Comm, error) {
 // CreateGraph derives a communicator of the same ranks, if they agree about who sends to whom.
 func (c *Comm) CreateGraph(sources, dests []int) (*Comm, error) {
 	c = c.orNull()
-	d := Derivation{Kind: kindCreateGraph}
+	var edges uint64
+	d := Derivation{Kind: kindCreateGraph, check: func(c *coll.Comm) error { return checkEdges(c, edges) }}
 	for i, rank := range slices.Concat(sources, dests) {
 		switch {
 		case rank == ProcNull:
 		case !c.local.has(rank):
 			d.Failure = c.CheckMember(rank)
 		case i < len(sources):
-			d.edges += hashEdge(rank, c.rank)
+			edges += hashEdge(rank, c.rank)
 		default:
-			d.edges -= hashEdge(c.rank, rank)
+			edges -= hashEdge(c.rank, rank)
 		}
 	}
 	return c.Derive(d)
+}
+
+// checkEdges is given the hashes of the edges that come in, less those of the edges that go out. They add up to 0 over all ranks.
+func checkEdges(c *coll.Comm, edges uint64) error {
+	all := make([]uint64, c.Size())
+	err := cmp.Or(c.Allgather(datatype.Slice(all), datatype.Ptr(&edges)), c.Err())
+	var sum uint64
+	for _, each := range all {
+		sum += each
+	}
+	if err == nil && sum != 0 {
+		return fmt.Errorf("%w about the edges: a rank must be among the sources of each of its dests, as often as it lists that dest", job.ErrMismatch)
+	}
+	return err
 }
 
 // hashEdge gives the same value in every process.
@@ -113,33 +124,31 @@ func (c *Comm) checkGroup(ranks []int, tag int) error {
 
 // split carries out a derivation, for the call origin, among the ranks of parent, which are those of group.
 func (s *Session) split(origin string, parent *coll.Comm, group Group, d Derivation) (*Comm, error) {
-	mine, records := splitRecord{Color: d.Color, Key: d.Key, Edges: d.edges}, make([]splitRecord, group.size())
+	mine, records := splitRecord{Color: d.Color, Key: d.Key}, make([]splitRecord, group.size())
 	state, err := s.newContext()
 	if err == nil {
-		mine.Context = state.Context.ID()
+		mine.Context = int(state.Context.ID())
 	}
 	vote := agreement.Vote{Failure: cmp.Or(d.Failure, err), Terms: d.Terms, Value: datatype.Ptr(&mine), Values: datatype.Slice(records)}
 	err = cmp.Or(vote.Failure, agreement.Reach(parent, vote))
-
-	var members []int
-	var edges uint64
-	for rank, record := range records {
-		if edges += record.Edges; record.Color == d.Color {
-			members = append(members, rank)
-		}
-	}
-	if err == nil && edges != 0 {
-		err = fmt.Errorf("%w about the edges: a rank must be among the sources of each of its dests, as often as it lists that dest", job.ErrMismatch)
+	if err == nil && d.check != nil {
+		err = d.check(parent)
 	}
 	if err != nil || d.Color == Undefined {
 		s.freeContext(state)
 		return nil, err
 	}
 
+	members := make([]int, 0, len(records))
+	for rank, record := range records {
+		if record.Color == d.Color {
+			members = append(members, rank)
+		}
+	}
 	slices.SortStableFunc(members, func(a, b int) int { return cmp.Compare(records[a].Key, records[b].Key) })
 	ids := make([]uint32, len(members))
 	for i, rank := range members {
-		ids[i] = records[rank].Context
+		ids[i] = uint32(records[rank].Context)
 	}
 	return s.newComm(origin, state, group.include(members), slices.Index(members, parent.Rank()), ids), nil
 }

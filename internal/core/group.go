@@ -7,19 +7,17 @@ import (
 
 // A Group is an ordered set of processes, and a rank is a place in it. It is a small value that never changes.
 type Group struct {
-	processes []int              // It gives each rank's process, which is its rank in the world.
-	ranks     func() map[int]int // It is the reverse, which few groups need.
+	processes []int // It gives each rank's process, which is its rank in the world.
+	ranks     *ranksByProcess
 }
 
-func newGroup(processes []int) Group {
-	return Group{processes, sync.OnceValue(func() map[int]int {
-		ranks := make(map[int]int, len(processes))
-		for rank, process := range processes {
-			ranks[process] = rank
-		}
-		return ranks
-	})}
+// A ranksByProcess is made on first use, as few groups need one.
+type ranksByProcess struct {
+	once sync.Once
+	of   map[int]int
 }
+
+func newGroup(processes []int) Group { return Group{processes, new(ranksByProcess)} }
 
 func (g *Group) size() int         { return len(g.processes) }
 func (g *Group) has(rank int) bool { return uint(rank) < uint(len(g.processes)) }
@@ -45,7 +43,13 @@ func (g *Group) translate(rank int, to *Group) int {
 	if to.has(process) && to.processes[process] == process { // The world needs no map.
 		return process
 	}
-	if there, ok := to.ranks()[process]; ok {
+	to.ranks.once.Do(func() {
+		to.ranks.of = make(map[int]int, to.size())
+		for rank, process := range to.processes {
+			to.ranks.of[process] = rank
+		}
+	})
+	if there, ok := to.ranks.of[process]; ok {
 		return there
 	}
 	return Undefined

@@ -88,8 +88,12 @@ func (p *probe) await(ctx context.Context) error {
 	if !ok {
 		return c.engine.Until(ctx, p)
 	}
-	if p.Holds() {
-		return nil
+	// The message is often on its way, and a few polls cost less than to register a wait.
+	for polls, arrived := c.engine.SpinBudget(), true; polls >= 0; polls-- {
+		if arrived && p.Holds() {
+			return nil
+		}
+		arrived = polls > 0 && c.engine.Poll() > 0
 	}
 	r := c.newRequest(call.Name, job.Blocking, job.FromPeer, call.Peer, call.Tag)
 	r.Then(p.onArrival)

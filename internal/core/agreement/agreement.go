@@ -7,9 +7,9 @@ package agreement
 import (
 	"bytes"
 	"cmp"
+	"encoding/binary"
 	"fmt"
 	"hash/fnv"
-	"slices"
 
 	"github.com/starling-mpi/starling/coll"
 	"github.com/starling-mpi/starling/datatype"
@@ -46,10 +46,11 @@ func (f *Failed) Error() string {
 // Unwrap returns job.ErrMismatch.
 func (*Failed) Unwrap() error { return job.ErrMismatch }
 
-// A record is the hash of the terms, a byte that is 1 for a failure, and the value.
+// A record is 7 bytes of the hash of the terms, a byte that is 1 for a failure, and the value. So that of a
+// Split fits in one cache line of coll/sm.
 const (
-	failedAt = 8
-	valueAt  = 9
+	failedAt = 7
+	valueAt  = 8
 )
 
 // maxText is where a text is cut short.
@@ -60,28 +61,35 @@ const maxText = 2 << 10
 func Reach(c *coll.Comm, v Vote) error {
 	hash := fnv.New64a()
 	hash.Write([]byte(cmp.Or(v.Key, v.Terms)))
-	mine := append(hash.Sum(nil), make([]byte, 1+v.Value.Size())...)
+	size := valueAt + v.Value.Size()
+	all := make([]byte, c.Size()*size)
+	record := func(rank int) []byte { return all[rank*size:][:size] }
+	mine := record(c.Rank())
+	binary.LittleEndian.PutUint64(mine, hash.Sum64()>>8)
 	v.Value.PackAt(mine[valueAt:], 0)
 	var cause string
 	if v.Failure != nil {
 		mine[failedAt], cause = 1, v.Failure.Error()
 	}
-	all := make([]byte, c.Size()*len(mine))
 	if err := cmp.Or(c.Allgather(datatype.Slice(all), datatype.Slice(mine)), c.Err()); err != nil {
 		return err
 	}
 
-	records, noun := slices.Collect(slices.Chunk(all, len(mine))), cmp.Or(v.Noun, "rank")
-	if rank := slices.IndexFunc(records, func(r []byte) bool { return r[failedAt] != 0 }); rank >= 0 {
-		failed := &Failed{Rank: rank, Text: textOf(c, rank, cause), noun: noun}
-		return cmp.Or[error](c.Err(), failed)
+	noun := cmp.Or(v.Noun, "rank")
+	for rank := range c.Size() {
+		if record(rank)[failedAt] != 0 {
+			failed := &Failed{Rank: rank, Text: textOf(c, rank, cause), noun: noun}
+			return cmp.Or[error](c.Err(), failed)
+		}
 	}
-	if rank := slices.IndexFunc(records, func(r []byte) bool { return !bytes.HasPrefix(r, all[:failedAt]) }); rank >= 0 {
-		first, other := textOf(c, 0, v.Terms), textOf(c, rank, v.Terms)
-		return cmp.Or(c.Err(), fmt.Errorf("%w: %s 0 %s, but %[2]s %[4]d %s", job.ErrMismatch, noun, first, rank, other))
+	for rank := range c.Size() {
+		if !bytes.HasPrefix(record(rank), all[:failedAt]) {
+			first, other := textOf(c, 0, v.Terms), textOf(c, rank, v.Terms)
+			return cmp.Or(c.Err(), fmt.Errorf("%w: %s 0 %s, but %[2]s %[4]d %s", job.ErrMismatch, noun, first, rank, other))
+		}
 	}
-	for rank, record := range records {
-		v.Values.UnpackAt(record[valueAt:], rank*v.Value.Size())
+	for rank := range c.Size() {
+		v.Values.UnpackAt(record(rank)[valueAt:], rank*v.Value.Size())
 	}
 	return nil
 }

@@ -15,9 +15,12 @@ func shift(size int) int { return bits.Len(uint(size)|255) - 3 }
 
 // Round returns the capacity that is allocated for size bytes.
 func Round(size int) int {
+	if size <= 8<<minShift {
+		return (size + 1<<minShift - 1) &^ (1<<minShift - 1)
+	}
 	s := shift(size)
 	units := (size + 1<<s - 1) >> s
-	if units == 7 && s > minShift {
+	if units == 7 {
 		units++
 	}
 	return units << s
