@@ -23,13 +23,14 @@ import (
 
 // foreign has the words that look like Starling's names, but on these pages are not.
 var foreign = map[string][]string{
-	"docs/messages.md":   {"GobEncode"},
-	"docs/parameters.md": {"btl_tcp_if_inlcude", "KiB"},
-	"CHANGELOG.md":       {"GobEncode", "GobDecode", "Ways", "Way", "WayPipelined", "WayRead", "WaySplit", "Crowding"},
-	"docs/mpirun.md":     {"orte_set_default_slots"},
-	"docs/shmem.md":      {"Setenv"},
-	"docs/psm2sim.md":    {"Ipeek", "Imrecv"},
-	"docs/transports.md": {"btl_tcp_links"},
+	"docs/messages.md":    {"GobEncode"},
+	"docs/parameters.md":  {"btl_tcp_if_inlcude", "KiB"},
+	"CHANGELOG.md":        {"GobEncode", "GobDecode", "Crowding"},
+	"docs/collectives.md": {"Goexit"},
+	"docs/mpirun.md":      {"orte_set_default_slots"},
+	"docs/shmem.md":       {"Setenv"},
+	"docs/psm2sim.md":     {"Ipeek", "Imrecv"},
+	"docs/transports.md":  {"btl_tcp_links"},
 }
 
 // goNames returns each exported name in all the ways that a page may write it: Send, Comm.Send and
