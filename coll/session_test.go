@@ -12,6 +12,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/starling-mpi/starling/internal/testkit/harness"
+	"github.com/starling-mpi/starling/internal/testkit/testenv"
 	"github.com/starling-mpi/starling/internal/testkit/testfabric"
 	"github.com/starling-mpi/starling/mpi"
 )
@@ -85,6 +86,7 @@ func startBeforeAndAfterFinalize(t *testing.T, delay func(), wait func(first, se
 }
 
 func TestLostCallSparesAnEarlierOne(t *testing.T) {
+	testenv.NeedTime(t, "waits for seconds")
 	outlastTheWatchdog := func() { time.Sleep(2 * time.Second) }
 	startBeforeAndAfterFinalize(t, outlastTheWatchdog, func(first, second mpi.Request) {
 		index, _, err := mpi.WaitAny(second, first)

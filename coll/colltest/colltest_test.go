@@ -9,14 +9,18 @@ import (
 	"github.com/starling-mpi/starling/coll"
 	"github.com/starling-mpi/starling/datatype"
 	"github.com/starling-mpi/starling/internal/testkit/harness"
+	"github.com/starling-mpi/starling/internal/testkit/testenv"
 	"github.com/starling-mpi/starling/job"
 	"github.com/starling-mpi/starling/mca"
 	"github.com/starling-mpi/starling/op"
 )
 
 func TestBuiltInComponents(t *testing.T) {
-	t.Run("tuned", func(t *testing.T) { Run(t, "tuned") })
 	t.Run("sm", func(t *testing.T) { Run(t, "sm", mca.Setting{Name: "coll_sm_setup_after", Value: "0"}) })
+	if testenv.Brief() { // test/collectives checks the others against the same model.
+		return
+	}
+	t.Run("tuned", func(t *testing.T) { Run(t, "tuned") })
 	t.Run("han", func(t *testing.T) { Run(t, "han", mca.Setting{Name: "mpi_pretend_nodes", Value: "a:2,b:3"}) })
 }
 
@@ -108,6 +112,7 @@ func TestAComponentMustTakeCalls(t *testing.T) {
 }
 
 func TestASlowComponentIsNotStuck(t *testing.T) {
+	testenv.NeedTime(t, "waits for seconds")
 	j := harness.NewJob(2, t.Output())
 	j.Settings, j.Patience = append(preferring("flawed"), mca.Setting{Name: flawParam.Name(), Value: "is slow"}), time.Second
 	require.NoError(t, j.Run(check("", 2, Plan{Collectives: []string{"barrier"}, Calls: 40}).Script))

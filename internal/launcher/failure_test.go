@@ -191,6 +191,7 @@ func TestLostDaemons(t *testing.T) {
 			require.Equal(t, result{1, "", "mpirun: lost a: no heartbeat for 1s (plm_base_heartbeat_timeout); it ran rank 0\n"}, l.finish(t))
 		},
 		"silent launcher": func(t *testing.T) {
+			testenv.NeedTime(t, "waits for a timeout")
 			l := startLauncher(t, []string{"a"}, family, "OMPI_MCA_plm_base_heartbeat_timeout=1")
 			require.NoError(t, l.Process.Signal(syscall.SIGSTOP))
 			awaitState(t, l.pids[0][1], "Z")
@@ -198,6 +199,7 @@ func TestLostDaemons(t *testing.T) {
 			require.Equal(t, 1, l.finish(t).status)
 		},
 		"a suspended job is not lost": func(t *testing.T) {
+			testenv.NeedTime(t, "waits for a timeout")
 			l := startLauncher(t, manyHosts, script(`trap 'echo resumed; exit' USR1; sleep 60 >/dev/null 2>&1 & echo $$; wait`),
 				"OMPI_MCA_plm_base_heartbeat_timeout=1")
 			require.NoError(t, l.Process.Signal(syscall.SIGTSTP))

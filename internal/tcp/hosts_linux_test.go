@@ -172,6 +172,7 @@ func TestBetweenHosts(t *testing.T) {
 		require.Contains(t, a.ask("send ping"), "tried 10.0.0.2:5000 (hung up")
 	})
 	run("the best address swallows packets", func(t *testing.T) {
+		testenv.NeedLong(t, "waits for a timeout")
 		a, b := twoHosts(t)
 		a.swallow("10.0.0.2")
 		introduce(a, b, "")
@@ -181,6 +182,7 @@ func TestBetweenHosts(t *testing.T) {
 		require.Contains(t, a.next(), "lost 1: TCP connection with [fd00::2]:5000: ")
 	})
 	run("nothing connects", func(t *testing.T) {
+		testenv.NeedLong(t, "waits for a timeout")
 		a, b := twoHosts(t)
 		b.ip("addr add 192.168.7.2/24 dev eth0")
 		a.swallow("10.0.0.2")
@@ -204,6 +206,7 @@ func TestBetweenHosts(t *testing.T) {
 
 // Left to itself, the kernel would try for a quarter of an hour or more.
 func testCutLink(t *testing.T, state string) {
+	testenv.NeedLong(t, "waits for a timeout")
 	a, b := connectedHosts(t)
 	if state == "waiting for room" {
 		b.signal(syscall.SIGSTOP)
@@ -219,10 +222,8 @@ func testCutLink(t *testing.T, state string) {
 }
 
 func testStoppedPeer(t *testing.T, state string) {
-	pause := agentTimeout + time.Second
-	if testenv.Long() {
-		pause = time.Minute // By then the probes of a closed window are many timeouts apart.
-	}
+	testenv.NeedLong(t, "waits for a minute")
+	pause := time.Minute // By then the probes of a closed window are many timeouts apart.
 	a, b := twoHosts(t)
 	introduce(a, b, "")
 	if state != "unconnected" {

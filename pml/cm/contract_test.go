@@ -3,6 +3,7 @@ package cm
 import (
 	"testing"
 
+	"github.com/starling-mpi/starling/internal/testkit/testenv"
 	"github.com/starling-mpi/starling/mca"
 	_ "github.com/starling-mpi/starling/mtl/psm2sim"
 	"github.com/starling-mpi/starling/pml/pmltest"
@@ -11,8 +12,9 @@ import (
 func TestContract(t *testing.T) { pmltest.Run(t, "cm", mca.Setting{Name: "mtl", Value: "psm2sim"}) }
 
 func TestContractWithLittleRoomForUnexpectedMessages(t *testing.T) {
+	limits := testenv.First(1, "20k", "0")
 	t.Setenv("STARLING_TEST_LONG", "") // The limit makes no difference to a huge message.
-	for _, limit := range []string{"0", "20k"} {
+	for _, limit := range limits {
 		t.Run(limit, func(t *testing.T) {
 			pmltest.Run(t, "cm", mca.Setting{Name: "mtl", Value: "psm2sim"}, mca.Setting{Name: "pml_base_unexpected_limit", Value: limit})
 		})

@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/starling-mpi/starling/datatype"
+	"github.com/starling-mpi/starling/internal/testkit/testenv"
 	"github.com/starling-mpi/starling/internal/testkit/testfabric"
 	"github.com/starling-mpi/starling/mpi"
 )
@@ -272,7 +273,7 @@ func TestAllgathervWithOtherParts(t *testing.T) {
 
 // Rank 2 chooses another algorithm than the rest, and waits for a rank that sends it nothing.
 func TestOneNilSliceInLongBcast(t *testing.T) {
-	testfabric.On(t, testfabric.Named("self", "cm", "ucx"), 6, func(t *testing.T, world *mpi.Comm) {
+	testfabric.On(t, testfabric.Sample(t, testfabric.Named("self", "cm", "ucx")), 6, func(t *testing.T, world *mpi.Comm) {
 		var data []byte
 		if world.Rank() != 2 {
 			data = make([]byte, 320_000)
@@ -301,6 +302,7 @@ func TestOneNilSliceInLongReduce(t *testing.T) {
 
 // The root waits long for rank 2, and holds messages of rank 1 that have the same sequence and another digest.
 func TestRankFarAheadIsNoMismatch(t *testing.T) {
+	testenv.NeedTime(t, "waits for over a second")
 	t.Parallel()
 	setup{}.with("coll", "tuned").with("coll_base_mismatch_grace", "1ms").launch(t, 3, func(t *testing.T, world *mpi.Comm, _ *observer) {
 		if world.Rank() == 2 {

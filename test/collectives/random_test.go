@@ -20,6 +20,9 @@ func TestRandomPrograms(t *testing.T) {
 	for i, s := range setups {
 		for round := range testenv.Pick(1, 12) {
 			ranks, seed := 2+(i+round+2)%4, uint64(100*round+i) // The setups of han need over 2 ranks in the first round.
+			if testenv.Brief() {
+				ranks = min(ranks, 3)
+			}
 			t.Run(fmt.Sprint(s.name, "/", ranks, "_ranks/seed_", seed), func(t *testing.T) {
 				s.launch(t, ranks, func(t *testing.T, world *mpi.Comm, _ *observer) {
 					colltest.Plan{Sizes: []int{0, 1, 1, 4, 5, 67, testenv.Pick(9, 601)}}.CheckProgram(t, world, seed)

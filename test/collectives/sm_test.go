@@ -75,7 +75,7 @@ func TestSMOnTwoRanks(t *testing.T) {
 }
 
 func TestSMAsProcesses(t *testing.T) {
-	for _, s := range smSetups() {
+	for _, s := range testenv.First(1, smSetups()...) {
 		s.processes, s.ranks = true, []int{5}
 		check(t, s)
 	}

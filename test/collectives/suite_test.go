@@ -28,7 +28,7 @@ func allRanks() []int {
 type setup struct {
 	name      string
 	params    map[string]string
-	ranks     []int // If nil, it is allRanks.
+	ranks     []int // If nil, it is allRanks, or a few of them in a brief run.
 	processes bool
 
 	colltest.Plan
@@ -50,7 +50,9 @@ func check(t *testing.T, setups ...setup) {
 	for _, s := range setups {
 		t.Run(s.name, func(t *testing.T) {
 			ranks := s.ranks
-			if ranks == nil {
+			if ranks == nil && testenv.Brief() {
+				ranks = []int{2, 5, 8}
+			} else if ranks == nil {
 				ranks = allRanks()
 			}
 			for _, n := range ranks {
@@ -99,7 +101,7 @@ func checkMismatch(t *testing.T, s setup, ranks int) {
 // TestDefaults checks what a user gets without parameters, at sizes on both sides of the tables' limits.
 func TestDefaults(t *testing.T) {
 	check(t,
-		setup{name: "small", Plan: colltest.Plan{LargeCases: true}},
+		setup{name: "small", ranks: allRanks(), Plan: colltest.Plan{LargeCases: true}},
 		setup{name: "medium", ranks: []int{2, 3, 8, 9}, Plan: colltest.Plan{Sizes: []int{601}, Calls: 4}},
 		setup{name: "large", ranks: []int{2, 3}, Plan: colltest.Plan{Sizes: []int{40_003}, Calls: 2}},
 		setup{name: "no unexpected payloads", ranks: []int{3, 8}}.with("pml_ob1_unexpected_limit", "0"),

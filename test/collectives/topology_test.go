@@ -186,7 +186,7 @@ func TestGraph(t *testing.T) {
 // Each cell holds its own place in the whole periodic grid, so each halo cell shows where it came from.
 func TestHaloExchangeInThreeDimensions(t *testing.T) {
 	const n, side = 4, 4 + 2
-	testfabric.On(t, testfabric.Named("vader", "vader+tcp"), 6, func(t *testing.T, world *mpi.Comm) {
+	testfabric.On(t, testenv.First(1, testfabric.Named("vader", "vader+tcp")...), 6, func(t *testing.T, world *mpi.Comm) {
 		dims, err := mpi.Dims(world.Size(), 0, 0, 0)
 		require.NoError(t, err)
 		cart, err := world.CreateCart(dims, []bool{true, true, true})

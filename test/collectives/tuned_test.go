@@ -130,13 +130,16 @@ func TestTuned(t *testing.T) {
 // With no room for unexpected payloads every send waits for its receive, which shows up any algorithm
 // that counts on buffering, or on having the communicator to itself.
 func TestTunedWithoutBuffering(t *testing.T) {
-	for _, s := range tunedSetups() {
+	for i, s := range tunedSetups() {
 		s = s.with("pml_ob1_unexpected_limit", "0")
 		if s.Calls = 12; !testenv.Long() {
-			s.ranks = []int{2, 6, 7}
+			s.ranks = testenv.First(1, 6, 2, 7)
 		}
 		check(t, s)
 		t.Run(s.name+"/concurrent", func(t *testing.T) {
+			if i > 0 {
+				testenv.NeedTime(t, "makes 900 calls")
+			}
 			s.launch(t, 4, func(t *testing.T, world *mpi.Comm, _ *observer) { s.CheckProgram(t, world, 1) })
 		})
 	}
@@ -150,7 +153,7 @@ func TestTunedMismatch(t *testing.T) {
 }
 
 func TestTunedWithLargeCases(t *testing.T) {
-	for collective, ranks := range map[string][]int{"bcast": {3, 4, 6, 7}, "allreduce": {5}} {
+	for collective, ranks := range map[string][]int{"bcast": testenv.First(1, 6, 3, 4, 7), "allreduce": {5}} {
 		for _, s := range distinctSetups(collective) {
 			s.name, s.ranks, s.Sizes, s.Calls, s.LargeCases = collective+"/"+s.name, ranks, []int{67}, 4, true
 			check(t, s)
@@ -178,7 +181,7 @@ func TestTunedAlone(t *testing.T) {
 	s := setup{name: "defaults", ranks: []int{2, 7, 9}}.with("coll", "tuned")
 	s.Calls, s.allows = 4, func(_ colltest.Call, got choice) bool { return got.component == "tuned" }
 	large := s
-	large.name, large.ranks, large.Sizes, large.Calls = "large", []int{4, 9}, []int{33_001}, 2
+	large.name, large.ranks, large.Sizes, large.Calls = "large", testenv.First(1, 4, 9), []int{33_001}, 2
 	large.Collectives = []string{"bcast", "reduce", "allreduce"}
 	check(t, s, large)
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/starling-mpi/starling/internal/testkit/testenv"
 	"github.com/starling-mpi/starling/internal/testkit/testjob"
 	"github.com/starling-mpi/starling/mpi"
 	"github.com/starling-mpi/starling/shmem"
@@ -123,6 +124,7 @@ func orphaned(ctx context.Context, world *mpi.Comm) error {
 
 // All the jobs wait at once, as each takes seconds by design.
 func TestAFailureUnderDeferIsShown(t *testing.T) {
+	testenv.NeedTime(t, "waits for seconds")
 	t.Parallel()
 	var checks []func()
 	job := func(ranks int, args []string, check func(testjob.Result)) {

@@ -187,7 +187,7 @@ func leavesADoneChannel(_ context.Context, world *mpi.Comm) error {
 }
 
 func TestARankThatFinalizesEarly(t *testing.T) {
-	onEach(t, testfabric.Usual(testfabric.AsProcesses()), func(t *testing.T, ranks func(int) layout) {
+	onEach(t, testfabric.Sample(t, testfabric.AsProcesses()), func(t *testing.T, ranks func(int) layout) {
 		start := func(n int, program string) *testjob.Job {
 			return ranks(n).command(testjob.Program(t, program)).Start(t)
 		}

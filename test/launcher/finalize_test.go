@@ -81,7 +81,7 @@ func tidy() {
 }
 
 func TestNothingOutlivesFinalize(t *testing.T) {
-	onEach(t, testfabric.Usual(testfabric.AsProcesses()), func(t *testing.T, ranks func(int) layout) {
+	onEach(t, testfabric.Sample(t, testfabric.AsProcesses()), func(t *testing.T, ranks func(int) layout) {
 		result := ranks(3).run(t, testjob.Program(t, "tidy")).OK()
 		require.Equal(t, []string{"done", "done", "done"}, result.Lines())
 	})
@@ -114,7 +114,7 @@ func survivors() {
 }
 
 func TestSurvivorsHearOfADeath(t *testing.T) {
-	onEach(t, testfabric.Usual(testfabric.AsProcesses()), func(t *testing.T, ranks func(int) layout) {
+	onEach(t, testfabric.Sample(t, testfabric.AsProcesses()), func(t *testing.T, ranks func(int) layout) {
 		result := ranks(3).run(t, testjob.Program(t, "survivors")).Exits(128+9, "rank 2")
 		require.Equal(t, []string{"true true true", "true true true"}, result.Lines())
 	})

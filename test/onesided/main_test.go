@@ -1,10 +1,12 @@
 package onesided
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/starling-mpi/starling/internal/testkit/testenv"
 	"github.com/starling-mpi/starling/internal/testkit/testfabric"
 	"github.com/starling-mpi/starling/internal/testkit/testjob"
 )
@@ -25,6 +27,13 @@ func withUCX(param string) []testfabric.Fabric {
 	}
 	fabrics[1].PML = "ob1"
 	return fabrics
+}
+
+// onePerPath is testfabric.Usual, but a brief run has just one fabric for each way to reach a rank's memory.
+func onePerPath(fabrics []testfabric.Fabric) []testfabric.Fabric {
+	return slices.DeleteFunc(testfabric.Usual(fabrics), func(f testfabric.Fabric) bool {
+		return testenv.Brief() && !slices.Contains([]string{"vader", "mixed", "osc-ucx", "spml-ucx"}, f.Name)
+	})
 }
 
 // A member is one rank or PE of a test.

@@ -53,7 +53,7 @@ func TestSHMEM(t *testing.T) {
 	}
 	unbuffered := mixed
 	unbuffered.Name, unbuffered.Params = "mixed-unbuffered", append([]string{"pml_ob1_unexpected_limit=0"}, mixed.Params...)
-	for _, f := range testfabric.Usual(slices.Concat(testfabric.All(), []testfabric.Fabric{mixed, unbuffered}, apart, withUCX("spml"))) {
+	for _, f := range onePerPath(slices.Concat(testfabric.All(), []testfabric.Fabric{mixed, unbuffered}, apart, withUCX("spml"))) {
 		t.Run(f.Name, func(t *testing.T) {
 			run(t, f, 3, func(p pe) {
 				checkRandomOperations[int](p)

@@ -38,7 +38,7 @@ func open[T any](k kind, n int) (w *mpi.Window[T]) {
 
 func TestWindows(t *testing.T) {
 	fabrics := slices.Concat(testfabric.All(), []testfabric.Fabric{mixed}, withUCX("osc"))
-	testfabric.On(t, testfabric.Usual(fabrics), 3, func(t *testing.T, world *mpi.Comm) {
+	testfabric.On(t, onePerPath(fabrics), 3, func(t *testing.T, world *mpi.Comm) {
 		osctest.Check(t, world)
 		for _, allocated := range []bool{true, false} {
 			t.Log("allocated:", allocated)
@@ -56,7 +56,7 @@ func TestWindows(t *testing.T) {
 func TestFetchAndAddHandsOutEachValueOnce(t *testing.T) {
 	t.Run("pt2pt", func(t *testing.T) { mixed.Run(t, 3, fetchAndAdd(10_000)) })
 	each := testenv.Pick(300, 10_000) // All of UCX's are round trips.
-	testfabric.On(t, withUCX("osc"), 3, fetchAndAdd(each))
+	testfabric.On(t, testenv.First(1, withUCX("osc")...), 3, fetchAndAdd(each))
 }
 
 func fetchAndAdd(each int) func(*testing.T, *mpi.Comm) {

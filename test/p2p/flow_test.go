@@ -17,7 +17,7 @@ import (
 func TestFloodStaysWithinTheLimit(t *testing.T) {
 	fabrics := append(testfabric.Named("self", "vader", "tcp"), testenv.Pick(nil, testfabric.Named("cm"))...)
 	messages, limit := testenv.Pick(10_000, 40_000), testenv.Pick(16<<20, 64<<20)
-	testfabric.On(t, fabrics, 4, flood(messages, testenv.Pick[time.Duration](100, 300)*time.Millisecond, limit),
+	testfabric.On(t, testfabric.Sample(t, fabrics), 4, flood(messages, testenv.Pick[time.Duration](100, 300)*time.Millisecond, limit),
 		mpi.WithParam("pml_ob1_unexpected_limit", strconv.Itoa(limit)))
 }
 
@@ -124,7 +124,7 @@ func withLimit(bytes int) mpi.Option {
 // communicator, and either way leaves the room to the next.
 func TestLimitBoundsCompletedSends(t *testing.T) {
 	const ranks, limit, size, count = 5, 1 << 20, 4000, 300
-	fabrics := testfabric.Usual(testfabric.Named("self", "vader", "tcp", "cm", "ucx", "ucx-tcp"))
+	fabrics := testfabric.Sample(t, testfabric.Named("self", "vader", "tcp", "cm", "ucx", "ucx-tcp"))
 	for _, f := range fabrics {
 		least := limit * 2 / 3
 		if f.PML == "ucx" { // It keeps such a message in a buffer of twice its size.

@@ -11,12 +11,12 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	testjob.Main(m, map[string]func(){"streams": func() { mpi.Main(streams) }})
+	testjob.Main(m, map[string]func(){"exchange": exchange, "streams": func() { mpi.Main(streams) }})
 }
 
 // TestTwoRanks runs its checks in one job a fabric, since starting a job costs more than most of them.
 func TestTwoRanks(t *testing.T) {
-	testfabric.Each(t, 2, func(t *testing.T, world *mpi.Comm) {
+	testfabric.On(t, testfabric.Usual(testfabric.All()), 2, func(t *testing.T, world *mpi.Comm) {
 		for _, check := range []func(*testing.T, *mpi.Comm){
 			checkManyGoroutines, // It comes first, so that its goroutines race to connect.
 			checkEverySize, checkDerivedTypes, checkStridedOnEitherSide, checkTruncation, checkEmptyMessagesToSelf,

@@ -101,7 +101,7 @@ func cpuTime(t *testing.T) time.Duration {
 func TestAWaitingRankSleeps(t *testing.T) {
 	const allowed = 30 * time.Millisecond
 	idle := testenv.Pick(10*allowed, 100*allowed)
-	for _, f := range testfabric.Usual(testfabric.AsProcesses()) {
+	for _, f := range testfabric.Sample(t, testfabric.AsProcesses()) {
 		t.Run(f.Name, func(t *testing.T) {
 			if f.UCX == "" { // A test that sets variables cannot run in parallel.
 				t.Parallel()
@@ -140,7 +140,7 @@ func TestNoAllocations(t *testing.T) {
 	if testenv.Race {
 		t.Skip("the race detector allocates, and empties pools")
 	}
-	testfabric.On(t, testfabric.Usual(testfabric.AsProcesses()), 2, func(t *testing.T, world *mpi.Comm) {
+	testfabric.On(t, testfabric.Sample(t, testfabric.AsProcesses()), 2, func(t *testing.T, world *mpi.Comm) {
 		peer := 1 - world.Rank()
 		for _, n := range []int{8, 4000, large / 4} {
 			in, out := mpi.Slice(make([]byte, n)), mpi.Slice(make([]byte, n))

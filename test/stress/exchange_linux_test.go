@@ -86,10 +86,10 @@ func TestTCPConnectionsSharePorts(t *testing.T) {
 
 func TestRanksThatRunOutOfDescriptorsSaySo(t *testing.T) {
 	const ranks = 24
-	for _, options := range []string{
-		"--mca btl self,tcp --mca btl_tcp_timeout 3",
+	for _, options := range testenv.First(1,
 		"--mca btl self,vader --mca btl_vader_eager_limit 0 --mca btl_vader_large_messages read", // This links each pair.
-	} {
+		"--mca btl self,tcp --mca btl_tcp_timeout 3",
+	) {
 		runJob(t, "exchange", ranks, nil, append(strings.Fields(options), under("-n", ranks)...)...).Exits(1, "too many open files", "raise ulimit")
 	}
 }

@@ -14,6 +14,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
+
+	"github.com/starling-mpi/starling/internal/testkit/testenv"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -214,6 +216,7 @@ func TestSecretAloneAdmitsNobodyWhereThereAreKeys(t *testing.T) {
 }
 
 func TestSlowHandshakesGetMoreTime(t *testing.T) {
+	testenv.NeedTime(t, "waits for seconds")
 	listener, dialer := listening(t, 3*time.Second, true)
 	listener.accept()
 	greet := func() (*Conn, opening) {

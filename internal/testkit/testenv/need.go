@@ -14,6 +14,22 @@ func NeedLong(t testing.TB, reason string) {
 	}
 }
 
+// NeedTime is NeedLong for a test that also runs under the race detector.
+func NeedTime(t testing.TB, reason string) {
+	t.Helper()
+	if Brief() {
+		NeedLong(t, reason)
+	}
+}
+
+// First returns the first n cases in a brief run, and otherwise all.
+func First[T any](n int, cases ...T) []T {
+	if Brief() {
+		return cases[:n]
+	}
+	return cases
+}
+
 // Pick returns long in the long run, and short otherwise or when the race detector slows the test.
 func Pick[T any](short, long T) T {
 	if Long() && !Race {

@@ -2,6 +2,7 @@
 package testfabric
 
 import (
+	"hash/crc32"
 	"slices"
 	"strconv"
 	"strings"
@@ -46,6 +47,15 @@ func Usual(fabrics []Fabric) []Fabric {
 	return slices.DeleteFunc(fabrics, func(f Fabric) bool { return f.Slow && !testenv.Long() })
 }
 
+// Sample is Usual, but in a brief run it keeps only the first fabric and one other. The test's name picks that, so
+// a test always gets the same one, and a suite meets them all.
+func Sample(t *testing.T, fabrics []Fabric) []Fabric {
+	if fabrics = Usual(fabrics); !testenv.Brief() || len(fabrics) <= 2 {
+		return fabrics
+	}
+	return []Fabric{fabrics[0], fabrics[1+crc32.ChecksumIEEE([]byte(t.Name()))%uint32(len(fabrics)-1)]}
+}
+
 // Named returns the fabrics with these names.
 func Named(names ...string) []Fabric {
 	found := slices.DeleteFunc(All(), func(f Fabric) bool { return !slices.Contains(names, f.Name) })
@@ -55,10 +65,10 @@ func Named(names ...string) []Fabric {
 	return found
 }
 
-// Each runs a job on every usual fabric, each as a subtest.
+// Each runs a job on a Sample of all fabrics, each as a subtest.
 func Each(t *testing.T, ranks int, body func(*testing.T, *mpi.Comm), opts ...mpi.Option) {
 	t.Helper()
-	On(t, Usual(All()), ranks, body, opts...)
+	On(t, Sample(t, All()), ranks, body, opts...)
 }
 
 // On runs a job on the given fabrics, each as a subtest.

@@ -1,4 +1,4 @@
-package tcp_test
+package p2p
 
 import (
 	"bytes"
@@ -15,7 +15,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/starling-mpi/starling/btl"
-	"github.com/starling-mpi/starling/btl/tcp"
 	"github.com/starling-mpi/starling/internal/testkit/testfabric"
 	"github.com/starling-mpi/starling/job"
 	"github.com/starling-mpi/starling/mca"
@@ -27,6 +26,7 @@ var damage atomic.Pointer[func([]byte) []byte]
 
 func init() {
 	btl.Register(btl.Component{Name: "relayed", OnlyByName: true, Open: func(env job.Env, params *mca.Params) (btl.Module, error) {
+		tcp, _ := btl.Framework.Lookup("tcp")
 		return tcp.Open(relayed{env}, params)
 	}})
 }

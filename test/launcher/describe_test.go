@@ -1,4 +1,4 @@
-package core_test
+package launcher
 
 import (
 	"os"
@@ -11,8 +11,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/starling-mpi/starling/internal/core"
 	"github.com/starling-mpi/starling/internal/debug/hang"
+	"github.com/starling-mpi/starling/internal/testkit/harness"
 	"github.com/starling-mpi/starling/internal/testkit/testfabric"
 	"github.com/starling-mpi/starling/mpi"
 	"github.com/starling-mpi/starling/mpi/mpigob"
@@ -21,9 +21,10 @@ import (
 
 // Rank 1 makes each call only once rank 0 is reported to wait in it.
 func TestAReportShowsTheUsersCallAndLine(t *testing.T) {
-	testfabric.Run(t, 2, func(t *testing.T, world *mpi.Comm) {
+	j := harness.NewJob(2, t.Output())
+	require.NoError(t, j.Run(testfabric.Check("", 2, func(r *harness.Rank, world *mpi.Comm) {
 		pes, err := shmem.Open(world)
-		require.NoError(t, err)
+		require.NoError(r, err)
 		for _, call := range []struct {
 			name string
 			run  func() (any, error)
@@ -38,19 +39,19 @@ func TestAReportShowsTheUsersCallAndLine(t *testing.T) {
 			if world.Rank() == 0 {
 				go func() {
 					assert.EventuallyWithT(t, func(t *assert.CollectT) {
-						line := hang.Decode((*core.Comm)(world).Describe()).Lines[0]
+						line := hang.Decode(j.Group.States()[0]).Lines[0]
 						assert.Regexp(t, "^waits in "+regexp.QuoteMeta(call.name)+" on ", line.Text)
 						assert.Regexp(t, `describe_test.go:\d+$`, line.Site)
 					}, 30*time.Second, time.Millisecond)
 					assert.NoError(t, world.Send(mpi.Buffer{}, 1, 0))
 				}()
 			} else {
-				require.NoError(t, mpi.WaitAll(world.Irecv(mpi.Buffer{}, 0, 0)))
+				require.NoError(r, mpi.WaitAll(world.Irecv(mpi.Buffer{}, 0, 0)))
 			}
 			_, err := call.run()
-			require.NoError(t, err)
+			require.NoError(r, err)
 		}
-	})
+	}).Script))
 }
 
 func TestATraceHasOneSliceForEachCall(t *testing.T) {

@@ -1,4 +1,4 @@
-package cm_test
+package p2p
 
 import (
 	"testing"
@@ -10,10 +10,10 @@ import (
 	"github.com/starling-mpi/starling/mpi"
 )
 
-var fabric = testfabric.Named("cm")[0]
+var cm = testfabric.Named("cm")[0]
 
-func TestFourGiBIsRefused(t *testing.T) {
-	fabric.Run(t, 2, func(t *testing.T, world *mpi.Comm) {
+func TestCMFourGiBIsRefused(t *testing.T) {
+	cm.Run(t, 2, func(t *testing.T, world *mpi.Comm) {
 		huge := datatype.View(make([]byte, 1<<16), 0, 1, datatype.Vector(1<<16, 1<<16, 0, datatype.Of[byte]()))
 		err := world.Send(huge, 1-world.Rank(), 0)
 		require.ErrorIs(t, err, mpi.ErrBuffer)
@@ -22,9 +22,9 @@ func TestFourGiBIsRefused(t *testing.T) {
 	})
 }
 
-func TestLoweredSizeLimitLosesNoMessage(t *testing.T) {
+func TestCMLoweredSizeLimitLosesNoMessage(t *testing.T) {
 	const limit = 32 << 10
-	fabric.Run(t, 2, func(t *testing.T, world *mpi.Comm) {
+	cm.Run(t, 2, func(t *testing.T, world *mpi.Comm) {
 		data := make([]byte, limit)
 		if world.Rank() == 0 {
 			require.ErrorContains(t, world.Send(mpi.Slice(data), 1, 0), "mtl_psm2sim_size_limit is 32768")
@@ -42,8 +42,8 @@ func TestLoweredSizeLimitLosesNoMessage(t *testing.T) {
 }
 
 // Rank 1 uses up its contexts alone, and then has gone through more than 16 bits of ids.
-func TestContextsRunOutAndAreNeverConfused(t *testing.T) {
-	fabric.Run(t, 2, func(t *testing.T, world *mpi.Comm) {
+func TestCMContextsRunOutAndAreNeverConfused(t *testing.T) {
+	cm.Run(t, 2, func(t *testing.T, world *mpi.Comm) {
 		old, err := world.Dup()
 		require.NoError(t, err)
 		var hoard []*mpi.Comm
@@ -73,8 +73,8 @@ func TestContextsRunOutAndAreNeverConfused(t *testing.T) {
 }
 
 // A short message that is sent while a long one is still being packed stays behind it.
-func TestPackingKeepsTheOrder(t *testing.T) {
-	fabric.Run(t, 2, func(t *testing.T, world *mpi.Comm) {
+func TestCMPackingKeepsTheOrder(t *testing.T) {
+	cm.Run(t, 2, func(t *testing.T, world *mpi.Comm) {
 		const n = 1 << 18
 		memory := make([]int, 2*n)
 		evens := datatype.View(memory, 0, 1, datatype.Vector(n, 1, 2, datatype.Of[int]()))

@@ -1,4 +1,4 @@
-package cm_test
+package p2p
 
 import (
 	"context"
@@ -13,8 +13,6 @@ import (
 	"github.com/starling-mpi/starling/internal/testkit/testjob"
 	"github.com/starling-mpi/starling/mpi"
 )
-
-func TestMain(m *testing.M) { testjob.Main(m, map[string]func(){"exchange": exchange}) }
 
 // exchange has every rank send to every other, and prints how many ranks got the right numbers.
 func exchange() {
@@ -54,7 +52,7 @@ func mpirun(t *testing.T, line string) testjob.Result {
 
 const onCM = "--mca pml cm --mca mtl psm2sim "
 
-func TestSelection(t *testing.T) {
+func TestSelectionOfCM(t *testing.T) {
 	const hint = "use --mca pml cm --mca mtl psm2sim"
 	for _, tc := range []struct {
 		options string
@@ -92,7 +90,7 @@ func TestEightRanksShareAHardwareContext(t *testing.T) {
 	mpirun(t, oneContext+"-np 9 PROGRAM").Exits(1, "has 1 for its 9 ranks", "raise mtl_psm2sim_hardware_contexts")
 }
 
-func Test128Ranks(t *testing.T) {
-	testenv.NeedLong(t, "it starts 128 processes")
+func TestCMOn128Ranks(t *testing.T) {
+	testenv.NeedLong(t, "starts 128 processes")
 	require.Equal(t, "128\n", mpirun(t, onCM+"-np 128 PROGRAM").OK().Stdout)
 }
