@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/starling-mpi/starling/btl/btltest"
+	"github.com/starling-mpi/starling/internal/testkit/testenv"
 	"github.com/starling-mpi/starling/mca"
 )
 
@@ -11,7 +12,10 @@ func TestContract(t *testing.T) { btltest.Run(t, "tcp") }
 
 func TestContractEncrypted(t *testing.T) {
 	always := mca.Setting{Name: "btl_tcp_encrypt", Value: "always"}
-	t.Run("default buffers", func(t *testing.T) { btltest.Run(t, "tcp", always) })
+	t.Run("default buffers", func(t *testing.T) {
+		testenv.NeedTime(t, "runs the whole kit again")
+		btltest.Run(t, "tcp", always)
+	})
 	t.Run("small buffers", func(t *testing.T) { btltest.Run(t, "tcp", append(smallBuffers, always)...) })
 }
 

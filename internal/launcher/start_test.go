@@ -36,6 +36,7 @@ func TestModex(t *testing.T) {
 }
 
 func TestLostPeerCountsUntilTheLastFenceIsPassed(t *testing.T) {
+	testenv.NeedTime(t, "waits for seconds")
 	require.Equal(t, result{}, run(t, newJob(manyHosts, program("hangup")...)))
 
 	for _, peersMayLeave := range []string{"0", "1"} {

@@ -53,6 +53,7 @@ func TestStdinThatIsNotRead(t *testing.T) {
 }
 
 func TestStdinThatOneRankReadsLate(t *testing.T) {
+	testenv.NeedTime(t, "passes many megabytes")
 	size := int64(20 << 20) // That is more than is kept in memory.
 	if testenv.Long() {
 		size = 300 << 20

@@ -12,9 +12,9 @@ import (
 func TestContract(t *testing.T) { pmltest.Run(t, "cm", mca.Setting{Name: "mtl", Value: "psm2sim"}) }
 
 func TestContractWithLittleRoomForUnexpectedMessages(t *testing.T) {
-	limits := testenv.First(1, "20k", "0")
+	testenv.NeedTime(t, "runs the whole kit again")
 	t.Setenv("STARLING_TEST_LONG", "") // The limit makes no difference to a huge message.
-	for _, limit := range limits {
+	for _, limit := range []string{"0", "20k"} {
 		t.Run(limit, func(t *testing.T) {
 			pmltest.Run(t, "cm", mca.Setting{Name: "mtl", Value: "psm2sim"}, mca.Setting{Name: "pml_base_unexpected_limit", Value: limit})
 		})

@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/starling-mpi/starling/coll/colltest"
+	"github.com/starling-mpi/starling/internal/testkit/testenv"
 )
 
 // onNodes returns a setup with ranks on pretend nodes. inOrder says that each has a run of ranks, and
@@ -29,7 +30,7 @@ func TestHan(t *testing.T) {
 	} {
 		check(t, inSegments(s))
 	}
-	for _, s := range []setup{onNodes("a:31,b:1", true, 32), onNodes("a:1,b:31", true, 32)} {
+	for _, s := range testenv.First(1, onNodes("a:31,b:1", true, 32), onNodes("a:1,b:31", true, 32)) {
 		s.Calls = 4
 		check(t, s)
 	}

@@ -17,7 +17,7 @@ func TestRandomPrograms(t *testing.T) {
 		setup{name: "a user's choice before sm"}.with("coll_tuned_allreduce_algorithm", "ring"),
 		setup{name: "unbuffered"}.with("mpi_pretend_nodes", "a,b").with("pml_ob1_unexpected_limit", "0"),
 		setup{name: "checked"}.with("mpi_check", "1"))
-	for i, s := range setups {
+	for i, s := range testenv.First(len(everyDataPath()), setups...) {
 		for round := range testenv.Pick(1, 12) {
 			ranks, seed := 2+(i+round+2)%4, uint64(100*round+i) // The setups of han need over 2 ranks in the first round.
 			if testenv.Brief() {

@@ -101,9 +101,9 @@ func checkMismatch(t *testing.T, s setup, ranks int) {
 // TestDefaults checks what a user gets without parameters, at sizes on both sides of the tables' limits.
 func TestDefaults(t *testing.T) {
 	check(t,
-		setup{name: "small", ranks: allRanks(), Plan: colltest.Plan{LargeCases: true}},
-		setup{name: "medium", ranks: []int{2, 3, 8, 9}, Plan: colltest.Plan{Sizes: []int{601}, Calls: 4}},
-		setup{name: "large", ranks: []int{2, 3}, Plan: colltest.Plan{Sizes: []int{40_003}, Calls: 2}},
+		setup{name: "small", Plan: colltest.Plan{LargeCases: true}},
+		setup{name: "medium", ranks: testenv.First(2, 2, 9, 3, 8), Plan: colltest.Plan{Sizes: []int{601}, Calls: 4}},
+		setup{name: "large", ranks: testenv.First(1, 2, 3), Plan: colltest.Plan{Sizes: []int{40_003}, Calls: 2}},
 		setup{name: "no unexpected payloads", ranks: []int{3, 8}}.with("pml_ob1_unexpected_limit", "0"),
 		setup{name: "without tuned in the list", ranks: []int{3}, Plan: colltest.Plan{Calls: 2}}.with("coll", "observer"),
 	)
@@ -111,7 +111,7 @@ func TestDefaults(t *testing.T) {
 
 func TestDefaultsAsProcesses(t *testing.T) {
 	check(t,
-		setup{name: "small", processes: true, ranks: []int{2, 5}, Plan: colltest.Plan{LargeCases: true}},
+		setup{name: "small", processes: true, ranks: testenv.First(1, 5, 2), Plan: colltest.Plan{LargeCases: true}},
 		setup{name: "large", processes: true, ranks: []int{2}, Plan: colltest.Plan{Sizes: []int{20_003}, Calls: 4}},
 		setup{name: "no unexpected payloads", processes: true, ranks: []int{4}, Plan: colltest.Plan{Calls: 4}}.with("pml_ob1_unexpected_limit", "0"),
 	)

@@ -171,6 +171,9 @@ func TestTunedByNumber(t *testing.T) {
 
 func TestTunedAsProcesses(t *testing.T) {
 	for n := range mostAlgorithms {
+		if n > 1 && testenv.Brief() {
+			break
+		}
 		s := forcing(tunedAlgorithms, n, byName)
 		s.processes, s.ranks, s.Sizes, s.Calls = true, []int{2 + (n+1)%3}, []int{1, 67, 4203}, 3
 		check(t, s)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/starling-mpi/starling/internal/testkit/testenv"
 	"github.com/starling-mpi/starling/internal/testkit/testfabric"
 	"github.com/starling-mpi/starling/internal/testkit/testjob"
 )
@@ -27,10 +28,11 @@ func slots(n int) layout { return layout{"-H", fmt.Sprint("localhost:", n)} }
 // everywhere runs a test with four slots on this machine, and with two on each of two pretend hosts.
 func everywhere(t *testing.T, test func(t *testing.T, on layout)) {
 	t.Parallel()
-	for name, on := range map[string]layout{"one machine": oneMachine, "two hosts": twoHosts} {
+	layouts := map[string]layout{"one machine": oneMachine, "two hosts": twoHosts}
+	for _, name := range testenv.OneOf(t, "one machine", "two hosts") {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			test(t, on)
+			test(t, layouts[name])
 		})
 	}
 }

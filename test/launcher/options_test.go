@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/starling-mpi/starling/internal/launcher/topology"
+	"github.com/starling-mpi/starling/internal/testkit/testenv"
 	"github.com/starling-mpi/starling/internal/testkit/testjob"
 	"github.com/starling-mpi/starling/internal/version"
 )
@@ -94,6 +95,7 @@ func TestProgramLookup(t *testing.T) {
 }
 
 func TestGoSourceIsBuilt(t *testing.T) {
+	testenv.NeedLong(t, "links programs")
 	t.Parallel()
 	dir := folder(t,
 		"go.mod", "module example\n",

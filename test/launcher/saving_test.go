@@ -99,6 +99,7 @@ func TestRanksHaveTimeToSave(t *testing.T) {
 			saved(t, signalled(t, twoHosts, syscall.SIGTERM, append(shell(`"$0" "$@" | cat`), saver(syscall.SIGTERM, "")...)...), 4, 4)
 		},
 		"INT under Python": func(t *testing.T) {
+			testenv.NeedTime(t, "waits for seconds")
 			testenv.NeedTools(t, "python3")
 			wrapper := []string{"python3", "-c", "import subprocess, sys, time; subprocess.run(sys.argv[1:]); time.sleep(600)"}
 			saved(t, signalled(t, twoHosts, syscall.SIGINT, append(wrapper, saver(syscall.SIGINT, "")...)...), 4, 4)

@@ -128,7 +128,7 @@ func abortPEs(_ context.Context, world *shmem.World) error {
 
 func TestEightAbortsAreOneMessage(t *testing.T) {
 	t.Parallel()
-	for _, line := range []string{"mpirun -H localhost:8 %s ./abort", "mpirun --mca plm fork -H a:4,b:4 %s ./abort", "oshrun -np 8 %s ./abortPEs"} {
+	for _, line := range testenv.First(1, "mpirun --mca plm fork -H a:4,b:4 %s ./abort", "mpirun -H localhost:8 %s ./abort", "oshrun -np 8 %s ./abortPEs") {
 		r := typed(t, fmt.Sprintf(line, "")).Run(t).Exits(3, "7 more ranks")
 		require.Equal(t, 1, strings.Count(r.Stderr, "aborted"), r)
 		r = typed(t, fmt.Sprintf(line, "--mca orte_base_help_aggregate 0")).Run(t).Exits(3)

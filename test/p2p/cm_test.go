@@ -6,6 +6,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/starling-mpi/starling/datatype"
+	"github.com/starling-mpi/starling/internal/testkit/testenv"
 	"github.com/starling-mpi/starling/internal/testkit/testfabric"
 	"github.com/starling-mpi/starling/mpi"
 )
@@ -43,6 +44,7 @@ func TestCMLoweredSizeLimitLosesNoMessage(t *testing.T) {
 
 // Rank 1 uses up its contexts alone, and then has gone through more than 16 bits of ids.
 func TestCMContextsRunOutAndAreNeverConfused(t *testing.T) {
+	testenv.NeedTime(t, "makes 65,536 communicators")
 	cm.Run(t, 2, func(t *testing.T, world *mpi.Comm) {
 		old, err := world.Dup()
 		require.NoError(t, err)

@@ -22,8 +22,10 @@ import (
 	"github.com/starling-mpi/starling/mpi"
 )
 
+const briefSoak = 80 * time.Millisecond
+
 var (
-	duration = flag.Duration("soak.time", testenv.Pick(80*time.Millisecond, 10*time.Second), "how long to soak each fabric")
+	duration = flag.Duration("soak.time", testenv.Pick(briefSoak, 10*time.Second), "how long to soak each fabric")
 	ranks    = flag.Int("soak.ranks", 3, "the size of the job")
 	seed     = flag.Uint64("soak.seed", 1, "decides what the ranks do")
 )
@@ -57,7 +59,11 @@ var shakyFabrics = []testfabric.Fabric{
 
 func TestSoak(t *testing.T) {
 	shareFlags(t)
-	testfabric.On(t, append(testfabric.All(), shakyFabrics...), *ranks, soak)
+	fabrics := append(testfabric.All(), shakyFabrics...)
+	if testenv.Brief() && *duration == briefSoak {
+		fabrics = append(testfabric.Named("vader", "cm", "ucx"), shakyFabrics[0], shakyFabrics[3])
+	}
+	testfabric.On(t, fabrics, *ranks, soak)
 	// Ranks with a core each wait differently, and a pair has collectives of its own.
 	t.Run("pair", func(t *testing.T) { testfabric.On(t, testfabric.Named("vader", "tcp"), 2, soak) })
 }

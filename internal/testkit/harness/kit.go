@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/starling-mpi/starling/internal/testkit/testenv"
 	"github.com/starling-mpi/starling/mca"
 )
 
@@ -81,6 +82,9 @@ type Flaw struct {
 func (k Kit[F]) Finds(t *testing.T, component string, flaw *mca.Param[string], flaws []Flaw, settings ...mca.Setting) {
 	for _, f := range flaws {
 		t.Run(f.Name, func(t *testing.T) {
+			if f.Hangs {
+				testenv.NeedTime(t, "waits until the job counts as stuck")
+			}
 			c := k.Checks[slices.IndexFunc(k.Checks, func(c Check) bool { return c.Name == f.Check })]
 			j := k.newJob(c, component, append([]mca.Setting{{Name: flaw.Name(), Value: f.Name}}, settings...))
 			if j.leakWait = 100 * time.Millisecond; f.Hangs {

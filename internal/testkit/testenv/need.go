@@ -1,6 +1,7 @@
 package testenv
 
 import (
+	"hash/crc32"
 	"os/exec"
 	"runtime"
 	"testing"
@@ -14,11 +15,11 @@ func NeedLong(t testing.TB, reason string) {
 	}
 }
 
-// NeedTime is NeedLong for a test that also runs under the race detector.
+// NeedTime leaves a test out of a brief run. The reason is as for NeedLong.
 func NeedTime(t testing.TB, reason string) {
 	t.Helper()
 	if Brief() {
-		NeedLong(t, reason)
+		t.Skipf("this test %s; set STARLING_TEST_FULL to run it", reason)
 	}
 }
 
@@ -26,6 +27,15 @@ func NeedTime(t testing.TB, reason string) {
 func First[T any](n int, cases ...T) []T {
 	if Brief() {
 		return cases[:n]
+	}
+	return cases
+}
+
+// OneOf returns one of the cases in a brief run, and otherwise all. The test's name picks it, so a test always
+// gets the same one, and a suite meets them all.
+func OneOf[T any](t testing.TB, cases ...T) []T {
+	if Brief() {
+		return cases[crc32.ChecksumIEEE([]byte(t.Name()))%uint32(len(cases)):][:1]
 	}
 	return cases
 }

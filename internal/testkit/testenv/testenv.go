@@ -11,9 +11,9 @@ import (
 // Long reports whether the slow and the memory-hungry forms of tests should run.
 func Long() bool { return os.Getenv("STARLING_TEST_LONG") != "" }
 
-// Brief reports whether this is the plain run, which should try each feature once and end soon. Neither
-// the long run nor one under the race detector is brief.
-func Brief() bool { return !Long() && !Race }
+// Brief reports whether this is the plain run, which should try each feature once and end soon. The long
+// run is not brief, nor is one under the race detector or with STARLING_TEST_FULL.
+func Brief() bool { return !Long() && !Race && os.Getenv("STARLING_TEST_FULL") == "" }
 
 // Missing skips a test that needs what this machine lacks. Where STARLING_TEST_ALL promises that
 // everything is installed, as in CI, it fails the test instead.

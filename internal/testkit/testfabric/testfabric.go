@@ -2,7 +2,6 @@
 package testfabric
 
 import (
-	"hash/crc32"
 	"slices"
 	"strconv"
 	"strings"
@@ -47,13 +46,12 @@ func Usual(fabrics []Fabric) []Fabric {
 	return slices.DeleteFunc(fabrics, func(f Fabric) bool { return f.Slow && !testenv.Long() })
 }
 
-// Sample is Usual, but in a brief run it keeps only the first fabric and one other. The test's name picks that, so
-// a test always gets the same one, and a suite meets them all.
+// Sample is Usual, but in a brief run it keeps only the first fabric and [testenv.OneOf] the others.
 func Sample(t *testing.T, fabrics []Fabric) []Fabric {
 	if fabrics = Usual(fabrics); !testenv.Brief() || len(fabrics) <= 2 {
 		return fabrics
 	}
-	return []Fabric{fabrics[0], fabrics[1+crc32.ChecksumIEEE([]byte(t.Name()))%uint32(len(fabrics)-1)]}
+	return []Fabric{fabrics[0], testenv.OneOf(t, fabrics[1:]...)[0]}
 }
 
 // Named returns the fabrics with these names.
