@@ -1,16 +1,18 @@
-package typemap
+package datatype_test
 
 import (
 	"math/rand/v2"
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/starling-mpi/starling/internal/testkit/typemap"
 )
 
 // The tests of package datatype hold the model to the answers of Open MPI and MPICH.
 
 func TestDisjoint(t *testing.T) {
-	m := Spec{Kind: "resized", Extent: 2, Elem: &Spec{Kind: "int32"}}.Map()
+	m := typemap.Spec{Kind: "resized", Extent: 2, Elem: &typemap.Spec{Kind: "int32"}}.Map()
 	require.True(t, m.Disjoint(1))
 	require.False(t, m.Disjoint(2))
 }
@@ -19,7 +21,7 @@ func TestRandomTypesAreValidSmallAndVaried(t *testing.T) {
 	source := rand.New(rand.NewPCG(1, 2))
 	seen := map[string]bool{}
 	for range 1000 {
-		s := Random(source)
+		s := typemap.Random(source)
 		require.NoError(t, s.Type().Err())
 		m := s.Map()
 		require.LessOrEqual(t, len(m.Entries), 300)
@@ -38,7 +40,7 @@ func TestRandomTypesAreValidSmallAndVaried(t *testing.T) {
 func TestRandomDisjointKeepsToItsKinds(t *testing.T) {
 	source := rand.New(rand.NewPCG(3, 4))
 	for range 100 {
-		s := RandomDisjoint(source, 3, "int64")
+		s := typemap.RandomDisjoint(source, 3, "int64")
 		require.Equal(t, "int64", s.Type().Kind().String())
 		require.True(t, s.Map().Disjoint(3))
 	}

@@ -1,4 +1,4 @@
-package self_test
+package btl_test
 
 import (
 	"testing"
@@ -7,4 +7,4 @@ import (
 	_ "github.com/starling-mpi/starling/btl/self"
 )
 
-func TestContract(t *testing.T) { btltest.Run(t, "self") }
+func TestContractOfSelf(t *testing.T) { btltest.Run(t, "self") }

@@ -1,4 +1,4 @@
-package pmi
+package bootstrap_test
 
 import (
 	"testing"
@@ -7,6 +7,7 @@ import (
 
 	"github.com/starling-mpi/starling/internal/bootstrap"
 	"github.com/starling-mpi/starling/internal/bootstrap/frame"
+	_ "github.com/starling-mpi/starling/internal/bootstrap/pmi"
 )
 
 func TestDescriptorThatAWrapperClosed(t *testing.T) {

@@ -1,16 +1,18 @@
-package sizeclass
+package sys_test
 
 import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/starling-mpi/starling/internal/sys/sizeclass"
 )
 
 func TestPoolGivesBackTheCapacityThatWasAskedFor(t *testing.T) {
-	var pool Pool[int]
+	var pool sizeclass.Pool[int]
 	var capacities []int
 	for size := range 70_000 {
-		capacity := Round(size)
+		capacity := sizeclass.Round(size)
 		if capacity < size || capacity > size+max(size/3, 31) {
 			t.Fatalf("%d is rounded to %d", size, capacity)
 		}
