@@ -103,7 +103,7 @@ func TestOtherVersion(t *testing.T) {
 	onEachTransport(t, func(t *testing.T) { requireAllFrom(t, prefix) })
 
 	// A process has only one UCX.
-	testenv.NeedTime(t, "runs the whole kit again")
+	t.Setenv("STARLING_TEST_FULL", "1")
 	output, err := exec.Command(os.Args[0], "-test.v", "-test.run=^TestContract$", "-ucx-prefix="+prefix).CombinedOutput()
 	require.NoError(t, err, "%s", output)
 	require.Contains(t, string(output), "--- PASS: TestContract/tcp/Close")
