@@ -38,7 +38,7 @@ func quiet(t *testing.T, r testjob.Result) string {
 }
 
 func onEachTransport(t *testing.T, body func(*testing.T)) {
-	for _, transports := range []string{"sm", "tcp"} {
+	for _, transports := range testenv.OneOf(t, "sm", "tcp") {
 		t.Run(transports, func(t *testing.T) {
 			testenv.UseUCX(t, transports)
 			body(t)

@@ -100,6 +100,7 @@ func alltoall32() {
 }
 
 func TestAlltoallOn32PEs(t *testing.T) {
+	testenv.NeedTime(t, "starts 32 processes")
 	testenv.NeedLinux(t)
 	for _, spml := range []string{"yoda", "ucx"} {
 		for hosts, onFirst := range map[string]int{"nodeA:32": 32, "nodeA:31,nodeB:1": 31, "nodeA:1,nodeB:31": 1} {

@@ -5,6 +5,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/starling-mpi/starling/internal/testkit/testenv"
 	"github.com/starling-mpi/starling/internal/testkit/testfabric"
 	"github.com/starling-mpi/starling/internal/testkit/testjob"
 	"github.com/starling-mpi/starling/mpi"
@@ -16,7 +17,11 @@ func TestMain(m *testing.M) {
 
 // TestTwoRanks runs its checks in one job a fabric, since starting a job costs more than most of them.
 func TestTwoRanks(t *testing.T) {
-	testfabric.On(t, testfabric.Usual(testfabric.All()), 2, func(t *testing.T, world *mpi.Comm) {
+	fabrics := testfabric.Usual(testfabric.All())
+	if testenv.Brief() { // The other PMLs have their kit.
+		fabrics = testfabric.Named("self-unbuffered", "vader", "tcp")
+	}
+	testfabric.On(t, fabrics, 2, func(t *testing.T, world *mpi.Comm) {
 		for _, check := range []func(*testing.T, *mpi.Comm){
 			checkManyGoroutines, // It comes first, so that its goroutines race to connect.
 			checkEverySize, checkDerivedTypes, checkStridedOnEitherSide, checkTruncation, checkEmptyMessagesToSelf,

@@ -108,8 +108,11 @@ func TestStreamsUnderMpirun(t *testing.T) {
 	}
 	const bound = "mpirun -np 2 -bind-to core -mca pml ob1 -mca btl self,sm"
 	t.Run("bound", func(t *testing.T) { run(t, strings.Fields(bound)) })
+	if testenv.Brief() {
+		return
+	}
 	t.Run("one processor", func(t *testing.T) { run(t, strings.Fields(bound), "GOMAXPROCS=1") })
-	for _, f := range testfabric.Sample(t, testfabric.AsProcesses()) {
+	for _, f := range testfabric.Usual(testfabric.AsProcesses()) {
 		t.Run(f.Name, func(t *testing.T) { run(t, f.Mpirun(t, 2)) })
 	}
 }

@@ -23,6 +23,9 @@ import (
 var cycles = flag.Int("cycles", 0, "windows and communicators to make and free; 0 is 300, or 40,000 among the long tests")
 
 func TestWindowsAndCommunicatorsLeaveNothing(t *testing.T) {
+	if *cycles == 0 {
+		testenv.NeedTime(t, "makes hundreds of windows")
+	}
 	n := cmp.Or(*cycles, testenv.Pick(300, 40_000))
 	t.Log(testjob.Command{
 		// Each communicator gets its shared memory at its first collective.

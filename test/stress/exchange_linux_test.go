@@ -82,17 +82,19 @@ func TestFullExchangeWithFourDescriptorsARank(t *testing.T) {
 
 // 256 ranks of a host make more connections than it has ports. This is the same in small.
 func TestTCPConnectionsSharePorts(t *testing.T) {
+	testenv.NeedTime(t, "makes hundreds of connections")
 	const ranks = 24
 	fewPorts := inNamespace(t, "net", "ip link set lo up; echo 40000 40149 >/proc/sys/net/ipv4/ip_local_port_range")
 	requireChecked(t, ranks, runJob(t, "exchange", ranks, fewPorts, "--mca", "btl", "self,tcp"))
 }
 
 func TestRanksThatRunOutOfDescriptorsSaySo(t *testing.T) {
+	testenv.NeedTime(t, "waits for a timeout")
 	const ranks = 24
-	for _, options := range testenv.First(1,
-		"--mca btl self,vader --mca btl_vader_eager_limit 0 --mca btl_vader_large_messages read", // This links each pair.
+	for _, options := range []string{
 		"--mca btl self,tcp --mca btl_tcp_timeout 3",
-	) {
+		"--mca btl self,vader --mca btl_vader_eager_limit 0 --mca btl_vader_large_messages read", // This links each pair.
+	} {
 		runJob(t, "exchange", ranks, nil, append(strings.Fields(options), under("-n", ranks)...)...).Exits(1, "too many open files", "raise ulimit")
 	}
 }
