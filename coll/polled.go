@@ -61,13 +61,16 @@ func (q *Queue) canPoll(call *Call) bool {
 	return false
 }
 
-// Advance attempts the call that will complete r, if it is polled, and so never waits. It needs the engine's
-// lock, and lets go of it meanwhile.
-func (q *Queue) Advance(r *job.Request, generation uint64) {
-	if t := q.first; t != nil && t.polled && t.state == queued && t.request == r && r.Generation() == generation {
-		q.perform(t)
-		q.schedule()
+// Advance attempts the call that will complete r, if it is polled, and reports whether it has. It never waits. It needs
+// the engine's lock, and lets go of it meanwhile.
+func (q *Queue) Advance(r *job.Request, generation uint64) bool {
+	t := q.first
+	if t == nil || !t.polled || t.state != queued || t.request != r || r.Generation() != generation {
+		return false
 	}
+	q.perform(t)
+	q.schedule()
+	return true
 }
 
 // suspend queues a task again. It needs the engine's lock.

@@ -10,6 +10,8 @@ import (
 const (
 	// Waking a sleeping rank takes tens of microseconds, which is little beside this.
 	pollBeforeParking = 2 * time.Millisecond
+	// A rank with a core to itself polls twice as long as its last long wait, if that was within this.
+	longestPolledWait = 8 * time.Millisecond
 	// Among goroutines, waking is cheap and spinning keeps the awaited rank from running.
 	yieldsBeforeParking = 32
 	// Under a quota a yield is paid for too. So many cost about as much as to sleep and be woken.
@@ -25,13 +27,16 @@ const (
 	pollsPerSpin       = 8
 	pollsPerClockRead  = 16
 	yieldsPerClockRead = 4 // On a busy machine, each can last a whole time slice.
-	testsPerYield      = 16
+
+	testsPerYield             = 4096 // In a loop, so many take about 100 µs.
+	testsPerYieldBesideOthers = 16
 )
 
 // backoff decides how often a poller yields to the rank's other goroutines.
 type backoff struct {
 	sharedYields int // After this many more yields, the poller assumes that no other goroutine uses the engine.
 	idleTests    int
+	patience     time.Duration // It is how much longer than pollBeforeParking a poller polls.
 }
 
 // pollUntilReady makes w the poller. It returns false if nothing has happened for so long that w
@@ -129,7 +134,16 @@ func (e *Engine) pause(idle *idleness) bool {
 		e.backoff.sharedYields = max(e.backoff.sharedYields-1, 0)
 		e.yieldToOthers(true)
 	}
-	return elapsed < pollBeforeParking
+	return elapsed < pollBeforeParking+e.backoff.patience
+}
+
+// noteParked adapts the polling to a wait whose poller has parked, and has then been woken after so long. Ranks that
+// take turns to compute for a few milliseconds thus pay for no wake-ups, while one long wait restores early sleep.
+func (e *Engine) noteParked(asleep time.Duration) {
+	wait := pollBeforeParking + e.backoff.patience + asleep
+	if e.backoff.patience = 0; wait <= longestPolledWait && e.oversubscription == Alone {
+		e.backoff.patience = 2*wait - pollBeforeParking
+	}
 }
 
 // yieldToOthers lets the rank's other goroutines run. They may be on a thread that waits for this very
@@ -166,15 +180,24 @@ func (e *Engine) pollIfDue() {
 	}
 }
 
-// Try polls once for a caller that will not wait, and now and then yields, since such a caller is
-// likely to loop. It needs the lock, and may let go of it meanwhile.
-func (d *Driver) Try() {
+// Try polls once for a caller that will not wait, and reports whether nothing happened. Such a caller is likely to
+// loop, so Try yields whenever others are known to need the core, and seldom otherwise. It needs the lock, and may
+// let go of it meanwhile.
+func (d *Driver) Try() (idle bool) {
 	if d.Poll() > 0 {
 		d.backoff.idleTests = 0
-		return
+		return false
 	}
 	d.backoff.idleTests++
-	if d.oversubscription != Alone || d.waking > 0 || d.backoff.idleTests%testsPerYield == 0 {
+	if d.oversubscription != Alone || d.waking > 0 || d.poller != nil || d.backoff.idleTests%testsPerYield == 0 {
 		d.yieldToOthers(d.oversubscription != AmongGoroutines)
+	}
+	return true
+}
+
+// TryBesideOthers is Try for a caller that awaits the work of another goroutine, which the engine may not know of yet.
+func (d *Driver) TryBesideOthers() {
+	if d.Try() && d.oversubscription == Alone && d.backoff.idleTests%testsPerYieldBesideOthers == 0 {
+		d.yieldToOthers(true)
 	}
 }

@@ -2,6 +2,7 @@ package job
 
 import (
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 )
@@ -61,4 +62,20 @@ func TestSpinBudgetReturnsOnceGoroutinesStopTakingTurns(t *testing.T) {
 		e.Await(r)
 	}
 	require.Equal(t, fullSpinBudget, e.SpinBudget())
+}
+
+func TestPollingLastsInProportionToTheLastLongWait(t *testing.T) {
+	const ms = time.Millisecond
+	pollsFor := func(e *Driver) time.Duration { return pollBeforeParking + e.backoff.patience }
+	e := NewDriver(Alone)
+	e.noteParked(1 * ms)
+	require.Equal(t, 6*ms, pollsFor(e), "after a wait of 3 ms")
+	e.noteParked(2 * ms)
+	require.Equal(t, 16*ms, pollsFor(e), "after a wait of 8 ms")
+	e.noteParked(1 * ms)
+	require.Equal(t, 2*ms, pollsFor(e), "after a longer one")
+
+	crowded := NewDriver(AmongProcesses)
+	crowded.noteParked(1 * ms)
+	require.Equal(t, 2*ms, pollsFor(crowded), "another rank needs the core")
 }

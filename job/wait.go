@@ -64,6 +64,7 @@ func (e *Engine) Await(requests ...*Request) {
 		w.requests = append(w.requests, r)
 	}
 
+	gaveUp := false
 	for !w.ready && e.err == nil {
 		if e.locating > 0 {
 			w.locate()
@@ -76,8 +77,12 @@ func (e *Engine) Await(requests ...*Request) {
 			}
 			e.background.takeOver()
 			e.timeWaits(w)
+			gaveUp = true
 		}
 		e.park(w)
+	}
+	if gaveUp {
+		e.noteParked(uptime() - w.since)
 	}
 	if e.poller == nil && e.waking == 0 {
 		e.appointSuccessor()

@@ -52,6 +52,9 @@ func (s *Session) join(opts []Option) (err error) {
 		return err
 	}
 	s.engine = s.env.Driver()
+	s.engine.Lock()
+	s.probed = s.engine.NewRequest()
+	s.engine.Unlock()
 	if s.recorder, err = trace.Open(s.env, s.params); err != nil {
 		return err
 	}

@@ -19,8 +19,21 @@ func (c *Comm) Probe(ctx context.Context, from, tag int) (Status, error) {
 
 // Iprobe is Probe without waiting. It reports whether there is a message.
 func (c *Comm) Iprobe(from, tag int) (Status, bool, error) {
-	m, found, err := c.orNull().lookForMessage(probe{name: "Iprobe"}, from, tag)
+	if c = c.orNull(); c.hasNothing(from, tag) {
+		return Status{}, false, nil
+	}
+	m, found, err := c.lookForMessage(probe{name: "Iprobe"}, from, tag)
 	return m.Status, found, err
+}
+
+// hasNothing reports whether a probe is valid and finds no message, nor any other event in a poll. That is the
+// usual answer, and needs none of a probe's state.
+func (c *Comm) hasNothing(from, tag int) bool {
+	c.engine.Lock()
+	nothing := c.shortcut != nil && (from == AnySource || c.remote.has(from)) && (tag == AnyTag || c.allows(tag)) &&
+		!c.freed && c.engine.Err() == nil && !c.context.Probe(c.session.probed, from, tag, false) && c.engine.Try()
+	c.engine.Unlock()
+	return nothing
 }
 
 // Mprobe is Probe, but claims the message.

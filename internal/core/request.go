@@ -124,10 +124,10 @@ func (r Request) Test() bool {
 		return true
 	}
 	defer r.comm.engine.Unlock()
-	if r.request.Call.Kind == job.Collective && r.pending() {
-		r.comm.queue.Advance(r.request, r.generation)
-	}
-	if r.pending() {
+	hasWorker := r.request.Call.Kind == job.Collective && r.pending() && !r.comm.queue.Advance(r.request, r.generation)
+	if hasWorker {
+		r.comm.engine.TryBesideOthers()
+	} else if r.pending() {
 		r.comm.engine.Try()
 	}
 	return !r.pending()

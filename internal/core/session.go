@@ -36,9 +36,10 @@ type Session struct {
 	finalizeComm *Comm            // It is the world again, for Finalize and the watchdogs.
 	comms        map[uint32]*Comm // It holds those not freed, by label. The engine's lock guards it.
 	finalized    atomic.Bool
-	watchdog     *watchdog // It is nil until Init has succeeded.
-	staging      sync.Pool // It holds *[]byte, for Sendrecv.
-	probes       sync.Pool // It holds *probe.
+	watchdog     *watchdog    // It is nil until Init has succeeded.
+	staging      sync.Pool    // It holds *[]byte, for Sendrecv.
+	probes       sync.Pool    // It holds *probe.
+	probed       *job.Request // It takes the Status of a probe that has no use for it. The engine's lock guards it.
 
 	audit      *audit          // It is nil without mpi_check.
 	recorder   *trace.Recorder // It is nil without mpi_trace.

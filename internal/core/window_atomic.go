@@ -90,7 +90,7 @@ func changedNothing(a osc.Atomic, previous uint64) bool {
 func (w *Window) pollAndYield() {
 	w.engine.Lock()
 	defer w.engine.Unlock()
-	w.engine.Try()
+	w.engine.TryBesideOthers()
 }
 
 // Accumulate combines the elements of src, which lie one after another, into those at offset, each atomically. It has
