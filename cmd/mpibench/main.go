@@ -24,6 +24,7 @@ const usage = `usage: mpirun -np RANKS mpibench WORKLOAD[:N]...
   mpirun -np 8 mpibench tune                        times coll/tuned's algorithms, and writes rules.toml
 
 A figure is the median time of one operation over 5 batches of about 40 ms, on the slowest rank.
+A table's MB/s is N divided by that time.
 
 `
 
@@ -37,7 +38,7 @@ func main() {
 	case len(args) > 0 && args[0] == "tune":
 		tuneMain(args[1:])
 	default:
-		mpi.Main(func(_ context.Context, world *mpi.Comm) error { return run(world, args, os.Stdout) })
+		mpi.Main(func(ctx context.Context, world *mpi.Comm) error { return run(ctx, world, args, os.Stdout) })
 	}
 }
 
@@ -52,7 +53,7 @@ func help() string {
 	var b strings.Builder
 	b.WriteString(usage)
 	for _, wl := range workloads {
-		fmt.Fprintf(&b, "  %-11s %s\n", wl.name, wl.help)
+		fmt.Fprintf(&b, "  %-17s %s\n", wl.name, wl.help)
 	}
 	return b.String()
 }
@@ -83,7 +84,7 @@ func parseTask(arg string) (task, error) {
 	return t, nil
 }
 
-func run(world *mpi.Comm, args []string, out io.Writer) error {
+func run(ctx context.Context, world *mpi.Comm, args []string, out io.Writer) error {
 	tasks := make([]task, len(args))
 	for i, arg := range args {
 		var err error
@@ -98,16 +99,16 @@ func run(world *mpi.Comm, args []string, out io.Writer) error {
 		out = io.Discard
 	}
 	for _, t := range tasks {
-		if err := t.run(world, out); err != nil {
+		if err := t.run(ctx, world, out); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (t task) run(world *mpi.Comm, out io.Writer) error {
+func (t task) run(ctx context.Context, world *mpi.Comm, out io.Writer) error {
 	if !t.table {
-		micros, err := t.measure(world, t.n)
+		micros, err := t.measure(ctx, world, t.n)
 		if err == nil {
 			fmt.Fprintf(out, "%s %.4f\n", t.text, micros)
 		}
@@ -115,7 +116,7 @@ func (t task) run(world *mpi.Comm, out io.Writer) error {
 	}
 	fmt.Fprintf(out, "# %s on %d ranks\n%12s %14s %12s\n", t.name, world.Size(), t.scale.unit, "microseconds", "MB/s")
 	for _, n := range t.scale.steps {
-		micros, err := t.measure(world, n)
+		micros, err := t.measure(ctx, world, n)
 		if err != nil {
 			return err
 		}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"slices"
 	"time"
 
@@ -16,8 +17,8 @@ const (
 type round func() (operations int, err error)
 
 // measure returns the microseconds that one operation takes.
-func (w *workload) measure(world *mpi.Comm, n int) (micros float64, err error) {
-	b := &bench{Comm: world, rank: world.Rank(), n: n}
+func (w *workload) measure(ctx context.Context, world *mpi.Comm, n int) (micros float64, err error) {
+	b := newBench(ctx, world, n)
 	micros, err = median(world, w.prepare(b))
 	for _, free := range b.cleanups {
 		if err == nil {

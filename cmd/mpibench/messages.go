@@ -14,6 +14,7 @@ const (
 	window           = 64
 	goroutineBounces = 1000
 	goroutineWindows = 50
+	coldPool         = 256 << 20 // It is more than a processor's caches hold.
 )
 
 func (b *bench) bounce(in, out mpi.Buffer, tag int) (err error) {
@@ -52,17 +53,6 @@ func touched(b *bench) round {
 	}
 }
 
-// fill is C's memset.
-func fill(b []byte, value byte) {
-	if len(b) == 0 {
-		return
-	}
-	b[0] = value
-	for done := 1; done < len(b); {
-		done += copy(b[done:], b[:min(done, 1<<10)])
-	}
-}
-
 func sumOfLines(b []byte) (sum byte) {
 	for i := 0; i < len(b); i += 64 {
 		sum += b[i]
@@ -75,6 +65,20 @@ func vector(b *bench) round {
 	strided := datatype.Vector(b.n/8, 1, 2, datatype.Of[float64]())
 	return func() (int, error) {
 		return 2, b.bounce(datatype.View(in, 0, 1, strided), datatype.View(out, 0, 1, strided), 0)
+	}
+}
+
+// cold makes a round trip between buffers that no recent message has used.
+func cold(b *bench) round {
+	if b.rank > 1 {
+		return func() (int, error) { return 1, nil }
+	}
+	in, out := buffer[byte](b.pool), buffer[byte](b.pool)
+	n, turn := b.n, 0
+	return func() (int, error) {
+		at := turn % (b.pool / max(n, 1)) * n
+		turn++
+		return 1, b.bounce(mpi.Slice(in[at:][:n]), mpi.Slice(out[at:][:n]), 0)
 	}
 }
 
