@@ -1,9 +1,11 @@
 package main
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -82,13 +84,18 @@ func TestTableAndStatus(t *testing.T) {
 	require.Equal(t, 0, status, log)
 	require.Regexp(t, `cores in use; \w+ \d.*; go1.*\nStarling 1.0, Open MPI 5.0.1, MPICH 4.0.2.\n`, out)
 	require.Contains(t, out, "microseconds Open MPI ob1 Open MPI ucx MPICH Starling ratio target result\nsmall latency:8 1250 2.00 1.25 1.00 0.80 1.00\n")
-	require.Contains(t, out, "Geometric mean 0.80; missed 0 of 5: none.")
+	require.Contains(t, out, "is 0.80, the median 0.80, and the worst 0.80 (small latency:8).\nRows that miss their targets: 0 of 5.\n")
 
 	status, out, _ = m.bench("tcp", "-rounds", "1", "-markdown")
 	require.Equal(t, 1, status)
 	require.Contains(t, out, "| target | result |\n| --- |"+strings.Repeat(" ---: |", 7)+"\n")
-	require.Contains(t, out, "| tcp stream:8 | 1250 | 2.00 | - | 1.00 | 0.50 | 0.25 | missed |\n")
-	require.Contains(t, out, "missed 1 of 4: tcp stream:8 0.50.")
+	require.Contains(t, out, "| tcp stream:8 | 1250 | 2.00 | - | 1.00 | 0.50 | 0.15 | missed |\n")
+	require.True(t, strings.HasSuffix(out, "\nRows that miss their targets: 1 of 4.\n"), out)
+
+	status, out, _ = m.bench("-rounds", "1", "tcp/stream:8", "app/halo:1024")
+	require.Equal(t, 1, status)
+	require.Contains(t, out, " result\ntcp stream:8 1250 2.00 - 1.00 0.50 0.15 missed\napp halo:1024 1250 2.00 1.25 1.00 0.80 1.00\n\n")
+	require.Contains(t, out, "1 of 2.\nMissed: tcp stream:8 0.50.\n")
 }
 
 func TestContendersTakeTurnsWithTheirSettings(t *testing.T) {
@@ -96,7 +103,7 @@ func TestContendersTakeTurnsWithTheirSettings(t *testing.T) {
 	t.Setenv("UCX_TLS", "")
 	m.withOpenMPI("4.1.4", "time=1")
 	m.withMPICH("time=1")
-	m.bench("-rounds", "2", "threads", "tcp", "start", "crowded")
+	m.bench("-rounds", "2", "threads", "tcp", "start", "crowded/barrier:0", "app-odd/scan:65536", "app-tcp-crowded/halo:32768", "tls/stream:8")
 
 	const (
 		ompi      = "mpirun.openmpi --allow-run-as-root -np 2 "
@@ -104,30 +111,65 @@ func TestContendersTakeTurnsWithTheirSettings(t *testing.T) {
 		yield     = "--mca mpi_yield_when_idle 1 "
 		tcp       = "--mca btl self,tcp --mca btl_tcp_if_include " + loopbackInterface
 		threaded  = " latency_th:1 latency_th:8 rate_th:8"
-		streaming = " latency:8 latency:1048576 stream:8 stream:1048576"
+		streaming = " latency:8 latency:1048576 stream:8"
 	)
 	jobs := m.jobs()[3:] // after a trial of each peer
 	require.Equal(t, []string{
 		"sm,self " + ompi + yield + "--mca pml ob1 --mca btl self,vader peer-openmpi" + threaded,
-		"sm,self " + ompi + yield + ucx + threaded,
 		"mpirun -np 2 mpibench" + threaded,
+		"sm,self " + ompi + yield + ucx + threaded,
 	}, jobs[:3])
 	require.Equal(t, jobs[:3], jobs[3:6])
 	require.Equal(t, []string{
 		"tcp,self " + ompi + "--mca pml ob1 " + tcp + " peer-openmpi" + streaming,
+		"mpirun -np 2 " + tcp + " --mca mpi_pretend_nodes n0,n1 mpibench" + streaming,
 		"tcp,self " + ompi + ucx + streaming,
-		"mpirun -np 2 " + tcp + " mpibench" + streaming,
 	}, jobs[6:9])
-	require.Subset(t, jobs, []string{"sm,self mpiexec.hydra -n 2 -bind-to core peer-mpich", "sm,self mpiexec.hydra -n 32 peer-mpich",
-		"mpirun -np 32 --oversubscribe mpibench"})
-	require.Contains(t, jobs[len(jobs)-1], "mpirun -np 8 --oversubscribe mpibench barrier:0 ")
+	require.Equal(t, jobs[6:9], jobs[9:12], "the second round comes before the fourth workload")
+	require.Equal(t, "tcp,self "+ompi+ucx+" stream:1048576", jobs[14])
+	require.Equal(t, []string{"sm,self mpiexec.hydra -n 2 -bind-to core peer-mpich", "sm,self mpiexec.hydra -n 2 -bind-to core peer-mpich",
+		"sm,self mpiexec.hydra -n 32 peer-mpich", "sm,self mpiexec.hydra -n 32 peer-mpich"},
+		slices.DeleteFunc(slices.Clone(jobs), func(job string) bool { return !strings.Contains(job, "mpich") }))
+	require.Subset(t, jobs, []string{
+		"mpirun -np 32 --oversubscribe mpibench",
+		"mpirun -np 8 --oversubscribe mpibench barrier:0",
+		"mpirun -np 5 --oversubscribe mpibench scan:65536",
+		"mpirun -np 6 --oversubscribe " + tcp + " --mca mpi_pretend_nodes n0,n1,n2,n3,n4,n5 mpibench halo:32768",
+		"mpirun -np 2 " + tcp + " --mca mpi_pretend_nodes n0,n1 --mca btl_tcp_encrypt always mpibench stream:8",
+		"tcp,self " + ompi + "--mca pml ob1 " + tcp + " peer-openmpi stream:8",
+	})
 }
 
-func TestRatioIsMedianAgainstEachRoundsFastestPeer(t *testing.T) {
-	ratio, ok := result{starlingName: {1, 8, 3}, "a": {2, 4, 30}, "b": {4, 2, 12}}.ratio()
+func TestRatioPairsRoundsWithThePeerOfLeastMedian(t *testing.T) {
+	// The medians of a and b are 5 and 4, though a has the least time and the least mean.
+	ratio, ok := result{starlingName: {3, 1, 10}, "a": {1, 5, 6}, "b": {2, 4, 20}}.ratio()
 	require.True(t, ok)
-	require.Equal(t, 0.5, ratio) // of 1/2, 8/2 and 3/12; the medians' ratio would be 3/4
+	// It is the median of 3/2, 1/4 and 10/20. The medians' ratio is 3/4, and each round's fastest peer gives 10/6.
+	require.Equal(t, 0.5, ratio)
 	require.Equal(t, 2.5, median([]float64{9, 2, 1, 3}))
+}
+
+func TestSummary(t *testing.T) {
+	var s score
+	for i, ours := range []float64{1, 54, 4} { // The ratios are 1/4, 27/2 and 1, whose product is 1.5 cubed.
+		s.judge(fmt.Sprint("row ", i), result{starlingName: {ours}, "a": {4}}, 1)
+	}
+	require.Equal(t, "The geometric mean of the ratios is 1.50, the median 1.00, and the worst 13.50 (row 1).\n"+
+		"Rows that miss their targets: 1 of 3.", s.String())
+}
+
+func TestTargetsNameWhatExists(t *testing.T) {
+	groups, err := parseTargets(targets)
+	require.NoError(t, err)
+	for name := range settings {
+		require.NotEqual(t, -1, indexOfGroup(groups, name), name)
+	}
+	for _, g := range groups {
+		for _, workload := range g.workloads {
+			name, _, _ := strings.Cut(workload, ":")
+			require.True(t, g.start || strings.Contains(string(peerSource), "ENTRY("+name+")"), workload)
+		}
+	}
 }
 
 func TestPeersThatCannotRunAreLeftOut(t *testing.T) {
@@ -138,9 +180,9 @@ case "$*" in *latency_th*) [ -e "$JOBS.once" ] && exit 4; : > "$JOBS.once";; esa
 	require.Equal(t, 0, status, log)
 	require.Regexp(t, `leaving out Open MPI ucx: exit status 3\n.*--mca pml ucx.*\n    no such pml\n`, log)
 	require.Contains(t, log, "leaving out MPICH: its launcher is not in "+m.path("usr/bin"))
-	require.Contains(t, log, "leaving out Open MPI ob1 from threads: exit status 4")
-	require.Contains(t, out, "threads rate_th:8 - 1.00 - 0.50 no peer\n")
-	require.Contains(t, out, "missed 0 of 5: none. No peer ran 3 more.")
+	require.Contains(t, log, "leaving out Open MPI ob1 from threads latency_th:1 latency_th:8 rate_th:8: exit status 4")
+	require.Contains(t, out, "threads rate_th:8 - 1.00 - 0.30 no peer\n")
+	require.Contains(t, out, "0 of 5. No peer ran 3 more.")
 
 	status, _, log = m.bench("threads")
 	require.Equal(t, 1, status)
@@ -202,6 +244,7 @@ func TestBadArguments(t *testing.T) {
 	m := newMachine(t)
 	for args, want := range map[string]string{
 		"smal":                `no group is named "smal"; there are small, bulk, coll, threads, crowded, tcp, start`,
+		"tls/halo:8":          `tls has no workload "halo:8"; it has latency:8, latency:1048576, stream:8`,
 		"-rounds 0":           "-rounds must be at least 1",
 		"-peers-only":         "takes no -bin",
 		"-sweep x small":      "a sweep takes no group",
@@ -216,7 +259,7 @@ func TestBadArguments(t *testing.T) {
 }
 
 func FuzzParsers(f *testing.F) {
-	for _, seed := range []string{targets, "a b 0", "a b c d", "latency:8 0.25\r\n", "latency:8 Inf"} {
+	for _, seed := range []string{targets, "a b 0", "a b c d", "a b 1\na b 2", "latency:8 0.25\r\n", "latency:8 Inf"} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {

@@ -1,17 +1,17 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 )
 
 var errMissed = errors.New("a ratio has missed its target")
 
-// compare prints a row for each workload as soon as its group has run.
+// compare prints a row for each workload as soon as its turn has run all rounds.
 func (b *bench) compare(ctx context.Context) error {
 	var last []string
 	if !b.peersOnly {
@@ -19,7 +19,11 @@ func (b *bench) compare(ctx context.Context) error {
 	}
 	t := b.newTable("microseconds", last...)
 	var s score
+	var turns []group
 	for _, g := range b.groups {
+		turns = append(turns, g.turns()...)
+	}
+	for _, g := range turns {
 		results, err := b.measure(ctx, g)
 		if err != nil {
 			return err
@@ -28,7 +32,7 @@ func (b *bench) compare(ctx context.Context) error {
 			label := g.name + " " + g.workloads[i]
 			cells := b.cells(r, func(micros float64) float64 { return micros })
 			if !b.peersOnly {
-				cells = append(cells, s.judge(label, r, g.targets[i])...)
+				cells = append(cells, s.judge(label, r, g.targets[g.workloads[i]])...)
 			}
 			t.row(label, cells)
 		}
@@ -36,21 +40,25 @@ func (b *bench) compare(ctx context.Context) error {
 	switch {
 	case b.peersOnly:
 		return nil
-	case s.compared == 0:
+	case len(s.ratios) == 0:
 		return errors.New("no peer ran these groups, so nothing was compared")
 	}
 	fmt.Fprintf(b.out, "\n%v\n", s)
-	if len(s.missed) > 0 {
-		return errMissed
+	if len(s.missed) == 0 {
+		return nil
 	}
-	return nil
+	if !b.markdown {
+		fmt.Fprintf(b.out, "Missed: %s.\n", strings.Join(s.missed, ", "))
+	}
+	return errMissed
 }
 
 // A score sums up the rows so far.
 type score struct {
-	compared, withoutPeer int
-	sumOfLogs             float64
-	missed                []string
+	labels      []string
+	ratios      []float64 // There is one for each label.
+	missed      []string
+	withoutPeer int
 }
 
 // judge counts a row, and returns its ratio, target and verdict.
@@ -61,8 +69,7 @@ func (s *score) judge(label string, r result, target float64) []string {
 		s.withoutPeer++
 		return []string{absent, cells[1], "no peer"}
 	}
-	s.compared++
-	s.sumOfLogs += math.Log(ratio)
+	s.labels, s.ratios = append(s.labels, label), append(s.ratios, ratio)
 	if ratio > target {
 		s.missed = append(s.missed, label+" "+cells[0])
 		cells[2] = "missed"
@@ -71,10 +78,20 @@ func (s *score) judge(label string, r result, target float64) []string {
 }
 
 func (s score) String() string {
-	text := fmt.Sprintf("Geometric mean %.2f; missed %d of %d: %s.", math.Exp(s.sumOfLogs/float64(s.compared)),
-		len(s.missed), s.compared, cmp.Or(strings.Join(s.missed, ", "), "none"))
+	worst := slices.Max(s.ratios)
+	text := fmt.Sprintf("The geometric mean of the ratios is %.2f, the median %.2f, and the worst %.2f (%s).\n",
+		geometricMean(s.ratios), median(s.ratios), worst, s.labels[slices.Index(s.ratios, worst)])
+	text += fmt.Sprintf("Rows that miss their targets: %d of %d.", len(s.missed), len(s.ratios))
 	if s.withoutPeer > 0 {
 		text += fmt.Sprintf(" No peer ran %d more.", s.withoutPeer)
 	}
 	return text
+}
+
+func geometricMean(values []float64) float64 {
+	var sumOfLogs float64
+	for _, v := range values {
+		sumOfLogs += math.Log(v)
+	}
+	return math.Exp(sumOfLogs / float64(len(values)))
 }

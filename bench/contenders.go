@@ -1,44 +1,75 @@
 package main
 
 import (
+	"cmp"
 	"path/filepath"
 	"strconv"
 	"strings"
 )
 
-// The groups that have settings of their own.
-const (
-	threads = "threads"
-	crowded = "crowded" // It has 8 ranks on the 2 cores.
-	overTCP = "tcp"
-	start   = "start" // It times a job with no workload.
-)
+// A setting is how the jobs of a group are started. The zero value is two ranks that share memory.
+type setting struct {
+	ranks     int
+	tcp       bool
+	encrypted bool // It binds only Starling, since the peers cannot encrypt.
+	threads   bool // Several threads of a rank communicate at once.
+	start     bool // The job has no workload, and is timed as a whole.
+}
+
+// settings has the groups that differ from the zero value. The jobs have two cores, so more ranks are crowded.
+var settings = map[string]setting{
+	"threads":         {threads: true},
+	"crowded":         {ranks: 8},
+	"tcp":             {tcp: true},
+	"start":           {start: true},
+	"app-crowded":     {ranks: 8},
+	"app-odd":         {ranks: 5},
+	"app-tcp":         {tcp: true},
+	"app-tcp-crowded": {ranks: 6, tcp: true},
+	"tls":             {tcp: true, encrypted: true},
+}
+
+func (s setting) size() int { return cmp.Or(s.ranks, 2) }
+
+func (s setting) crowded() bool { return s.size() > 2 }
 
 const starlingName = "Starling"
 
 // A contender is an MPI with a choice of transport. Peers get their best settings, and Starling its defaults.
 type contender struct {
 	name    string
-	sitsOut []string // It does not run these groups.
-	job     func(group string, ranks int) command
+	sitsOut func(setting) bool // It is nil for one that runs every group.
+	job     func(s setting) command
 }
 
 func (c contender) isPeer() bool { return c.name != starlingName }
 
 func starling(bin string) contender {
-	return contender{name: starlingName, job: func(group string, ranks int) command {
-		c := command{args: []string{filepath.Join(bin, "mpirun")}}.with(shape(ranks)...)
-		if group == overTCP {
-			c = c.with(loopback...)
+	return contender{name: starlingName, job: func(s setting) command {
+		c := command{args: []string{filepath.Join(bin, "mpirun")}}.with(shape(s)...)
+		if s.tcp {
+			c = c.with(loopback...).with("--mca", "mpi_pretend_nodes", nodeEach(s.size()))
+		}
+		if s.encrypted {
+			c = c.with("--mca", "btl_tcp_encrypt", "always")
 		}
 		return c.with(filepath.Join(bin, "mpibench"))
 	}}
 }
 
+// nodeEach names a node for each rank, so that no collective or window of Starling's uses shared memory.
+func nodeEach(ranks int) string {
+	names := make([]string, ranks)
+	for i := range names {
+		names[i] = "n" + strconv.Itoa(i)
+	}
+	return strings.Join(names, ",")
+}
+
 func openMPIContenders(in installation) []contender {
-	mpirun := func(group string, ranks int) command {
-		c := command{env: ucxSettings(group), args: []string{in.launcher, "--allow-run-as-root"}}.with(shape(ranks)...)
-		if group == threads {
+	mpirun := func(s setting) command {
+		c := command{env: ucxSettings(s), args: []string{in.launcher, "--allow-run-as-root"}}.with(shape(s)...)
+		if s.threads {
 			c = c.with("--mca", "mpi_yield_when_idle", "1")
 		}
 		return c
@@ -49,15 +80,15 @@ func openMPIContenders(in installation) []contender {
 		sharedMemory = "self,vader"
 	}
 	return []contender{
-		{name: "Open MPI ob1", job: func(group string, ranks int) command {
+		{name: "Open MPI ob1", job: func(s setting) command {
 			btl := []string{"--mca", "btl", sharedMemory}
-			if group == overTCP {
+			if s.tcp {
 				btl = loopback
 			}
-			return mpirun(group, ranks).with("--mca", "pml", "ob1").with(btl...).with(in.program)
+			return mpirun(s).with("--mca", "pml", "ob1").with(btl...).with(in.program)
 		}},
-		{name: "Open MPI ucx", job: func(group string, ranks int) command {
-			return mpirun(group, ranks).with("--mca", "pml", "ucx", "--mca", "btl", "self",
+		{name: "Open MPI ucx", job: func(s setting) command {
+			return mpirun(s).with("--mca", "pml", "ucx", "--mca", "btl", "self",
 				"--mca", "pml_ucx_tls", "any", "--mca", "pml_ucx_devices", "any", in.program)
 		}},
 	}
@@ -65,11 +96,12 @@ func openMPIContenders(in installation) []contender {
 
 func mpichContenders(in installation) []contender {
 	return []contender{{
-		name:    "MPICH",
-		sitsOut: []string{overTCP, crowded, threads}, // It stays on shared memory, and never yields its core.
-		job: func(group string, ranks int) command {
-			c := command{env: ucxSettings(group), args: []string{in.launcher, "-n", strconv.Itoa(ranks)}}
-			if ranks == 2 {
+		name: "MPICH",
+		// It stays on shared memory, and never yields its core.
+		sitsOut: func(s setting) bool { return s.tcp || s.threads || s.crowded() },
+		job: func(s setting) command {
+			c := command{env: ucxSettings(s), args: []string{in.launcher, "-n", strconv.Itoa(s.size())}}
+			if !s.crowded() {
 				c = c.with("-bind-to", "core")
 			}
 			return c.with(in.program)
@@ -79,15 +111,15 @@ func mpichContenders(in installation) []contender {
 
 var loopback = []string{"--mca", "btl", "self,tcp", "--mca", "btl_tcp_if_include", loopbackInterface}
 
-func shape(ranks int) []string {
-	if ranks > 2 {
-		return []string{"-np", strconv.Itoa(ranks), "--oversubscribe"}
+func shape(s setting) []string {
+	if s.crowded() {
+		return []string{"-np", strconv.Itoa(s.size()), "--oversubscribe"}
 	}
-	return []string{"-np", strconv.Itoa(ranks)}
+	return []string{"-np", strconv.Itoa(s.size())}
 }
 
-func ucxSettings(group string) []string {
-	if group == overTCP {
+func ucxSettings(s setting) []string {
+	if s.tcp {
 		return []string{"UCX_NET_DEVICES=lo", "UCX_TLS=tcp,self"}
 	}
 	return []string{"UCX_NET_DEVICES=lo", "UCX_TLS=sm,self"}

@@ -13,12 +13,13 @@ import (
 	"syscall"
 )
 
-const usage = `usage: go run -C bench . [OPTION]... [GROUP]...
+const usage = `usage: go run -C bench . [OPTION]... [GROUP[/WORKLOAD]]...
 
 Compares Starling with the Open MPI and MPICH that are installed, on two cores. The contenders take
-turns in every round, and a ratio is the median over the rounds of Starling's time divided by that
-round's fastest peer's. The status is 1 if a ratio misses its target. All groups take about 6 minutes,
-and a sweep a minute and a half. Relative paths start from the folder bench.
+turns every three workloads. A row's peer is the one with the least median time, and its ratio is the
+median over the rounds of Starling's time divided by that peer's in the same round. The status is 1 if
+a ratio misses its target. A row takes about 10 seconds, and a sweep about 2 minutes. Relative paths
+start from the folder bench.
 
 Groups: %s
 

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 	"strconv"
@@ -13,8 +14,34 @@ import (
 // A result holds one workload's microseconds, by contender and round.
 type result map[string][]float64
 
-// measure returns a result for each workload of a group. The contenders take turns, so that a slow
-// spell of the machine falls on all. A peer that fails loses all its figures in the group.
+// workloadsPerTurn keeps the jobs that are compared close in time. A host moves a virtual machine's
+// cores nearer and further apart within seconds.
+const workloadsPerTurn = 3
+
+// turns cuts a group into parts, each of which a contender runs before the next contender does.
+func (g group) turns() (parts []group) {
+	each := workloadsPerTurn
+	if g.start {
+		each = 1 // Each of these workloads is a job.
+	}
+	for workloads := range slices.Chunk(g.workloads, each) {
+		g.workloads = workloads
+		parts = append(parts, g)
+	}
+	return parts
+}
+
+// inTurnOrder puts Starling after the first peer, so that it runs right beside two of them.
+func (b *bench) inTurnOrder() []contender {
+	order := slices.Clone(b.contenders)
+	if last := len(order) - 1; !order[last].isPeer() {
+		order = slices.Insert(order[:last], 1, order[last])
+	}
+	return order
+}
+
+// measure returns a result for each workload of a turn. All contenders run in each round, so that a
+// slow spell of the machine falls on all. A peer that fails loses its figures for these workloads.
 func (b *bench) measure(ctx context.Context, g group) ([]result, error) {
 	results := make([]result, len(g.workloads))
 	for i := range results {
@@ -22,8 +49,8 @@ func (b *bench) measure(ctx context.Context, g group) ([]result, error) {
 	}
 	failed := map[string]bool{}
 	for range b.rounds {
-		for _, c := range b.contenders {
-			if failed[c.name] || slices.Contains(c.sitsOut, g.name) {
+		for _, c := range b.inTurnOrder() {
+			if failed[c.name] || c.sitsOut != nil && c.sitsOut(g.setting) {
 				continue
 			}
 			times, err := c.measure(ctx, g)
@@ -33,7 +60,7 @@ func (b *bench) measure(ctx context.Context, g group) ([]result, error) {
 			case err != nil && !c.isPeer():
 				return nil, fmt.Errorf("%s failed in %s: %w", c.name, g.name, err)
 			case err != nil:
-				b.leaveOut(c.name+" from "+g.name, err)
+				b.leaveOut(c.name+" from "+g.name+" "+strings.Join(g.workloads, " "), err)
 				failed[c.name] = true
 				for _, r := range results {
 					delete(r, c.name)
@@ -49,14 +76,10 @@ func (b *bench) measure(ctx context.Context, g group) ([]result, error) {
 
 // measure returns the microseconds of each workload of a group.
 func (c contender) measure(ctx context.Context, g group) ([]float64, error) {
-	if g.name == start {
+	if g.start {
 		return c.timeStarts(ctx, g)
 	}
-	ranks := 2
-	if g.name == crowded {
-		ranks = 8
-	}
-	printed, err := c.job(g.name, ranks).with(g.workloads...).output(ctx)
+	printed, err := c.job(g.setting).with(g.workloads...).output(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -70,7 +93,7 @@ func (c contender) timeStarts(ctx context.Context, g group) (times []float64, er
 			return nil, fmt.Errorf("%s is not of the form ranks:N", workload)
 		}
 		began := time.Now()
-		if _, err := c.job(g.name, ranks).output(ctx); err != nil {
+		if _, err := c.job(setting{ranks: ranks}).output(ctx); err != nil {
 			return nil, err
 		}
 		times = append(times, time.Since(began).Seconds()*1e6)
@@ -96,20 +119,26 @@ func parseTimes(printed string, workloads []string) (times []float64, err error)
 	return times, nil
 }
 
-// ratio is the median over the rounds of Starling's time divided by that round's fastest peer's.
+// fastestPeer returns the times of the peer whose median is least, or nil. Taking each round's
+// fastest would compare Starling with the luckiest of several.
+func (r result) fastestPeer() (fastest []float64) {
+	for _, name := range slices.Sorted(maps.Keys(r)) {
+		if name != starlingName && (fastest == nil || median(r[name]) < median(fastest)) {
+			fastest = r[name]
+		}
+	}
+	return fastest
+}
+
+// ratio is the median over the rounds of Starling's time divided by the fastest peer's in the same round.
 func (r result) ratio() (ratio float64, ok bool) {
-	if r[starlingName] == nil || len(r) < 2 {
+	peer := r.fastestPeer()
+	if r[starlingName] == nil || peer == nil {
 		return 0, false
 	}
 	var ratios []float64
 	for round, ours := range r[starlingName] {
-		fastest := math.Inf(1)
-		for name, times := range r {
-			if name != starlingName {
-				fastest = min(fastest, times[round])
-			}
-		}
-		ratios = append(ratios, ours/fastest)
+		ratios = append(ratios, ours/peer[round])
 	}
 	return median(ratios), true
 }

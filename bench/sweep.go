@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 )
 
 const largestMessage = 64 << 20
@@ -40,9 +41,13 @@ func (b *bench) sweep(ctx context.Context) error {
 		for n := c.smallest; n <= min(c.largest, b.largest); n = max(2*n, 1) {
 			g.workloads, sizes = append(g.workloads, fmt.Sprint(c.workload, ":", n)), append(sizes, n)
 		}
-		results, err := b.measure(ctx, g)
-		if err != nil {
-			return err
+		var results []result
+		for _, turn := range g.turns() {
+			some, err := b.measure(ctx, turn)
+			if err != nil {
+				return err
+			}
+			results = append(results, some...)
 		}
 		b.printCurve(c, sizes, results)
 		lines := b.linesOf(c, sizes, results)
@@ -76,7 +81,7 @@ func (b *bench) printCurve(c curve, sizes []int, results []result) {
 
 func (b *bench) linesOf(c curve, sizes []int, results []result) (lines []line) {
 	for _, who := range b.contenders {
-		if results[0][who.name] == nil {
+		if slices.ContainsFunc(results, func(r result) bool { return r[who.name] == nil }) {
 			continue
 		}
 		l := line{name: who.name}

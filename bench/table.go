@@ -10,7 +10,7 @@ import (
 
 const (
 	absent      = "-"
-	labelWidth  = 26
+	labelWidth  = 34
 	narrowWidth = 8
 	figureWidth = 14
 )

@@ -11,11 +11,12 @@ import (
 //go:embed targets.tsv
 var targets string
 
-// A group is a list of workloads that run in one job, with the same settings.
+// A group is a list of workloads that run with the same setting.
 type group struct {
-	name      string
+	name string
+	setting
 	workloads []string
-	targets   []float64
+	targets   map[string]float64 // The key is a workload.
 }
 
 func parseTargets(text string) (groups []group, err error) {
@@ -30,25 +31,36 @@ func parseTargets(text string) (groups []group, err error) {
 		}
 		at := indexOfGroup(groups, fields[0])
 		if at < 0 {
-			at, groups = len(groups), append(groups, group{name: fields[0]})
+			at, groups = len(groups), append(groups, group{name: fields[0], setting: settings[fields[0]], targets: map[string]float64{}})
 		}
 		g := &groups[at]
-		g.workloads, g.targets = append(g.workloads, fields[1]), append(g.targets, target)
+		if _, ok := g.targets[fields[1]]; ok {
+			return nil, fmt.Errorf("targets.tsv: line %d: %s has %s already", i+1, g.name, fields[1])
+		}
+		g.workloads, g.targets[fields[1]] = append(g.workloads, fields[1]), target
 	}
 	return groups, nil
 }
 
-// selectGroups returns the named groups, or all if none is named.
+// selectGroups returns what the names stand for, or all if there are none. A name is GROUP or GROUP/WORKLOAD.
 func selectGroups(all []group, names []string) (selected []group, err error) {
 	if len(names) == 0 {
 		return all, nil
 	}
 	for _, name := range names {
+		name, workload, isRow := strings.Cut(name, "/")
 		i := indexOfGroup(all, name)
 		if i < 0 {
 			return nil, fmt.Errorf("no group is named %q; there are %s", name, groupNames(all))
 		}
-		selected = append(selected, all[i])
+		g := all[i]
+		if isRow {
+			if !slices.Contains(g.workloads, workload) {
+				return nil, fmt.Errorf("%s has no workload %q; it has %s", name, workload, strings.Join(g.workloads, ", "))
+			}
+			g.workloads = []string{workload}
+		}
+		selected = append(selected, g)
 	}
 	return selected, nil
 }
