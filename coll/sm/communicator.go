@@ -38,7 +38,7 @@ func (m *communicator) begin(call envelope, a algorithm) error {
 	case a == declined:
 		// A rank that has another size may be waiting in the segment.
 		if err = seg.post(nil); err == nil {
-			seg.checkSender()
+			seg.checkSenders()
 			err = coll.ErrSkip
 		}
 	case err == nil:
@@ -64,13 +64,25 @@ func (m *communicator) CanPoll(kind coll.Kind, bytes int) bool {
 	return false
 }
 
-// checkSender reads the post of the rank whose message this one is about to wait for, if data goes one way
-// between two ranks. With another size, that rank would only post, and never learn of the wait.
-func (seg *segment) checkSender() {
-	isRoot := int(seg.call.root) == seg.rank
-	if kind := seg.call.kind(); len(seg.rankBlocks) == 2 && (kind == coll.Bcast && !isRoot || kind == coll.Reduce && isRoot) {
-		_, _ = seg.cellOf(1 - seg.rank) // The Comm records a post that differs.
+// checkSenders reads the posts of the ranks whose messages this one is about to wait for, if data goes one way.
+// With another size, such a rank would only post, and never learn of the wait.
+func (seg *segment) checkSenders() {
+	for rank := range seg.rankBlocks {
+		if rank != seg.rank && seg.onlyReceivesFrom(rank) {
+			_, _ = seg.cellOf(rank) // The Comm records a post that differs.
+		}
 	}
+}
+
+// onlyReceivesFrom reports whether this rank needs data of another rank, which needs none of this one's.
+func (seg *segment) onlyReceivesFrom(rank int) bool {
+	switch root := int(seg.call.root); seg.call.kind() {
+	case coll.Bcast, coll.Scatter:
+		return rank == root
+	case coll.Reduce, coll.Gather:
+		return seg.rank == root
+	}
+	return false
 }
 
 // countDown counts a call towards set-up, and returns nil if it has set up the segment.

@@ -113,6 +113,19 @@ func (p *plan) bcast(size int) algorithm {
 	return pipeline
 }
 
+func (p *plan) scatter(block int) algorithm {
+	if !p.canDivide(block) {
+		return declined
+	}
+	return p.forPair(block, flat)
+}
+
+// canDivide reports whether a block for each rank fits in one post, or else in steps that are worth their cost.
+func (p *plan) canDivide(block int) bool {
+	share := p.fragment / p.ranks
+	return block <= share || p.ranks <= maxDividers && share > 0
+}
+
 func (p *plan) allgather(block int) algorithm {
 	if p.ranks == 2 && block > inlineSize {
 		return p.forExchange(block, swapped)
@@ -124,7 +137,7 @@ func (p *plan) alltoall(block int) algorithm {
 	if p.ranks == 2 && 2*block > inlineSize {
 		return p.forExchange(block, swapped)
 	}
-	if share := p.fragment / p.ranks; block > share && (p.ranks > maxDividers || share == 0) {
+	if !p.canDivide(block) {
 		return declined
 	}
 	if p.oversubscribed {
