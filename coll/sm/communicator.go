@@ -81,6 +81,8 @@ func (seg *segment) onlyReceivesFrom(rank int) bool {
 		return rank == root
 	case coll.Reduce, coll.Gather:
 		return seg.rank == root
+	case coll.Scan, coll.Exscan:
+		return rank < seg.rank
 	}
 	return false
 }

@@ -52,6 +52,7 @@ const (
 	halves   algorithm = "halves"   // Two ranks reduce half each, through the exchange slots.
 	grouped  algorithm = "grouped"  // Leaders read their groups, and all read the leaders.
 	split    algorithm = "split"    // Each rank reduces a share, and posts that.
+	subtrees algorithm = "subtrees" // Each rank of a scan posts the total of a subtree.
 	pipeline algorithm = "pipeline" // The root posts ahead of its readers.
 )
 
@@ -177,6 +178,16 @@ func reductionOfTwo(size, root int) algorithm {
 		return swapped
 	}
 	return halves
+}
+
+func (p *plan) scan(size, unit int) algorithm {
+	switch {
+	case size > 0 && unit > p.fragment, p.ranks == 2 && size > longestPair:
+		return declined
+	case p.ranks == 2, p.ranks <= p.group && size <= p.stepCost/p.ranks:
+		return flat
+	}
+	return subtrees
 }
 
 // pieces cuts a stream that is not empty into the posts of an exchange. They are of one size, since a short

@@ -22,9 +22,7 @@ func (m *communicator) Reduce(dst, src []byte, k op.Kernel, root int) error {
 func (m *communicator) reduce(kind coll.Kind, dst, src []byte, k op.Kernel, root int) error {
 	a := m.plan.reduction(len(src), k.Unit(), root)
 	if err := m.begin(m.envelopeFor(kind, len(src), root), a); err != nil {
-		// Another component would round differently from the segment, unless there are just two operands.
-		if m.segment == nil && a != declined && m.plan.ranks > 2 && errors.Is(err, coll.ErrSkip) {
-			m.c.Announce("messages")
+		if m.keepsOrder(a, err) {
 			m.reduceByMessages(dst, src, k, root)
 			return nil
 		}
@@ -39,6 +37,16 @@ func (m *communicator) reduce(kind coll.Kind, dst, src []byte, k op.Kernel, root
 	}
 	m.segment.endCall()
 	return err
+}
+
+// keepsOrder reports whether a reduction that begin has refused is to run here over messages, and announces that.
+// Another component would round differently from the segment, unless there are just two operands.
+func (m *communicator) keepsOrder(a algorithm, refusal error) bool {
+	keeps := m.segment == nil && a != declined && m.plan.ranks > 2 && errors.Is(refusal, coll.ErrSkip)
+	if keeps {
+		m.c.Announce("messages")
+	}
+	return keeps
 }
 
 func (m *communicator) reduceInSegment(a algorithm, dst, src []byte, k op.Kernel, root int) error {
