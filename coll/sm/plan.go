@@ -168,6 +168,18 @@ func (p *plan) reduction(size, unit, root int) algorithm {
 	return declined
 }
 
+func (p *plan) reduceScatter(longest, unit int) algorithm {
+	switch {
+	case longest == 0:
+		return flat
+	case unit*(p.ranks-1) > p.fragment || !p.canDivide(longest):
+		return declined
+	case p.ranks == 2 && longest > inlineSize:
+		return swapped
+	}
+	return flat
+}
+
 func reductionOfTwo(size, root int) algorithm {
 	switch {
 	case root != everyone && size > longestPair:

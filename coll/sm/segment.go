@@ -40,6 +40,23 @@ func (m *communicator) envelopeFor(kind coll.Kind, size, root int) envelope {
 	return envelope{int64(size), int32(root), int32(m.c.Tag()<<8 | int(kind))}
 }
 
+// blockSizes sums up the sizes of a call's blocks, where they differ but all ranks know them.
+type blockSizes struct {
+	total, longest int
+	hash           uint64
+}
+
+func (s *blockSizes) add(size int) {
+	const goldenRatio = 0x9e3779b97f4a7c15
+	s.total, s.longest = s.total+size, max(s.longest, size)
+	s.hash = (s.hash ^ s.hash>>32 + uint64(size)) * goldenRatio
+}
+
+// envelopeForBlocks puts a hash of the sizes in place of the root, so ranks that divide one total differently disagree.
+func (m *communicator) envelopeForBlocks(kind coll.Kind, sizes blockSizes) envelope {
+	return m.envelopeFor(kind, sizes.total, -2-int(sizes.hash>>34))
+}
+
 func (s envelope) kind() coll.Kind { return coll.Kind(s.call) }
 func (s envelope) tag() int        { return int(s.call >> 8) }
 
@@ -47,6 +64,8 @@ func (s envelope) String() string {
 	switch {
 	case s.kind() == coll.Barrier:
 		return s.kind().String()
+	case s.root < everyone:
+		return fmt.Sprintf("%v of %d bytes in blocks whose sizes hash to %x", s.kind(), s.size, -s.root)
 	case s.root == everyone:
 		return fmt.Sprintf("%v of %d bytes", s.kind(), s.size)
 	}
