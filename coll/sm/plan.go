@@ -64,6 +64,7 @@ type plan struct {
 	group          int
 	stepCost       int
 	pairLimit      int
+	tableLimit     int // A longer block of a table travels as a message.
 }
 
 func newPlan(ranks int, oversubscription job.Oversubscription, params *mca.Params) plan {
@@ -82,6 +83,7 @@ func newPlan(ranks int, oversubscription job.Oversubscription, params *mca.Param
 	if p.oversubscribed {
 		p.stepCost = oversubscribedStepCost
 	}
+	p.tableLimit = min(p.pairLimit, (p.fragment-entriesSize(ranks))/max(ranks-1, 1))
 	return p
 }
 
@@ -145,6 +147,21 @@ func (p *plan) alltoall(block int) algorithm {
 		return p.forExchange(block, flat)
 	}
 	return p.forPair(block, flat)
+}
+
+// table declines where a fragment has no room for a table, or too little for each block.
+func (p *plan) table() algorithm {
+	if p.ranks > maxDividers || entriesSize(p.ranks) > p.fragment {
+		return declined
+	}
+	return flat
+}
+
+func (p *plan) alltoallv() algorithm {
+	if p.ranks == 2 {
+		return swapped
+	}
+	return p.table()
 }
 
 func (p *plan) reduction(size, unit, root int) algorithm {

@@ -36,6 +36,9 @@ type envelope struct {
 // everyone is the root of a collective that has none.
 const everyone = -1
 
+// unshared is the size of a collective whose ranks know only their own.
+const unshared = -1
+
 func (m *communicator) envelopeFor(kind coll.Kind, size, root int) envelope {
 	return envelope{int64(size), int32(root), int32(m.c.Tag()<<8 | int(kind))}
 }
@@ -62,7 +65,7 @@ func (s envelope) tag() int        { return int(s.call >> 8) }
 
 func (s envelope) String() string {
 	switch {
-	case s.kind() == coll.Barrier:
+	case s.kind() == coll.Barrier, s.size == unshared:
 		return s.kind().String()
 	case s.root < everyone:
 		return fmt.Sprintf("%v of %d bytes in blocks whose sizes hash to %x", s.kind(), s.size, -s.root)
