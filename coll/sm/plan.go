@@ -136,6 +136,13 @@ func (p *plan) allgather(block int) algorithm {
 	return flat
 }
 
+func (p *plan) allgatherv(longest int) algorithm {
+	if p.ranks == 2 {
+		return p.forPair(longest, flat)
+	}
+	return flat
+}
+
 func (p *plan) alltoall(block int) algorithm {
 	if p.ranks == 2 && 2*block > inlineSize {
 		return p.forExchange(block, swapped)

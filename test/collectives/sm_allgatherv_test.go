@@ -1,0 +1,5 @@
+package collectives
+
+import "testing"
+
+func TestSMAllgatherv(t *testing.T) { checkInSM(t, "allgatherv") }
