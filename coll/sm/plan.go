@@ -188,6 +188,8 @@ func (p *plan) reduction(size, unit, root int) algorithm {
 		return split
 	case canGroup:
 		return grouped
+	case unit*maxDividers <= p.fragment:
+		return split
 	}
 	return declined
 }

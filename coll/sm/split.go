@@ -13,12 +13,14 @@ import (
 //	step 0:  src 0  -         src 2
 //	step 1:  src 3  result 1  src 5
 //	step 2:  -      result 4  -
+//
+// Only the first maxDividers ranks get a share. Any others just post, and read the results.
 func (m *communicator) reduceSplit(dst, src []byte, k op.Kernel, root int) error {
-	seg, ranks := m.segment, m.plan.ranks
-	longest := m.plan.fragment / ranks / k.Unit() * k.Unit() * ranks
+	seg, dividers := m.segment, dividersAmong(m.plan.ranks)
+	longest := m.plan.fragment / dividers / k.Unit() * k.Unit() * dividers
 	pieces := (len(src) + longest - 1) / longest
-	shares := stream.Divide(len(src), pieces*ranks, k.Unit())
-	tree, room := m.combinerFor(k, ranks, shares.Each), m.c.Scratch(shares.Each)
+	shares := stream.Divide(len(src), pieces*dividers, k.Unit())
+	tree, room := m.combinerFor(k, m.plan.ranks, shares.Each), m.c.Scratch(shares.Each)
 
 	var result []byte
 	for piece := 0; ; piece++ {
@@ -33,28 +35,33 @@ func (m *communicator) reduceSplit(dst, src []byte, k op.Kernel, root int) error
 		if piece == pieces {
 			return nil
 		}
-		own := shares.At(piece*ranks + seg.rank).Of(src)
-		if err := seg.collect(tree.operands, 0, 1, ranks*shares.Each, inPost(shares, seg.rank, len(own)), own); err != nil {
-			return err
+		if seg.rank < dividers {
+			own := shares.At(piece*dividers + seg.rank).Of(src)
+			if err := seg.collect(tree.operands, 0, 1, dividers*shares.Each, inPost(shares, seg.rank, len(own)), own); err != nil {
+				return err
+			}
+			seg.heardFromAll()
+			result = room[:len(own)]
+			tree.reduce(result)
 		}
-		seg.heardFromAll()
-		result = room[:len(own)]
-		tree.reduce(result)
 		seg.advance()
 	}
 }
 
+// dividersAmong returns how many ranks reduce a share.
+func dividersAmong(ranks int) int { return min(ranks, maxDividers) }
+
 // postShares posts the other ranks' shares of a piece, and result in place of this rank's.
 func (seg *segment) postShares(src []byte, shares stream.Parts, piece int, result []byte) error {
-	ranks := len(seg.rankBlocks)
-	room, err := seg.reserve(ranks * shares.Each)
+	dividers := dividersAmong(len(seg.rankBlocks))
+	room, err := seg.reserve(dividers * shares.Each)
 	if err != nil {
 		return err
 	}
-	for rank := range ranks {
+	for rank := range dividers {
 		share := result
 		if rank != seg.rank {
-			share = shares.At(piece*ranks + rank).Of(src)
+			share = shares.At(piece*dividers + rank).Of(src)
 		}
 		cpu.CopyPreemptible(inPost(shares, rank, len(share)).Of(room), share)
 	}
@@ -62,16 +69,16 @@ func (seg *segment) postShares(src []byte, shares stream.Parts, piece int, resul
 	return nil
 }
 
-// readResults reads each rank's result for a piece.
+// readResults reads each divider's result for a piece.
 func (seg *segment) readResults(dst []byte, shares stream.Parts, piece int) error {
-	ranks := len(seg.rankBlocks)
-	for d := range ranks {
-		from := seg.right(d)
-		post, err := seg.read(from, ranks*shares.Each)
+	dividers := dividersAmong(len(seg.rankBlocks))
+	for d := range dividers {
+		from := (seg.rank + d) % dividers
+		post, err := seg.read(from, dividers*shares.Each)
 		if err != nil {
 			return err
 		}
-		share := shares.At(piece*ranks + from).Of(dst)
+		share := shares.At(piece*dividers + from).Of(dst)
 		cpu.CopyPreemptible(share, inPost(shares, from, len(share)).Of(post))
 	}
 	return nil
