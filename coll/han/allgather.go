@@ -9,17 +9,27 @@ func (m *communicator) Allgather(dst, src datatype.Buffer) error {
 	if m.interNode == nil {
 		m.intraNode.Gather(datatype.Buffer{}, src, leader)
 	} else {
-		for node := range m.leaders {
-			m.bundles = append(m.bundles, datatype.Slice(m.bundle(stream, node)))
-		}
+		m.listBundles(stream)
 		m.intraNode.Gather(m.bundles[m.node], src, leader)
 		m.interNode.Allgatherv(m.bundles, m.bundles[m.node])
-		clear(m.bundles)
-		m.bundles = m.bundles[:0]
+		m.dropBundles()
 	}
 	m.intraNode.Bcast(datatype.Slice(stream), leader)
 	m.unbundle(dst, stream)
 	return nil
+}
+
+// listBundles fills m.bundles with each node's part of stream.
+func (m *communicator) listBundles(stream []byte) {
+	for node := range m.leaders {
+		m.bundles = append(m.bundles, datatype.Slice(m.bundle(stream, node)))
+	}
+}
+
+// dropBundles lets go of the user's memory.
+func (m *communicator) dropBundles() {
+	clear(m.bundles)
+	m.bundles = m.bundles[:0]
 }
 
 // staging returns a place for the blocks of dst, node after node.
