@@ -10,6 +10,8 @@
 //   - A post is what a rank publishes in a step. Its cell has the step's number, the envelope (the call's tag,
 //     kind, root and size) and up to 32 bytes. Longer data, up to a fragment, lies in the data area.
 //   - A rank's progress is the step that it has reached. It tells the others what they may overwrite.
+//   - A table is a post with the sizes of some blocks, and those of them that are short. It serves the calls whose
+//     ranks share no sizes, and their long blocks travel as messages.
 //   - The exchange slots exist only for two ranks, which pass them back and forth in place of their data areas.
 //
 // This is one post of rank 0, which rank 1 reads in step s:
@@ -46,8 +48,10 @@
 //     out when they wait for each other, and they are in step again for the next.
 //   - No wake-up is lost. A waiter sets its bit before its last check, and the owner looks at the bits after it
 //     stores its progress, which it does before any long wait of its own.
-//   - All ranks choose the same algorithm, since a plan looks only at values that they share.
-//   - Every reduction combines the ranks in the order of one binomial tree, and so gives the same bits.
+//   - All ranks choose the same algorithm, since a plan looks only at values that they share. The way of a
+//     table's block follows from the size that its writer has posted.
+//   - Every reduction and scan combines the ranks in the order of one binomial tree, and so gives the same bits.
 //
-// To follow a call, read plan.go, which chooses the algorithm, then move.go or reduce.go, and then segment.go.
+// To follow a call, read plan.go, which chooses the algorithm, then the collective's own file, such as move.go or
+// reduce.go, and then segment.go.
 package sm

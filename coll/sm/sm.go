@@ -35,7 +35,7 @@ func checkGroupSize(ranks int) error {
 
 func init() {
 	coll.Register(coll.Component{Name: "sm", Priority: 40, Open: open,
-		Help: "barrier, bcast, reduce, allreduce, allgather and alltoall through memory that a node's ranks share"})
+		Help: "all but the neighbour collectives, through memory that a node's ranks share"})
 }
 
 type module struct {
