@@ -56,13 +56,15 @@ func TestLaterCallsOvertakeUnderCheck(t *testing.T) {
 	})
 }
 
-// Neither sm nor han has a Scan.
+// Neither sm nor han has the neighbour collectives.
 func TestCallsOvertakeASerialComponent(t *testing.T) {
 	onEveryDataPath(t, []int{4}, func(t *testing.T, world *mpi.Comm) {
-		checkOvertaking(t, world, func() {
-			count := 1
-			require.NoError(t, world.Scan(mpi.Ptr(&count), mpi.Ptr(&count), mpi.Sum))
-			require.Equal(t, world.Rank()+1, count)
+		ring, err := world.CreateCart([]int{4}, []bool{true})
+		require.NoError(t, err)
+		checkOvertaking(t, ring.Comm, func() {
+			rank, got := ring.Rank(), make([]int, 2)
+			require.NoError(t, ring.NeighborAllgather(mpi.Slice(got), mpi.Ptr(&rank)))
+			require.Equal(t, []int{(rank + 3) % 4, (rank + 1) % 4}, got)
 		})
 	})
 }
