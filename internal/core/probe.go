@@ -96,18 +96,24 @@ func (p *probe) await(ctx context.Context) error {
 	if recorder := p.comm.session.recorder; recorder != nil {
 		defer recorder.Span("Probe", recorder.Now())
 	}
-	c, call := p.comm, p.request.Call
+	c := p.comm
 	watcher, ok := c.unwrapped.(pml.Watcher) // The wrappers still see the message when Holds probes.
 	if !ok {
 		return c.engine.Until(ctx, p)
 	}
 	// The message is often on its way, and a few polls cost less than to register a wait.
-	for polls, arrived := c.engine.SpinBudget(), true; polls >= 0; polls-- {
-		if arrived && p.Holds() {
-			return nil
+	for polls := c.engine.SpinBudget(); !p.Holds(); polls-- {
+		if polls == 0 {
+			return p.watch(ctx, watcher)
 		}
-		arrived = polls > 0 && c.engine.Poll() > 0
+		c.engine.Poll() // An arrival need not count as an event, so the probe looks after every poll.
 	}
+	return nil
+}
+
+// watch waits for a message that Holds has just failed to find.
+func (p *probe) watch(ctx context.Context, watcher pml.Watcher) error {
+	c, call := p.comm, p.request.Call
 	r := c.newRequest(call.Name, job.Blocking, job.FromPeer, call.Peer, call.Tag)
 	r.Then(p.onArrival)
 	watcher.Watch(r, call.Peer, call.Tag)
