@@ -46,7 +46,7 @@
 //	   ^                                                              |
 //	   +--------------(a polled call would have to wait)--------------+
 //
-// A task is ready when it is among the 32 oldest, has the turn or does not need it, and is not behind a blocking call
+// A task is ready when it is among the 32 oldest, has the turn or does not need it, and is not behind a call
 // that has run at once. Wait runs its own task if that is ready, since a hand-over to another goroutine costs tens of
 // microseconds. For the same reason, a short call that a [Poller] takes is polled: it is attempted as it starts and
 // in each Test, and gets a worker only if those stop.

@@ -15,7 +15,7 @@ type operation struct {
 	number   uint64 // It is revoke.Now for a call that is outside the communicator's order.
 	tag      int
 	digester digester
-	task     *task // It is nil for a blocking call that has found no other in flight.
+	task     *task // It is nil for a call that has found no other in flight.
 	hasTurn  bool  // The call may use the serial contexts.
 	polled   bool  // The call must not wait.
 
@@ -55,7 +55,7 @@ func (o *operation) run(call *Call, f func(*Comm) error) error {
 	}
 	switch {
 	case f != nil || q.monitors != nil || !q.serialKinds.has(call.Kind):
-		err = o.runWithMonitors(call, f)
+		err = o.runGeneral(call, f)
 	case call.Kind == Barrier: // This case and the next two spare the shortest collectives a call.
 		err = o.root.Barrier()
 	case call.Kind == Bcast:
@@ -72,8 +72,8 @@ func (o *operation) run(call *Call, f func(*Comm) error) error {
 	return err
 }
 
-// runWithMonitors is the general case of run.
-func (o *operation) runWithMonitors(call *Call, f func(*Comm) error) (err error) {
+// runGeneral is run with monitors, for a function, or for a call that needs no turn.
+func (o *operation) runGeneral(call *Call, f func(*Comm) error) (err error) {
 	q := o.root.queue
 	if q.monitors != nil {
 		defer o.after()
@@ -88,6 +88,9 @@ func (o *operation) runWithMonitors(call *Call, f func(*Comm) error) (err error)
 		err = f(&q.serial)
 	default:
 		err = o.stage.run(&o.root, call)
+	}
+	if f == nil && o.root.isClean(0) {
+		return err
 	}
 	return o.finish(err)
 }
@@ -148,6 +151,7 @@ func (o *operation) unwind(value any) {
 	q.engine.Unlock()
 	_ = o.finish(nil)  // The caller has the cause.
 	if o.task == nil { // This spares every short collective a second defer.
+		o.polled = false
 		q.endAlone()
 	}
 	if value != nil {

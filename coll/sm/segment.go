@@ -178,7 +178,7 @@ func (seg *segment) publishCell(s step, offset uint32) {
 }
 
 func (seg *segment) post(data []byte) error {
-	if len(data) <= inlineSize { // This spares a short collective the calls of the general case.
+	if len(data) <= inlineSize { // This spares a short collective the calls of reserve and acquireCell.
 		i := seg.now.cell()
 		p := &seg.posted[i]
 		if p.step == seg.now { // The call has posted before it was suspended.

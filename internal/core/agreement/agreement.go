@@ -46,8 +46,8 @@ func (f *Failed) Error() string {
 // Unwrap returns job.ErrMismatch.
 func (*Failed) Unwrap() error { return job.ErrMismatch }
 
-// A record is 7 bytes of the hash of the terms, a byte that is 1 for a failure, and the value. So that of a
-// Split fits in one cache line of coll/sm.
+// A record is 7 bytes of the hash of the terms, a byte that is 1 for a failure, and the value. A Split's
+// record thus fits in one cache line of coll/sm.
 const (
 	failedAt = 7
 	valueAt  = 8
