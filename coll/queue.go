@@ -76,6 +76,12 @@ func (q *Queue) RunFunc(kind Kind, name string, f func(*Comm) error) error {
 }
 
 func (q *Queue) run(call *Call, f func(*Comm) error) error {
+	if underRaceDetector {
+		// A collective orders the program's use of a window with the poller's, but through other processes,
+		// which the detector cannot see. The engine's lock shows it the same order.
+		q.lockAndSchedule()
+		defer q.lockAndSchedule()
+	}
 	q.contexts.Do(q.makeContexts)
 	ended := q.ended.Load()
 	if !q.called.CompareAndSwap(ended, ended+1) {
