@@ -189,7 +189,8 @@ func (d *Driver) Try() (idle bool) {
 		return false
 	}
 	d.backoff.idleTests++
-	if d.oversubscription != Alone || d.waking > 0 || d.poller != nil || d.backoff.idleTests%testsPerYield == 0 {
+	if d.oversubscription != Alone || d.waking > 0 || d.poller != nil || d.contended.Load() > 0 ||
+		d.backoff.idleTests%testsPerYield == 0 {
 		d.yieldToOthers(d.oversubscription != AmongGoroutines)
 	}
 	return true

@@ -2,6 +2,7 @@ package job
 
 import (
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/require"
@@ -66,16 +67,21 @@ func TestSpinBudgetReturnsOnceGoroutinesStopTakingTurns(t *testing.T) {
 
 func TestPollingLastsInProportionToTheLastLongWait(t *testing.T) {
 	const ms = time.Millisecond
-	pollsFor := func(e *Driver) time.Duration { return pollBeforeParking + e.backoff.patience }
-	e := NewDriver(Alone)
-	e.noteParked(1 * ms)
-	require.Equal(t, 6*ms, pollsFor(e), "after a wait of 3 ms")
-	e.noteParked(2 * ms)
-	require.Equal(t, 16*ms, pollsFor(e), "after a wait of 8 ms")
-	e.noteParked(1 * ms)
-	require.Equal(t, 2*ms, pollsFor(e), "after a longer one")
+	synctest.Test(t, func(t *testing.T) { // Its clock stands still.
+		pollsAfter := func(e *Driver, idle time.Duration) bool {
+			e.Lock()
+			defer e.Unlock()
+			return e.pause(&idleness{since: time.Now().Add(-idle)})
+		}
+		e := NewDriver(Alone)
+		for _, wait := range []struct{ asleep, thenPolls time.Duration }{{1 * ms, 6 * ms}, {2 * ms, 16 * ms}, {1 * ms, 2 * ms}} {
+			e.noteParked(wait.asleep) // The waits last 3, 8 and 17 ms.
+			require.True(t, pollsAfter(e, wait.thenPolls-1), wait)
+			require.False(t, pollsAfter(e, wait.thenPolls), wait)
+		}
 
-	crowded := NewDriver(AmongProcesses)
-	crowded.noteParked(1 * ms)
-	require.Equal(t, 2*ms, pollsFor(crowded), "another rank needs the core")
+		crowded := NewDriver(AmongProcesses)
+		crowded.noteParked(1 * ms)
+		require.False(t, pollsAfter(crowded, 3*ms), "another rank needs the core")
+	})
 }

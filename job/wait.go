@@ -64,7 +64,7 @@ func (e *Engine) Await(requests ...*Request) {
 		w.requests = append(w.requests, r)
 	}
 
-	gaveUp := false
+	var gaveUpAt time.Duration
 	for !w.ready && e.err == nil {
 		if e.locating > 0 {
 			w.locate()
@@ -77,12 +77,12 @@ func (e *Engine) Await(requests ...*Request) {
 			}
 			e.background.takeOver()
 			e.timeWaits(w)
-			gaveUp = true
+			gaveUpAt = uptime()
 		}
 		e.park(w)
 	}
-	if gaveUp {
-		e.noteParked(uptime() - w.since)
+	if gaveUpAt != 0 {
+		e.noteParked(uptime() - gaveUpAt)
 	}
 	if e.poller == nil && e.waking == 0 {
 		e.appointSuccessor()
