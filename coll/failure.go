@@ -54,12 +54,15 @@ func (c *Comm) abandon(err error) {
 func (c *Comm) Tag() int { return c.tag }
 
 // Mismatch is Fail for data that a rank has sent with a tag, and that does not fit this rank's call. It
-// returns the collective's error. sizes says how the data differs, and is nil if only the tag does.
+// returns the collective's error. sizes says how the data differs, and is nil if only the tag does. bytes is
+// negative if that rank's call has no one size.
 func (c *Comm) Mismatch(rank, tag, bytes int, sizes error) error {
 	c.queue.engine.Lock()
 	defer c.queue.engine.Unlock()
-	// Such a context is in step again for the next call, unless this one is only a part of a collective.
-	c.mismatch(rank, tag, bytes, sizes, c.peers == nil)
+	// Such a context is in step again for the next call, unless this one is only a part of a collective,
+	// or may have sent its long blocks as messages.
+	sends := bytes < 0 || c.kind == Gatherv || c.kind == Scatterv || c.kind == Alltoallv
+	c.mismatch(rank, tag, bytes, sizes, c.peers == nil && !sends)
 	return c.err
 }
 

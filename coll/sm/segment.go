@@ -65,6 +65,8 @@ func (s envelope) tag() int        { return int(s.call >> 8) }
 
 func (s envelope) String() string {
 	switch {
+	case s.size == unshared && s.root >= 0:
+		return fmt.Sprintf("%v with root %d", s.kind(), s.root)
 	case s.kind() == coll.Barrier, s.size == unshared:
 		return s.kind().String()
 	case s.root < everyone:
