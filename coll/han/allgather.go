@@ -9,27 +9,17 @@ func (m *communicator) Allgather(dst, src datatype.Buffer) error {
 	if m.interNode == nil {
 		m.intraNode.Gather(datatype.Buffer{}, src, leader)
 	} else {
-		m.listBundles(stream)
+		for node := range m.leaders {
+			m.bundles = append(m.bundles, datatype.Slice(m.bundle(stream, node)))
+		}
 		m.intraNode.Gather(m.bundles[m.node], src, leader)
 		m.interNode.Allgatherv(m.bundles, m.bundles[m.node])
-		m.dropBundles()
+		clear(m.bundles)
+		m.bundles = m.bundles[:0]
 	}
 	m.intraNode.Bcast(datatype.Slice(stream), leader)
 	m.unbundle(dst, stream)
 	return nil
-}
-
-// listBundles fills m.bundles with each node's part of stream.
-func (m *communicator) listBundles(stream []byte) {
-	for node := range m.leaders {
-		m.bundles = append(m.bundles, datatype.Slice(m.bundle(stream, node)))
-	}
-}
-
-// dropBundles lets go of the user's memory.
-func (m *communicator) dropBundles() {
-	clear(m.bundles)
-	m.bundles = m.bundles[:0]
 }
 
 // staging returns a place for the blocks of dst, node after node.

@@ -23,7 +23,7 @@ var (
 
 func init() {
 	coll.Register(coll.Component{Name: "han", Priority: 35, Open: open,
-		Help: "barrier, bcast, reduce, allreduce, gather, scatter and allgather within nodes and then between them"})
+		Help: "barrier, bcast, reduce, allreduce and allgather within nodes and then between them"})
 }
 
 type module struct {
@@ -58,7 +58,7 @@ type communicator struct {
 	intraNode *coll.Comm // It has this node's ranks, the leader first.
 	interNode *coll.Comm // It has the leaders, and is nil on other ranks.
 
-	bundles []datatype.Buffer // A leader keeps each node's blocks here. It is empty between calls.
+	bundles []datatype.Buffer // Allgather keeps each node's blocks here. It is empty between calls.
 }
 
 // leader is the rank in intraNode that communicates with the other nodes.
