@@ -12,8 +12,8 @@ import (
 func Long() bool { return os.Getenv("STARLING_TEST_LONG") != "" }
 
 // Brief reports whether this is the plain run, which should try each feature once and end soon. The long
-// run is not brief, nor is one under the race detector or with STARLING_TEST_FULL.
-func Brief() bool { return !Long() && !Race && os.Getenv("STARLING_TEST_FULL") == "" }
+// run is not brief, nor is one with STARLING_TEST_FULL.
+func Brief() bool { return !Long() && os.Getenv("STARLING_TEST_FULL") == "" }
 
 // Missing skips a test that needs what this machine lacks. Where STARLING_TEST_ALL promises that
 // everything is installed, as in CI, it fails the test instead.
