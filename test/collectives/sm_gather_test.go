@@ -11,7 +11,7 @@ import (
 
 // checkInSM has coll/sm take every call of some collectives, in one step and in many, with and without a mismatch.
 func checkInSM(t *testing.T, collectives ...string) {
-	s := inSharedMemory("short fragments").with("coll_sm_fragment_size", "256")
+	s := inSharedMemory("short fragments").with("coll_sm_fragment_size", "320") // It just holds the sizes of 17 blocks.
 	s.Collectives, s.Sizes = collectives, []int{0, 1, 2, 5, 6, 48, 67, 403}
 	whole := inSharedMemory("whole fragments")
 	whole.Collectives, whole.ranks, whole.Sizes, whole.Calls = collectives, []int{2, 5}, []int{3, 2801, 20_003}, 3
