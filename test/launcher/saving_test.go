@@ -101,7 +101,11 @@ func TestRanksHaveTimeToSave(t *testing.T) {
 		"INT under Python": func(t *testing.T) {
 			testenv.NeedTime(t, "waits for seconds")
 			testenv.NeedTools(t, "python3")
-			wrapper := []string{"python3", "-c", "import subprocess, sys, time; subprocess.run(sys.argv[1:]); time.sleep(600)"}
+			// The finalizer is slow, so that a signal sent as the program ends would be lost in it.
+			wrapper := []string{"python3", "-c", `import subprocess, sys, time
+subprocess.Popen.__del__ = lambda _: time.sleep(0.005)
+subprocess.run(sys.argv[1:])
+time.sleep(600)`}
 			saved(t, signalled(t, twoHosts, syscall.SIGINT, append(wrapper, saver(syscall.SIGINT, "")...)...), 4, 4)
 		},
 		"without MPI, under a wrapper that dies": func(t *testing.T) {

@@ -83,7 +83,9 @@ func (d *daemon) stop(sig syscall.Signal) {
 		helpers := slices.DeleteFunc(all, func(pid int) bool { return pid == p.pid || slices.Contains(wrappers, pid) })
 		for _, pid := range wrappers { // They come first, so that none goes on to its next command.
 			if sig == syscall.SIGINT && isPython(pid) {
-				d.tasks.Go(func() { d.stopAfter(p, 0, pid) }) // Its subprocess.run would kill the program.
+				// Its subprocess.run would kill the program. It must also be past reaping that, as Python
+				// drops a KeyboardInterrupt that comes in Popen's finalizer.
+				helpers = append(helpers, pid)
 			} else {
 				send(sig, pid)
 			}
@@ -94,19 +96,19 @@ func (d *daemon) stop(sig syscall.Signal) {
 			send(sig, p.pid)
 		}
 		if len(helpers) > 0 {
-			d.tasks.Go(func() { d.stopAfter(p, helperDelay, helpers...) })
+			d.tasks.Go(func() { d.stopAfter(p, helpers) })
 		}
 	}
 	d.groups.signal(sig, func(pid int) bool { return spared[pid] })
 }
 
-// stopAfter signals some processes when a program has been gone for a delay.
-func (d *daemon) stopAfter(p *joined, delay time.Duration, pids ...int) {
+// stopAfter signals some processes when a program has been gone for helperDelay.
+func (d *daemon) stopAfter(p *joined, pids []int) {
 	select {
 	case <-p.ended:
 	case <-d.quit:
 	}
-	if d.sleep(delay) {
+	if d.sleep(helperDelay) {
 		members := d.groups.members() // The number of one that has ended may be another's by now.
 		send(d.stopSignal, slices.DeleteFunc(pids, func(pid int) bool { return !slices.Contains(members, pid) })...)
 	}
