@@ -54,19 +54,16 @@ func (c *Comm) abandon(err error) {
 func (c *Comm) Tag() int { return c.tag }
 
 // Mismatch is Fail for data that a rank has sent with a tag, and that does not fit this rank's call. It
-// returns the collective's error. sizes says how the data differs, and is nil if only the tag does. bytes is
-// negative if that rank's call has no one size.
-func (c *Comm) Mismatch(rank, tag, bytes int, sizes error) error {
+// returns the collective's error. sizes says how the data differs, and is nil if only the tag does. recovers says
+// that neither rank's call leaves anything behind, such as a message, so that the context is in step again for the next.
+func (c *Comm) Mismatch(rank, tag, bytes int, sizes error, recovers bool) error {
 	c.queue.engine.Lock()
 	defer c.queue.engine.Unlock()
-	// Such a context is in step again for the next call, unless this one is only a part of a collective,
-	// or may have sent its long blocks as messages.
-	sends := bytes < 0 || c.kind == Gatherv || c.kind == Scatterv || c.kind == Alltoallv
-	c.mismatch(rank, tag, bytes, sizes, c.peers == nil && !sends)
+	c.mismatch(rank, tag, bytes, sizes, recovers && c.peers == nil) // A subset runs only a part of a collective.
 	return c.err
 }
 
-// mismatch needs the engine's lock. recovers says that ranks which run different algorithms leave nothing behind.
+// mismatch needs the engine's lock.
 func (c *Comm) mismatch(rank, tag, bytes int, sizes error, recovers bool) {
 	own, peer, digest := c.tag, c.peer(rank), pml.Digest(tag)
 	switch {

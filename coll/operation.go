@@ -151,7 +151,6 @@ func (o *operation) unwind(value any) {
 	q.engine.Unlock()
 	_ = o.finish(nil)  // The caller has the cause.
 	if o.task == nil { // This spares every short collective a second defer.
-		o.polled = false
 		q.endAlone()
 	}
 	if value != nil {

@@ -15,11 +15,8 @@ const (
 	maxAttempts = 4096
 )
 
-// These are the outcomes of an attempt that leaves its call to a task.
-var (
-	errSuspended = errors.New("coll: call suspended")
-	errNotTried  = errors.New("coll: call cannot be polled")
-)
+// errSuspended is the outcome of an attempt that leaves its call to a task.
+var errSuspended = errors.New("coll: call suspended")
 
 // Suspend is for a [Poller] that is about to wait, and returns nil if it may. Otherwise the call counts as
 // abandoned for now: the context returns the error, and is given the same call again before any other.
@@ -29,22 +26,6 @@ func (c *Comm) Suspend() error {
 	}
 	c.err, c.abandoned = errSuspended, true
 	return c.err
-}
-
-// attemptAlone makes the first attempt at a non-blocking call that has found no other in flight. Most short ones
-// end in it, and never need a task.
-func (q *Queue) attemptAlone(number uint64, call *Call) error {
-	if q.freed.Load() {
-		return job.ErrClosed
-	}
-	if !q.canPoll(call) {
-		return errNotTried
-	}
-	o := &q.alone
-	o.number, o.hasTurn, o.polled = number, true, true
-	err := o.run(call, nil)
-	o.polled = false
-	return err
 }
 
 // canPoll needs the turn. A user's Op or a monitor might block.

@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 
 	"github.com/starling-mpi/starling/internal/revoke"
+	"github.com/starling-mpi/starling/internal/sys/race"
 	"github.com/starling-mpi/starling/job"
 	"github.com/starling-mpi/starling/pml"
 )
@@ -76,24 +77,29 @@ func (q *Queue) RunFunc(kind Kind, name string, f func(*Comm) error) error {
 }
 
 func (q *Queue) run(call *Call, f func(*Comm) error) error {
-	if underRaceDetector {
+	if race.Enabled {
 		// A collective orders the program's use of a window with the poller's, but through other processes,
 		// which the detector cannot see. The engine's lock shows it the same order.
 		q.lockAndSchedule()
 		defer q.lockAndSchedule()
 	}
 	q.contexts.Do(q.makeContexts)
-	ended := q.ended.Load()
-	if !q.called.CompareAndSwap(ended, ended+1) {
+	if !q.beginAlone() {
 		return q.runAsTask(call, f)
 	}
-	err := job.ErrClosed
-	if !q.freed.Load() {
-		q.alone.number, q.alone.hasTurn = ended+1, true
-		err = q.alone.run(call, f)
-	}
+	err := q.alone.run(call, f)
 	q.endAlone()
 	return err
+}
+
+// beginAlone numbers a call and gives it q.alone, unless another is in flight or the queue has been freed.
+func (q *Queue) beginAlone() bool {
+	ended := q.ended.Load()
+	if q.freed.Load() || !q.called.CompareAndSwap(ended, ended+1) { // Free sets freed before it takes a number.
+		return false
+	}
+	q.alone.number, q.alone.hasTurn, q.alone.polled = ended+1, true, false
+	return true
 }
 
 // endAlone counts before it looks for later calls, and those are counted before they look for earlier ones. So at
@@ -134,10 +140,11 @@ func (q *Queue) needsTurn(kind Kind) bool { return q.serialKinds.has(kind) || q.
 // call and its slices at once.
 func (q *Queue) Start(r *job.Request, call *Call) {
 	q.contexts.Do(q.makeContexts)
-	ended, err := q.ended.Load(), errNotTried
-	alone := q.called.CompareAndSwap(ended, ended+1)
-	if alone {
-		if err = q.attemptAlone(ended+1, call); err != errNotTried && err != errSuspended { //nolint:errorlint // neither is ever wrapped
+	alone := q.beginAlone()
+	polled := alone && q.canPoll(call)
+	if polled { // Most short calls end in this attempt, and never need a task.
+		q.alone.polled = true
+		if err := q.alone.run(call, nil); err != errSuspended { //nolint:errorlint // it is never wrapped
 			q.endAlone()
 			q.engine.Lock()
 			r.Complete(err)
@@ -159,7 +166,7 @@ func (q *Queue) Start(r *job.Request, call *Call) {
 	}
 	t.request, t.call = r, *call
 	t.call.Dsts, t.call.Srcs, t.call.Counts = slices.Clone(call.Dsts), slices.Clone(call.Srcs), slices.Clone(call.Counts)
-	if err == errSuspended { //nolint:errorlint // it is never wrapped
+	if polled {
 		t.polled = t.next == nil
 		q.suspend(t)
 	}

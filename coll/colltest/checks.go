@@ -105,6 +105,9 @@ func (p Plan) CheckMismatch(t *testing.T, world *mpi.Comm) {
 		for odd := range world.Size() {
 			s := newScenario(4*odd+1, world.Size(), usual)
 			s.placement = apart
+			if s.uneven(odd) == 0 { // That rank's block of a Gatherv would be empty at any size.
+				s.serial++
+			}
 			if world.Rank() == odd {
 				s.cells = []int{6, 11}[odd%2]
 			}

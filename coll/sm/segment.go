@@ -237,7 +237,8 @@ func (seg *segment) mismatch(rank int, theirs envelope) error {
 	if theirs.size != seg.call.size || theirs.root != seg.call.root || theirs.kind() != seg.call.kind() {
 		sizes = fmt.Errorf("%w: rank %d of the job has called %v, and this rank %v", job.ErrMismatch, seg.world[rank], theirs, seg.call)
 	}
-	return seg.comm.Mismatch(rank, theirs.tag(), int(theirs.size), sizes)
+	maySend := theirs.size == unshared || seg.call.size == unshared
+	return seg.comm.Mismatch(rank, theirs.tag(), int(theirs.size), sizes, !maySend)
 }
 
 // heardFromAll notes that every rank has posted in this step, and so has finished reading those before.

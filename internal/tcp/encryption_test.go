@@ -14,7 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/starling-mpi/starling/internal/bootstrap/tcpconn"
-	"github.com/starling-mpi/starling/internal/testkit/testenv"
+	"github.com/starling-mpi/starling/internal/sys/race"
 )
 
 func encrypting(mode string) Config {
@@ -122,7 +122,7 @@ func TestSmallFramesShareARecord(t *testing.T) {
 }
 
 func TestEncryptedLinkAllocatesOnlyWithinTLS(t *testing.T) {
-	if testenv.Race {
+	if race.Enabled {
 		t.Skip("the race detector allocates, and empties pools")
 	}
 	ranks := startJob(t, 2, encrypting(encryptAlways))

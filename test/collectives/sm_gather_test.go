@@ -18,11 +18,7 @@ func checkInSM(t *testing.T, collectives ...string) {
 	processes := s
 	processes.name, processes.processes, processes.ranks = "processes", true, []int{2, 3}
 	check(t, s, whole, processes)
-	most := 6
-	if s.Covers("gatherv") {
-		most = 3 // The model gives rank 3 an empty block at any size, which would leave no mismatch to find.
-	}
-	for _, ranks := range []int{2, most} {
+	for _, ranks := range []int{2, 6} {
 		checkMismatch(t, s, ranks)
 		checkMismatch(t, whole, ranks)
 	}

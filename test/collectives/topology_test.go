@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/starling-mpi/starling/datatype"
+	"github.com/starling-mpi/starling/internal/sys/race"
 	"github.com/starling-mpi/starling/internal/testkit/testenv"
 	"github.com/starling-mpi/starling/internal/testkit/testfabric"
 	"github.com/starling-mpi/starling/mpi"
@@ -223,7 +224,7 @@ func TestHaloExchangeInThreeDimensions(t *testing.T) {
 		allocations := testing.AllocsPerRun(1000, func() { err = cart.NeighborAlltoallv(halos, edges) })
 		require.NoError(t, err)
 		require.Equal(t, want, got)
-		if !testenv.Race {
+		if !race.Enabled {
 			require.Zero(t, allocations)
 		}
 	})

@@ -6,14 +6,14 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/starling-mpi/starling/internal/testkit/testenv"
+	"github.com/starling-mpi/starling/internal/sys/race"
 	"github.com/starling-mpi/starling/internal/testkit/testfabric"
 	"github.com/starling-mpi/starling/mpi"
 	"github.com/starling-mpi/starling/shmem"
 )
 
 func TestDirectAccessAllocatesNothing(t *testing.T) {
-	if testenv.Race {
+	if race.Enabled {
 		t.Skip("the race detector allocates")
 	}
 	t.Setenv("SHMEM_SYMMETRIC_SIZE", "64k")

@@ -8,6 +8,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/starling-mpi/starling/internal/sys/race"
 	"github.com/starling-mpi/starling/internal/testkit/testenv"
 	"github.com/starling-mpi/starling/internal/testkit/testfabric"
 	"github.com/starling-mpi/starling/mpi"
@@ -22,7 +23,7 @@ func TestFloodStaysWithinTheLimit(t *testing.T) {
 }
 
 func TestFloodOf6GBStaysWithinTheDefaultLimit(t *testing.T) {
-	if !testenv.Long() || testenv.Race {
+	if !testenv.Long() || race.Enabled {
 		t.Skip("slow: set STARLING_TEST_LONG, without -race")
 	}
 	testfabric.On(t, testfabric.Named("vader"), 4, flood(2_000_000, 5*time.Second, 256<<20))

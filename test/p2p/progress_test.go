@@ -13,6 +13,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/starling-mpi/starling/internal/sys/race"
 	"github.com/starling-mpi/starling/internal/testkit/testenv"
 	"github.com/starling-mpi/starling/internal/testkit/testfabric"
 	"github.com/starling-mpi/starling/mpi"
@@ -137,7 +138,7 @@ func TestSendsOutliveTheSendersFinalize(t *testing.T) {
 }
 
 func TestNoAllocations(t *testing.T) {
-	if testenv.Race {
+	if race.Enabled {
 		t.Skip("the race detector allocates, and empties pools")
 	}
 	testfabric.On(t, testfabric.Sample(t, testfabric.AsProcesses()), 2, func(t *testing.T, world *mpi.Comm) {

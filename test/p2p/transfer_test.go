@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/starling-mpi/starling/datatype"
+	"github.com/starling-mpi/starling/internal/sys/race"
 	"github.com/starling-mpi/starling/internal/testkit/testenv"
 	"github.com/starling-mpi/starling/internal/testkit/testfabric"
 	"github.com/starling-mpi/starling/mpi"
@@ -138,7 +139,7 @@ func checkStridedOnEitherSide(t *testing.T, world *mpi.Comm) {
 }
 
 func TestOver4GiB(t *testing.T) {
-	if !testenv.Long() || testenv.Race {
+	if !testenv.Long() || race.Enabled {
 		t.Skip("takes 8 GiB: set STARLING_TEST_LONG, without -race")
 	}
 	const size = 1<<32 + 4096

@@ -10,7 +10,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/starling-mpi/starling/internal/testkit/testenv"
+	"github.com/starling-mpi/starling/internal/sys/race"
 	"github.com/starling-mpi/starling/internal/testkit/testjob"
 	"github.com/starling-mpi/starling/mpi"
 )
@@ -32,7 +32,7 @@ func initAndFinalize() int {
 // metered runs a program under the cap on memory, and has it print last how much it has allocated.
 func metered(program func() int) func() {
 	return func() {
-		if !testenv.Race { // The race detector's shadow memory would count.
+		if !race.Enabled { // The race detector's shadow memory would count.
 			must(syscall.Setrlimit(syscall.RLIMIT_DATA, &syscall.Rlimit{Cur: memoryCap, Max: memoryCap}))
 		}
 		status := program()

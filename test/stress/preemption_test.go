@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/starling-mpi/starling/datatype"
-	"github.com/starling-mpi/starling/internal/testkit/testenv"
+	"github.com/starling-mpi/starling/internal/sys/race"
 	"github.com/starling-mpi/starling/mpi"
 	"github.com/starling-mpi/starling/op"
 )
@@ -18,7 +18,7 @@ import (
 // The collector stops a goroutine as the scheduler does. With one P, this one runs only when the worker has
 // been stopped, and then sees whether that was in the middle of the work.
 func TestLongLoopsCanBePreempted(t *testing.T) {
-	if testenv.Race {
+	if race.Enabled {
 		t.Skip("it looks at memory that is being written")
 	}
 	const size = 8 << 20

@@ -13,6 +13,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/starling-mpi/starling/internal/sys/race"
 	"github.com/starling-mpi/starling/internal/testkit/testenv"
 	"github.com/starling-mpi/starling/mem"
 	"github.com/starling-mpi/starling/mpi"
@@ -92,7 +93,7 @@ func cycleInLittleSpace(world *mpi.Comm) error {
 }
 
 func TestWindowsUnderALimitOnAddressSpace(t *testing.T) {
-	if testenv.Race {
+	if race.Enabled {
 		t.Skip("the race detector's shadow memory would count")
 	}
 	// Each new thread would otherwise reserve an arena of the C library's.

@@ -5,6 +5,8 @@ import (
 	"os/exec"
 	"runtime"
 	"testing"
+
+	"github.com/starling-mpi/starling/internal/sys/race"
 )
 
 // NeedLong leaves a test to the long run. The reason completes the sentence "This test ...".
@@ -42,7 +44,7 @@ func OneOf[T any](t testing.TB, cases ...T) []T {
 
 // Pick returns long in the long run, and short otherwise or when the race detector slows the test.
 func Pick[T any](short, long T) T {
-	if Long() && !Race {
+	if Long() && !race.Enabled {
 		return long
 	}
 	return short

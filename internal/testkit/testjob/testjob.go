@@ -22,6 +22,7 @@ import (
 	"testing"
 
 	"github.com/starling-mpi/starling/internal/launcher/gobuild"
+	"github.com/starling-mpi/starling/internal/sys/race"
 	"github.com/starling-mpi/starling/internal/testkit/testenv"
 )
 
@@ -100,7 +101,7 @@ func Build(t testing.TB, pkg string) string {
 
 // build leaves the executable in Go's cache, so that all suites share one linking.
 func build(pkg string) (string, error) {
-	if testenv.Race {
+	if race.Enabled {
 		return gobuild.Executable(suite.home, suite.environ, "-race", path.Join(module, pkg))
 	}
 	return gobuild.Executable(suite.home, suite.environ, path.Join(module, pkg))
