@@ -26,7 +26,7 @@ type Comm struct {
 	// concurrent says that the Comm is one operation's own, or a subset of that, and so makes no serial contexts.
 	concurrent bool
 
-	candidates []candidate // The best comes first. It is nil before the first collective.
+	candidates []candidate // The best comes first. It is empty before the first collective.
 	subsets    []*Comm
 	kind       Kind // This is the collective that is being dispatched.
 	module     int  // This indexes the component that is being tried.
@@ -142,12 +142,13 @@ func (c *Comm) tagWith(digest uint16) int {
 
 func (c *Comm) freeContexts() {
 	for _, each := range c.candidates {
-		if each.comm == c {
+		if !each.borrowed {
 			each.Free()
 		}
 	}
 	for _, sub := range c.subsets {
 		sub.freeContexts()
 	}
-	c.candidates, c.subsets = nil, nil
+	clear(c.candidates)
+	c.candidates, c.subsets = c.candidates[:0], nil
 }

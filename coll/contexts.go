@@ -5,11 +5,12 @@ import "github.com/starling-mpi/starling/mca"
 // A candidate is a context that may take a call.
 type candidate struct {
 	Context
-	comm   *Comm // The context was made for it.
-	kinds  kindSet
-	module int // This indexes the Set's modules.
-	serial bool
-	make   func(*Comm) Context
+	comm     *Comm // The context was made for it.
+	kinds    kindSet
+	module   int // This indexes the Set's modules.
+	serial   bool
+	borrowed bool // Another Comm frees the context.
+	make     func(*Comm) Context
 }
 
 // candidatesOf lists the contexts that modules may make, with those that the user has asked for first.
@@ -25,35 +26,35 @@ func candidatesOf(modules []mca.Opened[Module]) []candidate {
 	return append(claimed, others...)
 }
 
-// makeContexts asks each component for its contexts.
+// makeContexts asks each component for its contexts. A communicator's serial ones are made with those of its
+// queue's first operation, and its other Comms borrow them.
 func (c *Comm) makeContexts() {
-	if c.Size() == 1 {
-		c.addCandidate(candidate{make: newSelfContext})
-		return
-	}
-	c.candidates = make([]candidate, 0, 2) // Most communicators have sm or han, and tuned.
-	for _, each := range c.queue.set.candidates {
-		if !each.serial || !c.concurrent {
-			c.addCandidate(each)
+	switch q := c.queue; {
+	case c.Size() == 1:
+		c.addCandidate(candidate{make: newSelfContext}, c)
+	case c.peers == nil && c != &q.alone.root:
+		for _, each := range q.alone.root.candidates {
+			if each.borrowed = each.serial; each.borrowed {
+				c.candidates = append(c.candidates, each)
+			} else {
+				c.addCandidate(each, c)
+			}
+		}
+	default:
+		for _, each := range q.set.candidates {
+			if each.serial && c.peers == nil {
+				c.addCandidate(each, &q.serial)
+			} else if !each.serial || !c.concurrent {
+				c.addCandidate(each, c)
+			}
 		}
 	}
 }
 
-// shareContexts gives c the serial contexts of another Comm, and concurrent ones of its own.
-func (c *Comm) shareContexts(other *Comm) {
-	c.candidates = make([]candidate, 0, len(other.candidates))
-	for _, each := range other.candidates {
-		if each.serial {
-			c.candidates = append(c.candidates, each)
-		} else {
-			c.addCandidate(each)
-		}
-	}
-}
-
-func (c *Comm) addCandidate(each candidate) {
-	if each.Context = each.make(c); each.Context != nil {
-		each.comm, each.kinds = c, kindsOf(each.Context)
+// addCandidate makes a context that works on a Comm, unless its component declines.
+func (c *Comm) addCandidate(each candidate, on *Comm) {
+	if each.Context = each.make(on); each.Context != nil {
+		each.comm, each.kinds = on, kindsOf(each.Context)
 		c.candidates = append(c.candidates, each)
 	}
 }

@@ -9,7 +9,7 @@ import (
 
 // dispatch offers a call to the contexts that implement its collective, best first, until one takes it.
 func (c *Comm) dispatch(kind Kind, offer func(Context) error) error {
-	if c.candidates == nil {
+	if len(c.candidates) == 0 {
 		c.makeContexts()
 	}
 	mark := len(c.held) // Older scratch memory must outlive the call.

@@ -41,8 +41,8 @@ func (q *Queue) waitingWith(tag int) *operation {
 
 // findWaiting returns the oldest operation that waits and is wanted, or nil.
 func (q *Queue) findWaiting(wanted func(*operation) bool) *operation {
-	if q.alone.waiting && wanted(&q.alone) {
-		return &q.alone
+	if o := q.alone; o != nil && o.waiting && wanted(o) {
+		return o
 	}
 	for t := q.first; t != nil && t.number < q.oldest()+window; t = t.next {
 		if o := t.operation; o != nil && o.waiting && wanted(o) {

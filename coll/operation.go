@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"sync"
 
 	"github.com/starling-mpi/starling/pml"
 )
@@ -28,6 +29,23 @@ type operation struct {
 	afters    []func() // The monitors have returned these.
 
 	root Comm // Calls are dispatched on it. It has the communicator's serial contexts, and concurrent ones of its own.
+}
+
+// operationPool spares a short-lived communicator most of its garbage.
+var operationPool = sync.Pool{New: func() any { return new(operation) }}
+
+func (q *Queue) newOperation() *operation {
+	o := operationPool.Get().(*operation)
+	o.digester.ranks = q.serial.Size()
+	o.root.operation, o.root.queue, o.root.concurrent = o, q, true
+	o.root.rank, o.root.world = q.serial.rank, q.serial.world
+	return o
+}
+
+// recycle keeps only the room of the slices that every communicator needs, which are empty by now.
+func (o *operation) recycle() {
+	*o = operation{root: Comm{candidates: o.root.candidates, transfers: o.root.transfers}}
+	operationPool.Put(o)
 }
 
 // A Monitor is called before each collective of a Queue, in the order of the calls. It may use c as a function given

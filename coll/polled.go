@@ -33,8 +33,8 @@ func (q *Queue) canPoll(call *Call) bool {
 	if _, builtIn := call.Op.Code(); reduces(call.Kind) && !builtIn || q.monitors != nil {
 		return false
 	}
-	for i := range q.serial.candidates {
-		if each := &q.serial.candidates[i]; each.kinds.has(call.Kind) {
+	for i := range q.alone.root.candidates {
+		if each := &q.alone.root.candidates[i]; each.kinds.has(call.Kind) {
 			p, ok := each.Context.(Poller)
 			return ok && each.serial && p.CanPoll(call.Kind, max(call.Dst.Size(), call.Src.Size()))
 		}

@@ -26,9 +26,9 @@ type Queue struct {
 	logged   map[logKey]string // The Set's lock guards it.
 
 	contexts    sync.Once
-	serialKinds kindSet   // Some serial context implements each of these.
-	serial      Comm      // The serial contexts were made for it. It belongs to the call that has the turn.
-	alone       operation // It serves the calls that find no other in flight.
+	serialKinds kindSet    // Some serial context implements each of these.
+	serial      Comm       // The serial contexts were made for it. It belongs to the call that has the turn.
+	alone       *operation // It serves the calls that find no other in flight, and is nil after release.
 
 	tasks
 }
@@ -37,7 +37,9 @@ type Queue struct {
 // involves no other rank and no component. The queue owns the context, and frees it.
 func (s *Set) NewQueue(state *revoke.State, rank int, world []int) *Queue {
 	q := &Queue{set: s, engine: s.engine, state: state}
-	q.serial = Comm{operation: &q.alone, queue: q, rank: rank, world: world}
+	q.serial = Comm{queue: q, rank: rank, world: world}
+	q.alone = q.newOperation()
+	q.serial.operation = q.alone
 	q.changed.L = q.engine
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -49,19 +51,12 @@ func (s *Set) NewQueue(state *revoke.State, rank int, world []int) *Queue {
 func (q *Queue) AddMonitor(m Monitor) { q.monitors = append(q.monitors, m) }
 
 func (q *Queue) makeContexts() {
-	q.serial.makeContexts()
-	for _, each := range q.serial.candidates {
+	q.alone.root.makeContexts()
+	for _, each := range q.alone.root.candidates {
 		if each.serial {
 			q.serialKinds |= each.kinds
 		}
 	}
-	q.initOperation(&q.alone)
-}
-
-func (q *Queue) initOperation(o *operation) {
-	o.digester.ranks = q.serial.Size()
-	o.root = Comm{operation: o, queue: q, rank: q.serial.rank, world: q.serial.world, concurrent: true}
-	o.root.shareContexts(&q.serial)
 }
 
 // oldest returns the number of the first call that has not ended.
@@ -131,7 +126,7 @@ func (q *Queue) runAsTask(call *Call, f func(*Comm) error) error {
 		q.end(t)
 		q.schedule()
 	}()
-	return q.operationFor(t).run(call, f)
+	return t.operation.run(call, f)
 }
 
 func (q *Queue) needsTurn(kind Kind) bool { return q.serialKinds.has(kind) || q.monitors != nil }
@@ -186,8 +181,8 @@ func (q *Queue) Join(r *job.Request, generation uint64) {
 // CreateGroup runs f at once, outside the order of the queue, on a Comm whose rank i is the communicator's
 // ranks[i]. Just those ranks call it, with a tag from 0 up that nothing else uses meanwhile.
 func (q *Queue) CreateGroup(name string, ranks []int, tag int, f func(*Comm) error) error {
-	o := &operation{name: name, number: revoke.Now, tag: pml.MinCollectiveTag - 1 - tag}
-	o.root = Comm{operation: o, queue: q, rank: q.serial.rank, world: q.serial.world, concurrent: true}
+	o := q.newOperation()
+	o.name, o.number, o.tag = name, revoke.Now, pml.MinCollectiveTag-1-tag
 	defer o.root.freeContexts()
 	return o.finish(f(o.root.Subset(ranks)))
 }
@@ -221,13 +216,15 @@ func (q *Queue) Flush() {
 // release frees the communicator. No call runs any more.
 func (q *Queue) release() {
 	q.contexts.Do(func() {}) // A later call must make none.
-	q.serial.freeContexts()
 	q.alone.root.freeContexts()
+	q.serial.freeContexts()
 	for _, o := range q.idle {
 		o.root.freeContexts()
 	}
 	q.engine.Lock()
 	q.state.Free()
+	q.alone.recycle()
+	q.alone, q.serial.operation = nil, nil
 	q.engine.Unlock()
 	q.set.mu.Lock()
 	defer q.set.mu.Unlock()

@@ -130,21 +130,12 @@ func (q *Queue) take(t *task) {
 		if last := len(q.idle) - 1; last >= 0 {
 			t.operation, q.idle = q.idle[last], q.idle[:last]
 		} else {
-			t.operation = new(operation)
+			t.operation = q.newOperation()
 		}
 		o := t.operation
 		o.task, o.number, o.hasTurn, o.polled = t, t.number, t.needsTurn, t.polled
 	}
 	q.schedule()
-}
-
-// operationFor returns the operation of a task that has been taken. It may make contexts, so the caller
-// must not hold the engine's lock.
-func (q *Queue) operationFor(t *task) *operation {
-	if t.operation.root.queue == nil {
-		q.initOperation(t.operation)
-	}
-	return t.operation
 }
 
 // perform runs a ready task that has no caller to return to, and lets go of the lock meanwhile. If an Op
@@ -172,7 +163,7 @@ func (q *Queue) perform(t *task) {
 			q.engine.Unlock()
 		}
 	}()
-	err = q.operationFor(t).run(&t.call, nil)
+	err = t.operation.run(&t.call, nil)
 	returned = true
 }
 
