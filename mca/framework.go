@@ -20,9 +20,10 @@ type Component[F any] struct {
 }
 
 // A Framework is a set of interchangeable components, each with a factory of type F.
-type Framework[F any] struct{ base framework }
+type Framework[F any] struct{ base *framework }
 
-// A framework is a Framework without its type. The registry's lock guards its slices.
+// A framework is a Framework without its type. It does the work, since generic code is compiled again in every
+// package that uses it. The registry's lock guards its slices.
 type framework struct {
 	name, help string
 	list       *Param[selection]
@@ -44,27 +45,35 @@ type component struct {
 // NewFramework declares a framework and two parameters: NAME, the list of its components to use,
 // and NAME_base_verbose.
 func NewFramework[F any](name, help string) *Framework[F] {
-	f := &Framework[F]{framework{name: name, help: help}}
-	f.base.list = newParam(name, selection{}, "the "+name+" components to use, or after ^ those to leave out; empty allows all",
-		"list", parseSelection, selection.String).Check(f.base.checkSelection).Level(1)
-	f.base.verbose = verbosity(name)
+	return &Framework[F]{newFramework(name, help)}
+}
+
+func newFramework(name, help string) *framework {
+	f := &framework{name: name, help: help}
+	f.list = newParam(name, selection{}, "the "+name+" components to use, or after ^ those to leave out; empty allows all",
+		"list", parseSelection, selection.String).Check(f.checkSelection).Level(1)
+	f.verbose = verbosity(name)
 	registry.Lock()
 	defer registry.Unlock()
-	registry.frameworks = append(registry.frameworks, &f.base)
+	registry.frameworks = append(registry.frameworks, f)
 	return f
 }
 
 // Register adds a component and declares its parameter FRAMEWORK_NAME_priority. It panics if one of
 // the component's names is taken.
 func (f *Framework[F]) Register(c Component[F]) {
-	f.base.mustBeFree(append([]string{c.Name}, c.Aliases...))
-	priority := Int(f.base.prefix(c.Name)+"priority", c.Priority,
-		"place of "+c.Name+" among the "+f.base.name+" components; the highest is tried first").Level(6)
+	f.base.register(&component{c.Name, c.Aliases, c.Help, c.OnlyByName, c.Always, nil, c}, c.Priority)
+}
+
+func (f *framework) register(c *component, priority int) {
+	f.mustBeFree(append([]string{c.name}, c.aliases...))
+	c.aliases = slices.Clone(c.aliases)
+	c.priority = Int(f.prefix(c.name)+"priority", priority,
+		"place of "+c.name+" among the "+f.name+" components; the highest is tried first").Level(6)
 	registry.Lock()
 	defer registry.Unlock()
-	f.base.components = append(f.base.components,
-		&component{c.Name, slices.Clone(c.Aliases), c.Help, c.OnlyByName, c.Always, priority, c})
-	slices.SortFunc(f.base.components, func(a, b *component) int { return cmp.Compare(a.name, b.name) })
+	f.components = append(f.components, c)
+	slices.SortFunc(f.components, func(a, b *component) int { return cmp.Compare(a.name, b.name) })
 }
 
 func (f *framework) mustBeFree(names []string) {
@@ -98,8 +107,12 @@ func (f *Framework[F]) Verbose(p *Params, level int) bool { return f.base.verbos
 
 // Logf writes one line to the log if NAME_base_verbose is at least level.
 func (f *Framework[F]) Logf(p *Params, level int, format string, args ...any) {
-	if f.Verbose(p, level) {
-		p.logLine(f.base.name + ": " + strings.TrimSuffix(fmt.Sprintf(format, args...), "\n"))
+	f.base.logf(p, level, format, args...)
+}
+
+func (f *framework) logf(p *Params, level int, format string, args ...any) {
+	if f.verbose.In(p) >= level {
+		p.logLine(f.name + ": " + strings.TrimSuffix(fmt.Sprintf(format, args...), "\n"))
 	}
 }
 

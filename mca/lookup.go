@@ -15,8 +15,10 @@ func (f *Framework[F]) Lookup(name string) (Component[F], bool) {
 // Requested returns the names that the user's list asks for, and none if it leaves some out instead.
 // A registered component appears under its own name, whichever the user wrote. Names that this
 // program lacks appear as written.
-func (f *Framework[F]) Requested(p *Params) []string {
-	s := f.base.list.In(p)
+func (f *Framework[F]) Requested(p *Params) []string { return f.base.requested(p) }
+
+func (f *framework) requested(p *Params) []string {
+	s := f.list.In(p)
 	if s.exclude {
 		return nil
 	}
@@ -24,7 +26,7 @@ func (f *Framework[F]) Requested(p *Params) []string {
 	defer registry.RUnlock()
 	var names []string
 	for _, name := range s.names {
-		if c := f.base.resolve(name, false); c != nil {
+		if c := f.resolve(name, false); c != nil {
 			name = c.name
 		}
 		if !slices.Contains(names, name) {

@@ -10,12 +10,7 @@ import (
 )
 
 // A Param is the declaration of a parameter whose values have type T.
-type Param[T any] struct {
-	decl    declaration
-	format  func(T) string
-	compare func(a, b T) int // It is nil unless T is a number.
-	checks  []func(T) error
-}
+type Param[T any] struct{ decl declaration }
 
 // A Choice is one value of an [Enum].
 type Choice struct {
@@ -76,66 +71,44 @@ func Enum(name, def, help string, choices ...Choice) *Param[string] {
 const defaultLevel = 4
 
 func newParam[T any](name string, def T, help, kind string, parse func(string) (T, error), format func(T) string) *Param[T] {
-	p := &Param[T]{format: format}
-	p.decl = declaration{
+	p := &Param[T]{declaration{
 		name: name, help: help, kind: kind, level: defaultLevel,
-		preset: value{typed: def, text: format(def), source: "default"},
-		parse: func(text string) (value, error) {
-			v, err := parse(text)
-			for i := 0; err == nil && i < len(p.checks); i++ {
-				err = p.checks[i](v)
-			}
-			return value{typed: v, text: format(v)}, err
-		},
-	}
+		preset:    value{typed: def, text: format(def), source: "default"},
+		parseText: func(text string) (any, error) { return parse(text) },
+		format:    func(v any) string { return format(v.(T)) },
+	}}
 	declare(&p.decl)
 	return p
 }
 
 func (p *Param[T]) ordered(compare func(a, b T) int) *Param[T] {
-	p.compare = compare
+	p.decl.compare = func(a, b any) int { return compare(a.(T), b.(T)) }
 	return p
 }
 
 // Range limits what a user may set a number to, both ends included. It returns p.
 func (p *Param[T]) Range(lo, hi T) *Param[T] {
-	if p.compare == nil {
-		panic(fmt.Sprintf("mca: %s is a %s and cannot have a range", p.decl.name, p.decl.kind))
-	}
-	p.decl.accepts = func() string { return p.format(lo) + " to " + p.format(hi) }
-	return p.Check(func(v T) error {
-		if p.compare(v, lo) < 0 || p.compare(v, hi) > 0 {
-			return fmt.Errorf("must be from %s to %s", p.format(lo), p.format(hi))
-		}
-		return nil
-	})
+	p.decl.limit(lo, hi)
+	return p
 }
 
 // Check adds a test for any value that a user sets. [Load] puts the name, the value and the source
 // in front of its error. check must not call this package. Check returns p.
 func (p *Param[T]) Check(check func(T) error) *Param[T] {
-	p.checks = append(p.checks, check)
+	p.decl.checks = append(p.decl.checks, func(v any) error { return check(v.(T)) })
 	return p
 }
 
 // Alias gives the parameter further names. It returns p.
 func (p *Param[T]) Alias(names ...string) *Param[T] {
-	registry.Lock()
-	defer registry.Unlock()
-	for _, name := range names {
-		claimName(name, &p.decl)
-	}
-	p.decl.aliases = append(p.decl.aliases, names...)
+	p.decl.alias(names)
 	return p
 }
 
 // Level says whom the parameter is for: 1 to 3 users, 4 to 6 tuners, 7 to 9 developers. Without it
 // the level is 4. It returns p.
 func (p *Param[T]) Level(n int) *Param[T] {
-	if n < 1 || n > 9 {
-		panic(fmt.Sprintf("mca: the level of %s is %d, not 1 to 9", p.decl.name, n))
-	}
-	p.decl.level = n
+	p.decl.setLevel(n)
 	return p
 }
 

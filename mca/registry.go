@@ -14,7 +14,7 @@ var registry struct {
 	frameworks []*framework
 }
 
-// A declaration is a Param without its type.
+// A declaration is a Param without its type. It does the work, as a framework does for a Framework.
 type declaration struct {
 	index   int // It indexes registry.params and Params.values.
 	name    string
@@ -26,7 +26,11 @@ type declaration struct {
 	level   int
 	agreed  bool
 	preset  value
-	parse   func(text string) (value, error)
+
+	parseText func(text string) (any, error)
+	format    func(any) string
+	compare   func(a, b any) int // It is nil unless the values are numbers.
+	checks    []func(any) error
 }
 
 // A value is what one parameter comes to in one Params.
@@ -43,6 +47,43 @@ func declare(d *declaration) {
 	claimName(d.name, d)
 	d.index = len(registry.params)
 	registry.params = append(registry.params, d)
+}
+
+func (d *declaration) parse(text string) (value, error) {
+	v, err := d.parseText(text)
+	for i := 0; err == nil && i < len(d.checks); i++ {
+		err = d.checks[i](v)
+	}
+	return value{typed: v, text: d.format(v)}, err
+}
+
+func (d *declaration) limit(lo, hi any) {
+	if d.compare == nil {
+		panic(fmt.Sprintf("mca: %s is a %s and cannot have a range", d.name, d.kind))
+	}
+	d.accepts = func() string { return d.format(lo) + " to " + d.format(hi) }
+	d.checks = append(d.checks, func(v any) error {
+		if d.compare(v, lo) < 0 || d.compare(v, hi) > 0 {
+			return fmt.Errorf("must be from %s", d.accepts())
+		}
+		return nil
+	})
+}
+
+func (d *declaration) setLevel(n int) {
+	if n < 1 || n > 9 {
+		panic(fmt.Sprintf("mca: the level of %s is %d, not 1 to 9", d.name, n))
+	}
+	d.level = n
+}
+
+func (d *declaration) alias(names []string) {
+	registry.Lock()
+	defer registry.Unlock()
+	for _, name := range names {
+		claimName(name, d)
+	}
+	d.aliases = append(d.aliases, names...)
 }
 
 // claimName needs the registry's lock.
