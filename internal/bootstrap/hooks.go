@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"io"
 	"sync"
+
+	"github.com/starling-mpi/starling/internal/sys/container"
 )
 
 // This file holds what the components' supervisors share.
@@ -82,7 +84,9 @@ func (h *Hooks) State() string {
 }
 
 // Seen remembers texts, so that each is acted on one time.
-type Seen struct{ seen sync.Map }
+type Seen struct {
+	seen container.SyncMap[string, bool]
+}
 
 // First reports whether text is new.
 func (s *Seen) First(text string) bool {

@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"sync"
 
 	"github.com/starling-mpi/starling/internal/bootstrap"
+	"github.com/starling-mpi/starling/internal/sys/container"
 	"github.com/starling-mpi/starling/job"
 	"github.com/starling-mpi/starling/mca"
 )
@@ -17,28 +17,20 @@ const addressesKey = "addresses"
 
 // An addressBook holds what the components have put. A rank's values travel as one, so that a peer
 // costs one look-up however many components ask.
-type addressBook struct{ byRank sync.Map }
-
-func (b *addressBook) get(rank int) (table, bool) {
-	stored, _ := b.byRank.Load(rank)
-	values, ok := stored.(table)
-	return values, ok
-}
-
-func (b *addressBook) set(rank int, values table) { b.byRank.Store(rank, values) }
+type addressBook = container.SyncMap[int, table]
 
 // Put implements job.Env.
 func (e *Env) Put(key string, value []byte) {
-	earlier, _ := e.addresses.get(e.rank)
+	earlier, _ := e.addresses.Load(e.rank)
 	values := table{}
 	maps.Copy(values, earlier)
 	values[key] = string(value)
-	e.addresses.set(e.rank, values)
+	e.addresses.Store(e.rank, values)
 }
 
 // Get implements job.Env.
 func (e *Env) Get(rank int, key string) ([]byte, error) {
-	values, known := e.addresses.get(rank)
+	values, known := e.addresses.Load(rank)
 	if !known {
 		data, err := e.member.Conn.Get(rank, addressesKey)
 		if err == nil {
@@ -47,7 +39,7 @@ func (e *Env) Get(rank int, key string) ([]byte, error) {
 		if err != nil && !errors.Is(err, bootstrap.ErrNoKey) { // A rank that has none puts nothing.
 			return nil, fmt.Errorf("cannot get the addresses of rank %d from the launcher: %w", rank, err)
 		}
-		e.addresses.set(rank, values)
+		e.addresses.Store(rank, values)
 	}
 	value, ok := values[key]
 	if !ok {
@@ -70,8 +62,8 @@ func (c *choices) fields(w *wire) {
 // Exchange publishes what the components have put, and waits until all ranks have done so. It fails
 // on all ranks alike unless they pass the same values, sorted by name, as agreed.
 func (e *Env) Exchange(agreed []mca.Setting) error {
-	values, _ := e.addresses.get(e.rank)
-	e.addresses.set(e.rank, values)
+	values, _ := e.addresses.Load(e.rank)
+	e.addresses.Store(e.rank, values)
 	if len(values) > 0 {
 		if err := e.member.Conn.Put(addressesKey, encode(&values)); err != nil {
 			return fmt.Errorf("cannot give this rank's addresses to the launcher: %w", err)

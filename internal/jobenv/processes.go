@@ -36,7 +36,7 @@ func (e *Env) enterWorld() {
 
 // Addresses returns what this rank's components have put, for the Add of a process outside its world.
 func (e *Env) Addresses() map[string]string {
-	values, _ := e.addresses.get(e.rank)
+	values, _ := e.addresses.Load(e.rank)
 	return maps.Clone(values)
 }
 
@@ -48,7 +48,7 @@ func (e *Env) Add(p Process, addresses map[string]string) (process int) {
 	defer t.adding.Unlock()
 	process, p.node = e.Processes(), t.nodes
 	t.nodes++
-	e.addresses.set(process, addresses)
+	e.addresses.Store(process, addresses)
 	grown := append(*t.entries.Load(), p)
 	t.entries.Store(&grown)
 	return process

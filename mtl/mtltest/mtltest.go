@@ -6,10 +6,10 @@
 package mtltest
 
 import (
-	"sync"
 	"testing"
 	"time"
 
+	"github.com/starling-mpi/starling/internal/sys/container"
 	"github.com/starling-mpi/starling/internal/testkit/harness"
 	"github.com/starling-mpi/starling/mca"
 	"github.com/starling-mpi/starling/mtl"
@@ -59,8 +59,8 @@ func check(name string, script func(a, b, c *rank)) harness.Check {
 type rank struct {
 	*harness.Rank
 	module     mtl.Module
-	sent       int      // The count of messages makes each one different.
-	unexpected sync.Map // It has a key for each context that the Sink was told of.
+	sent       int                             // The count of messages makes each one different.
+	unexpected container.SyncMap[uint32, bool] // It has a key for each context that the Sink was told of.
 }
 
 func (r *rank) Done(done *mtl.Request, err error) {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/starling-mpi/starling/internal/launcher/protocol"
+	"github.com/starling-mpi/starling/internal/sys/container"
 )
 
 // A Format says how the ranks' output looks, and to which files it is copied.
@@ -45,7 +46,7 @@ var jobName = sync.OnceValue(func() string {
 // A labeller makes the start of each line.
 type labeller struct {
 	Format
-	processes sync.Map // It maps a rank to its HOST:PID.
+	processes container.SyncMap[int, string] // It maps a rank to its HOST:PID.
 }
 
 // Started tells where a rank runs. It comes before that rank's first Write.

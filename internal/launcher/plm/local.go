@@ -9,6 +9,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/starling-mpi/starling/internal/sys/container"
 )
 
 // IsLocal reports whether a name or address is this machine's own.
@@ -76,7 +78,7 @@ func parseHosts(text string) map[string][]netip.Addr {
 }
 
 // resolved keeps each answer, so that planning and launching agree.
-var resolved sync.Map
+var resolved container.SyncMap[string, func() []netip.Addr]
 
 func resolve(name string) []netip.Addr {
 	lookUp, _ := resolved.LoadOrStore(name, sync.OnceValue(func() []netip.Addr {
@@ -85,5 +87,5 @@ func resolve(name string) []netip.Addr {
 		addresses, _ := net.DefaultResolver.LookupNetIP(ctx, "ip", name)
 		return addresses
 	}))
-	return lookUp.(func() []netip.Addr)()
+	return lookUp()
 }

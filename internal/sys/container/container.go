@@ -1,4 +1,4 @@
-// Package container holds the collections on a message's path. Once they have grown, they allocate nothing.
+// Package container holds generic collections. Once they have grown, they allocate nothing.
 package container
 
 // A Node links its item into one Queue. Items embed their nodes.

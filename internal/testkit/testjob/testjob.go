@@ -22,6 +22,7 @@ import (
 	"testing"
 
 	"github.com/starling-mpi/starling/internal/launcher/gobuild"
+	"github.com/starling-mpi/starling/internal/sys/container"
 	"github.com/starling-mpi/starling/internal/sys/race"
 	"github.com/starling-mpi/starling/internal/testkit/testenv"
 )
@@ -34,7 +35,7 @@ var suite struct {
 	home     string // It is the package's folder, in case a test leaves that.
 	environ  []string
 	programs map[string]func()
-	builds   sync.Map // It maps a package to a func() (string, error).
+	builds   container.SyncMap[string, func() (string, error)] // Its keys are packages.
 }
 
 // Main is the whole of a suite's TestMain. Started under the name of one of programs, the binary
@@ -92,7 +93,7 @@ func Build(t testing.TB, pkg string) string {
 		t.Fatal("TestMain must call testjob.Main")
 	}
 	once, _ := suite.builds.LoadOrStore(pkg, sync.OnceValues(func() (string, error) { return build(pkg) }))
-	exe, err := once.(func() (string, error))()
+	exe, err := once()
 	if err != nil {
 		t.Fatalf("building %s: %v", pkg, err)
 	}
