@@ -14,6 +14,10 @@ import (
 // tick is how long the sources may go unpolled before the background goroutine steps in.
 const tick = time.Millisecond
 
+// oversubscribedTick is for a rank that shares its core with other processes. A time slice of theirs would
+// outlast a tick, and each look at the rank takes two switches from them.
+const oversubscribedTick = 4 * tick
+
 // background is the state of the goroutine that polls when nobody else does. It is read without
 // the engine's lock, so that checking on a busy engine does not disturb the poller.
 type background struct {
@@ -82,7 +86,11 @@ func (e *Engine) runBackground() {
 	b := &e.background
 	defer close(b.exited)
 	defer func() { b.watcher.Close() }()
-	timer := time.NewTimer(tick)
+	period := tick
+	if e.oversubscription == AmongProcesses {
+		period = oversubscribedTick
+	}
+	timer := time.NewTimer(period)
 	defer timer.Stop()
 
 	for {
@@ -91,7 +99,7 @@ func (e *Engine) runBackground() {
 			timer.Stop()
 		} else {
 			b.occupySpareP()
-			timer.Reset(tick)
+			timer.Reset(period)
 		}
 		select {
 		case <-b.wake:
@@ -140,6 +148,9 @@ func (e *Engine) arm() bool {
 			e.Stop(fmt.Errorf("cannot wait for messages: %w", fdlimit.Advise(err)))
 			return false
 		}
+	}
+	for _, f := range e.onArm {
+		f()
 	}
 	return e.checkConditions() == 0
 }

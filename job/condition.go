@@ -20,7 +20,7 @@ type condition struct {
 // go of it meanwhile.
 //
 // The engine checks c after each poll and after arming its sources. So whoever makes c true must
-// either be a Source of this engine, or wake the engine if one of them is armed.
+// either be a Source of this engine, or wake the engine if a Source or a function given to OnArm has asked for that.
 func (e *Engine) Until(ctx context.Context, c Condition) error {
 	if e.err != nil || c.Holds() {
 		return e.err

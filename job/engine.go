@@ -48,6 +48,7 @@ type Engine struct {
 
 	sources    []Source
 	conditions []condition
+	onArm      []func()
 	spare      *Request              // The released requests form a list.
 	signalled  map[*Request]doneSite // These have an open Done channel.
 	activity   uint64                // It counts completions and the sources' events.
@@ -93,14 +94,23 @@ func (e *Engine) Unregister(s Source) {
 	e.sources = slices.DeleteFunc(slices.Clone(e.sources), func(other Source) bool { return other == s })
 }
 
+// OnArm adds a function that is called, with the lock held, before each sleep and before the last check of the
+// Conditions. It can ask for a wake-up as a Source does, and costs the polls nothing. It needs the lock.
+func (e *Engine) OnArm(f func()) { e.onArm = append(e.onArm, f) }
+
 // Wake makes a sleeping engine poll. It needs no lock and never blocks.
 func (e *Engine) Wake() { e.background.notify() }
 
 // Poll polls each Source once. It needs the lock, and must not be called from a Source.
 func (e *Engine) Poll() (events int) {
+	e.notePoll()
+	return e.poll()
+}
+
+// notePoll puts off the polls that are made only in case nobody else does.
+func (e *Engine) notePoll() {
 	e.background.notePoll()
 	e.waitsUntilPoll = waitsPerPoll
-	return e.poll()
 }
 
 // PollSoon makes the next Wait poll even if it has nothing to wait for. It is for a component that

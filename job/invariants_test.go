@@ -199,7 +199,9 @@ func TestAConditionIsCheckedAfterArming(t *testing.T) {
 		g.startAsleep()
 		g.Lock()
 		defer g.Unlock()
-		require.NoError(g.t, g.Until(context.Background(), holdsFunc(func() bool { return g.arms > 1 })))
+		armed := false
+		g.OnArm(func() { armed = true })
+		require.NoError(g.t, g.Until(context.Background(), holdsFunc(func() bool { return g.arms > 1 && armed })))
 		require.Empty(g.t, g.conditions)
 	})
 }
@@ -220,16 +222,44 @@ func TestAContextEndsOnlyItsOwnWait(t *testing.T) {
 func TestAContextThatEndsTooLateWithdrawsNothing(t *testing.T) {
 	withRig(t, func(g *rig) {
 		ctx, cancel := context.WithCancel(context.Background())
-		g.Register(pollFunc(func() int { cancel(); return 0 }))
 		g.Lock()
 		r, withdrawn := g.NewRequest(), false
-		g.arrived = []*Request{r}
+		g.Register(pollFunc(func() int {
+			if g.poller.unfollow != nil {
+				cancel()
+				r.Complete(nil)
+			}
+			return 0
+		}))
 		g.AwaitContext(ctx, r, func(*Request) { withdrawn = true })
 		g.Discard(r)
 		require.Same(g.t, r, g.NewRequest(), "it now serves another operation")
 		g.Unlock()
 		g.settle(func() { require.False(g.t, withdrawn) })
 	})
+}
+
+func TestAContextEndsTheWaitOfAPollerThatNeverParks(t *testing.T) {
+	withRig(t, func(g *rig) {
+		ctx, cancel := context.WithCancel(context.Background())
+		g.Register(pollFunc(func() int { cancel(); return 1 }))
+		g.Lock()
+		defer g.Unlock()
+		require.Equal(g.t, context.Canceled, g.Until(ctx, holdsFunc(func() bool { return false })))
+	})
+}
+
+func TestAShortWaitWithAContextAllocatesNothing(t *testing.T) {
+	e := NewDriver(Alone)
+	e.Lock()
+	defer e.Unlock()
+	var r *Request
+	e.Register(pollFunc(func() int { r.Complete(nil); return 1 }))
+	require.Zero(t, testing.AllocsPerRun(100, func() {
+		r = e.NewRequest()
+		e.AwaitContext(t.Context(), r, withdrawCondition)
+		e.Discard(r)
+	}))
 }
 
 func TestAwaitEndsWithAnyOfItsRequests(t *testing.T) {

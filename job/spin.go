@@ -28,7 +28,9 @@ const (
 	pollsPerClockRead  = 16
 	yieldsPerClockRead = 4 // On a busy machine, each can last a whole time slice.
 
-	testsPerYield             = 4096 // In a loop, so many take about 100 µs.
+	turnsBeforeFollowing = 8 // A poller heeds its context after so many turns of its loop.
+
+	testsPerYield             = 8192 // In a loop, so many take about as long as yieldEvery.
 	testsPerYieldBesideOthers = 16
 )
 
@@ -45,7 +47,7 @@ func (e *Engine) pollUntilReady(w *waiter) bool {
 	e.poller = w
 	e.backoff.sharedYields = max(e.backoff.sharedYields-1, 0)
 	var idle idleness
-	for {
+	for turn := 1; ; turn++ {
 		if e.locating > 0 {
 			w.locate()
 		}
@@ -56,6 +58,9 @@ func (e *Engine) pollUntilReady(w *waiter) bool {
 		}
 		if w.ready || e.err != nil {
 			break
+		}
+		if turn == turnsBeforeFollowing {
+			e.followContext(w)
 		}
 		if e.waking > 0 || e.contended.Load() > 0 {
 			e.noteShared()
@@ -164,10 +169,26 @@ func (e *Engine) yieldToOthers(toThreadsToo bool) {
 // SpinBudget returns how often a caller may look for one particular event while it keeps the lock, before
 // it waits in the ordinary way. It needs the lock.
 func (d *Driver) SpinBudget() int {
-	if d.oversubscription != Alone || d.poller != nil || d.waking > 0 || d.backoff.sharedYields > 0 {
+	if d.oversubscription != Alone || d.isShared() {
 		return 1
 	}
 	return fullSpinBudget
+}
+
+// YieldIfIdle is for a caller that has spent its SpinBudget in vain. If other ranks need the core and a poll finds
+// nothing, it gives them a turn and returns true, so that another look may spare the ordinary wait. It needs the
+// lock, and keeps it.
+func (d *Driver) YieldIfIdle() bool {
+	if d.oversubscription != AmongProcesses || d.isShared() || d.contended.Load() > 0 || d.Poll() > 0 || d.err != nil {
+		return false
+	}
+	cpu.Yield()
+	return true
+}
+
+// isShared reports whether other goroutines use the engine, or have done so lately.
+func (e *Engine) isShared() bool {
+	return e.poller != nil || e.waking > 0 || e.backoff.sharedYields > 0
 }
 
 // PollIfDue is for the end of a blocking call that did not have to wait. It polls after PollSoon, and
@@ -184,12 +205,12 @@ func (e *Engine) pollIfDue() {
 // loop, so Try yields whenever others are known to need the core, and seldom otherwise. It needs the lock, and may
 // let go of it meanwhile.
 func (d *Driver) Try() (idle bool) {
-	if d.Poll() > 0 {
+	if d.notePoll(); d.poll() > 0 { // Poll would cost a call.
 		d.backoff.idleTests = 0
 		return false
 	}
 	d.backoff.idleTests++
-	if d.oversubscription != Alone || d.waking > 0 || d.poller != nil || d.contended.Load() > 0 ||
+	if d.contended.Load() > 0 || d.oversubscription != Alone || d.waking > 0 || d.poller != nil ||
 		d.backoff.idleTests%testsPerYield == 0 {
 		d.yieldToOthers(d.oversubscription != AmongGoroutines)
 	}

@@ -36,6 +36,30 @@ func TestNoSpinBudgetBesideAPoller(t *testing.T) {
 	require.Equal(t, fullSpinBudget, e.SpinBudget())
 }
 
+func TestOnlyAnIdleRankAmongProcessesYields(t *testing.T) {
+	for name, tc := range map[string]struct {
+		oversubscription Oversubscription
+		poll             func(*Driver) (events int)
+		shared, yields   bool
+	}{
+		"idle":             {oversubscription: AmongProcesses, yields: true},
+		"alone":            {oversubscription: Alone},
+		"among goroutines": {oversubscription: AmongGoroutines},
+		"shared":           {oversubscription: AmongProcesses, shared: true},
+		"busy":             {oversubscription: AmongProcesses, poll: func(*Driver) int { return 1 }},
+		"stopped":          {oversubscription: AmongProcesses, poll: func(e *Driver) int { e.Stop(ErrPeerLost); return 0 }},
+	} {
+		e := NewDriver(tc.oversubscription)
+		if tc.poll != nil {
+			e.Register(pollFunc(func() int { return tc.poll(e) }))
+		}
+		if tc.shared {
+			e.noteShared()
+		}
+		require.Equal(t, tc.yields, e.YieldIfIdle(), name)
+	}
+}
+
 func TestSpinBudgetReturnsOnceGoroutinesStopTakingTurns(t *testing.T) {
 	e := NewDriver(Alone)
 	first, second := e.NewRequest(), e.NewRequest()

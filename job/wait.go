@@ -15,6 +15,11 @@ type waiter struct {
 	wake   chan struct{}
 	node   container.Node[waiter] // It links the parked waiters.
 
+	// These are for a wait that a context may end.
+	ctx      context.Context // It is nil for any other wait, and once it is followed.
+	withdraw func(*Request)
+	unfollow func() bool
+
 	// These are for Inspect.
 	requests []*Request
 	since    time.Duration // It is 0 until the wait is timed.
@@ -51,7 +56,17 @@ func (e *Engine) Wait(r *Request) (Status, error) {
 
 // Await returns when one of the requests is complete or the engine has stopped. It needs the lock,
 // and lets go of it meanwhile.
-func (e *Engine) Await(requests ...*Request) {
+func (e *Engine) Await(requests ...*Request) { e.await(requests, nil, nil) }
+
+// AwaitContext is Await for one request. If ctx ends first it calls withdraw, with the lock held, which
+// should complete r.
+func (e *Engine) AwaitContext(ctx context.Context, r *Request, withdraw func(*Request)) {
+	r.ctx = ctx
+	e.await([]*Request{r}, ctx, withdraw)
+	r.ctx = nil
+}
+
+func (e *Engine) await(requests []*Request, ctx context.Context, withdraw func(*Request)) {
 	if slices.ContainsFunc(requests, (*Request).Completed) {
 		return
 	}
@@ -63,6 +78,7 @@ func (e *Engine) Await(requests ...*Request) {
 		r.waiters, r.observed = append(r.waiters, w), true
 		w.requests = append(w.requests, r)
 	}
+	w.ctx, w.withdraw = ctx, withdraw
 
 	var gaveUpAt time.Duration
 	for !w.ready && e.err == nil {
@@ -79,6 +95,7 @@ func (e *Engine) Await(requests ...*Request) {
 			e.timeWaits(w)
 			gaveUpAt = uptime()
 		}
+		e.followContext(w)
 		e.park(w)
 	}
 	if gaveUpAt != 0 {
@@ -94,26 +111,28 @@ func (e *Engine) Await(requests ...*Request) {
 			r.waiters = slices.DeleteFunc(r.waiters, func(other *waiter) bool { return other == w })
 		}
 	}
-	w.ready, w.since, w.requests, w.stack = false, 0, w.requests[:0], nil
+	if w.unfollow != nil {
+		w.unfollow()
+		w.unfollow = nil
+	}
+	w.ready, w.since, w.requests, w.stack, w.ctx = false, 0, w.requests[:0], nil, nil
 	e.waiters.Put(id)
 }
 
-// AwaitContext is Await for one request. If ctx ends first it calls withdraw, with the lock held, which
-// should complete r.
-func (e *Engine) AwaitContext(ctx context.Context, r *Request, withdraw func(*Request)) {
-	if ctx.Done() != nil {
-		generation := r.generation
-		defer context.AfterFunc(ctx, func() {
+// followContext has the end of a waiter's context withdraw its request. That allocates, so it is put off until
+// the wait has lasted a few polls or the waiter parks.
+func (e *Engine) followContext(w *waiter) {
+	if w.ctx != nil && w.ctx.Done() != nil {
+		r, generation, withdraw := w.requests[0], w.requests[0].generation, w.withdraw
+		w.unfollow = context.AfterFunc(w.ctx, func() {
 			e.Lock()
 			defer e.Unlock()
 			if r.generation == generation && !r.Completed() && e.err == nil {
 				withdraw(r)
 			}
-		})()
+		})
 	}
-	r.ctx = ctx
-	e.Await(r)
-	r.ctx = nil
+	w.ctx = nil
 }
 
 // appointSuccessor finds someone to poll for those who still wait.

@@ -148,7 +148,7 @@ func (seg *segment) wakeEachWaiter() {
 	}
 }
 
-// A waitSource is the job.Source that asks for a wake-up on behalf of a rank's waits. It knows only those
+// A waitSource asks for a wake-up on behalf of a rank's waits. It knows only those
 // under way, so an idle communicator costs nothing. The engine's lock guards it.
 type waitSource struct {
 	waits      []*awaited
@@ -158,7 +158,7 @@ type waitSource struct {
 func (s *waitSource) add(engine *job.Engine, a *awaited) {
 	if !s.registered {
 		s.registered = true
-		engine.Register(s)
+		engine.OnArm(s.arm)
 	}
 	s.waits = append(s.waits, a)
 }
@@ -168,14 +168,10 @@ func (s *waitSource) remove(a *awaited) {
 	s.waits = slices.Delete(s.waits, i, i+1)
 }
 
-// Poll has nothing to do, as the engine checks the conditions.
-func (*waitSource) Poll() (events int) { return 0 }
-
-// Arm sets this rank's waiter bit in each block that it waits on. The engine then checks the conditions once more.
-func (s *waitSource) Arm() (fd int, idle bool) {
+// arm sets this rank's waiter bit in each block that it waits on. The engine then checks the conditions once more.
+func (s *waitSource) arm() {
 	for _, a := range s.waits {
 		a.block.waiters[a.waiter/64].Or(1 << (a.waiter % 64))
 		a.block.hasWaiters.Store(1)
 	}
-	return -1, true
 }
