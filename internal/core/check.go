@@ -67,10 +67,18 @@ func (c *Comm) checkTag(tag int) error {
 
 func (c *Comm) allows(tag int) bool { return uint(tag) <= uint(c.maxTag) }
 
-// mayShortcut reports whether a call is valid, has no wildcard and goes to a pml.Shortcut, so that it can
-// skip the general checks and try to do without a request. It needs the engine's lock.
+// hasShortcut reports whether c is usable and its context a pml.Shortcut, so that a valid call can skip the general
+// checks and try to do without a request. It needs the engine's lock, as do the next two.
+func (c *Comm) hasShortcut() bool { return c.shortcut != nil && c.engine.Err() == nil }
+
+// mayShortcut adds that a call is valid and has no wildcard.
 func (c *Comm) mayShortcut(b datatype.Buffer, peer, tag int) bool {
-	return c.shortcut != nil && c.remote.has(peer) && c.allows(tag) && !c.freed && c.engine.Err() == nil && b.Err() == nil
+	return c.hasShortcut() && c.remote.has(peer) && c.allows(tag) && b.Err() == nil
+}
+
+// mayMatch adds that a source and a tag are valid or wildcards.
+func (c *Comm) mayMatch(from, tag int) bool {
+	return c.hasShortcut() && (from == AnySource || c.remote.has(from)) && (tag == AnyTag || c.allows(tag))
 }
 
 // check returns why a point-to-point call cannot start, or nil. It needs the engine's lock.

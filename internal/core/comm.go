@@ -24,7 +24,8 @@ type Comm struct {
 	session  *Session
 	engine   *job.Driver
 	context  pml.Context
-	shortcut pml.Shortcut // It is the context again, or nil.
+	shortcut pml.Shortcut // It is the context again, or nil if that is none or c is freed or revoked.
+	peeker   pml.Peeker   // It is the context again, or nil.
 	queue    *coll.Queue
 	state    *revoke.State
 
@@ -88,6 +89,7 @@ func (s *Session) newComm(origin string, state *revoke.State, group Group, rank 
 	c.queue = s.collectives.NewQueue(state, rank, world)
 	c.instrument()
 	c.shortcut, _ = c.context.(pml.Shortcut)
+	c.peeker, _ = c.context.(pml.Peeker)
 	s.engine.Lock()
 	defer s.engine.Unlock()
 	s.comms[c.label] = c // The watchdog may look at it from now on.
@@ -185,7 +187,9 @@ func (c *Comm) Free() error {
 	} else if c.freed {
 		err = errFreed
 	}
-	c.freed = c.freed || err == nil
+	if err == nil {
+		c.freed, c.shortcut = true, nil
+	}
 	c.engine.Unlock()
 	if err == nil {
 		c.release()

@@ -124,12 +124,14 @@ func (c *Comm) checkGroup(ranks []int, tag int) error {
 
 // split carries out a derivation, for the call origin, among the ranks of parent, which are those of group.
 func (s *Session) split(origin string, parent *coll.Comm, group Group, d Derivation) (*Comm, error) {
-	mine, records := splitRecord{Color: d.Color, Key: d.Key}, make([]splitRecord, group.size())
+	records := make([]splitRecord, group.size())
+	mine, values := &records[parent.Rank()], datatype.Slice(records)
+	mine.Color, mine.Key = d.Color, d.Key
 	state, err := s.newContext()
 	if err == nil {
 		mine.Context = int(state.Context.ID())
 	}
-	vote := agreement.Vote{Failure: cmp.Or(d.Failure, err), Terms: d.Terms, Value: datatype.Ptr(&mine), Values: datatype.Slice(records)}
+	vote := agreement.Vote{Failure: cmp.Or(d.Failure, err), Terms: d.Terms, Value: values.Sub(parent.Rank(), 1), Values: values}
 	err = cmp.Or(vote.Failure, agreement.Reach(parent, vote))
 	if err == nil && d.check != nil {
 		err = d.check(parent)

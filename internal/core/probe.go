@@ -13,27 +13,51 @@ import (
 
 // Probe waits for a message that Recv would match, or for ctx to end, and leaves the message to be received.
 func (c *Comm) Probe(ctx context.Context, from, tag int) (Status, error) {
-	m, err := c.orNull().awaitMessage(ctx, probe{name: "Probe"}, from, tag)
+	// A message that stays in its transport has no place yet among those of other sources, so a later receive
+	// from any source might match another.
+	if c = c.orNull(); from != AnySource && ctx != nil && ctx.Err() == nil {
+		c.engine.Lock()
+		found, ok := c.peek(from, tag, c.engine.SpinBudget())
+		c.engine.Unlock()
+		if ok {
+			return Status{Source: found.Source, Tag: found.Tag, Bytes: found.Bytes, Count: Undefined}, nil
+		}
+	}
+	m, err := c.awaitMessage(ctx, probe{name: "Probe"}, from, tag)
 	return m.Status, err
+}
+
+// peekTurns is how often a rank that shares its core yields it before it waits in the ordinary way. After a switch
+// of processes all code runs cold, so the shortest way to the message saves microseconds.
+const peekTurns = 3
+
+// peek describes the message that a receive would match, if that is here or comes very soon. It may decline. It
+// needs the engine's lock.
+func (c *Comm) peek(from, tag, looks int) (job.Status, bool) {
+	if c.peeker == nil || !c.mayMatch(from, tag) {
+		return job.Status{}, false
+	}
+	for turns := 0; ; turns++ {
+		status, peeked := c.peeker.Peek(from, tag, looks)
+		if peeked != pml.NotYet || turns == peekTurns || !c.engine.YieldIfIdle() {
+			return status, peeked == pml.Found
+		}
+		looks = 1
+	}
 }
 
 // Iprobe is Probe without waiting. It reports whether there is a message.
 func (c *Comm) Iprobe(from, tag int) (Status, bool, error) {
-	if c = c.orNull(); c.hasNothing(from, tag) {
+	c = c.orNull()
+	c.engine.Lock()
+	// The usual answer is that there is no message, nor any other event, and needs none of a probe's state.
+	nothing := c.mayMatch(from, tag) && !c.context.Probe(c.session.probed, from, tag, false) && c.engine.Try()
+	c.engine.Unlock()
+	if nothing {
 		return Status{}, false, nil
 	}
 	m, found, err := c.lookForMessage(probe{name: "Iprobe"}, from, tag)
 	return m.Status, found, err
-}
-
-// hasNothing reports whether a probe is valid and finds no message, nor any other event in a poll. That is the
-// usual answer, and needs none of a probe's state.
-func (c *Comm) hasNothing(from, tag int) bool {
-	c.engine.Lock()
-	nothing := c.shortcut != nil && (from == AnySource || c.remote.has(from)) && (tag == AnyTag || c.allows(tag)) &&
-		!c.freed && c.engine.Err() == nil && !c.context.Probe(c.session.probed, from, tag, false) && c.engine.Try()
-	c.engine.Unlock()
-	return nothing
 }
 
 // Mprobe is Probe, but claims the message.

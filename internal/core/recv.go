@@ -16,20 +16,28 @@ type Status = struct{ Source, Tag, Bytes, Count int }
 func (c *Comm) Recv(dst datatype.Buffer, from, tag int) (Status, error) {
 	c = c.orNull()
 	c.engine.Lock()
+	looks := c.engine.SpinBudget()
 	if c.mayShortcut(dst, from, tag) {
-		if bytes, ok := c.shortcut.TryRecv(dst, from, tag, c.engine.SpinBudget()); ok {
+		if bytes, ok := c.shortcut.TryRecv(dst, from, tag, looks); ok {
 			c.engine.PollIfDue()
 			c.engine.Unlock()
-			status := Status{Source: from, Tag: tag, Bytes: bytes}
-			if bytes == dst.Size() && bytes > 0 { // The usual case spares a division.
-				status.Count = dst.Count()
-			} else if bytes > 0 {
-				status.Count = bytes / elementSize(dst)
-			}
-			return status, nil
+			return Status{Source: from, Tag: tag, Bytes: bytes, Count: countIn(dst, bytes)}, nil
+		}
+		looks = 1
+	}
+	return c.recvAndUnlock("Recv", dst, from, tag, looks)
+}
+
+// recvAndUnlock is Recv for any source and tag. It may look so many times before it posts a receive.
+func (c *Comm) recvAndUnlock(name string, dst datatype.Buffer, from, tag, looks int) (Status, error) {
+	if found, ok := c.peek(from, tag, looks); ok && dst.Err() == nil {
+		if bytes, ok := c.shortcut.TryRecv(dst, found.Source, found.Tag, 1); ok {
+			c.engine.PollIfDue()
+			c.engine.Unlock()
+			return Status{Source: found.Source, Tag: found.Tag, Bytes: bytes, Count: countIn(dst, bytes)}, nil
 		}
 	}
-	r := c.newRequest("Recv", job.Blocking, job.FromPeer, from, tag)
+	r := c.newRequest(name, job.Blocking, job.FromPeer, from, tag)
 	c.startRecv(r, dst)
 	return c.waitAndUnlock(r)
 }
@@ -68,6 +76,9 @@ func (c *Comm) startRecv(r *job.Request, dst datatype.Buffer) {
 func (c *Comm) Sendrecv(dst datatype.Buffer, from, recvTag int, src datatype.Buffer, to, sendTag int) (Status, error) {
 	c = c.orNull()
 	c.engine.Lock()
+	if c.mayShortcut(src, to, sendTag) && c.mayMatch(from, recvTag) && dst.Err() == nil && c.shortcut.TrySend(src, to, sendTag, 0) {
+		return c.recvAndUnlock("Sendrecv", dst, from, recvTag, c.engine.SpinBudget())
+	}
 	send := c.newRequest("Sendrecv", job.PairedSend, job.ToPeer, to, sendTag)
 	recv := c.newRequest("Sendrecv", job.Blocking, job.FromPeer, from, recvTag)
 	// Neither half starts unless both can.
@@ -105,6 +116,17 @@ func (c *Comm) Sendrecv(dst datatype.Buffer, from, recvTag int, src datatype.Buf
 		c.session.staging.Put(staging)
 	}
 	return status, err
+}
+
+// countIn returns how many whole elements of dst so many bytes fill.
+func countIn(dst datatype.Buffer, bytes int) int {
+	switch bytes {
+	case 0:
+		return 0
+	case dst.Size(): // The usual case spares a division.
+		return dst.Count()
+	}
+	return bytes / dst.Type().Size()
 }
 
 // elementSize returns the packed bytes in one element of a valid Buffer, or 0 if it has none.

@@ -36,17 +36,27 @@ func (c *Comm) handOutAndUnlock(r *job.Request) Request {
 
 // waitAndUnlock ends a blocking call.
 func (c *Comm) waitAndUnlock(r *job.Request) (Status, error) {
-	call := r.Call
-	result, err := c.engine.Wait(r)
-	c.engine.Unlock()
+	if !r.Completed() {
+		c.engine.Await(r)
+	}
+	result, err := c.engine.Release(r) // Its Call stays until a poll.
 	status := Status{Source: result.Source, Tag: result.Tag, Bytes: result.Bytes}
-	if call.Unit > 0 {
-		status.Count = result.Bytes / call.Unit
+	if unit := r.Call.Unit; unit > 0 {
+		status.Count = result.Bytes / unit
 	}
 	if err != nil {
-		return status, c.session.newError(call, err)
+		return status, c.failAndUnlock(r.Call, err)
 	}
+	c.engine.PollIfDue()
+	c.engine.Unlock()
 	return status, nil
+}
+
+// failAndUnlock gives a cause its final form.
+func (c *Comm) failAndUnlock(call job.Call, cause error) error {
+	c.engine.PollIfDue()
+	c.engine.Unlock()
+	return c.session.newError(call, cause)
 }
 
 // lock takes the engine's lock and returns true, unless r has been consumed.
@@ -111,7 +121,7 @@ func (r Request) Wait() (Status, error) {
 	if !r.lock() {
 		return Status{}, nil
 	}
-	if !r.await() {
+	if !r.request.Completed() && !r.await() {
 		r.comm.engine.Unlock()
 		return Status{}, nil
 	}
@@ -123,14 +133,18 @@ func (r Request) Test() bool {
 	if !r.lock() {
 		return true
 	}
-	defer r.comm.engine.Unlock()
-	hasWorker := r.request.Call.Kind == job.Collective && r.pending() && !r.comm.queue.Advance(r.request, r.generation)
-	if hasWorker {
-		r.comm.engine.TryBesideOthers()
-	} else if r.pending() {
-		r.comm.engine.Try()
+	c := r.comm
+	pending := !r.request.Completed() && r.pending()
+	if pending {
+		if r.request.Call.Kind == job.Collective && !c.queue.Advance(r.request, r.generation) {
+			c.engine.TryBesideOthers() // It has a worker.
+		} else if r.request.Call.Kind != job.Collective || r.pending() {
+			c.engine.Try()
+		}
+		pending = r.pending()
 	}
-	return !r.pending()
+	c.engine.Unlock()
+	return !pending
 }
 
 // Done returns a channel that is closed when Wait would return at once.
@@ -175,10 +189,7 @@ func WaitAll(reqs []Request) error {
 			continue
 		}
 		if _, err := locked.Release(r.request); err != nil {
-			call := r.request.Call
-			locked.Unlock()
-			locked = nil
-			errs = append(errs, r.comm.session.newError(call, err))
+			errs, locked = append(errs, r.comm.failAndUnlock(r.request.Call, err)), nil
 		}
 	}
 	if locked != nil {

@@ -19,6 +19,8 @@ type context struct {
 	world []int // It has each member's process, and ids its id for the context.
 	ids   []uint32
 	freed bool
+
+	peeked uint8 // Peek has last looked at this member.
 }
 
 func (m *module) NewContext() (pml.Context, error) {

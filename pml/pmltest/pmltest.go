@@ -51,6 +51,7 @@ var kit = harness.Kit[pml.Opener]{Name: "pml", Framework: pml.Framework, Patienc
 	check("Claim", 2, checkClaim),
 	check("ClaimSync", 2, checkClaimSync),
 	check("Watch", 2, checkWatch),
+	check("Peek", 3, checkPeek),
 	check("Lister", 2, checkLister),
 
 	check("ContextIDs", 1, checkContextIDs),
