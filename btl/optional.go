@@ -44,7 +44,8 @@ type StreamSink interface {
 type Peeker interface {
 	Endpoint
 	// Peek returns the frame that the Sink would get next from this peer, or nil if there is none
-	// after so many looks. The frame is borrowed until Consume or the next poll.
+	// after so many looks. It may also return nil while another peer's frame is ahead. The frame is borrowed
+	// until Consume or the next poll.
 	Peek(looks int) []byte
 	// Consume drops that frame, which the Sink will then not get.
 	Consume()

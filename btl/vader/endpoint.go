@@ -1,12 +1,15 @@
 package vader
 
+import "github.com/starling-mpi/starling/internal/sys/cpu"
+
 // An endpoint is the ring to a peer, and a view of the ring from it.
 type endpoint struct {
 	writer
 	m       *module
 	peer    int
-	control controlBlock // It is the peer's.
+	control *controlBlock // It is the peer's.
 	inbound *reader
+	peeked  int // It is the size of the frame that Peek has shown.
 
 	inboundSeen uint32 // This many frames had come at the last Commit. Frames with no answer between them are a burst.
 	prefetched  int    // This many cells have been prefetched, from the next one on.
@@ -50,10 +53,22 @@ func (e *endpoint) Commit(bool) {
 	}
 }
 
-func (e *endpoint) Peek(looks int) []byte { return e.inbound.peek(looks) }
+func (e *endpoint) Peek(looks int) []byte {
+	r := e.inbound
+	h, ok := r.next()
+	for ; !ok && looks > 1; looks-- {
+		cpu.Pause()
+		h, ok = r.next()
+	}
+	if !ok || r.peers[h.writer()] != e.peer {
+		return nil
+	}
+	e.peeked = h.size()
+	return r.frame(r.at, e.peeked)
+}
 
 func (e *endpoint) Consume() {
-	if e.inbound.consume() {
+	if e.inbound.consume(e.peeked) {
 		e.m.makeRoom(e.inbound)
 	}
 }

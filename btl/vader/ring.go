@@ -7,147 +7,164 @@ import (
 	"github.com/starling-mpi/starling/internal/sys/shm"
 )
 
-// A ring carries frames from one writer to one reader. Each frame takes a cell, which is one cache
-// line. A small frame lies in its cell, and a larger one in the data area, where both sides work out
-// the same place for it.
+// A ring carries frames to one reader. Each frame takes a cell, which is one cache line. A small frame lies in
+// its cell, and a larger one in the data area, where both sides work out the same place for it.
 type ring struct {
-	credit *atomic.Uint64 // The reader stores here the position up to which it is done. ob1's credit is another thing.
-	cells  []cell
-	data   []byte // Its length is a power of two.
+	credit   *atomic.Uint64 // The reader stores here the position up to which it is done. ob1's credit is another thing.
+	sleepers *atomic.Uint64 // A writer that sleeps until there is credit sets its sleeperBit.
+	cells    []cell         // Its length is a power of two, and so is that of data.
+	data     []byte
+
+	// These are nil if the ring has only one writer. See shared.go.
+	tail   *atomic.Uint64
+	claims []atomic.Uint64
 }
 
+func sleeperBit(writer int) uint64 { return 1 << (writer & 63) }
+
 type cell struct {
-	// The high half is the frame's number and the low its length. It is stored last, and never
-	// holds payload, so nothing left from an earlier lap can pass for it.
+	// The header is stored last, and never holds payload, so nothing left from an earlier lap can pass for it.
 	header atomic.Uint64
 	inline [inlineSize]byte
 }
 
 const inlineSize = lineSize - 8
 
+// A header has a frame's lap, its writer's number and its size, from the high bits to the low.
+type header uint64
+
+const sizeBits, writerBits = 20, 18
+
+func newHeader(at position, writer, size int) header {
+	return (header(at.lap())<<writerBits|header(writer))<<sizeBits | header(size)
+}
+
+func (h header) isAt(at position) bool { return uint32(h>>(writerBits+sizeBits)) == at.lap() }
+func (h header) writer() int           { return int(h >> sizeBits & (1<<writerBits - 1)) }
+func (h header) size() int             { return int(h & (1<<sizeBits - 1)) }
+
 // A position counts the frames and data bytes that have gone through a ring. Both wrap around.
 type position struct{ frames, bytes uint32 }
 
+// lap counts laps of the smallest ring, from 1, and so tells apart the frames that use one cell.
+func (p position) lap() uint32         { return (p.frames + minCells) / minCells }
 func (p position) pack() uint64        { return uint64(p.frames)<<32 | uint64(p.bytes) }
 func unpackPosition(v uint64) position { return position{uint32(v >> 32), uint32(v)} }
 
-// place returns where in the data area a frame goes that follows the given count of bytes, and the
-// count after it. A frame starts on a cache line, and skips the area's end rather than wrap.
-func (r *ring) place(bytes uint32, n int) (offset int, after uint32) {
-	offset = int(bytes) & (len(r.data) - 1)
-	if offset+n > len(r.data) {
-		bytes += uint32(len(r.data) - offset)
-		offset = 0
+func (r *ring) cellIndex(at position) int { return int(at.frames) & (len(r.cells) - 1) }
+
+// start returns the count of data bytes at which a frame begins. It skips the area's end rather than wrap.
+func (r *ring) start(at position, n int) uint32 {
+	if left := len(r.data) - r.offset(at.bytes); n > left {
+		return at.bytes + uint32(left)
 	}
-	return offset, bytes + uint32(shm.RoundUp(n, lineSize))
+	return at.bytes
+}
+
+func (r *ring) offset(bytes uint32) int { return int(bytes) & (len(r.data) - 1) }
+
+// frame returns the memory of a frame of n bytes.
+func (r *ring) frame(at position, n int) []byte {
+	if n <= inlineSize {
+		return r.cells[r.cellIndex(at)].inline[:n]
+	}
+	return r.data[r.offset(r.start(at, n)):][:n]
+}
+
+// after returns the position behind a frame of n bytes. The next frame starts on a cache line.
+func (r *ring) after(at position, n int) position {
+	if n > inlineSize {
+		at.bytes = r.start(at, n) + uint32(shm.RoundUp(n, lineSize))
+	}
+	at.frames++
+	return at
 }
 
 type writer struct {
 	ring
+	number      int
 	at          position
-	cell        int
 	reserved    int
-	knownCredit uint64 // It is read again only when it seems too little, as that costs a cache miss.
+	knownCredit uint64 // A sole writer reads it again only when it seems too little, as that costs a cache miss.
 }
 
 // reserve returns nil if the ring is full.
 func (w *writer) reserve(n int) []byte {
-	offset, after := 0, w.at.bytes
-	if n > inlineSize {
-		offset, after = w.place(after, n)
-	}
-	if !w.fits(after) {
+	if w.claims != nil {
+		if !w.claim(n) {
+			return nil
+		}
+	} else if after := w.after(w.at, n); !w.fits(after) {
 		if w.knownCredit = w.credit.Load(); !w.fits(after) {
 			return nil
 		}
 	}
-	w.at.bytes, w.reserved = after, n
-	if n > inlineSize {
-		return w.data[offset : offset+n]
-	}
-	return w.cells[w.cell].inline[:n]
+	w.reserved = n
+	return w.frame(w.at, n)
 }
 
-func (w *writer) fits(bytes uint32) bool {
+func (w *writer) fits(after position) bool {
 	done := unpackPosition(w.knownCredit)
-	return int(w.at.frames-done.frames) < len(w.cells) && int(bytes-done.bytes) <= len(w.data)
+	return int(after.frames-done.frames) <= len(w.cells) && int(after.bytes-done.bytes) <= len(w.data)
 }
 
 func (w *writer) publish() {
-	w.at.frames++
-	cpu.Publish(&w.cells[w.cell].header, uint64(w.at.frames)<<32|uint64(w.reserved))
-	if w.cell++; w.cell == len(w.cells) {
-		w.cell = 0
-	}
+	at := w.at
+	w.at = w.after(at, w.reserved)
+	cpu.Publish(&w.cells[w.cellIndex(at)].header, uint64(newHeader(at, w.number, w.reserved)))
 }
 
 // prefetch asks for a cell some way ahead, which is in the reader's cache, so that the writer need not
 // wait when it gets there.
 func (w *writer) prefetch(ahead int) {
-	cell := w.cell + ahead
-	if cell >= len(w.cells) {
-		cell -= len(w.cells)
-	}
-	cpu.WillWrite(&w.cells[cell].inline[0])
+	cpu.WillWrite(&w.cells[(int(w.at.frames)+ahead)&(len(w.cells)-1)].inline[0])
 }
 
 // prefetchData asks for the room of another frame like the last. That fetch then overlaps with the wait
 // for an answer.
 func (w *writer) prefetchData() {
-	offset, after := w.place(w.at.bytes, w.reserved)
-	if w.fits(after) {
-		for i := 0; i < w.reserved; i += lineSize {
-			cpu.WillWrite(&w.data[offset+i])
+	if w.fits(w.after(w.at, w.reserved)) {
+		next := w.frame(w.at, w.reserved)
+		for i := 0; i < len(next); i += lineSize {
+			cpu.WillWrite(&next[i])
 		}
 	}
 }
 
 type reader struct {
 	ring
-	at         position
-	cell       int
-	credited   position
-	bytesAfter uint32 // at.bytes becomes this when the peeked frame is consumed.
-
-	peer    int
-	control controlBlock // It is the writer's.
-	lost    bool         // The writer counts as dead, so the ring is never polled again.
+	at       position
+	credited position
+	peers    []int // It has each writer's rank, or lost.
 }
 
-func (r *reader) ready() bool { return uint32(r.cells[r.cell].header.Load()>>32) == r.at.frames+1 }
+// lost stands for a writer that counts as dead. Its frames are dropped.
+const lost = -1
 
-// peek returns the next frame, or nil if there is none after so many looks.
-func (r *reader) peek(looks int) []byte {
-	c := &r.cells[r.cell]
-	header := c.header.Load()
-	for ; uint32(header>>32) != r.at.frames+1; header = c.header.Load() {
-		if looks--; looks <= 0 {
-			return nil
-		}
-		cpu.Pause()
-	}
-	n := int(uint32(header))
-	if n <= inlineSize {
-		r.bytesAfter = r.at.bytes
-		return c.inline[:n]
-	}
-	var offset int
-	offset, r.bytesAfter = r.place(r.at.bytes, n)
-	return r.data[offset : offset+n]
+// next returns the header in the next cell, and whether that is the next frame's.
+func (r *reader) next() (header, bool) {
+	h := header(r.cells[r.cellIndex(r.at)].header.Load())
+	return h, h.isAt(r.at)
 }
 
-// consume passes the frame that peek returned, and reports whether it is time for giveCredit: room goes
-// back to the writer a quarter of the ring at a time.
-func (r *reader) consume() bool {
-	r.at.frames++
-	r.at.bytes = r.bytesAfter
-	if r.cell++; r.cell == len(r.cells) {
-		r.cell = 0
-	}
+func (r *reader) ready() bool {
+	_, ok := r.next()
+	return ok
+}
+
+// consume passes the next frame, and reports whether it is time for giveCredit: room goes
+// back to the writers a quarter of the ring at a time.
+func (r *reader) consume(size int) bool {
+	r.at = r.after(r.at, size)
 	return int(r.at.frames-r.credited.frames) >= len(r.cells)/4 || int(r.at.bytes-r.credited.bytes) >= len(r.data)/4
 }
 
-func (r *reader) giveCredit() {
+// giveCredit returns the bits of the writers that may be asleep, waiting for it.
+func (r *reader) giveCredit() (sleepers uint64) {
 	r.credited = r.at
 	r.credit.Store(r.at.pack())
+	if r.sleepers.Load() == 0 {
+		return 0
+	}
+	return r.sleepers.Swap(0)
 }

@@ -1,9 +1,12 @@
 // Package vader is the transport between the processes of a node, through shared memory. It is also
 // called sm.
 //
-// The node's ranks map one segment, with a ring for each ordered pair of them. A ring costs memory
-// and is polled only once it is used. Large messages can also be copied straight between the
-// processes, where the kernel allows. The segment never grows, as a process outside the world is a node of its own.
+// The node's ranks map one segment, in which each has up to maxRings rings to read. On a small node every ring
+// has one writer. On a larger one the writers share them (shared.go), so that neither a rank's memory nor the cost of
+// its poll grows with its peers. A ring costs memory and is polled only once it is used.
+//
+// Large messages can also be copied straight between the processes, where the kernel allows. The segment never
+// grows, as a process outside the world is a node of its own.
 package vader
 
 import (
@@ -22,7 +25,7 @@ var (
 	eagerLimit  = mca.Size("btl_vader_eager_limit", 16<<10, "largest message sent before its receive is posted")
 	maxSendSize = mca.Size("btl_vader_max_send_size", 64<<10, "largest fragment of a long message").Range(btl.MinFrame, 1<<20)
 	ringSize    = mca.Size("btl_vader_ring_size", 0,
-		"bytes in flight from one rank to another, rounded up to a power of two; 0 is 1m, or less on a node with over 8 ranks").
+		"bytes in flight in one ring, of which a rank reads up to 7, rounded up to a power of two; 0 is 1m, or less on a node with over 8 ranks").
 		Range(0, 1<<28).Agreed()
 	largeMessages = mca.Enum("btl_vader_large_messages", "auto",
 		"how a large message moves: through the ring, read by the receiver, half read and half written, or whichever is measured to be fastest",
@@ -45,18 +48,18 @@ type module struct {
 	ranks     []int // These are the node's ranks, ascending. An index here is a local rank.
 	localRank int
 
-	segment       job.Segment // It is nil if this rank is alone on its node.
-	layout        layout
-	control       controlBlock
-	announcements uint32          // The control block had this count at the last look.
-	readers       []*reader       // Only the rings of announced senders are polled.
-	readerAt      map[int]*reader // The key is a local rank.
-	blocked       []*endpoint
-	copying       copying
+	segment    job.Segment // It is nil if this rank is alone on its node.
+	layout     layout
+	control    *controlBlock
+	readers    [maxRings]*reader // A reader is nil until it is needed.
+	polled     []*reader         // These rings are in use.
+	polledBits uint32            // It has their bits of ringsInUse.
+	blocked    []*endpoint
+	copying    copying
 }
 
 func open(env job.Env, params *mca.Params) (btl.Module, error) {
-	m := &module{env: env, params: params, readerAt: map[int]*reader{}}
+	m := &module{env: env, params: params}
 	for rank := range env.Size() {
 		if env.Node(rank) == env.Node(env.Rank()) {
 			m.ranks = append(m.ranks, rank)
@@ -91,14 +94,16 @@ func (m *module) Connect(peer int) (btl.Endpoint, btl.Limits, bool) {
 	if !onNode || localRank == m.localRank {
 		return nil, btl.Limits{}, false
 	}
+	out, number := m.layout.route(m.localRank, localRank)
+	in, _ := m.layout.route(localRank, m.localRank)
 	e := &endpoint{
 		m:       m,
 		peer:    peer,
-		inbound: m.readerOf(localRank),
+		inbound: m.reader(in),
 		control: m.layout.control(m.segment.Bytes(), localRank),
-		writer:  writer{ring: m.layout.ring(m.segment.Bytes(), m.localRank, localRank)},
+		writer:  writer{ring: m.layout.ring(m.segment.Bytes(), localRank, out), number: number},
 	}
-	e.control.announce(m.localRank)
+	e.control.ringsInUse.Or(1 << out)
 	limits := btl.Limits{
 		MaxFrame: min(maxSendSize.In(m.params)+lineSize, m.layout.maxFrame()),
 		Eager:    eagerLimit.In(m.params),
@@ -122,18 +127,16 @@ func (m *module) protocols() btl.Way {
 	return btl.WayPipelined | btl.WayRead | btl.WaySplit
 }
 
-// Disconnect makes the module a btl.Survivor. A dead writer leaves its ring whole, as a frame shows only once it is complete.
+// Disconnect makes the module a btl.Survivor.
 func (m *module) Disconnect(peer int) {
 	localRank, onNode := slices.BinarySearch(m.ranks, peer)
-	if !onNode {
+	if !onNode || localRank == m.localRank {
 		return
 	}
-	r := m.readerOf(localRank)
-	for m.drain(r) > 0 {
-		continue
-	}
-	r.lost = true
-	m.readers = slices.DeleteFunc(m.readers, func(other *reader) bool { return other == r })
+	index, writer := m.layout.route(localRank, m.localRank)
+	r := m.reader(index)
+	r.salvage(writer, func(frame []byte) { m.sink.Deliver(peer, frame) })
+	r.peers[writer] = lost
 	m.blocked = slices.DeleteFunc(m.blocked, func(e *endpoint) bool { return e.peer == peer })
 }
 
@@ -146,10 +149,10 @@ func (m *module) Close() error {
 }
 
 func (m *module) Poll() (events int) {
-	if m.control.announcements.Load() != m.announcements {
-		m.admitSenders()
+	if m.control.ringsInUse.Load() != m.polledBits {
+		m.admitRings()
 	}
-	for _, r := range m.readers {
+	for _, r := range m.polled {
 		if r.ready() {
 			events += m.drain(r)
 		}
@@ -160,51 +163,59 @@ func (m *module) Poll() (events int) {
 	return events
 }
 
-// admitSenders begins to poll the rings of the senders that have announced themselves.
-func (m *module) admitSenders() {
-	m.announcements = m.control.announcements.Load()
-	for i := range m.control.newSenders {
-		for set := m.control.newSenders[i].Swap(0); set != 0; set &= set - 1 {
-			if r := m.readerOf(i*64 + bits.TrailingZeros64(set)); !r.lost {
-				m.readers = append(m.readers, r)
-			}
-		}
+// admitRings begins to poll the rings that have come into use.
+func (m *module) admitRings() {
+	inUse := m.control.ringsInUse.Load()
+	for set := inUse &^ m.polledBits; set != 0; set &= set - 1 {
+		m.polled = append(m.polled, m.reader(bits.TrailingZeros32(set)))
 	}
+	m.polledBits = inUse
 }
 
-func (m *module) readerOf(localRank int) *reader {
-	if m.readerAt[localRank] == nil {
-		m.readerAt[localRank] = &reader{
-			ring:    m.layout.ring(m.segment.Bytes(), localRank, m.localRank),
-			peer:    m.ranks[localRank],
-			control: m.layout.control(m.segment.Bytes(), localRank),
+func (m *module) reader(index int) *reader {
+	if m.readers[index] == nil {
+		r := &reader{ring: m.layout.ring(m.segment.Bytes(), m.localRank, index), peers: m.layout.writers(m.localRank, index)}
+		for writer, localRank := range r.peers {
+			r.peers[writer] = m.ranks[localRank]
 		}
+		m.readers[index] = r
 	}
-	return m.readerAt[localRank]
+	return m.readers[index]
 }
 
-// A poll takes only so many frames, or a chunk of bytes, from one peer, so that none starves the others.
+// A poll takes only so many frames, or a chunk of bytes, from one ring, so that none starves the others.
 const framesPerPoll = 32
 
 func (m *module) drain(r *reader) (frames int) {
 	for bytes := 0; frames < framesPerPoll && bytes < cpu.MaxChunk; frames++ {
-		frame := r.peek(1)
-		if frame == nil {
+		h, ok := r.next()
+		if !ok {
 			break
 		}
-		m.sink.Deliver(r.peer, frame)
-		bytes += len(frame)
-		if r.consume() {
+		if peer := r.peers[h.writer()]; peer != lost {
+			m.sink.Deliver(peer, r.frame(r.at, h.size()))
+		}
+		bytes += h.size()
+		if r.consume(h.size()) {
 			m.makeRoom(r)
 		}
 	}
 	return frames
 }
 
-// makeRoom gives a writer credit, which it may be asleep waiting for.
+// makeRoom gives a ring's writers credit, and wakes those that wait for it.
 func (m *module) makeRoom(r *reader) {
-	if r.giveCredit(); r.control.disarm() {
-		m.env.Ring(r.peer)
+	sleepers := r.giveCredit()
+	if sleepers == 0 {
+		return
+	}
+	for writer, peer := range r.peers {
+		if sleepers&sleeperBit(writer) == 0 || peer == lost {
+			continue
+		}
+		if localRank, _ := slices.BinarySearch(m.ranks, peer); m.layout.control(m.segment.Bytes(), localRank).disarm() {
+			m.env.Ring(peer)
+		}
 	}
 }
 
@@ -220,11 +231,14 @@ func (m *module) unblock() (events int) {
 	return 1
 }
 
-// Arm sets the flag before it looks, and peers publish before they look at the flag, so at least one
+// Arm sets its flags before it looks, and peers publish before they look at the flags, so at least one
 // side sees the other.
 func (m *module) Arm() (fd int, idle bool) {
 	m.control.armed.Store(1)
-	return -1, m.control.announcements.Load() == m.announcements &&
-		!slices.ContainsFunc(m.readers, (*reader).ready) &&
+	for _, e := range m.blocked {
+		e.sleepers.Or(sleeperBit(e.number))
+	}
+	return -1, m.control.ringsInUse.Load() == m.polledBits &&
+		!slices.ContainsFunc(m.polled, (*reader).ready) &&
 		!slices.ContainsFunc(m.blocked, (*endpoint).hasNewCredit)
 }

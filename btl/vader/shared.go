@@ -1,0 +1,62 @@
+package vader
+
+// This file holds what a ring needs if it has several writers.
+//
+// A writer claims the next frame by swapping that frame's header into the claim of its cell. The tail then moves past
+// the frame. Whoever finds the claim may move it, so no writer waits for another. The reader looks only at the cells,
+// and so sees no difference from a ring with one writer.
+//
+// Invariants:
+//
+//   - Every frame before the tail is claimed, and none after the one at the tail.
+//   - A writer has one unpublished claim at most, so its frames keep their order.
+//   - A claim names its writer and its size, so the reader can pass the frame of a writer that has died.
+
+// claim moves the writer to a frame of n bytes that is its alone, and reports whether there was room.
+func (w *writer) claim(n int) bool {
+	for {
+		w.knownCredit = w.credit.Load() // Read after the tail, it could be ahead of that.
+		tail := w.tail.Load()
+		w.at = unpackPosition(tail)
+		claim := &w.claims[w.cellIndex(w.at)]
+		found := header(claim.Load())
+		if found.isAt(w.at) {
+			w.tail.CompareAndSwap(tail, w.after(w.at, found.size()).pack())
+			continue
+		}
+		if w.tail.Load() != tail { // Otherwise found is from the lap before, and not from a later one.
+			continue
+		}
+		after := w.after(w.at, n)
+		if !w.fits(after) {
+			return false
+		}
+		if claim.CompareAndSwap(uint64(found), uint64(newHeader(w.at, w.number, n))) {
+			w.tail.CompareAndSwap(tail, after.pack())
+			return true
+		}
+	}
+}
+
+// salvage visits the frames that a dead writer has published, even behind one that another writer is still filling.
+// It consumes none. If the writer died within a frame, salvage publishes that, for the reader to drop.
+func (r *reader) salvage(writer int, visit func(frame []byte)) {
+	for at := r.at; ; {
+		i := r.cellIndex(at)
+		h := header(r.cells[i].header.Load())
+		published := h.isAt(at)
+		if !published && r.claims != nil {
+			h = header(r.claims[i].Load())
+		}
+		switch {
+		case !h.isAt(at):
+			return
+		case h.writer() != writer:
+		case published:
+			visit(r.frame(at, h.size()))
+		default:
+			r.cells[i].header.Store(uint64(h))
+		}
+		at = r.after(at, h.size())
+	}
+}
