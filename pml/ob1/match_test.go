@@ -109,7 +109,7 @@ func TestCanceledReceivesLeaveNothingBehindAnOldOne(t *testing.T) {
 	require.True(t, first == oldest && second == previous && receives.empty())
 }
 
-func TestReceivesWithOneKeySkipTheTable(t *testing.T) {
+func TestReceivesThatAreFewOrHaveOneKeySkipTheTable(t *testing.T) {
 	var receives posted
 	usual, other := match.KeyOf(1, 7), match.KeyOf(1, 8)
 	post := func(k match.Key) *job.Request {
@@ -117,16 +117,23 @@ func TestReceivesWithOneKeySkipTheTable(t *testing.T) {
 		receives.add(k, r, datatype.Buffer{})
 		return r
 	}
-	requests := []*job.Request{post(usual), post(usual), post(usual)}
-	require.True(t, receives.table.Empty())
-
-	requests = append(requests, post(other), post(usual))
-	require.Len(t, receives.front, 3, "nothing joins the front while the table has older receives")
-	for i, k := range []match.Key{usual, usual, usual, other, usual} {
-		taken, _ := receives.take(k)
-		require.Same(t, requests[i], taken)
+	for _, c := range []struct {
+		keys    []match.Key
+		inFront int
+	}{
+		{slices.Repeat([]match.Key{usual}, 20), 20},
+		{append(slices.Repeat([]match.Key{usual}, 20), other, usual), 20}, // None joins the front while the table has older ones.
+		{slices.Repeat([]match.Key{usual, other}, maxMixed/2), maxMixed},
+		{slices.Repeat([]match.Key{other, usual}, maxMixed), 0},
+	} {
+		var requests []*job.Request
+		for _, k := range c.keys {
+			requests = append(requests, post(k))
+		}
+		require.Len(t, receives.front, c.inFront)
+		for i, k := range c.keys {
+			taken, _ := receives.take(k)
+			require.Same(t, requests[i], taken)
+		}
 	}
-
-	post(other)
-	require.True(t, receives.table.Empty(), "an empty front takes any key")
 }

@@ -11,11 +11,11 @@ import (
 
 // posted is one side of matching: the receives that no message has matched, in MPI's order.
 type posted struct {
-	// The oldest receives skip the table for as long as they all have one key, which is usual. They are
-	// front[first:], but for gaps that Cancel has left. There is never a gap at first.
-	front    []posting
-	first    int
-	frontKey match.Key
+	// The oldest receives skip the table for as long as they are few or all have one key, which is usual. They are
+	// front[first:], but for the gaps of those that have left. There is never a gap at first.
+	front []posting
+	first int
+	mixed bool // The front may have several keys, and so has maxMixed places at most.
 
 	table     match.Table[tabled]
 	tabled    container.Pool[tabled]
@@ -23,24 +23,29 @@ type posted struct {
 	order     uint64 // It numbers the receives in the table.
 }
 
-// A posting is a receive. Its request's Handle is its index in the front, or its id in the pool.
+// A search of so many receives is quicker than the table.
+const maxMixed = 8
+
+// A posting is a receive in the front. Its request's Handle is its index there.
 type posting struct {
+	key     match.Key
 	request *job.Request
 	dst     datatype.Buffer
 }
 
-// A tabled is a receive that waits in the table, and not in the front.
+// A tabled is a receive in the table. Its request's Handle is its id in the pool.
 type tabled struct {
-	entry match.Entry[tabled]
-	posting
-	order uint64
+	entry   match.Entry[tabled]
+	request *job.Request
+	dst     datatype.Buffer
+	order   uint64
 }
 
 func (p *posted) empty() bool { return len(p.front) == 0 && p.table.Empty() }
 
 func (p *posted) add(k match.Key, r *job.Request, dst datatype.Buffer) {
 	k = k.WithoutDigest()
-	if !p.table.Empty() || len(p.front) > 0 && k != p.frontKey {
+	if !p.table.Empty() || len(p.front) > 0 && (p.mixed || k != p.front[p.first].key) && !p.mix() {
 		p.addToTable(k, r, dst)
 		return
 	}
@@ -48,8 +53,24 @@ func (p *posted) add(k match.Key, r *job.Request, dst datatype.Buffer) {
 		p.makeRoom()
 	}
 	i := len(p.front)
-	p.front, p.frontKey = p.front[:i+1], k
-	p.front[i].request, p.front[i].dst, r.Handle = r, dst, uint64(i)
+	p.front = p.front[:i+1]
+	receive := &p.front[i]
+	receive.key, receive.request, receive.dst, r.Handle = k, r, dst, uint64(i)
+}
+
+// mix reports whether the front can take one more receive with any key. If not, and it is mixed already, it moves to
+// the table, so that messages need not search both.
+func (p *posted) mix() bool {
+	if len(p.front) < maxMixed {
+		p.mixed = true
+		return true
+	}
+	for p.mixed {
+		receive := p.front[p.first]
+		p.removeFromFront(p.first)
+		p.addToTable(receive.key, receive.request, receive.dst)
+	}
+	return false
 }
 
 // makeRoom closes the gaps in the front, and leaves at least half of it free.
@@ -78,7 +99,19 @@ func (p *posted) addToTable(k match.Key, r *job.Request, dst datatype.Buffer) {
 // wants reports whether any receive matches a message.
 func (p *posted) wants(k match.Key) bool {
 	k = k.WithoutDigest()
-	return len(p.front) > 0 && p.frontKey.Covers(k) || p.inTable(k) != nil
+	return p.inFront(k) >= 0 || p.inTable(k) != nil
+}
+
+// inFront returns the index of the oldest receive there that matches a message, or -1.
+func (p *posted) inFront(k match.Key) int {
+	for i := p.first; i < len(p.front); i++ {
+		if receive := &p.front[i]; receive.request != nil && (receive.key == k || receive.key.Covers(k)) {
+			return i
+		} else if !p.mixed {
+			break
+		}
+	}
+	return -1
 }
 
 func (p *posted) inTable(k match.Key) *tabled {
@@ -96,9 +129,9 @@ func (p *posted) inTable(k match.Key) *tabled {
 // take removes the oldest receive that matches a message. The request is nil if there is none.
 func (p *posted) take(k match.Key) (r *job.Request, dst datatype.Buffer) {
 	k = k.WithoutDigest()
-	if len(p.front) > 0 && (p.frontKey == k || p.frontKey.Covers(k)) {
-		r, dst = p.front[p.first].request, p.front[p.first].dst
-		p.removeFromFront(p.first)
+	if i := p.inFront(k); i >= 0 {
+		r, dst = p.front[i].request, p.front[i].dst
+		p.removeFromFront(i)
 	} else if t := p.inTable(k); t != nil {
 		r, dst = t.request, t.dst
 		p.removeFromTable(t)
@@ -109,7 +142,7 @@ func (p *posted) take(k match.Key) (r *job.Request, dst datatype.Buffer) {
 // from returns the receives that name a source.
 func (p *posted) from(source int) (requests []*job.Request) {
 	for _, receive := range p.front {
-		if receive.request != nil && p.frontKey.Source() == source {
+		if receive.request != nil && receive.key.Source() == source {
 			requests = append(requests, receive.request)
 		}
 	}
@@ -142,7 +175,7 @@ func (p *posted) removeFromFront(i int) {
 			return
 		}
 	}
-	p.front, p.first = p.front[:0], 0
+	p.front, p.first, p.mixed = p.front[:0], 0, false
 }
 
 func (p *posted) removeFromTable(t *tabled) {
@@ -151,5 +184,5 @@ func (p *posted) removeFromTable(t *tabled) {
 	}
 	p.table.Remove(&t.entry)
 	p.tabled.Put(t.request.Handle)
-	t.posting = posting{}
+	t.request, t.dst = nil, datatype.Buffer{}
 }

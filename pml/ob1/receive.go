@@ -55,14 +55,37 @@ func (m *module) Deliver(rank int, frame []byte) {
 		return
 	}
 	e, payload := readEnvelope(frame), frame[envelopeSize:]
-	if c := m.context(e.context); c != nil {
-		if r, dst := c.posted.take(e.key); r != nil {
+	c := m.context(e.context)
+	if c == nil || c.freed || len(c.posted.front) == 0 {
+		p.handleEager(c, frame)
+		return
+	}
+	// The oldest receive so often names this very message that it is worth sparing the calls.
+	next := &c.posted.front[c.posted.first]
+	r := next.request
+	dst, contiguous := next.dst.Bytes()
+	if next.key != e.key || !contiguous || len(payload) > len(dst) {
+		p.handleEager(c, frame)
+		return
+	}
+	c.posted.removeFromFront(c.posted.first)
+	r.Status = e.key.Status(len(payload))
+	copy(dst, payload)
+	r.Complete(nil)
+	p.credit.Release(cost(len(payload)))
+}
+
+// handleEager takes any eager message. c is nil if its context is gone.
+func (p *peer) handleEager(c *context, frame []byte) {
+	k, payload := readEnvelope(frame).key, frame[envelopeSize:]
+	if c != nil {
+		if r, dst := c.posted.take(k); r != nil {
 			c.endIfDone()
-			receiveWhole(r, dst, e.key, payload)
-		} else if e.key.Pattern() != match.Exact {
+			receiveWhole(r, dst, k, payload)
+		} else if k.Pattern() != match.Exact {
 			p.badFrame(frame)
 		} else if !c.freed {
-			c.storeUnexpected(p, e.key, payload, nil)
+			c.storeUnexpected(p, k, payload, nil)
 			return
 		}
 	}

@@ -1,5 +1,7 @@
 package match
 
+import "math/bits"
+
 // A Table holds a queue for each key in use. It is a hash table of its own, as inserting in a Go map
 // and deleting from it would take as long as the rest of a small message's journey.
 type Table[T any] struct {
@@ -21,12 +23,12 @@ func (e *Entry[T]) Key() Key { return e.key }
 // Empty reports whether there is no entry.
 func (t *Table[T]) Empty() bool { return t.keys == 0 }
 
-// bucket keeps consecutive tags side by side, which spares a program that has thousands of them in use
-// a cache miss for each.
+// bucket keeps consecutive tags side by side, for as long a run as there are buckets. That spares a program that has
+// thousands of them in use a cache miss for each, and all collisions.
 func (t *Table[T]) bucket(k Key) int {
 	const goldenRatio = 0x9e3779b97f4a7c15
-	h := uint64(k>>8) * goldenRatio
-	return int(uint64(k)+h>>32^h>>48) & (len(t.buckets) - 1)
+	width := bits.TrailingZeros(uint(len(t.buckets))) & 63
+	return int(uint64(k)+bits.RotateLeft64(uint64(k>>width)*goldenRatio, width)) & (len(t.buckets) - 1)
 }
 
 // link returns what points to the oldest entry of k, or the nil where that belongs.
