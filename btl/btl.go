@@ -44,7 +44,7 @@ type Module interface {
 	Close() error
 }
 
-// An Endpoint sends frames to one peer. It may also be a Streamer, a Peeker or a Copier.
+// An Endpoint sends frames to one peer. It may also be a Streamer, a Peeker, a Filler or a Copier.
 type Endpoint interface {
 	// Reserve returns room for a frame of n bytes, where 0 < n <= Limits.MaxFrame. It returns nil if
 	// the transport is full, and Sink.Writable follows when it is worth asking again.
@@ -74,4 +74,6 @@ type Limits struct {
 	Eager int
 	// Ways holds the protocols by which a larger message may move. A transport that is no Copier leaves it zero.
 	Ways Way
+	// Prompt says that Commit never holds a frame back, so that no poll need follow it.
+	Prompt bool
 }

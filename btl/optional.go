@@ -51,6 +51,16 @@ type Peeker interface {
 	Consume()
 }
 
+// A Filler is an Endpoint that may know a faster way than copy to write a long frame.
+type Filler interface {
+	Endpoint
+	// Fill copies src, which has at least MinFill bytes, to dst, which is as long and lies in the reserved frame.
+	Fill(dst, src []byte)
+}
+
+// MinFill is the least that a Filler is asked to copy.
+const MinFill = 2048
+
 // A Way is a protocol by which a rendezvous moves its data. The values are bits, so one Way can hold a set.
 type Way uint8
 

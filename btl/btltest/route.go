@@ -125,7 +125,13 @@ func (rt *route) resume() {
 
 func (rt *route) dispatch(p frameSpec, frame []byte) {
 	seq := rt.sent.Add(1) - 1
-	rt.content(frame, seq)
+	if filler, ok := rt.endpoint.(btl.Filler); ok && len(frame) >= btl.MinFill {
+		head := int(seq) % (len(frame) - btl.MinFill + 1)
+		content := rt.content(make([]byte, len(frame)), seq)
+		filler.Fill(frame[head:], content[copy(frame, content[:head]):])
+	} else {
+		rt.content(frame, seq)
+	}
 	if p.body == 0 {
 		rt.endpoint.Commit(p.more)
 		return

@@ -1,18 +1,21 @@
 package vader
 
-import "github.com/starling-mpi/starling/internal/sys/cpu"
+import (
+	"github.com/starling-mpi/starling/btl"
+	"github.com/starling-mpi/starling/internal/sys/cpu"
+)
 
 // An endpoint is the ring to a peer, and a view of the ring from it.
 type endpoint struct {
 	writer
+	filler
 	m       *module
 	peer    int
 	control *controlBlock // It is the peer's.
 	inbound *reader
-	peeked  int // It is the size of the frame that Peek has shown.
 
-	inboundSeen uint32 // This many frames had come at the last Commit. Frames with no answer between them are a burst.
-	prefetched  int    // This many cells have been prefetched, from the next one on.
+	inboundSeen uint32 // This many frames had come at the last Commit.
+	unanswered  int    // So many have been sent since one came.
 
 	blocked       bool
 	blockedCredit uint64 // The ring had this credit when it was found full.
@@ -20,6 +23,9 @@ type endpoint struct {
 }
 
 func (e *endpoint) Reserve(n int) []byte {
+	if n <= inlineSize && e.freeCells > 0 {
+		return e.reserveInline(n)
+	}
 	frame := e.reserve(n)
 	if frame == nil && !e.blocked {
 		e.blocked, e.blockedCredit = true, e.knownCredit
@@ -31,22 +37,24 @@ func (e *endpoint) Reserve(n int) []byte {
 func (e *endpoint) hasNewCredit() bool { return e.credit.Load() != e.blockedCredit }
 
 const (
-	lookahead   = 10 // It takes about this many small frames to fetch a line from a distant core.
-	maxPrefetch = 32 << 10
+	minBurst  = 5  // Fewer frames in a row gain nothing from prefetched cells: the reader takes them back first.
+	lookahead = 10 // It takes about this many small frames to fetch a line from a distant core.
 )
 
-func (e *endpoint) Commit(bool) {
+func (e *endpoint) Commit(more bool) {
 	e.publish()
 	if e.inboundSeen != e.inbound.at.frames {
-		e.inboundSeen, e.prefetched = e.inbound.at.frames, 0
-		if e.reserved > inlineSize && e.reserved <= maxPrefetch {
-			e.prefetchData()
-		}
-	} else { // Fetching cells pays only in a burst: otherwise the reader takes them back first.
-		for ahead := e.prefetched; ahead <= lookahead; ahead++ {
+		e.inboundSeen, e.unanswered = e.inbound.at.frames, 0
+	}
+	switch e.unanswered++; {
+	case e.unanswered > minBurst:
+		e.prefetch(lookahead)
+	case e.unanswered == minBurst:
+		for ahead := range lookahead + 1 {
 			e.prefetch(ahead)
 		}
-		e.prefetched = lookahead
+	case e.unanswered == 1 && !more && e.header.size() > inlineSize && e.header.size() < btl.MinFill:
+		e.prefetchData()
 	}
 	if e.control.disarm() {
 		e.m.env.Ring(e.peer)
@@ -54,21 +62,17 @@ func (e *endpoint) Commit(bool) {
 }
 
 func (e *endpoint) Peek(looks int) []byte {
-	r := e.inbound
-	h, ok := r.next()
-	for ; !ok && looks > 1; looks-- {
+	for ; looks > 1 && !e.inbound.ready(); looks-- {
 		cpu.Pause()
-		h, ok = r.next()
 	}
-	if !ok || r.peers[h.writer()] != e.peer {
-		return nil
+	if frame, peer := e.inbound.peek(); peer == e.peer {
+		return frame
 	}
-	e.peeked = h.size()
-	return r.frame(r.at, e.peeked)
+	return nil
 }
 
 func (e *endpoint) Consume() {
-	if e.inbound.consume(e.peeked) {
+	if e.inbound.consume() {
 		e.m.makeRoom(e.inbound)
 	}
 }

@@ -53,54 +53,60 @@ func unpackPosition(v uint64) position { return position{uint32(v >> 32), uint32
 
 func (r *ring) cellIndex(at position) int { return int(at.frames) & (len(r.cells) - 1) }
 
-// start returns the count of data bytes at which a frame begins. It skips the area's end rather than wrap.
-func (r *ring) start(at position, n int) uint32 {
-	if left := len(r.data) - r.offset(at.bytes); n > left {
-		return at.bytes + uint32(left)
+// place returns the room in the data area for a frame of n bytes, and the count of bytes after it. A frame starts
+// on a cache line, and skips the area's end rather than wrap.
+func (r *ring) place(bytes uint32, n int) (frame []byte, after uint32) {
+	offset := int(bytes) & (len(r.data) - 1)
+	if offset+n > len(r.data) {
+		bytes += uint32(len(r.data) - offset)
+		offset = 0
 	}
-	return at.bytes
+	return r.data[offset : offset+n], bytes + uint32(shm.RoundUp(n, lineSize))
 }
 
-func (r *ring) offset(bytes uint32) int { return int(bytes) & (len(r.data) - 1) }
-
-// frame returns the memory of a frame of n bytes.
-func (r *ring) frame(at position, n int) []byte {
-	if n <= inlineSize {
-		return r.cells[r.cellIndex(at)].inline[:n]
+// locate returns the memory of a frame of n bytes, and the position after it.
+func (r *ring) locate(at position, n int) (frame []byte, after position) {
+	if after = (position{at.frames + 1, at.bytes}); n <= inlineSize {
+		return r.cells[r.cellIndex(at)].inline[:n], after
 	}
-	return r.data[r.offset(r.start(at, n)):][:n]
-}
-
-// after returns the position behind a frame of n bytes. The next frame starts on a cache line.
-func (r *ring) after(at position, n int) position {
-	if n > inlineSize {
-		at.bytes = r.start(at, n) + uint32(shm.RoundUp(n, lineSize))
-	}
-	at.frames++
-	return at
+	frame, after.bytes = r.place(at.bytes, n)
+	return frame, after
 }
 
 type writer struct {
 	ring
 	number      int
-	at          position
-	reserved    int
-	knownCredit uint64 // A sole writer reads it again only when it seems too little, as that costs a cache miss.
+	at          position // It lies after the reserved frame.
+	knownCredit uint64   // A sole writer reads it again only when it seems too little, as that costs a cache miss.
+	freeCells   int      // So many are known to be the writer's, which in a shared ring none is.
+
+	// These describe the reserved frame.
+	cell   int
+	header header
+}
+
+// reserveInline is reserve for a frame that fits its cell, while there are freeCells.
+func (w *writer) reserveInline(n int) []byte {
+	w.freeCells--
+	w.cell, w.header = w.cellIndex(w.at), newHeader(w.at, 0, n)
+	w.at.frames++
+	return w.cells[w.cell].inline[:n]
 }
 
 // reserve returns nil if the ring is full.
 func (w *writer) reserve(n int) []byte {
 	if w.claims != nil {
-		if !w.claim(n) {
-			return nil
-		}
-	} else if after := w.after(w.at, n); !w.fits(after) {
+		return w.claim(n)
+	}
+	frame, after := w.locate(w.at, n)
+	if !w.fits(after) {
 		if w.knownCredit = w.credit.Load(); !w.fits(after) {
 			return nil
 		}
 	}
-	w.reserved = n
-	return w.frame(w.at, n)
+	w.cell, w.header, w.at = w.cellIndex(w.at), newHeader(w.at, 0, n), after
+	w.freeCells = len(w.cells) - int(after.frames-unpackPosition(w.knownCredit).frames)
+	return frame
 }
 
 func (w *writer) fits(after position) bool {
@@ -108,23 +114,18 @@ func (w *writer) fits(after position) bool {
 	return int(after.frames-done.frames) <= len(w.cells) && int(after.bytes-done.bytes) <= len(w.data)
 }
 
-func (w *writer) publish() {
-	at := w.at
-	w.at = w.after(at, w.reserved)
-	cpu.Publish(&w.cells[w.cellIndex(at)].header, uint64(newHeader(at, w.number, w.reserved)))
-}
+func (w *writer) publish() { cpu.Publish(&w.cells[w.cell].header, uint64(w.header)) }
 
 // prefetch asks for a cell some way ahead, which is in the reader's cache, so that the writer need not
 // wait when it gets there.
 func (w *writer) prefetch(ahead int) {
-	cpu.WillWrite(&w.cells[(int(w.at.frames)+ahead)&(len(w.cells)-1)].inline[0])
+	cpu.WillWrite(&w.cells[(w.cell+1+ahead)&(len(w.cells)-1)].inline[0])
 }
 
 // prefetchData asks for the room of another frame like the last. That fetch then overlaps with the wait
 // for an answer.
 func (w *writer) prefetchData() {
-	if w.fits(w.after(w.at, w.reserved)) {
-		next := w.frame(w.at, w.reserved)
+	if next, after := w.locate(w.at, w.header.size()); w.fits(after) {
 		for i := 0; i < len(next); i += lineSize {
 			cpu.WillWrite(&next[i])
 		}
@@ -133,30 +134,38 @@ func (w *writer) prefetchData() {
 
 type reader struct {
 	ring
-	at       position
-	credited position
-	peers    []int // It has each writer's rank, or lost.
+	at         position
+	credited   position
+	bytesAfter uint32 // at.bytes becomes this when the peeked frame is consumed.
+	peers      []int  // It has each writer's rank, or lost.
 }
 
 // lost stands for a writer that counts as dead. Its frames are dropped.
 const lost = -1
 
-// next returns the header in the next cell, and whether that is the next frame's.
-func (r *reader) next() (header, bool) {
-	h := header(r.cells[r.cellIndex(r.at)].header.Load())
-	return h, h.isAt(r.at)
+func (r *reader) ready() bool { return header(r.cells[r.cellIndex(r.at)].header.Load()).isAt(r.at) }
+
+// peek returns the next frame and its sender, or nil if there is none.
+func (r *reader) peek() (frame []byte, peer int) {
+	c := &r.cells[r.cellIndex(r.at)]
+	h := header(c.header.Load())
+	if !h.isAt(r.at) {
+		return nil, lost
+	}
+	if peer = r.peers[h.writer()]; h.size() <= inlineSize {
+		r.bytesAfter = r.at.bytes
+		return c.inline[:h.size()], peer
+	}
+	frame, r.bytesAfter = r.place(r.at.bytes, h.size())
+	return frame, peer
 }
 
-func (r *reader) ready() bool {
-	_, ok := r.next()
-	return ok
-}
-
-// consume passes the next frame, and reports whether it is time for giveCredit: room goes
+// consume passes the frame that peek returned, and reports whether it is time for giveCredit: room goes
 // back to the writers a quarter of the ring at a time.
-func (r *reader) consume(size int) bool {
-	r.at = r.after(r.at, size)
-	return int(r.at.frames-r.credited.frames) >= len(r.cells)/4 || int(r.at.bytes-r.credited.bytes) >= len(r.data)/4
+func (r *reader) consume() bool {
+	r.at.frames++
+	r.at.bytes = r.bytesAfter
+	return 4*int(r.at.frames-r.credited.frames) >= len(r.cells) || 4*int(r.at.bytes-r.credited.bytes) >= len(r.data)
 }
 
 // giveCredit returns the bits of the writers that may be asleep, waiting for it.

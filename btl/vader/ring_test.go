@@ -14,7 +14,7 @@ import (
 )
 
 // testRing returns both ends of a ring. Its counters start just below their limit, so that they soon wrap.
-func testRing(writers, size int) ([]*writer, *reader) {
+func testRing(writers, size int) ([]*endpoint, *reader) {
 	l := newLayout(1+writers*maxRings, size)
 	shared := l.ring(shm.OnHeap(l.ringsStart()+l.dataStart()+l.dataSize), 0, 0)
 	start := position{frames: math.MaxUint32 - 20, bytes: math.MaxUint32 - 1023}
@@ -29,11 +29,11 @@ func testRing(writers, size int) ([]*writer, *reader) {
 			shared.claims[i].Store(old)
 		}
 	}
-	all := make([]*writer, writers)
+	all := make([]*endpoint, writers)
 	for i := range all {
-		all[i] = &writer{ring: shared, number: i, at: start, knownCredit: start.pack()}
+		all[i] = &endpoint{m: new(module), writer: writer{ring: shared, number: i, at: start, knownCredit: start.pack()}}
 	}
-	return all, &reader{ring: shared, at: start, credited: start}
+	return all, &reader{ring: shared, at: start, credited: start, peers: []int{0, 1, 2, 3}}
 }
 
 type testFrame struct {
@@ -42,13 +42,12 @@ type testFrame struct {
 	published bool
 }
 
-// take consumes the next frame, if there is one.
-func (r *reader) take() (f testFrame) {
-	if h, ok := r.next(); ok {
-		f = testFrame{h.writer(), string(r.frame(r.at, h.size())), true}
-		if r.consume(h.size()) {
-			r.giveCredit()
-		}
+// take consumes the next frame.
+func (r *reader) take() testFrame {
+	frame, writer := r.peek()
+	f := testFrame{writer, string(frame), true}
+	if r.consume() {
+		r.giveCredit()
 	}
 	return f
 }
@@ -71,7 +70,7 @@ func TestRingIsAQueueThatNeverSticks(t *testing.T) {
 				}
 			case filling[w.number] == nil:
 				content := strings.Repeat(string(rune(step%128)), 1+random.IntN(largest))
-				if room := w.reserve(len(content)); room != nil {
+				if room := w.Reserve(len(content)); room != nil {
 					copy(room, content)
 					filling[w.number] = &testFrame{writer: w.number, content: content}
 					model = append(model, filling[w.number])
@@ -107,7 +106,7 @@ func TestWritersThatRaceKeepTheirOrder(t *testing.T) {
 	for _, w := range writers {
 		go func() {
 			for i := 0; i < frames && t.Context().Err() == nil; {
-				if room := w.reserve(len(content(w.number, i))); room == nil {
+				if room := w.Reserve(len(content(w.number, i))); room == nil {
 					runtime.Gosched()
 				} else {
 					copy(room, content(w.number, i))
@@ -131,9 +130,9 @@ func TestWritersThatRaceKeepTheirOrder(t *testing.T) {
 func TestAWriterThatStopsBeforeMovingTheTailHoldsUpNoOther(t *testing.T) {
 	writers, r := testRing(2, minRing)
 	tail := r.tail.Load()
-	require.NotNil(t, writers[0].reserve(100))
+	require.NotNil(t, writers[0].Reserve(100))
 	r.tail.Store(tail)
-	copy(writers[1].reserve(60), strings.Repeat("b", 60))
+	copy(writers[1].Reserve(60), strings.Repeat("b", 60))
 	writers[1].publish()
 	r.salvage(0, func([]byte) { t.Error("an unfinished frame was delivered") })
 	require.Equal(t, 0, r.take().writer)

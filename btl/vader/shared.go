@@ -12,28 +12,30 @@ package vader
 //   - A writer has one unpublished claim at most, so its frames keep their order.
 //   - A claim names its writer and its size, so the reader can pass the frame of a writer that has died.
 
-// claim moves the writer to a frame of n bytes that is its alone, and reports whether there was room.
-func (w *writer) claim(n int) bool {
+// claim is reserve for a shared ring.
+func (w *writer) claim(n int) []byte {
 	for {
 		w.knownCredit = w.credit.Load() // Read after the tail, it could be ahead of that.
 		tail := w.tail.Load()
-		w.at = unpackPosition(tail)
-		claim := &w.claims[w.cellIndex(w.at)]
-		found := header(claim.Load())
-		if found.isAt(w.at) {
-			w.tail.CompareAndSwap(tail, w.after(w.at, found.size()).pack())
+		at := unpackPosition(tail)
+		cell := w.cellIndex(at)
+		found := header(w.claims[cell].Load())
+		if found.isAt(at) {
+			_, after := w.locate(at, found.size())
+			w.tail.CompareAndSwap(tail, after.pack())
 			continue
 		}
 		if w.tail.Load() != tail { // Otherwise found is from the lap before, and not from a later one.
 			continue
 		}
-		after := w.after(w.at, n)
+		frame, after := w.locate(at, n)
 		if !w.fits(after) {
-			return false
+			return nil
 		}
-		if claim.CompareAndSwap(uint64(found), uint64(newHeader(w.at, w.number, n))) {
+		if h := newHeader(at, w.number, n); w.claims[cell].CompareAndSwap(uint64(found), uint64(h)) {
 			w.tail.CompareAndSwap(tail, after.pack())
-			return true
+			w.cell, w.header, w.at = cell, h, after
+			return frame
 		}
 	}
 }
@@ -48,15 +50,16 @@ func (r *reader) salvage(writer int, visit func(frame []byte)) {
 		if !published && r.claims != nil {
 			h = header(r.claims[i].Load())
 		}
-		switch {
-		case !h.isAt(at):
+		if !h.isAt(at) {
 			return
+		}
+		var frame []byte
+		switch frame, at = r.locate(at, h.size()); {
 		case h.writer() != writer:
 		case published:
-			visit(r.frame(at, h.size()))
+			visit(frame)
 		default:
 			r.cells[i].header.Store(uint64(h))
 		}
-		at = r.after(at, h.size())
 	}
 }

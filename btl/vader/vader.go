@@ -22,7 +22,7 @@ import (
 )
 
 var (
-	eagerLimit  = mca.Size("btl_vader_eager_limit", 16<<10, "largest message sent before its receive is posted")
+	eagerLimit  = mca.Size("btl_vader_eager_limit", 32<<10, "largest message sent before its receive is posted")
 	maxSendSize = mca.Size("btl_vader_max_send_size", 64<<10, "largest fragment of a long message").Range(btl.MinFrame, 1<<20)
 	ringSize    = mca.Size("btl_vader_ring_size", 0,
 		"bytes in flight in one ring, of which a rank reads up to 7, rounded up to a power of two; 0 is 1m, or less on a node with over 8 ranks").
@@ -108,6 +108,7 @@ func (m *module) Connect(peer int) (btl.Endpoint, btl.Limits, bool) {
 		MaxFrame: min(maxSendSize.In(m.params)+lineSize, m.layout.maxFrame()),
 		Eager:    eagerLimit.In(m.params),
 		Ways:     m.protocols(),
+		Prompt:   true,
 	}
 	return e, limits, true
 }
@@ -187,16 +188,15 @@ func (m *module) reader(index int) *reader {
 const framesPerPoll = 32
 
 func (m *module) drain(r *reader) (frames int) {
-	for bytes := 0; frames < framesPerPoll && bytes < cpu.MaxChunk; frames++ {
-		h, ok := r.next()
-		if !ok {
+	for start := r.at.bytes; frames < framesPerPoll && r.at.bytes-start < cpu.MaxChunk; frames++ {
+		frame, peer := r.peek()
+		if frame == nil {
 			break
 		}
-		if peer := r.peers[h.writer()]; peer != lost {
-			m.sink.Deliver(peer, r.frame(r.at, h.size()))
+		if peer != lost {
+			m.sink.Deliver(peer, frame)
 		}
-		bytes += h.size()
-		if r.consume(h.size()) {
+		if r.consume() {
 			m.makeRoom(r)
 		}
 	}

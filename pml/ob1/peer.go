@@ -18,8 +18,9 @@ type peer struct {
 
 	transport *transport
 	endpoint  btl.Endpoint
-	streamer  btl.Streamer // These three are the endpoint again, or nil where it lacks the ability.
+	streamer  btl.Streamer // These four are the endpoint again, or nil where it lacks the ability.
 	peeker    btl.Peeker
+	filler    btl.Filler
 	copier    btl.Copier
 	limits    btl.Limits
 
@@ -65,6 +66,7 @@ func (m *module) connect(rank int) {
 		p.transport, p.endpoint, p.limits = t, endpoint, limits
 		p.streamer, _ = endpoint.(btl.Streamer)
 		p.peeker, _ = endpoint.(btl.Peeker)
+		p.filler, _ = endpoint.(btl.Filler)
 		p.copier, _ = endpoint.(btl.Copier)
 		if m.buffered {
 			p.eager = min(limits.Eager, limits.MaxFrame-rtsSize)

@@ -18,41 +18,46 @@ func (c *context) Send(r *job.Request, src datatype.Buffer, to, tag int, mode pm
 	c.m.peer(c.world[to]).startSend(r, c.envelope(to, tag), src, mode)
 }
 
-// TrySend implements pml.Shortcut.
+// TrySend implements pml.Shortcut. It sends an eager message, if there is credit and room.
 func (c *context) TrySend(src datatype.Buffer, to, tag int, mode pml.Mode) bool {
-	p := c.m.peer(c.world[to])
-	if src.Size() > p.eager || p.backlog.First != nil {
+	p, size := c.m.peer(c.world[to]), src.Size()
+	if size > p.eager || p.backlog.First != nil {
 		return false
 	}
-	return p.sendEager(c.envelope(to, tag), src, mode&pml.More != 0)
+	needed := cost(size)
+	if !p.credit.Covers(needed) {
+		return false
+	}
+	more := mode&pml.More != 0
+	if more && !p.limits.Prompt {
+		c.m.engine.PollSoon()
+	}
+	frame := p.endpoint.Reserve(envelopeSize + size)
+	if frame == nil {
+		return false
+	}
+	p.credit.Spend(needed)
+	if bytes, ok := src.Bytes(); ok && len(bytes) < btl.MinFill {
+		copy(frame[envelopeSize:], bytes)
+	} else {
+		p.pack(frame[envelopeSize:], src, 0)
+	}
+	c.envelope(to, tag).put(frame, kindEager)
+	p.endpoint.Commit(more)
+	return true
 }
 
 func (c *context) envelope(to, tag int) envelope {
 	return envelope{context: c.ids[to], key: match.KeyOf(c.rank, tag)}
 }
 
-// sendEager reports whether there was credit and room for the message.
-func (p *peer) sendEager(e envelope, src datatype.Buffer, more bool) bool {
-	needed := cost(src.Size())
-	if !p.credit.Covers(needed) {
-		return false
-	}
-	if more {
-		p.m.engine.PollSoon()
-	}
-	frame := p.endpoint.Reserve(envelopeSize + src.Size())
-	if frame == nil {
-		return false
-	}
-	p.credit.Spend(needed)
-	e.put(frame, kindEager)
-	if bytes, ok := src.Bytes(); ok {
-		copy(frame[envelopeSize:], bytes)
+// pack fills dst, which lies in the reserved frame, from an offset in src's packed stream.
+func (p *peer) pack(dst []byte, src datatype.Buffer, offset int) {
+	if bytes, ok := src.Bytes(); ok && p.filler != nil && len(dst) >= btl.MinFill {
+		p.filler.Fill(dst, bytes[offset:][:len(dst)])
 	} else {
-		src.PackAt(frame[envelopeSize:], 0)
+		src.PackAt(dst, offset)
 	}
-	p.endpoint.Commit(more)
-	return true
 }
 
 // A send is a message in the backlog or in a rendezvous.
@@ -102,26 +107,33 @@ func (p *peer) awaitsCredit(s *send) bool {
 // sendEnvelope sends the frame that the message is matched by, if there is room. Eager or rendezvous is
 // decided only now, by the credit that there is.
 func (p *peer) sendEnvelope(s *send, more bool) (started, finished bool) {
-	size := s.src.Size()
-	fits := size <= p.eager && p.credit.Covers(cost(size))
-	if fits && !s.sync {
-		sent := p.sendEager(s.envelope, s.src, more)
-		return sent, sent
+	if more {
+		p.m.engine.PollSoon()
 	}
-	inline := 0
+	size, inline, head := s.src.Size(), 0, rtsSize
+	fits := size <= p.eager && p.credit.Covers(cost(size))
 	if fits {
 		inline = size
 	}
-	frame := p.endpoint.Reserve(rtsSize + inline)
+	eager := fits && !s.sync
+	if eager {
+		head = envelopeSize
+	}
+	frame := p.endpoint.Reserve(head + inline)
 	if frame == nil {
 		return false, false
 	}
-	if inline > 0 {
+	if eager || inline > 0 {
 		p.credit.Spend(cost(size))
-		s.src.PackAt(frame[rtsSize:], 0)
+		p.pack(frame[head:], s.src, 0)
 	} else if bytes, ok := s.src.Bytes(); ok && size > 0 && p.canCopy() {
 		p.m.promoter.Use(bytes)
 		s.address = p.copier.Expose(bytes, false)
+	}
+	if eager {
+		s.envelope.put(frame, kindEager)
+		p.endpoint.Commit(more)
+		return true, true
 	}
 	s.rtsSent, s.remaining = true, size
 	s.envelope.put(frame, kindRTS)
