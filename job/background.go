@@ -14,9 +14,14 @@ import (
 // tick is how long the sources may go unpolled before the background goroutine steps in.
 const tick = time.Millisecond
 
-// oversubscribedTick is for a rank that shares its core with other processes. A time slice of theirs would
-// outlast a tick, and each look at the rank takes two switches from them.
-const oversubscribedTick = 4 * tick
+// Each look of the background goroutine takes the core for some 20 µs. So it looks less often where processes share
+// the cores, and once so many looks in a row have found that others poll. A few still come after one tick, to notice
+// a program that has begun to compute for less than a longTick at a time.
+const (
+	longTick          = 4 * tick
+	looksUntilBusy    = 64
+	looksPerShortTick = 8
+)
 
 // background is the state of the goroutine that polls when nobody else does. It is read without
 // the engine's lock, so that checking on a busy engine does not disturb the poller.
@@ -86,20 +91,18 @@ func (e *Engine) runBackground() {
 	b := &e.background
 	defer close(b.exited)
 	defer func() { b.watcher.Close() }()
-	period := tick
-	if e.oversubscription == AmongProcesses {
-		period = oversubscribedTick
-	}
-	timer := time.NewTimer(period)
+	timer := time.NewTimer(tick)
 	defer timer.Stop()
 
-	for {
+	for needless := 0; ; {
 		othersPoll := b.polled.Swap(false)
 		if (b.wanted.Swap(0) != 0 || !othersPoll) && e.pollUntilArmed() {
 			timer.Stop()
+			needless = 0
 		} else {
 			b.occupySpareP()
-			timer.Reset(period)
+			needless++
+			timer.Reset(e.untilNextLook(needless))
 		}
 		select {
 		case <-b.wake:
@@ -108,6 +111,14 @@ func (e *Engine) runBackground() {
 			return
 		}
 	}
+}
+
+// untilNextLook is given how many looks in a row have left the polling to others.
+func (e *Engine) untilNextLook(needless int) time.Duration {
+	if e.oversubscription == AmongProcesses || needless > looksUntilBusy && needless%looksPerShortTick != 0 {
+		return longTick
+	}
+	return tick
 }
 
 // pollUntilArmed polls until there is nothing to do, and arms the sources. It gives up if someone

@@ -36,10 +36,10 @@
 // polls, and how soon it parks, depends on whom the rank shares its core with ([Oversubscription]).
 //
 // While it stands by, the background goroutine checks once a tick that somebody has polled. That lets transfers
-// overlap with computation. A tick is a millisecond, or four where processes share the cores. The goroutine is
-// called for at once by a poller that parks, and when a goroutine waits on a channel from [Driver.Done] while there
-// is no poller. Asleep, it has armed every Source and waits for their file descriptors, so an idle rank uses no
-// processor time.
+// overlap with computation. A tick is a millisecond, or four where processes share the cores or others have long
+// done all the polling. The goroutine is called for at once by a poller that parks, and when a goroutine waits on a
+// channel from [Driver.Done] while there is no poller. Asleep, it has armed every Source and waits for their file
+// descriptors, so an idle rank uses no processor time.
 //
 // # Failures
 //

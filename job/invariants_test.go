@@ -154,6 +154,37 @@ func TestTheBackgroundStandsByWhileOthersPoll(t *testing.T) {
 	})
 }
 
+func TestTheBackgroundLooksSeldomOnlyWhileItIsNotNeeded(t *testing.T) {
+	withRig(t, func(g *rig) {
+		g.startAsleep()
+		// pollEvery polls at an interval, and returns how often the background goroutine has looked and has armed.
+		pollEvery := func(gap time.Duration, polls int) (looks, arms int) {
+			before := g.arms
+			for range polls {
+				g.Lock()
+				g.Poll()
+				g.Unlock()
+				synctest.Wait()
+				g.background.notePoll()
+				time.Sleep(gap)
+				if synctest.Wait(); !g.background.polled.Load() {
+					looks++
+				}
+			}
+			return looks, g.arms - before
+		}
+		looks, _ := pollEvery(tick/2, 2*looksUntilBusy)
+		require.Equal(g.t, looksUntilBusy, looks)
+		looks, arms := pollEvery(tick/2, 2*looksUntilBusy)
+		require.Less(g.t, looks, looksUntilBusy/3)
+		require.Zero(g.t, arms)
+
+		pollEvery(3*tick, 4*looksPerShortTick)
+		_, arms = pollEvery(3*tick, 10)
+		require.Equal(g.t, 10, arms, "each spell of computing must be noticed again")
+	})
+}
+
 func TestLockEndsTheSleep(t *testing.T) {
 	withRig(t, func(g *rig) {
 		g.startAsleep()
