@@ -13,11 +13,15 @@ import (
 
 // Probe waits for a message that Recv would match, or for ctx to end, and leaves the message to be received.
 func (c *Comm) Probe(ctx context.Context, from, tag int) (Status, error) {
-	// A message that stays in its transport has no place yet among those of other sources, so a later receive
-	// from any source might match another.
-	if c = c.orNull(); from != AnySource && ctx != nil && ctx.Err() == nil {
+	if c = c.orNull(); ctx != nil && ctx.Err() == nil {
 		c.engine.Lock()
 		found, ok := c.peek(from, tag, c.engine.SpinBudget())
+		if r := c.session.probed; ok && from == AnySource {
+			// Only a stored message has a place among those of other sources, which a later receive must keep to.
+			c.engine.Poll()
+			ok = c.hasShortcut() && c.context.Probe(r, from, tag, false)
+			found = r.Status
+		}
 		c.engine.Unlock()
 		if ok {
 			return Status{Source: found.Source, Tag: found.Tag, Bytes: found.Bytes, Count: Undefined}, nil
@@ -27,23 +31,18 @@ func (c *Comm) Probe(ctx context.Context, from, tag int) (Status, error) {
 	return m.Status, err
 }
 
-// peekTurns is how often a rank that shares its core yields it before it waits in the ordinary way. After a switch
-// of processes all code runs cold, so the shortest way to the message saves microseconds.
-const peekTurns = 3
-
 // peek describes the message that a receive would match, if that is here or comes very soon. It may decline. It
 // needs the engine's lock.
 func (c *Comm) peek(from, tag, looks int) (job.Status, bool) {
 	if c.peeker == nil || !c.mayMatch(from, tag) {
 		return job.Status{}, false
 	}
-	for turns := 0; ; turns++ {
-		status, peeked := c.peeker.Peek(from, tag, looks)
-		if peeked != pml.NotYet || turns == peekTurns || !c.engine.YieldIfIdle() {
-			return status, peeked == pml.Found
-		}
-		looks = 1
+	status, peeked := c.peeker.Peek(from, tag, looks)
+	// After a switch of processes all code runs cold, so the shortest way to the message saves microseconds.
+	if peeked == pml.NotYet && c.engine.YieldIfIdle() {
+		status, peeked = c.peeker.Peek(from, tag, 1)
 	}
+	return status, peeked == pml.Found
 }
 
 // Iprobe is Probe without waiting. It reports whether there is a message.

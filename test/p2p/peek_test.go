@@ -79,9 +79,16 @@ func TestWildcardsAndProbesKeepEachSendersOrder(t *testing.T) {
 		room := make([]byte, size(4))
 		if world.Rank() == 0 {
 			asked := make([]int, world.Size())
-			for range tasks * (world.Size() - 1) {
+			for turn := range tasks * (world.Size() - 1) {
+				var probed mpi.Status
+				var err error
+				if turn%3 == 0 {
+					probed, err = world.Probe(t.Context(), mpi.AnySource, mpi.AnyTag)
+					require.NoError(t, err)
+				}
 				status, err := world.Recv(mpi.Slice(room), mpi.AnySource, mpi.AnyTag)
 				require.NoError(t, err)
+				require.True(t, turn%3 != 0 || probed.Source == status.Source, "Recv must match what Probe has found")
 				task := asked[status.Source]
 				require.Equal(t, mpi.Status{Source: status.Source, Tag: task, Bytes: task % 9, Count: task % 9}, status)
 				asked[status.Source]++
