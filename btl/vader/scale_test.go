@@ -14,14 +14,27 @@ import (
 	"github.com/starling-mpi/starling/mca"
 )
 
-// A flooder sends numbered frames to every other rank, and checks those that it gets.
+// A flooder sends numbered frames to other ranks, and checks those that it gets.
 type flooder struct {
 	*harness.Rank
 	m            *module
 	endpoints    []btl.Endpoint
 	sent, taken  []uint32
 	frames, size int
-	due          *atomic.Int64
+	arrived      *atomic.Int64 // All ranks share it.
+}
+
+func (f *flooder) flood(peer, frames, size int) {
+	f.Locked(func() {
+		if e, _, ok := f.m.Connect(peer); ok {
+			f.endpoints[peer], f.frames, f.size = e, frames, size
+			f.Writable(peer)
+		}
+	})
+}
+
+func (f *flooder) awaitArrivals(n int) {
+	f.Await(func() bool { return f.arrived.Load() == int64(n) }, "%d frames should have arrived", n)
 }
 
 func (f *flooder) Writable(peer int) {
@@ -44,34 +57,36 @@ func (f *flooder) Deliver(peer int, frame []byte) {
 		f.Errorf("frame %d of rank %d is %#x", f.taken[peer], peer, got)
 	}
 	f.Progress()
-	f.due.Add(-1)
+	f.arrived.Add(1)
 }
 
-// fullExchange returns the pages of the segment that have been written, and the most rings that a rank polls.
-func fullExchange(t *testing.T, ranks, frames, size int, ringSize string) (pages, polled int) {
+// onNode runs a script once the transport has started on all ranks.
+func onNode(t *testing.T, ranks int, ringSize string, script func(*harness.Job, []*flooder)) {
 	j := harness.NewJob(ranks, io.Discard)
 	j.Component, j.Settings = "vader", []mca.Setting{{Name: "btl", Value: "vader"}, {Name: "btl_vader_ring_size", Value: ringSize}}
 	require.NoError(t, j.Run(func(j *harness.Job) {
-		var due atomic.Int64
-		due.Store(int64(ranks * (ranks - 1) * frames))
-		all := make([]*flooder, ranks)
+		all, arrived := make([]*flooder, ranks), new(atomic.Int64)
 		j.Each(func(r *harness.Rank) {
 			f := &flooder{
-				Rank: r, m: harness.Open(r, btl.Framework).(*module), frames: frames, size: size, due: &due,
+				Rank: r, m: harness.Open(r, btl.Framework).(*module), arrived: arrived,
 				endpoints: make([]btl.Endpoint, ranks), sent: make([]uint32, ranks), taken: make([]uint32, ranks),
 			}
 			all[r.ID] = f
 			r.Start(func() error { return f.m.Start(f) })
-			r.Locked(func() {
-				for peer := range ranks {
-					if e, _, ok := f.m.Connect(peer); ok {
-						f.endpoints[peer] = e
-						f.Writable(peer)
-					}
-				}
-			})
 		})
-		j.Await(func() bool { return due.Load() == 0 }, "frames are missing")
+		script(j, all)
+	}))
+}
+
+// fullExchange returns the pages of the segment that have been written, and the most rings that a rank polls.
+func fullExchange(t *testing.T, ranks, frames, size int, ringSize string) (pages, polled int) {
+	onNode(t, ranks, ringSize, func(j *harness.Job, all []*flooder) {
+		j.Each(func(r *harness.Rank) {
+			for peer := range ranks {
+				all[r.ID].flood(peer, frames, size)
+			}
+		})
+		all[0].awaitArrivals(ranks * (ranks - 1) * frames)
 		j.Each((*harness.Rank).Stop)
 		for _, f := range all {
 			polled = max(polled, len(f.m.polled))
@@ -81,7 +96,7 @@ func fullExchange(t *testing.T, ranks, frames, size int, ringSize string) (pages
 				pages++
 			}
 		}
-	}))
+	})
 	return pages, polled
 }
 
@@ -99,4 +114,27 @@ func TestMemoryAndPollsOfARankDoNotGrowWithItsPeers(t *testing.T) {
 			require.LessOrEqual(t, manyPages, fewPages*many/few)
 		})
 	}
+}
+
+func TestASharedRingOutlivesAWriterThatDiesWithinAFrame(t *testing.T) {
+	const slow, victim, frames = 1, 1 + maxRings, 200
+	onNode(t, victim+1, "4k", func(_ *harness.Job, all []*flooder) {
+		reader := all[0]
+		all[slow].flood(0, 0, 0)
+		all[slow].Locked(func() { binary.LittleEndian.PutUint64(all[slow].endpoints[0].Reserve(8), slow<<32|1) })
+		all[victim].flood(0, 3, 100)
+		all[victim].Locked(func() { all[victim].endpoints[0].Reserve(100) })
+
+		reader.Locked(func() { reader.m.Disconnect(victim) })
+		reader.awaitArrivals(3)
+
+		f := all[slow]
+		f.Locked(func() {
+			f.endpoints[0].Commit(false)
+			f.sent[0], f.frames, f.size = 1, frames, 100
+			f.Writable(0)
+		})
+		reader.awaitArrivals(3 + frames)
+		reader.Locked(func() { reader.Require(reader.taken[victim] == 3, "the victim's frames came again") })
+	})
 }
