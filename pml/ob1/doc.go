@@ -41,7 +41,7 @@
 //
 // A receive takes the oldest unexpected message that matches, or else is posted until one arrives. Only a
 // posted receive can be canceled. An eager message completes it at once. After an RTS it awaits data, and
-// completes when every byte is in place. TryRecv skips these states if the peer's next frame is its message.
+// completes when every byte is in place. TryRecv skips these states for an eager message that has arrived.
 //
 // # A peer's death
 //

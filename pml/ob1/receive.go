@@ -20,11 +20,20 @@ func (c *context) Recv(r *job.Request, dst datatype.Buffer, from, tag int) {
 	}
 }
 
-// TryRecv implements pml.Shortcut. It takes the source's next frame straight from the transport, if
-// that is an eager message which this very receive would match.
+// TryRecv implements pml.Shortcut. It takes an eager message which this very receive would match, if that is
+// unexpected or is the source's next frame.
 func (c *context) TryRecv(dst datatype.Buffer, from, tag, looks int) (bytes int, ok bool) {
 	p, k := c.m.peers.Get(c.world[from]), match.KeyOf(from, tag)
-	if p == nil || p.peeker == nil || !c.posted.empty() && c.posted.wants(k) || c.unexpected.Find(k) != nil {
+	if msg := c.unexpected.Find(k); msg != nil {
+		if msg.Key != k || msg.Body.isRTS || len(msg.Body.payload) > dst.Size() {
+			return 0, false
+		}
+		c.unexpected.Remove(msg)
+		bytes = dst.UnpackAt(msg.Body.payload, 0)
+		c.m.release(msg)
+		return bytes, true
+	}
+	if p == nil || p.peeker == nil || !c.posted.empty() && c.posted.wants(k) {
 		return 0, false
 	}
 	frame := p.peeker.Peek(looks)

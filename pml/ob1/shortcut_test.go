@@ -52,6 +52,10 @@ func TestShortMessagesNeedNoRequestAndNoPoll(t *testing.T) {
 	room := make([]byte, 8)
 	_, ok := other.TryRecv(datatype.Slice(room), 0, 1, 1)
 	require.False(t, ok, "another context's message")
+	m.Deliver(0, link.Peek(1)) // This makes the first one unexpected.
+	link.Consume()
+	_, ok = c.TryRecv(datatype.Slice(room[:4]), 0, 1, 1)
+	require.False(t, ok, "too little room")
 	for _, text := range []string{"first", "second"} {
 		n, ok := c.TryRecv(datatype.Slice(room), 0, 1, 1)
 		require.True(t, ok)
