@@ -41,7 +41,7 @@ func (r *testRank) awaitPartialRecord(t *testing.T, peer int) {
 	require.Eventually(t, func() bool {
 		r.engine.Lock()
 		defer r.engine.Unlock()
-		return r.mesh.source.links[peer].tunnel.partial != nil
+		return r.mesh.source.links[peer].tunnel.wire.isPartial()
 	}, patience, time.Millisecond)
 }
 
@@ -112,7 +112,7 @@ func TestSmallFramesShareARecord(t *testing.T) {
 		ranks[0].engine.Lock()
 		defer ranks[0].engine.Unlock()
 		link := ranks[0].links[1]
-		link.lastWrite = link.source.polls // So it is after the first of a burst.
+		link.burst.quick = fewestQuickBursts // So the first frame is held too.
 		for i := range frames {
 			copy(link.Reserve(8), "8 bytes.")
 			link.Commit(i < frames-1)
@@ -142,7 +142,7 @@ func TestEncryptedLinkAllocatesOnlyWithinTLS(t *testing.T) {
 		}
 	}), 1.0, "crypto/tls allocates once to read a record")
 	require.Nil(t, from.tunnel.wire.out)
-	require.Nil(t, to.tunnel.partial)
+	require.Nil(t, to.tunnel.wire.raw)
 }
 
 // A neighbours is a job whose last rank is on another host, and is never used.

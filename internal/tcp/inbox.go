@@ -1,14 +1,12 @@
 package tcp
 
-import (
-	"encoding/binary"
-	"fmt"
-)
+import "fmt"
 
 // An inbox turns the bytes from one peer back into frames and bodies.
 type inbox struct {
 	buffer  []byte // It holds the start of a record, or is nil.
 	landing []byte // This part of a streamed body has yet to come.
+	lent    bool   // A seal has yet to come.
 }
 
 // room returns where the next bytes belong. A call to filled must follow, if only with 0.
@@ -23,17 +21,17 @@ func (in *inbox) room(buffers *pool) []byte {
 	return room[:min(len(room), pieceSize)]
 }
 
-// filled passes on whatever n more bytes in the room have completed, for as long as s runs.
-func (in *inbox) filled(n, peer int, s *source) error {
+// filled passes on whatever n more bytes in the room have completed, for as long as the engine runs.
+func (in *inbox) filled(n int, l *Link) error {
 	if len(in.landing) > 0 {
-		in.land(n, peer, s.sink)
+		in.land(n, l)
 		return nil
 	}
 	data := in.buffer[:len(in.buffer)+n]
-	rest, err := in.dispatch(data, peer, s)
+	rest, err := in.dispatch(data, l)
 	switch len(rest) {
 	case 0:
-		s.buffers.put(in.buffer)
+		l.source.buffers.put(in.buffer)
 		in.buffer = nil
 	case len(data):
 		in.buffer = data
@@ -43,39 +41,52 @@ func (in *inbox) filled(n, peer int, s *source) error {
 	return err
 }
 
-func (in *inbox) dispatch(data []byte, peer int, s *source) (rest []byte, err error) {
-	for s.engine.Err() == nil {
-		r, used, err := nextRecord(data, s.buffers.maxFrame)
-		if used == 0 {
-			if len(data) < lengthSize || binary.LittleEndian.Uint32(data) < paddingRequest {
-				return data, err
-			}
-			if l := s.links[peer]; l != nil && binary.LittleEndian.Uint32(data) == paddingRequest {
-				l.pad(padding)
-			}
-			data = data[lengthSize:]
+func (in *inbox) dispatch(data []byte, l *Link) (rest []byte, err error) {
+	for err == nil && l.source.engine.Err() == nil {
+		if len(data) < lengthSize {
+			return data, nil
+		}
+		if in.lent {
+			in.lent = false
+			data, err = data[lengthSize:], l.takeSeal(data)
 			continue
 		}
-		data = data[used:]
-		if r.body == 0 {
-			s.sink.Deliver(peer, r.frame)
-			continue
+		var r record
+		var used int
+		if r, used, err = nextRecord(data, l.source.buffers.maxFrame); used == 0 {
+			return data, err
 		}
-		memory := s.sink.Land(peer, r.frame, r.body)
-		if len(memory) != r.body {
-			return nil, fmt.Errorf("it sent a body of %d bytes that nothing expects", r.body)
+		switch data = data[used:]; {
+		case r.body > 0:
+			data, err = in.beginBody(r, data, l)
+		case r.frame != nil:
+			l.source.sink.Deliver(l.peer, r.frame)
+		case r.signal == paddingRequest:
+			l.pad(padding)
+		case r.signal == receipt:
+			err = l.takeReceipt()
 		}
-		in.landing = memory
-		n := copy(memory, data)
-		data = data[n:]
-		in.land(n, peer, s.sink)
 	}
-	return nil, nil
+	return nil, err
 }
 
-func (in *inbox) land(n, peer int, sink Sink) {
-	if in.landing = in.landing[n:]; len(in.landing) == 0 {
-		in.landing = nil
-		sink.Landed(peer)
+// beginBody lands as much of a body as data has, and returns what follows.
+func (in *inbox) beginBody(head record, data []byte, l *Link) (rest []byte, err error) {
+	memory := l.source.sink.Land(l.peer, head.frame, head.body)
+	if len(memory) != head.body {
+		return nil, fmt.Errorf("it sent a body of %d bytes that nothing expects", head.body)
+	}
+	in.landing, in.lent = memory, head.lent
+	n := copy(memory, data)
+	in.land(n, l)
+	return data[n:], nil
+}
+
+func (in *inbox) land(n int, l *Link) {
+	if in.landing = in.landing[n:]; len(in.landing) > 0 {
+		return
+	}
+	if in.landing = nil; !in.lent {
+		l.source.sink.Landed(l.peer)
 	}
 }

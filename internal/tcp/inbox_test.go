@@ -33,12 +33,13 @@ func (tr *transcript) Land(_ int, head []byte, n int) []byte {
 
 // transcribe gives an inbox the data, at most step bytes at a time.
 func transcribe(data string, step int) []string {
-	var in inbox
 	var tr transcript
 	s := &source{engine: &job.NewDriver(job.Alone).Engine, sink: &tr, buffers: pool{maxFrame: 200}}
+	l := &Link{source: s, fd: -1}
+	in := &l.inbox
 	for data != "" {
 		n := copy(in.room(&s.buffers), data[:min(step, len(data))])
-		if err := in.filled(n, 0, s); err != nil {
+		if err := in.filled(n, l); err != nil {
 			return append(tr.lines, err.Error())
 		}
 		data = data[n:]
@@ -47,10 +48,13 @@ func transcribe(data string, step int) []string {
 }
 
 var streams = map[string][]string{
-	"\x02\x00\x00\x00hi\x01\x00\x00\x00!":                                   {"frame hi", "frame !"},
-	"\x01\x00\x00\x80h\x03\x00\x00\x00\x00\x00\x00\x00abc\x01\x00\x00\x00!": {"head h", "body abc", "frame !"},
-	"\x01\x00\x00\x00!\x05\x00\x00\x00cut":                                  {"frame !"},
-	"\xfe\xff\xff\xff\xff\xff\xff\xff\x01\x00\x00\x00!":                     {"frame !"},
+	"\x02\x00\x00\x00hi\x01\x00\x00\x00!":                                                   {"frame hi", "frame !"},
+	"\x01\x00\x00\x80h\x03\x00\x00\x00\x00\x00\x00\x00abc\x01\x00\x00\x00!":                 {"head h", "body abc", "frame !"},
+	"\x01\x00\x00\x00!\x05\x00\x00\x00cut":                                                  {"frame !"},
+	"\xfe\xff\xff\xff\xff\xff\xff\xff\x01\x00\x00\x00!":                                     {"frame !"},
+	"\x01\x00\x00\xc0h\x03\x00\x00\x00\x00\x00\x00\x00abc\x5e\xa1\xa1\x5e\x01\x00\x00\x00!": {"head h", "body abc", "frame !"},
+	"\x01\x00\x00\xc0h\x03\x00\x00\x00\x00\x00\x00\x00abc\x00\x00\x00\x00":                  {"head h", errBrokenSeal.Error()},
+	"\xfd\xff\xff\xff": {errStrayReceipt.Error()},
 	"\x00\x00\x00\x00": {"it sent a frame of 0 bytes, where 1 to 200 are allowed"},
 	"\xc9\x00\x00\x00": {"it sent a frame of 201 bytes, where 1 to 200 are allowed"},
 	"\x01\x00\x00\x80h\x00\x00\x00\x00\x00\x00\x00\x00":                  {"it announced a body of 0 bytes"},

@@ -2,10 +2,7 @@ package tcp
 
 import (
 	"encoding/binary"
-	"errors"
 	"fmt"
-
-	"golang.org/x/sys/unix"
 )
 
 const (
@@ -16,9 +13,7 @@ const (
 	pieceSize = 1 << 20
 )
 
-var errClosedByPeer = errors.New("closed from the other end")
-
-// A Link carries frames to and from one peer. It is a btl.Streamer, and needs the engine's lock.
+// A Link carries frames to and from one peer. It is a btl.Lender, and needs the engine's lock.
 type Link struct {
 	source *source
 	peer   int
@@ -36,10 +31,13 @@ type Link struct {
 	disconnected bool   // The peer has died, so no connection is attached any more.
 	blocked      bool   // The kernel's buffer is full, and the poller will say when that ends.
 	scheduled    bool   // The link is in source.pending.
-	lastWrite    uint64 // The source had polled this often at the last write.
 	writeErr     error  // The next poll reports it.
+	burst        burst
+	loan         loan
 
 	inbox    inbox
+	reads    int  // It has received this often since the poller last began to watch it.
+	busy     bool // The link is in source.busy.
 	liveness liveness
 }
 
@@ -61,19 +59,21 @@ func (l *Link) Reserve(n int) []byte {
 	return l.out[start : start+n : start+n]
 }
 
-// Commit sends the frame just reserved. With more it may wait for the next poll, unless it is the
-// first since the last one: a program that starts one send and then computes should not have to poll.
+// Commit sends the frame just reserved. With more it may wait for the next poll. The answers to what a poll
+// delivers leave together, at its end.
 func (l *Link) Commit(more bool) {
 	l.endRecord(0)
-	if !more || l.lastWrite != l.source.polls || len(l.out)-l.sent >= batchSize {
+	if hold := l.source.delivering || more && l.burst.add(l.source.polls); !hold || len(l.out)-l.sent >= batchSize {
 		l.write()
 	}
 	l.scheduleIfNeeded()
 }
 
 // Stream sends the frame just reserved as the head of body, which it borrows until Sink.Streamed.
-func (l *Link) Stream(body []byte) {
-	l.endRecord(streamedBit)
+func (l *Link) Stream(body []byte) { l.stream(body, streamedBit) }
+
+func (l *Link) stream(body []byte, flags uint32) {
+	l.endRecord(flags)
 	l.out = binary.LittleEndian.AppendUint64(l.out, uint64(len(body)))
 	l.body, l.streaming = body, true
 	l.write()
@@ -85,50 +85,56 @@ func (l *Link) endRecord(flags uint32) {
 	l.out = l.out[:len(l.out)+l.reserved]
 }
 
-func (l *Link) hasUnsent() bool { return l.sent < len(l.out) || len(l.body) > 0 }
+func (l *Link) inBody() bool    { return len(l.body) > 0 || len(l.loan.unsent) > 0 }
+func (l *Link) hasUnsent() bool { return l.sent < len(l.out) || l.inBody() }
 
-// write makes at most one system call.
+// write sends at most one piece.
 func (l *Link) write() {
 	if l.blocked || l.writeErr != nil || !l.hasUnsent() {
 		return
 	}
-	s := l.source
-	l.lastWrite, s.quietPolls = s.polls, 0
+	l.source.quietPolls = 0
 	records, piece := l.out[l.sent:], l.body[:min(len(l.body), l.piece)]
+	var n int
+	var full bool
 	if len(records) > l.piece {
 		records, piece = records[:l.piece], nil
 	}
-	var n int
-	var err error
-	if l.tunnel == nil {
-		n, err = send(l.fd, records, piece)
-	} else {
-		n, err = l.tunnel.send(l.fd, records, piece, &s.buffers)
+	switch {
+	case l.tunnel != nil:
+		n, l.writeErr = l.tunnel.send(records, piece)
+		full = n == 0
+	case len(l.loan.unsent) > 0:
+		n, full, l.writeErr = l.sendLent()
+	default:
+		n, l.writeErr = send(l.fd, records, piece)
+		full = n < len(records)+len(piece)
 	}
-	if err != nil && !isTransient(err) {
-		l.writeErr = err
+	if l.writeErr != nil {
 		return
 	}
-	if n > len(records) {
-		l.body = l.body[n-len(records):]
-	}
-	if l.sent += min(n, len(records)); l.out != nil && l.sent == len(l.out) {
-		s.buffers.put(l.out)
-		l.out, l.sent = nil, 0
-	}
-	if n < len(records)+len(piece) {
+	l.dropSent(n)
+	l.addReceipt()
+	if full {
 		l.setBlocked(true)
 	}
 }
 
-func isTransient(err error) bool {
-	return errors.Is(err, unix.EAGAIN) || errors.Is(err, unix.EINTR) || errors.Is(err, unix.ENOBUFS)
+// dropSent lets go of n bytes that the kernel has taken.
+func (l *Link) dropSent(n int) {
+	ofRecords := min(n, len(l.out)-l.sent)
+	if l.sent += ofRecords; l.out != nil && l.sent == len(l.out) {
+		l.source.buffers.put(l.out)
+		l.out, l.sent = nil, 0
+	}
+	if n -= ofRecords; n > 0 {
+		ofBody := min(n, len(l.body))
+		l.body, l.loan.unsent = l.body[ofBody:], l.loan.unsent[n-ofBody:]
+	}
 }
 
 func (l *Link) setBlocked(blocked bool) {
-	if l == l.source.recent {
-		l.source.endStreak()
-	}
+	l.source.watchAgain(l)
 	l.blocked = blocked
 	if blocked {
 		l.source.blocked++
@@ -142,7 +148,7 @@ func (l *Link) setBlocked(blocked bool) {
 
 // scheduleIfNeeded sees to it that the next poll calls advance, if that has anything to do.
 func (l *Link) scheduleIfNeeded() {
-	needed := l.writeErr != nil || !l.blocked && (l.hasUnsent() || l.streaming || l.refused)
+	needed := l.writeErr != nil || !l.blocked && (l.hasUnsent() || !l.loan.open && (l.streaming || l.refused))
 	if needed && !l.scheduled && l.fd >= 0 {
 		l.scheduled = true
 		l.source.pending = append(l.source.pending, l)
@@ -151,12 +157,13 @@ func (l *Link) scheduleIfNeeded() {
 
 // advance sends some more, and tells the Sink if that was the last of it.
 func (l *Link) advance() {
+	l.burst.end()
 	l.write()
 	switch {
 	case l.writeErr != nil:
 		l.source.env.Fail(l.peer, l.blame(l.writeErr))
 		l.hangUp(l.writeErr) // A broken pipe must not lose what the peer had sent.
-	case l.hasUnsent():
+	case l.hasUnsent(), l.loan.open:
 	case l.streaming:
 		l.body, l.streaming, l.refused = nil, false, false
 		l.source.sink.Streamed(l.peer)
@@ -169,14 +176,14 @@ func (l *Link) advance() {
 
 // read makes one system call, and reports whether anything came of it.
 func (l *Link) read() bool {
-	if l.tunnel != nil {
-		return l.readEncrypted()
-	}
-	n, err := receive(l.fd, l.inbox.room(&l.source.buffers))
-	if n == 0 && err == nil {
-		err = errClosedByPeer
-	} else if err == nil || isTransient(err) {
-		err = l.inbox.filled(n, l.peer, l.source)
+	var n int
+	var err error
+	if l.tunnel == nil {
+		if n, err = receive(l.fd, l.inbox.room(&l.source.buffers)); err == nil {
+			err = l.inbox.filled(n, l)
+		}
+	} else if n, err = l.tunnel.wire.receive(); err == nil {
+		err = l.decryptAll()
 	}
 	if err != nil {
 		l.fail(err)
@@ -190,7 +197,7 @@ func (l *Link) attach(fd int, remote string, t *tunnel) {
 	}
 	l.fd, l.remote, l.tunnel, l.piece = fd, remote, t, pieceSize
 	if t != nil {
-		l.piece = tlsPieceSize
+		l.piece, t.wire.fd, t.wire.buffers = tlsPieceSize, fd, &l.source.buffers
 	}
 	l.source.sockets[fd] = l
 	if err := l.source.poller.Add(fd); err != nil {
@@ -216,8 +223,11 @@ func (l *Link) fail(cause error) {
 	s.poller.Remove(l.fd)
 	delete(s.sockets, l.fd)
 	if s.recent == l {
-		s.recent, s.streak = nil, 0
+		s.recent = nil
 	}
+	s.forgetBusy(l)
+	s.pipe.forget(l.fd)
+	l.loan.breakSeal()
 	if l.blocked {
 		s.blocked--
 	}

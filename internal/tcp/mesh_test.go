@@ -157,13 +157,21 @@ func (r *testRank) pollUntil(t *testing.T, want string) {
 	require.Equal(t, want, <-r.events)
 }
 
+func (r *testRank) keepBusy(t *testing.T, to *testRank) {
+	for range readsUntilBusy {
+		r.send(to.rank, []byte("again"))
+		to.pollUntil(t, fmt.Sprintf("from %d: again", r.rank))
+	}
+}
+
 func TestBusySocketIsWatchedAgain(t *testing.T) {
 	t.Parallel()
 	for name, then := range map[string]func(*testing.T, []*testRank){
 		"for sleep": func(_ *testing.T, ranks []*testRank) { ranks[0].mesh.source.Arm() },
-		"when another peer sends": func(t *testing.T, ranks []*testRank) {
-			ranks[2].send(0, []byte("other"))
-			ranks[0].pollUntil(t, "from 2: other")
+		"when others have become busy": func(t *testing.T, ranks []*testRank) {
+			for _, other := range ranks[2:] {
+				other.keepBusy(t, ranks[0])
+			}
 		},
 		"when it is full": func(_ *testing.T, ranks []*testRank) {
 			ranks[1].engine.Lock()
@@ -173,15 +181,12 @@ func TestBusySocketIsWatchedAgain(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			ranks := startJob(t, 3, testConfig)
+			ranks := startJob(t, 2+maxBusy, testConfig)
 			r, s := ranks[0], &ranks[0].mesh.source
 			r.engine.Lock()
 			defer r.engine.Unlock()
-			for range longStreak + 2 {
-				ranks[1].send(0, []byte("again"))
-				r.pollUntil(t, "from 1: again")
-			}
-			require.Equal(t, longStreak, s.streak)
+			ranks[1].keepBusy(t, r)
+			require.Equal(t, []*Link{s.links[1]}, s.busy)
 			then(t, ranks)
 
 			ranks[1].send(0, []byte("last"))

@@ -9,11 +9,14 @@ type pool struct {
 	spare    [][]byte
 }
 
-// get returns an empty buffer with room for a batch and then the largest record.
+// size is room for a batch and then the largest record.
+func (p *pool) size() int { return batchSize + lengthSize + p.maxFrame + bodyLengthSize }
+
+// get returns an empty buffer.
 func (p *pool) get() []byte {
 	last := len(p.spare) - 1
 	if last < 0 {
-		return make([]byte, 0, batchSize+lengthSize+p.maxFrame+bodyLengthSize)
+		return make([]byte, 0, p.size())
 	}
 	buffer := p.spare[last]
 	p.spare = p.spare[:last]

@@ -10,35 +10,43 @@ import (
 //
 //	a frame:          length (4 bytes), the frame
 //	a streamed body:  length | streamedBit (4 bytes), the head, the body's length (8 bytes), the body
-//	padding:          one of two words (4 bytes), which Link.askForPadding explains
+//	a lent body:      the same with lentBit too, and then the seal (4 bytes), which loan.go explains
+//	a signal:         a receipt for a lent body, or padding, which Link.askForPadding explains (4 bytes)
 const (
 	lengthSize     = 4
 	bodyLengthSize = 8
 	streamedBit    = 1 << 31
+	lentBit        = 1 << 30
 
-	padding, paddingRequest = math.MaxUint32, math.MaxUint32 - 1
+	padding, paddingRequest, receipt = math.MaxUint32, math.MaxUint32 - 1, math.MaxUint32 - 2
+
+	wholeSeal = 0x5ea1a15e // It is the same in either byte order.
 )
 
 // FrameLimit is the most that Config.MaxFrame may be.
 const FrameLimit = 16 << 20
 
-// A record is a frame, or the head of a body.
+// A record is a frame, the head of a body, or a signal.
 type record struct {
-	frame []byte
-	body  int // A body of this length follows, unless it is 0.
+	frame  []byte
+	body   int // A body of this length follows, unless it is 0.
+	lent   bool
+	signal uint32
 }
 
-// nextRecord parses the start of data, and returns the bytes used: 0 if more have yet to come,
-// or if it is padding.
+// nextRecord parses the start of data, and returns the bytes used: 0 if more have yet to come.
 func nextRecord(data []byte, maxFrame int) (r record, used int, err error) {
 	if len(data) < lengthSize {
 		return record{}, 0, nil
 	}
 	word := binary.LittleEndian.Uint32(data)
-	length := int(word &^ streamedBit)
+	length := int(word)
+	if word&streamedBit != 0 {
+		length, r.lent = int(word&^(streamedBit|lentBit)), word&lentBit != 0
+	}
 	if length == 0 || length > maxFrame {
-		if word >= paddingRequest {
-			return record{}, 0, nil
+		if word >= receipt {
+			return record{signal: word}, lengthSize, nil
 		}
 		return record{}, 0, fmt.Errorf("it sent a frame of %d bytes, where 1 to %d are allowed", length, maxFrame)
 	}

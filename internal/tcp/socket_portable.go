@@ -8,19 +8,16 @@ import "golang.org/x/sys/unix"
 // Without that, ranks in one process that order their work by messages would seem to race.
 
 // send sends a and then b, of which one may be empty.
-func send(fd int, a, b []byte) (n int, err error) {
+func send(fd int, a, b []byte) (int, error) {
 	switch {
 	case len(b) == 0:
-		n, err = unix.Write(fd, a)
+		return moved(unix.Write(fd, a))
 	case len(a) == 0:
-		n, err = unix.Write(fd, b)
-	default:
-		n, err = unix.Writev(fd, [][]byte{a, b})
+		return moved(unix.Write(fd, b))
 	}
-	return max(n, 0), err
+	return moved(unix.Writev(fd, [][]byte{a, b}))
 }
 
-func receive(fd int, room []byte) (int, error) {
-	n, err := unix.Read(fd, room)
-	return max(n, 0), err
-}
+func receive(fd int, room []byte) (int, error) { return received(unix.Read(fd, room)) }
+
+func pollNow(fds []unix.PollFd) (int, error) { return moved(unix.Poll(fds, 0)) }

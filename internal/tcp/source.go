@@ -6,6 +6,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/starling-mpi/starling/internal/sys/poller"
 	"github.com/starling-mpi/starling/job"
 )
@@ -15,10 +17,6 @@ const (
 	// their system calls do not slow down the polling of shared memory.
 	pollsUntilQuiet = 256
 	lookEvery       = 2 * time.Microsecond
-
-	// A socket that has received this many times in a row is taken out of the poller, as telling
-	// the poller of each packet adds a twentieth to the latency.
-	longStreak = 16
 )
 
 // A source is the half of a Mesh that the engine drives. The engine's lock guards all but the callbacks.
@@ -28,15 +26,18 @@ type source struct {
 	sink    Sink
 	poller  *poller.Poller
 	buffers pool
+	pipe    pipe
 
 	links   map[int]*Link // The key is the peer.
 	sockets map[int]*Link // It holds the connected links, by descriptor.
-	recent  *Link         // This link received last, and is read without asking the poller.
-	streak  int           // It has done so this often in a row. From longStreak on, the poller does not watch it.
-	blocked int           // This many links wait for room.
-	pending []*Link       // These have something to write or to tell the Sink.
+	recent  *Link         // This link received last.
+	busy    []*Link       // The poller does not watch these, of which the oldest comes first.
+	asked   [maxBusy + 1]unix.PollFd
+	blocked int     // This many links wait for room.
+	pending []*Link // These have something to write or to tell the Sink.
 
 	polls      uint64
+	delivering bool // A poll is reading the sockets.
 	quietPolls int
 	lastLook   time.Time
 
@@ -53,6 +54,7 @@ func (s *source) open(env job.Env, config Config) (err error) {
 }
 
 func (s *source) close() {
+	s.pipe.close()
 	if s.poller != nil {
 		s.poller.Close()
 		s.poller = nil
@@ -95,8 +97,13 @@ func (s *source) Poll() (events int) {
 	if s.hasCallbacks.Load() {
 		s.runCallbacks()
 	}
+	if len(s.pending) > 0 { // What has been held back must not wait for the look.
+		events += s.advancePending()
+	}
 	if len(s.sockets) > 0 && s.worthLooking() {
+		s.delivering = true
 		events += s.look()
+		s.delivering = false
 	}
 	if len(s.pending) > 0 {
 		events += s.advancePending()
@@ -117,20 +124,20 @@ func (s *source) worthLooking() bool {
 	return true
 }
 
-// look reads each socket that has something, once. The likeliest is simply tried, which saves the
-// next message from that peer a system call.
+// look reads each socket that has something, once. A lone one is simply tried, which saves each message a system call.
 func (s *source) look() (events int) {
-	tried := s.recent
-	if tried != nil && s.engine.Err() == nil && tried.read() {
-		events, s.quietPolls = 1, 0
-		s.extendStreak()
+	if s.recent != nil && len(s.sockets) == 1 && s.blocked == 0 {
+		return s.read(s.recent)
 	}
-	if tried != nil && len(s.sockets) == 1 && s.blocked == 0 {
-		return events
+	if len(s.busy) > 0 {
+		var askPoller bool
+		if events, askPoller = s.lookAtBusy(); !askPoller {
+			return events
+		}
 	}
 	ready, err := s.poller.Poll()
 	if err != nil {
-		s.engine.Stop(fmt.Errorf("cannot poll the TCP connections: %w", err))
+		s.cannotPoll(err)
 	}
 	for i := 0; i < ready && s.engine.Err() == nil; i++ {
 		fd, readable, writable := s.poller.Event(i)
@@ -142,33 +149,24 @@ func (s *source) look() (events int) {
 			l.setBlocked(false)
 			l.scheduleIfNeeded()
 		}
-		if readable && l != tried {
-			s.endStreak()
-			s.recent = l
-			l.read()
+		if readable {
+			s.read(l)
 		}
 		events, s.quietPolls = events+1, 0
 	}
 	return events
 }
 
-func (s *source) extendStreak() {
-	if l := s.recent; l != nil && !l.blocked && s.streak < longStreak {
-		if s.streak++; s.streak == longStreak {
-			s.poller.Remove(l.fd)
-		}
-	}
+func (s *source) cannotPoll(cause error) {
+	s.engine.Stop(fmt.Errorf("cannot poll the TCP connections: %w", cause))
 }
 
-// endStreak has the poller watch every socket again.
-func (s *source) endStreak() {
-	if l := s.recent; s.streak == longStreak {
-		if err := s.poller.Add(l.fd); err != nil {
-			l.writeErr = err
-			l.scheduleIfNeeded()
-		}
+func (s *source) read(l *Link) (events int) {
+	if l.fd < 0 || s.engine.Err() != nil || !l.read() {
+		return 0
 	}
-	s.streak = 0
+	s.noteRead(l)
+	return 1
 }
 
 // advancePending advances each scheduled link once. Those that are scheduled meanwhile wait their turn.
@@ -188,7 +186,9 @@ func (s *source) advancePending() (events int) {
 // Arm implements job.Source. The poller's descriptor is readable for as long as any socket is ready,
 // and post wakes the engine, so there is no moment at which an event could slip through.
 func (s *source) Arm() (fd int, idle bool) {
-	s.endStreak()
+	for len(s.busy) > 0 {
+		s.watchAgain(s.busy[0])
+	}
 	s.lastLook = time.Time{}
 	idle = len(s.pending) == 0 && !s.hasCallbacks.Load()
 	if len(s.sockets) == 0 {

@@ -25,7 +25,10 @@ const (
 	tlsPieceSize = 144 << 10
 )
 
-var errDamaged = errors.New("data was changed on its way")
+var (
+	errDamaged        = errors.New("data was changed on its way")
+	errNoRecord error = unix.EAGAIN // After a temporary error a tls.Conn can be read again.
+)
 
 func tlsLength(header []byte) int { return int(binary.BigEndian.Uint16(header[tlsHeaderSize-2:])) }
 
@@ -35,9 +38,8 @@ type tunnel struct {
 	tls  *tls.Conn
 	wire *wire
 
-	sent    int    // The kernel has taken this much of wire.out.
-	covered int    // wire.out stands for this many of the link's bytes.
-	partial []byte // It holds the start of an incomplete record, or is nil.
+	sent    int // The kernel has taken this much of wire.out.
+	covered int // wire.out stands for this many of the link's bytes.
 }
 
 // A wire is the connection under a tls.Conn. It gives that one record at a time, so no byte that has
@@ -45,23 +47,58 @@ type tunnel struct {
 type wire struct {
 	net.Conn               // It is nil once the engine has the socket.
 	timeout  time.Duration // It bounds the wait for the rest of a record during the handshake.
+	fd       int
+	buffers  *pool
 
-	in  []byte // TLS has yet to read this part of a record.
+	in    []byte // TLS has yet to read this part of a record.
+	raw   []byte // It holds what has left the socket, or is nil.
+	given int    // TLS has been given this much of raw.
+
 	out []byte // It holds the unsent records, or is nil.
 }
 
 func (w *wire) Read(p []byte) (n int, err error) {
-	if len(w.in) == 0 {
-		if w.Conn == nil {
-			return 0, unix.EAGAIN // After a temporary error a tls.Conn can be read again.
-		}
+	switch {
+	case len(w.in) > 0:
+	case w.Conn != nil:
 		if w.in, err = w.awaitRecord(); err != nil {
 			return 0, err
 		}
+	case w.hasRecord():
+		w.in = w.raw[w.given:][:w.recordSize()]
+		w.given += len(w.in)
+	default:
+		return 0, errNoRecord
 	}
 	n = copy(p, w.in)
 	w.in = w.in[n:]
 	return n, nil
+}
+
+// recordSize returns the size of the next record, as far as that is known. One that is too long ends with its header,
+// for which TLS refuses it.
+func (w *wire) recordSize() int {
+	if rest := w.raw[w.given:]; len(rest) >= tlsHeaderSize && tlsLength(rest) <= tlsMaxLength {
+		return tlsHeaderSize + tlsLength(rest)
+	}
+	return tlsHeaderSize
+}
+
+func (w *wire) hasRecord() bool { return len(w.raw)-w.given >= w.recordSize() }
+
+func (w *wire) isPartial() bool { return w.given < len(w.raw) && !w.hasRecord() }
+
+// receive makes one system call. TLS must have read all whole records.
+func (w *wire) receive() (int, error) {
+	if w.raw == nil {
+		w.raw = w.buffers.get()
+	} else if w.given > 0 {
+		w.raw, w.given = append(w.raw[:0], w.raw[w.given:]...), 0
+	}
+	room := w.raw[len(w.raw):cap(w.raw)]
+	n, err := receive(w.fd, room[:min(len(room), tlsPieceSize+tlsMaxLength)])
+	w.raw = w.raw[:len(w.raw)+n]
+	return n, err
 }
 
 func (w *wire) awaitRecord() ([]byte, error) {
@@ -87,7 +124,8 @@ func (w *wire) Write(p []byte) (int, error) {
 
 // send is the function of that name for an encrypted link. It counts no byte as sent until the
 // kernel has all that was encrypted with it, so until then each call must start with the same bytes.
-func (t *tunnel) send(fd int, a, b []byte, buffers *pool) (int, error) {
+func (t *tunnel) send(a, b []byte) (int, error) {
+	buffers := t.wire.buffers
 	if t.wire.out == nil {
 		t.wire.out, t.covered = buffers.get(), len(a)+len(b)
 		for _, part := range [...][]byte{a, b} {
@@ -99,7 +137,7 @@ func (t *tunnel) send(fd int, a, b []byte, buffers *pool) (int, error) {
 			}
 		}
 	}
-	n, err := send(fd, t.wire.out[t.sent:], nil)
+	n, err := send(t.wire.fd, t.wire.out[t.sent:], nil)
 	if t.sent += n; t.sent < len(t.wire.out) {
 		return 0, err
 	}
@@ -108,66 +146,25 @@ func (t *tunnel) send(fd int, a, b []byte, buffers *pool) (int, error) {
 	return t.covered, nil
 }
 
-// readEncrypted is Link.read for a link with a tunnel.
-func (l *Link) readEncrypted() bool {
-	t, buffers := l.tunnel, &l.source.buffers
-	if t.partial == nil {
-		t.partial = buffers.get()
-	}
-	room := t.partial[len(t.partial):cap(t.partial)]
-	n, err := receive(l.fd, room[:min(len(room), tlsPieceSize+tlsMaxLength)])
-	switch {
-	case n > 0:
-		var rest []byte
-		rest, err = l.decryptAll(t.partial[:len(t.partial)+n])
-		t.partial = append(t.partial[:0], rest...)
-	case err == nil:
-		err = errClosedByPeer
-	case isTransient(err):
-		err = nil
-	}
-	if len(t.partial) == 0 {
-		buffers.put(t.partial)
-		t.partial = nil
-	}
-	if err != nil {
-		l.fail(err)
-	}
-	return n > 0 || err != nil
-}
-
-// decryptAll passes on what the whole records in data hold, and returns the start of the next.
-func (l *Link) decryptAll(data []byte) (rest []byte, err error) {
-	for len(data) >= tlsHeaderSize && l.source.engine.Err() == nil {
-		if tlsLength(data) > tlsMaxLength {
-			return nil, fmt.Errorf("%w (a TLS record of %d bytes)", errDamaged, tlsLength(data))
-		}
-		end := tlsHeaderSize + tlsLength(data)
-		if end > len(data) {
-			break
-		}
-		if err := l.decrypt(data[:end]); err != nil {
-			return nil, err
-		}
-		data = data[end:]
-	}
-	return data, nil
-}
-
-// decrypt passes on what one record holds. TLS gives out none of it before it has checked all.
-func (l *Link) decrypt(record []byte) error {
-	t := l.tunnel
-	t.wire.in = record
-	for {
-		room := l.inbox.room(&l.source.buffers)
-		n, err := t.tls.Read(room)
-		if err != nil && !isTransient(err) {
+// decryptAll passes on what the whole records hold. TLS gives out none of a record before it has checked all.
+func (l *Link) decryptAll() error {
+	w := l.tunnel.wire
+	for more := false; (more || w.hasRecord()) && l.source.engine.Err() == nil; {
+		room := l.inbox.room(w.buffers)
+		n, err := l.tunnel.tls.Read(room)
+		if err != nil && !errors.Is(err, errNoRecord) {
 			return fmt.Errorf("%w (%w)", errDamaged, err)
 		}
-		if err := l.inbox.filled(n, l.peer, l.source); err != nil || n < len(room) {
+		if err := l.inbox.filled(n, l); err != nil {
 			return err
 		}
+		more = n == len(room)
 	}
+	if w.raw != nil && w.given == len(w.raw) {
+		w.buffers.put(w.raw)
+		w.raw, w.given = nil, 0
+	}
+	return nil
 }
 
 // askForPadding has the peer send enough to fill any record, if one is incomplete.
@@ -177,7 +174,7 @@ func (l *Link) decrypt(record []byte) error {
 // unanswered, whereas after a change TLS gets to check the record and fails. The request is padded
 // too, in case the other direction is in the same state.
 func (l *Link) askForPadding() {
-	if l.tunnel != nil && l.tunnel.partial != nil {
+	if l.tunnel != nil && l.tunnel.wire.isPartial() {
 		l.pad(paddingRequest)
 	}
 }

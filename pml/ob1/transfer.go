@@ -54,7 +54,7 @@ func (p *peer) sendOutgoing() {
 			if frame := p.endpoint.Reserve(dataHeaderSize); frame != nil {
 				header.put(frame)
 				p.streaming = min(left, maxBody)
-				p.streamer.Stream(bytes[w.next:][:p.streaming])
+				p.stream(bytes[w.next:][:p.streaming])
 			}
 			return
 		}
