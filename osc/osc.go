@@ -97,7 +97,7 @@ const (
 	Signal
 )
 
-// A Window is one rank's access to the memory of a group. Ranks are the group's.
+// A Window is one rank's access to the memory of a group. Ranks are the group's. It may also be a Fencer.
 //
 // Accumulate and Atomic are atomic against each other, element by element, as long as all give a
 // place the same type. Those from one origin to one place take effect in the order of the calls.
@@ -134,4 +134,14 @@ type Window interface {
 	// Free is called once, with no other call in progress, when all ranks have called FlushAll after
 	// their last operation or the engine has stopped. Allocated memory must stay addressable.
 	Free() error
+}
+
+// A Fencer is a Window that may have a quicker way to end a fence than FlushAll and a barrier.
+type Fencer interface {
+	Window
+	// CanFence reports whether Fence may be used. The answer never changes, and is the same on all ranks.
+	CanFence() bool
+	// Fence is collective, and returns when the operations that all ranks had started on the window are
+	// complete. A rank makes one such call at a time. While it waits for another rank's, it is known as call.
+	Fence(call job.Call) error
 }

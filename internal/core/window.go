@@ -32,6 +32,9 @@ type Window struct {
 
 	locks locks
 
+	fencer  osc.Fencer // It is nil if a fence is a flush and a barrier.
+	fencing sync.Mutex
+
 	users    atomic.Int64
 	idle     chan struct{} // It signals that the last user has left a closed window.
 	draining sync.Mutex    // Whoever waits on idle holds it.
@@ -169,10 +172,25 @@ func (w *Window) FlushAll() error {
 
 // Fence is collective, and completes the operations of all ranks.
 func (w *Window) Fence() error {
+	if w.fencer != nil {
+		return w.fenceInComponent()
+	}
 	if err := w.FlushAll(); err != nil {
 		return err
 	}
 	return w.barrier("Fence")
+}
+
+func (w *Window) fenceInComponent() error {
+	if err := w.enter(); err != nil {
+		return err
+	}
+	defer w.leave()
+	w.fencing.Lock()
+	defer w.fencing.Unlock()
+	// It names the next rank, as no fence can end without that one.
+	next := (w.comm.rank + 1) % len(w.targets)
+	return w.fencer.Fence(job.Call{Name: "Fence", Direction: job.FromPeer, Context: w.comm.label, Peer: next, Tag: AnyTag})
 }
 
 func (w *Window) barrier(call string) error {

@@ -64,6 +64,10 @@ func newWindow(parent *coll.Comm, comm *Comm, plan WindowPlan) (*Window, error) 
 		memory, atomics := w.component.Memory(rank)
 		w.targets[rank] = target{size: size, memory: memory, atomics: atomics && memory != nil}
 	}
+	// The aids to debugging must see each fence, as a collective.
+	if fencer, ok := w.component.(osc.Fencer); ok && fencer.CanFence() && comm.audit == nil && comm.session.recorder == nil {
+		w.fencer = fencer
+	}
 	windows.add(w)
 	return w, nil
 }

@@ -185,6 +185,9 @@ func (w *window) FlushAll() error {
 	return nil
 }
 
+// CanFence declines, since UCX's operations are no part of the streams that a fence record would end.
+func (*window) CanFence() bool { return false }
+
 func (w *window) Free() error { return errors.Join(w.closeAccess(), w.Window.Free()) }
 
 // closeAccess leaves the work to the worker if the job has failed, as operations may then be in flight.

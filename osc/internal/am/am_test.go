@@ -179,3 +179,13 @@ func FuzzBatch(f *testing.F) {
 		require.True(t, bytes.Equal(margins, make([]byte, 2*margin)), "memory outside the window has changed")
 	})
 }
+
+func TestAFenceFailsOnlyIfItsPeerDiedBeforeIt(t *testing.T) {
+	g := newRig()
+	w := g.module.windows[0]
+	w.members, w.ids = []int{0, 1}, []uint32{0, 0}
+	g.deliver(encode(record{kind: kindFence}))
+	g.module.peer(1).lose(job.ErrPeerLost)
+	require.NoError(t, w.Fence(job.Call{}))
+	require.ErrorIs(t, w.Fence(job.Call{}), job.ErrPeerLost)
+}

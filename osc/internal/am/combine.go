@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 
 	"github.com/starling-mpi/starling/datatype"
+	"github.com/starling-mpi/starling/internal/sys/cast"
 	"github.com/starling-mpi/starling/internal/sys/shm"
 	"github.com/starling-mpi/starling/op"
 	"github.com/starling-mpi/starling/osc"
@@ -22,15 +23,12 @@ const blockSize = 256
 // accumulateWords combines a block at a time, with vector instructions, and then swaps each word in.
 // Only a word that has changed meanwhile is done again.
 func accumulateWords(words, operands []byte, a osc.Atomic, kernel op.Kernel) {
-	var before, after [blockSize]byte
 	for len(words) > 0 {
 		n := min(len(words), blockSize)
-		loadWords(before[:n], words, a.Width())
-		kernel.Combine(after[:n], before[:n], operands)
 		if a.Width() == 4 {
-			swapWords32(words[:n], before[:], after[:], operands, a)
+			accumulate32(words[:n], operands, a, kernel)
 		} else {
-			swapWords64(words[:n], before[:], after[:], operands, a)
+			accumulate64(words[:n], operands, a, kernel)
 		}
 		words, operands = words[n:], operands[n:]
 	}
@@ -38,30 +36,32 @@ func accumulateWords(words, operands []byte, a osc.Atomic, kernel op.Kernel) {
 
 var native = binary.NativeEndian
 
-func loadWords(dst, words []byte, width int) {
-	for i := 0; i < len(dst); i += width {
-		if width == 4 {
-			native.PutUint32(dst[i:], shm.At[atomic.Uint32](words[i:]).Load())
-		} else {
-			native.PutUint64(dst[i:], shm.At[atomic.Uint64](words[i:]).Load())
+func accumulate32(block, operands []byte, a osc.Atomic, kernel op.Kernel) {
+	var before, after [blockSize / 4]uint32
+	words := shm.Slice[atomic.Uint32](block, len(block)/4)
+	for i := range before[:len(words)] {
+		before[i] = words[i].Load()
+	}
+	kernel.Combine(cast.Bytes(after[:len(words)]), cast.Bytes(before[:]), operands)
+	for i := range before[:len(words)] {
+		if !words[i].CompareAndSwap(before[i], after[i]) {
+			a.Operand = uint64(native.Uint32(operands[4*i:]))
+			a.Apply(block[4*i:])
 		}
 	}
 }
 
-func swapWords32(words, before, after, operands []byte, a osc.Atomic) {
-	for i := 0; i < len(words); i += 4 {
-		if !shm.At[atomic.Uint32](words[i:]).CompareAndSwap(native.Uint32(before[i:]), native.Uint32(after[i:])) {
-			a.Operand = uint64(native.Uint32(operands[i:]))
-			a.Apply(words[i:])
-		}
+func accumulate64(block, operands []byte, a osc.Atomic, kernel op.Kernel) {
+	var before, after [blockSize / 8]uint64
+	words := shm.Slice[atomic.Uint64](block, len(block)/8)
+	for i := range before[:len(words)] {
+		before[i] = words[i].Load()
 	}
-}
-
-func swapWords64(words, before, after, operands []byte, a osc.Atomic) {
-	for i := 0; i < len(words); i += 8 {
-		if !shm.At[atomic.Uint64](words[i:]).CompareAndSwap(native.Uint64(before[i:]), native.Uint64(after[i:])) {
-			a.Operand = native.Uint64(operands[i:])
-			a.Apply(words[i:])
+	kernel.Combine(cast.Bytes(after[:len(words)]), cast.Bytes(before[:]), operands)
+	for i := range before[:len(words)] {
+		if !words[i].CompareAndSwap(before[i], after[i]) {
+			a.Operand = native.Uint64(operands[8*i:])
+			a.Apply(block[8*i:])
 		}
 	}
 }

@@ -31,6 +31,9 @@ func (w *Window) Put(src datatype.Buffer, to osc.Place) error {
 	if bytes, ok := detachable(src, to); ok {
 		return w.putDetached(p, bytes, to)
 	}
+	if bytes, ok := src.Bytes(); ok && to.Type == nil {
+		return p.writeRun(run{kind: kindPut, window: w.ids[to.Rank]}, to.Offset, bytes)
+	}
 	for start := 0; start < src.Size(); start += maxInline {
 		h, err := w.piece(p, kindPut, to, start, min(maxInline, src.Size()-start))
 		if err != nil {
@@ -84,6 +87,7 @@ func (w *Window) Get(dst datatype.Buffer, from osc.Place) error {
 		h.detached = detached
 		p.request(&h)
 		p.expect(pendingReply{dst: dst, start: start, length: h.length})
+		p.lastGet = p.issued
 	}
 	if detached {
 		p.sendBatch()
@@ -93,34 +97,37 @@ func (w *Window) Get(dst datatype.Buffer, from osc.Place) error {
 
 // Accumulate implements osc.Window.
 func (w *Window) Accumulate(src datatype.Buffer, rank, offset int, o op.Op) error {
-	t := src.Type()
-	kernel, err := o.For(t)
-	if err != nil {
-		return err
-	}
-	code := osc.CodeOf(o)
-	k, to := kindWords, osc.Place{Rank: rank, Offset: offset}
+	t, target := src.Type(), w.parts[rank]
 	if !HoldsWords(src) {
-		k, to.Type, to.Count = kindElements, t, src.Count()
+		return w.accumulateElements(src, rank, offset, o)
 	}
+	operands, _ := src.Bytes()
+	if target == nil {
+		p := w.enter(rank)
+		defer w.leave()
+		return p.writeRun(run{kindWords, t.Kind(), osc.CodeOf(o), w.ids[rank]}, offset, operands)
+	}
+	kernel, err := o.For(t)
+	if err == nil {
+		accumulateWords(target.memory[offset:][:len(operands)], operands, osc.Atomic{Kind: t.Kind(), Code: osc.CodeOf(o)}, kernel)
+	}
+	return err
+}
+
+func (w *Window) accumulateElements(src datatype.Buffer, rank, offset int, o op.Op) error {
+	t := src.Type()
 	step := max(maxInline/t.Size(), 1) * t.Size() // Each element is atomic, so none is cut.
 	if target := w.parts[rank]; target != nil {
-		if k == kindElements {
-			return w.module.accumulateElements(target, src, offset, step, kernel)
-		}
-		operands, _ := src.Bytes()
-		accumulateWords(target.memory[offset:][:len(operands)], operands, osc.Atomic{Kind: t.Kind(), Code: code}, kernel)
-		return nil
+		return w.module.accumulateDirectly(target, src, offset, step, o)
 	}
-
-	p := w.enter(rank)
+	p, to := w.enter(rank), osc.Place{Rank: rank, Offset: offset, Type: t, Count: src.Count()}
 	defer w.leave()
 	for start := 0; start < src.Size(); start += step {
-		h, err := w.piece(p, k, to, start, min(step, src.Size()-start))
+		h, err := w.piece(p, kindElements, to, start, min(step, src.Size()-start))
 		if err != nil {
 			return err
 		}
-		h.number, h.code = t.Kind(), code
+		h.code = osc.CodeOf(o)
 		if h.length > maxInline {
 			p.sendElement(src, start, h.length)
 			h.length = 0
@@ -145,7 +152,11 @@ func HoldsWords(b datatype.Buffer) bool {
 	return isWord(a) && extent == a.Width()
 }
 
-func (m *Module) accumulateElements(target *part, src datatype.Buffer, offset, step int, kernel op.Kernel) error {
+func (m *Module) accumulateDirectly(target *part, src datatype.Buffer, offset, step int, o op.Op) error {
+	kernel, err := o.For(src.Type())
+	if err != nil {
+		return err
+	}
 	pooled, _ := m.operands.Get().(*[maxInline]byte)
 	if pooled == nil {
 		pooled = new([maxInline]byte)

@@ -1,11 +1,12 @@
 package am
 
 import (
-	"cmp"
+	"reflect"
 	"slices"
 
 	"github.com/starling-mpi/starling/datatype"
 	"github.com/starling-mpi/starling/job"
+	"github.com/starling-mpi/starling/osc"
 )
 
 // A request takes credit, about as much as the memory that it and its reply need on the way, and its ack
@@ -24,11 +25,13 @@ type peer struct {
 	gap    bool  // A part of the peer's stream was lost or made no sense, so the rest is dropped.
 
 	batch   []byte // It is sent when it is full, when someone waits, or at the next poll.
-	unsent  bool   // The peer is in Module.unsent.
-	unacked bool   // The peer is in Module.unacked.
+	open    openRun
+	unsent  bool // The peer is in Module.unsent.
+	unacked bool // The peer is in Module.unacked.
 
 	// A position in the stream of requests is the credit that all the requests up to it have taken.
 	issued, ackRequested, acked uint64
+	lastGet                     uint64
 	pending                     []pendingReply // Those from pending[replied] on have yet to come.
 	replied                     int
 	waiters                     []waiter
@@ -39,6 +42,21 @@ type peer struct {
 	typeParts []byte
 
 	elementParts []byte
+}
+
+// A run says what is done to consecutive bytes of a window.
+type run struct {
+	kind   kind
+	number reflect.Kind
+	code   osc.Code
+	window uint32
+}
+
+// An openRun is the last record of a batch, if the next bytes of its run may join it. Otherwise its kind is 0.
+type openRun struct {
+	run
+	header int // The record starts here in the batch.
+	end    int // It is the offset of the next bytes.
 }
 
 // A pendingReply is a reply that the peer has yet to send. It acknowledges the requests up to its position.
@@ -57,6 +75,7 @@ type waiter struct {
 // write adds a record to the stream, and returns the room for its payload.
 func (p *peer) write(h *record) []byte {
 	inline := h.inline()
+	p.open.kind = 0
 	if len(p.batch)+headerSize+inline > maxBatch {
 		p.sendBatch()
 	}
@@ -88,6 +107,28 @@ func (p *peer) request(h *record) []byte {
 	return p.write(h)
 }
 
+// writeRun writes the requests for a run. Bytes that continue the last record join it, so that a loop over an
+// array costs the target no more than one operation on all of it.
+func (p *peer) writeRun(r run, offset int, data []byte) error {
+	for len(data) > 0 {
+		if err := p.awaitCredit(); err != nil {
+			return err
+		}
+		n, open := min(len(data), maxInline), &p.open
+		if length := len(p.batch) - open.header - headerSize + n; open.run == r && open.end == offset && open.header+length <= maxInline {
+			setLength(p.batch[open.header:], length)
+			p.batch = append(p.batch, data[:n]...)
+			p.issued += uint64(n)
+		} else {
+			copy(p.request(&record{kind: r.kind, number: r.number, code: r.code, window: r.window, offset: offset, length: n}), data)
+			open.run, open.header = r, len(p.batch)-n-headerSize
+		}
+		offset, data = offset+n, data[n:]
+		open.end = offset
+	}
+	return nil
+}
+
 // expect notes that the peer will reply to the last record written.
 func (p *peer) expect(reply pendingReply) {
 	if p.replied > len(p.pending)/2 {
@@ -100,7 +141,7 @@ func (p *peer) expect(reply pendingReply) {
 // sendBatch sends the open batch.
 func (p *peer) sendBatch() {
 	if batch := p.batch; len(batch) > 0 {
-		p.batch = nil
+		p.batch, p.open.kind = nil, 0
 		p.module.track(send{request: p.module.post(datatype.Slice(batch), p.rank, tagBatch), batch: batch})
 	}
 }
@@ -118,7 +159,12 @@ func (p *peer) awaitCredit() error {
 	return p.err()
 }
 
-func (p *peer) err() error { return cmp.Or(p.module.engine.Err(), p.lost) }
+func (p *peer) err() error {
+	if err := p.module.engine.Err(); err != nil {
+		return err
+	}
+	return p.lost
+}
 
 func (p *peer) sync() {
 	p.write(&record{kind: kindSync})

@@ -48,6 +48,9 @@ func (p *peer) handle(h *record, payload []byte) error {
 		return p.applyAtomic(w.own, h)
 	case kindLock, kindUnlock, kindLockIsFree:
 		return w.serveLock(p, h)
+	case kindFence:
+		w.fence.handled++
+		return nil
 	}
 	return fmt.Errorf("there is no record of kind %d", h.kind)
 }
@@ -134,7 +137,7 @@ func (p *peer) transfer(w *Window, h *record, payload []byte) error {
 
 func applyWords(words, operands []byte, h *record) error {
 	a := h.atomic()
-	if width := a.Width(); !isWord(a) || len(words) != len(operands) || len(words)%width != 0 || !aligned(words, width) {
+	if width := a.Width(); !isWord(a) || len(words) != len(operands) || len(words)&(width-1) != 0 || !aligned(words, width) {
 		return fmt.Errorf("%d bytes at %d are not aligned words of kind %v", h.length, h.offset, a.Kind)
 	}
 	kernel, err := a.Code.Op().For(a.Type())
@@ -144,7 +147,7 @@ func applyWords(words, operands []byte, h *record) error {
 	return err
 }
 
-func aligned(memory []byte, width int) bool { return shm.Address(memory)%uintptr(width) == 0 }
+func aligned(memory []byte, width int) bool { return shm.Address(memory)&uintptr(width-1) == 0 }
 
 func applyElements(own *part, place datatype.Buffer, start int, operands []byte, code osc.Code) error {
 	kernel, err := code.Op().For(place.Type())

@@ -9,7 +9,7 @@ import (
 	"github.com/starling-mpi/starling/osc"
 )
 
-// A Window implements osc.Window.
+// A Window implements osc.Fencer.
 type Window struct {
 	module      *Module
 	members     []int // It has each rank's rank in the Module's context.
@@ -24,6 +24,7 @@ type Window struct {
 	sending    int      // It counts the unfinished sends from the window's memory.
 	lockers    []locker // These wait for this rank's lock, in order of arrival.
 	memberLost bool
+	fence      fence
 }
 
 // NewWindow implements osc.Module. Its result is a *Window.

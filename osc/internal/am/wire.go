@@ -49,6 +49,7 @@ const (
 	kindUnlock                      // window, exclusive
 	kindLockIsFree                  // window: a rank that maps it has unlocked it, and saw waiters
 	kindElementPart                 // payload: a part of an element that fits no record; it stands in for the next payload of kindElements
+	kindFence                       // window: the sender has called Fence
 )
 
 // A record is a header. On the wire it is little-endian, with count and start sharing their places
@@ -89,6 +90,9 @@ func (h *record) appendTo(batch []byte) []byte {
 	return binary.LittleEndian.AppendUint64(batch, uint64(h.start)|h.expected)
 }
 
+// setLength changes the length of the record that starts a batch.
+func setLength(batch []byte, length int) { binary.LittleEndian.PutUint32(batch[12:], uint32(length)) }
+
 // inline returns the bytes that follow the header in its batch.
 func (h *record) inline() int {
 	if h.detached || h.kind == kindGet {
@@ -111,15 +115,12 @@ func (h *record) read(batch []byte) (payload, rest []byte, err error) {
 	if len(batch) < headerSize {
 		return nil, nil, errCutShort
 	}
-	*h = record{
-		kind: kind(batch[0]), detached: batch[1]&flagDetached != 0, exclusive: batch[1]&flagExclusive != 0,
-		slot: batch[2], number: reflect.Kind(batch[3]), code: osc.Code(batch[4]),
-		window:   binary.LittleEndian.Uint32(batch[8:]),
-		length:   int(binary.LittleEndian.Uint32(batch[12:])),
-		offset:   int(binary.LittleEndian.Uint64(batch[16:])),
-		operand:  binary.LittleEndian.Uint64(batch[24:]),
-		expected: binary.LittleEndian.Uint64(batch[32:]),
-	}
+	h.kind, h.detached, h.exclusive = kind(batch[0]), batch[1]&flagDetached != 0, batch[1]&flagExclusive != 0
+	h.slot, h.number, h.code = batch[2], reflect.Kind(batch[3]), osc.Code(batch[4])
+	h.window = binary.LittleEndian.Uint32(batch[8:])
+	h.length = int(binary.LittleEndian.Uint32(batch[12:]))
+	h.offset = int(binary.LittleEndian.Uint64(batch[16:]))
+	h.operand, h.expected = binary.LittleEndian.Uint64(batch[24:]), binary.LittleEndian.Uint64(batch[32:])
 	h.count, h.start = int(h.operand), int(h.expected)
 	limit := maxInline
 	if h.detached {
