@@ -164,10 +164,11 @@ func TestTargetsNameWhatExists(t *testing.T) {
 	for name := range settings {
 		require.NotEqual(t, -1, indexOfGroup(groups, name), name)
 	}
+	onFile := regexp.MustCompile(`^(read|write)_(block|cube|records)_(all|alone)$`)
 	for _, g := range groups {
 		for _, workload := range g.workloads {
 			name, _, _ := strings.Cut(workload, ":")
-			require.True(t, g.start || strings.Contains(string(peerSource), "ENTRY("+name+")"), workload)
+			require.True(t, g.start || onFile.MatchString(name) || strings.Contains(string(peerSource), "ENTRY("+name+")"), workload)
 		}
 	}
 }

@@ -26,6 +26,7 @@ var settings = map[string]setting{
 	"app-odd":         {ranks: 5},
 	"app-tcp":         {tcp: true},
 	"app-tcp-crowded": {ranks: 6, tcp: true},
+	"files-crowded":   {ranks: 8},
 	"tls":             {tcp: true, encrypted: true},
 }
 

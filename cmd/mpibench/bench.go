@@ -2,6 +2,8 @@ package main
 
 import (
 	"context"
+	"errors"
+	"os"
 
 	"github.com/starling-mpi/starling/internal/sys/cast"
 	"github.com/starling-mpi/starling/mpi"
@@ -16,11 +18,26 @@ type bench struct {
 	n           int
 	pool        int // The workload cold takes its buffers from so many bytes.
 	cleanups    []func() error
+	singly      bool   // Each round is timed by itself, and not in a batch.
+	file        string // This rank is to remove it.
 }
 
 func newBench(ctx context.Context, world *mpi.Comm, n int) *bench {
 	rank, size := world.Rank(), world.Size()
 	return &bench{Comm: world, ctx: ctx, rank: rank, left: (rank + size - 1) % size, right: (rank + 1) % size, n: n, pool: coldPool}
+}
+
+// close runs the clean-ups, unless there has been an error, after which they might wait for ever.
+func (b *bench) close(err error) error {
+	for _, free := range b.cleanups {
+		if err == nil {
+			err = free()
+		}
+	}
+	if b.file != "" {
+		err = errors.Join(err, os.Remove(b.file))
+	}
+	return err
 }
 
 // buffer returns memory that has been written, so that its pages are real and distinct.

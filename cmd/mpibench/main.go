@@ -23,7 +23,8 @@ const usage = `usage: mpirun -np RANKS mpibench WORKLOAD[:N]...
   mpirun -np 4 mpibench allreduce                   a table over sizes
   mpirun -np 8 mpibench tune                        times coll/tuned's algorithms, and writes rules.toml
 
-A figure is the median time of one operation over 5 batches of about 40 ms, on the slowest rank.
+A figure is the median time of one operation over 5 batches of about 40 ms, on the slowest rank. For a
+file, which is made in the working folder, it is the median of 9 calls.
 A table's MB/s is N divided by that time.
 
 `
@@ -53,7 +54,7 @@ func help() string {
 	var b strings.Builder
 	b.WriteString(usage)
 	for _, wl := range workloads {
-		fmt.Fprintf(&b, "  %-17s %s\n", wl.name, wl.help)
+		fmt.Fprintf(&b, "  %-19s %s\n", wl.name, wl.help)
 	}
 	return b.String()
 }

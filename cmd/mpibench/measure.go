@@ -10,6 +10,7 @@ import (
 
 const (
 	batches       = 5
+	singleRounds  = 9
 	shortestBatch = 0.025 // It counts seconds.
 )
 
@@ -19,13 +20,12 @@ type round func() (operations int, err error)
 // measure returns the microseconds that one operation takes.
 func (w *workload) measure(ctx context.Context, world *mpi.Comm, n int) (micros float64, err error) {
 	b := newBench(ctx, world, n)
-	micros, err = median(world, w.prepare(b))
-	for _, free := range b.cleanups {
-		if err == nil {
-			err = free()
-		}
+	if do := w.prepare(b); b.singly {
+		micros, err = medianBatch(world, do, singleRounds, 1)
+	} else {
+		micros, err = median(world, do)
 	}
-	return micros, err
+	return micros, b.close(err)
 }
 
 func median(world *mpi.Comm, do round) (micros float64, err error) {
@@ -42,6 +42,10 @@ func median(world *mpi.Comm, do round) (micros float64, err error) {
 			break
 		}
 	}
+	return medianBatch(world, do, batches, rounds)
+}
+
+func medianBatch(world *mpi.Comm, do round, batches, rounds int) (micros float64, err error) {
 	times := make([]float64, batches)
 	for i := range times {
 		seconds, operations, err := batch(world, do, rounds)

@@ -16,7 +16,8 @@ import (
 func TestEveryWorkloadRunsOnTwoAndThreeRanks(t *testing.T) {
 	// 1001 bytes are no whole number of elements, and 40,000 are too many to be sent eagerly.
 	sizes := map[string][]int{"bytes": {0, 1001, 40_000}, "receives": {1, 100}, "goroutines": {2},
-		"structs": {0, 5}, "cells": {4, 5}, "microseconds": {0, 10}}
+		"structs": {0, 5}, "cells": {4, 5}, "microseconds": {0, 10}, "record bytes": {1001}}
+	t.Chdir(t.TempDir())
 	testfabric.Run(t, 3, func(t *testing.T, world *mpi.Comm) {
 		pair, err := world.Split(world.Rank()/2, 0)
 		require.NoError(t, err)
@@ -48,9 +49,7 @@ func checkWorkload(t *testing.T, comm *mpi.Comm, w workload, n int) {
 	require.NoError(t, err, label)
 	require.Positive(t, operations, label)
 	require.Equal(t, slices.Repeat([]int{operations}, comm.Size()), counts, label)
-	for _, free := range b.cleanups {
-		require.NoError(t, free(), label)
-	}
+	require.NoError(t, b.close(nil), label)
 }
 
 func TestOutput(t *testing.T) {

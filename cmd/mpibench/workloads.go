@@ -7,7 +7,7 @@ type workload struct {
 	help    string
 }
 
-var workloads = []workload{
+var workloads = append([]workload{
 	{"latency", latency, messageSizes, "one-way time of N bytes"},
 	{"touched", touched, messageSizes, "as latency, but the message is written before and read after"},
 	{"vector", vector, messageSizes, "as latency, with N bytes laid out as every other float64"},
@@ -45,7 +45,7 @@ var workloads = []workload{
 	{"alltoall", alltoall, collectiveSizes, "one Alltoall of N bytes to each rank"},
 	{"alltoallv", alltoallv, collectiveSizes, "one Alltoallv of N/2, N or 3N/2 bytes to each rank"},
 	{"split", split, noSize, "a Split, a Barrier on the new communicator, and its Free"},
-}
+}, fileWorkloads()...)
 
 // A scale is what a workload's N means.
 type scale struct {
@@ -64,6 +64,7 @@ var (
 	goroutineCounts = scale{"goroutines", 1, 256, doublings(1, 64)}
 	structCounts    = scale{"structs", 0, 1 << 24, append([]int{0}, doublings(1, 1<<19)...)}
 	cubeEdges       = scale{"cells", 2 * faceDepth, 512, doublings(2*faceDepth, 256)} // A smaller cube's faces overlap.
+	recordSizes     = scale{"record bytes", 8, recordsBytes, doublings(8, recordsBytes)}
 	workTimes       = scale{"microseconds", 0, 1_000_000, append([]int{0}, doublings(1, 1<<14)...)}
 )
 
