@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"image/png"
 	"os"
@@ -15,11 +16,16 @@ import (
 
 const testWidth, testHeight = 61, 37
 
-func solveOn(t *testing.T, ranks int) (field []float64) {
+// solveOn goes on from a checkpoint, if there is one.
+func solveOn(t *testing.T, ranks int, checkpoint string) (field []float64) {
 	mpitest.Run(t, ranks, func(t *testing.T, world *mpi.Comm) {
 		s, err := newStrip(world, testWidth, testHeight)
 		require.NoError(t, err)
-		require.NoError(t, s.solve(1e-11, func(int, float64) {}))
+		found, err := s.load(checkpoint)
+		require.NoError(t, err)
+		require.Equal(t, checkpoint != "", found)
+		_, err = s.solve(t.Context(), 1e-11, func(int, float64) {})
+		require.NoError(t, err)
 		whole, err := s.gather()
 		require.NoError(t, err)
 		if world.Rank() == 0 {
@@ -30,7 +36,7 @@ func solveOn(t *testing.T, ranks int) (field []float64) {
 }
 
 func TestFieldIsSteady(t *testing.T) {
-	field := solveOn(t, 3)
+	field := solveOn(t, 3, "")
 	at := func(x, y int) float64 {
 		if x < 0 || x == testWidth || y < 0 || y == testHeight {
 			return 0
@@ -52,10 +58,28 @@ func TestFieldIsSteady(t *testing.T) {
 }
 
 func TestSameFieldOnAnyNumberOfRanks(t *testing.T) {
-	want := solveOn(t, 1)
+	want := solveOn(t, 1, "")
 	for _, ranks := range []int{2, 4, 7} {
-		t.Run(fmt.Sprint(ranks), func(t *testing.T) { require.Equal(t, want, solveOn(t, ranks)) })
+		t.Run(fmt.Sprint(ranks), func(t *testing.T) { require.Equal(t, want, solveOn(t, ranks, "")) })
 	}
+}
+
+func TestSameFieldAfterACheckpoint(t *testing.T) {
+	checkpoint := filepath.Join(t.TempDir(), "heat.npy")
+	mpitest.Run(t, 3, func(t *testing.T, world *mpi.Comm) {
+		s, err := newStrip(world, testWidth, testHeight)
+		require.NoError(t, err)
+		ctx, signal := context.WithCancel(t.Context())
+		defer signal()
+		if world.Rank() == 1 {
+			signal()
+		}
+		settled, err := s.solve(ctx, 1e-11, func(int, float64) {})
+		require.NoError(t, err)
+		require.False(t, settled)
+		require.NoError(t, s.save(checkpoint))
+	})
+	require.Equal(t, solveOn(t, 1, ""), solveOn(t, 4, checkpoint))
 }
 
 func TestPicture(t *testing.T) {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"math"
 
@@ -52,16 +53,17 @@ func newStrip(world *mpi.Comm, width, height int) (*strip, error) {
 	return s, nil
 }
 
-// solve sweeps until the field has settled.
-func (s *strip) solve(tolerance float64, progress func(sweeps int, residual float64)) error {
+// solve sweeps until the field has settled, or until ctx ends on any rank. It stops only where it looks at the residual,
+// so a run that goes on from there does the same sweeps as one that has never stopped.
+func (s *strip) solve(ctx context.Context, tolerance float64, progress func(sweeps int, residual float64)) (settled bool, err error) {
 	if !(tolerance >= 1e-13) {
-		return fmt.Errorf("a tolerance of %g is lost in rounding: give 1e-13 or more", tolerance)
+		return false, fmt.Errorf("a tolerance of %g is lost in rounding: give 1e-13 or more", tolerance)
 	}
 	for sweeps := 1; ; sweeps++ {
 		change := 0.0
 		for colour := range 2 {
 			if err := s.swapEdges(); err != nil {
-				return err
+				return false, err
 			}
 			change = max(change, s.relax(colour))
 		}
@@ -70,10 +72,14 @@ func (s *strip) solve(tolerance float64, progress func(sweeps int, residual floa
 		}
 		residual, err := mpi.AllreduceValue(s.world, change, mpi.Max)
 		if err != nil {
-			return err
+			return false, err
 		}
 		if progress(sweeps, residual); residual < tolerance {
-			return nil
+			return true, nil
+		}
+		// A signal reaches the ranks at different moments, so they must agree on where to stop.
+		if stop, err := mpi.AllreduceValue(s.world, ctx.Err() != nil, mpi.LogicalOr); stop || err != nil {
+			return false, err
 		}
 	}
 }
@@ -116,20 +122,24 @@ func (s *strip) relax(colour int) (largest float64) {
 	return largest
 }
 
-// gather returns the whole plate on rank 0. Each strip lands in its place as a subarray.
+// columns returns count columns of the plate's height, from a cell of a grid whose rows have stride cells.
+func (s *strip) columns(grid []float64, cell, count, stride int) mpi.Buffer {
+	return datatype.View(grid, cell, 1, datatype.Vector(s.height, count, stride, datatype.Of[float64]()))
+}
+
+// inside returns the strip without its border.
+func (s *strip) inside() mpi.Buffer { return s.columns(s.cells, s.stride+1, s.stride-2, s.stride) }
+
+// gather returns the whole plate on rank 0. Each strip lands straight in its place.
 func (s *strip) gather() ([]float64, error) {
-	window := func(memory []float64, rows, columns, top, left, count int) mpi.Buffer {
-		t := datatype.Subarray([]int{rows, columns}, []int{s.height, count}, []int{top, left}, datatype.RowMajor, datatype.Of[float64]())
-		return datatype.View(memory, 0, 1, t)
-	}
 	var field []float64
 	var places []mpi.Buffer
 	if s.world.Rank() == 0 {
 		field = make([]float64, s.width*s.height)
 		for rank := range s.world.Size() {
 			first, count := s.share(rank)
-			places = append(places, window(field, s.height, s.width, 0, first, count))
+			places = append(places, s.columns(field, first, count, s.width))
 		}
 	}
-	return field, s.world.Gatherv(places, window(s.cells, s.height+2, s.stride, 1, 1, s.stride-2), 0)
+	return field, s.world.Gatherv(places, s.inside(), 0)
 }
