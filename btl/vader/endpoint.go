@@ -36,10 +36,8 @@ func (e *endpoint) Reserve(n int) []byte {
 
 func (e *endpoint) hasNewCredit() bool { return e.credit.Load() != e.blockedCredit }
 
-const (
-	minBurst  = 5  // Fewer frames in a row gain nothing from prefetched cells: the reader takes them back first.
-	lookahead = 10 // It takes about this many small frames to fetch a line from a distant core.
-)
+// Fewer frames in a row gain nothing from prefetched cells: the reader takes them back first.
+const minBurst = 5
 
 func (e *endpoint) Commit(more bool) {
 	e.publish()
@@ -47,12 +45,8 @@ func (e *endpoint) Commit(more bool) {
 		e.inboundSeen, e.unanswered = e.inbound.at.frames, 0
 	}
 	switch e.unanswered++; {
-	case e.unanswered > minBurst:
-		e.prefetch(lookahead)
-	case e.unanswered == minBurst:
-		for ahead := range lookahead + 1 {
-			e.prefetch(ahead)
-		}
+	case e.unanswered >= minBurst:
+		e.prefetchCell()
 	case e.unanswered == 1 && !more && e.header.size() > inlineSize && e.header.size() < btl.MinFill:
 		e.prefetchData()
 	}

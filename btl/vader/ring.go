@@ -116,10 +116,11 @@ func (w *writer) fits(after position) bool {
 
 func (w *writer) publish() { cpu.Publish(&w.cells[w.cell].header, uint64(w.header)) }
 
-// prefetch asks for a cell some way ahead, which is in the reader's cache, so that the writer need not
-// wait when it gets there.
-func (w *writer) prefetch(ahead int) {
-	cpu.WillWrite(&w.cells[(w.cell+1+ahead)&(len(w.cells)-1)].inline[0])
+// prefetchCell asks for a later cell, which is in the reader's cache, so that the writer need not wait when it gets
+// there. One that is further ahead would be taken back in the meantime, as the reader's processor prefetches too.
+func (w *writer) prefetchCell() {
+	const ahead = 3
+	cpu.WillWrite(&w.cells[(w.cell+ahead)&(len(w.cells)-1)].inline[0])
 }
 
 // prefetchData asks for the room of another frame like the last. That fetch then overlaps with the wait
