@@ -5,6 +5,7 @@ import (
 
 	"github.com/starling-mpi/starling/job"
 	"github.com/starling-mpi/starling/mca"
+	"github.com/starling-mpi/starling/op"
 )
 
 // An Opener opens a component for one rank. An error that wraps mca.ErrUnavailable leaves the
@@ -67,6 +68,15 @@ type Context interface {
 	// Free releases what the context holds. It is called once, after this rank's last call, when
 	// other ranks may still be in theirs and the engine may have stopped. It must not communicate.
 	Free()
+}
+
+// A Shortcut is a serial Context that can run some calls before they are dispatched, which spares the shortest ones
+// a third of their work. It is asked only if it is the best context of its communicator.
+type Shortcut interface {
+	// TryRun reports whether it has run the call, and has left any error in its Comm. Otherwise it has done nothing.
+	// Ranks may differ in that, as it is given only buffers without gaps, so both ways must look the same to the others.
+	// A Bcast has only dst. The buffers may overlap in any way, but those of a reduction are the same or apart.
+	TryRun(kind Kind, root int, dst, src []byte, k op.Kernel) bool
 }
 
 // A Poller is a serial Context that can leave some calls where it would wait, and go on when it is given the same

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"sync"
 
+	"github.com/starling-mpi/starling/datatype"
 	"github.com/starling-mpi/starling/pml"
 )
 
@@ -71,17 +72,15 @@ func (o *operation) run(call *Call, f func(*Comm) error) error {
 	if o.hasTurn && q.serial.operation != o {
 		q.serial.bind(o)
 	}
-	switch {
-	case f != nil || q.monitors != nil || !q.serialKinds.has(call.Kind):
+	dst, packedDst := call.Dst.Bytes()
+	src, packedSrc := call.Src.Bytes()
+	direct := f == nil && q.shortcut != nil && o.hasTurn && packedDst && packedSrc &&
+		!(reduces(call.Kind) && datatype.Overlap(call.Dst, call.Src) && &dst[0] != &src[0])
+	if direct && q.set.watched { // Announce reports these.
+		q.serial.kind, q.serial.module = call.Kind, q.alone.root.candidates[0].module
+	}
+	if !direct || !q.shortcut.TryRun(call.Kind, call.Root, dst, src, call.Kernel) {
 		err = o.runGeneral(call, f)
-	case call.Kind == Barrier: // This case and the next two spare the shortest collectives a call.
-		err = o.root.Barrier()
-	case call.Kind == Bcast:
-		err = o.root.Bcast(call.Dst, call.Root)
-	case call.Kind == Allreduce:
-		err = reduce(&o.root, call)
-	default:
-		err = o.stage.run(&o.root, call)
 	}
 	if !o.root.isClean(0) {
 		err = o.finish(err)
@@ -90,7 +89,7 @@ func (o *operation) run(call *Call, f func(*Comm) error) error {
 	return err
 }
 
-// runGeneral is run with monitors, for a function, or for a call that needs no turn.
+// runGeneral runs the monitors, and then f or the call.
 func (o *operation) runGeneral(call *Call, f func(*Comm) error) (err error) {
 	q := o.root.queue
 	if q.monitors != nil {

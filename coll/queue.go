@@ -27,6 +27,7 @@ type Queue struct {
 
 	contexts    sync.Once
 	serialKinds kindSet    // Some serial context implements each of these.
+	shortcut    Shortcut   // It is nil unless the best context is one, and may go first.
 	serial      Comm       // The serial contexts were made for it. It belongs to the call that has the turn.
 	alone       *operation // It serves the calls that find no other in flight, and is nil after release.
 
@@ -52,9 +53,12 @@ func (q *Queue) AddMonitor(m Monitor) { q.monitors = append(q.monitors, m) }
 
 func (q *Queue) makeContexts() {
 	q.alone.root.makeContexts()
-	for _, each := range q.alone.root.candidates {
+	for i, each := range q.alone.root.candidates {
 		if each.serial {
 			q.serialKinds |= each.kinds
+		}
+		if i == 0 && each.serial && q.monitors == nil {
+			q.shortcut, _ = each.Context.(Shortcut)
 		}
 	}
 }

@@ -23,6 +23,7 @@ type loops struct {
 	unit   int
 	scalar loop
 	vector loop // If not nil, it gives scalar's bits, and takes only multiples of width bytes.
+	user   bool // They call a function of the user's.
 	width  int  // It is a power of two, and a multiple of unit.
 
 	// word, if not nil, gives scalar's bits for a single operand of 8 bytes.

@@ -28,12 +28,16 @@ func NewOp[T any](combine func(a, b T) T) Op {
 	case u.layout.Err() != nil:
 		u.err = u.layout.Err()
 	case size == sizeOf[T]():
-		u.loops = loops{unit: size, scalar: denseLoop(combine)}
+		u.loops = loops{unit: size, scalar: denseLoop(combine), user: true}
 	default:
-		u.loops = loops{unit: size, scalar: paddedLoop(combine, size)}
+		u.loops = loops{unit: size, scalar: paddedLoop(combine, size), user: true}
 	}
 	return Op{user: u}
 }
+
+// IsUser reports whether k calls a function from [NewOp] for each operand. That takes far longer than to move the
+// operand, so an algorithm should share out the work.
+func (k Kernel) IsUser() bool { return k.loops.user }
 
 // denseLoop is for a T whose packed form is its form in memory.
 func denseLoop[T any](combine func(a, b T) T) loop {

@@ -51,15 +51,9 @@ func (m *communicator) begin(call envelope, a algorithm) error {
 
 // CanPoll holds for calls in which a rank posts in its cell, and then only reads until it has all that it needs.
 func (m *communicator) CanPoll(kind coll.Kind, bytes int) bool {
-	if m.segment == nil || bytes > inlineSize {
-		return false
-	}
 	switch kind {
-	case coll.Bcast:
-		return m.plan.bcast(bytes) != declined
-	case coll.Barrier, coll.Reduce, coll.Allreduce:
-		a := m.plan.reduction(bytes, 1, everyone)
-		return a == flat || a == pair
+	case coll.Barrier, coll.Bcast, coll.Reduce, coll.Allreduce:
+		return m.segment != nil && bytes <= m.plan.shortLimit
 	}
 	return false
 }

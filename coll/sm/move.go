@@ -12,21 +12,11 @@ func (m *communicator) Barrier() error {
 		return err
 	}
 	seg := m.segment
+	defer seg.endCall()
 	if a == grouped {
-		defer seg.endCall()
 		return m.reduceGrouped(nil, nil, noKernel, everyone)
 	}
-	err := seg.post(nil)
-	for rank := 0; rank < m.plan.ranks && err == nil; rank++ {
-		if rank != seg.rank {
-			_, err = seg.cellOf(rank)
-		}
-	}
-	if err == nil {
-		seg.heardFromAll()
-	}
-	seg.endCall()
-	return err
+	return seg.postAndAwait(nil, 0, m.plan.ranks)
 }
 
 // Bcast has the root post one piece after another, as far ahead of its readers as its cells allow.
@@ -36,11 +26,6 @@ func (m *communicator) Bcast(buf datatype.Buffer, root int) error {
 		return err
 	}
 	seg := m.segment
-	if data, packed := buf.Bytes(); packed && size <= inlineSize {
-		err := seg.bcastShort(data, root)
-		seg.endCall()
-		return err
-	}
 	defer seg.endCall()
 	piece := m.plan.piece(size, 1)
 	if seg.rank == root {
@@ -50,24 +35,6 @@ func (m *communicator) Bcast(buf datatype.Buffer, root int) error {
 		return err
 	}
 	return seg.inSteps(size, piece, func(offset, n int) error { return seg.unpack(buf, offset, n, root) })
-}
-
-// bcastShort makes the same posts as Bcast's general case.
-func (seg *segment) bcastShort(data []byte, root int) error {
-	if seg.rank == root {
-		return seg.post(data)
-	}
-	if err := seg.post(nil); err != nil {
-		return err
-	}
-	c, err := seg.cellOf(root)
-	if err == nil {
-		copy(data, c.inline[:])
-		if len(seg.rankBlocks) == 2 {
-			seg.heardFromAll()
-		}
-	}
-	return err
 }
 
 // Allgather has every rank post a piece of its block, and read those of the others.
@@ -82,10 +49,6 @@ func (m *communicator) Allgather(dst, src datatype.Buffer) error {
 	if a == swapped {
 		m.c.Copy(m.c.Block(dst, seg.rank), src)
 		return m.swap(dst, (1-seg.rank)*block, src, 0, block)
-	}
-	all, packedDst := dst.Bytes()
-	if own, packed := src.Bytes(); packed && packedDst && block <= inlineSize {
-		return seg.allgatherShort(all, own)
 	}
 	return seg.inSteps(block, m.plan.piece(block, 1), func(offset, n int) error {
 		room, err := seg.reserve(n)
@@ -106,26 +69,7 @@ func (m *communicator) Allgather(dst, src datatype.Buffer) error {
 	})
 }
 
-// allgatherShort makes the same posts as Allgather's general case.
-func (seg *segment) allgatherShort(all, own []byte) error {
-	if err := seg.post(own); err != nil {
-		return err
-	}
-	n := len(own)
-	copy(all[seg.rank*n:], own)
-	for d := 1; d < len(seg.rankBlocks); d++ {
-		from := seg.right(d)
-		c, err := seg.cellOf(from)
-		if err != nil {
-			return err
-		}
-		copy(all[from*n:], c.inline[:n])
-	}
-	seg.heardFromAll()
-	return nil
-}
-
-// Alltoall has every rank post a piece of each of its blocks. It takes all those pieces out of src
+// Alltoall has every rank post a piece of each other rank's block. It takes all those pieces out of src
 // before it puts any into dst, and so works in place.
 func (m *communicator) Alltoall(dst, src datatype.Buffer) error {
 	ranks := m.plan.ranks
@@ -136,26 +80,21 @@ func (m *communicator) Alltoall(dst, src datatype.Buffer) error {
 	}
 	seg := m.segment
 	defer seg.endCall()
+	m.c.Copy(m.c.Block(dst, seg.rank), m.c.Block(src, seg.rank))
 	if a == swapped {
-		m.c.Copy(m.c.Block(dst, seg.rank), m.c.Block(src, seg.rank))
 		return m.swap(dst, (1-seg.rank)*block, src, (1-seg.rank)*block, block)
 	}
-	return seg.inSteps(block, m.plan.fragment/ranks, func(offset, n int) error {
-		room, err := seg.reserve(ranks * n)
-		if err != nil {
+	return seg.inSteps(block, m.plan.fragment/(ranks-1), func(offset, n int) error {
+		if err := seg.packForOthers(src, block, offset, n); err != nil {
 			return err
 		}
-		for to := range ranks {
-			src.PackAt(room[to*n:][:n], to*block+offset)
-		}
-		seg.publish()
-		for d := range ranks {
+		for d := 1; d < ranks; d++ {
 			from := seg.right(d)
-			post, err := seg.read(from, ranks*n)
+			post, err := seg.read(from, (ranks-1)*n)
 			if err != nil {
 				return err
 			}
-			dst.UnpackAt(post[seg.rank*n:][:n], from*block+offset)
+			dst.UnpackAt(post[seg.placeIn(from)*n:][:n], from*block+offset)
 		}
 		seg.heardFromAll()
 		return nil

@@ -60,22 +60,19 @@ func (m *communicator) allreduceHalves(dst, src []byte, k op.Kernel) error {
 
 // reducePair is reduceFlat for two ranks, which need no tree.
 func (m *communicator) reducePair(dst, src []byte, k op.Kernel, root int) error {
-	return m.segment.inSteps(len(src), m.plan.piece(len(src), k.Unit()), func(offset, n int) error {
-		return m.segment.reducePiece(dst[min(offset, len(dst)):], src[offset:][:n], k, root)
-	})
-}
-
-// reducePiece is one step of reducePair.
-func (seg *segment) reducePiece(dst, own []byte, k op.Kernel, root int) error {
-	if err := seg.postOperand(own, root); err != nil || !getsResult(seg.rank, root) {
+	seg := m.segment
+	return seg.inSteps(len(src), m.plan.piece(len(src), k.Unit()), func(offset, n int) error {
+		own := src[offset:][:n]
+		if err := seg.postOperand(own, root); err != nil || !getsResult(seg.rank, root) {
+			return err
+		}
+		other, err := seg.read(1-seg.rank, n)
+		if err == nil {
+			seg.heardFromAll()
+			seg.combine(k, dst[offset:][:n], own, other)
+		}
 		return err
-	}
-	other, err := seg.read(1-seg.rank, len(own))
-	if err == nil {
-		seg.heardFromAll()
-		seg.combine(k, dst[:len(own)], own, other)
-	}
-	return err
+	})
 }
 
 // combine puts the operand of rank 0 on the left.

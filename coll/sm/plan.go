@@ -8,6 +8,7 @@ import (
 	"github.com/starling-mpi/starling/internal/sys/shm"
 	"github.com/starling-mpi/starling/job"
 	"github.com/starling-mpi/starling/mca"
+	"github.com/starling-mpi/starling/op"
 )
 
 const (
@@ -30,6 +31,9 @@ const (
 	longestPair = 1 << 20
 	// Beyond this, halving the sums of two ranks is worth twice the steps.
 	longestSwapped = 64 << 10
+
+	// A user's function takes about this many times as long as a built-in operation.
+	userOpCost = 16
 
 	// forExchange allows blocks of this many times the pair limit.
 	exchangeAdvantage = 4
@@ -64,6 +68,7 @@ type plan struct {
 	group          int
 	stepCost       int
 	pairLimit      int
+	shortLimit     int // A call whose blocks are no longer takes one step, in the cells. It is negative if none does.
 	tableLimit     int // A longer block of a table travels as a message.
 }
 
@@ -82,6 +87,9 @@ func newPlan(ranks int, oversubscription job.Oversubscription, params *mca.Param
 	}
 	if p.oversubscribed {
 		p.stepCost = oversubscribedStepCost
+	}
+	if p.shortLimit = min(inlineSize, p.pairLimit, p.stepCost/ranks); ranks > p.group {
+		p.shortLimit = -1
 	}
 	p.tableLimit = min(p.pairLimit, (p.fragment-entriesSize(ranks))/max(ranks-1, 1))
 	return p
@@ -171,7 +179,11 @@ func (p *plan) alltoallv() algorithm {
 	return p.table()
 }
 
-func (p *plan) reduction(size, unit, root int) algorithm {
+func (p *plan) reduction(size int, k op.Kernel, root int) algorithm {
+	unit, work := k.Unit(), size
+	if k.IsUser() && size > inlineSize {
+		work *= userOpCost
+	}
 	canGroup := p.ranks > p.group && size <= p.fragment
 	switch {
 	case size == 0:
@@ -179,13 +191,13 @@ func (p *plan) reduction(size, unit, root int) algorithm {
 	case unit > p.fragment:
 		return declined
 	case p.ranks == 2:
-		return reductionOfTwo(size, root)
+		return reductionOfTwo(size, work, root)
 	case canGroup && size*p.group <= p.stepCost:
 		return grouped
+	case p.ranks <= maxDividers && unit*p.ranks <= p.fragment && work > p.stepCost/p.ranks:
+		return split
 	case size <= p.stepCost/p.ranks:
 		return flat
-	case p.ranks <= maxDividers && unit*p.ranks <= p.fragment:
-		return split
 	case canGroup:
 		return grouped
 	case unit*maxDividers <= p.fragment:
@@ -206,13 +218,13 @@ func (p *plan) reduceScatter(longest, unit int) algorithm {
 	return flat
 }
 
-func reductionOfTwo(size, root int) algorithm {
+func reductionOfTwo(size, work, root int) algorithm {
 	switch {
 	case root != everyone && size > longestPair:
 		return declined
 	case root != everyone || size <= inlineSize:
 		return pair
-	case size <= longestSwapped:
+	case work <= longestSwapped:
 		return swapped
 	}
 	return halves

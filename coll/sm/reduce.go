@@ -20,7 +20,7 @@ func (m *communicator) Reduce(dst, src []byte, k op.Kernel, root int) error {
 }
 
 func (m *communicator) reduce(kind coll.Kind, dst, src []byte, k op.Kernel, root int) error {
-	a := m.plan.reduction(len(src), k.Unit(), root)
+	a := m.plan.reduction(len(src), k, root)
 	if err := m.begin(m.envelopeFor(kind, len(src), root), a); err != nil {
 		if m.keepsOrder(a, err) {
 			m.reduceByMessages(dst, src, k, root)
@@ -29,12 +29,7 @@ func (m *communicator) reduce(kind coll.Kind, dst, src []byte, k op.Kernel, root
 		return err
 	}
 	// If the Op panics this rank stays where it is, until the others hear why.
-	var err error
-	if a == pair && len(src) <= inlineSize {
-		err = m.segment.reducePiece(dst, src, k, root)
-	} else {
-		err = m.reduceInSegment(a, dst, src, k, root)
-	}
+	err := m.reduceInSegment(a, dst, src, k, root)
 	m.segment.endCall()
 	return err
 }

@@ -180,30 +180,26 @@ func (seg *segment) publishCell(s step, offset uint32) {
 }
 
 func (seg *segment) post(data []byte) error {
-	if len(data) <= inlineSize { // This spares a short collective the calls of reserve and acquireCell.
-		i := seg.now.cell()
-		p := &seg.posted[i]
-		if p.step == seg.now { // The call has posted before it was suspended.
-			return nil
+	if len(data) > inlineSize {
+		room, err := seg.reserve(len(data))
+		if err == nil {
+			cpu.CopyPreemptible(room, data)
+			seg.publish()
 		}
-		if !p.step.before(seg.consumed) {
-			if err := seg.awaitConsumed(p.step); err != nil {
-				return err
-			}
-		}
-		*p = postRecord{step: seg.now}
-		if len(data) > 0 {
-			copy(seg.own.cells[i].inline[:], data)
-		}
-		seg.publishCell(seg.now, 0)
+		return err
+	}
+	i := seg.now.cell()
+	if seg.posted[i].step == seg.now { // The call has posted before it was suspended.
 		return nil
 	}
-	room, err := seg.reserve(len(data))
-	if err == nil {
-		cpu.CopyPreemptible(room, data)
-		seg.publish()
+	if err := seg.acquireCell(seg.now); err != nil {
+		return err
 	}
-	return err
+	if len(data) > 0 {
+		copy(seg.own.cells[i].inline[:], data)
+	}
+	seg.publishCell(seg.now, 0)
+	return nil
 }
 
 // read waits for a rank's post in this step, which has n bytes.

@@ -63,13 +63,28 @@ func TestSMOnTwoRanks(t *testing.T) {
 	}{
 		{"pair", "reduce", []int{1, 4, 5, 128, 129, 2801}},
 		{"pair", "allreduce", []int{1, 4}},
-		{"swapped", "allreduce", []int{5, 128, 129, 300, 8192}},
+		{"swapped", "allreduce", []int{5, 128, 129, 300, 512}},
 		{"swapped", "allgather", []int{5, 128, 129, 300, 2801}},
 		{"swapped", "alltoall", []int{3, 128, 129, 300, 2801}},
 		{"halves", "allreduce", []int{8193, 8704, 9001}}, // The last round of shares is nearly empty, full, or in between.
 	} {
 		s := smUsing(tc.algorithm, []int{2}, tc.sizes).with("coll_sm_fragment_size", "1k")
 		s.name, s.Collectives = tc.algorithm+" "+tc.collective, []string{tc.collective}
+		check(t, s)
+	}
+}
+
+// A user's operation takes long enough to be shared out at sizes where a built-in one is not.
+func TestSMSharesOutUserOps(t *testing.T) {
+	for _, tc := range []struct {
+		ranks, cells  int
+		builtIn, user string
+	}{{2, 513, "swapped", "halves"}, {2, 8192, "swapped", "halves"}, {3, 300, "flat", "split"}} {
+		s := smUsing(tc.user, []int{tc.ranks}, []int{tc.cells})
+		s.Collectives, s.Calls = []string{"allreduce"}, 4
+		s.allows = func(c colltest.Call, got choice) bool { // Of the model's operations, only the built-in one commutes.
+			return got.algorithm == map[bool]string{true: tc.builtIn, false: tc.user}[c.Commutative]
+		}
 		check(t, s)
 	}
 }
