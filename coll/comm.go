@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/binary"
 	"fmt"
+	"slices"
 
 	"github.com/starling-mpi/starling/datatype"
 	"github.com/starling-mpi/starling/job"
@@ -47,6 +48,12 @@ func (c *Comm) Size() int { return len(c.world) }
 
 // WorldRanks returns each rank's rank in the job. The caller must not change the slice.
 func (c *Comm) WorldRanks() []int { return c.world }
+
+// SharesCores reports whether all ranks compete for the processors of one machine. A collective then takes as long
+// as all its work together, so the fewest messages do better than the fewest rounds. All ranks get the same answer.
+func (c *Comm) SharesCores() bool {
+	return !slices.ContainsFunc(c.world, func(rank int) bool { return !c.Env().SharesCores(rank) })
+}
 
 // WaitingFor returns what the report on a job that hangs should say of a wait for a rank. A context
 // needs it only if it waits by other means than transfers; see [Comm.Until].

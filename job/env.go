@@ -50,6 +50,9 @@ type Env interface {
 	// SharesLoopback reports whether rank is reached at 127.0.0.1. That holds within a node, and
 	// between pretend nodes.
 	SharesLoopback(rank int) bool
+	// SharesCores reports whether this rank and another are processes that compete for the processors of one kernel.
+	// If it holds for all of some ranks on one of them, it does on each.
+	SharesCores(rank int) bool
 	// Secret is 32 random bytes that are given only to this job's ranks. Some launchers send them
 	// over the network in clear.
 	Secret() [32]byte

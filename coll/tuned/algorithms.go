@@ -16,13 +16,11 @@ const (
 	powerOfTwo
 	evenRanks
 	twoRanks
+	sharedCores // All ranks compete for the processors of one machine, so the least work wins.
 )
 
-// met returns the conditions that a call meets.
-func met(ranks int, commutes bool) (n needs) {
-	if commutes {
-		n |= commutative
-	}
+// met returns the conditions that a number of ranks meets.
+func met(ranks int) (n needs) {
 	if ranks&(ranks-1) == 0 {
 		n |= powerOfTwo
 	}
@@ -84,7 +82,11 @@ func declare[F any](set algorithmSet, algorithms []algorithm[F]) collective[F] {
 
 // choose applies the first rule that fits a call, and returns its algorithm.
 func (k *collective[F]) choose(m *communicator, bytes int, commutes bool) (run F, ok bool) {
-	r := firstFit(m.tables[k.id], m.call.Size(), bytes, commutes)
+	conditions := m.conditions
+	if commutes {
+		conditions |= commutative
+	}
+	r := firstFit(m.tables[k.id], m.call.Size(), bytes, conditions)
 	if r == nil {
 		return run, false
 	}

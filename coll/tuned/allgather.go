@@ -16,6 +16,7 @@ var allgather = declare(algorithmSet{
 	defaults: []rule{
 		{use: "two_proc"},
 		{ranks: upTo(4), use: "direct-messaging"},
+		{when: sharedCores, ranks: upTo(8), bytes: upTo(64 << 10), use: "linear"},
 		{bytes: upTo(512 << 10), use: "recursive_doubling"},
 		{bytes: upTo(64 << 10), use: "bruck"}, // Its copy is cheap while it fits the cache.
 		{ranks: upTo(16), use: "direct-messaging"},

@@ -10,10 +10,13 @@ var allreduce = declare(algorithmSet{
 	names: []string{"basic_linear", "nonoverlapping", "recursive_doubling", "ring", "segmented_ring", "rabenseifner",
 		"allgather_reduce=recursive_doubling"},
 	defaults: []rule{
+		{when: sharedCores, ranks: between(3, 8), bytes: upTo(8 << 10), use: "basic_linear"}, // It sends 2p messages in all.
+		{when: sharedCores, ranks: between(3, 8), bytes: upTo(512 << 10), use: "nonoverlapping"},
 		{bytes: upTo(8 << 10), use: "recursive_doubling"},                   // It moves n log p, in log p rounds.
 		{ranks: upTo(2), bytes: upTo(128 << 10), use: "recursive_doubling"}, // Halving would move as many bytes.
-		// It moves 2n, in 2 log p rounds. Segments keep the operands in the cache.
-		{when: powerOfTwo, use: "rabenseifner", options: options{segment: 256 << 10}},
+		// It moves 2n, in 2 log p rounds. Each segment costs a handshake, and bounds the scratch memory.
+		{when: powerOfTwo, use: "rabenseifner", options: options{segment: 1 << 20}},
+		{when: sharedCores, ranks: upTo(8), use: "nonoverlapping", options: options{segment: 2 << 20}},
 		// It moves 2n, in 2p rounds. It spares the 2n that pairing up costs, once its blocks outweigh a round.
 		{ranks: upTo(8), bytes: atLeast(64 << 10), use: "segmented_ring"},
 		{ranks: upTo(64), bytes: atLeast(1 << 20), use: "segmented_ring"},

@@ -13,6 +13,7 @@ var alltoall = declare(algorithmSet{
 	name: "alltoall", id: 3, batched: true,
 	names: []string{"linear", "pairwise", "modified_bruck", "linear_sync", "two_proc=pairwise"},
 	defaults: []rule{
+		{when: sharedCores, ranks: between(5, 8), bytes: upTo(16 << 10), use: "modified_bruck"},
 		// Bruck sends log p messages for p, and (log p)/2 times the bytes: good up to about 256 B a block.
 		{ranks: atLeast(12), bytes: upTo(4 << 10), use: "modified_bruck"},
 		{ranks: atLeast(64), bytes: upTo(32 << 10), use: "modified_bruck"},
@@ -78,7 +79,7 @@ func swapBlocks(c *call, dst, src blocks, batch int) {
 
 // partner pairs each rank with every rank once, itself included, as step goes from 0 to Size-1.
 func (c *call) partner(step int) int {
-	if met(c.Size(), false)&powerOfTwo != 0 {
+	if met(c.Size())&powerOfTwo != 0 {
 		return c.Rank() ^ step // No rank is idle in any step.
 	}
 	return c.wrap(step - c.Rank())

@@ -14,7 +14,9 @@ var bcast = declare(algorithmSet{
 		"binomial", "knomial", "scatter_allgather", "scatter_allgather_ring"},
 	defaults: []rule{
 		{ranks: upTo(2), use: "basic_linear"},
-		{bytes: upTo(4 << 10), use: "knomial"},    // A send costs less than a hop.
+		{bytes: upTo(4 << 10), use: "knomial"}, // A send costs less than a hop.
+		{when: sharedCores, ranks: upTo(4), use: "knomial"},
+		{when: sharedCores, ranks: upTo(8), use: "binomial"},
 		{bytes: upTo(256 << 10), use: "binomial"}, // It moves n log p.
 		{ranks: upTo(4), bytes: upTo(8 << 20), use: "binomial"},
 		{bytes: upTo(8 << 20), use: "scatter_allgather"}, // It moves 2n, in 2 log p rounds.

@@ -8,9 +8,10 @@ import (
 
 // A communicator measures each call as Open MPI's rules do, and runs the algorithm that its table gives.
 type communicator struct {
-	tables   *ruleSet
-	userOnly bool // The tables have only the user's rules, so a call that fits none is declined.
-	call     call
+	tables     *ruleSet
+	userOnly   bool  // The tables have only the user's rules, so a call that fits none is declined.
+	conditions needs // Every call meets these.
+	call       call
 }
 
 // anyOrder stands for the commutativity of a collective that combines nothing.

@@ -12,6 +12,7 @@ var reduce = declare(algorithmSet{
 		{bytes: upTo(4 << 10), use: "knomial"},
 		{bytes: upTo(128 << 10), use: "binomial"}, // It moves n log p.
 		{ranks: upTo(3), use: "pipeline"},
+		{when: sharedCores, ranks: upTo(8), use: "binomial", options: options{segment: 2 << 20}},
 		{bytes: upTo(8 << 20), use: "rabenseifner"}, // It moves 2n, in 2 log p rounds.
 		{ranks: upTo(64), use: "pipeline"},          // It moves n, and p segments to fill the chain.
 		{use: "binary"},                             // It moves 2n, with little scratch memory.

@@ -62,7 +62,7 @@ func writeAlgorithmSet(page *strings.Builder, set *algorithmSet) {
 
 func describeNeeds(n needs) string {
 	var words []string
-	for bit, word := range []string{"a commutative operation", "a power of two of ranks", "an even number of ranks", "two ranks"} {
+	for bit, word := range []string{"a commutative operation", "a power of two of ranks", "an even number of ranks", "two ranks", "ranks that share cores"} {
 		if n&(1<<bit) != 0 {
 			words, n = append(words, word), n&^(1<<bit)
 		}

@@ -36,8 +36,9 @@ func (o *options) radix() int            { return max(cmp.Or(o.fanout, defaultFa
 // zero interval holds all.
 type interval struct{ lo, end int }
 
-func upTo(n int) interval    { return interval{end: n + 1} }
-func atLeast(n int) interval { return interval{lo: n} }
+func upTo(n int) interval         { return interval{end: n + 1} }
+func atLeast(n int) interval      { return interval{lo: n} }
+func between(lo, hi int) interval { return interval{lo, hi + 1} }
 
 func (i interval) holds(n int) bool { return n >= i.lo && (n < i.end || i.end == 0) }
 
@@ -47,9 +48,9 @@ const collectiveIDs = 22
 // A ruleSet has a table for each collective, by id.
 type ruleSet [collectiveIDs][]rule
 
-// firstFit returns the first rule that fits a call, or nil.
-func firstFit(table []rule, ranks, bytes int, commutes bool) *rule {
-	conditions := met(ranks, commutes)
+// firstFit returns the first rule that fits a call, or nil. It is given the conditions that do not follow from the ranks.
+func firstFit(table []rule, ranks, bytes int, conditions needs) *rule {
+	conditions |= met(ranks)
 	for i := range table {
 		if r := &table[i]; r.ranks.holds(ranks) && r.bytes.holds(bytes) && r.when&^conditions == 0 {
 			return r

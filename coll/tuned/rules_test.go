@@ -76,38 +76,38 @@ func TestBothFormsOfRulesFile(t *testing.T) {
 			for _, tc := range []struct {
 				m            *algorithmSet
 				ranks, bytes int
-				commutes     bool
+				conditions   needs
 				use          string
 				options      options
 			}{
-				{allreduce.algorithmSet, 2, 32767, true, "recursive_doubling", options{}},
-				{allreduce.algorithmSet, 15, 32768, true, "ring", options{}},
-				{allreduce.algorithmSet, 4, 32768, false, "rabenseifner", options{segment: 256 << 10}}, // This is the built-in choice.
-				{allreduce.algorithmSet, 16, 1023, true, "recursive_doubling", options{}},              // So is this.
-				{allreduce.algorithmSet, 16, 1024, true, "rabenseifner", options{segment: 4096}},
-				{allreduce.algorithmSet, 1000, 1 << 40, true, "segmented_ring", options{segment: 64 << 10}},
-				{alltoall.algorithmSet, 3, 0, true, "linear_sync", options{requests: 12}},
+				{allreduce.algorithmSet, 2, 32767, commutative, "recursive_doubling", options{}},
+				{allreduce.algorithmSet, 15, 32768, commutative, "ring", options{}},
+				{allreduce.algorithmSet, 4, 32768, 0, "rabenseifner", options{segment: 1 << 20}}, // This is the built-in choice.
+				{allreduce.algorithmSet, 16, 1023, commutative, "recursive_doubling", options{}}, // So is this.
+				{allreduce.algorithmSet, 16, 1024, commutative, "rabenseifner", options{segment: 4096}},
+				{allreduce.algorithmSet, 1000, 1 << 40, commutative, "segmented_ring", options{segment: 64 << 10}},
+				{alltoall.algorithmSet, 3, 0, commutative, "linear_sync", options{requests: 12}},
 			} {
-				r := firstFit(p.tables[tc.m.id], tc.ranks, tc.bytes, tc.commutes)
+				r := firstFit(p.tables[tc.m.id], tc.ranks, tc.bytes, tc.conditions)
 				require.Equal(t, []any{tc.use, tc.options}, []any{r.use, r.options}, "%s: %d ranks, %d bytes", path, tc.ranks, tc.bytes)
 			}
-			require.NotNil(t, firstFit(p.userRules[allreduce.id], 16, 1024, true))
-			require.Nil(t, firstFit(p.userRules[allreduce.id], 16, 1023, true))
+			require.NotNil(t, firstFit(p.userRules[allreduce.id], 16, 1024, commutative))
+			require.Nil(t, firstFit(p.userRules[allreduce.id], 16, 1023, commutative))
 		}
 	}
 }
 
 func TestForcedAlgorithmBeatsFile(t *testing.T) {
 	p := mustOpen(t, "dynamic_rules_filename", "testdata/rules.conf", "allreduce_algorithm", "ring")
-	require.Equal(t, "ring", firstFit(p.tables[allreduce.id], 16, 2048, true).use)
-	require.Equal(t, "rabenseifner", firstFit(p.tables[allreduce.id], 16, 2048, false).use)
+	require.Equal(t, "ring", firstFit(p.tables[allreduce.id], 16, 2048, commutative).use)
+	require.Equal(t, "rabenseifner", firstFit(p.tables[allreduce.id], 16, 2048, 0).use)
 }
 
 func TestCompanionsReachForcedAlgorithm(t *testing.T) {
 	companions := []string{"bcast_algorithm_segmentsize", "8k", "bcast_algorithm_knomial_radix", "5", "bcast_algorithm_chain_fanout", "3"}
 	for name, fanout := range map[string]int{"chain": 3, "knomial": 5} {
 		p := mustOpen(t, append(companions, "bcast_algorithm", name)...)
-		require.Equal(t, options{segment: 8 << 10, fanout: fanout}, firstFit(p.tables[bcast.id], 8, 0, true).options)
+		require.Equal(t, options{segment: 8 << 10, fanout: fanout}, firstFit(p.tables[bcast.id], 8, 0, commutative).options)
 	}
 }
 
@@ -119,9 +119,9 @@ func TestDynamicRulesCanBeTurnedOff(t *testing.T) {
 
 func TestEqualBlocksFollowReduceScatter(t *testing.T) {
 	p := mustOpen(t, "reduce_scatter_algorithm", "ring")
-	require.Equal(t, "ring", firstFit(p.tables[reduceScatterBlock.id], 8, 8, true).use)
+	require.Equal(t, "ring", firstFit(p.tables[reduceScatterBlock.id], 8, 8, commutative).use)
 	p = mustOpen(t, "reduce_scatter_algorithm", "ring", "reduce_scatter_block_algorithm", "1")
-	require.Equal(t, "non-overlapping", firstFit(p.tables[reduceScatterBlock.id], 8, 8, true).use)
+	require.Equal(t, "non-overlapping", firstFit(p.tables[reduceScatterBlock.id], 8, 8, commutative).use)
 }
 
 func TestRanksMustReadSameRules(t *testing.T) {

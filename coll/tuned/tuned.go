@@ -116,5 +116,9 @@ func (p *module) Claim(c *coll.Comm) coll.Context {
 }
 
 func (p *module) NewContext(c *coll.Comm) coll.Context {
-	return &communicator{tables: &p.tables, call: call{Comm: c}}
+	m := &communicator{tables: &p.tables, call: call{Comm: c}}
+	if c.SharesCores() {
+		m.conditions = sharedCores
+	}
+	return m
 }

@@ -70,7 +70,7 @@ func TestJobMap(t *testing.T) {
 	})
 	require.NoError(t, err)
 	require.Equal(t, []int{0, 1, 2, 1}, r.NodeOf)
-	require.Equal(t, []node{{Network: 0}, {Network: 1, Oversubscription: job.AmongProcesses}, {Network: 0}}, r.Nodes)
+	require.Equal(t, []node{{Network: 0}, {Network: 1, Kernel: 1, Oversubscription: job.AmongProcesses}, {Network: 0}}, r.Nodes)
 	require.NotZero(t, r.Secret)
 
 	_, err = newJobMap([]procInfo{{Version: "1"}, {Version: "2"}})

@@ -53,6 +53,7 @@ type jobMap struct {
 type node struct {
 	Host             string
 	Network          int
+	Kernel           int // It is the lowest rank under the same kernel.
 	Oversubscription job.Oversubscription
 }
 
@@ -62,6 +63,7 @@ func (r *jobMap) fields(w *wire) {
 	list(w, &r.Nodes, func(n *node) {
 		w.text(&n.Host)
 		w.number(&n.Network)
+		w.number(&n.Kernel)
 		w.number((*int)(&n.Oversubscription))
 	})
 	if slices.ContainsFunc(r.NodeOf, func(node int) bool { return node < 0 || node >= len(r.Nodes) }) {

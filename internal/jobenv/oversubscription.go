@@ -7,6 +7,15 @@ import (
 	"github.com/starling-mpi/starling/job"
 )
 
+// SharesCores implements job.Env.
+func (e *Env) SharesCores(process int) bool {
+	if process >= e.Size() || e.oversubscription() == job.AmongGoroutines {
+		return false
+	}
+	here, there := &e.jobMap.Nodes[e.Node(e.rank)], &e.jobMap.Nodes[e.Node(process)]
+	return here.Kernel == there.Kernel && here.Oversubscription != job.Alone && there.Oversubscription != job.Alone
+}
+
 // markOversubscribed finds the nodes whose ranks compete for processors, among themselves or with other nodes
 // of their kernel, as containers are. A node is oversubscribed if any of its ranks is.
 func (r *jobMap) markOversubscribed(procs []procInfo) {
@@ -16,6 +25,9 @@ func (r *jobMap) markOversubscribed(procs []procInfo) {
 		kernels[kernel] = append(kernels[kernel], rank)
 	}
 	for _, ranks := range kernels {
+		for _, rank := range ranks {
+			r.Nodes[r.NodeOf[rank]].Kernel = ranks[0]
+		}
 		for _, rank := range shortOfCPUs(procs, ranks) {
 			r.Nodes[r.NodeOf[rank]].Oversubscription = job.AmongProcesses
 		}

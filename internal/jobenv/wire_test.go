@@ -12,7 +12,7 @@ import (
 func records() [][2]record {
 	return [][2]record{
 		{&procInfo{"1.2", "host", "net", "node", "kernel", []int{0, 8191}, []cpu.Quota{{Cgroup: 9, MilliCPUs: 1500}}}, new(procInfo)},
-		{&jobMap{[32]byte{31: 7}, []int{1, 0, 1}, []node{{"a", 0, 2}, {"b", 300, 0}}}, new(jobMap)},
+		{&jobMap{[32]byte{31: 7}, []int{1, 0, 1}, []node{{"a", 0, 1, 2}, {"b", 300, 1, 0}}}, new(jobMap)},
 		{&choices{[32]byte{1}, table{"btl": "self,tcp", "": "\x00\xff"}}, new(choices)},
 		{&modexReply{"yes", "no"}, new(modexReply)},
 	}
