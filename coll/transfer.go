@@ -17,6 +17,7 @@ type transfer struct {
 	buf     datatype.Buffer
 	peer    int
 	receive bool
+	upTo    bool         // The message may be shorter than buf.
 	request *job.Request // It is nil if the transfer has not started, or could not.
 }
 
@@ -32,6 +33,13 @@ func (c *Comm) Isend(src datatype.Buffer, to int) Transfer {
 func (c *Comm) Irecv(dst datatype.Buffer, from int) Transfer {
 	c.transfers = append(c.transfers, transfer{buf: dst, peer: from, receive: true})
 	return c.finished + Transfer(len(c.transfers)-1)
+}
+
+// IrecvUpTo is Irecv for a message that may be shorter than dst, and so must tell its own length.
+func (c *Comm) IrecvUpTo(dst datatype.Buffer, from int) Transfer {
+	t := c.Irecv(dst, from)
+	c.transfers[t-c.finished].upTo = true
+	return t
 }
 
 // Send is Isend and WaitAll.
@@ -114,7 +122,7 @@ func (c *Comm) complete(t *transfer) {
 	switch {
 	case err != nil && !errors.Is(err, job.ErrTruncated):
 		c.abandon(err)
-	case err != nil || t.receive && (status.Bytes != t.buf.Size() || status.Tag != c.tag):
+	case err != nil || t.receive && (status.Bytes != t.buf.Size() && !t.upTo || status.Tag != c.tag):
 		c.mismatch(t.peer, status.Tag, messageSize(status, err), sizeError(c.peer(t.peer), status.Bytes, t.buf.Size(), err), false)
 	}
 }

@@ -39,9 +39,3 @@ func (p *placement) localRank(rank int) int {
 	i, _ := slices.BinarySearch(p.ranksOn(p.nodeOf[rank]), rank)
 	return i
 }
-
-// bundle returns a node's part of a stream that has a block for each rank, node after node.
-func (p *placement) bundle(stream []byte, node int) []byte {
-	block := len(stream) / len(p.byNode)
-	return stream[p.starts[node]*block : p.starts[node+1]*block]
-}

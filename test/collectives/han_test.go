@@ -11,10 +11,17 @@ import (
 // so that coll/han must take operations that do not commute.
 func onNodes(nodes string, inOrder bool, ranks ...int) setup {
 	s := setup{name: nodes, ranks: ranks}
-	s.Collectives = []string{"barrier", "bcast", "reduce", "allreduce", "allgather"}
+	s.Collectives = []string{"barrier", "bcast", "reduce", "allreduce", "allgather", "allgatherv",
+		"gather", "gatherv", "scatter", "scatterv", "alltoallv", "scan", "exscan"}
 	s.allows = func(c colltest.Call, got choice) bool {
-		reduces := c.Collective == "reduce" || c.Collective == "allreduce"
-		return (got.component == "han") == (inOrder || !reduces || c.Commutative)
+		takes := true
+		switch c.Collective {
+		case "reduce", "allreduce":
+			takes = inOrder || c.Commutative
+		case "scan", "exscan":
+			takes = inOrder
+		}
+		return (got.component == "han") == takes
 	}
 	return s.with("mpi_pretend_nodes", nodes).with("coll_sm_setup_after", "5")
 }
