@@ -20,8 +20,9 @@ const (
 	frameSize = 2 << 20
 
 	// Promoting a frame copies it, so that waits until its traffic can repay the cost. A large buffer
-	// waits longer: memory limits its copies, so it gains less.
+	// waits longer, as does one among many: memory limits its copies, so it gains less.
 	fewestUses, mostUses = 4, 64
+	framesPerUse         = 4
 	// The kernel refuses while a peer is copying, and may split a page again later.
 	trafficAfterRefusal = 16 * frameSize
 	trafficAfterSuccess = 512 * frameSize
@@ -67,7 +68,7 @@ func (p Promoter) Use(memory []byte) (promoted bool) {
 	defer p.mu.Unlock()
 	start := shm.Address(memory)
 	end := start + uintptr(len(memory))
-	threshold := frameSize * min(max(len(memory)/frameSize, fewestUses), mostUses)
+	threshold := frameSize * min(max(len(memory)/frameSize, len(p.traffic)/framesPerUse, fewestUses), mostUses)
 	for frame := start &^ (frameSize - 1); frame < end && p.traffic != nil; frame += frameSize {
 		p.traffic[frame] += int(min(end, frame+frameSize) - max(start, frame))
 		if p.traffic[frame] < threshold || p.queued[frame] {

@@ -58,6 +58,15 @@ func TestALargeBufferWaitsLonger(t *testing.T) {
 	})
 }
 
+func TestOneBufferAmongManyWaitsLonger(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		memory, p := alignedFrames(32), newPromoter(func(uintptr) bool { return true })
+		use(p, memory, 1)
+		require.False(t, use(p, memory[:frameSize], 7))
+		require.True(t, use(p, memory[:frameSize], 1))
+	})
+}
+
 func TestUseNeverWaitsForTheKernel(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		answers := make(chan bool)
