@@ -3,6 +3,7 @@ package btl
 import (
 	"io"
 
+	"github.com/starling-mpi/starling/datatype"
 	"github.com/starling-mpi/starling/job"
 	"github.com/starling-mpi/starling/mca"
 )
@@ -51,14 +52,15 @@ type Peeker interface {
 	Consume()
 }
 
-// A Filler is an Endpoint that may know a faster way than copy to write a long frame.
+// A Filler is an Endpoint that may know a faster way than PackAt to write a long frame.
 type Filler interface {
 	Endpoint
-	// Fill copies src, which has at least MinFill bytes, to dst, which is as long and lies in the reserved frame.
-	Fill(dst, src []byte)
+	// Fill is src.PackAt, for a dst that lies in the reserved frame and has at least MinFill bytes. src has
+	// enough to fill it.
+	Fill(dst []byte, src datatype.Buffer, offset int)
 }
 
-// MinFill is the least that a Filler is asked to copy.
+// MinFill is the least that a Filler is asked to fill.
 const MinFill = 2048
 
 // A Way is a protocol by which a rendezvous moves its data. The values are bits, so one Way can hold a set.

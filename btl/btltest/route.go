@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 
 	"github.com/starling-mpi/starling/btl"
+	"github.com/starling-mpi/starling/datatype"
 )
 
 // A frameSpec describes a frame to send, or the head of a body.
@@ -128,7 +129,7 @@ func (rt *route) dispatch(p frameSpec, frame []byte) {
 	if filler, ok := rt.endpoint.(btl.Filler); ok && len(frame) >= btl.MinFill {
 		head := int(seq) % (len(frame) - btl.MinFill + 1)
 		content := rt.content(make([]byte, len(frame)), seq)
-		filler.Fill(frame[head:], content[copy(frame, content[:head]):])
+		filler.Fill(frame[head:], datatype.Slice(content), copy(frame, content[:head]))
 	} else {
 		rt.content(frame, seq)
 	}

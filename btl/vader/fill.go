@@ -4,7 +4,9 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/starling-mpi/starling/datatype"
 	"github.com/starling-mpi/starling/internal/sys/cpu"
+	"github.com/starling-mpi/starling/internal/sys/shm"
 )
 
 // A filler chooses the stores that write long frames for one peer.
@@ -23,24 +25,57 @@ const (
 	framesPerTrial = 64
 	// A trial that goes against the last ones is soon checked.
 	framesPerRetrial = 2
+	longTrial        = 8 << 10
 )
 
 func (f *filler) bypasses() bool { return f.votes > maxVotes/2 }
 
 // Fill makes the endpoint a btl.Filler.
-func (f *filler) Fill(dst, src []byte) {
+func (f *filler) Fill(dst []byte, src datatype.Buffer, offset int) {
+	bytes, contiguous := src.Bytes()
 	switch {
-	case !cpu.CanBypass || len(src) > cpu.MaxChunk:
-		cpu.CopyPreemptible(dst, src)
-	case f.untilTrial == 0:
-		f.trial(dst, src)
-	case f.bypasses():
+	case !cpu.CanBypass || len(dst) > cpu.MaxChunk:
+		src.PackAt(dst, offset)
+		return
+	case f.untilTrial > 0:
 		f.untilTrial--
-		cpu.CopyBypassing(dst, src)
+	case contiguous:
+		f.trial(dst, bytes[offset:][:len(dst)])
+		return
 	default:
-		f.untilTrial--
-		copy(dst, src)
+		n := f.packedTrial(dst, src, offset)
+		dst, offset = dst[n:], offset+n
 	}
+	switch bypasses := f.bypasses(); {
+	case contiguous && bypasses:
+		cpu.CopyBypassing(dst, bytes[offset:])
+	case contiguous:
+		copy(dst, bytes[offset:])
+	case bypasses:
+		packBypassing(dst, src, offset)
+	default:
+		src.PackAt(dst, offset)
+	}
+}
+
+// packBypassing packs through a stage in the first-level cache. Each part ends with a line of dst, since
+// only whole lines can bypass.
+func packBypassing(dst []byte, src datatype.Buffer, offset int) {
+	var stage [4 << 10]byte
+	for len(dst) > 0 {
+		n := src.PackAt(stage[:min(len(dst), len(stage)-int(shm.Address(dst)%lineSize))], offset)
+		cpu.StartBypassing(dst, stage[:n])
+		dst, offset = dst[n:], offset+n
+	}
+	cpu.FinishBypassing()
+}
+
+// packedTrial fills the start of dst, and returns its length. It packs first, so that only the stores are timed.
+func (f *filler) packedTrial(dst []byte, src datatype.Buffer, offset int) int {
+	var stage [longTrial]byte
+	n := src.PackAt(stage[:min(len(dst), len(stage))], offset)
+	f.trial(dst, stage[:n])
+	return n
 }
 
 func (f *filler) trial(dst, src []byte) {
@@ -52,12 +87,17 @@ func (f *filler) trial(dst, src []byte) {
 	ordinary := time.Since(began)
 	cpu.CopyBypassing(dst[half:], src[half:])
 	f.fence.Add(1)
-	f.vote(ordinary, time.Since(began)-ordinary)
+	bypassing := time.Since(began) - ordinary
+	// The reader's side is not timed, and may be slower from memory. So bypassing must win by a margin, which in
+	// a short trial the cost of its fence already is.
+	if len(src) >= longTrial {
+		bypassing += bypassing / 4
+	}
+	f.vote(ordinary, bypassing)
 }
 
-// vote asks a margin of bypassing, since the reader's side is not timed, and may be slower from memory.
 func (f *filler) vote(ordinary, bypassing time.Duration) {
-	if ordinary > bypassing+bypassing/4 {
+	if ordinary > bypassing {
 		f.votes = min(f.votes+1, maxVotes)
 	} else {
 		f.votes = max(f.votes-1, 0)

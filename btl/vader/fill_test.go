@@ -1,20 +1,33 @@
 package vader
 
 import (
-	"bytes"
 	"math/rand/v2"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/starling-mpi/starling/btl"
+	"github.com/starling-mpi/starling/datatype"
 )
 
-func TestFillCopiesInEveryState(t *testing.T) {
-	src := make([]byte, 5001)
-	_, _ = rand.NewChaCha8([32]byte{}).Read(src) // Read never fails.
-	for _, f := range []*filler{{}, {untilTrial: 1}, {untilTrial: 1, votes: maxVotes}} {
-		dst := make([]byte, len(src))
-		f.Fill(dst, src)
-		require.True(t, bytes.Equal(src, dst))
+func TestFillPacksInEveryState(t *testing.T) {
+	const block, blocks, offset = 24, 1000, 100
+	memory := make([]byte, 2*block*blocks)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(memory) // Read never fails.
+	var packed []byte
+	for pair := range slices.Chunk(memory, 2*block) {
+		packed = append(packed, pair[:block]...)
+	}
+	strided := datatype.View(memory, 0, 1, datatype.Vector(blocks, block, 2*block, datatype.Of[byte]()))
+	for _, src := range []datatype.Buffer{datatype.Slice(packed), strided} {
+		for _, size := range []int{btl.MinFill, 8 << 10, 20_001} {
+			for _, f := range []*filler{{}, {votes: maxVotes}, {untilTrial: 1}, {untilTrial: 1, votes: maxVotes}} {
+				frame := make([]byte, 5+size+5)
+				f.Fill(frame[5:][:size], src, offset)
+				require.Equal(t, slices.Concat(make([]byte, 5), packed[offset:][:size], make([]byte, 5)), frame)
+			}
+		}
 	}
 }
 
@@ -24,7 +37,7 @@ func TestOneOddTrialDoesNotChangeTheStores(t *testing.T) {
 		if bypassingWins {
 			f.vote(200, 100)
 		} else {
-			f.vote(110, 100)
+			f.vote(90, 100)
 		}
 		require.Equal(t, 3 <= i && i <= 7, f.bypasses(), "trial %d", i)
 	}

@@ -53,8 +53,8 @@ func (c *context) envelope(to, tag int) envelope {
 
 // pack fills dst, which lies in the reserved frame, from an offset in src's packed stream.
 func (p *peer) pack(dst []byte, src datatype.Buffer, offset int) {
-	if bytes, ok := src.Bytes(); ok && p.filler != nil && len(dst) >= btl.MinFill {
-		p.filler.Fill(dst, bytes[offset:][:len(dst)])
+	if p.filler != nil && len(dst) >= btl.MinFill {
+		p.filler.Fill(dst, src, offset)
 	} else {
 		src.PackAt(dst, offset)
 	}

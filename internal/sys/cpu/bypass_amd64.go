@@ -2,14 +2,28 @@
 
 package cpu
 
-import "unsafe"
+import (
+	"unsafe"
+
+	"golang.org/x/sys/cpu"
+)
 
 // CanBypass says whether CopyBypassing differs from copy.
-const CanBypass = true
+var CanBypass = cpu.X86.HasAVX
 
 // CopyBypassing is copy with non-temporal stores, which go to memory and leave the caches out. They are done when it
 // returns. The slices do not overlap, and src has at most MaxChunk bytes.
 func CopyBypassing(dst, src []byte) {
+	StartBypassing(dst, src)
+	FinishBypassing()
+}
+
+// StartBypassing is CopyBypassing, but other processors may not see its stores before FinishBypassing.
+func StartBypassing(dst, src []byte) {
+	if !CanBypass {
+		copy(dst, src)
+		return
+	}
 	n := min(len(dst), len(src))
 	head := min(int(-uintptr(unsafe.Pointer(unsafe.SliceData(dst)))%LineSize), n)
 	tail := head + (n-head)&^(LineSize-1)
@@ -22,6 +36,9 @@ func CopyBypassing(dst, src []byte) {
 	copy(dst[:head], src)
 	copy(dst[tail:], src[tail:])
 }
+
+// FinishBypassing waits for the stores of any number of calls to StartBypassing.
+func FinishBypassing()
 
 // Invariant: dst starts a cache line, n is a positive number of whole lines, and both sides have n bytes.
 //

@@ -2,24 +2,24 @@
 
 #include "textflag.h"
 
-// Invariant: non-temporal stores are not ordered with later stores, but for the fence at the end.
+// Invariant: non-temporal stores are not ordered with later stores, but for the fence in FinishBypassing.
 TEXT ·bypassLines(SB), NOSPLIT, $0-24
 	MOVQ dst+0(FP), DI
 	MOVQ src+8(FP), SI
 	MOVQ n+16(FP), CX
 
 line:
-	MOVOU  (SI), X0
-	MOVOU  16(SI), X1
-	MOVOU  32(SI), X2
-	MOVOU  48(SI), X3
-	MOVNTO X0, (DI)
-	MOVNTO X1, 16(DI)
-	MOVNTO X2, 32(DI)
-	MOVNTO X3, 48(DI)
-	ADDQ   $64, SI
-	ADDQ   $64, DI
-	SUBQ   $64, CX
-	JNZ    line
+	VMOVDQU  (SI), Y0
+	VMOVDQU  32(SI), Y1
+	VMOVNTDQ Y0, (DI)
+	VMOVNTDQ Y1, 32(DI)
+	ADDQ     $64, SI
+	ADDQ     $64, DI
+	SUBQ     $64, CX
+	JNZ      line
+	VZEROUPPER
+	RET
+
+TEXT ·FinishBypassing(SB), NOSPLIT, $0-0
 	SFENCE
 	RET
