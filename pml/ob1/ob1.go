@@ -40,6 +40,7 @@ type module struct {
 	copies   container.Queue[piece] // These wait to be read from or written to peers' memory.
 	polled   bool                   // The module has registered as a Source, which it does at its first copy.
 	claims   uint64                 // It is the last key of claimed.
+	arriving int                    // It is the size of all the receives that await data.
 
 	ledger   *credit.Ledger
 	buffered bool // The limit on unexpected messages is not 0.

@@ -13,17 +13,22 @@ import (
 // the size, on what is in the caches and on whether senders are busy. So for each power of two it
 // runs a trial now and then: each protocol moves a few timed messages, its samples, and the best time
 // decides. The winner serves for an interval, which doubles from trial to trial.
-type protocolChooser struct {
-	classes [bits.UintSize]sizeClass
+//
+// Messages that overlap are a burst. They share a protocol and are timed together, as one sample. A long
+// burst outgrows the caches and has another winner, so its head and its tail are chosen for apart.
+type protocolChooser struct{ head, tail batch }
 
-	// Only a message that starts alone is timed. Those that join it use the same protocol.
-	inFlight  int
-	joined    int // This many bytes have joined it.
-	current   btl.Way
-	timed     *receive
-	class     *sizeClass // The timed message is in this class.
-	protocols int        // This many take part in the trial.
-	checking  bool       // The timed message checks a winner, and is no sample of a trial.
+// A batch is the messages in flight that share a protocol. The size of the first picks the class.
+type batch struct {
+	classes  [bits.UintSize]sizeClass
+	inFlight int
+	bytes    int // It counts the whole burst so far.
+	protocol btl.Way
+
+	class     *sizeClass // It is nil unless the batch is timed.
+	protocols int        // This many take part in the trial,
+	samples   int        // with this many samples each.
+	checking  bool       // The batch checks a winner, and is no sample of a trial.
 	began     time.Time
 }
 
@@ -37,9 +42,13 @@ type sizeClass struct {
 }
 
 const (
-	// A trial of a slow protocol must not take a long burst with it. Past this many bytes a burst is split, as
-	// that keeps both cores busy and fetches no line twice, wherever the cores are.
-	longestBurst = 4 << 20
+	// A burst's head ends after this many bytes.
+	longestHead = 4 << 20
+	// The first tail that a protocol moves may pay for page faults, so it does not count.
+	samplesPerTail = 2
+
+	// So many bytes push each other out of the caches before the program can read them.
+	outgrowsCaches = 8 << 20
 
 	// An interval has this many times the messages of a trial.
 	firstInterval, longestInterval = 8, 128
@@ -52,7 +61,7 @@ const (
 // samplesPerProtocol returns how many messages each protocol moves in a trial. The first half do not count: they pay
 // for the caches as the last protocol left them, which for the ring lasts a whole lap.
 func samplesPerProtocol(size int) int {
-	const warmUp, outgrowsCaches = 1 << 20, 8 << 20
+	const warmUp = 1 << 20
 	if size >= outgrowsCaches {
 		return 1
 	}
@@ -67,33 +76,44 @@ func (ch *protocolChooser) start(recv *receive, allowed btl.Way, sending, promot
 	if sending && allowed&btl.WayRead != 0 {
 		allowed = btl.WayRead
 	}
-	c := &ch.classes[bits.Len(uint(recv.size))]
+	if allowed&(allowed-1) == 0 {
+		return allowed
+	}
+	b, class := &ch.head, bits.Len(uint(recv.size))
 	if promoted {
-		c.elapsed = c.interval
+		b.classes[class].elapsed = b.classes[class].interval
 	}
-	if ch.inFlight++; ch.inFlight > 1 && ch.current&allowed != 0 {
-		if ch.joined += recv.size; ch.joined > longestBurst && allowed&btl.WaySplit != 0 {
-			return btl.WaySplit
-		}
-		return ch.current
-	}
-	ch.joined = 0
-	protocols, samples := bits.OnesCount8(uint8(allowed)), samplesPerProtocol(recv.size)
 	switch {
-	case protocols == 1:
-		ch.current = allowed
-		return ch.current
-	case c.elapsed < c.interval && c.best&allowed != 0:
-		ch.current = c.best
-		if c.elapsed++; c.elapsed%messagesPerCheck != 0 || c.elapsed < firstInterval*protocols*samples {
-			return ch.current
-		}
-		ch.checking = true
-	default:
-		ch.current, ch.checking = nthProtocol(allowed, c.sampled/samples%protocols), false
+	case ch.tail.inFlight > 0:
+		b = &ch.tail
+	case b.inFlight == 0:
+		b.begin(class, allowed, samplesPerProtocol(recv.size), 0)
+	case b.bytes >= longestHead:
+		b = &ch.tail
+		b.begin(class, allowed&^btl.WayRead, samplesPerTail, ch.head.bytes) // Reading would leave the sender's core idle.
 	}
-	ch.timed, ch.class, ch.protocols, ch.began = recv, c, protocols, time.Now()
-	return ch.current
+	b.inFlight++
+	b.bytes += recv.size
+	recv.batch = b
+	if b.protocol&allowed == 0 { // It was chosen for another peer.
+		return nthProtocol(allowed, 0)
+	}
+	return b.protocol
+}
+
+// begin chooses the protocol of a batch that has so many bytes ahead of it.
+func (b *batch) begin(class int, allowed btl.Way, samples, ahead int) {
+	c, protocols := &b.classes[class], bits.OnesCount8(uint8(allowed))
+	b.class, b.bytes, b.checking = nil, ahead, c.elapsed < c.interval
+	if b.checking {
+		b.protocol = c.best
+		if c.elapsed++; c.elapsed%messagesPerCheck != 0 || c.elapsed < firstInterval*protocols*samples {
+			return
+		}
+	} else {
+		b.protocol = nthProtocol(allowed, c.sampled/samples%protocols)
+	}
+	b.class, b.protocols, b.samples, b.began = c, protocols, samples, time.Now()
 }
 
 func nthProtocol(set btl.Way, n int) btl.Way {
@@ -103,16 +123,16 @@ func nthProtocol(set btl.Way, n int) btl.Way {
 	return set & -set
 }
 
-func (ch *protocolChooser) finish(recv *receive) {
-	if ch.inFlight--; ch.timed != recv {
+// finish notes that one of the batch's messages has arrived.
+func (b *batch) finish() {
+	if b.inFlight--; b.inFlight > 0 || b.class == nil {
 		return
 	}
-	ch.timed = nil
-	cost := float64(time.Since(ch.began)) / float64(recv.size)
-	if ch.checking {
-		ch.class.check(cost)
+	cost := float64(time.Since(b.began)) / float64(b.bytes)
+	if b.checking {
+		b.class.check(cost)
 	} else {
-		ch.class.record(ch.current, cost, ch.protocols, samplesPerProtocol(recv.size))
+		b.class.record(b.protocol, cost, b.protocols, b.samples)
 	}
 }
 

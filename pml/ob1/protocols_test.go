@@ -21,7 +21,7 @@ func move(chooser *protocolChooser, messages, size int, micros func(btl.Way) int
 		protocol := chooser.start(recv, allProtocols, false, false)
 		chosen[protocol]++
 		time.Sleep(time.Duration(micros(protocol)) * time.Microsecond)
-		chooser.finish(recv)
+		recv.batch.finish()
 	}
 	return chosen
 }
@@ -72,18 +72,39 @@ func TestChooserIsNotFooledByAColdRing(t *testing.T) {
 func TestAnExchangeIsRead(t *testing.T) {
 	var chooser protocolChooser
 	for range 20 {
-		recv := &receive{size: 1 << 20}
-		require.Equal(t, btl.WayRead, chooser.start(recv, allProtocols, true, false))
-		chooser.finish(recv)
+		require.Equal(t, btl.WayRead, chooser.start(&receive{size: 1 << 20}, allProtocols, true, false))
 	}
 	require.Equal(t, btl.WaySplit, chooser.start(&receive{size: 1 << 20}, btl.WaySplit, true, false), "unless another protocol is forced")
 }
 
-func TestATrialTakesNoLongBurstWithIt(t *testing.T) {
-	var chooser protocolChooser
-	chosen := map[btl.Way]int{}
-	for range 64 {
-		chosen[chooser.start(&receive{size: 1 << 20}, allProtocols, false, false)]++
+// burst starts so many messages at once and finishes them in order. It returns how many took each protocol.
+func burst(chooser *protocolChooser, messages, size int, micros func(btl.Way) int) map[btl.Way]int {
+	chosen, receives, protocols := map[btl.Way]int{}, make([]receive, messages), make([]btl.Way, messages)
+	for i := range receives {
+		receives[i].size = size
+		protocols[i] = chooser.start(&receives[i], allProtocols, false, false)
 	}
-	require.Equal(t, map[btl.Way]int{btl.WayPipelined: 5, btl.WaySplit: 59}, chosen)
+	for i, protocol := range protocols {
+		chosen[protocol]++
+		time.Sleep(time.Duration(micros(protocol)) * time.Microsecond)
+		receives[i].batch.finish()
+	}
+	return chosen
+}
+
+func TestALongBurstHasItsOwnTrial(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var chooser protocolChooser
+		move(&chooser, 1200, 1<<20, costs(5, 3, 5))
+		for fastest, micros := range map[btl.Way]func(btl.Way) int{btl.WayPipelined: costs(4, 3, 5), btl.WaySplit: costs(5, 3, 4)} {
+			chosen := map[btl.Way]int{}
+			for range 2000 {
+				for protocol, n := range burst(&chooser, 16, 1<<20, micros) {
+					chosen[protocol] += n
+				}
+			}
+			require.Greater(t, chosen[fastest], 1700*12)
+			require.InDelta(t, 1950*4, chosen[btl.WayRead], 50*4, "only the head is read")
+		}
+	})
 }

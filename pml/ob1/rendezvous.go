@@ -16,7 +16,8 @@ type receive struct {
 	size      int
 	remaining int    // This many bytes have yet to arrive.
 	address   uint64 // The peer may write to dst at this address, unless it is 0.
-	chosen    bool   // The transport's protocolChooser must be told when it ends.
+	batch     *batch // It must be told when the receive ends, unless it is nil.
+	bypasses  bool   // Frames are copied to dst past the caches, which saves fetching its old content.
 }
 
 // ackAll completes the sender of a message whose data is not wanted, or no longer.
@@ -47,8 +48,10 @@ func (p *peer) accept(r *job.Request, dst datatype.Buffer, k match.Key, rts rtsH
 	protocol := btl.WayPipelined
 	if contiguous && rts.address != 0 && p.canCopy() {
 		promoted := p.m.promoter.Use(bytes)
-		protocol, recv.chosen = p.transport.chooser.start(recv, p.limits.Ways, p.m.sends.InUse() > 0, promoted), true
+		protocol = p.transport.chooser.start(recv, p.limits.Ways, p.m.sends.InUse() > 0, promoted)
 	}
+	p.m.arriving += rts.size
+	recv.bypasses = contiguous && p.m.arriving >= outgrowsCaches
 	half := rts.size / 2 &^ (pageSize - 1)
 	switch {
 	case protocol == btl.WayPipelined:
@@ -99,9 +102,10 @@ func (m *module) finishReceive(recv *receive, err error) {
 	if recv.address != 0 {
 		p.copier.Withdraw(recv.address, true)
 	}
-	if recv.chosen {
-		p.transport.chooser.finish(recv)
+	if recv.batch != nil {
+		recv.batch.finish()
 	}
+	m.arriving -= recv.size
 	m.receives.Put(recv.id)
 	*recv = receive{}
 	r.Complete(err)

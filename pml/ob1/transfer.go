@@ -1,6 +1,9 @@
 package ob1
 
-import "github.com/starling-mpi/starling/internal/sys/container"
+import (
+	"github.com/starling-mpi/starling/internal/sys/container"
+	"github.com/starling-mpi/starling/internal/sys/cpu"
+)
 
 // A piece is a span of a rendezvous that this rank is moving: it sends or writes a piece of a send,
 // and reads one of a receive.
@@ -20,7 +23,7 @@ type piece struct {
 const (
 	// A frame of an eighth of the message lets the receiver unpack while the sender packs.
 	framesPerMessage = 8
-	minDataFrame     = 8 << 10
+	minDataFrame     = 16 << 10
 
 	// maxBody bounds how long a streamed message can hold up the frames behind it.
 	maxBody = 4 << 20
@@ -65,7 +68,7 @@ func (p *peer) sendOutgoing() {
 			return
 		}
 		header.put(frame)
-		w.send.src.PackAt(frame[dataHeaderSize:], w.next)
+		p.pack(frame[dataHeaderSize:], w.send.src, w.next)
 		p.endpoint.Commit(false)
 		p.advanceOutgoing(n)
 	}
@@ -102,7 +105,11 @@ func (p *peer) handleData(h dataHeader, data []byte) bool {
 	if recv == nil {
 		return false
 	}
-	recv.dst.UnpackAt(data, h.offset)
+	if bytes, _ := recv.dst.Bytes(); recv.bypasses && len(data) <= cpu.MaxChunk {
+		cpu.CopyBypassing(bytes[h.offset:], data)
+	} else {
+		recv.dst.UnpackAt(data, h.offset)
+	}
 	p.m.advanceReceive(recv, len(data))
 	return true
 }
