@@ -41,6 +41,8 @@ type Session struct {
 	probes       sync.Pool    // It holds *probe.
 	probed       *job.Request // It takes the Status of a probe that has no use for it. The engine's lock guards it.
 
+	announcements announcements
+
 	audit      *audit          // It is nil without mpi_check.
 	recorder   *trace.Recorder // It is nil without mpi_trace.
 	leftUndone error           // Finalize returns it, once it has left the job in good order.

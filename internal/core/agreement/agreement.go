@@ -1,7 +1,7 @@
 // Package agreement is how ranks make sure that a collective step succeeds on all of them or fails on all.
 //
-// It takes one Allgather of a short record, which can carry a value of the caller's too. Texts travel only
-// once it is known that the step fails.
+// Reach takes one Allgather of a short record, which can carry a value of the caller's too, and Confirm takes
+// one Allreduce. Texts travel only once it is known that the step fails.
 package agreement
 
 import (
@@ -10,10 +10,12 @@ import (
 	"encoding/binary"
 	"fmt"
 	"hash/fnv"
+	"strconv"
 
 	"github.com/starling-mpi/starling/coll"
 	"github.com/starling-mpi/starling/datatype"
 	"github.com/starling-mpi/starling/job"
+	"github.com/starling-mpi/starling/op"
 )
 
 // A Vote is one rank's part in an agreement.
@@ -53,9 +55,6 @@ const (
 	valueAt  = 8
 )
 
-// maxText is where a text is cut short.
-const maxText = 2 << 10
-
 // Reach is collective. Unless a transfer fails, it returns the same on all ranks: a *Failed if any has a Failure,
 // a job.ErrMismatch that quotes two ranks if their terms differ, and otherwise nil.
 func Reach(c *coll.Comm, v Vote) error {
@@ -69,7 +68,7 @@ func Reach(c *coll.Comm, v Vote) error {
 	v.Value.PackAt(mine[valueAt:], 0)
 	var cause string
 	if v.Failure != nil {
-		mine[failedAt], cause = 1, v.Failure.Error()
+		mine[failedAt], cause = 1, fmt.Sprint(v.Failure) // Unlike Error, this takes a nil pointer.
 	}
 	if err := cmp.Or(c.Allgather(datatype.Slice(all), datatype.Slice(mine)), c.Err()); err != nil {
 		return err
@@ -94,12 +93,31 @@ func Reach(c *coll.Comm, v Vote) error {
 	return nil
 }
 
+var bitOr, _ = op.BitOr.For(datatype.Of[uint64]())
+
+// Confirm is Reach for a step that must be cheap on many ranks. If all have the same key and none has a
+// failure, it allocates nothing, and its messages do not grow with the ranks. Only otherwise does it call terms.
+func Confirm(c *coll.Comm, failure error, key uint64, terms func() string) error {
+	// After the reduction, the two words have a bit in common unless all ranks have brought one key.
+	ones, zeros := key, ^key
+	if failure != nil {
+		ones, zeros = 1, 1
+	}
+	words := binary.NativeEndian.AppendUint64(binary.NativeEndian.AppendUint64(c.Scratch(16)[:0], ones), zeros)
+	if err := c.Allreduce(words, words, bitOr); err != nil || binary.NativeEndian.Uint64(words)&binary.NativeEndian.Uint64(words[8:]) == 0 {
+		return err
+	}
+	return Reach(c, Vote{Failure: failure, Terms: terms(), Key: strconv.FormatUint(key, 16)})
+}
+
 // textOf returns the root's text on all ranks. An error stays in c.
 func textOf(c *coll.Comm, root int, text string) string {
-	padded := make([]byte, maxText)
-	copy(padded, text)
-	if err := c.Bcast(datatype.Slice(padded), root); err != nil {
-		c.Fail(err)
+	length := len(text)
+	if c.Bcast(datatype.Ptr(&length), root) != nil {
+		return ""
 	}
-	return string(bytes.TrimRight(padded, "\x00"))
+	room := make([]byte, length)
+	copy(room, text)
+	_ = c.Bcast(datatype.Slice(room), root)
+	return string(room)
 }

@@ -1,0 +1,19 @@
+package job
+
+import "context"
+
+// AwaitOrLeave is Await for one request, but also returns if ctx ends, with r still in flight. It may return
+// early too, so its caller needs a loop, and so does anyone else who waits for r with a context.
+func (e *Engine) AwaitOrLeave(ctx context.Context, r *Request) {
+	e.AwaitContext(ctx, r, readyContextWaiters)
+}
+
+func readyContextWaiters(r *Request) {
+	for _, w := range r.waiters {
+		if w.unfollow != nil {
+			if w.ready = true; w.parked {
+				r.engine.unpark(w)
+			}
+		}
+	}
+}
