@@ -78,6 +78,7 @@ type run struct{ start, end, packed int }
 func dataRuns[T any](packedSize int) []run {
 	const marker = 1 // It is valid in a bool too.
 	probe := new(T)
+	clear(bytesOf(probe)) // On the stack, only its fields start as zero.
 	datatype.Ptr(probe).UnpackAt(bytes.Repeat([]byte{marker}, packedSize), 0)
 
 	var runs []run
