@@ -23,6 +23,8 @@ var basics = [...]*Type{
 	reflect.Float64:    newBasic[float64](),
 	reflect.Complex64:  newBasic[complex64](),
 	reflect.Complex128: newBasic[complex128](),
+	kindFloat16:        newHalf(kindFloat16, "Float16"),
+	kindBFloat16:       newHalf(kindBFloat16, "BFloat16"),
 }
 
 func newBasic[T any]() *Type {
@@ -105,6 +107,10 @@ func lookUp(pointerType reflect.Type) *Type {
 func derive(goType reflect.Type, path string) *Type {
 	var t *Type
 	switch kind := goType.Kind(); {
+	case goType == reflect.TypeFor[float16Bits]():
+		return basics[kindFloat16]
+	case goType == reflect.TypeFor[bfloat16Bits]():
+		return basics[kindBFloat16]
 	case int(kind) < len(basics) && basics[kind] != nil:
 		return basics[kind]
 	case goType.Size() == 0:

@@ -70,7 +70,8 @@ func (t *Type) TrueExtent() (lb, extent int) {
 }
 
 // Kind returns the one basic kind that t is made of: [reflect.Struct] if there are several, and
-// [reflect.Invalid] if t holds no data. An int counts as Int64, a uint or uintptr as Uint64.
+// [reflect.Invalid] if t holds no data. An int counts as Int64, a uint or uintptr as Uint64. The half
+// floats count as Struct, and [Type.Holds] tells them apart.
 func (t *Type) Kind() reflect.Kind {
 	if t == nil {
 		return reflect.Invalid

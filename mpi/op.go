@@ -8,10 +8,10 @@ type Op = op.Op
 
 // These are the built-in operations.
 var (
-	// Sum and Prod apply to integers, floats and complex numbers.
+	// Sum and Prod apply to integers, floats, half floats and complex numbers.
 	Sum  = op.Sum
 	Prod = op.Prod
-	// Min and Max apply to integers and floats.
+	// Min and Max apply to integers, floats and half floats.
 	Min = op.Min
 	Max = op.Max
 	// LogicalAnd, LogicalOr and LogicalXor apply to bools, and to integers, of which all but 0 are true.

@@ -56,6 +56,10 @@ func (o Op) search(t *datatype.Type) (*loops, error) {
 			return &o.user.loops, nil
 		}
 		return nil, o.misfit(t, fmt.Sprintf("types made of whole %v values", o.user.operand))
+	case o.code <= codeMax:
+		if l := halfLoopsFor(o.code, t); l != nil {
+			return l, nil
+		}
 	case o.code == codeMinLoc || o.code == codeMaxLoc:
 		if l := locLoopsFor(o.code, t); l != nil {
 			return l, nil

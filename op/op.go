@@ -11,6 +11,8 @@
 //	Replace                            anything
 //	NewOp(func(a, b T) T)              T
 //
+// Sum, Prod, Min and Max also take [datatype.Float16] and [datatype.BFloat16], and round to nearest even.
+//
 // # Exact results
 //
 // A built-in operation gives the same bits on every processor, wherever a buffer is cut and, but
