@@ -3,6 +3,7 @@ package mpigob
 import (
 	"bytes"
 	"encoding/gob"
+	"errors"
 	"fmt"
 	"reflect"
 
@@ -57,18 +58,18 @@ func encodeValue(value reflect.Value) ([]byte, error) {
 	return tallies.appendTo(out.Bytes()), err
 }
 
-func encodeAll[T any](values []T, ranks int) (sizes []int, buffers []mpi.Buffer, err error) {
+func encodeAll[T any](values []T, ranks int) (parts [][]byte, err error) {
 	if len(values) != ranks {
-		return nil, nil, fmt.Errorf("there are %d values for %d ranks", len(values), ranks)
+		return nil, fmt.Errorf("there are %d values for %d ranks", len(values), ranks)
 	}
 	for rank, v := range values {
 		data, err := encode(v)
 		if err != nil {
-			return nil, nil, fmt.Errorf("for rank %d: %w", rank, err)
+			return nil, fmt.Errorf("for rank %d: %w", rank, err)
 		}
-		sizes, buffers = append(sizes, len(data)), append(buffers, mpi.Slice(data))
+		parts = append(parts, data)
 	}
-	return sizes, buffers, nil
+	return parts, nil
 }
 
 func decode[T any](data []byte, from int) (v T, err error) {
@@ -120,7 +121,7 @@ func decodeAll[T any](parts [][]byte) (values []T, err error) {
 
 // failure gives the error of encoding or decoding the form that mpi gives its own. It returns nil for nil.
 func failure(c *mpi.Comm, call string, cause error) error {
-	if cause != nil {
+	if cause != nil && !errors.Is(cause, mpi.ErrArg) {
 		cause = fmt.Errorf("%w: %w", mpi.ErrBuffer, cause)
 	}
 	return (*core.Comm)(c).CallError("mpigob."+call, cause)

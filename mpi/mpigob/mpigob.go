@@ -11,7 +11,7 @@
 package mpigob
 
 import (
-	"slices"
+	"context"
 
 	"github.com/starling-mpi/starling/mpi"
 )
@@ -35,6 +35,18 @@ func Recv[T any](c *mpi.Comm, from, tag int) (v T, status mpi.Status, err error)
 	return v, status, failure(c, "Recv", err)
 }
 
+// RecvContext is Recv. When ctx ends first, the error matches ctx.Err() and no message is taken.
+func RecvContext[T any](ctx context.Context, c *mpi.Comm, from, tag int) (v T, status mpi.Status, err error) {
+	m, err := c.Mprobe(ctx, from, tag)
+	if err != nil {
+		return v, status, err
+	}
+	status = m.Status
+	status.Count = status.Bytes
+	v, err = Decode[T](m)
+	return v, status, err
+}
+
 // Decode receives a matched message that Send sent.
 func Decode[T any](m *mpi.Message) (v T, err error) {
 	data, err := mpi.AppendMessage[byte](nil, m)
@@ -43,81 +55,4 @@ func Decode[T any](m *mpi.Message) (v T, err error) {
 	}
 	v, err = decode[T](data, m.Source)
 	return v, failure(m.Comm(), "Decode", err)
-}
-
-// Bcast returns the root's v on every rank. The root gets v itself.
-func Bcast[T any](c *mpi.Comm, v T, root int) (zero T, err error) {
-	var data []byte
-	if c.Rank() == root {
-		data, err = encode(v)
-	}
-	sizes, err := begin(c, "Bcast", root, data, err)
-	if err != nil {
-		return zero, err
-	}
-	if c.Rank() != root {
-		data = make([]byte, slices.Max(sizes)) // Only the root has data.
-	}
-	if err := c.Bcast(mpi.Slice(data), root); err != nil {
-		return zero, err
-	}
-	if c.Rank() != root {
-		v, err = decode[T](data, root)
-	}
-	return end(c, "Bcast", v, err)
-}
-
-// Gather returns the v of every rank on the root, in order, and nil elsewhere.
-func Gather[T any](c *mpi.Comm, v T, root int) ([]T, error) {
-	data, err := encode(v)
-	sizes, err := begin(c, "Gather", root, data, err)
-	if err != nil {
-		return nil, err
-	}
-	if c.Rank() != root {
-		sizes = nil
-	}
-	parts, buffers := allocate(sizes)
-	if err := c.Gatherv(buffers, mpi.Slice(data), root); err != nil {
-		return nil, err
-	}
-	values, err := decodeAll[T](parts)
-	return end(c, "Gather", values, err)
-}
-
-// Allgather returns the v of every rank, in order.
-func Allgather[T any](c *mpi.Comm, v T) ([]T, error) {
-	data, err := encode(v)
-	sizes, err := begin(c, "Allgather", mpi.Undefined, data, err)
-	if err != nil {
-		return nil, err
-	}
-	parts, buffers := allocate(sizes)
-	if err := c.Allgatherv(buffers, mpi.Slice(data)); err != nil {
-		return nil, err
-	}
-	values, err := decodeAll[T](parts)
-	return end(c, "Allgather", values, err)
-}
-
-// Scatter returns the root's vs[i] on rank i. Only the root uses vs, which has a value for each rank.
-func Scatter[T any](c *mpi.Comm, vs []T, root int) (zero T, err error) {
-	var sizes []int
-	var buffers []mpi.Buffer
-	if c.Rank() == root {
-		sizes, buffers, err = encodeAll(vs, c.Size())
-	}
-	if _, err := begin(c, "Scatter", root, nil, err); err != nil {
-		return zero, err
-	}
-	var size int
-	if err := c.Scatter(mpi.Ptr(&size), mpi.Slice(sizes), root); err != nil {
-		return zero, err
-	}
-	data := make([]byte, size)
-	if err := c.Scatterv(mpi.Slice(data), buffers, root); err != nil {
-		return zero, err
-	}
-	v, err := decode[T](data, root)
-	return end(c, "Scatter", v, err)
 }
