@@ -58,7 +58,7 @@ func Main(ranks int, body func(ctx context.Context, world *mpi.Comm) error, opts
 	harness.NewJob(ranks, os.Stderr).Each(func(r *harness.Rank) {
 		s, err := initRank(r, opts)
 		if err == nil {
-			err = body(context.Background(), s.World())
+			err = body(s.World().Context(), s.World())
 		}
 		if err == nil {
 			err = s.Finalize()

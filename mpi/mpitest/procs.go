@@ -61,31 +61,35 @@ func runAsRank(t *testing.T, body func(*testing.T, *mpi.Comm), opts []mpi.Option
 	returned = true
 }
 
-func launchRanks(t *testing.T, ranks int, hangTimeout time.Duration) {
+// newJob returns a job whose ranks are copies of the test binary, with these arguments.
+func newJob(tb testing.TB, ranks int, hangTimeout time.Duration, args ...string) *launcher.Job {
 	binary, err := os.Executable()
 	if err != nil {
-		t.Fatalf("mpitest: cannot find the test binary: %v", err)
+		tb.Fatalf("mpitest: cannot find the test binary: %v", err)
 	}
 	app := launcher.App{
-		Argv: []string{binary, "-test.v", "-test.run=" + exactly(t.Name())},
+		Argv: append([]string{binary}, args...),
 		// Without this, a binary with the race detector idles for a second before it exits.
-		Env: []string{testVariable + "=" + t.Name(), "GORACE=atexit_sleep_ms=0 " + os.Getenv("GORACE")},
+		Env: []string{testVariable + "=" + tb.Name(), "GORACE=atexit_sleep_ms=0 " + os.Getenv("GORACE")},
 	}
 	for _, name := range []string{"test.short", "test.gocoverdir"} {
 		if f := flag.Lookup(name); f != nil && f.Value.String() != f.DefValue {
 			app.Argv = append(app.Argv, "-"+name+"="+f.Value.String())
 		}
 	}
-	var messages bytes.Buffer
-	job := &launcher.Job{
-		Hosts:  []launcher.Host{{Name: "localhost"}},
-		Apps:   []launcher.App{app},
-		Ranks:  make([]launcher.Rank, ranks),
-		Stderr: &messages,
-		Output: launcher.Output{Merge: true, Dir: t.TempDir(), NoCopy: true},
+	return &launcher.Job{
+		Hosts: []launcher.Host{{Name: "localhost"}},
+		Apps:  []launcher.App{app},
+		Ranks: make([]launcher.Rank, ranks),
 
-		Name: "mpitest", HangTimeout: hangTimeout, Timeout: timeLimit(t), ReportState: true,
+		Name: "mpitest", HangTimeout: hangTimeout, ReportState: true,
 	}
+}
+
+func launchRanks(t *testing.T, ranks int, hangTimeout time.Duration) {
+	var messages bytes.Buffer
+	job := newJob(t, ranks, hangTimeout, "-test.v", "-test.run="+exactly(t.Name()))
+	job.Stderr, job.Output, job.Timeout = &messages, launcher.Output{Merge: true, Dir: t.TempDir(), NoCopy: true}, timeLimit(t)
 	status := launcher.Run(t.Context(), job)
 
 	for rank := range ranks {
