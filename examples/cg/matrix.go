@@ -20,12 +20,12 @@ type matrix struct {
 }
 
 // distribute deals out rank 0's entries, which are in order and cover the diagonal.
-func distribute(world *mpi.Comm, all []entry) (*matrix, error) {
-	a := &matrix{world: world, counts: make([]int, world.Size())}
+func distribute(world *mpi.Comm, all []entry) (a *matrix, err error) {
+	a = &matrix{world: world, counts: make([]int, world.Size())}
 	if world.Rank() == 0 {
 		a.size = all[len(all)-1].row + 1
 	}
-	if err := world.Bcast(mpi.Ptr(&a.size), 0); err != nil {
+	if a.size, err = mpi.BcastValue(world, a.size, 0); err != nil {
 		return nil, err
 	}
 	owner := func(row int) int { return row * world.Size() / a.size }
@@ -36,15 +36,11 @@ func distribute(world *mpi.Comm, all []entry) (*matrix, error) {
 		}
 	}
 
-	shares, share := make([]int, world.Size()), 0
+	shares := make([][]entry, world.Size())
 	for _, e := range all {
-		shares[owner(e.row)]++
+		shares[owner(e.row)] = append(shares[owner(e.row)], e)
 	}
-	if err := world.Scatter(mpi.Ptr(&share), mpi.Slice(shares), 0); err != nil {
-		return nil, err
-	}
-	a.entries = make([]entry, share)
-	if err := world.Scatterv(mpi.Slice(a.entries), mpi.Slice(all).Split(shares...), 0); err != nil {
+	if a.entries, err = mpi.ScatterSlices(world, shares, 0); err != nil {
 		return nil, err
 	}
 
