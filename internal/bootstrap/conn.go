@@ -16,6 +16,8 @@ type Conn interface {
 type Locality interface {
 	Rank() int
 	Size() int
+	// Program numbers this rank's program on the launcher's command line, from 0.
+	Program() int
 
 	// Network is equal for exactly the ranks that share a loopback interface.
 	Network() string

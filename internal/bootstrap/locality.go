@@ -11,6 +11,7 @@ import (
 // A Placement is what a launcher says of a rank.
 type Placement struct {
 	Rank, Size  int
+	Program     int    // It is negative if the launcher does not say.
 	Node        int    // It is the launcher's number for the host.
 	Host        string // It is the launcher's name for it, if it has one.
 	LauncherPID int
@@ -33,6 +34,7 @@ type locality struct {
 
 func (l *locality) Rank() int        { return l.placement.Rank }
 func (l *locality) Size() int        { return l.placement.Size }
+func (l *locality) Program() int     { return max(l.placement.Program, 0) }
 func (l *locality) Network() string  { return l.network }
 func (l *locality) Node() string     { return l.network + "/" + strconv.Itoa(l.placement.Node) }
 func (l *locality) Host() string     { return l.placement.Host }

@@ -35,7 +35,7 @@ func (l *launcher) begin() {
 	}
 	var readers []int
 	for number, p := range placed {
-		r := &rank{number: number, host: l.hosts[p.Host]}
+		r := &rank{number: number, host: l.hosts[p.Host], program: l.job.programName(p.App)}
 		l.ranks, r.host.ranks = append(l.ranks, r), append(r.host.ranks, r)
 		if l.job.readsStdin(number) && !l.inheritsStdin(number, p) {
 			readers = append(readers, number)

@@ -34,6 +34,9 @@ func (l *launcher) queryRanks(withStacks bool, then func(*stateQuery)) {
 	q := &stateQuery{awaited: map[*rank]bool{}, ranks: make([]hang.Rank, len(l.ranks)), stacks: make([]string, len(l.ranks)), then: then}
 	for _, r := range l.ranks {
 		q.ranks[r.number] = hang.Rank{Host: r.host.Name, Pid: r.pid, Status: r.state()}
+		if r.program != "" {
+			q.ranks[r.number].Status = r.program + ", " + r.state()
+		}
 		if r.inJob() {
 			q.awaited[r] = true
 		}

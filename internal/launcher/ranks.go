@@ -2,6 +2,7 @@ package launcher
 
 import (
 	"fmt"
+	"path/filepath"
 	"strconv"
 	"syscall"
 
@@ -16,6 +17,8 @@ type rank struct {
 	number int
 	host   *host
 	pid    int
+	// program is empty in a job of one program, and else is as in "program 1, ocean".
+	program string
 
 	fence        int    // It has last arrived at a fence of this kind.
 	contribution []byte // It gave this to the modex under way.
@@ -27,7 +30,20 @@ type rank struct {
 	secondary bool
 }
 
-func (r *rank) String() string { return fmt.Sprintf("rank %d on %s", r.number, r.host.Name) }
+func (r *rank) String() string {
+	if r.program != "" {
+		return fmt.Sprintf("rank %d (%s) on %s", r.number, r.program, r.host.Name)
+	}
+	return fmt.Sprintf("rank %d on %s", r.number, r.host.Name)
+}
+
+// programName returns rank.program.
+func (j *Job) programName(app int) string {
+	if len(j.Apps) == 1 {
+		return ""
+	}
+	return fmt.Sprintf("program %d, %s", app, filepath.Base(j.Apps[app].Argv[0]))
+}
 
 // rankList names ranks that are in order, as in "ranks 0-3,6".
 func rankList(ranks []*rank) string {

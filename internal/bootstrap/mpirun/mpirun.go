@@ -38,7 +38,7 @@ func connect(environ proc.Environ, _ *mca.Params) (bootstrap.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	place.Node, place.Host = environ.Number(frame.NodeVar), environ.Get(frame.HostVar)
+	place.Node, place.Host, place.Program = environ.Number(frame.NodeVar), environ.Get(frame.HostVar), environ.Number("OMPI_APPNUM")
 	c := &conn{Locality: bootstrap.Locate(place), Hooks: bootstrap.NewHooks(), client: pmi1.NewClient(sockets[0]), control: sockets[1],
 		contributions: make(chan [][]byte, 1), fenceReplies: make(chan frame.Frame, 1), disconnected: make(chan struct{})}
 	c.Store = pmi1.NewStore(c.client, place.Rank, c.Hooks)

@@ -50,7 +50,7 @@ func connect(environ proc.Environ, params *mca.Params) (bootstrap.Conn, error) {
 	mapping, _ := client.Get(pmi1.MappingKey) // The mapping is only a hint, so it may be missing.
 	hooks := bootstrap.NewHooks()
 	c := &conn{Store: pmi1.NewStore(client, place.Rank, hooks), mapping: pmi1.ParseMapping(mapping)}
-	place.Node, place.Host = c.mapping.Node(place.Rank), environ.Get("SLURMD_NODENAME")
+	place.Node, place.Host, place.Program = c.mapping.Node(place.Rank), environ.Get("SLURMD_NODENAME"), client.Program()
 	c.Locality = bootstrap.Locate(place)
 	c.Supervisor = lifeline.Form(c, client, hooks, params)
 	return c, nil

@@ -74,6 +74,13 @@ func (c *Client) Init(ctx context.Context) error {
 	return err
 }
 
+// Program returns the number of this rank's program, or 0 if the launcher does not tell.
+func (c *Client) Program() int {
+	reply, _ := c.call(context.Background(), "cmd=get_appnum", "appnum")
+	number, _ := strconv.Atoi(reply["appnum"])
+	return number
+}
+
 // Put publishes a value, which Get finds after the next Barrier. Neither word may hold white space.
 func (c *Client) Put(key, value string) error {
 	if !isWord(key, MaxKey) || !isWord(value, MaxValue) {
