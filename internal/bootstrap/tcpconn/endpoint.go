@@ -9,10 +9,11 @@ import (
 	"context"
 	"crypto/tls"
 	"net"
-	"sync"
 	"sync/atomic"
 	"syscall"
 	"time"
+
+	"github.com/starling-mpi/starling/internal/sys/container"
 )
 
 // Peers numbers the processes that may connect. A job.Env is one.
@@ -61,8 +62,8 @@ type Endpoint struct {
 	UnderTLS func(net.Conn) net.Conn                                // It puts a layer between TLS and the socket.
 	Dropped  func(from net.Addr, why error)                         // It is told of each dialer that was not admitted.
 
-	pairs          sync.Map     // It holds a *pair for each peer.
-	lateHandshakes atomic.Int64 // The listener has given up this many TLS handshakes.
+	pairs          container.SyncMap[int, *pair] // Its keys are peers.
+	lateHandshakes atomic.Int64                  // The listener has given up this many TLS handshakes.
 }
 
 // A Conn is a socket whose other end has proved itself.
@@ -91,7 +92,7 @@ func (e *Endpoint) pair(peer int) *pair {
 	p := new(pair)
 	p.connected, p.markConnected = context.WithCancel(context.Background())
 	stored, _ := e.pairs.LoadOrStore(peer, p)
-	return stored.(*pair)
+	return stored
 }
 
 // keepOrClose runs a handshake, until ctx ends. It hands the socket over if the pair keeps it.
