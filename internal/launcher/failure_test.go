@@ -2,7 +2,6 @@ package launcher_test
 
 import (
 	"context"
-	"fmt"
 	"os"
 	"strings"
 	"syscall"
@@ -12,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/starling-mpi/starling/internal/launcher"
+	"github.com/starling-mpi/starling/internal/testkit/fixture"
 	"github.com/starling-mpi/starling/internal/testkit/testenv"
 )
 
@@ -42,14 +42,11 @@ func TestFirstCauseWins(t *testing.T) {
 			require.Regexp(t, `^(told: `+c.message+`\n)*$`, got.stdout)
 		}
 	}
-	parallel(t, cases)
+	fixture.Subtests(t, cases)
 }
 
 func TestSurvivorsAreToldAndNeverBlamed(t *testing.T) {
-	runs := 10
-	if testenv.Long() {
-		runs = 100
-	}
+	runs := testenv.Pick(10, 100)
 	const cause = "rank 2 on localhost exited with status 5\n"
 	told := 0
 	for range runs {
@@ -58,12 +55,6 @@ func TestSurvivorsAreToldAndNeverBlamed(t *testing.T) {
 		told += strings.Count(got.stdout, "told: "+cause)
 	}
 	require.Greater(t, told, runs)
-}
-
-func TestAbortStatuses(t *testing.T) {
-	for code, status := range map[string]int{"0": 1, "256": 1, "-1": 255, "259": 3} {
-		require.Equal(t, status, run(t, newJob(oneHost[:1], program("abort", code)...)).status, code)
-	}
 }
 
 func TestSharedMessagesAreCounted(t *testing.T) {
@@ -81,7 +72,7 @@ func TestSharedMessagesAreCounted(t *testing.T) {
 
 func TestFailuresThatLetOthersFinish(t *testing.T) {
 	const message = "mpirun: rank 2 on localhost exited with status 5\n"
-	parallel(t, map[string]func(*testing.T){
+	fixture.Subtests(t, map[string]func(*testing.T){
 		"after Finalize": func(t *testing.T) {
 			require.Equal(t, result{5, strings.Repeat("results\n", 3), message}, run(t, newJob(oneHost, program("late")...)))
 		},
@@ -142,75 +133,4 @@ func TestCancel(t *testing.T) {
 	job.Stderr, job.Stdout = &stderr, writerFunc(func(p []byte) (int, error) { cancel(); return len(p), nil })
 	require.Equal(t, 1, launcher.Run(ctx, job))
 	require.Equal(t, "mpirun: the job was cancelled: context canceled\n", stderr.String())
-}
-
-func TestNothingOutlivesTheLauncher(t *testing.T) {
-	cases := map[string]func(*testing.T){}
-	for sig, status := range map[syscall.Signal]int{syscall.SIGINT: 130, syscall.SIGTERM: 143, syscall.SIGHUP: 129, syscall.SIGKILL: -1} {
-		cases[sig.String()] = func(t *testing.T) {
-			l := startLauncher(t, manyHosts, script(`trap '' TERM; sleep 60 & echo $$ $! $PPID; wait`), "OMPI_MCA_odls_base_sigkill_timeout=0.2")
-			require.NoError(t, l.Process.Signal(sig))
-			require.Equal(t, status, l.finish(t).status)
-		}
-	}
-	cases["children of ranks that succeed"] = func(t *testing.T) {
-		l := startLauncher(t, manyHosts, script(`sleep 60 & echo $!`))
-		require.Equal(t, result{}, l.finish(t))
-	}
-	cases["children in groups of their own"] = func(t *testing.T) {
-		if _, err := os.Stat(fmt.Sprintf("/proc/self/task/%d/children", os.Getpid())); err != nil {
-			t.Skip("this system does not list children")
-		}
-		l := startLauncher(t, manyHosts, script(`setsid sh -c 'echo $$; exec sleep 60' & wait`))
-		require.NoError(t, l.Process.Signal(syscall.SIGTERM))
-		require.Equal(t, 143, l.finish(t).status)
-	}
-	parallel(t, cases)
-}
-
-func TestNohup(t *testing.T) {
-	job := newJob(oneHost[:1], "nohup", self, "launcher", "localhost", "sh", "-c", "kill -HUP $PPID; sleep 0.2; echo alive")
-	require.Equal(t, result{stdout: "alive\n"}, run(t, job))
-}
-
-func TestLostDaemons(t *testing.T) {
-	family := script(`sleep 60 & echo $$ $! $PPID; wait`)
-	parallel(t, map[string]func(*testing.T){
-		"killed": func(t *testing.T) {
-			scratch := t.TempDir()
-			l := startLauncher(t, []string{"a", "a"}, family, "PRELOAD=1", "TMPDIR="+scratch)
-			require.NoError(t, syscall.Kill(l.pids[0][2], syscall.SIGKILL))
-			got := l.finish(t)
-			require.Equal(t, 1, got.status)
-			require.Regexp(t, `(?s)^mpirun: lost the daemon on a: .*; it ran ranks 0-1\n$`, got.stderr)
-			require.Eventually(t, func() bool { return len(must(os.ReadDir(scratch))) == 0 }, testTimeout, 5*time.Millisecond)
-		},
-		"silent": func(t *testing.T) {
-			l := startLauncher(t, []string{"a"}, family, "OMPI_MCA_plm_base_heartbeat_timeout=1")
-			require.NoError(t, syscall.Kill(l.pids[0][2], syscall.SIGSTOP))
-			require.Equal(t, result{1, "", "mpirun: lost a: no heartbeat for 1s (plm_base_heartbeat_timeout); it ran rank 0\n"}, l.finish(t))
-		},
-		"silent launcher": func(t *testing.T) {
-			testenv.NeedTime(t, "waits for a timeout")
-			l := startLauncher(t, []string{"a"}, family, "OMPI_MCA_plm_base_heartbeat_timeout=1")
-			require.NoError(t, l.Process.Signal(syscall.SIGSTOP))
-			awaitState(t, l.pids[0][1], "Z")
-			require.NoError(t, l.Process.Signal(syscall.SIGCONT))
-			require.Equal(t, 1, l.finish(t).status)
-		},
-		"a suspended job is not lost": func(t *testing.T) {
-			testenv.NeedTime(t, "waits for a timeout")
-			l := startLauncher(t, manyHosts, script(`trap 'echo resumed; exit' USR1; sleep 60 >/dev/null 2>&1 & echo $$; wait`),
-				"OMPI_MCA_plm_base_heartbeat_timeout=1")
-			require.NoError(t, l.Process.Signal(syscall.SIGTSTP))
-			awaitState(t, l.Process.Pid, "T")
-			for _, pids := range l.pids {
-				awaitState(t, pids[0], "T")
-			}
-			time.Sleep(1300 * time.Millisecond)
-			require.NoError(t, l.Process.Signal(syscall.SIGCONT))
-			require.NoError(t, l.Process.Signal(syscall.SIGUSR1))
-			require.Equal(t, strings.Repeat("resumed\n", 4), l.finish(t).stdout)
-		},
-	})
 }

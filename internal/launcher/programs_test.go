@@ -19,32 +19,18 @@ import (
 	_ "github.com/starling-mpi/starling/internal/bootstrap/mpirun"
 	_ "github.com/starling-mpi/starling/internal/bootstrap/pmi"
 	"github.com/starling-mpi/starling/internal/launcher"
-	"github.com/starling-mpi/starling/internal/testkit/testenv"
-	"github.com/starling-mpi/starling/mca"
 )
 
-// The test binary is also the daemon, a launcher that can be killed, and the ranks' program.
+// The test binary is also the daemon and the ranks' program.
 func TestMain(m *testing.M) {
 	switch args := slices.Concat(os.Args[1:], []string{""}); args[0] {
 	case launcher.DaemonFlag:
 		os.Exit(launcher.Daemon(os.Args[2:], func() []byte { return []byte("daemon") }))
-	case "launcher":
-		os.Exit(launcherMain(strings.Split(args[1], ","), os.Args[3:]))
 	case "rank":
 		rankMain(args[1], os.Args[3:])
 		return
 	}
-	testenv.UndoNohup()
 	os.Exit(m.Run())
-}
-
-func launcherMain(hosts, argv []string) int {
-	signals, _ := launcher.CatchSignals()
-	job := newJob(hosts, argv...)
-	job.Params = must(mca.Load(mca.Sources{Environ: os.Environ()}))
-	job.Stdout, job.Stderr, job.Signals = os.Stdout, os.Stderr, signals
-	job.PreloadBinary, job.Dedicated = os.Getenv("PRELOAD") != "", true
-	return launcher.Run(context.Background(), job)
 }
 
 func must[T any](value T, err error) T {
@@ -93,9 +79,6 @@ func rankMain(program string, args []string) {
 		}
 		<-told
 		conn.Abort(8, "secondary")
-	case "twice":
-		_, err := bootstrap.Connect(os.Environ(), nil)
-		fmt.Println(err)
 	case "notice":
 		conn.Notice("mind the gap")
 	case "abort":

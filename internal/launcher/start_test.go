@@ -14,6 +14,8 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/starling-mpi/starling/internal/launcher"
+	"github.com/starling-mpi/starling/internal/launcher/protocol"
+	"github.com/starling-mpi/starling/internal/testkit/fixture"
 	"github.com/starling-mpi/starling/internal/testkit/testenv"
 )
 
@@ -57,9 +59,6 @@ func TestWrappers(t *testing.T) {
 
 	got = run(t, newJob(oneHost[:1], script(rank+"; "+rank)...))
 	require.Contains(t, got.stderr, "serves one MPI program a rank")
-
-	got = run(t, newJob(oneHost[:1], program("twice")...))
-	require.Contains(t, got.stdout, "has joined its job before")
 }
 
 func TestRankThatStartsHydra(t *testing.T) {
@@ -83,17 +82,7 @@ func TestArgumentsAndVariablesArriveUnchanged(t *testing.T) {
 
 // standInShell returns a remote shell that runs its command on this machine, after a login script.
 func standInShell(t *testing.T, login string) string {
-	path := filepath.Join(t.TempDir(), "remote")
-	require.NoError(t, os.WriteFile(path, []byte(login+"\nfor last; do :; done\nexec sh -c \"$last\"\n"), 0o600))
-	return "sh '" + path + "'"
-}
-
-func TestRankVariables(t *testing.T) {
-	job := newJob(manyHosts, script(`echo $OMPI_COMM_WORLD_RANK $OMPI_COMM_WORLD_SIZE $OMPI_COMM_WORLD_LOCAL_RANK `+
-		`$OMPI_COMM_WORLD_LOCAL_SIZE $OMPI_UNIVERSE_SIZE $OMPI_NUM_APP_CTX $OMPI_COMMAND $PMIX_RANK $GOMAXPROCS ${PMI_PORT-none}`)...)
-	job.Universe, job.Environ = 9, append(job.Environ, "GOMAXPROCS=1", "PMI_PORT=outer:1")
-	require.Equal(t, []string{"0 4 0 1 9 1 sh 0 1 none", "1 4 0 2 9 1 sh 1 1 none", "2 4 0 1 9 1 sh 2 1 none", "3 4 1 2 9 1 sh 3 1 none"},
-		run(t, job).lines())
+	return "sh '" + fixture.File(t, "remote", login+"\nfor last; do :; done\nexec sh -c \"$last\"\n") + "'"
 }
 
 func TestManyRanksOnACoreGetOneP(t *testing.T) {
@@ -107,10 +96,8 @@ func TestManyRanksOnACoreGetOneP(t *testing.T) {
 }
 
 func TestBinding(t *testing.T) {
-	if runtime.GOOS != "linux" {
-		t.Skip("only Linux binds")
-	}
-	_, mask, _ := strings.Cut(string(must(os.ReadFile("/proc/self/status"))), "Cpus_allowed_list:")
+	testenv.NeedLinux(t)
+	_, mask, _ := strings.Cut(fixture.Read(t, "/proc/self/status"), "Cpus_allowed_list:")
 	mask = strings.Fields(mask)[0]
 	var first int
 	must(fmt.Sscanf(mask, "%d", &first))
@@ -199,8 +186,7 @@ func TestPrefix(t *testing.T) {
 }
 
 func TestPreloadRunsCopiesAndRemovesThem(t *testing.T) {
-	scratch, source := t.TempDir(), filepath.Join(t.TempDir(), "tool")
-	require.NoError(t, os.WriteFile(source, []byte("#!/bin/sh\necho $0; ls $TMPDIR/*/mpirun\n"), 0o700))
+	scratch, source := t.TempDir(), fixture.File(t, "tool", "#!/bin/sh\necho $0; ls $TMPDIR/*/mpirun\n")
 	job := newJob([]string{"far"}, source)
 	job.PreloadBinary, job.Environ = true, append(job.Environ, "TMPDIR="+scratch)
 	job.Params = params("plm", "ssh", "plm_ssh_agent", standInShell(t, ""))
@@ -213,4 +199,13 @@ func TestPreloadRunsCopiesAndRemovesThem(t *testing.T) {
 	}
 	require.Equal(t, []string{"mpirun", "tool"}, slices.Sorted(slices.Values(names)))
 	require.Empty(t, must(os.ReadDir(scratch)))
+}
+
+func TestEditsOfTheEnvironment(t *testing.T) {
+	job := newJob([]string{"a"}, script(`echo "$A $B ${C1-unset}"`)...)
+	job.Apps[0].Env = []string{"A=2", "C1=1"}
+	job.Apps[0].Edits = []protocol.EnvEdit{
+		{Name: "A", Before: "1", Separator: ":"}, {Name: "A", After: "3", Separator: ","}, {Name: "B", After: "4", Separator: ":"}, {Name: "C*", Unset: true},
+	}
+	require.Equal(t, result{stdout: "1:2,3 4 unset\n"}, run(t, job))
 }

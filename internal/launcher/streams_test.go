@@ -17,6 +17,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/starling-mpi/starling/internal/launcher"
+	"github.com/starling-mpi/starling/internal/launcher/output"
+	"github.com/starling-mpi/starling/internal/testkit/fixture"
 	"github.com/starling-mpi/starling/internal/testkit/testenv"
 )
 
@@ -54,10 +56,7 @@ func TestStdinThatIsNotRead(t *testing.T) {
 
 func TestStdinThatOneRankReadsLate(t *testing.T) {
 	testenv.NeedTime(t, "passes many megabytes")
-	size := int64(20 << 20) // That is more than is kept in memory.
-	if testenv.Long() {
-		size = 300 << 20
-	}
+	size := testenv.Pick[int64](20<<20, 300<<20) // That is more than is kept in memory.
 	source := func() io.Reader { return io.LimitReader(rand.NewChaCha8([32]byte{}), size) }
 	late := func() (job *launcher.Job, done string) {
 		done = filepath.Join(t.TempDir(), "done")
@@ -112,18 +111,6 @@ func TestPromptShowsBeforeItsAnswer(t *testing.T) {
 	require.Equal(t, "name? hello Ada\n", stdout.String())
 }
 
-func TestOutputFiles(t *testing.T) {
-	dir := t.TempDir()
-	job := newJob([]string{"localhost", "a"}, script(`echo out $PMI_RANK; printf err >&2`)...)
-	job.Output = launcher.Output{Dir: dir, NoCopy: true}
-	require.Equal(t, result{}, run(t, job))
-	require.Equal(t, "out 1\n", string(must(os.ReadFile(filepath.Join(dir, "1/rank.1/stdout")))))
-	require.Equal(t, "err", string(must(os.ReadFile(filepath.Join(dir, "1/rank.0/stderr")))))
-
-	job.Output.Dir = filepath.Join(dir, "1/rank.0/stderr")
-	require.Contains(t, run(t, job).stderr, "cannot create the output files")
-}
-
 func TestOutputThatCannotBeWritten(t *testing.T) {
 	for errno, want := range map[syscall.Errno]result{
 		syscall.EPIPE:  {status: 141},
@@ -149,10 +136,22 @@ func TestBlockedOutputHoldsUpRanksButNotTheirEnd(t *testing.T) {
 	require.Eventually(t, func() bool {
 		text, _ := os.ReadFile(pidFile)
 		_, err := fmt.Sscan(string(text), &pid)
-		return err == nil
-	}, testTimeout, 5*time.Millisecond)
-	awaitState(t, pid, "Z")
+		return err == nil && syscall.Kill(pid, 0) == syscall.ESRCH
+	}, testTimeout, 5*time.Millisecond, "rank 0 has not ended")
 	close(unblock)
 	require.Equal(t, 3, <-status)
 	require.Less(t, written, 2<<20)
+}
+
+func TestDetailedTagsInNamedFiles(t *testing.T) {
+	name := filepath.Join(t.TempDir(), "new", "log")
+	job := newJob([]string{"localhost", "a"}, script(`echo $$; printf e >&2; echo rr >&2`)...)
+	job.Output = launcher.Output{File: name, NoCopy: true, Tag: true, TagStyle: output.DetailedTag}
+	require.Equal(t, result{}, run(t, job))
+	files := must(filepath.Glob(name + ".prterun-*@1.1.*"))
+	require.Len(t, files, 2)
+	require.Equal(t, []string{".err", ".out"}, []string{filepath.Ext(files[0]), filepath.Ext(files[1])})
+	tag, pid, _ := strings.Cut(strings.TrimSpace(fixture.Read(t, files[1])), "<stdout>:")
+	require.Equal(t, "[1,1][a:"+pid+"]", tag)
+	require.Equal(t, tag+"<stderr>:err\n", fixture.Read(t, files[0]))
 }

@@ -13,7 +13,6 @@ import (
 	"strings"
 	"syscall"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -71,7 +70,7 @@ func TestChildrenEndWithTheJob(t *testing.T) {
 						require.True(t, alive(pid), "a job that succeeds may leave a daemon")
 						require.NoError(t, syscall.Kill(pid, syscall.SIGKILL))
 					}
-					require.Eventually(t, func() bool { return !alive(pid) }, 20*time.Second, 5*time.Millisecond, "child %d after %s", i, tc.deed)
+					eventually(t, func() bool { return !alive(pid) }, "child %d after %s", i, tc.deed)
 				}
 			}
 		}
@@ -91,7 +90,7 @@ func TestJobsWithinAJob(t *testing.T) {
 		require.True(t, alive(pid))
 		j.Signal(sig)
 		j.Wait().Exits(128 + int(sig))
-		require.Eventually(t, func() bool { return !alive(pid) }, 20*time.Second, 5*time.Millisecond, sig)
+		eventually(t, func() bool { return !alive(pid) }, sig)
 	}
 }
 

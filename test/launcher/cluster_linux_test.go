@@ -14,6 +14,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/starling-mpi/starling/internal/testkit/fixture"
 	"github.com/starling-mpi/starling/internal/testkit/testenv"
 	"github.com/starling-mpi/starling/internal/testkit/testjob"
 )
@@ -106,9 +107,7 @@ func (c *cluster) serve(t *testing.T, m *machine, args ...string) {
 }
 
 func (c *cluster) write(t *testing.T, name string, lines ...string) string {
-	path := filepath.Join(c.dir, name)
-	require.NoError(t, os.WriteFile(path, []byte(strings.Join(lines, "\n")+"\n"), 0o700))
-	return path
+	return fixture.Write(t, filepath.Join(c.dir, name), strings.Join(lines, "\n")+"\n")
 }
 
 // onHead returns a command for the head.

@@ -16,6 +16,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/starling-mpi/starling/internal/testkit/fixture"
 	"github.com/starling-mpi/starling/internal/testkit/testenv"
 	"github.com/starling-mpi/starling/internal/testkit/testjob"
 	"github.com/starling-mpi/starling/mpi"
@@ -89,9 +90,7 @@ func (c *cluster) requireSaved(t *testing.T, id, dir string) {
 		return c.onHead("squeue", "--noheader", "--jobs="+id).Run(t).Stdout == ""
 	}, 3*time.Minute, time.Second, "the job does not end")
 	for rank := range 4 {
-		text, err := os.ReadFile(fmt.Sprint(dir, "/saved", rank))
-		require.NoError(t, err)
-		require.Equal(t, "4\n", string(text))
+		require.Equal(t, "4\n", fixture.Read(t, dir, fmt.Sprint("saved", rank)))
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -80,15 +81,15 @@ func folder(t *testing.T, files ...string) string {
 	return dir
 }
 
-func readFile(t *testing.T, elements ...string) string {
-	data, err := os.ReadFile(filepath.Join(elements...))
-	require.NoError(t, err)
-	return string(data)
-}
-
 // startReady starts a job of four ranks, and waits until each has said that it is ready.
 func startReady(t *testing.T, on layout, args ...string) *testjob.Job {
 	j := on.command(args...).Start(t)
 	j.Await("ready\n", 4)
 	return j
+}
+
+// eventually waits for what follows a job's end or a signal.
+func eventually(t *testing.T, done func() bool, message ...any) {
+	t.Helper()
+	require.Eventually(t, done, 20*time.Second, 5*time.Millisecond, message...)
 }

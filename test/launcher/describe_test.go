@@ -1,7 +1,6 @@
 package launcher
 
 import (
-	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -12,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/starling-mpi/starling/internal/debug/hang"
+	"github.com/starling-mpi/starling/internal/testkit/fixture"
 	"github.com/starling-mpi/starling/internal/testkit/harness"
 	"github.com/starling-mpi/starling/internal/testkit/testfabric"
 	"github.com/starling-mpi/starling/mpi"
@@ -62,9 +62,7 @@ func TestATraceHasOneSliceForEachCall(t *testing.T) {
 		_, err = mpi.AllocWindow[int](pair, 1)
 		require.NoError(t, err)
 	}, mpi.WithParam("mpi_trace", path))
-	trace, err := os.ReadFile(path)
-	require.NoError(t, err)
 	for _, name := range []string{`"Create"`, `"AllocWindow"`} {
-		require.Equal(t, 2, strings.Count(string(trace), name), name)
+		require.Equal(t, 2, strings.Count(fixture.Read(t, path), name), name)
 	}
 }

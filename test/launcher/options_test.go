@@ -58,6 +58,10 @@ func TestVariablesOfEachRank(t *testing.T) {
 	require.Equal(t, []string{"0 0 2 0 0 2 4 1 sh", "1 1 2 1 1 2 4 1 sh"}, oneMachine.run(t, shell(show, "-np", "2")...).OK().Lines())
 	require.Equal(t, []string{"0 0 3 0 0 2 4 1 sh", "1 1 3 0 0 1 4 1 sh", "2 2 3 1 1 2 4 1 sh"},
 		twoHosts.run(t, shell(show, "-np", "3", "--map-by", "node")...).OK().Lines())
+
+	inAnotherJob := twoHosts.command(shell("echo $GOMAXPROCS ${PMI_PORT-none}")...)
+	inAnotherJob.Env = []string{"GOMAXPROCS=1", "PMI_PORT=outer:1"}
+	require.Equal(t, strings.Repeat("1 none\n", 4), inAnotherJob.Run(t).OK().Stdout)
 }
 
 func TestSeveralPrograms(t *testing.T) {
@@ -113,9 +117,7 @@ func TestGoSourceIsBuilt(t *testing.T) {
 	run(oneMachine, "./broken").Exits(1, "undefined: missing", "cannot build ./broken")
 	require.Empty(t, run(oneMachine, "--do-not-launch", "./broken").OK().Stderr)
 
-	left, err := os.ReadDir(scratch)
-	require.NoError(t, err)
-	require.Empty(t, left)
+	require.Empty(t, value(os.ReadDir(scratch)))
 }
 
 func TestRefusalsStartNothing(t *testing.T) {

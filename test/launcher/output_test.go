@@ -6,10 +6,9 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/starling-mpi/starling/internal/testkit/fixture"
 	"github.com/starling-mpi/starling/internal/testkit/testjob"
 )
-
-const speak = "echo out$R; echo err$R >&2"
 
 func TestStdin(t *testing.T) {
 	everywhere(t, func(t *testing.T, on layout) {
@@ -29,7 +28,7 @@ func TestStdin(t *testing.T) {
 
 func TestOutputOptions(t *testing.T) {
 	everywhere(t, func(t *testing.T, on layout) {
-		const last = "test $R = 3 || exit 0; " + speak
+		const last = "test $R = 3 || exit 0; echo out$R; echo err$R >&2"
 		r := on.run(t, shell(last, "--tag-output")...).OK()
 		require.Equal(t, "[1,3]<stdout>:out3\n", r.Stdout)
 		require.Equal(t, "[1,3]<stderr>:err3\n", r.Stderr)
@@ -47,11 +46,14 @@ func TestOutputFiles(t *testing.T) {
 	everywhere(t, func(t *testing.T, on layout) {
 		for suffix, shown := range map[string]int{"": 4, ":nocopy": 0} {
 			dir := t.TempDir()
-			require.Len(t, on.run(t, shell(speak, "--output-filename", dir+suffix)...).OK().Lines(), shown)
+			r := on.run(t, shell("echo out$R; printf err$R >&2", "--output-filename", dir+suffix)...).OK()
+			require.Len(t, r.Lines(), shown)
+			require.Len(t, r.Stderr, shown*len("err0"))
 			for _, rank := range []string{"0", "1", "2", "3"} {
-				require.Equal(t, "out"+rank+"\n", readFile(t, dir, "1", "rank."+rank, "stdout"))
-				require.Equal(t, "err"+rank+"\n", readFile(t, dir, "1", "rank."+rank, "stderr"))
+				require.Equal(t, "out"+rank+"\n", fixture.Read(t, dir, "1", "rank."+rank, "stdout"))
+				require.Equal(t, "err"+rank, fixture.Read(t, dir, "1", "rank."+rank, "stderr"))
 			}
+			on.run(t, "--output-filename", dir+"/1/rank.0/stderr", "true").Exits(1, "cannot create the output files")
 		}
 	})
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/starling-mpi/starling/internal/launcher/topology"
+	"github.com/starling-mpi/starling/internal/testkit/fixture"
 	"github.com/starling-mpi/starling/internal/testkit/testenv"
 	"github.com/starling-mpi/starling/internal/testkit/testjob"
 )
@@ -73,9 +74,7 @@ func TestUnevenHosts(t *testing.T) {
 
 func TestNamesOfThisMachineNeedNoLogin(t *testing.T) {
 	t.Parallel()
-	own, err := os.Hostname()
-	require.NoError(t, err)
-	r := layout{"--mca", "plm_rsh_agent", "false", "-H", "127.0.1.1,localhost," + own}.run(t, shell("echo $R $OMPI_COMM_WORLD_LOCAL_SIZE")...)
+	r := layout{"--mca", "plm_rsh_agent", "false", "-H", "127.0.1.1,localhost," + value(os.Hostname())}.run(t, shell("echo $R $OMPI_COMM_WORLD_LOCAL_SIZE")...)
 	require.Equal(t, []string{"0 3", "1 3", "2 3"}, r.OK().Lines())
 }
 
@@ -96,7 +95,7 @@ func TestRemoteShell(t *testing.T) {
 	require.NoFileExists(t, dir+"/called")
 
 	run("--hostfile", "login", "--prefix", "/opt/starling", "true").Exits(1, "far.test", "no route today")
-	called := readFile(t, dir, "called")
+	called := fixture.Read(t, dir, "called")
 	for _, word := range []string{"joe", "far", "2222", "/opt/starling/bin"} {
 		require.Contains(t, called, word)
 	}

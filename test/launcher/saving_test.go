@@ -17,6 +17,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/starling-mpi/starling/internal/testkit/fixture"
 	"github.com/starling-mpi/starling/internal/testkit/testenv"
 	"github.com/starling-mpi/starling/internal/testkit/testjob"
 	"github.com/starling-mpi/starling/mpi"
@@ -162,7 +163,7 @@ func TestSignalThatSlurmSendsToAllIsNotRepeated(t *testing.T) {
 		testenv.Missing(t, "this system does not list children")
 	}
 	for _, list := range lists {
-		for word := range strings.FieldsSeq(readFile(t, list)) {
+		for word := range strings.FieldsSeq(fixture.Read(t, list)) {
 			pid, _ := strconv.Atoi(word)
 			require.NoError(t, syscall.Kill(pid, syscall.SIGTERM))
 		}

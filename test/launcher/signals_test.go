@@ -12,6 +12,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/starling-mpi/starling/internal/testkit/fixture"
 	"github.com/starling-mpi/starling/internal/testkit/testenv"
 	"github.com/starling-mpi/starling/internal/testkit/testjob"
 	"github.com/starling-mpi/starling/mpi"
@@ -33,12 +34,23 @@ func TestSignalsThatEndTheJob(t *testing.T) {
 	testenv.NeedLinux(t)
 	everywhere(t, func(t *testing.T, on layout) {
 		for _, s := range []syscall.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGKILL} {
-			j := startReady(t, on, shell("sleep 600 & echo ready; wait")...) // Children end too.
-			j.Signal(s)
-			// A shell ends its loop only if the command has died of the Ctrl-C.
-			require.Equal(t, s == syscall.SIGKILL || s == syscall.SIGINT, j.Wait().Exits(128+int(s)).Killed)
+			for _, script := range testenv.First(1, // Children end too.
+				"sleep 600 & echo ready; wait", "trap '' TERM; sleep 600 & echo ready; wait", "setsid sh -c 'echo ready; exec sleep 600' & wait",
+			) {
+				j := startReady(t, on, shell(script, "--mca", "odls_base_sigkill_timeout", "0.2")...)
+				j.Signal(s)
+				// A shell ends its loop only if the command has died of the Ctrl-C.
+				require.Equal(t, s == syscall.SIGKILL || s == syscall.SIGINT, j.Wait().Exits(128+int(s)).Killed)
+			}
 		}
 	})
+}
+
+func TestNohup(t *testing.T) {
+	t.Parallel()
+	args := shell("kill -HUP $PPID; sleep 0.2; echo alive", "nohup", testjob.Build(t, "cmd/mpirun"), "-np", "1")
+	r := testjob.Command{Args: args}.Run(t).OK()
+	require.Equal(t, "alive\n", r.Stdout+r.Stderr)
 }
 
 func TestOtherSignalsArePassedOn(t *testing.T) {
@@ -82,9 +94,7 @@ func TestSignalsWhileRanksWait(t *testing.T) {
 			for _, file := range files {
 				require.NoFileExists(t, file)
 			}
-			left, err := os.ReadDir(scratch)
-			require.NoError(t, err)
-			require.Empty(t, left)
+			require.Empty(t, value(os.ReadDir(scratch)))
 		}
 	})
 }
@@ -92,7 +102,7 @@ func TestSignalsWhileRanksWait(t *testing.T) {
 // sharedFiles returns the names of what a job's processes have mapped to share and write.
 func sharedFiles(t *testing.T, j *testjob.Job) (files []string) {
 	for _, p := range j.Processes() {
-		for line := range strings.Lines(readFile(t, "/proc", strconv.Itoa(p.Pid), "maps")) {
+		for line := range strings.Lines(fixture.Read(t, "/proc", strconv.Itoa(p.Pid), "maps")) {
 			if fields := strings.Fields(line); len(fields) > 5 && fields[1] == "rw-s" {
 				files = append(files, fields[5])
 			}

@@ -74,6 +74,7 @@ func TestExitStatuses(t *testing.T) {
 			{"at work", "abort -1", 255, "abort"},
 			{"at work", "abort 0", 1, "abort"},
 			{"at work", "abort 256", 1, "abort"},
+			{"at work", "abort 259", 3, "abort"},
 			{"at work", "error", 1, "99"},
 		} {
 			runs := testenv.Pick(1, 2)

@@ -7,13 +7,13 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"os"
 	"path/filepath"
 	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/starling-mpi/starling/internal/testkit/fixture"
 	"github.com/starling-mpi/starling/internal/testkit/testjob"
 	"github.com/starling-mpi/starling/mpi"
 )
@@ -54,10 +54,8 @@ type traceEvent struct {
 func runTraced(t *testing.T, options ...string) ([]traceEvent, string) {
 	path := filepath.Join(t.TempDir(), "trace.json")
 	r := slots(3).run(t, append(options, "--mca", "mpi_trace", path, testjob.Program(t, "traced"))...).OK()
-	data, err := os.ReadFile(path)
-	require.NoError(t, err)
 	var file struct{ TraceEvents []traceEvent }
-	require.NoError(t, json.Unmarshal(data, &file))
+	require.NoError(t, json.Unmarshal([]byte(fixture.Read(t, path)), &file))
 	return file.TraceEvents, r.Stderr
 }
 

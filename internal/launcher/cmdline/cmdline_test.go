@@ -2,7 +2,6 @@ package cmdline
 
 import (
 	"io/fs"
-	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -13,6 +12,7 @@ import (
 
 	"github.com/starling-mpi/starling/internal/launcher"
 	"github.com/starling-mpi/starling/internal/params/mcatext"
+	"github.com/starling-mpi/starling/internal/testkit/fixture"
 )
 
 // parse reads a line whose only file, "apps", has some text.
@@ -221,9 +221,7 @@ func TestHelpIsShort(t *testing.T) {
 }
 
 func TestManualNamesEveryOption(t *testing.T) {
-	manual, err := os.ReadFile("../../../docs/mpirun.md")
-	require.NoError(t, err)
-	named := regexp.MustCompile("`--?[\\w-]+").FindAllString(string(manual), -1)
+	named := regexp.MustCompile("`--?[\\w-]+").FindAllString(fixture.Read(t, "../../../docs/mpirun.md"), -1)
 	for _, o := range options {
 		for name := range strings.FieldsSeq(o.names) {
 			require.True(t, slices.Contains(named, "`"+dashed(name)), "docs/mpirun.md lacks %s", dashed(name))

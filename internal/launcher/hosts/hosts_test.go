@@ -2,14 +2,15 @@ package hosts
 
 import (
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 	"unicode/utf16"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/starling-mpi/starling/internal/sys/proc"
+	"github.com/starling-mpi/starling/internal/testkit/fixture"
 )
 
 // summary writes hosts as [USER@]NAME=SLOTS[<MAX][#PORT], for machines of 8 cores.
@@ -29,12 +30,6 @@ func summary(hosts []Host) string {
 		words = append(words, word)
 	}
 	return strings.Join(words, " ")
-}
-
-func writeFile(t *testing.T, text string) string {
-	path := filepath.Join(t.TempDir(), "hosts")
-	require.NoError(t, os.WriteFile(path, []byte(text), 0o600))
-	return path
 }
 
 func TestHostOption(t *testing.T) {
@@ -133,7 +128,7 @@ func TestHostfileAsEditorsSaveIt(t *testing.T) {
 		wide = append(wide, byte(unit), byte(unit>>8))
 	}
 	for _, text := range []string{"a slots=2\r\nb:3\r\n", "\ufeffa slots=2\nb:3", "a slots=2\rb:3\r", string(wide)} {
-		l, err := ReadFile(writeFile(t, text))
+		l, err := ReadFile(fixture.File(t, "hosts", text))
 		require.NoError(t, err)
 		require.Equal(t, "a=2 b=3", summary(l.Hosts))
 	}
@@ -183,20 +178,15 @@ func TestAllocation(t *testing.T) {
 		{env: slurm + "SLURM_TASKS_PER_NODE=2(x999999999999)", wantErr: "SLURM_TASKS_PER_NODE"},
 		{env: slurm + "SLURM_TASKS_PER_NODE=2(x4", wantErr: "SLURM_TASKS_PER_NODE"},
 		{env: "SLURM_JOB_ID=7;SLURM_JOB_NODELIST=n[3-1]", wantErr: "SLURM_JOB_NODELIST"},
-		{env: "PBS_NODEFILE=" + writeFile(t, "b\na\nb\n\nc\nb\n"), want: "b=3 a=1 c=1"},
-		{env: "PBS_NODEFILE=" + writeFile(t, ""), wantErr: "names no host"},
+		{env: "PBS_NODEFILE=" + fixture.File(t, "hosts", "b\na\nb\n\nc\nb\n"), want: "b=3 a=1 c=1"},
+		{env: "PBS_NODEFILE=" + fixture.File(t, "hosts", ""), wantErr: "names no host"},
 		{env: "PBS_NODEFILE=/no/such/file", wantErr: "PBS_NODEFILE"},
-		{env: "PE_HOSTFILE=" + writeFile(t, "a 4 all.q@a UNDEFINED\nb 2 all.q@b <NULL>\n"), want: "a=4 b=2"},
-		{env: "PE_HOSTFILE=" + writeFile(t, "a 4\nb\n"), wantErr: ":2: the slots of b"},
+		{env: "PE_HOSTFILE=" + fixture.File(t, "hosts", "a 4 all.q@a UNDEFINED\nb 2 all.q@b <NULL>\n"), want: "a=4 b=2"},
+		{env: "PE_HOSTFILE=" + fixture.File(t, "hosts", "a 4\nb\n"), wantErr: ":2: the slots of b"},
 		{env: "LSB_MCPU_HOSTS=a 4 b 2 ", want: "a=4 b=2"},
 		{env: "LSB_MCPU_HOSTS=a 4 b", wantErr: "LSB_MCPU_HOSTS: the slots of b"},
 	} {
-		env := map[string]string{}
-		for entry := range strings.SplitSeq(tc.env, ";") {
-			name, value, _ := strings.Cut(entry, "=")
-			env[name] = value
-		}
-		l, err := Allocation(func(name string) string { return env[name] }, func(string) bool { return true })
+		l, err := Allocation(proc.Environ(strings.Split(tc.env, ";")).Get, func(string) bool { return true })
 		if tc.wantErr != "" {
 			require.ErrorContains(t, err, tc.wantErr, tc.env)
 			continue

@@ -10,6 +10,7 @@ import (
 
 	"github.com/starling-mpi/starling/internal/launcher"
 	"github.com/starling-mpi/starling/internal/sys/proc"
+	"github.com/starling-mpi/starling/internal/testkit/fixture"
 )
 
 func TestExports(t *testing.T) {
@@ -35,9 +36,7 @@ func TestExports(t *testing.T) {
 }
 
 func TestParameterPrecedence(t *testing.T) {
-	dir := t.TempDir()
-	toml := filepath.Join(dir, "left.toml")
-	require.NoError(t, os.WriteFile(toml, []byte(`orte_output_filename = "toml"`), 0o600))
+	toml := fixture.File(t, "left.toml", `orte_output_filename = "toml"`)
 	const variable = "OMPI_MCA_orte_output_filename=environment "
 	for line, want := range map[string]string{
 		"--tune f p":              "file",

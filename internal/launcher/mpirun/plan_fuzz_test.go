@@ -13,7 +13,7 @@ import (
 	"github.com/starling-mpi/starling/internal/launcher/placement"
 	"github.com/starling-mpi/starling/internal/launcher/topology"
 	"github.com/starling-mpi/starling/internal/sys/proc"
-	"github.com/starling-mpi/starling/mca"
+	"github.com/starling-mpi/starling/internal/testkit/fixture"
 )
 
 var largeNumber = regexp.MustCompile(`\d{3}`)
@@ -25,8 +25,7 @@ func FuzzPlan(f *testing.F) {
 	f.Add("--map-by seq --use-hwthread-cpus p", "", "", "", "a 2 b 1")
 	hardware, err := json.Marshal(placement.Hardware{Topology: topology.Uniform(2, 2, 2)})
 	require.NoError(f, err)
-	params, err := mca.Load(mca.Sources{})
-	require.NoError(f, err)
+	params := fixture.Params(f, "")
 	f.Fuzz(func(t *testing.T, line, apps, nodes, tasks, lsf string) {
 		c, err := cmdline.Parse(strings.Fields(line), func(string) (string, error) { return apps, nil })
 		if err != nil || c.Help || c.Version || c.Rankfile != "" || largeNumber.MatchString(line+apps+nodes+tasks+lsf) {

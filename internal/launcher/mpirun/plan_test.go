@@ -1,6 +1,7 @@
 package mpirun
 
 import (
+	"cmp"
 	"encoding/json"
 	"os"
 	"regexp"
@@ -54,10 +55,7 @@ func check(t *testing.T, show func(host, cpus string) string, examples []example
 			require.NoError(t, err)
 			var words []string
 			for _, match := range bindingLine.FindAllStringSubmatch(stderr, -1) {
-				if match[2] == "" {
-					match[2] = "-"
-				}
-				words = append(words, show(match[1], match[2]))
+				words = append(words, show(match[1], cmp.Or(match[2], "-")))
 			}
 			require.Equal(t, e.want, strings.Join(words, " "))
 			if notices := bindingLine.ReplaceAllString(stderr, ""); e.notice == "" {
@@ -77,6 +75,7 @@ func hostAndCPUs(host, cpus string) string { return host + ":" + cpus }
 var (
 	twoCores   = topology.Uniform(1, 2, 1)
 	twoThreads = topology.Uniform(1, 2, 2) // Its cores are 0,2 and 1,3.
+	unbindable = topology.Topology{CPUs: twoCores.CPUs}
 )
 
 const slurm = "SLURM_JOB_ID=1 SLURM_JOB_NODELIST=n[1-2] SLURM_TASKS_PER_NODE=2,1 "
@@ -152,8 +151,6 @@ func TestSeveralPrograms(t *testing.T) {
 func TestBinding(t *testing.T) {
 	masked := topology.Uniform(2, 4, 1)
 	masked.CPUs = masked.CPUs[3:7]
-	unbindable := topology.Uniform(1, 2, 1)
-	unbindable.CanBind = false
 	check(t, cpusOnly, []example{
 		{line: "-n 1 p", want: "0-7"},
 		{line: "-n 2 p", want: "0-3 4-7"},
@@ -214,8 +211,6 @@ func TestBindingOnSeveralHosts(t *testing.T) {
 }
 
 func TestRefusals(t *testing.T) {
-	unbindable := topology.Uniform(1, 2, 1)
-	unbindable.CanBind = false
 	for _, e := range []example{
 		{line: "-H localhost -n 2 p", want: "2 ranks wanted, but the hosts have 1 free slot (localhost:1); add hosts or slots, or --oversubscribe"},
 		{line: "-n 9 --nooversubscribe p", want: "the hosts have 8 free slots"},
