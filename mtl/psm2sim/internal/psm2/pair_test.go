@@ -7,94 +7,61 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/starling-mpi/starling/btl"
-	"github.com/starling-mpi/starling/internal/testkit/testfabric"
-	"github.com/starling-mpi/starling/job"
+	"github.com/starling-mpi/starling/internal/jobenv"
+	"github.com/starling-mpi/starling/internal/testkit/harness"
 	"github.com/starling-mpi/starling/mca"
-	"github.com/starling-mpi/starling/mpi"
 	"github.com/starling-mpi/starling/mtl/psm2sim/internal/psm2"
 )
 
-// A tap is a transport that reaches nobody. It opens an endpoint beside an ordinary job, whose
-// barriers then keep the ranks in step without any progress of the library.
-type tap struct {
-	*psm2.Endpoint
-	env job.Env
-}
-
-// A rank is a process, so it has one of each.
-var (
-	configure func(rank int, c *psm2.Config)
-	tapped    tap
-)
-
-func init() {
-	btl.Register(btl.Component{Name: "tap", Priority: 1, Help: "for tests", Open: func(env job.Env, _ *mca.Params) (btl.Module, error) {
-		config := psm2.Config{Key: psm2.DeriveKey(env.Secret()), SizeLimit: psm2.SizeLimit, HardwareContexts: 1}
-		if configure != nil {
-			configure(env.Rank(), &config)
-		}
-		endpoint, err := psm2.Open(env, config)
-		tapped = tap{endpoint, env}
-		return tapped, err
-	}})
-}
-
-func (t tap) Start(btl.Sink) error {
-	t.Endpoint.Start(func(psm2.Tag) {})
-	return nil
-}
-
-func (tap) Connect(int) (btl.Endpoint, btl.Limits, bool) { return nil, btl.Limits{}, false }
-
-func (t tap) Close() error {
-	t.Endpoint.Close()
-	return nil
-}
-
-// A side is one of two processes. It holds the engine's lock, except while it waits.
+// A side is one of two ranks, with an endpoint and no layer above that. It holds the engine's lock, except while it waits.
 type side struct {
 	*require.Assertions
 	*psm2.Endpoint
-	world *mpi.Comm
-	peer  *psm2.Peer
+	rank *harness.Rank
+	peer *psm2.Peer
 }
 
-// inProcesses runs body with the engine's lock held.
-func inProcesses(t *testing.T, change func(int, *psm2.Config), body func(side), opts ...mpi.Option) {
-	configure = change
-	testfabric.RunProcs(t, 2, func(t *testing.T, world *mpi.Comm) {
-		tapped.env.Engine().Lock()
-		defer tapped.env.Engine().Unlock()
-		body(side{Assertions: require.New(t), Endpoint: tapped.Endpoint, world: world})
-	}, append(opts, mpi.WithParam("pml", "ob1"))...)
+func between(t *testing.T, sender, receiver func(side), settings ...mca.Setting) {
+	betweenWith(t, func(*psm2.Config) {}, sender, receiver, settings...)
 }
 
-func between(t *testing.T, sender, receiver func(side), opts ...mpi.Option) {
-	betweenWith(t, nil, sender, receiver, opts...)
+func betweenWith(t *testing.T, change func(*psm2.Config), sender, receiver func(side), settings ...mca.Setting) {
+	j := harness.NewJob(2, t.Output())
+	j.Settings = settings
+	require.NoError(t, j.Run(func(j *harness.Job) {
+		j.Each(func(r *harness.Rank) {
+			env, err := jobenv.Join(r.Member, r.Params)
+			r.Must(err)
+			r.Env, r.Engine = env, env.Driver()
+			config := psm2.Config{Key: psm2.DeriveKey(env.Secret()), SizeLimit: psm2.SizeLimit, HardwareContexts: 1}
+			change(&config)
+			e, err := psm2.Open(env, config)
+			r.Must(err)
+			defer e.Close()
+			defer r.Stop()
+			r.Must(env.Exchange(nil))
+			r.Start(func() error { e.Start(func(psm2.Tag) {}); return nil })
+			r.Locked(func() { []func(side){sender, receiver}[r.ID](side{require.New(r), e, r, e.Connect(1 - r.ID)}) })
+			r.Barrier()
+		})
+	}))
 }
 
-func betweenWith(t *testing.T, change func(int, *psm2.Config), sender, receiver func(side), opts ...mpi.Option) {
-	inProcesses(t, change, func(s side) {
-		s.peer = s.Connect(1 - s.world.Rank())
-		[]func(side){sender, receiver}[s.world.Rank()](s)
-	}, opts...)
+// barrier keeps the ranks in step. The engine moves packets meanwhile, which makes no progress in the library.
+func (s side) barrier() {
+	s.rank.Engine.Unlock()
+	defer s.rank.Engine.Lock()
+	s.rank.Barrier()
 }
 
-func unlocked(f func()) {
-	tapped.env.Engine().Unlock()
-	defer tapped.env.Engine().Lock()
-	f()
-}
-
-func (s side) barrier() { unlocked(func() { s.NoError(s.world.Barrier()) }) }
-
-// until polls the engine, which moves packets but makes no progress in the library.
-func (s side) until(done func() bool) {
-	for !done() {
-		s.NoError(tapped.env.Engine().Err())
-		unlocked(func() { _, _, _ = s.world.Iprobe(0, 0) })
-	}
+// awaitMessage returns once a message waits for progress.
+func (s side) awaitMessage() {
+	s.rank.Engine.Unlock()
+	defer s.rank.Engine.Lock()
+	s.rank.Await(func() (arrived bool) {
+		s.rank.Locked(func() { arrived = s.Arrived() })
+		return arrived
+	}, "no message arrives")
 }
 
 func payload(tag uint32, size int) []byte {

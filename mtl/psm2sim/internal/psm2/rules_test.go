@@ -4,7 +4,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/starling-mpi/starling/mpi"
+	"github.com/starling-mpi/starling/mca"
 	"github.com/starling-mpi/starling/mtl/psm2sim/internal/psm2"
 )
 
@@ -43,7 +43,7 @@ func TestReceiveNamesOnePeerOrAny(t *testing.T) {
 
 func TestSizeLimit(t *testing.T) {
 	const limit = 70_000
-	betweenWith(t, func(_ int, c *psm2.Config) { c.SizeLimit = limit }, func(s side) {
+	betweenWith(t, func(c *psm2.Config) { c.SizeLimit = limit }, func(s side) {
 		_, err := s.Isend(s.peer, 0, psm2.Tag{}, make([]byte, limit), nil)
 		s.ErrorIs(err, psm2.ErrTooLong)
 		s.wait(s.send(1, limit-1, 0))
@@ -74,7 +74,7 @@ func TestOnlyRendezvousWaitsForAReceive(t *testing.T) {
 				s.gets(s.recv(anything, large), 1, tc.eager+1)
 				s.gets(s.recv(anything, large), 2, 0)
 				s.gets(s.recv(anything, large), 3, tc.eager)
-			}, mpi.WithParam("mpi_pretend_nodes", tc.nodes))
+			}, mca.Setting{Name: "mpi_pretend_nodes", Value: tc.nodes})
 		})
 	}
 }
@@ -104,13 +104,13 @@ func TestWhichCallsMakeProgress(t *testing.T) {
 	}, func(s side) {
 		r := s.recv(exactly(0), 8)
 		s.barrier()
-		s.until(s.Arrived)
+		s.awaitMessage()
 		s.pending(r)
 		s.Same(r, s.Ipeek(), "Ipeek makes progress when nothing is complete")
 
 		next := s.recv(exactly(1), 8)
 		s.barrier()
-		s.until(s.Arrived)
+		s.awaitMessage()
 		s.Same(r, s.Ipeek(), "Ipeek leaves a request queued")
 		s.pending(next)
 		_, err := s.Test(r)
@@ -120,7 +120,7 @@ func TestWhichCallsMakeProgress(t *testing.T) {
 		s.gets(next, 1, 8)
 
 		s.barrier()
-		s.until(s.Arrived)
+		s.awaitMessage()
 		for range 2 {
 			status, found := s.Iprobe(exactly(2))
 			s.True(found, "Iprobe makes progress on a miss, and removes nothing")
@@ -202,15 +202,16 @@ func TestTruncationCopiesWhatFits(t *testing.T) {
 }
 
 func TestOneEndpointAProcess(t *testing.T) {
-	inProcesses(t, nil, func(s side) {
-		_, err := psm2.Open(tapped.env, psm2.Config{HardwareContexts: 1})
+	again := func(s side) {
+		_, err := psm2.Open(s.rank.Env, psm2.Config{HardwareContexts: 1})
 		s.ErrorIs(err, psm2.ErrTooManyEndpoints)
-	})
+	}
+	between(t, again, again)
 }
 
 func TestDelays(t *testing.T) {
 	const latency, onLink = 10 * time.Millisecond, 25 * time.Millisecond
-	slow := func(_ int, c *psm2.Config) { c.Latency, c.Bandwidth = latency, large*int(time.Second/onLink) }
+	slow := func(c *psm2.Config) { c.Latency, c.Bandwidth = latency, large*int(time.Second/onLink) }
 	betweenWith(t, slow, func(s side) {
 		start := time.Now()
 		s.wait(s.send(1, 0, psm2.Sync))
