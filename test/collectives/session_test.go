@@ -1,4 +1,4 @@
-package coll_test
+package collectives
 
 import (
 	"os"
@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
 
+	"github.com/starling-mpi/starling/internal/testkit/fixture"
 	"github.com/starling-mpi/starling/internal/testkit/harness"
 	"github.com/starling-mpi/starling/internal/testkit/testenv"
 	"github.com/starling-mpi/starling/internal/testkit/testfabric"
@@ -57,10 +58,8 @@ func TestVerboseNamesTheAlgorithm(t *testing.T) {
 		os.Stderr = stderr
 		require.NoError(t, log.Close())
 
-		text, err := os.ReadFile(log.Name())
-		require.NoError(t, err)
 		var got []string
-		for _, match := range regexp.MustCompile(`\[rank 1\] coll: (Allreduce.*)`).FindAllStringSubmatch(string(text), -1) {
+		for _, match := range regexp.MustCompile(`\[rank 1\] coll: (Allreduce.*)`).FindAllStringSubmatch(fixture.Read(t, log.Name()), -1) {
 			got = append(got, match[1])
 		}
 		require.Equal(t, want, got, "level %s", level)

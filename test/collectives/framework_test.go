@@ -1,9 +1,7 @@
-package coll_test
+package collectives
 
 import (
 	"errors"
-	"os"
-	"path/filepath"
 	"runtime"
 	"sync"
 	"sync/atomic"
@@ -15,6 +13,7 @@ import (
 
 	"github.com/starling-mpi/starling/coll"
 	"github.com/starling-mpi/starling/datatype"
+	"github.com/starling-mpi/starling/internal/testkit/fixture"
 	"github.com/starling-mpi/starling/internal/testkit/testfabric"
 	"github.com/starling-mpi/starling/job"
 	"github.com/starling-mpi/starling/mca"
@@ -22,7 +21,7 @@ import (
 	"github.com/starling-mpi/starling/op"
 )
 
-// A script is a component whose Scan does what a test tells it to, and which records all choices.
+// A script is a component whose Scan does what a test tells it to. It takes short broadcasts too, and records all choices.
 type script struct {
 	scan        func(*coll.Comm) error
 	made, freed atomic.Int32
@@ -61,9 +60,24 @@ type scriptContext struct {
 func (m scriptContext) Free()                               { m.script.freed.Add(1) }
 func (m scriptContext) Scan(_, _ []byte, _ op.Kernel) error { return m.script.scan(m.c) }
 
+func (m scriptContext) Bcast(buf datatype.Buffer, root int) error {
+	if buf.Size() > 1024 {
+		return coll.ErrSkip
+	}
+	m.c.Announce("short")
+	for rank := range m.c.Size() {
+		if rank != root && m.c.Rank() == root {
+			m.c.Send(buf, rank)
+		} else if rank != root && m.c.Rank() == rank {
+			m.c.Recv(buf, root)
+		}
+	}
+	return nil
+}
+
 func (s *script) run(t *testing.T, ranks int, body func(*testing.T, *mpi.Comm), opts ...mpi.Option) {
 	scripts.Store(t.Name(), s)
-	opts = append(opts, mpi.WithParam("coll", "script,relay"), mpi.WithParam(scriptName.Name(), t.Name()))
+	opts = append(opts, mpi.WithParam("coll", "script"), mpi.WithParam(scriptName.Name(), t.Name()))
 	testfabric.Run(t, ranks, body, opts...)
 }
 
@@ -85,7 +99,7 @@ func broadcastSmallAndLarge(t *testing.T, world *mpi.Comm) {
 func TestDeclinedCallGoesToNextComponent(t *testing.T) {
 	var s script
 	s.run(t, 3, broadcastSmallAndLarge)
-	require.Equal(t, []string{"relay chain", "tuned knomial"}, s.choices)
+	require.Equal(t, []string{"script short", "tuned knomial"}, s.choices)
 }
 
 func TestOverrideBeatsPriority(t *testing.T) {
@@ -95,13 +109,12 @@ func TestOverrideBeatsPriority(t *testing.T) {
 }
 
 func TestRuleOverridesOnlyTheCallsThatItFits(t *testing.T) {
-	path := filepath.Join(t.TempDir(), "rules.toml")
 	for limits, want := range map[string][]string{
 		"max_bytes = 8": {"tuned binomial", "tuned knomial"},
-		"min_bytes = 9": {"relay chain", "tuned binomial"},
-		"min_ranks = 4": {"relay chain", "tuned knomial"},
+		"min_bytes = 9": {"script short", "tuned binomial"},
+		"min_ranks = 4": {"script short", "tuned knomial"},
 	} {
-		require.NoError(t, os.WriteFile(path, []byte("[[bcast]]\nalgorithm = 'binomial'\n"+limits), 0o600))
+		path := fixture.File(t, "rules.toml", "[[bcast]]\nalgorithm = 'binomial'\n"+limits)
 		var s script
 		s.run(t, 3, broadcastSmallAndLarge, mpi.WithParam("coll_tuned_dynamic_rules_filename", path))
 		require.Equal(t, want, s.choices, limits)

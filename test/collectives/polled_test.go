@@ -1,4 +1,4 @@
-package coll_test
+package collectives
 
 import (
 	"sync"
@@ -14,10 +14,10 @@ import (
 	"github.com/starling-mpi/starling/mpi"
 )
 
-// A slowStarter is a component whose Barrier suspends each call once, and counts how the calls then end.
+// A slowStarter is a component whose Barrier suspends each call twice if it can. polled counts the second times.
 type slowStarter struct {
 	c                *coll.Comm
-	suspended        bool
+	stage            int32 // It counts the attempts at the latest call.
 	attempts, polled atomic.Int32
 	resumed          chan struct{}
 }
@@ -45,12 +45,13 @@ func (*slowStarter) CanPoll(coll.Kind, int) bool { return true }
 
 func (s *slowStarter) Barrier() error {
 	s.attempts.Add(1)
-	if s.suspended = !s.suspended; s.suspended {
-		return s.c.Suspend()
+	if s.stage++; s.stage < 3 {
+		if err := s.c.Suspend(); err != nil {
+			s.polled.Add(s.stage - 1)
+			return err
+		}
 	}
-	if s.c.IsPolled() {
-		s.polled.Add(1)
-	}
+	s.stage = 0
 	s.resumed <- struct{}{}
 	return nil
 }
@@ -72,17 +73,18 @@ func TestSuspendedCallAdvancesWithNobodyWaiting(t *testing.T) {
 	})
 }
 
-// A rank that loses its processor between the two calls may find that a worker has stepped in.
+// A rank that loses its processor between the calls may find that a worker has stepped in.
 func TestTestFinishesASuspendedCall(t *testing.T) {
 	const calls = 1000
 	onSlowStarters(t, func(t *testing.T, world *mpi.Comm, s *slowStarter) {
 		for range calls {
 			r := world.Ibarrier()
 			r.Test()
+			r.Test()
 			require.NoError(t, mpi.WaitAll(r))
 			<-s.resumed
 		}
-		require.EqualValues(t, 2*calls, s.attempts.Load())
+		require.EqualValues(t, 2*calls+s.polled.Load(), s.attempts.Load())
 		require.Greater(t, int(s.polled.Load()), calls/2)
 	})
 }

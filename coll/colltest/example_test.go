@@ -1,4 +1,4 @@
-package coll_test
+package colltest_test
 
 import (
 	"context"
