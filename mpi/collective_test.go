@@ -167,31 +167,6 @@ func TestValueHelpers(t *testing.T) {
 	})
 }
 
-func TestNonBlockingCollectivesKeepTheirOrder(t *testing.T) {
-	testfabric.Run(t, 4, func(t *testing.T, world *mpi.Comm) {
-		values := make([]int, 200)
-		var requests []mpi.Request
-		for i := range values {
-			root := i % world.Size()
-			if world.Rank() == root {
-				values[i] = i
-			}
-			if i%7 == 6 { // a blocking call waits for its turn
-				require.NoError(t, world.Bcast(mpi.Ptr(&values[i]), root))
-			} else {
-				requests = append(requests, world.Ibcast(mpi.Ptr(&values[i]), root))
-			}
-		}
-		if world.Rank()%2 == 1 {
-			slices.Reverse(requests)
-		}
-		require.NoError(t, mpi.WaitAll(requests...))
-		for i, value := range values {
-			require.Equal(t, i, value)
-		}
-	})
-}
-
 func TestNonBlockingCollectiveAdvancesByItself(t *testing.T) {
 	testfabric.Run(t, 2, func(t *testing.T, world *mpi.Comm) {
 		got := make([]int32, 2)

@@ -1,12 +1,11 @@
 package tcp
 
 import (
+	"errors"
 	"fmt"
-	"io"
 	"net"
 	"strconv"
 	"strings"
-	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -16,38 +15,23 @@ import (
 	_ "github.com/starling-mpi/starling/btl/vader"
 	"github.com/starling-mpi/starling/internal/bootstrap/inprocess"
 	"github.com/starling-mpi/starling/internal/jobenv"
+	"github.com/starling-mpi/starling/internal/testkit/fixture"
 	"github.com/starling-mpi/starling/job"
 	"github.com/starling-mpi/starling/mca"
 )
 
 func init() { btl.Register(btl.Component{Name: "outside", Priority: 60}) }
 
-// load takes settings as name=value, apart by spaces.
-func load(settings string, log io.Writer) (*mca.Params, error) {
-	sources := mca.Sources{Log: log}
-	for setting := range strings.FieldsSeq(settings) {
-		name, value, _ := strings.Cut(setting, "=")
-		sources.Program = append(sources.Program, mca.Setting{Name: name, Value: value})
-	}
-	return mca.Load(sources)
-}
-
 // openRankZero opens the transports in a job of some size. It returns what they log and notice, and this one's error.
 func openRankZero(t *testing.T, size int, settings string) (output string, err error) {
 	var text strings.Builder
-	params, err := load(settings+" btl_base_verbose=20", &text)
+	params, err := mca.Load(mca.Sources{Log: &text, Program: fixture.Settings(settings + " btl_base_verbose=20")})
 	require.NoError(t, err)
-	envs := make([]job.Env, size)
-	var joining sync.WaitGroup
-	for rank, member := range jobenv.InProcess(inprocess.NewGroup(size, &text).Conns()) {
-		joining.Go(func() {
-			if env, err := jobenv.Join(member, params); err == nil {
-				envs[rank] = env
-			}
-		})
-	}
-	joining.Wait()
-	require.NotContains(t, envs, nil)
+	envs, members := make([]job.Env, size), jobenv.InProcess(inprocess.NewGroup(size, &text).Conns())
+	require.NoError(t, errors.Join(fixture.Together(size, func(rank int) (err error) {
+		envs[rank], err = jobenv.Join(members[rank], params)
+		return err
+	})...))
 	opened, _ := mca.OpenAll(btl.Framework, params, func(c btl.Component) (btl.Module, error) {
 		if c.Open == nil {
 			return nil, mca.ErrUnavailable
@@ -131,7 +115,7 @@ func TestBadValues(t *testing.T) {
 		"btl_tcp_max_send_size=127", "btl_tcp_max_send_size=17m", "btl_tcp_sndbuf=2g", "btl_tcp_timeout=1", "btl_tcp_encrypt=maybe",
 	} {
 		name, _, _ := strings.Cut(setting, "=")
-		_, err := load(setting, nil)
+		_, err := mca.Load(mca.Sources{Program: fixture.Settings(setting)})
 		require.ErrorContains(t, err, name)
 	}
 }

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"os"
 	"os/exec"
 	"regexp"
 	"strings"
@@ -9,6 +8,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/starling-mpi/starling/internal/testkit/fixture"
 	"github.com/starling-mpi/starling/internal/testkit/testenv"
 )
 
@@ -27,9 +27,7 @@ func TestEveryDeclarationIsLinked(t *testing.T) {
 	declaring := 0
 	for _, line := range goList(t, "-f", eachLibraryFile, "../../...") {
 		pkg, file, _ := strings.Cut(line, " ")
-		source, err := os.ReadFile(file)
-		require.NoError(t, err)
-		if declares.Match(source) && !strings.Contains(pkg, "/examples/") && !strings.HasSuffix(pkg, "test") {
+		if declares.MatchString(fixture.Read(t, file)) && !strings.Contains(pkg, "/examples/") && !strings.HasSuffix(pkg, "test") {
 			declaring++
 			require.Contains(t, linked, pkg, "mpiinfo does not show what %s declares; import it in linked.go", file)
 		}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/starling-mpi/starling/internal/testkit/fixture"
 	"github.com/starling-mpi/starling/internal/version"
 	"github.com/starling-mpi/starling/mca"
 )
@@ -120,8 +121,7 @@ func TestParsableForm(t *testing.T) {
 }
 
 func TestJSONFormReflectsFiles(t *testing.T) {
-	path := filepath.Join(t.TempDir(), "job.conf")
-	require.NoError(t, os.WriteFile(path, []byte("demo_fast_limit = 1k"), 0o600))
+	path := fixture.File(t, "job.conf", "demo_fast_limit = 1k")
 	require.JSONEq(t, `{
 		"frameworks": [{"name": "demo", "aliases": ["sample"], "help": "for tests",
 			"components": [{"name": "fast", "aliases": ["quick"], "priority": 50, "help": "goes fast"}]}],

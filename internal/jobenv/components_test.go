@@ -3,7 +3,6 @@ package jobenv_test
 import (
 	"context"
 	"errors"
-	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -17,6 +16,7 @@ import (
 	"github.com/starling-mpi/starling/datatype"
 	"github.com/starling-mpi/starling/internal/bootstrap/inprocess"
 	"github.com/starling-mpi/starling/internal/jobenv"
+	"github.com/starling-mpi/starling/internal/testkit/fixture"
 	"github.com/starling-mpi/starling/job"
 	"github.com/starling-mpi/starling/mca"
 	_ "github.com/starling-mpi/starling/mtl/psm2sim"
@@ -40,13 +40,7 @@ type rank struct {
 
 // startWorld takes settings as name=value, apart by spaces. Its ranks outlive a peer if their layer can.
 func startWorld(t *testing.T, size int, settings string) []*rank {
-	var sources mca.Sources
-	for setting := range strings.FieldsSeq(settings) {
-		name, value, _ := strings.Cut(setting, "=")
-		sources.Program = append(sources.Program, mca.Setting{Name: name, Value: value})
-	}
-	params, err := mca.Load(sources)
-	require.NoError(t, err)
+	params := fixture.Params(t, settings)
 	ranks, members := make([]*rank, size), jobenv.InProcess(inprocess.Conns(size))
 	together(t, size, func(i int) error {
 		ranks[i] = &rank{t: t}
@@ -62,13 +56,7 @@ func startWorld(t *testing.T, size int, settings string) []*rank {
 }
 
 func together(t *testing.T, n int, f func(i int) error) {
-	errs := make([]error, n)
-	var running sync.WaitGroup
-	for i := range n {
-		running.Go(func() { errs[i] = f(i) })
-	}
-	running.Wait()
-	require.NoError(t, errors.Join(errs...))
+	require.NoError(t, errors.Join(fixture.Together(n, f)...))
 }
 
 func (r *rank) start(member jobenv.Member, params *mca.Params) (err error) {

@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
-	"sync"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -14,28 +14,17 @@ import (
 
 	"github.com/starling-mpi/starling/internal/bootstrap"
 	"github.com/starling-mpi/starling/internal/bootstrap/inprocess"
+	"github.com/starling-mpi/starling/internal/testkit/fixture"
 	"github.com/starling-mpi/starling/job"
 	"github.com/starling-mpi/starling/mca"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-// inEach runs f for all ranks at once, and returns their errors.
-func inEach(ranks int, f func(rank int) error) []error {
-	errs := make([]error, ranks)
-	var running sync.WaitGroup
-	for rank := range ranks {
-		running.Go(func() { errs[rank] = f(rank) })
-	}
-	running.Wait()
-	return errs
-}
-
-func join(t *testing.T, members []Member, settings ...mca.Setting) []*Env {
-	params, err := mca.Load(mca.Sources{Program: settings})
-	require.NoError(t, err)
+func join(t *testing.T, members []Member, settings ...string) []*Env {
+	params := fixture.Params(t, strings.Join(settings, " "))
 	envs := make([]*Env, len(members))
-	require.NoError(t, errors.Join(inEach(len(members), func(rank int) (err error) {
+	require.NoError(t, errors.Join(fixture.Together(len(members), func(rank int) (err error) {
 		envs[rank], err = Join(members[rank], params)
 		return err
 	})...))
@@ -50,7 +39,7 @@ func join(t *testing.T, members []Member, settings ...mca.Setting) []*Env {
 
 func TestPretendNodes(t *testing.T) {
 	for list, want := range map[string][]int{"": {0, 0, 0, 0, 0}, "a,b": {0, 1, 0, 1, 0}, "x:3,y:1": {0, 0, 0, 1, 0}, "b,a:2,c:9": {0, 1, 1, 2, 2}} {
-		e := join(t, InProcess(inprocess.Conns(5)), mca.Setting{Name: "mpi_pretend_nodes", Value: list})[4]
+		e := join(t, InProcess(inprocess.Conns(5)), "mpi_pretend_nodes="+list)[4]
 		for rank, node := range want {
 			require.Equal(t, node, e.Node(rank), list)
 			require.Equal(t, node == want[4], e.Sibling(rank) != nil, list)
@@ -87,7 +76,7 @@ func TestDisagreementFailsAllRanksAlike(t *testing.T) {
 		"ranks 0 and 1 link different components":  {byDefault, {Name: "q", Source: "default"}, byDefault},
 	} {
 		envs := join(t, InProcess(inprocess.Conns(3)))
-		for _, err := range inEach(3, func(rank int) error { return envs[rank].Exchange(settings[rank : rank+1]) }) {
+		for _, err := range fixture.Together(3, func(rank int) error { return envs[rank].Exchange(settings[rank : rank+1]) }) {
 			if want == "" {
 				require.NoError(t, err)
 			} else {
@@ -120,7 +109,7 @@ func TestStartingTakesAFewLookUpsARank(t *testing.T) {
 		conns[rank] = countingConn{conn, &gets}
 	}
 	envs := join(t, InProcess(conns))
-	require.NoError(t, errors.Join(inEach(ranks, func(rank int) error {
+	require.NoError(t, errors.Join(fixture.Together(ranks, func(rank int) error {
 		envs[rank].Put("a", []byte{byte(rank)})
 		envs[rank].Put("b", nil)
 		return envs[rank].Exchange(nil)
@@ -153,7 +142,7 @@ func TestSegment(t *testing.T) {
 			ranks := []int{2, 0, 1}
 			segments := make([]job.Segment, 3)
 			share := func(key string, sizes ...int) []error {
-				return inEach(3, func(rank int) (err error) {
+				return fixture.Together(3, func(rank int) (err error) {
 					segments[rank], err = envs[rank].Segment(ranks, key, sizes[rank])
 					return err
 				})
@@ -212,4 +201,17 @@ func TestTheWaitForASegmentIsReported(t *testing.T) {
 	ended = waitOnRank0("b")
 	group.Fail(0, errors.New("rank 0 fell over"))
 	require.ErrorIs(t, <-ended, job.ErrPeerLost)
+}
+
+func FuzzPretendNodes(f *testing.F) {
+	f.Add("a:3,b", uint16(7))
+	f.Add("a:0,:2,c:99999999999", uint16(0))
+	f.Fuzz(func(t *testing.T, text string, rank uint16) {
+		list := strings.Split(text, ",")
+		if _, err := parsePretendNodes(list); err == nil {
+			name := pretendNode(list, int(rank))
+			require.NotEmpty(t, name)
+			require.Contains(t, text, name)
+		}
+	})
 }

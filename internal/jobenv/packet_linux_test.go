@@ -27,9 +27,7 @@ func TestOneEmptyReadIsNotTheEnd(t *testing.T) {
 
 // The reader spins, so that it is inside the kernel when the packet and the hang-up come.
 func TestAPacketBeforeAHangUpIsNotLost(t *testing.T) {
-	if !testenv.Long() {
-		t.Skip("it spins; set STARLING_TEST_LONG")
-	}
+	testenv.NeedLong(t, "spins")
 	const rounds = 20_000
 	var sending atomic.Int32
 	go func() {

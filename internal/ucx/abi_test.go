@@ -13,6 +13,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/starling-mpi/starling/internal/testkit/fixture"
 	"github.com/starling-mpi/starling/internal/testkit/testenv"
 )
 
@@ -80,9 +81,7 @@ func runProbe(t *testing.T, source string, flags ...string) (facts string, sizes
 }
 
 func TestDeclarationsMatchHeaders(t *testing.T) {
-	abi, err := os.ReadFile("abi.h")
-	require.NoError(t, err)
-	probe := probeOf(t, string(abi))
+	probe := probeOf(t, fixture.Read(t, "abi.h"))
 	ours, ourSizes := runProbe(t, "#include \"abi.h\"\n"+probe)
 
 	compare := func(t *testing.T, prefix string) {

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/starling-mpi/starling/internal/testkit/fixture"
 	"github.com/starling-mpi/starling/mca"
 )
 
@@ -51,14 +52,7 @@ func pretendHost(t *testing.T, adapters, settings string) hardware {
 		require.NoError(t, os.Mkdir(filepath.Join(folder, "device"), 0o700))
 		require.NoError(t, os.Symlink("../../../bus/pci/drivers/"+driver, filepath.Join(folder, "device/driver")))
 	}
-	var program []mca.Setting
-	for setting := range strings.FieldsSeq(settings) {
-		name, value, _ := strings.Cut(setting, "=")
-		program = append(program, mca.Setting{Name: "pml_ucx_" + name, Value: value})
-	}
-	params, err := mca.Load(mca.Sources{Program: program})
-	require.NoError(t, err)
-	return hardware{classes, params}
+	return hardware{classes, fixture.Params(t, settings)}
 }
 
 func TestWhereUCXIsTheDefault(t *testing.T) {
@@ -68,15 +62,15 @@ func TestWhereUCXIsTheDefault(t *testing.T) {
 		loads, chosen            bool
 	}{
 		{"ordinary host", "", "", resource{"tcp", "lo"}, false, false},
-		{"any device but no adapter", "", "devices=any", resource{"tcp", "lo"}, false, false},
-		{"anything", "", "tls=any devices=any", resource{"tcp", "lo"}, true, true},
-		{"all but tcp", "", "tls=^tcp,self devices=any", resource{"tcp", "lo"}, true, false},
+		{"any device but no adapter", "", "pml_ucx_devices=any", resource{"tcp", "lo"}, false, false},
+		{"anything", "", "pml_ucx_tls=any pml_ucx_devices=any", resource{"tcp", "lo"}, true, true},
+		{"all but tcp", "", "pml_ucx_tls=^tcp,self pml_ucx_devices=any", resource{"tcp", "lo"}, true, false},
 		{"InfiniBand", "mlx5_0=mlx5_core", "", resource{"rc_mlx5", "mlx5_0:1"}, true, true},
 		{"known by its driver", "rocep1s0=mlx5_core", "", resource{"rc_verbs", "rocep1s0:1"}, true, true},
 		{"port is down", "mlx5_0=mlx5_core", "", resource{"tcp", "lo"}, true, false},
-		{"transport not wanted", "mlx5_0=mlx5_core", "tls=dc_mlx5", resource{"rc_mlx5", "mlx5_0:1"}, true, false},
+		{"transport not wanted", "mlx5_0=mlx5_core", "pml_ucx_tls=dc_mlx5", resource{"rc_mlx5", "mlx5_0:1"}, true, false},
 		{"another make", "bnxt_re0=bnxt_en", "", resource{"rc_verbs", "bnxt_re0:1"}, false, false},
-		{"another make, wanted", "bnxt_re0=bnxt_en", "devices=mlx*,bnxt*", resource{"rc_verbs", "bnxt_re0:1"}, true, true},
+		{"another make, wanted", "bnxt_re0=bnxt_en", "pml_ucx_devices=mlx*,bnxt*", resource{"rc_verbs", "bnxt_re0:1"}, true, true},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
 			host := pretendHost(t, tc.adapters, tc.settings)

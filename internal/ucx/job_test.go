@@ -3,9 +3,9 @@
 package ucx
 
 import (
+	"errors"
 	"flag"
 	"strings"
-	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -13,6 +13,7 @@ import (
 
 	"github.com/starling-mpi/starling/internal/bootstrap/inprocess"
 	"github.com/starling-mpi/starling/internal/jobenv"
+	"github.com/starling-mpi/starling/internal/testkit/fixture"
 	"github.com/starling-mpi/starling/internal/testkit/testenv"
 	"github.com/starling-mpi/starling/job"
 	"github.com/starling-mpi/starling/mca"
@@ -43,21 +44,16 @@ func onEachTransport(t *testing.T, body func(t *testing.T, a, b *testRank)) {
 }
 
 func startJob(t *testing.T, size int) []*testRank {
-	var ranks []*testRank
-	var started sync.WaitGroup
-	group := inprocess.NewGroup(size, t.Output())
-	for i, member := range jobenv.InProcess(group.Conns()) {
-		r := &testRank{t: t}
-		ranks = append(ranks, r)
-		started.Go(func() {
-			if err := r.start(member); err != nil {
-				group.Fail(i, err)
-			}
-		})
-	}
-	started.Wait()
-	_, err := group.Failure()
-	require.NoError(t, err)
+	ranks, group := make([]*testRank, size), inprocess.NewGroup(size, t.Output())
+	members := jobenv.InProcess(group.Conns())
+	require.NoError(t, errors.Join(fixture.Together(size, func(i int) error {
+		ranks[i] = &testRank{t: t}
+		err := ranks[i].start(members[i])
+		if err != nil {
+			group.Fail(i, err)
+		}
+		return err
+	})...))
 	return ranks
 }
 

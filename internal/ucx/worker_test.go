@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/starling-mpi/starling/datatype"
+	"github.com/starling-mpi/starling/internal/testkit/fixture"
 	"github.com/starling-mpi/starling/internal/testkit/testenv"
 	"github.com/starling-mpi/starling/job"
 	"github.com/starling-mpi/starling/mca"
@@ -48,9 +49,7 @@ func TestComponentsShareOneWorker(t *testing.T) {
 		require.NoError(t, again.Start())
 		a.await(a.Drain) // Finalizing drains once more.
 
-		params, err := mca.Load(mca.Sources{Program: []mca.Setting{{Name: "pml_ucx_tls", Value: "none"}, {Name: "pml_ucx_devices", Value: "any"}}})
-		require.NoError(t, err)
-		_, err = Open(a.env, params, false)
+		_, err = Open(a.env, fixture.Params(t, "pml_ucx_tls=none pml_ucx_devices=any"), false)
 		require.ErrorIs(t, err, mca.ErrUnavailable)
 	})
 }

@@ -37,9 +37,9 @@ func onEveryDataPath(t *testing.T, sizes []int, body func(*testing.T, *mpi.Comm)
 }
 
 func requireUsable(t *testing.T, c *mpi.Comm) {
-	sum, err := mpi.AllreduceValue(c, 100, mpi.Sum)
+	sum, err := mpi.AllreduceValue(c, 100+c.Rank(), mpi.Sum)
 	require.NoError(t, err)
-	require.Equal(t, 100*c.Size(), sum)
+	require.Equal(t, 100*c.Size()+c.Size()*(c.Size()-1)/2, sum)
 }
 
 // Every result of an Allreduce depends on every rank, so all must fail, even with nothing to combine.

@@ -2,7 +2,6 @@ package collectives
 
 import (
 	"math/rand/v2"
-	"os"
 	"path/filepath"
 	"regexp"
 	"runtime"
@@ -13,6 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/starling-mpi/starling/internal/testkit/fixture"
 	"github.com/starling-mpi/starling/internal/testkit/testfabric"
 	"github.com/starling-mpi/starling/mpi"
 )
@@ -90,9 +90,7 @@ func TestSixteenAdvanceAtOnce(t *testing.T) {
 	for _, s := range []setup{s, s.with("mpi_trace", path)} {
 		s.launch(t, 2, startSixteen)
 	}
-	data, err := os.ReadFile(path)
-	require.NoError(t, err)
-	threads := regexp.MustCompile(`"Iallreduce","pid":\d+,"tid":\d+`).FindAllString(string(data), -1)
+	threads := regexp.MustCompile(`"Iallreduce","pid":\d+,"tid":\d+`).FindAllString(fixture.Read(t, path), -1)
 	require.Len(t, threads, 2*16)
 	require.Len(t, slices.Compact(slices.Sorted(slices.Values(threads))), 2*16)
 }

@@ -41,9 +41,7 @@ func TestSMFallsBackOnAllRanks(t *testing.T) {
 		}
 		refused := dup(t, world)
 		require.Equal(t, "tuned", barrierComponent(t, refused, w))
-		sum, err := mpi.AllreduceValue(refused, world.Rank(), mpi.Sum)
-		require.NoError(t, err)
-		require.Equal(t, 6, sum)
+		requireUsable(t, refused)
 
 		require.NoError(t, half.Free())
 		require.Equal(t, "sm", barrierComponent(t, dup(t, world), w))

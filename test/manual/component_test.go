@@ -1,7 +1,6 @@
 package manual
 
 import (
-	"os"
 	"os/exec"
 	"path/filepath"
 	"syscall"
@@ -9,6 +8,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/starling-mpi/starling/internal/testkit/fixture"
 	"github.com/starling-mpi/starling/internal/testkit/testenv"
 	"github.com/starling-mpi/starling/internal/testkit/testjob"
 )
@@ -51,8 +51,7 @@ func main() {
 
 func TestAnOutsideTransportsGoroutinesHideNoHang(t *testing.T) {
 	linksPrograms(t)
-	source, ring := filepath.Join(t.TempDir(), "main.go"), filepath.Join(t.TempDir(), "ring")
-	require.NoError(t, os.WriteFile(source, []byte(deadlockedRing), 0o600))
+	source, ring := fixture.File(t, "main.go", deadlockedRing), filepath.Join(t.TempDir(), "ring")
 	goInExample(t, "build", "-o", ring, source)
 	j := testjob.Command{Merge: true, Args: []string{"mpirun", "-np", "2", "--mca", "btl", "self,unix", "--mca", "mpi_hang_notice", "50ms", ring}}.Start(t)
 	require.Contains(t, j.Await("the job seems to hang", 1), "main.go:12\n")

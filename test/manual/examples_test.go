@@ -13,6 +13,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/starling-mpi/starling/internal/testkit/fixture"
 	"github.com/starling-mpi/starling/internal/testkit/testjob"
 )
 
@@ -22,12 +23,6 @@ var rankCounts = []int{1, 3, 7}
 func runExample(t *testing.T, ranks int, args ...string) testjob.Result {
 	t.Helper()
 	return testjob.Mpirun(t, append([]string{"-np", strconv.Itoa(ranks), testjob.Build(t, "examples/"+args[0])}, args[1:]...)...)
-}
-
-func fileOf(t *testing.T, text string) string {
-	path := filepath.Join(t.TempDir(), "input")
-	require.NoError(t, os.WriteFile(path, []byte(text), 0o600))
-	return path
 }
 
 func TestHello(t *testing.T) {
@@ -68,10 +63,10 @@ func TestExamplesSayOnceWhyTheyRefuse(t *testing.T) {
 		"give sides from 1":             {"transpose", "-rows", "-1"},
 		"no such file":                  {"samplesort", filepath.Join(t.TempDir(), "missing")},
 		"not a regular file":            {"samplesort", t.TempDir()},
-		"save it as UTF-8":              {"samplesort", fileOf(t, "\xff\xfeb\x00\n\x00a\x00\n\x00")},
+		"save it as UTF-8":              {"samplesort", fixture.File(t, "input", "\xff\xfeb\x00\n\x00a\x00\n\x00")},
 		"-goroutines is 0":              {"workers", "-goroutines", "0"},
-		"not positive definite":         {"cg", fileOf(t, banner+"2 2 3\n1 1 1\n2 1 2\n2 2 1\n")},
-		"input:3: want a finite number": {"cg", fileOf(t, banner+"1 1 1\n1 1 one\n")},
+		"not positive definite":         {"cg", fixture.File(t, "input", banner+"2 2 3\n1 1 1\n2 1 2\n2 2 1\n")},
+		"input:3: want a finite number": {"cg", fixture.File(t, "input", banner+"1 1 1\n1 1 one\n")},
 		"-limit is -1":                  {"worksteal", "-limit", "-1"},
 		"it needs a column a rank":      {"heat", "-width", "2"},
 	} {
@@ -96,25 +91,23 @@ func TestSampleSort(t *testing.T) {
 	for range 5000 {
 		lines = append(lines, strconv.FormatInt(random.Int64N(2000), 36))
 	}
-	many := fileOf(t, strings.Join(lines, "\n")+"\n")
+	many := fixture.File(t, "input", strings.Join(lines, "\n")+"\n")
 	slices.Sort(lines)
 	for _, ranks := range rankCounts {
 		require.Equal(t, strings.Join(lines, "\n")+"\n", runExample(t, ranks, "samplesort", many).OK().Stdout)
 	}
 	for text, want := range map[string]string{"": "", "b\n\na": "\na\nb\n", "\ufeffb\r\nc\r\na\r\n": "a\nb\nc\n"} {
-		require.Equal(t, want, runExample(t, 7, "samplesort", fileOf(t, text)).OK().Stdout)
+		require.Equal(t, want, runExample(t, 7, "samplesort", fixture.File(t, "input", text)).OK().Stdout)
 	}
 }
 
 func TestHeat(t *testing.T) {
 	linksPrograms(t)
-	picture := func(ranks, program string) []byte {
+	picture := func(ranks, program string) string {
 		path := filepath.Join(t.TempDir(), "heat.png")
 		r := testjob.Mpirun(t, "-np", ranks, program, "-width", "90", "-height", "60", "-o", path).OK()
 		require.Contains(t, r.Stdout, "sweep   100  residual")
-		png, err := os.ReadFile(path)
-		require.NoError(t, err)
-		return png
+		return fixture.Read(t, path)
 	}
 	folder := filepath.Join(root, "examples", "heat")
 	want := picture("1", folder)

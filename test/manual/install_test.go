@@ -17,6 +17,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/starling-mpi/starling/internal/testkit/fixture"
 	"github.com/starling-mpi/starling/internal/testkit/testenv"
 	"github.com/starling-mpi/starling/internal/testkit/testjob"
 	"github.com/starling-mpi/starling/internal/version"
@@ -115,8 +116,7 @@ const release = "v" + version.Number
 
 func writeFiles(t *testing.T, dir string, files map[string]string) {
 	for name, content := range files {
-		require.NoError(t, os.MkdirAll(filepath.Join(dir, path.Dir(name)), 0o755))
-		require.NoError(t, os.WriteFile(filepath.Join(dir, name), []byte(content), 0o644))
+		fixture.Write(t, filepath.Join(dir, name), content)
 	}
 }
 

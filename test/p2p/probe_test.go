@@ -10,6 +10,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/starling-mpi/starling/internal/testkit/fixture"
 	"github.com/starling-mpi/starling/internal/testkit/testfabric"
 	"github.com/starling-mpi/starling/job"
 	"github.com/starling-mpi/starling/mca"
@@ -242,31 +243,26 @@ func checkEachMessageGoesToOneProber(t *testing.T, world *mpi.Comm) {
 	}
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
-	type result struct {
-		tag  int
-		data []byte
-	}
-	results := make(chan result, messages)
-	wait := inParallel(t, workers, func(int) error {
+	received := make([][]byte, messages)
+	var count atomic.Int32
+	require.NoError(t, errors.Join(fixture.Together(workers, func(int) error {
+		defer cancel()
 		for {
 			m, err := world.Mprobe(ctx, mpi.AnySource, mpi.AnyTag)
 			if errors.Is(err, context.Canceled) {
 				return nil
 			}
-			data, recvErr := mpi.AppendMessage[byte](nil, m)
+			data, recvErr := mpi.AppendMessage([]byte{}, m)
 			if err := errors.Join(err, recvErr); err != nil {
 				return err
 			}
-			results <- result{m.Tag, data}
+			if received[m.Tag] = data; count.Add(1) == messages {
+				return nil
+			}
 		}
-	})
-	seen := map[int]bool{}
-	for range messages {
-		r := <-results
-		requirePayload(t, r.tag, r.tag*97, r.data)
-		seen[r.tag] = true
+	})...))
+	for tag, data := range received {
+		require.NotNil(t, data, "message %d", tag)
+		requirePayload(t, tag, tag*97, data)
 	}
-	cancel()
-	wait()
-	require.Len(t, seen, messages)
 }

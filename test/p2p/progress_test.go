@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"runtime"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"syscall"
 	"testing"
@@ -14,31 +13,18 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/starling-mpi/starling/internal/sys/race"
+	"github.com/starling-mpi/starling/internal/testkit/fixture"
 	"github.com/starling-mpi/starling/internal/testkit/testenv"
 	"github.com/starling-mpi/starling/internal/testkit/testfabric"
 	"github.com/starling-mpi/starling/mpi"
 )
-
-// inParallel starts n goroutines, and returns the function that waits for them.
-func inParallel(t *testing.T, n int, body func(g int) error) (wait func()) {
-	var running sync.WaitGroup
-	errs := make([]error, n)
-	for g := range n {
-		running.Go(func() { errs[g] = body(g) })
-	}
-	return func() {
-		t.Helper()
-		running.Wait()
-		require.NoError(t, errors.Join(errs...))
-	}
-}
 
 func checkManyGoroutines(t *testing.T, world *mpi.Comm) {
 	rounds, peer := testenv.Pick(100, 1000), 1-world.Rank()
 	if strings.Contains(t.Name(), "/vader/") {
 		rounds = testenv.Pick(100, 10_000)
 	}
-	inParallel(t, 16, func(g int) error {
+	require.NoError(t, errors.Join(fixture.Together(16, func(g int) error {
 		var in int
 		for out := range rounds {
 			recv, send := world.Irecv(mpi.Ptr(&in), peer, g), world.Isend(mpi.Ptr(&out), peer, g)
@@ -57,7 +43,7 @@ func checkManyGoroutines(t *testing.T, world *mpi.Comm) {
 			}
 		}
 		return nil
-	})()
+	})...))
 }
 
 func TestManyGoroutinesOnOneProcessor(t *testing.T) {

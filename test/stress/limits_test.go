@@ -1,7 +1,6 @@
 package stress
 
 import (
-	"os"
 	"regexp"
 	"strings"
 	"testing"
@@ -9,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/starling-mpi/starling/datatype"
+	"github.com/starling-mpi/starling/internal/testkit/fixture"
 	"github.com/starling-mpi/starling/internal/testkit/testfabric"
 	"github.com/starling-mpi/starling/mpi"
 )
@@ -21,9 +21,7 @@ func requireStated(t *testing.T, row, pattern, message string) {
 	if row == "" {
 		return
 	}
-	page, err := os.ReadFile("../../docs/limits.md")
-	require.NoError(t, err)
-	require.Regexp(t, `(?m)^\| `+row+`[^|]*\|[^|]*\b`+found[1]+`\b`, strings.ReplaceAll(string(page), ",", ""))
+	require.Regexp(t, `(?m)^\| `+row+`[^|]*\|[^|]*\b`+found[1]+`\b`, strings.ReplaceAll(fixture.Read(t, "../../docs/limits.md"), ",", ""))
 }
 
 const (

@@ -12,14 +12,13 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/starling-mpi/starling/internal/bootstrap"
-	"github.com/starling-mpi/starling/mca"
+	"github.com/starling-mpi/starling/internal/testkit/fixture"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 func TestUnsupportedLaunchers(t *testing.T) {
-	alone, err := mca.Load(mca.Sources{Environ: []string{"OMPI_MCA_pmi_singleton=1"}})
-	require.NoError(t, err)
+	alone := fixture.Params(t, "pmi_singleton=1")
 	for environ, refusal := range map[string]string{
 		"":                                         "",
 		"SLURM_NTASKS=8 SLURM_PROCID=0":            "",

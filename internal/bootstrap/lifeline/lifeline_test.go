@@ -16,7 +16,7 @@ import (
 	"github.com/starling-mpi/starling/internal/bootstrap"
 	"github.com/starling-mpi/starling/internal/bootstrap/inprocess"
 	"github.com/starling-mpi/starling/internal/bootstrap/tcpconn"
-	"github.com/starling-mpi/starling/mca"
+	"github.com/starling-mpi/starling/internal/testkit/fixture"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -47,8 +47,7 @@ type elsewhere struct{ bootstrap.Conn }
 func (e elsewhere) Network() string { return fmt.Sprint("network ", e.Rank()) }
 
 func TestInterfacesAreChosenByPattern(t *testing.T) {
-	params, err := mca.Load(mca.Sources{Environ: []string{"OMPI_MCA_oob_tcp_if_exclude=*"}})
-	require.NoError(t, err)
+	params := fixture.Params(t, "oob_tcp_if_exclude=*")
 	var ranks sync.WaitGroup
 	defer ranks.Wait()
 	for _, conn := range inprocess.Conns(2) {

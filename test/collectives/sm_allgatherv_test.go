@@ -1,5 +1,0 @@
-package collectives
-
-import "testing"
-
-func TestSMAllgatherv(t *testing.T) { checkInSM(t, "allgatherv") }
