@@ -217,6 +217,7 @@ func TestDupFromManyGoroutines(t *testing.T) {
 }
 
 func TestManyCommunicators(t *testing.T) {
+	testenv.NeedTime(t, "makes thousands of communicators")
 	fabrics := testenv.Pick(testfabric.Named("vader"), testfabric.Named("vader", "tcp", "cm", "ucx"))
 	inTurn, atOnce := testenv.Pick(2_500, 100_000), testenv.Pick(500, 70_000)
 	testfabric.On(t, fabrics, 2, func(t *testing.T, world *mpi.Comm) {

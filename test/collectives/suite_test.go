@@ -28,7 +28,7 @@ func allRanks() []int {
 type setup struct {
 	name      string
 	params    map[string]string
-	ranks     []int // If nil, it is allRanks, or a few of them in a brief run.
+	ranks     []int // If nil, it is allRanks. A brief run takes two of them.
 	processes bool
 
 	colltest.Plan
@@ -50,10 +50,11 @@ func check(t *testing.T, setups ...setup) {
 	for _, s := range setups {
 		t.Run(s.name, func(t *testing.T) {
 			ranks := s.ranks
-			if ranks == nil && testenv.Brief() {
-				ranks = []int{2, 5, 8}
-			} else if ranks == nil {
+			if ranks == nil {
 				ranks = allRanks()
+			}
+			if testenv.Brief() && len(ranks) > 2 {
+				ranks = []int{ranks[0], ranks[len(ranks)/2]}
 			}
 			for _, n := range ranks {
 				t.Run(fmt.Sprint(n, "_ranks"), func(t *testing.T) { s.launch(t, n, s.checkRank) })

@@ -27,7 +27,7 @@ func pick[T any](c *mpi.Comm, usual, odd T) T {
 }
 
 func TestCollectivesThatDisagree(t *testing.T) {
-	testfabric.On(t, eachLayer(), 3, func(t *testing.T, c *mpi.Comm) {
+	testfabric.On(t, testfabric.Sample(t, eachLayer()), 3, func(t *testing.T, c *mpi.Comm) {
 		refused := func(err error, want string) {
 			t.Helper()
 			require.ErrorIs(t, err, mpi.ErrMismatch)
@@ -71,7 +71,7 @@ type (
 )
 
 func TestElementTypesOfMessages(t *testing.T) {
-	testfabric.On(t, eachLayer(), 2, func(t *testing.T, c *mpi.Comm) {
+	testfabric.On(t, testfabric.Sample(t, eachLayer()), 2, func(t *testing.T, c *mpi.Comm) {
 		peer := 1 - c.Rank()
 		column := datatype.View(make([]int32, 8), 0, 1, datatype.Vector(4, 1, 2, datatype.Of[int32]()))
 		for i, tc := range []struct {
@@ -126,7 +126,7 @@ func untidy(ctx context.Context, world *mpi.Comm) error {
 }
 
 func TestFinalizeListsWhatIsLeft(t *testing.T) {
-	onEach(t, eachLayer(), func(t *testing.T, ranks func(int) layout) {
+	onEach(t, testfabric.Sample(t, eachLayer()), func(t *testing.T, ranks func(int) layout) {
 		ranks(2).run(t, "--mca", "mpi_check", "1", testjob.Program(t, "untidy")).Exits(1, `mpi: rank 1: Finalize: ranks disagree: mpi_check finds work left undone; receive every message and Wait for every request:
   never received: a message of 12 bytes from 0, tag 5, on the world
   unfinished: Irecv from 0, tag 6, on the world

@@ -9,6 +9,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/starling-mpi/starling/internal/testkit/testenv"
 	"github.com/starling-mpi/starling/internal/testkit/testjob"
 	"github.com/starling-mpi/starling/mpi"
 	"github.com/starling-mpi/starling/shmem"
@@ -43,13 +44,13 @@ func TestDeadlockOnQuit(t *testing.T) {
 	r := quit(t, 3, testjob.Program(t, "deadlock")).Exits(131)
 	require.Regexp(t, `^mpirun: the state of each rank:
   rank 0 on localhost \(pid \d+\): running
-    waits in Recv from 1, tag 7, on the world, for [1-9][\d.]*m?s, at \S+/hang_test.go:30
+    waits in Recv from 1, tag 7, on the world, for [1-9][\d.]*m?s, at \S+/hang_test.go:31
     no receive matches 2 messages of 8 bytes from 1, tag 8, on the world
     no receive matches a message of 0 bytes from 2, tag 9, on the world
   rank 1 on localhost \(pid \d+\): running
-    waits in Recv from 2, tag 7, on the world, for \S+, at \S+/hang_test.go:30
+    waits in Recv from 2, tag 7, on the world, for \S+, at \S+/hang_test.go:31
   rank 2 on localhost \(pid \d+\): running
-    waits in Ssend to 0, tag 9, on the world, for \S+, at \S+/hang_test.go:28
+    waits in Ssend to 0, tag 9, on the world, for \S+, at \S+/hang_test.go:29
   rank 0 waits for 1, which waits for 2, which waits for 0
 `, r.Stderr)
 }
@@ -91,7 +92,7 @@ func everyWait(ctx context.Context, world *mpi.Comm) (err error) {
 
 func TestEveryKindOfWait(t *testing.T) {
 	t.Parallel()
-	for _, coll := range []string{"sm,tuned", "tuned"} {
+	for _, coll := range testenv.First(1, "sm,tuned", "tuned") {
 		r := quit(t, 9, "--mca", "coll", coll, testjob.Program(t, "everyWait")).Exits(131)
 		for _, want := range []string{
 			`rank 0 .*\n    waits in no MPI call\n`,

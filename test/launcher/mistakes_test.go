@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/starling-mpi/starling/internal/testkit/testenv"
 	"github.com/starling-mpi/starling/mpi"
 )
 
@@ -52,6 +53,7 @@ func TestMistakesAreExplained(t *testing.T) {
 		{"env OMPI_COMM_WORLD_SIZE=2 ./hello", 1, "one of 2 ranks by Open MPI's mpirun", "use Starling's mpirun"},
 	} {
 		t.Run(tc.line, func(t *testing.T) {
+			testenv.OneIn(t, 3)
 			t.Parallel()
 			t.Log(typed(t, tc.line).Run(t).Exits(tc.status, tc.happened, tc.todo).Stderr)
 		})

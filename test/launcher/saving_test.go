@@ -10,7 +10,6 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
-	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -66,7 +65,6 @@ func save(ctx context.Context, world *mpi.Comm) error {
 
 func TestRanksHaveTimeToSave(t *testing.T) {
 	testenv.NeedLinux(t)
-	t.Parallel()
 	program := testjob.Program(t, "save")
 	saver := func(s syscall.Signal, deed string) []string { return []string{program, strconv.Itoa(int(s)), deed} }
 	saved := func(t *testing.T, r testjob.Result, ranks, together int) {
@@ -132,11 +130,7 @@ time.sleep(600)`}
 			saved(t, r.Exits(status, "rank 2 on b"), 2, 1)
 		}
 	}
-	var running sync.WaitGroup // The cases mostly sleep, so all run at once.
-	for name, test := range cases {
-		running.Go(func() { t.Run(name, test) })
-	}
-	running.Wait()
+	fixture.Subtests(t, cases)
 }
 
 func TestRanksThatCatchNothingGetNoGrace(t *testing.T) {

@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/starling-mpi/starling/internal/testkit/fixture"
+	"github.com/starling-mpi/starling/internal/testkit/testenv"
 	"github.com/starling-mpi/starling/internal/testkit/testjob"
 	"github.com/starling-mpi/starling/mpi"
 )
@@ -94,6 +95,7 @@ func importArrows(t *testing.T, events []traceEvent) (arrows []arrow) {
 }
 
 func TestArrowsJoinEachSendToItsReceive(t *testing.T) {
+	testenv.NeedTime(t, "makes thousands of calls")
 	t.Parallel()
 	for _, options := range [][]string{nil, {"--mca", "mpi_check", "1", "--mca", "pml", "cm", "--mca", "mtl", "psm2sim"}} {
 		events, summary := runTraced(t, options...)
@@ -124,6 +126,7 @@ func requireFullSummary(t *testing.T, summary string) {
 }
 
 func TestTraceKeepsToItsLimit(t *testing.T) {
+	testenv.NeedTime(t, "makes thousands of calls")
 	t.Parallel()
 	events, summary := runTraced(t, "--mca", "mpi_trace_limit", "20")
 	require.LessOrEqual(t, len(events), 3*(1+3*20))

@@ -15,7 +15,7 @@ type celsius float32
 
 // A step is one PE's access to a part of some PE's memory that no other touches in that round.
 type step[T shmem.Word] struct {
-	pe
+	pe     pe // Embedded, it would have the compiler wrap all methods of testing.T for each T.
 	random *rand.Rand
 	mine   bool // The other PEs only keep their models up to date.
 	sym    shmem.Sym[T]
@@ -73,15 +73,15 @@ func (s step[T]) put() {
 	if !s.mine {
 		return
 	}
-	s.ok(s.world.Fence())
+	s.pe.ok(s.pe.world.Fence())
 	switch form {
 	case 0:
-		s.ok(s.sym.Put(src, s.target, index))
+		s.pe.ok(s.sym.Put(src, s.target, index))
 	case 1:
-		s.ok(s.sym.PutNBI(src, s.target, index))
-		s.ok(s.world.Quiet())
+		s.pe.ok(s.sym.PutNBI(src, s.target, index))
+		s.pe.ok(s.pe.world.Quiet())
 	case 2:
-		s.ok(s.sym.PutStrided(src, s.target, index, stride))
+		s.pe.ok(s.sym.PutStrided(src, s.target, index, stride))
 	}
 	clear(src)
 }
@@ -95,15 +95,15 @@ func (s step[T]) get() {
 	for i := range want {
 		want[i] = s.model[index+i*stride]
 	}
-	s.ok(s.world.Quiet())
+	s.pe.ok(s.pe.world.Quiet())
 	switch form {
 	case 0:
-		s.ok(s.sym.Get(got, s.target, index))
+		s.pe.ok(s.sym.Get(got, s.target, index))
 	case 1:
-		s.ok(s.sym.GetNBI(got, s.target, index))
-		s.ok(s.world.Quiet())
+		s.pe.ok(s.sym.GetNBI(got, s.target, index))
+		s.pe.ok(s.pe.world.Quiet())
 	case 2:
-		s.ok(s.sym.GetStrided(got, s.target, index, stride))
+		s.pe.ok(s.sym.GetStrided(got, s.target, index, stride))
 	}
 	same(s.pe, want, got, "Get")
 }
@@ -136,10 +136,10 @@ func (s step[T]) update() {
 	form := forms[s.random.IntN(len(forms))]
 	s.model[index] = form.next
 	if s.mine {
-		s.ok(s.world.Fence())
+		s.pe.ok(s.pe.world.Fence())
 		previous, err := form.call()
-		s.ok(err)
-		require.Equal(s, old, previous)
+		s.pe.ok(err)
+		require.Equal(s.pe, old, previous)
 	}
 }
 

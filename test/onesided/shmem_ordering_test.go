@@ -9,6 +9,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/starling-mpi/starling/internal/testkit/testenv"
 	"github.com/starling-mpi/starling/internal/testkit/testfabric"
 	"github.com/starling-mpi/starling/mpi"
 	"github.com/starling-mpi/starling/shmem"
@@ -77,6 +78,7 @@ func countTo(p pe, n int) {
 }
 
 func TestAddsFromNearAndFarAreAtomic(t *testing.T) {
+	testenv.NeedTime(t, "makes thousands of round trips")
 	run(t, mixed, 3, func(p pe) { countTo(p, 10_000) })
 }
 

@@ -54,9 +54,10 @@ func TestWindows(t *testing.T) {
 
 // Rank 0 is the target, rank 1 shares its memory and rank 2 uses TCP.
 func TestFetchAndAddHandsOutEachValueOnce(t *testing.T) {
+	testenv.NeedTime(t, "makes thousands of round trips")
 	t.Run("pt2pt", func(t *testing.T) { mixed.Run(t, 3, fetchAndAdd(10_000)) })
 	each := testenv.Pick(300, 10_000) // All of UCX's are round trips.
-	testfabric.On(t, testenv.First(1, withUCX("osc")...), 3, fetchAndAdd(each))
+	testfabric.On(t, withUCX("osc"), 3, fetchAndAdd(each))
 }
 
 func fetchAndAdd(each int) func(*testing.T, *mpi.Comm) {

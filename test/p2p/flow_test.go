@@ -67,7 +67,7 @@ func TestLimitCoversBookkeeping(t *testing.T) {
 	for size, messages := range map[int]int{0: 16_000, 3500: 1200} {
 		t.Run(strconv.Itoa(size), func(t *testing.T) {
 			t.Parallel()
-			testfabric.On(t, testfabric.Named("vader", "cm"), 2, func(t *testing.T, world *mpi.Comm) {
+			testfabric.On(t, testenv.OneOf(t, testfabric.Named("vader", "cm")...), 2, func(t *testing.T, world *mpi.Comm) {
 				message := mpi.Slice(make([]byte, size))
 				require.NoError(t, world.Barrier())
 				before := testenv.LiveHeap()

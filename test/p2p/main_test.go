@@ -18,8 +18,8 @@ func TestMain(m *testing.M) {
 // TestTwoRanks runs its checks in one job a fabric, since starting a job costs more than most of them.
 func TestTwoRanks(t *testing.T) {
 	fabrics := testfabric.Usual(testfabric.All())
-	if testenv.Brief() { // The other PMLs have their kit.
-		fabrics = testfabric.Named("self-unbuffered", "vader", "tcp")
+	if testenv.Brief() { // The PMLs have their kit too.
+		fabrics = testfabric.Named("vader", "tcp")
 	}
 	testfabric.On(t, fabrics, 2, func(t *testing.T, world *mpi.Comm) {
 		for _, check := range []func(*testing.T, *mpi.Comm){

@@ -55,7 +55,7 @@ func checkEverySize(t *testing.T, world *mpi.Comm) {
 }
 
 func TestEveryWayOfVader(t *testing.T) {
-	for _, way := range []string{"pipelined", "read", "split"} {
+	for _, way := range testenv.OneOf(t, "pipelined", "read", "split") {
 		t.Run(way, func(t *testing.T) {
 			testfabric.On(t, testfabric.Named("vader"), 2, checkEverySize,
 				mpi.WithParam("btl_vader_large_messages", way), mpi.WithParam("btl_sm_eager_limit", "1k"))

@@ -72,9 +72,7 @@ func TestFullExchangeWithFourDescriptorsARank(t *testing.T) {
 	// TCP has fewer ranks, since all of them shake hands with all.
 	for btl, ranks := range map[string]int{"self,vader": ranks, "self,tcp": testenv.Pick(32, 96)} {
 		t.Run("a hard limit holds "+btl, func(t *testing.T) {
-			if btl == "self,tcp" {
-				testenv.NeedTime(t, "makes hundreds of connections")
-			}
+			testenv.NeedTime(t, "starts dozens of processes again")
 			requireChecked(t, ranks, runJob(t, "exchange", ranks, under("-n", 4*ranks), "--merge-stderr-to-stdout", "--mca", "btl", btl))
 		})
 	}

@@ -43,8 +43,9 @@ func census(t *testing.T, ranks int, btl string) map[string]int {
 }
 
 func TestPeersThatAreNotUsedCostNextToNothing(t *testing.T) {
+	testenv.NeedTime(t, "starts dozens of processes")
 	few, many := testenv.Pick(8, 25), testenv.Pick(48, 250)
-	for _, btl := range testenv.First(1, "self,vader", "self,tcp") {
+	for _, btl := range []string{"self,vader", "self,tcp"} {
 		t.Run(btl, func(t *testing.T) {
 			small, large := census(t, few, btl), census(t, many, btl)
 			// Chance decides which neighbours were asleep, and which connections are still being made.

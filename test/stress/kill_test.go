@@ -135,7 +135,7 @@ func TestKillAtAnyMoment(t *testing.T) {
 		runs, limit = *kills, 2*time.Second
 	}
 	random, turn := rand.New(rand.NewPCG(*killSeed, 0)), 0
-	for _, f := range testfabric.AsProcesses() {
+	for _, f := range testenv.First(2, testfabric.AsProcesses()...) {
 		t.Run(f.Name, func(t *testing.T) {
 			mpirun := append(f.Mpirun(t, ranks), "--mca", "odls_base_sigkill_timeout", "30", testjob.Program(t, "doomed"))
 			var took []time.Duration

@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/starling-mpi/starling/datatype"
+	"github.com/starling-mpi/starling/internal/testkit/testenv"
 )
 
 // requireLinear holds a cost to growing about tenfold, where a quadratic one grows a hundredfold.
@@ -50,6 +51,7 @@ func TestTenTimesTheInputAllocatesTenTimesAsMuch(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
+			testenv.OneIn(t, 5)
 			t.Parallel()
 			requireLinear(t, 300, func(n int) int {
 				r, allocated := of(n).run(t)

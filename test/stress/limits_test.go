@@ -9,6 +9,7 @@ import (
 
 	"github.com/starling-mpi/starling/datatype"
 	"github.com/starling-mpi/starling/internal/testkit/fixture"
+	"github.com/starling-mpi/starling/internal/testkit/testenv"
 	"github.com/starling-mpi/starling/internal/testkit/testfabric"
 	"github.com/starling-mpi/starling/mpi"
 )
@@ -85,6 +86,7 @@ func TestInputPastALimitIsRefused(t *testing.T) {
 		"noise for a rule":    {input{env: rulesIn + "f", files: file("f", "[[bcast]]\nalgorithm = '"+noise+"'")}, "", `line 2`},
 	} {
 		t.Run(name, func(t *testing.T) {
+			testenv.OneIn(t, 5)
 			t.Parallel()
 			r, _ := c.run(t)
 			r.Exits(1)

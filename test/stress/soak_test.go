@@ -61,11 +61,11 @@ func TestSoak(t *testing.T) {
 	shareFlags(t)
 	fabrics := append(testfabric.All(), shakyFabrics...)
 	if testenv.Brief() && *duration == briefSoak {
-		fabrics = append(testfabric.Named("vader", "cm", "ucx"), shakyFabrics[0], shakyFabrics[3])
+		fabrics = append(testfabric.Named("vader", "cm"), shakyFabrics[3])
 	}
 	testfabric.On(t, fabrics, *ranks, soak)
 	// Ranks with a core each wait differently, and a pair has collectives of its own.
-	t.Run("pair", func(t *testing.T) { testfabric.On(t, testfabric.Named("vader", "tcp"), 2, soak) })
+	t.Run("pair", func(t *testing.T) { testfabric.On(t, testenv.First(1, testfabric.Named("vader", "tcp")...), 2, soak) })
 }
 
 // No round comes near this unless it hangs.

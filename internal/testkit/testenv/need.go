@@ -37,10 +37,20 @@ func First[T any](n int, cases ...T) []T {
 // gets the same one, and a suite meets them all.
 func OneOf[T any](t testing.TB, cases ...T) []T {
 	if Brief() {
-		return cases[crc32.ChecksumIEEE([]byte(t.Name()))%uint32(len(cases)):][:1]
+		return cases[draw(t, len(cases)):][:1]
 	}
 	return cases
 }
+
+// OneIn leaves a subtest out of a brief run, but for about one in n of a table, which their names pick.
+func OneIn(t testing.TB, n int) {
+	t.Helper()
+	if draw(t, n) != 0 {
+		NeedTime(t, "is one of many of its kind")
+	}
+}
+
+func draw(t testing.TB, n int) int { return int(crc32.ChecksumIEEE([]byte(t.Name())) % uint32(n)) }
 
 // Pick returns long in the long run, and short otherwise or when the race detector slows the test.
 func Pick[T any](short, long T) T {
