@@ -30,8 +30,9 @@ const (
 
 	turnsBeforeFollowing = 8 // A poller heeds its context after so many turns of its loop.
 
-	testsPerYield             = 8192 // In a loop, so many take about as long as yieldEvery.
-	testsPerYieldBesideOthers = 16
+	testsPerYield               = 8192 // In a loop, so many take about as long as yieldEvery.
+	testsPerYieldAmongProcesses = 64   // So do so many that each give other processes a turn.
+	testsPerYieldBesideOthers   = 16
 )
 
 // backoff decides how often a poller yields to the rank's other goroutines.
@@ -210,16 +211,22 @@ func (d *Driver) Try() (idle bool) {
 		return false
 	}
 	d.backoff.idleTests++
-	if d.contended.Load() > 0 || d.oversubscription != Alone || d.waking > 0 || d.poller != nil ||
-		d.backoff.idleTests%testsPerYield == 0 {
-		d.yieldToOthers(d.oversubscription != AmongGoroutines)
+	switch {
+	case d.contended.Load() > 0 || d.waking > 0 || d.poller != nil || d.backoff.idleTests%testsPerYield == 0:
+	case d.oversubscription == Alone:
+		return true
+	case d.oversubscription != AmongGoroutines && d.backoff.idleTests%testsPerYieldAmongProcesses != 0:
+		cpu.Yield()
+		return true
 	}
+	d.yieldToOthers(d.oversubscription != AmongGoroutines)
 	return true
 }
 
 // TryBesideOthers is Try for a caller that awaits the work of another goroutine, which the engine may not know of yet.
 func (d *Driver) TryBesideOthers() {
-	if d.Try() && d.oversubscription == Alone && d.backoff.idleTests%testsPerYieldBesideOthers == 0 {
-		d.yieldToOthers(true)
+	if d.Try() && d.oversubscription != AmongGoroutines &&
+		(d.oversubscription != Alone || d.backoff.idleTests%testsPerYieldBesideOthers == 0) {
+		d.yieldToOthers(d.oversubscription == Alone) // Otherwise Try has yielded to threads.
 	}
 }
