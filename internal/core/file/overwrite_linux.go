@@ -23,8 +23,13 @@ func mayOverwrite(file *os.File) bool {
 // overwrite stores whole huge pages through a mapping. If it cannot, as when the disk is full or the file has
 // shrunk, it returns false, and leaves it to a write call to store the data or to say why not.
 func (f *File) overwrite(data []byte, offset int) (done bool) {
-	mapping, err := unix.Mmap(int(f.os.Fd()), int64(offset), len(data), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
-	if err != nil {
+	var mapping []byte
+	if conn, err := f.os.SyscallConn(); err == nil { // This keeps a Close from giving the descriptor to another file.
+		_ = conn.Control(func(fd uintptr) {
+			mapping, _ = unix.Mmap(int(fd), int64(offset), len(data), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
+		})
+	}
+	if mapping == nil {
 		return false
 	}
 	defer func() { _ = unix.Munmap(mapping) }() // It fails only for what is not mapped.
