@@ -97,8 +97,8 @@ func onFile(b *bench, layout *datatype.Type, writes, together bool) round {
 
 // scratchFile makes a file that is removed when the measurement ends.
 func scratchFile(b *bench) (*mpiio.File, error) {
-	pid := os.Getpid()
-	if err := b.Bcast(mpi.Ptr(&pid), 0); err != nil {
+	pid, err := mpi.BcastValue(b.Comm, os.Getpid(), 0)
+	if err != nil {
 		return nil, err
 	}
 	name := fmt.Sprintf("mpibench-%d.tmp", pid)

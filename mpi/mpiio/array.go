@@ -136,6 +136,12 @@ func elementOf(t *datatype.Type) (npy.Element, error) {
 	case reflect.Complex64, reflect.Complex128:
 		return of('c', 8<<(kind-reflect.Complex64))
 	}
+	switch {
+	case t.Holds(datatype.Of[mpi.Float16]()):
+		return of('f', 2)
+	case t.Holds(datatype.Of[mpi.BFloat16]()):
+		return npy.Element{}, fmt.Errorf("%w: NumPy has no BFloat16; convert to float32, or lay uint16 over the slice with datatype.View", mpi.ErrBuffer)
+	}
 	return npy.Element{}, fmt.Errorf("%w: an array's numbers must have one type that NumPy knows, and those of %v do not; give each field a file of its own", mpi.ErrBuffer, t)
 }
 
@@ -150,7 +156,7 @@ type part struct {
 func gatherParts(c *core.Comm, call string, mine part) ([]part, error) {
 	record := slices.Concat([]int{int(mine.Class), mine.Size, mine.bytes}, mine.Start, mine.Count)
 	all := make([]int, c.Size()*len(record))
-	err := c.Do(call, func(c *coll.Comm) error { return c.Allgather(mpi.Slice(all), mpi.Slice(record)) })
+	err := c.Run(&core.Collective{Kind: coll.Allgather, Name: call, Dst: mpi.Slice(all), Src: mpi.Slice(record)})
 	var parts []part
 	for r := range slices.Chunk(all, len(record)) {
 		start, count := r[3:][:len(mine.Shape)], r[3+len(mine.Shape):]

@@ -120,6 +120,7 @@ func TestArraysThatAreRefused(t *testing.T) {
 			{two, line(1<<62, 2, 2), mpi.ErrArg, "beyond 2^60", "beyond 2^60"},
 			{two, line(4, 2, 1), mpi.ErrBuffer, "the buffer has 2 numbers", "the buffer has 2 numbers"},
 			{mpi.Slice(make([]record, 2)), line(4, 2, 2), mpi.ErrBuffer, "one type", "one type"},
+			{mpi.Slice(make([]mpi.BFloat16, 2)), line(4, 2, 2), mpi.ErrBuffer, "no BFloat16", "no BFloat16"},
 			{two, line(5, 2, 2), mpi.ErrMismatch, "shape [4], but rank 1 saves an array of the shape [5]", ""},
 			{two, line(5, 2, 2), mpi.ErrArg, "", "has the shape [4], but the box is of [5]"},
 			{mpi.Slice(make([]int8, 2)), line(4, 2, 2), mpi.ErrMismatch, "rank 0 saves uint8, but rank 1 saves int8", ""},

@@ -40,16 +40,14 @@ func requireAlone(t testing.TB, name, content string) {
 
 // sharedFolder returns rank 0's temporary folder, for ranks that may be processes.
 func sharedFolder(t *testing.T, world *mpi.Comm) string {
-	var folder [1024]byte
-	n := copy(folder[:], t.TempDir())
-	require.NoError(t, world.Bcast(mpi.Ptr(&n), 0))
-	require.NoError(t, world.Bcast(mpi.Ptr(&folder), 0))
+	folder, err := mpi.BcastSlice(world, []byte(t.TempDir()), 0)
+	require.NoError(t, err)
 	t.Cleanup(func() {
 		if !t.Failed() {
 			require.NoError(t, world.Barrier())
 		}
 	})
-	return string(folder[:n])
+	return string(folder)
 }
 
 // open opens a file until the rank's test ends.

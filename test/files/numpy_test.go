@@ -18,7 +18,7 @@ func numpy(t *testing.T, folder, script string) {
 	const prelude = `
 import io, numpy
 places = numpy.arange(3 * 7 * 5).reshape(3, 7, 5)
-arrays = {name: places.astype(name) for name in "int8 int16 int32 int64 uint8 uint16 uint32 uint64 float32 float64".split()}
+arrays = {name: places.astype(name) for name in "int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 float32 float64".split()}
 arrays.update({name: (places - 2j * places).astype(name) + 1j for name in ("complex64", "complex128")}, bool=places % 3 == 0)
 `
 	for _, python := range []string{"python3", "/usr/bin/python3"} { // The first on PATH may not see the system's packages.
@@ -54,6 +54,7 @@ var dtypes = []dtype{
 	dtypeOf("float32", as[float32]), dtypeOf("float64", as[float64]),
 	dtypeOf("complex64", func(i int) complex64 { return complex(float32(i), float32(1-2*i)) }),
 	dtypeOf("complex128", func(i int) complex128 { return complex(float64(i), float64(1-2*i)) }),
+	dtypeOf("float16", func(i int) mpi.Float16 { return mpi.ToFloat16(float32(i)) }),
 	dtypeOf("bool", func(i int) bool { return i%3 == 0 }),
 }
 
