@@ -77,6 +77,7 @@ func TestWithoutALauncher(t *testing.T) {
 	t.Parallel()
 	require.Equal(t, "0 of 1\n", testjob.Command{Args: []string{testjob.Program(t, "hello")}}.Run(t).OK().Stdout)
 	testjob.Command{Args: []string{testjob.Program(t, "fails")}}.Run(t).Exits(1, "rank 0", "no input file")
+	typed(t, "env PMI_FD=9999 PMI_RANK=0 PMI_SIZE=2 ./hello").Run(t).Exits(1, "PMI_FD=9999 is not the launcher's socket")
 }
 
 func TestInitExplainsItself(t *testing.T) {

@@ -38,11 +38,12 @@ func betweenWith(t *testing.T, change func(*psm2.Config), sender, receiver func(
 			e, err := psm2.Open(env, config)
 			r.Must(err)
 			defer e.Close()
-			defer r.Stop()
 			r.Must(env.Exchange(nil))
 			r.Start(func() error { e.Start(func(psm2.Tag) {}); return nil })
 			r.Locked(func() { []func(side){sender, receiver}[r.ID](side{require.New(r), e, r, e.Connect(1 - r.ID)}) })
 			r.Barrier()
+			r.Stop()
+			r.Barrier() // No engine is left to see an endpoint hang up.
 		})
 	}))
 }

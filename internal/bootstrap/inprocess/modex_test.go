@@ -1,4 +1,4 @@
-package bootstrap_test
+package inprocess
 
 import (
 	"context"
@@ -10,7 +10,6 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/starling-mpi/starling/internal/bootstrap"
-	"github.com/starling-mpi/starling/internal/bootstrap/inprocess"
 )
 
 type countingConn struct {
@@ -49,7 +48,7 @@ func TestModexByKeys(t *testing.T) {
 			}
 			var ranks sync.WaitGroup
 			defer ranks.Wait()
-			for rank, conn := range inprocess.Conns(tc.ranks) {
+			for rank, conn := range Conns(tc.ranks) {
 				ranks.Go(func() {
 					c := &countingConn{Conn: conn}
 					result, err := bootstrap.ModexByKeys(t.Context(), c, tc.nodeOf, "topic", want[rank], func(all [][]byte) []byte {
