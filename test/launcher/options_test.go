@@ -64,7 +64,7 @@ func TestVariablesOfEachRank(t *testing.T) {
 	require.Equal(t, strings.Repeat("1 none\n", 4), inAnotherJob.Run(t).OK().Stdout)
 }
 
-func TestSeveralPrograms(t *testing.T) {
+func TestEachProgramHasItsOptions(t *testing.T) {
 	everywhere(t, func(t *testing.T, on layout) {
 		dir := folder(t, "sub/show", "#!/bin/sh\necho $OMPI_COMM_WORLD_RANK $1 $A $B $(basename $PWD)",
 			"apps", "# two programs\r\n-n 1 -x A=1 -x B=1 --wdir sub ./show 'first one'\r\n\r\n-n 3 -x B=2 sub/show second\r\n")

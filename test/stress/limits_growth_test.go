@@ -51,7 +51,7 @@ func TestTenTimesTheInputAllocatesTenTimesAsMuch(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			testenv.OneIn(t, 5)
+			testenv.OneIn(t, 4)
 			t.Parallel()
 			requireLinear(t, 300, func(n int) int {
 				r, allocated := of(n).run(t)
