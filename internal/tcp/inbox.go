@@ -1,13 +1,19 @@
 package tcp
 
-import "fmt"
+import (
+	"encoding/binary"
+	"fmt"
+)
 
 // An inbox turns the bytes from one peer back into frames and bodies.
 type inbox struct {
-	buffer  []byte // It holds the start of a record, or is nil.
+	buffer  []byte // It holds the start of a record, or what Peek has read, or is nil.
+	taken   int    // This much of it has been consumed.
 	landing []byte // This part of a streamed body has yet to come.
 	lent    bool   // A seal has yet to come.
 }
+
+func (in *inbox) inBody() bool { return len(in.landing) > 0 || in.lent }
 
 // room returns where the next bytes belong. A call to filled must follow, if only with 0.
 func (in *inbox) room(buffers *pool) []byte {
@@ -16,9 +22,27 @@ func (in *inbox) room(buffers *pool) []byte {
 	}
 	if in.buffer == nil {
 		in.buffer = buffers.get()
+	} else if in.taken > 0 {
+		in.buffer, in.taken = append(in.buffer[:0], in.buffer[in.taken:]...), 0
 	}
 	room := in.buffer[len(in.buffer):cap(in.buffer)]
 	return room[:min(len(room), pieceSize)]
+}
+
+// extend takes n more bytes in the room, which are no part of a landing, and passes nothing on.
+func (in *inbox) extend(n int) { in.buffer = in.buffer[:len(in.buffer)+n] }
+
+// first returns the first record if it is a frame, and reports whether more bytes are needed to tell.
+func (in *inbox) first(maxFrame int) (frame []byte, incomplete bool) {
+	r, used, err := nextRecord(in.buffer[in.taken:], maxFrame)
+	if r.body > 0 {
+		return nil, false
+	}
+	return r.frame, used == 0 && err == nil
+}
+
+func (in *inbox) dropFirst() {
+	in.taken += lengthSize + int(binary.LittleEndian.Uint32(in.buffer[in.taken:]))
 }
 
 // filled passes on whatever n more bytes in the room have completed, for as long as the engine runs.
@@ -27,16 +51,14 @@ func (in *inbox) filled(n int, l *Link) error {
 		in.land(n, l)
 		return nil
 	}
-	data := in.buffer[:len(in.buffer)+n]
-	rest, err := in.dispatch(data, l)
-	switch len(rest) {
-	case 0:
+	if in.buffer == nil {
+		return nil
+	}
+	in.extend(n)
+	rest, err := in.dispatch(in.buffer[in.taken:], l)
+	if in.taken = len(in.buffer) - len(rest); len(rest) == 0 {
 		l.source.buffers.put(in.buffer)
-		in.buffer = nil
-	case len(data):
-		in.buffer = data
-	default:
-		in.buffer = append(in.buffer[:0], rest...)
+		in.buffer, in.taken = nil, 0
 	}
 	return err
 }

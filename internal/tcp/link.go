@@ -13,7 +13,7 @@ const (
 	pieceSize = 1 << 20
 )
 
-// A Link carries frames to and from one peer. It is a btl.Lender, and needs the engine's lock.
+// A Link carries frames to and from one peer. It is a btl.Lender and a btl.Peeker, and needs the engine's lock.
 type Link struct {
 	source *source
 	peer   int
@@ -36,8 +36,10 @@ type Link struct {
 	loan         loan
 
 	inbox    inbox
-	reads    int  // It has received this often since the poller last began to watch it.
-	busy     bool // The link is in source.busy.
+	reads    int   // It has received this often since the poller last began to watch it.
+	busy     bool  // The link is in source.busy.
+	peeked   bool  // Peek may have left something, and the link is in source.peeked.
+	readErr  error // Peek has met it, and the next poll reports it.
 	liveness liveness
 }
 
@@ -67,6 +69,9 @@ func (l *Link) Commit(more bool) {
 		l.write()
 	}
 	l.scheduleIfNeeded()
+	if l.source.peeks >= peeksPerPoll/2 {
+		l.source.engine.PollSoon()
+	}
 }
 
 // Stream sends the frame just reserved as the head of body, which it borrows until Sink.Streamed.
@@ -176,6 +181,9 @@ func (l *Link) advance() {
 
 // read makes one system call, and reports whether anything came of it.
 func (l *Link) read() bool {
+	if l.peeked && l.catchUp() || l.fd < 0 {
+		return true
+	}
 	var n int
 	var err error
 	if l.tunnel == nil {

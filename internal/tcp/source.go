@@ -33,10 +33,12 @@ type source struct {
 	recent  *Link         // This link received last.
 	busy    []*Link       // The poller does not watch these, of which the oldest comes first.
 	asked   [maxBusy + 1]unix.PollFd
+	peeked  []*Link // These may have something that Peek has left.
 	blocked int     // This many links wait for room.
 	pending []*Link // These have something to write or to tell the Sink.
 
 	polls      uint64
+	peeks      int  // It counts those since the last poll.
 	delivering bool // A poll is reading the sockets.
 	quietPolls int
 	lastLook   time.Time
@@ -97,6 +99,9 @@ func (s *source) Poll() (events int) {
 	if s.hasCallbacks.Load() {
 		s.runCallbacks()
 	}
+	if len(s.peeked) > 0 {
+		events += s.catchUp()
+	}
 	if len(s.pending) > 0 { // What has been held back must not wait for the look.
 		events += s.advancePending()
 	}
@@ -108,7 +113,7 @@ func (s *source) Poll() (events int) {
 	if len(s.pending) > 0 {
 		events += s.advancePending()
 	}
-	s.polls++
+	s.polls, s.peeks = s.polls+1, 0
 	return events
 }
 
@@ -190,7 +195,7 @@ func (s *source) Arm() (fd int, idle bool) {
 		s.watchAgain(s.busy[0])
 	}
 	s.lastLook = time.Time{}
-	idle = len(s.pending) == 0 && !s.hasCallbacks.Load()
+	idle = len(s.pending) == 0 && len(s.peeked) == 0 && !s.hasCallbacks.Load()
 	if len(s.sockets) == 0 {
 		return -1, idle
 	}

@@ -1,6 +1,7 @@
 package tcp
 
 import (
+	"cmp"
 	"crypto/tls"
 	"encoding/binary"
 	"errors"
@@ -13,6 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/starling-mpi/starling/internal/bootstrap/tcpconn"
+	"github.com/starling-mpi/starling/internal/sys/cpu"
 )
 
 const (
@@ -23,6 +25,9 @@ const (
 	// tlsPieceSize is an encrypted link's pieceSize. A piece stays in the cache while it is encrypted and
 	// sent, and the peer decrypts one while the next is made. It holds the longest default frame.
 	tlsPieceSize = 144 << 10
+
+	// A look takes the lock of the socket, which the kernel needs to deliver a packet.
+	pausesPerLook = 8
 )
 
 var (
@@ -53,6 +58,8 @@ type wire struct {
 	in    []byte // TLS has yet to read this part of a record.
 	raw   []byte // It holds what has left the socket, or is nil.
 	given int    // TLS has been given this much of raw.
+	looks int    // Read may look this often for a record that has yet to come.
+	err   error  // Such a look has met it.
 
 	out []byte // It holds the unsent records, or is nil.
 }
@@ -64,7 +71,7 @@ func (w *wire) Read(p []byte) (n int, err error) {
 		if w.in, err = w.awaitRecord(); err != nil {
 			return 0, err
 		}
-	case w.hasRecord():
+	case w.look():
 		w.in = w.raw[w.given:][:w.recordSize()]
 		w.given += len(w.in)
 	default:
@@ -87,6 +94,22 @@ func (w *wire) recordSize() int {
 func (w *wire) hasRecord() bool { return len(w.raw)-w.given >= w.recordSize() }
 
 func (w *wire) isPartial() bool { return w.given < len(w.raw) && !w.hasRecord() }
+
+// look spends looks until there is a record, and reports whether there is.
+func (w *wire) look() bool {
+	for ; !w.hasRecord(); w.looks-- {
+		if w.looks <= 0 || w.err != nil {
+			return false
+		}
+		var n int
+		if n, w.err = w.receive(); n == 0 && w.looks > 1 {
+			for range pausesPerLook {
+				cpu.Pause()
+			}
+		}
+	}
+	return true
+}
 
 // receive makes one system call. TLS must have read all whole records.
 func (w *wire) receive() (int, error) {
@@ -146,16 +169,41 @@ func (t *tunnel) send(a, b []byte) (int, error) {
 	return t.covered, nil
 }
 
-// decryptAll passes on what the whole records hold. TLS gives out none of a record before it has checked all.
+// read decrypts into room. TLS gives out none of a record before it has checked all.
+func (t *tunnel) read(room []byte) (int, error) {
+	n, err := t.tls.Read(room)
+	if err != nil && !errors.Is(err, errNoRecord) {
+		return 0, fmt.Errorf("%w (%w)", errDamaged, err)
+	}
+	return n, nil
+}
+
+// peek decrypts the next record, if that comes within so many looks and is sure to fit, and returns the looks that are left.
+//
+// A caller that can afford many looks makes them from within TLS, which has thus done a part of its work by the
+// time that the record comes. It allocates for that even if none does.
+func (t *tunnel) peek(room []byte, looks int) (n, left int, err error) {
+	w := t.wire
+	if len(room) < tlsMaxLength {
+		return 0, 0, nil
+	}
+	if w.looks = looks; looks > 1 || w.look() {
+		n, err = t.read(room)
+	}
+	left, w.looks = w.looks, 0
+	return n, left, cmp.Or(err, w.err)
+}
+
+// decryptAll passes on what the whole records hold.
 func (l *Link) decryptAll() error {
 	w := l.tunnel.wire
 	for more := false; (more || w.hasRecord()) && l.source.engine.Err() == nil; {
 		room := l.inbox.room(w.buffers)
-		n, err := l.tunnel.tls.Read(room)
-		if err != nil && !errors.Is(err, errNoRecord) {
-			return fmt.Errorf("%w (%w)", errDamaged, err)
+		n, err := l.tunnel.read(room)
+		if err == nil {
+			err = l.inbox.filled(n, l)
 		}
-		if err := l.inbox.filled(n, l); err != nil {
+		if err != nil {
 			return err
 		}
 		more = n == len(room)

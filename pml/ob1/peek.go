@@ -48,7 +48,7 @@ func (c *context) peekAtAny(looks int) (frame []byte, visible bool) {
 				c.peeked = 0
 			}
 			if p := c.m.peers.Get(c.world[c.peeked]); p != nil && int(c.peeked) != c.rank {
-				if p.peeker == nil {
+				if p.peeker == nil || p.streamer != nil && len(c.world) > 2 { // Each look at a socket is a system call.
 					return nil, false
 				}
 				if frame := p.peeker.Peek(1); frame != nil {
