@@ -1,9 +1,6 @@
 package vader
 
-import (
-	"github.com/starling-mpi/starling/btl"
-	"github.com/starling-mpi/starling/internal/sys/cpu"
-)
+import "github.com/starling-mpi/starling/internal/sys/cpu"
 
 // An endpoint is the ring to a peer, and a view of the ring from it.
 type endpoint struct {
@@ -14,8 +11,9 @@ type endpoint struct {
 	control *controlBlock // It is the peer's.
 	inbound *reader
 
-	inboundSeen uint32 // This many frames had come at the last Commit.
-	unanswered  int    // So many have been sent since one came.
+	// A run is the frames that are sent while none comes.
+	run, lastRun int
+	inboundSeen  uint32 // This many frames had come at the last Commit.
 
 	blocked       bool
 	blockedCredit uint64 // The ring had this credit when it was found full.
@@ -36,18 +34,18 @@ func (e *endpoint) Reserve(n int) []byte {
 
 func (e *endpoint) hasNewCredit() bool { return e.credit.Load() != e.blockedCredit }
 
-// Fewer frames in a row gain nothing from prefetched cells: the reader takes them back first.
-const minBurst = 5
-
 func (e *endpoint) Commit(more bool) {
-	e.publish()
 	if e.inboundSeen != e.inbound.at.frames {
-		e.inboundSeen, e.unanswered = e.inbound.at.frames, 0
+		e.inboundSeen, e.lastRun, e.run = e.inbound.at.frames, e.run, 0
 	}
-	switch e.unanswered++; {
-	case e.unanswered >= minBurst:
-		e.prefetchCell()
-	case e.unanswered == 1 && !more && e.header.size() > inlineSize && e.header.size() < btl.MinFill:
+	if e.run++; e.run < min(e.lastRun, minBurst) { // Another is likely to follow, so its misses may overlap with this one's.
+		e.prefetchCell(1)
+		e.prefetchData()
+	}
+	e.publish()
+	if e.run >= minBurst {
+		e.prefetchCell(burstLookahead)
+	} else if e.run == 1 && !more { // These overlap with the wait for an answer.
 		e.prefetchData()
 	}
 	if e.control.disarm() {
@@ -57,6 +55,7 @@ func (e *endpoint) Commit(more bool) {
 
 func (e *endpoint) Peek(looks int) []byte {
 	for ; looks > 1 && !e.inbound.ready(); looks-- {
+		e.inbound.watchData()
 		cpu.Pause()
 	}
 	if frame, peer := e.inbound.peek(); peer == e.peer {

@@ -116,28 +116,12 @@ func (w *writer) fits(after position) bool {
 
 func (w *writer) publish() { cpu.Publish(&w.cells[w.cell].header, uint64(w.header)) }
 
-// prefetchCell asks for a later cell, which is in the reader's cache, so that the writer need not wait when it gets
-// there. One that is further ahead would be taken back in the meantime, as the reader's processor prefetches too.
-func (w *writer) prefetchCell() {
-	const ahead = 3
-	cpu.WillWrite(&w.cells[(w.cell+ahead)&(len(w.cells)-1)].inline[0])
-}
-
-// prefetchData asks for the room of another frame like the last. That fetch then overlaps with the wait
-// for an answer.
-func (w *writer) prefetchData() {
-	if next, after := w.locate(w.at, w.header.size()); w.fits(after) {
-		for i := 0; i < len(next); i += lineSize {
-			cpu.WillWrite(&next[i])
-		}
-	}
-}
-
 type reader struct {
 	ring
 	at         position
 	credited   position
 	bytesAfter uint32 // at.bytes becomes this when the peeked frame is consumed.
+	lastSize   int    // It is the size of the last frame.
 	peers      []int  // It has each writer's rank, or lost.
 }
 
@@ -153,7 +137,7 @@ func (r *reader) peek() (frame []byte, peer int) {
 	if !h.isAt(r.at) {
 		return nil, lost
 	}
-	if peer = r.peers[h.writer()]; h.size() <= inlineSize {
+	if peer, r.lastSize = r.peers[h.writer()], h.size(); r.lastSize <= inlineSize {
 		r.bytesAfter = r.at.bytes
 		return c.inline[:h.size()], peer
 	}

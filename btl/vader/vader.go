@@ -54,6 +54,7 @@ type module struct {
 	readers    [maxRings]*reader // A reader is nil until it is needed.
 	polled     []*reader         // These rings are in use.
 	polledBits uint32            // It has their bits of ringsInUse.
+	lastRead   *reader
 	blocked    []*endpoint
 	copying    copying
 }
@@ -153,8 +154,12 @@ func (m *module) Poll() (events int) {
 	if m.control.ringsInUse.Load() != m.polledBits {
 		m.admitRings()
 	}
+	if m.lastRead != nil {
+		m.lastRead.watchData()
+	}
 	for _, r := range m.polled {
 		if r.ready() {
+			m.lastRead = r
 			events += m.drain(r)
 		}
 	}
@@ -192,6 +197,9 @@ func (m *module) drain(r *reader) (frames int) {
 		frame, peer := r.peek()
 		if frame == nil {
 			break
+		}
+		if frames < minBurst-1 {
+			r.prefetchNextCell()
 		}
 		if peer != lost {
 			m.sink.Deliver(peer, frame)

@@ -9,3 +9,8 @@ func Pause()
 //
 //go:noescape
 func WillWrite(p *byte)
+
+// WillRead asks for a copy of p's cache line, without waiting for it.
+//
+//go:noescape
+func WillRead(p *byte)

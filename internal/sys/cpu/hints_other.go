@@ -7,3 +7,6 @@ func Pause() {}
 
 // WillWrite asks for sole ownership of p's cache line, without waiting for it.
 func WillWrite(*byte) {}
+
+// WillRead asks for a copy of p's cache line, without waiting for it.
+func WillRead(*byte) {}
