@@ -25,7 +25,7 @@ const (
 	digits = 68
 
 	// To look at all bins costs as much as to do without them for this many terms.
-	minBinnedTerms = 512
+	minBinnedTerms = 256
 )
 
 // These words follow the digits, and are not 0 if there is such a term.
@@ -109,12 +109,19 @@ func fillWhileRoom[T ~float32 | ~float64](bins *[2 * signBit]uint64, terms []T) 
 	return nil
 }
 
+// noBins is a group of empty bins. Most are, and one comparison passes them all.
+var noBins [64]uint64
+
 // emptyBins reports whether some term was not finite. Those are left out.
 func (s *Sum) emptyBins() (notFinite bool) {
 	notFinite = s.bins[exponentMask]|s.bins[signBit|exponentMask] != 0
-	for bin := range s.bins {
-		if s.bins[bin] != 0 {
-			s.empty(uint64(bin))
+	for first := 0; first < len(s.bins); first += len(noBins) {
+		if group := (*[len(noBins)]uint64)(s.bins[first:]); *group != noBins {
+			for i, amount := range group {
+				if amount != 0 {
+					s.empty(uint64(first + i))
+				}
+			}
 		}
 	}
 	return notFinite
