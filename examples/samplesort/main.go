@@ -29,7 +29,7 @@ func run(_ context.Context, world *mpi.Comm) error {
 	if flag.NArg() > 1 {
 		return fmt.Errorf("give one file, not %q", flag.Args())
 	}
-	lines, err := readShare(flag.Arg(0), world.Rank(), world.Size())
+	lines, err := readShare(world, flag.Arg(0))
 	if err != nil {
 		return err
 	}
