@@ -23,7 +23,7 @@ import (
 )
 
 // standardPackages are those of Go's library that a page may use without importing them.
-var standardPackages = []string{"context", "errors", "fmt", "os", "os/signal", "slices", "sync", "sync/atomic", "syscall", "testing", "time"}
+var standardPackages = []string{"context", "errors", "fmt", "os", "os/signal", "runtime/pprof", "slices", "sync", "sync/atomic", "syscall", "testing", "time"}
 
 // loadPackages returns those and Starling's public packages, from the compiler's export data.
 var loadPackages = sync.OnceValues(func() (map[string]*types.Package, error) {
