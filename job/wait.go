@@ -16,7 +16,7 @@ type waiter struct {
 	node   container.Node[waiter] // It links the parked waiters.
 
 	// These are for a wait that a context may end.
-	ctx      context.Context // It is nil for any other wait, and once it is followed.
+	ctx      context.Context // It is nil once it is followed.
 	withdraw func(*Request)
 	unfollow func() bool
 
@@ -56,17 +56,17 @@ func (e *Engine) Wait(r *Request) (Status, error) {
 
 // Await returns when one of the requests is complete or the engine has stopped. It needs the lock,
 // and lets go of it meanwhile.
-func (e *Engine) Await(requests ...*Request) { e.await(requests, nil, nil) }
+func (e *Engine) Await(requests ...*Request) { e.await(context.Background(), requests, nil) }
 
 // AwaitContext is Await for one request. If ctx ends first it calls withdraw, with the lock held, which
 // should complete r.
 func (e *Engine) AwaitContext(ctx context.Context, r *Request, withdraw func(*Request)) {
 	r.ctx = ctx
-	e.await([]*Request{r}, ctx, withdraw)
+	e.await(ctx, []*Request{r}, withdraw)
 	r.ctx = nil
 }
 
-func (e *Engine) await(requests []*Request, ctx context.Context, withdraw func(*Request)) {
+func (e *Engine) await(ctx context.Context, requests []*Request, withdraw func(*Request)) {
 	if slices.ContainsFunc(requests, (*Request).Completed) {
 		return
 	}
