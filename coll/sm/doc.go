@@ -8,7 +8,7 @@
 //   - A call is a series of steps, which all ranks number alike. In each, a rank may post once and read the
 //     posts of any others.
 //   - A post is what a rank publishes in a step. Its cell has the step's number, the envelope (the call's tag,
-//     kind, root and size) and up to 32 bytes. Longer data, up to a fragment, lies in the data area.
+//     kind, root and size) and up to 96 bytes. Longer data, up to a fragment, lies in the data area.
 //   - A rank's progress is the step that it has reached. It tells the others what they may overwrite.
 //   - A table is a post with the sizes of some blocks, and those of them that are short. It serves the calls whose
 //     ranks share no sizes, and their long blocks travel as messages.

@@ -14,7 +14,7 @@ const (
 	fragmentsPerDataArea = 4
 	// linePair keeps apart what different ranks write, as processors fetch lines in pairs.
 	linePair   = 2 * cpu.LineSize
-	inlineSize = cpu.LineSize - 32
+	inlineSize = linePair - 32
 )
 
 // A rankBlock is one rank's part of the segment. Others write only its waiter bits and hasWaiters.
@@ -38,14 +38,13 @@ type header struct {
 	_          [linePair - 8]byte
 }
 
-// A cell describes a post in one cache line. A short post lies in the cell, a longer one in the data area.
+// A cell describes a post. A short post lies in the cell, a longer one in the data area.
 type cell struct {
 	step     atomic.Uint64 // It is stored last, which publishes the rest.
 	call     envelope
-	inline   [inlineSize]byte
 	offset   uint32 // A longer post starts here, in the data area or the exchange slots.
 	prefetch uint32 // It is never read: a store to it fetches the line ahead of a post.
-	_        [linePair - cpu.LineSize]byte
+	inline   [inlineSize]byte
 }
 
 // A layout says where things are in a segment: all ranks' headers, their data areas, and the exchange

@@ -88,7 +88,7 @@ func newPlan(ranks int, oversubscription job.Oversubscription, params *mca.Param
 	if p.oversubscribed {
 		p.stepCost = oversubscribedStepCost
 	}
-	if p.shortLimit = min(inlineSize, p.pairLimit, p.stepCost/ranks); ranks > p.group {
+	if p.shortLimit = min(inlineSize, p.fragment, p.pairLimit, p.stepCost/ranks); ranks > p.group {
 		p.shortLimit = -1
 	}
 	p.tableLimit = min(p.pairLimit, (p.fragment-entriesSize(ranks))/max(ranks-1, 1))
@@ -152,7 +152,7 @@ func (p *plan) allgatherv(longest int) algorithm {
 }
 
 func (p *plan) alltoall(block int) algorithm {
-	if p.ranks == 2 && 2*block > inlineSize {
+	if p.ranks == 2 && block > inlineSize {
 		return p.forExchange(block, swapped)
 	}
 	if !p.canDivide(block) {

@@ -10,9 +10,9 @@ import (
 	"github.com/starling-mpi/starling/internal/sys/cpu"
 )
 
-func TestAPostIsPublishedInOneLine(t *testing.T) {
+func TestAPostOfFourNumbersIsPublishedInOneLine(t *testing.T) {
 	var c cell
-	require.EqualValues(t, cpu.LineSize, unsafe.Offsetof(c.prefetch)+unsafe.Sizeof(c.prefetch))
+	require.EqualValues(t, cpu.LineSize, unsafe.Offsetof(c.inline)+4*8)
 	require.EqualValues(t, (depth+3)*linePair, unsafe.Sizeof(header{}))
 }
 

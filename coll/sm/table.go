@@ -5,8 +5,6 @@ import (
 	"fmt"
 
 	"github.com/starling-mpi/starling/datatype"
-	"github.com/starling-mpi/starling/internal/sys/cpu"
-	"github.com/starling-mpi/starling/internal/sys/shm"
 	"github.com/starling-mpi/starling/job"
 )
 
@@ -17,8 +15,7 @@ type table []byte
 
 const entrySize = 16
 
-// entriesSize is whole cache lines, so a table never lies in a cell.
-func entriesSize(blocks int) int { return shm.RoundUp(blocks*entrySize, cpu.LineSize) }
+func entriesSize(blocks int) int { return blocks * entrySize }
 
 // tableSize returns the length of a table of blocks. The one at index skip is left out.
 func (m *communicator) tableSize(blocks []datatype.Buffer, skip int) int {
@@ -45,7 +42,7 @@ func (m *communicator) fillTable(t table, blocks []datatype.Buffer, skip int) {
 }
 
 func (m *communicator) postTable(blocks []datatype.Buffer, skip int) error {
-	room, err := m.segment.reserve(m.tableSize(blocks, skip))
+	room, err := m.segment.reserve(max(m.tableSize(blocks, skip), inlineSize+1)) // A reader cannot tell whether it would fit the cell.
 	if err == nil {
 		m.fillTable(room, blocks, skip)
 		m.segment.publish()

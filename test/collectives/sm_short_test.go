@@ -6,6 +6,6 @@ import "testing"
 func TestSMShortCalls(t *testing.T) {
 	s := inSharedMemory("in the cells")
 	s.Collectives = []string{"bcast", "gather", "allgather", "reduce", "allreduce", "scan", "exscan"}
-	s.ranks, s.Sizes, s.Calls = []int{2, 3, 5}, []int{1, 4, 0, 3, 5}, 42
+	s.ranks, s.Sizes, s.Calls = []int{2, 3, 5}, []int{1, 12, 0, 5, 13}, 42
 	check(t, s)
 }

@@ -61,11 +61,11 @@ func TestSMOnTwoRanks(t *testing.T) {
 		algorithm, collective string
 		sizes                 []int
 	}{
-		{"pair", "reduce", []int{1, 4, 5, 128, 129, 2801}},
-		{"pair", "allreduce", []int{1, 4}},
-		{"swapped", "allreduce", []int{5, 128, 129, 300, 512}},
-		{"swapped", "allgather", []int{5, 128, 129, 300, 2801}},
-		{"swapped", "alltoall", []int{3, 128, 129, 300, 2801}},
+		{"pair", "reduce", []int{1, 12, 13, 128, 129, 2801}},
+		{"pair", "allreduce", []int{1, 12}},
+		{"swapped", "allreduce", []int{13, 128, 129, 300, 512}},
+		{"swapped", "allgather", []int{13, 128, 129, 300, 2801}},
+		{"swapped", "alltoall", []int{13, 128, 129, 300, 2801}},
 		{"halves", "allreduce", []int{8193, 8704, 9001}}, // The last round of shares is nearly empty, full, or in between.
 	} {
 		s := smUsing(tc.algorithm, []int{2}, tc.sizes).with("coll_sm_fragment_size", "1k")
