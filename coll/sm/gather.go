@@ -40,7 +40,7 @@ func (m *communicator) Scatter(dst, src datatype.Buffer, root int) error {
 	}
 	seg, others := m.segment, m.plan.ranks-1
 	defer seg.endCall()
-	piece := m.plan.fragment / others
+	piece := min(m.plan.piece(block, 1), m.plan.fragment/others)
 	if seg.rank == root {
 		err := seg.inSteps(block, piece, func(offset, n int) error { return seg.packForOthers(src, block, offset, n) })
 		m.c.Copy(dst, m.c.Block(src, root))

@@ -35,8 +35,9 @@ const (
 	// A user's function takes about this many times as long as a built-in operation.
 	userOpCost = 16
 
-	// forExchange allows blocks of this many times the pair limit.
-	exchangeAdvantage = 4
+	// The segment stays faster than the PML for blocks this many times as long between just two ranks, and among
+	// ranks that share cores, which would each have to be scheduled again for the PML's handshakes.
+	pairAdvantage = 4
 
 	// Ranks with their own cores overlap best if a stream has several pieces. A shorter piece does not
 	// pay for its step, and a longer one leaves the cache.
@@ -88,6 +89,9 @@ func newPlan(ranks int, oversubscription job.Oversubscription, params *mca.Param
 	if p.oversubscribed {
 		p.stepCost = oversubscribedStepCost
 	}
+	if p.oversubscribed || ranks == 2 {
+		p.pairLimit = min(p.pairLimit, math.MaxInt/pairAdvantage) * pairAdvantage
+	}
 	if p.shortLimit = min(inlineSize, p.fragment, p.pairLimit, p.stepCost/ranks); ranks > p.group {
 		p.shortLimit = -1
 	}
@@ -109,12 +113,6 @@ func (p *plan) forPair(size int, otherwise algorithm) algorithm {
 		return declined
 	}
 	return otherwise
-}
-
-// forExchange is forPair where the segment stays faster for longer: two ranks have the exchange slots, and ranks
-// that share cores would each have to be scheduled again for the PML's handshakes.
-func (p *plan) forExchange(block int, otherwise algorithm) algorithm {
-	return p.forPair((block+exchangeAdvantage-1)/exchangeAdvantage, otherwise)
 }
 
 func (p *plan) bcast(size int) algorithm {
@@ -139,7 +137,7 @@ func (p *plan) canDivide(block int) bool {
 
 func (p *plan) allgather(block int) algorithm {
 	if p.ranks == 2 && block > inlineSize {
-		return p.forExchange(block, swapped)
+		return p.forPair(block, swapped)
 	}
 	return flat
 }
@@ -153,13 +151,10 @@ func (p *plan) allgatherv(longest int) algorithm {
 
 func (p *plan) alltoall(block int) algorithm {
 	if p.ranks == 2 && block > inlineSize {
-		return p.forExchange(block, swapped)
+		return p.forPair(block, swapped)
 	}
 	if !p.canDivide(block) {
 		return declined
-	}
-	if p.oversubscribed {
-		return p.forExchange(block, flat)
 	}
 	return p.forPair(block, flat)
 }

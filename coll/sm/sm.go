@@ -22,7 +22,7 @@ var (
 		"ranks that report to one leader in a barrier or a short reduction, a power of two; 0 is 16, or no groups where ranks share cores").
 		Range(0, 1<<20).Check(checkGroupSize).Level(6).Agreed()
 	pairLimit = mca.Size("coll_sm_pair_limit", 32<<10,
-		"largest block that goes through shared memory when just one rank reads it, as in an alltoall or a bcast of 2 ranks; 4 times this when 2 ranks, or ranks that share cores, swap blocks").
+		"largest block that goes through shared memory when just one rank reads it, as in an alltoall or a bcast of 2 ranks; 4 times this on 2 ranks, or on ranks that share cores").
 		Level(6).Agreed()
 )
 

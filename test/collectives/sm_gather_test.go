@@ -26,7 +26,7 @@ func checkInSM(t *testing.T, collectives ...string) {
 
 func TestSMGatherAndScatter(t *testing.T) {
 	checkInSM(t, "gather", "scatter")
-	long := setup{name: "long blocks", ranks: []int{2, 3}}.with("coll_sm_setup_after", "0").with("coll_sm_pair_limit", "64")
+	long := setup{name: "long blocks", ranks: []int{2, 3}}.with("coll_sm_setup_after", "0").with("coll_sm_pair_limit", "16")
 	long.Collectives, long.Sizes = []string{"gather", "scatter"}, []int{8, 9}
 	long.allows = func(c colltest.Call, got choice) bool { return (got.component == "tuned") == (c.Cells > 8) }
 	check(t, long)

@@ -175,13 +175,9 @@ func TestSMRoundsAlike(t *testing.T) {
 
 func TestSMDeclines(t *testing.T) {
 	long := setup{name: "long blocks with one reader", ranks: []int{2, 3}}.with("coll_sm_setup_after", "0").with("coll_sm_pair_limit", "64")
-	long.Collectives, long.Sizes = []string{"bcast", "allgather", "alltoall"}, []int{8, 9, 32, 33}
+	long.Collectives, long.Sizes = []string{"bcast", "allgather", "alltoall"}, []int{32, 33}
 	long.allows = func(c colltest.Call, got choice) bool {
-		longest := 8
-		if c.Collective != "bcast" { // Ranks in one process share cores.
-			longest = 32
-		}
-		return (got.component == "tuned") == (c.Cells > longest && (c.Ranks == 2 || c.Collective == "alltoall"))
+		return (got.component == "tuned") == (c.Cells > 32 && (c.Ranks == 2 || c.Collective == "alltoall")) // Ranks in one process share cores.
 	}
 	check(t, long)
 }

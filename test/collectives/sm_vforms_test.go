@@ -16,7 +16,7 @@ func TestSMAlltoallv(t *testing.T) { checkInSM(t, "alltoallv") }
 func TestSMAlltoallvWithSizesAcrossTheLimit(t *testing.T) {
 	for _, ranks := range []int{2, 3} {
 		setup{}.with("coll_sm_setup_after", "0").launch(t, ranks, func(t *testing.T, world *mpi.Comm, _ *observer) {
-			const long = 1 << 16
+			const long = 1 << 18
 			for _, sizes := range [][2]int{{1, long}, {long, 1}, {0, long}, {long, 0}, {long, long + 1}, {1, 2}} {
 				in, out := slices.Repeat([]int{long}, ranks), slices.Repeat([]int{long}, ranks)
 				switch world.Rank() {
@@ -50,7 +50,7 @@ func TestSMRevokesAfterAGathervToAnotherRoot(t *testing.T) {
 			require.ErrorIs(t, err, mpi.ErrMismatch)
 		}
 		require.ErrorIs(t, c.Barrier(), mpi.ErrRevoked)
-	}, mpi.WithParam("coll_sm_setup_after", "0"), mpi.WithParam("coll_sm_pair_limit", "64"))
+	}, mpi.WithParam("coll_sm_setup_after", "0"), mpi.WithParam("coll_sm_pair_limit", "16"))
 }
 
 func TestSMAllgatherv(t *testing.T) { checkInSM(t, "allgatherv") }
