@@ -2,7 +2,7 @@
 // between the nodes' leaders, so that data crosses the network once for a node and not for each rank.
 //
 // Both levels are communicators of their own, on which the other components choose the algorithms. An algorithm
-// runs to its end even if a level fails: the Comm records that error, so nothing here checks it.
+// runs to its end even if a level fails: the Comm records that error, so only code that reads what has come checks it.
 package han
 
 import (

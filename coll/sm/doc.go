@@ -53,5 +53,5 @@
 //   - Every reduction and scan combines the ranks in the order of one binomial tree, and so gives the same bits.
 //
 // To follow a call, read plan.go, which chooses the algorithm, then the collective's own file, such as move.go or
-// reduce.go, and then segment.go.
+// reduce.go, and then segment.go. A call that fits the cells is all in short.go.
 package sm
