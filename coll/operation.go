@@ -75,7 +75,7 @@ func (o *operation) run(call *Call, f func(*Comm) error) error {
 	dst, packedDst := call.Dst.Bytes()
 	src, packedSrc := call.Src.Bytes()
 	direct := f == nil && q.shortcut != nil && o.hasTurn && packedDst && packedSrc &&
-		!(reduces(call.Kind) && datatype.Overlap(call.Dst, call.Src) && &dst[0] != &src[0])
+		(!reduces(call.Kind) || !datatype.Overlap(call.Dst, call.Src) || &dst[0] == &src[0])
 	if direct && q.set.watched { // Announce reports these.
 		q.serial.kind, q.serial.module = call.Kind, q.alone.root.candidates[0].module
 	}

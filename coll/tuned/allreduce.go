@@ -10,8 +10,8 @@ var allreduce = declare(algorithmSet{
 	names: []string{"basic_linear", "nonoverlapping", "recursive_doubling", "ring", "segmented_ring", "rabenseifner",
 		"allgather_reduce=recursive_doubling"},
 	defaults: []rule{
-		{when: sharedCores, ranks: between(3, 8), bytes: upTo(8 << 10), use: "basic_linear"}, // It sends 2p messages in all.
-		{when: sharedCores, ranks: between(3, 8), bytes: upTo(512 << 10), use: "nonoverlapping"},
+		{when: sharedCores, ranks: fewFrom(3), bytes: upTo(8 << 10), use: "basic_linear"}, // It sends 2p messages in all.
+		{when: sharedCores, ranks: fewFrom(3), bytes: upTo(512 << 10), use: "nonoverlapping"},
 		{bytes: upTo(8 << 10), use: "recursive_doubling"},                   // It moves n log p, in log p rounds.
 		{ranks: upTo(2), bytes: upTo(128 << 10), use: "recursive_doubling"}, // Halving would move as many bytes.
 		// It moves 2n, in 2 log p rounds. Each segment costs a handshake, and bounds the scratch memory.

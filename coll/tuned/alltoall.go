@@ -13,7 +13,7 @@ var alltoall = declare(algorithmSet{
 	name: "alltoall", id: 3, batched: true,
 	names: []string{"linear", "pairwise", "modified_bruck", "linear_sync", "two_proc=pairwise"},
 	defaults: []rule{
-		{when: sharedCores, ranks: between(5, 8), bytes: upTo(16 << 10), use: "modified_bruck"},
+		{when: sharedCores, ranks: fewFrom(5), bytes: upTo(16 << 10), use: "modified_bruck"},
 		// Bruck sends log p messages for p, and (log p)/2 times the bytes: good up to about 256 B a block.
 		{ranks: atLeast(12), bytes: upTo(4 << 10), use: "modified_bruck"},
 		{ranks: atLeast(64), bytes: upTo(32 << 10), use: "modified_bruck"},

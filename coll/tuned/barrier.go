@@ -4,7 +4,7 @@ var barrier = declare(algorithmSet{
 	name: "barrier", id: 6,
 	names: []string{"linear", "double_ring=tree", "recursive_doubling", "bruck", "two_proc=recursive_doubling", "tree"},
 	defaults: []rule{
-		{when: sharedCores, ranks: between(5, 8), use: "linear"},
+		{when: sharedCores, ranks: fewFrom(5), use: "linear"},
 		{when: powerOfTwo, use: "recursive_doubling"}, // It has as few rounds as bruck, with half the peers.
 		{use: "bruck"},
 	},

@@ -36,9 +36,11 @@ func (o *options) radix() int            { return max(cmp.Or(o.fanout, defaultFa
 // zero interval holds all.
 type interval struct{ lo, end int }
 
-func upTo(n int) interval         { return interval{end: n + 1} }
-func atLeast(n int) interval      { return interval{lo: n} }
-func between(lo, hi int) interval { return interval{lo, hi + 1} }
+func upTo(n int) interval    { return interval{end: n + 1} }
+func atLeast(n int) interval { return interval{lo: n} }
+
+// fewFrom ends at 8 ranks. More may have so many cores that one rank's messages take longer than all the work.
+func fewFrom(n int) interval { return interval{n, 8 + 1} }
 
 func (i interval) holds(n int) bool { return n >= i.lo && (n < i.end || i.end == 0) }
 
