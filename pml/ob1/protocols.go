@@ -16,7 +16,10 @@ import (
 //
 // Messages that overlap are a burst. They share a protocol and are timed together, as one sample. A long
 // burst outgrows the caches and has another winner, so its head and its tail are chosen for apart.
-type protocolChooser struct{ head, tail batch }
+type protocolChooser struct {
+	head, tail batch
+	exchanges  int // So many more receives count as part of an exchange.
+}
 
 // A batch is the messages in flight that share a protocol. The size of the first picks the class.
 type batch struct {
@@ -47,6 +50,9 @@ const (
 	// The first tail that a protocol moves may pay for page faults, so it does not count.
 	samplesPerTail = 2
 
+	// A halo in three dimensions has this many messages.
+	receivesPerExchange = 6
+
 	// So many bytes push each other out of the caches before the program can read them.
 	outgrowsCaches = 8 << 20
 
@@ -73,9 +79,10 @@ func samplesPerProtocol(size int) int {
 func (ch *protocolChooser) start(recv *receive, allowed btl.Way, sending, promoted bool) btl.Way {
 	// In an exchange both cores are busy, so no protocol can share out the work. A trial would only let each
 	// rank push its half onto the other.
-	if sending && allowed&btl.WayRead != 0 {
+	if (sending || ch.exchanges > 0) && allowed&btl.WayRead != 0 {
 		allowed = btl.WayRead
 	}
+	ch.exchanges = max(ch.exchanges-1, 0)
 	if allowed&(allowed-1) == 0 {
 		return allowed
 	}
@@ -123,7 +130,17 @@ func nthProtocol(set btl.Way, n int) btl.Way {
 	return set & -set
 }
 
-// finish notes that one of the batch's messages has arrived.
+// finish notes that a receive has ended. A rank that is late for an exchange matches its messages before it starts
+// to send, and only now shows that it was in one. It is likely to be so again.
+func (ch *protocolChooser) finish(recv *receive, sending bool) {
+	if sending {
+		ch.exchanges = receivesPerExchange
+	}
+	if recv.batch != nil {
+		recv.batch.finish()
+	}
+}
+
 func (b *batch) finish() {
 	if b.inFlight--; b.inFlight > 0 || b.class == nil {
 		return

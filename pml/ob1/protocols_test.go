@@ -21,7 +21,7 @@ func move(chooser *protocolChooser, messages, size int, micros func(btl.Way) int
 		protocol := chooser.start(recv, allProtocols, false, false)
 		chosen[protocol]++
 		time.Sleep(time.Duration(micros(protocol)) * time.Microsecond)
-		recv.batch.finish()
+		chooser.finish(recv, false)
 	}
 	return chosen
 }
@@ -77,6 +77,18 @@ func TestAnExchangeIsRead(t *testing.T) {
 	require.Equal(t, btl.WaySplit, chooser.start(&receive{size: 1 << 20}, btl.WaySplit, true, false), "unless another protocol is forced")
 }
 
+func TestARankThatIsLateForAnExchangeReadsToo(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var chooser protocolChooser
+		for round := range 20 {
+			recv := &receive{size: 1 << 20}
+			require.Equal(t, round > 0, chooser.start(recv, allProtocols, false, false) == btl.WayRead)
+			chooser.finish(recv, true)
+		}
+		require.Greater(t, move(&chooser, 1000, 1<<20, costs(5, 5, 4))[btl.WaySplit], 900, "until the exchanges end")
+	})
+}
+
 // burst starts so many messages at once and finishes them in order. It returns how many took each protocol.
 func burst(chooser *protocolChooser, messages, size int, micros func(btl.Way) int) map[btl.Way]int {
 	chosen, receives, protocols := map[btl.Way]int{}, make([]receive, messages), make([]btl.Way, messages)
@@ -87,7 +99,7 @@ func burst(chooser *protocolChooser, messages, size int, micros func(btl.Way) in
 	for i, protocol := range protocols {
 		chosen[protocol]++
 		time.Sleep(time.Duration(micros(protocol)) * time.Microsecond)
-		receives[i].batch.finish()
+		chooser.finish(&receives[i], false)
 	}
 	return chosen
 }

@@ -16,7 +16,8 @@ type receive struct {
 	size      int
 	remaining int    // This many bytes have yet to arrive.
 	address   uint64 // The peer may write to dst at this address, unless it is 0.
-	batch     *batch // It must be told when the receive ends, unless it is nil.
+	chosen    bool   // The transport's protocolChooser must be told when it ends.
+	batch     *batch // It is nil if there was no choice.
 	bypasses  bool   // Frames are copied to dst past the caches, which saves fetching its old content.
 }
 
@@ -48,7 +49,7 @@ func (p *peer) accept(r *job.Request, dst datatype.Buffer, k match.Key, rts rtsH
 	protocol := btl.WayPipelined
 	if contiguous && rts.address != 0 && p.canCopy() {
 		promoted := p.m.promoter.Use(bytes)
-		protocol = p.transport.chooser.start(recv, p.limits.Ways, p.m.sends.InUse() > 0, promoted)
+		protocol, recv.chosen = p.transport.chooser.start(recv, p.limits.Ways, p.m.sends.InUse() > 0, promoted), true
 	}
 	p.m.arriving += rts.size
 	recv.bypasses = contiguous && p.m.arriving >= outgrowsCaches
@@ -102,8 +103,8 @@ func (m *module) finishReceive(recv *receive, err error) {
 	if recv.address != 0 {
 		p.copier.Withdraw(recv.address, true)
 	}
-	if recv.batch != nil {
-		recv.batch.finish()
+	if recv.chosen {
+		p.transport.chooser.finish(recv, m.sends.InUse() > 0)
 	}
 	m.arriving -= recv.size
 	m.receives.Put(recv.id)
