@@ -62,7 +62,7 @@ func (m *module) Connect(peer int) (btl.Endpoint, btl.Limits, bool) {
 	if peer == m.rank {
 		return nil, btl.Limits{}, false
 	}
-	return btl.Lender(m.mesh.Connect(peer)), m.limits, true
+	return btl.Streamer(m.mesh.Connect(peer)), m.limits, true
 }
 
 // Disconnect makes the module a btl.Survivor.

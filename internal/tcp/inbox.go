@@ -10,10 +10,7 @@ type inbox struct {
 	buffer  []byte // It holds the start of a record, or what Peek has read, or is nil.
 	taken   int    // This much of it has been consumed.
 	landing []byte // This part of a streamed body has yet to come.
-	lent    bool   // A seal has yet to come.
 }
-
-func (in *inbox) inBody() bool { return len(in.landing) > 0 || in.lent }
 
 // room returns where the next bytes belong. A call to filled must follow, if only with 0.
 func (in *inbox) room(buffers *pool) []byte {
@@ -65,14 +62,6 @@ func (in *inbox) filled(n int, l *Link) error {
 
 func (in *inbox) dispatch(data []byte, l *Link) (rest []byte, err error) {
 	for err == nil && l.source.engine.Err() == nil {
-		if len(data) < lengthSize {
-			return data, nil
-		}
-		if in.lent {
-			in.lent = false
-			data, err = data[lengthSize:], l.takeSeal(data)
-			continue
-		}
 		var r record
 		var used int
 		if r, used, err = nextRecord(data, l.source.buffers.maxFrame); used == 0 {
@@ -85,8 +74,6 @@ func (in *inbox) dispatch(data []byte, l *Link) (rest []byte, err error) {
 			l.source.sink.Deliver(l.peer, r.frame)
 		case r.signal == paddingRequest:
 			l.pad(padding)
-		case r.signal == receipt:
-			err = l.takeReceipt()
 		}
 	}
 	return nil, err
@@ -98,17 +85,15 @@ func (in *inbox) beginBody(head record, data []byte, l *Link) (rest []byte, err 
 	if len(memory) != head.body {
 		return nil, fmt.Errorf("it sent a body of %d bytes that nothing expects", head.body)
 	}
-	in.landing, in.lent = memory, head.lent
+	in.landing = memory
 	n := copy(memory, data)
 	in.land(n, l)
 	return data[n:], nil
 }
 
 func (in *inbox) land(n int, l *Link) {
-	if in.landing = in.landing[n:]; len(in.landing) > 0 {
-		return
-	}
-	if in.landing = nil; !in.lent {
+	if in.landing = in.landing[n:]; len(in.landing) == 0 {
+		in.landing = nil
 		l.source.sink.Landed(l.peer)
 	}
 }

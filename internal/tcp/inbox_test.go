@@ -48,13 +48,10 @@ func transcribe(data string, step int) []string {
 }
 
 var streams = map[string][]string{
-	"\x02\x00\x00\x00hi\x01\x00\x00\x00!":                                                   {"frame hi", "frame !"},
-	"\x01\x00\x00\x80h\x03\x00\x00\x00\x00\x00\x00\x00abc\x01\x00\x00\x00!":                 {"head h", "body abc", "frame !"},
-	"\x01\x00\x00\x00!\x05\x00\x00\x00cut":                                                  {"frame !"},
-	"\xfe\xff\xff\xff\xff\xff\xff\xff\x01\x00\x00\x00!":                                     {"frame !"},
-	"\x01\x00\x00\xc0h\x03\x00\x00\x00\x00\x00\x00\x00abc\x5e\xa1\xa1\x5e\x01\x00\x00\x00!": {"head h", "body abc", "frame !"},
-	"\x01\x00\x00\xc0h\x03\x00\x00\x00\x00\x00\x00\x00abc\x00\x00\x00\x00":                  {"head h", errBrokenSeal.Error()},
-	"\xfd\xff\xff\xff": {errStrayReceipt.Error()},
+	"\x02\x00\x00\x00hi\x01\x00\x00\x00!":                                   {"frame hi", "frame !"},
+	"\x01\x00\x00\x80h\x03\x00\x00\x00\x00\x00\x00\x00abc\x01\x00\x00\x00!": {"head h", "body abc", "frame !"},
+	"\x01\x00\x00\x00!\x05\x00\x00\x00cut":                                  {"frame !"},
+	"\xfe\xff\xff\xff\xff\xff\xff\xff\x01\x00\x00\x00!":                     {"frame !"},
 	"\x00\x00\x00\x00": {"it sent a frame of 0 bytes, where 1 to 200 are allowed"},
 	"\xc9\x00\x00\x00": {"it sent a frame of 201 bytes, where 1 to 200 are allowed"},
 	"\x01\x00\x00\x80h\x00\x00\x00\x00\x00\x00\x00\x00":                  {"it announced a body of 0 bytes"},

@@ -13,7 +13,7 @@ const (
 	pieceSize = 1 << 20
 )
 
-// A Link carries frames to and from one peer. It is a btl.Lender and a btl.Peeker, and needs the engine's lock.
+// A Link carries frames to and from one peer. It is a btl.Streamer and a btl.Peeker, and needs the engine's lock.
 type Link struct {
 	source *source
 	peer   int
@@ -33,7 +33,6 @@ type Link struct {
 	scheduled    bool   // The link is in source.pending.
 	writeErr     error  // The next poll reports it.
 	burst        burst
-	loan         loan
 
 	inbox    inbox
 	reads    int   // It has received this often since the poller last began to watch it.
@@ -75,10 +74,8 @@ func (l *Link) Commit(more bool) {
 }
 
 // Stream sends the frame just reserved as the head of body, which it borrows until Sink.Streamed.
-func (l *Link) Stream(body []byte) { l.stream(body, streamedBit) }
-
-func (l *Link) stream(body []byte, flags uint32) {
-	l.endRecord(flags)
+func (l *Link) Stream(body []byte) {
+	l.endRecord(streamedBit)
 	l.out = binary.LittleEndian.AppendUint64(l.out, uint64(len(body)))
 	l.body, l.streaming = body, true
 	l.write()
@@ -90,8 +87,7 @@ func (l *Link) endRecord(flags uint32) {
 	l.out = l.out[:len(l.out)+l.reserved]
 }
 
-func (l *Link) inBody() bool    { return len(l.body) > 0 || len(l.loan.unsent) > 0 }
-func (l *Link) hasUnsent() bool { return l.sent < len(l.out) || l.inBody() }
+func (l *Link) hasUnsent() bool { return l.sent < len(l.out) || len(l.body) > 0 }
 
 // write sends at most one piece.
 func (l *Link) write() {
@@ -105,13 +101,10 @@ func (l *Link) write() {
 	if len(records) > l.piece {
 		records, piece = records[:l.piece], nil
 	}
-	switch {
-	case l.tunnel != nil:
+	if l.tunnel != nil {
 		n, l.writeErr = l.tunnel.send(records, piece)
 		full = n == 0
-	case len(l.loan.unsent) > 0:
-		n, full, l.writeErr = l.sendLent()
-	default:
+	} else {
 		n, l.writeErr = send(l.fd, records, piece)
 		full = n < len(records)+len(piece)
 	}
@@ -119,7 +112,6 @@ func (l *Link) write() {
 		return
 	}
 	l.dropSent(n)
-	l.addReceipt()
 	if full {
 		l.setBlocked(true)
 	}
@@ -132,10 +124,7 @@ func (l *Link) dropSent(n int) {
 		l.source.buffers.put(l.out)
 		l.out, l.sent = nil, 0
 	}
-	if n -= ofRecords; n > 0 {
-		ofBody := min(n, len(l.body))
-		l.body, l.loan.unsent = l.body[ofBody:], l.loan.unsent[n-ofBody:]
-	}
+	l.body = l.body[n-ofRecords:]
 }
 
 func (l *Link) setBlocked(blocked bool) {
@@ -153,7 +142,7 @@ func (l *Link) setBlocked(blocked bool) {
 
 // scheduleIfNeeded sees to it that the next poll calls advance, if that has anything to do.
 func (l *Link) scheduleIfNeeded() {
-	needed := l.writeErr != nil || !l.blocked && (l.hasUnsent() || !l.loan.open && (l.streaming || l.refused))
+	needed := l.writeErr != nil || !l.blocked && (l.hasUnsent() || l.streaming || l.refused)
 	if needed && !l.scheduled && l.fd >= 0 {
 		l.scheduled = true
 		l.source.pending = append(l.source.pending, l)
@@ -168,7 +157,7 @@ func (l *Link) advance() {
 	case l.writeErr != nil:
 		l.source.env.Fail(l.peer, l.blame(l.writeErr))
 		l.hangUp(l.writeErr) // A broken pipe must not lose what the peer had sent.
-	case l.hasUnsent(), l.loan.open:
+	case l.hasUnsent():
 	case l.streaming:
 		l.body, l.streaming, l.refused = nil, false, false
 		l.source.sink.Streamed(l.peer)
@@ -234,8 +223,6 @@ func (l *Link) fail(cause error) {
 		s.recent = nil
 	}
 	s.forgetBusy(l)
-	s.pipe.forget(l.fd)
-	l.loan.breakSeal()
 	if l.blocked {
 		s.blocked--
 	}

@@ -102,7 +102,6 @@ func (m *Mesh) Start(sink Sink) {
 	engine.Lock()
 	m.source.sink = sink
 	engine.Register(&m.source)
-	engine.OnStop(m.source.breakSeals)
 	engine.Unlock()
 
 	m.goroutines.Go(m.accept)

@@ -8,7 +8,7 @@ const peeksPerPoll = 24
 // Link a btl.Peeker. Whatever else it reads waits in the inbox for the next poll.
 func (l *Link) Peek(looks int) []byte {
 	s := l.source
-	if l.fd < 0 || l.inbox.inBody() {
+	if l.fd < 0 || len(l.inbox.landing) > 0 {
 		return nil
 	}
 	if len(s.pending) > 0 || s.blocked > 0 { // The frame may be the answer to one that has yet to leave.

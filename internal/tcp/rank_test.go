@@ -28,15 +28,14 @@ type testRank struct {
 	mesh       *Mesh
 	events     chan string
 
-	links   map[int]*Link
-	queued  map[int][][]byte
-	landing map[int][]byte
+	links  map[int]*Link
+	queued map[int][][]byte
 }
 
 func newTestRank(rank, size int, modex *sync.Map) *testRank {
 	return &testRank{
 		rank: rank, size: size, modex: modex, engine: job.NewDriver(job.AmongGoroutines),
-		events: make(chan string, 10_000), links: map[int]*Link{}, queued: map[int][][]byte{}, landing: map[int][]byte{},
+		events: make(chan string, 10_000), links: map[int]*Link{}, queued: map[int][][]byte{},
 	}
 }
 
@@ -67,13 +66,9 @@ func (r *testRank) Deliver(peer int, frame []byte) {
 	}
 }
 
-func (r *testRank) Land(peer int, _ []byte, n int) []byte {
-	r.landing[peer] = make([]byte, n)
-	return r.landing[peer]
-}
-
-func (r *testRank) Landed(peer int)   { r.events <- fmt.Sprint("landed from ", peer) }
-func (r *testRank) Streamed(peer int) { r.events <- fmt.Sprint("streamed to ", peer) }
+func (*testRank) Land(int, []byte, int) []byte { return nil }
+func (*testRank) Landed(int)                   {}
+func (*testRank) Streamed(int)                 {}
 
 func (r *testRank) Writable(peer int) {
 	for ; len(r.queued[peer]) > 0; r.queued[peer] = r.queued[peer][1:] {

@@ -10,17 +10,13 @@ import (
 //
 //	a frame:          length (4 bytes), the frame
 //	a streamed body:  length | streamedBit (4 bytes), the head, the body's length (8 bytes), the body
-//	a lent body:      the same with lentBit too, and then the seal (4 bytes), which loan.go explains
-//	a signal:         a receipt for a lent body, or padding, which Link.askForPadding explains (4 bytes)
+//	a signal:         padding or a request for it, which Link.askForPadding explains (4 bytes)
 const (
 	lengthSize     = 4
 	bodyLengthSize = 8
 	streamedBit    = 1 << 31
-	lentBit        = 1 << 30
 
-	padding, paddingRequest, receipt = math.MaxUint32, math.MaxUint32 - 1, math.MaxUint32 - 2
-
-	wholeSeal = 0x5ea1a15e // It is the same in either byte order.
+	padding, paddingRequest = math.MaxUint32, math.MaxUint32 - 1
 )
 
 // FrameLimit is the most that Config.MaxFrame may be.
@@ -30,7 +26,6 @@ const FrameLimit = 16 << 20
 type record struct {
 	frame  []byte
 	body   int // A body of this length follows, unless it is 0.
-	lent   bool
 	signal uint32
 }
 
@@ -40,12 +35,9 @@ func nextRecord(data []byte, maxFrame int) (r record, used int, err error) {
 		return record{}, 0, nil
 	}
 	word := binary.LittleEndian.Uint32(data)
-	length := int(word)
-	if word&streamedBit != 0 {
-		length, r.lent = int(word&^(streamedBit|lentBit)), word&lentBit != 0
-	}
+	length := int(word &^ streamedBit)
 	if length == 0 || length > maxFrame {
-		if word >= receipt {
+		if word >= paddingRequest {
 			return record{signal: word}, lengthSize, nil
 		}
 		return record{}, 0, fmt.Errorf("it sent a frame of %d bytes, where 1 to %d are allowed", length, maxFrame)

@@ -26,7 +26,6 @@ type source struct {
 	sink    Sink
 	poller  *poller.Poller
 	buffers pool
-	pipe    pipe
 
 	links   map[int]*Link // The key is the peer.
 	sockets map[int]*Link // It holds the connected links, by descriptor.
@@ -56,7 +55,6 @@ func (s *source) open(env job.Env, config Config) (err error) {
 }
 
 func (s *source) close() {
-	s.pipe.close()
 	if s.poller != nil {
 		s.poller.Close()
 		s.poller = nil

@@ -57,7 +57,7 @@ func (p *peer) sendOutgoing() {
 			if frame := p.endpoint.Reserve(dataHeaderSize); frame != nil {
 				header.put(frame)
 				p.streaming = min(left, maxBody)
-				p.stream(bytes[w.next:][:p.streaming])
+				p.streamer.Stream(bytes[w.next:][:p.streaming])
 			}
 			return
 		}
