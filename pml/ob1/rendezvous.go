@@ -48,7 +48,8 @@ func (p *peer) accept(r *job.Request, dst datatype.Buffer, k match.Key, rts rtsH
 	bytes, contiguous := dst.Bytes()
 	protocol := btl.WayPipelined
 	if contiguous && rts.address != 0 && p.canCopy() {
-		promoted := p.m.promoter.Use(bytes)
+		// Promoting the many buffers of a long burst would take a core from it for longer than it could repay.
+		promoted := p.m.arriving < longestHead && p.m.promoter.Use(bytes)
 		protocol, recv.chosen = p.transport.chooser.start(recv, p.limits.Ways, p.m.sends.InUse() > 0, promoted), true
 	}
 	p.m.arriving += rts.size
