@@ -146,20 +146,29 @@ func TestUnwritableFile(t *testing.T) {
 	}, mpi.WithParam("btl", "self,tcp"), mpi.WithParam("coll", "tuned"))
 }
 
-// A limit on the size of files stands for a quota, which only the second aggregator meets.
+// limitFiles stands for a quota that only this process meets.
+func limitFiles(t *testing.T, size uint64) {
+	var limit syscall.Rlimit
+	require.NoError(t, syscall.Getrlimit(syscall.RLIMIT_FSIZE, &limit))
+	require.NoError(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &syscall.Rlimit{Cur: size, Max: limit.Max}))
+	t.Cleanup(func() { require.NoError(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &limit)) })
+}
+
+// Rank 2 is no aggregator, so its quota does not matter to views that interleave.
 func TestQuotaOnOneRank(t *testing.T) {
 	testfabric.RunProcs(t, 3, func(t *testing.T, world *mpi.Comm) {
 		name := filepath.Join(sharedFolder(t, world), "data")
 		f := open(t, world, name, os.O_RDWR|os.O_CREATE)
 		require.NoError(t, f.Append(mpi.Slice([]byte("old"))))
-		var limit syscall.Rlimit
-		require.NoError(t, syscall.Getrlimit(syscall.RLIMIT_FSIZE, &limit))
-		if world.Rank() == 1 {
-			require.NoError(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &syscall.Rlimit{Cur: 50_000, Max: limit.Max}))
-			defer func() { require.NoError(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &limit)) }()
-		}
 		data := mpi.Slice(make([]int32, 20_000))
 		box := mpiio.Box{Shape: []int{20_000, 3}, Start: []int{0, world.Rank()}, Count: []int{20_000, 1}}
+		if world.Rank() == 2 {
+			limitFiles(t, 50_000)
+		}
+		require.NoError(t, mpiio.SaveArray(world, filepath.Join(sharedFolder(t, world), "data"), data, box))
+		if world.Rank() == 1 {
+			limitFiles(t, 50_000)
+		}
 		requireError(t, mpiio.SaveArray(world, name, data, box), syscall.EFBIG, "SaveArray: write "+name+": file too large (on rank 1, host ")
 		requireError(t, f.Append(data), syscall.EFBIG, "on rank 1")
 		requireAlone(t, name, "oldoldold")
