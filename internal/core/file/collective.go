@@ -28,7 +28,7 @@ func (f *File) together(call string, dir direction, memory Memory, offset int64,
 		if dir == reading && views[c.Rank()].hi > fileSize {
 			v.size = v.reach(0, fileSize)
 		}
-		p, own := newPlan(views), v
+		p, own := newPlan(views, dir == reading && f.oneNode), v
 		if p.start != finished {
 			if !p.aggregated[c.Rank()] {
 				own.size = 0

@@ -22,6 +22,7 @@ type File struct {
 	overwrites atomic.Bool // Long pieces may go through a mapping, as other ranks of the node may be writing too.
 	closed     atomic.Bool
 	ended      atomic.Pointer[error] // A rank has left with this error, so no collective can run any more.
+	oneNode    bool                  // All ranks are on it.
 	stripes    stripes
 
 	// These belong to the collective that is running.

@@ -47,10 +47,11 @@ func (f *File) open(c *coll.Comm, call, path string, perm fs.FileMode) error {
 		_, params := f.comm.Job()
 		v.values = opening{identify(f.os), aggregators.In(params), bufferSize.In(params)}.values()
 	}
+	nodes := nodesOf(c)
 	ballots, err := f.vote(c, v)
 	if err == nil {
 		first := openingOf(ballots[0].Values)
-		f.openSize, f.stripes = int64(first.size), newStripes(nodesOf(c), first.aggregators, first.bufferSize)
+		f.openSize, f.stripes = int64(first.size), newStripes(nodes, first.aggregators, first.bufferSize)
 		if c.Rank() != 0 {
 			err = f.follow(path, flag, first.identity)
 		}
@@ -62,7 +63,8 @@ func (f *File) open(c *coll.Comm, call, path string, perm fs.FileMode) error {
 		}
 		return cmp.Or(err, c.Barrier()) // No rank returns while the name is still there.
 	}
-	shares := slices.Contains(slices.Delete(nodesOf(c), c.Rank(), c.Rank()+1), c.Env().Node(c.Env().Rank()))
+	f.oneNode = slices.Min(nodes) == slices.Max(nodes)
+	shares := slices.Contains(slices.Delete(nodes, c.Rank(), c.Rank()+1), c.Env().Node(c.Env().Rank()))
 	f.overwrites.Store(shares && flag == os.O_RDWR && mayOverwrite(f.os)) // A flag such as O_SYNC binds only write calls.
 	if f.flag&os.O_TRUNC != 0 && f.openSize > 0 {
 		return f.truncate(c, 0)

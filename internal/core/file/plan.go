@@ -56,12 +56,13 @@ type plan struct {
 // finished stands for the offset of a stream's next byte, when it has none.
 const finished = math.MaxInt
 
-// newPlan aggregates the views that ascend in short pieces, and that interleave with another such view.
-func newPlan(views []outline) plan {
+// newPlan aggregates the views that ascend in short pieces, and that interleave with another such view. cheapHoles
+// says that the ranks read, and from one cache. Fetching as many bytes again as it needs then costs a rank less than messages.
+func newPlan(views []outline, cheapHoles bool) plan {
 	p := plan{make([]bool, len(views)), finished}
 	var ranks []int
 	for rank, v := range views {
-		if v.pieces > 0 && v.size/v.pieces < longPiece {
+		if v.pieces > 0 && v.size/v.pieces < longPiece && (!cheapHoles || v.hi-v.lo > 2*v.size) {
 			ranks = append(ranks, rank)
 		}
 	}
