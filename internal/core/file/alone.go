@@ -9,6 +9,7 @@ import (
 	"syscall"
 
 	"github.com/starling-mpi/starling/datatype"
+	"github.com/starling-mpi/starling/internal/sys/cpu"
 )
 
 // This file holds the reads and writes that a rank does by itself.
@@ -133,15 +134,15 @@ func (f *File) writePieces(part []byte, v view, from int) (done int, err error) 
 
 // store writes one piece. The huge pages that it covers and that the file has already may go through a mapping.
 func (f *File) store(piece []byte, offset int) (done int, err error) {
-	if len(piece) >= hugePage && f.overwrites.Load() {
+	if len(piece) >= hugePage && f.overwrites && f.maps.Load() {
 		size, _ := f.Size() // If that fails, so will the write.
 		start, end := (offset+hugePage-1)&^(hugePage-1), min(offset+len(piece), int(size))&^(hugePage-1)
 		if start < end {
 			done, err = f.os.WriteAt(piece[:start-offset], int64(offset))
 		}
-		for at := start; at < end && err == nil && f.overwrites.Load(); at += maxMapping {
+		for at := start; at < end && err == nil && f.maps.Load(); at += maxMapping {
 			n := min(end-at, maxMapping)
-			if !f.overwrite(piece[done:][:n], at) {
+			if !f.mapped(writing, at, at+n, func(window []byte) { cpu.CopyPreemptible(window, piece[done:][:n]) }) {
 				break
 			}
 			done += n
@@ -156,10 +157,22 @@ func (f *File) store(piece []byte, offset int) (done int, err error) {
 
 // readPieces reads the part of a stream that begins at its byte from. All of it lies within the file.
 func (f *File) readPieces(part []byte, v view, from int, s *scratch) (done int, err error) {
-	for done < len(part) {
-		n, lo, hi, whole := v.nearby(from+done, from+len(part), min(windowSize, f.stripes.size))
+	gather := func(window []byte, lo, n int) {
 		stream := part[done:][:n]
-		window := stream
+		for r := range v.runs(from+done, from+done+n) {
+			stream = reading.move(stream, window, lo, r)
+		}
+	}
+	for mapping := true; done < len(part); {
+		if mapping && f.maps.Load() {
+			n, lo, hi, whole := v.nearby(from+done, from+len(part), maxMapping-hugePage)
+			if mapping = !whole && hi-lo >= hugePage && f.mapped(reading, lo, hi, func(window []byte) { gather(window, lo, n) }); mapping {
+				done += n
+				continue
+			}
+		}
+		n, lo, hi, whole := v.nearby(from+done, from+len(part), min(windowSize, f.stripes.size))
+		window := part[done:][:n]
 		if !whole {
 			window = sized(&s.window, hi-lo)
 		}
@@ -167,9 +180,7 @@ func (f *File) readPieces(part []byte, v view, from int, s *scratch) (done int, 
 			return done, err
 		}
 		if !whole {
-			for r := range v.runs(from+done, from+done+n) {
-				stream = reading.move(stream, window, lo, r)
-			}
+			gather(window, lo, n)
 		}
 		done += n
 	}

@@ -19,7 +19,8 @@ type File struct {
 	temporary  string // If Replace has made the file, this is its name until it takes the other.
 	flag       int
 	openSize   int64       // It is the size that rank 0 saw when it opened the file.
-	overwrites atomic.Bool // Long pieces may go through a mapping, as other ranks of the node may be writing too.
+	maps       atomic.Bool // Reads may go through a mapping.
+	overwrites bool        // Writes may too, as other ranks of the node may be writing.
 	closed     atomic.Bool
 	ended      atomic.Pointer[error] // A rank has left with this error, so no collective can run any more.
 	oneNode    bool                  // All ranks are on it.

@@ -65,7 +65,8 @@ func (f *File) open(c *coll.Comm, call, path string, perm fs.FileMode) error {
 	}
 	f.oneNode = slices.Min(nodes) == slices.Max(nodes)
 	shares := slices.Contains(slices.Delete(nodes, c.Rank(), c.Rank()+1), c.Env().Node(c.Env().Rank()))
-	f.overwrites.Store(shares && flag == os.O_RDWR && mayOverwrite(f.os)) // A flag such as O_SYNC binds only write calls.
+	f.maps.Store(isLocal(f.os))
+	f.overwrites = shares && flag == os.O_RDWR // A flag such as O_SYNC binds only write calls.
 	if f.flag&os.O_TRUNC != 0 && f.openSize > 0 {
 		return f.truncate(c, 0)
 	}

@@ -11,7 +11,7 @@ import (
 var (
 	aggregators = mca.Int("io_base_aggregators", 0, "ranks that read and write a file for the others, where views interleave; 0 or -1 is up to 8 on each node").
 			Range(-1, math.MaxInt32).Alias("io_ompio_num_aggregators")
-	bufferSize = mca.Size("io_base_buffer_size", 1<<20, "bytes of a file that an aggregator reads or writes at a time; best a multiple of the file system's stripe").
+	bufferSize = mca.Size("io_base_buffer_size", 2<<20, "bytes of a file that an aggregator reads or writes at a time; best a multiple of the file system's stripe").
 			Range(1, 1<<30).Alias("io_ompio_bytes_per_agg")
 )
 
