@@ -30,7 +30,7 @@ func hardSums[T float32 | float64](fromBits func(uint64) T, precision int, large
 	for _, n := range []int{3, 40, 3000, 20000} {
 		var wild, alike, cancelling []T
 		for len(wild) < n {
-			if v := fromBits(random.Uint64()); v-v == 0 { //nolint:gocritic,staticcheck // true if v is finite
+			if v := fromBits(random.Uint64()); v-v == 0 { //nolint:gocritic // true if v is finite
 				wild, alike, cancelling = append(wild, v), append(alike, T(random.NormFloat64())), append(cancelling, v, -v)
 			}
 		}

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -93,7 +94,8 @@ func launchRanks(t *testing.T, ranks int, hangTimeout time.Duration) {
 	status := launcher.Run(t.Context(), job)
 
 	for rank := range ranks {
-		output, _ := os.ReadFile(filepath.Join(job.Output.Dir, "1", fmt.Sprintf("rank.%d", rank), "stdout")) // There is none if the rank never started.
+		folder := fmt.Sprintf("rank.%0*d", len(strconv.Itoa(ranks)), rank)             // The launcher pads the number.
+		output, _ := os.ReadFile(filepath.Join(job.Output.Dir, "1", folder, "stdout")) // There is none if the rank never started.
 		name := t.Name()
 		t.Run(rankName(rank), func(t *testing.T) { replay(t, string(output), name, status == 0) })
 	}
