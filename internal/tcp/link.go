@@ -89,9 +89,9 @@ func (l *Link) endRecord(flags uint32) {
 
 func (l *Link) hasUnsent() bool { return l.sent < len(l.out) || len(l.body) > 0 }
 
-// write sends at most one piece.
+// write sends at most one piece. It sends none once a read has failed, as TLS may have left an alert in the tunnel.
 func (l *Link) write() {
-	if l.blocked || l.writeErr != nil || !l.hasUnsent() {
+	if l.blocked || l.writeErr != nil || l.readErr != nil || !l.hasUnsent() {
 		return
 	}
 	l.source.quietPolls = 0

@@ -40,3 +40,27 @@ func TestWhatPeekLeavesIsDeliveredBeforeTheLoss(t *testing.T) {
 		require.Regexp(t, "^lost 0: ", <-r.events)
 	}
 }
+
+// TLS answers a bad record with an alert, which a send before the next poll must not take for its own bytes.
+func TestASendMayFollowAPeekAtChangedData(t *testing.T) {
+	t.Parallel()
+	y, ranks := relayedPair(t, encrypting(encryptAlways))
+	r := ranks[1]
+	r.send(0, []byte("longer than the next"))
+	next(t, ranks[0].events)
+	record := y.hold(t, func() { ranks[0].send(1, []byte("pay")) })
+	record[tlsHeaderSize] ^= 1
+
+	r.engine.Lock()
+	defer r.engine.Unlock()
+	y.release(t, record, len(record))
+	link := r.links[0]
+	for start := time.Now(); link.readErr == nil; {
+		require.Nil(t, link.Peek(2))
+		require.Less(t, time.Since(start), patience)
+	}
+	copy(link.Reserve(1), "a")
+	link.Commit(false)
+	r.engine.Poll()
+	require.Regexp(t, "^lost 0: .*data was changed on its way", next(t, r.events))
+}

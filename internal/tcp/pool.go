@@ -9,14 +9,11 @@ type pool struct {
 	spare    [][]byte
 }
 
-// size is room for a batch and then the largest record.
-func (p *pool) size() int { return batchSize + lengthSize + p.maxFrame + bodyLengthSize }
-
-// get returns an empty buffer.
+// get returns an empty buffer with room for a batch and then the largest record.
 func (p *pool) get() []byte {
 	last := len(p.spare) - 1
 	if last < 0 {
-		return make([]byte, 0, p.size())
+		return make([]byte, 0, batchSize+lengthSize+p.maxFrame+bodyLengthSize)
 	}
 	buffer := p.spare[last]
 	p.spare = p.spare[:last]
