@@ -189,3 +189,18 @@ func TestAFenceFailsOnlyIfItsPeerDiedBeforeIt(t *testing.T) {
 	require.NoError(t, w.Fence(job.Call{}))
 	require.ErrorIs(t, w.Fence(job.Call{}), job.ErrPeerLost)
 }
+
+// One copy stores its bytes in any order.
+func TestPutsAreNotJoinedAcrossOrder(t *testing.T) {
+	g := newRig()
+	w := g.module.windows[0]
+	w.members, w.ids = []int{0, 1}, []uint32{0, 0}
+	g.listen()
+	put := func(b byte) { require.NoError(t, w.Put(datatype.Ptr(&b), osc.Place{Rank: 1, Offset: int(b)})) }
+	put(0)
+	put(1)
+	require.NoError(t, w.Order())
+	put(2)
+	put(3)
+	require.Equal(t, slices.Concat(encode(record{kind: kindPut}, 0, 1), encode(record{kind: kindPut, offset: 2}, 2, 3)), g.module.peer(1).batch)
+}

@@ -32,7 +32,7 @@ func (w *Window) Put(src datatype.Buffer, to osc.Place) error {
 		return w.putDetached(p, bytes, to)
 	}
 	if bytes, ok := src.Bytes(); ok && to.Type == nil {
-		return p.writeRun(run{kind: kindPut, window: w.ids[to.Rank]}, to.Offset, bytes)
+		return p.writeRun(run{kind: kindPut, window: w.ids[to.Rank], orders: w.orders.Load()}, to.Offset, bytes)
 	}
 	for start := 0; start < src.Size(); start += maxInline {
 		h, err := w.piece(p, kindPut, to, start, min(maxInline, src.Size()-start))
@@ -105,7 +105,7 @@ func (w *Window) Accumulate(src datatype.Buffer, rank, offset int, o op.Op) erro
 	if target == nil {
 		p := w.enter(rank)
 		defer w.leave()
-		return p.writeRun(run{kindWords, t.Kind(), osc.CodeOf(o), w.ids[rank]}, offset, operands)
+		return p.writeRun(run{kind: kindWords, number: t.Kind(), code: osc.CodeOf(o), window: w.ids[rank]}, offset, operands)
 	}
 	kernel, err := o.For(t)
 	if err == nil {

@@ -50,6 +50,7 @@ type run struct {
 	number reflect.Kind
 	code   osc.Code
 	window uint32
+	orders uint32 // A copy stores its bytes in any order, so no run of puts may span a call of Order.
 }
 
 // An openRun is the last record of a batch, if the next bytes of its run may join it. Otherwise its kind is 0.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/binary"
 	"slices"
+	"sync/atomic"
 
 	"github.com/starling-mpi/starling/job"
 	"github.com/starling-mpi/starling/osc"
@@ -17,8 +18,9 @@ type Window struct {
 	ids         []uint32 // Each rank has its own id for the window.
 	parts       []*part  // They are nil for ranks that only messages reach.
 	own         *part
-	beyondWorld bool        // The Module is the window's own.
-	segment     job.Segment // It is nil unless the memory is allocated.
+	beyondWorld bool          // The Module is the window's own.
+	segment     job.Segment   // It is nil unless the memory is allocated.
+	orders      atomic.Uint32 // It counts the calls of Order.
 
 	// The engine's lock guards these.
 	sending    int      // It counts the unfinished sends from the window's memory.
@@ -155,7 +157,10 @@ func (w *Window) enter(rank int) *peer {
 func (w *Window) leave() { w.module.engine.Unlock() }
 
 // Order implements osc.Window. A target handles records in order.
-func (*Window) Order() error { return nil }
+func (w *Window) Order() error {
+	w.orders.Add(1)
+	return nil
+}
 
 // Flush implements osc.Window.
 func (w *Window) Flush(rank int) error {
