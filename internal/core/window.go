@@ -11,6 +11,7 @@ import (
 	"github.com/starling-mpi/starling/internal/debug/hang"
 	"github.com/starling-mpi/starling/job"
 	"github.com/starling-mpi/starling/osc"
+	"github.com/starling-mpi/starling/pml"
 )
 
 // A Window is one rank's access to the memory of a group. It checks each access, serves those to memory
@@ -188,9 +189,9 @@ func (w *Window) fenceInComponent() error {
 	defer w.leave()
 	w.fencing.Lock()
 	defer w.fencing.Unlock()
-	// It names the next rank, as no fence can end without that one.
-	next := (w.comm.rank + 1) % len(w.targets)
-	return w.fencer.Fence(job.Call{Name: "Fence", Direction: job.FromPeer, Context: w.comm.label, Peer: next, Tag: AnyTag})
+	// To the watchdog it is a step of a collective that needs the next rank.
+	next, tag := (w.comm.rank+1)%len(w.targets), pml.MinCollectiveTag-1
+	return w.fencer.Fence(job.Call{Name: "Fence", Direction: job.FromPeer, Context: w.comm.label, Peer: next, Tag: tag})
 }
 
 func (w *Window) barrier(call string) error {

@@ -68,10 +68,12 @@ func TestAFenceOfTwoRanksCompletesBothEnds(t *testing.T) {
 func TestAFenceOfTwoRanksFailsIfTheOtherFinalizes(t *testing.T) {
 	testfabric.Named("vader")[0].Run(t, 2, func(t *testing.T, world *mpi.Comm) {
 		w := open[int](kindOf(t, world, false), 1)
-		if world.Rank() == 0 {
-			err := w.Fence()
-			require.ErrorIs(t, err, mpi.ErrPeerLost)
-			require.ErrorContains(t, err, "rank 1 has called Finalize")
+		if world.Rank() == 1 {
+			go func() { _, _ = world.Recv(mpi.Ptr(new(int)), 0, 0) }() // It may yet send, but that ends no Fence.
+			return
 		}
+		err := w.Fence()
+		require.ErrorIs(t, err, mpi.ErrPeerLost)
+		require.ErrorContains(t, err, "rank 1 has called Finalize, so this wait can never end; a collective needs every rank")
 	})
 }
