@@ -33,11 +33,11 @@ const (
 	rootWeight = maxKinds + reductions*operations*elements
 	wrapWeight = 20011
 	restWeight = 12289
-
-	// Ranks choose one algorithm for all sizes up to this. Above it, a part of one algorithm could pass
-	// for the whole buffer of another, so the digest includes the size.
-	maxUndigestedSize = 4 << 10
 )
+
+// MaxUndigestedSize is the longest buffer or block whose size is no part of its call's digest. A context should send
+// all sizes up to it in one way, or ranks that disagree could take a message of one algorithm for that of another.
+const MaxUndigestedSize = 4 << 10
 
 // These digests are reserved, so no call has them.
 const (
@@ -156,7 +156,7 @@ func (d *digester) begin(number uint64, call *Call) int {
 	case Allgatherv: // Parts travel in bundles, whose sizes can agree where theirs do not.
 		d.rest = hashSizes(call.Dsts)
 	}
-	if size > maxUndigestedSize {
+	if size > MaxUndigestedSize {
 		d.rest += uint64(size)
 	}
 	return pml.CollectiveTag(uint8(number), uint16((own.code()+d.wraps*wrapWeight+d.rest*restWeight)%modulus))
@@ -189,7 +189,7 @@ func (d *digester) compare(digest uint16, bytes int) difference {
 	var near, far []summary
 	for _, theirs := range d.candidates(digest, d.rest) {
 		// Among so many calls, a hash that differs would often fit one by chance.
-		hashed := d.rest != 0 || bytes > maxUndigestedSize
+		hashed := d.rest != 0 || bytes > MaxUndigestedSize
 		switch n := len(d.own.differences(theirs)); {
 		case n == 1 && (theirs.kind == d.own.kind || !hashed || !reduces(theirs.kind) ||
 			theirs.operation == d.own.operation && theirs.element == d.own.element):

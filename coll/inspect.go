@@ -69,16 +69,33 @@ func (q *Queue) CheckUnreceived() {
 	if o == nil || o.err != nil || q.state.Freed() {
 		return
 	}
-	q.probeEach(o.tag, func(m job.Status) {
+	check := func(m job.Status) {
 		if m.Tag != o.tag && max(pml.Digest(m.Tag), pml.Digest(o.tag)) < minReservedDigest {
 			diff := o.digester.compare(pml.Digest(m.Tag), m.Bytes)
 			q.state.Suspect(m.Source, o.number, o.name, differenceError(diff, o.root.rank, m.Source, nil))
 		}
-	})
+	}
+	q.probeEach(o.tag, check)
+	o.root.eachArrival(check)
+	if o.hasTurn {
+		q.serial.eachArrival(check)
+	}
 	q.probeEach(pml.CollectiveTag(uint8(o.number-1), 0), func(m job.Status) { // Others may still wait in the last one.
 		q.state.Suspect(m.Source, o.number-1, "the collective before "+o.name,
 			fmt.Errorf("%w: rank %d has sent a message that this rank did not expect; --mca mpi_check 1 tells why", job.ErrMismatch, m.Source))
 	})
+}
+
+// eachArrival visits the messages that c and its subsets have received, but have yet to wait for.
+func (c *Comm) eachArrival(visit func(job.Status)) {
+	for _, t := range c.transfers {
+		if t.receive && t.request != nil && t.request.Completed() && pml.IsCollectiveTag(t.request.Tag) {
+			visit(t.request.Status)
+		}
+	}
+	for _, sub := range c.subsets {
+		sub.eachArrival(visit)
+	}
 }
 
 // probeEach visits each rank's first unreceived message with a tag.

@@ -24,9 +24,10 @@ func TestHanRelaysShortAndLongBlocks(t *testing.T) {
 		check(t, s)
 		checkMismatch(t, s, 6)
 
-		s.name, s.Collectives, s.Sizes = s.name+" equal blocks", []string{"gather", "scatter"}, []int{8, 9}
-		s.allows = func(c colltest.Call, got choice) bool { return (got.component == "han") == (c.Cells == 8) }
+		s.name, s.Collectives, s.Sizes = s.name+" equal blocks", []string{"gather", "scatter"}, []int{8, 9, 512, 513}
+		s.allows = func(c colltest.Call, got choice) bool { return (got.component == "han") == (c.Cells <= 512) }
 		check(t, s)
+		checkMismatch(t, s, 6)
 	}
 }
 
@@ -126,5 +127,32 @@ func TestHanSendsFewerMessagesBetweenNodes(t *testing.T) {
 		t.Logf("%s: %d messages, and %d without han", tc.collective, levels, flat)
 		require.Equal(t, tc.want, levels, tc.collective)
 		require.Less(t, levels, flat, tc.collective)
+	}
+}
+
+// Rank 1's block is as long as the bundle of a shorter one, and over the limit. Neither may pass for the other.
+func TestHanBundleIsNotTakenForABlock(t *testing.T) {
+	onNodes("a:2,b:2", true).with("coll_han_relay_limit", "64").launch(t, 4, func(t *testing.T, world *mpi.Comm, _ *observer) {
+		n := []int{7, 9, 7, 7}[world.Rank()]
+		if err := world.Scatter(mpi.Slice(make([]int64, n)), mpi.Slice(make([]int64, 4*n)), 0); world.Rank() == 1 {
+			require.ErrorIs(t, err, mpi.ErrMismatch)
+		}
+		requireUsable(t, world)
+	})
+}
+
+// Short blocks go to a leader and long ones to the root, so each of those waits for a rank that sends it nothing.
+func TestHanGatherOfShortAndLongBlocks(t *testing.T) {
+	t.Parallel()
+	for name, sizes := range map[string][]int{"a short leader": {8, 5000, 5000, 5000}, "a long root": {8, 5000, 8, 8}} {
+		t.Run(name, func(t *testing.T) {
+			onNodes("a,b", false).with("coll_base_mismatch_grace", "20ms").launch(t, 4, func(t *testing.T, world *mpi.Comm, _ *observer) {
+				n := sizes[world.Rank()]
+				if err := dup(t, world).Gather(mpi.Slice(make([]byte, 4*n)), mpi.Slice(make([]byte, n)), 1); world.Rank() == 1 {
+					require.ErrorIs(t, err, mpi.ErrMismatch)
+				}
+				requireUsable(t, world)
+			})
+		})
 	}
 }

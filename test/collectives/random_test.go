@@ -15,7 +15,7 @@ func TestRandomPrograms(t *testing.T) {
 	setups := append(everyDataPath(), asProcesses,
 		setup{name: "sm declines some"}.with("coll_sm_pair_limit", "64").with("coll_sm_fragment_size", "192"),
 		setup{name: "a user's choice before sm"}.with("coll_tuned_allreduce_algorithm", "ring"),
-		setup{name: "unbuffered"}.with("mpi_pretend_nodes", "a,b").with("pml_ob1_unexpected_limit", "0"),
+		setup{name: "unbuffered"}.with("mpi_pretend_nodes", "a,b").with("pml_ob1_unexpected_limit", "0").with("coll_han_relay_limit", "32"),
 		setup{name: "checked"}.with("mpi_check", "1"))
 	for i, s := range testenv.First(len(everyDataPath()), setups...) {
 		for round := range testenv.Pick(1, 12) {
