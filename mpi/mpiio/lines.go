@@ -116,6 +116,8 @@ func whyNotText(head []byte) string {
 		return "is compressed with zstd" + unpack + "unzstd"
 	case begins("\xfd7zXZ\x00"):
 		return "is compressed with xz" + unpack + "unxz"
+	case begins("BZh") && bytes.Index(head, []byte("1AY&SY")) == 4:
+		return "is compressed with bzip2" + unpack + "bunzip2"
 	case begins("PK\x03\x04"):
 		return "is a zip archive" + unpack + "unzip"
 	case begins("\xff\xfe\x00\x00", "\x00\x00\xfe\xff"):

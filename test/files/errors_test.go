@@ -2,6 +2,7 @@ package files
 
 import (
 	"context"
+	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -143,6 +144,13 @@ func TestUnwritableFile(t *testing.T) {
 		requireError(t, errorOf(mpiio.Create(world, "data")), fs.ErrPermission, "on rank 0")
 		requireError(t, mpiio.WriteFile(world, "data", writeNothing), fs.ErrPermission, "on rank 0")
 		requireAlone(t, "data", "old")
+		require.NoError(t, world.Barrier())
+
+		f, err := mpiio.OpenFile(world, "new", os.O_WRONLY|os.O_CREATE, 0o400)
+		require.NoError(t, err, "whoever makes a file may write it, whatever its mode")
+		requireMode(t, "new", 0o400)
+		require.NoError(t, errors.Join(f.Append(mpi.Slice([]byte("a"))), f.Close()))
+		require.Equal(t, "aa", string(contentOf(t, "new")))
 	}, mpi.WithParam("btl", "self,tcp"), mpi.WithParam("coll", "tuned"))
 }
 

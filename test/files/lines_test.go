@@ -88,6 +88,7 @@ func TestLinesNamesWhatIsNotText(t *testing.T) {
 	for text, why := range map[string]string{
 		"\x1f\x8b\x08\x00": "gzip", "\xff\xfea\x00\n\x00": "UTF-16", "\xfe\xff\x00a\x00\n": "UTF-16", "a\x00\n\x00": "UTF-16",
 		"\x00a\x00\n": "UTF-16", "\xff\xfe\x00\x00a\x00\x00\x00": "UTF-32", "a\rb\r": "CR alone", "\x28\xb5\x2f\xfd": "zstd",
+		"BZh91AY&SY": "bzip2",
 	} {
 		name := fileOf(t, []byte(text))
 		mpitest.Run(t, 5, func(t *testing.T, world *mpi.Comm) {

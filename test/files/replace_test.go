@@ -39,9 +39,26 @@ func TestWriteFileKeepsLinkAndMode(t *testing.T) {
 		require.NoError(t, mpiio.WriteFile(world, long, writeNothing))
 		requireAlone(t, long, "")
 	})
+	requireMode(t, name, 0o660)
+}
+
+func requireMode(t *testing.T, name string, want fs.FileMode) {
+	t.Helper()
 	info, err := os.Stat(name)
 	require.NoError(t, err)
-	require.Equal(t, fs.FileMode(0o660), info.Mode())
+	require.Equal(t, want, info.Mode())
+}
+
+func TestWriteFileFollowsLinksToANewFile(t *testing.T) {
+	name, links := filepath.Join(t.TempDir(), "data"), t.TempDir()
+	for link, to := range map[string]string{"first": "second", "second": name, "loop": "loop"} {
+		require.NoError(t, os.Symlink(to, filepath.Join(links, link)))
+	}
+	mpitest.Run(t, 2, func(t *testing.T, world *mpi.Comm) {
+		require.NoError(t, mpiio.WriteFile(world, filepath.Join(links, "first"), func(f *mpiio.File) error { return f.Append(mpi.Slice([]byte("a"))) }))
+		requireAlone(t, name, "aa")
+		requireError(t, mpiio.WriteFile(world, filepath.Join(links, "loop"), writeNothing), syscall.ELOOP)
+	})
 }
 
 func TestWriteFailsOnOneRank(t *testing.T) {

@@ -167,6 +167,10 @@ func (f *File) readPieces(part []byte, v view, from int, s *scratch) (done int, 
 		if mapping && f.maps.Load() {
 			n, lo, hi, whole := v.nearby(from+done, from+len(part), maxMapping-hugePage)
 			if mapping = !whole && hi-lo >= hugePage && f.mapped(reading, lo, hi, func(window []byte) { gather(window, lo, n) }); mapping {
+				// If the file has shrunk, the rest of its last page has shown zeros.
+				if err := f.fetch(sized(&s.window, 1), hi-1); err != nil {
+					return done, err
+				}
 				done += n
 				continue
 			}

@@ -13,18 +13,27 @@ import (
 	"github.com/starling-mpi/starling/internal/core"
 )
 
+// maxOpens is how often Open tries a name that another program keeps giving to a new file.
+const maxOpens = 100
+
+var errReplaced = errors.New("is replaced by another file each time that the ranks open it")
+
 // Open is collective, and takes the arguments of os.OpenFile, which all ranks must give alike. If it fails, it has
 // neither made a file nor truncated one.
 func Open(parent *core.Comm, call, name string, flag int, perm fs.FileMode) (*File, error) {
-	f, err := newFile(parent, call, name, flag)
-	if err != nil {
-		return nil, err
-	}
-	if err := f.collective(call, func(c *coll.Comm) error { return f.open(c, call, name, perm) }); err != nil {
+	for opens := 1; ; opens++ {
+		f, err := newFile(parent, call, name, flag)
+		if err != nil {
+			return nil, err
+		}
+		if err = f.collective(call, func(c *coll.Comm) error { return f.open(c, call, name, perm) }); err == nil {
+			return f, nil
+		}
 		_ = f.release() // Nothing has been written.
-		return nil, err
+		if !errors.Is(err, errReplaced) || opens == maxOpens {
+			return nil, err
+		}
 	}
-	return f, nil
 }
 
 func newFile(parent *core.Comm, call, name string, flag int) (*File, error) {
@@ -55,6 +64,9 @@ func (f *File) open(c *coll.Comm, call, path string, perm fs.FileMode) error {
 		if c.Rank() != 0 {
 			err = f.follow(path, flag, first.identity)
 		}
+		if err = cmp.Or(c.Barrier(), err); err == nil && c.Rank() == 0 {
+			err = f.confirm(path, made, perm)
+		}
 		err = f.agree(c, err)
 	}
 	if err != nil {
@@ -73,16 +85,35 @@ func (f *File) open(c *coll.Comm, call, path string, perm fs.FileMode) error {
 	return nil
 }
 
+// ownerAccess lets the other ranks open a file that rank 0 has made, whatever mode it is to have.
+const ownerAccess fs.FileMode = 0o600
+
 // lead opens the file on rank 0, and reports whether it has made the name.
 func (f *File) lead(path string, flag int, perm fs.FileMode) (made bool, err error) {
 	if f.flag&os.O_CREATE != 0 {
-		f.os, err = os.OpenFile(path, flag|os.O_CREATE|os.O_EXCL, perm)
+		f.os, err = os.OpenFile(path, flag|os.O_CREATE|os.O_EXCL, perm|ownerAccess)
 		if !errors.Is(err, fs.ErrExist) || f.flag&os.O_EXCL != 0 {
 			return err == nil, err
 		}
 		flag |= os.O_CREATE // The name may be a link to a file that is yet to be made.
 	}
 	return false, f.openPath(path, flag, perm)
+}
+
+// confirm runs on rank 0 once the others have opened the file. If the name still leads to this rank's, none of
+// them has found a newer one, which could pass for a copy.
+func (f *File) confirm(path string, made bool, perm fs.FileMode) error {
+	own, err := f.os.Stat()
+	if err != nil {
+		return err
+	}
+	if extra := ownerAccess &^ perm; made && extra != 0 {
+		_ = f.os.Chmod(own.Mode() &^ extra) // Some file systems have no modes.
+	}
+	if named, err := os.Stat(path); !made && (err != nil || inode(named) != inode(own)) {
+		return fmt.Errorf("%s %w", path, errReplaced)
+	}
+	return nil
 }
 
 // openPath looks before it opens, as opening a pipe would wait for its other end.
@@ -123,8 +154,10 @@ func identify(file *os.File) identity {
 	if err != nil || !info.Mode().IsRegular() {
 		return identity{}
 	}
-	return identity{int(info.Sys().(*syscall.Stat_t).Ino), int(info.Size()), int(info.ModTime().UnixNano())}
+	return identity{inode(info), int(info.Size()), int(info.ModTime().UnixNano())}
 }
+
+func inode(info fs.FileInfo) int { return int(info.Sys().(*syscall.Stat_t).Ino) }
 
 // passesFor allows for file systems that number a file differently on each host, and for ranks that read local copies.
 func (id identity) passesFor(other identity, writes bool) bool {

@@ -22,10 +22,7 @@ func Replace(parent *core.Comm, call, name string, write func(*File) error) (err
 	if err != nil {
 		return err
 	}
-	r, returned := replacement{File: f, target: name}, false
-	if resolved, err := filepath.EvalSymlinks(name); err == nil && name != "" { // A link stays, and leads to the new file.
-		r.target = resolved
-	}
+	r, returned := replacement{File: f, target: followLinks(name)}, false
 	defer func() {
 		if !returned {
 			f.comm.Abandon(call, errors.New("write has panicked, or has called runtime.Goexit"))
@@ -52,6 +49,21 @@ type replacement struct {
 	old    fs.FileInfo // Only rank 0 has it, if there is an old file.
 }
 
+// followLinks returns where a name leads, even if no file is there yet. So a link stays, and leads to the new file.
+func followLinks(name string) string {
+	for range 255 { // The system refuses a longer chain, or a loop.
+		next, err := os.Readlink(name)
+		if err != nil {
+			break
+		}
+		if folder, _ := filepath.Split(name); !filepath.IsAbs(next) {
+			next = folder + next // Join would get ".." wrong after a link to a folder.
+		}
+		name = next
+	}
+	return name
+}
+
 // maxStem leaves room in a file's name, of 255 bytes, for what makes it temporary.
 const maxStem = 200
 
@@ -59,8 +71,8 @@ func (r *replacement) begin(c *coll.Comm, call string) error {
 	v := vote{terms: fmt.Sprintf("calls %s on %q", call, r.name), values: values{rand.Int()}}
 	perm := fs.FileMode(0o666)
 	if c.Rank() == 0 {
-		if r.old, v.failure = replaceable(r.target); r.old != nil {
-			perm = r.old.Mode().Perm() | 0o600 // The new data is never open to more people than the old.
+		if r.old, v.failure = replaceable(r.name); r.old != nil {
+			perm = r.old.Mode().Perm() // The new data is never open to more people than the old.
 		}
 	}
 	ballots, err := r.vote(c, v)

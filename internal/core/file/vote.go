@@ -42,7 +42,7 @@ type ballot struct {
 // classes are the errors that errors.Is finds on all ranks if it does on the one that has failed, besides the system's.
 var classes = []error{
 	core.ErrArg, datatype.ErrInvalid, job.ErrMismatch, job.ErrClosed, context.Canceled, context.DeadlineExceeded,
-	fs.ErrInvalid, fs.ErrPermission, fs.ErrExist, fs.ErrNotExist, fs.ErrClosed, io.ErrUnexpectedEOF,
+	fs.ErrInvalid, fs.ErrPermission, fs.ErrExist, fs.ErrNotExist, fs.ErrClosed, io.ErrUnexpectedEOF, errReplaced,
 }
 
 // A sharedError has the same text on all ranks.
