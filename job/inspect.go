@@ -84,7 +84,7 @@ func (seen Inspection) Waits() (waits []Wait) {
 		explained[c.request] = c.explain()
 	}
 	describe := func(wait Wait, requests ...*Request) Wait {
-		if wait.Context = requests[0].ctx; wait.Context == nil {
+		if wait.Context == nil {
 			wait.Context = context.Background()
 		}
 		for _, r := range requests {
@@ -100,12 +100,12 @@ func (seen Inspection) Waits() (waits []Wait) {
 	now := uptime()
 	for _, w := range e.waiters.All {
 		if w.blocked() {
-			waits = append(waits, describe(Wait{For: now - w.since, Stack: w.stack}, w.requests...))
+			waits = append(waits, describe(Wait{For: now - w.since, Context: w.ctx, Stack: w.stack}, w.requests...))
 		}
 	}
 	for r, w := range e.signalled {
 		if len(r.waiters) == 0 {
-			waits = append(waits, describe(Wait{For: now - w.since, Watched: r.ctx == nil, Stack: w.stack}, r))
+			waits = append(waits, describe(Wait{For: now - w.since, Watched: r.ctx == nil, Context: r.ctx, Stack: w.stack}, r))
 		}
 	}
 	return waits

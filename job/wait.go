@@ -16,7 +16,7 @@ type waiter struct {
 	node   container.Node[waiter] // It links the parked waiters.
 
 	// These are for a wait that a context may end.
-	ctx      context.Context // It is nil once it is followed.
+	ctx      context.Context
 	withdraw func(*Request)
 	unfollow func() bool
 
@@ -122,7 +122,7 @@ func (e *Engine) await(ctx context.Context, requests []*Request, withdraw func(*
 // followContext has the end of a waiter's context withdraw its request. That allocates, so it is put off until
 // the wait has lasted a few polls or the waiter parks.
 func (e *Engine) followContext(w *waiter) {
-	if w.ctx != nil && w.ctx.Done() != nil {
+	if w.unfollow == nil && w.ctx.Done() != nil {
 		r, generation, withdraw := w.requests[0], w.requests[0].generation, w.withdraw
 		w.unfollow = context.AfterFunc(w.ctx, func() {
 			e.Lock()
@@ -132,7 +132,6 @@ func (e *Engine) followContext(w *waiter) {
 			}
 		})
 	}
-	w.ctx = nil
 }
 
 // appointSuccessor finds someone to poll for those who still wait.
