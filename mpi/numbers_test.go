@@ -27,6 +27,14 @@ func hardSums[T float32 | float64](fromBits func(uint64) T, precision int, large
 	} {
 		sums = append(sums, terms, slices.Repeat(terms, 16384))
 	}
+	// Ties and near ties lie at every place in a digit, with either sign, and with a rest that is far below.
+	for shift := range 66 {
+		one := T(math.Ldexp(float64(1-shift%2*2), shift/2))
+		for _, rest := range []T{0, least, -least, one * ulp * ulp} {
+			sums = append(sums, []T{one, rest, one * ulp / 2}, []T{one + one*ulp, rest, one * ulp / 2}, []T{one, rest, -one * ulp / 4})
+		}
+		sums = append(sums, slices.Repeat([]T{one * (2 - ulp)}, 1023)) // These fill a word most.
+	}
 	for _, n := range []int{3, 40, 3000, 20000} {
 		var wild, alike, cancelling []T
 		for len(wild) < n {

@@ -8,9 +8,8 @@ package exact
 import (
 	"math"
 	"math/bits"
+	"slices"
 	"sync"
-
-	"github.com/starling-mpi/starling/internal/sys/cast"
 )
 
 const (
@@ -24,8 +23,8 @@ const (
 	// They cover the 2098 bits of a float64's range, and 64 more for the number of terms.
 	digits = 68
 
-	// To look at all bins costs as much as to do without them for this many terms.
-	minBinnedTerms = 256
+	// To look at all bins costs as much as to do without them for this many terms. addFew has room for 2047.
+	minBinnedTerms = 1024
 )
 
 // These words follow the digits, and are not 0 if there is such a term.
@@ -48,15 +47,16 @@ var pool = sync.Pool{New: func() any { return new(Sum) }}
 func Of[T ~float32 | ~float64](terms []T) *Sum {
 	s := pool.Get().(*Sum)
 	clear(s.words[:])
+	notFinite := false
 	if len(terms) < minBinnedTerms {
+		notFinite = addFew(s, terms)
+	} else {
+		fillBins(s, terms)
+		notFinite = s.emptyBins()
+	}
+	if notFinite { // The digits are wrong then, and Round does not read them.
 		for _, term := range terms {
-			s.addTerm(float64(term))
-		}
-	} else if fillBins(s, terms); s.emptyBins() {
-		for _, term := range terms {
-			if bin, _ := split(float64(term)); bin&exponentMask == exponentMask {
-				s.addTerm(float64(term))
-			}
+			s.noteNotFinite(float64(term))
 		}
 	}
 	s.carry()
@@ -77,15 +77,34 @@ func split(term float64) (bin, significand uint64) {
 	return bin, b&(1<<fractionBits-1) | leading<<fractionBits
 }
 
-func (s *Sum) addTerm(term float64) {
-	switch bin, significand := split(term); {
-	case bin&exponentMask != exponentMask:
-		s.add(bin, significand)
+// scale returns the place of the last bit of a bin's terms, and their sign.
+func scale(bin uint64) (place uint64, sign int64) {
+	return max(bin&exponentMask, 1) - 1, 1 - 2*int64(bin/signBit)
+}
+
+func (s *Sum) noteNotFinite(term float64) {
+	switch {
 	case math.IsNaN(term):
 		s.words[notANumber] = 1
-	default:
-		s.words[positiveInf+bin/signBit] = 1
+	case math.IsInf(term, 1):
+		s.words[positiveInf] = 1
+	case math.IsInf(term, -1):
+		s.words[negativeInf] = 1
 	}
+}
+
+// addFew adds each term to two words, of which the upper takes up to 52 bits. It reports whether one was not finite.
+func addFew[T ~float32 | ~float64](s *Sum, terms []T) (notFinite bool) {
+	var highest uint64
+	for _, term := range terms {
+		bin, significand := split(float64(term))
+		place, sign := scale(bin)
+		amount, at, shift := sign*int64(significand), place/digitBits%64, place%digitBits // The 64 saves a check of bounds.
+		s.words[at] += int64(uint32(amount << shift))
+		s.words[at+1] += amount >> (digitBits - shift)
+		highest = max(highest, place)
+	}
+	return highest == exponentMask-1
 }
 
 func fillBins[T ~float32 | ~float64](s *Sum, terms []T) {
@@ -112,7 +131,7 @@ func fillWhileRoom[T ~float32 | ~float64](bins *[2 * signBit]uint64, terms []T) 
 // noBins is a group of empty bins. Most are, and one comparison passes them all.
 var noBins [64]uint64
 
-// emptyBins reports whether some term was not finite. Those are left out.
+// emptyBins reports whether some term was not finite.
 func (s *Sum) emptyBins() (notFinite bool) {
 	notFinite = s.bins[exponentMask]|s.bins[signBit|exponentMask] != 0
 	for first := 0; first < len(s.bins); first += len(noBins) {
@@ -127,29 +146,33 @@ func (s *Sum) emptyBins() (notFinite bool) {
 	return notFinite
 }
 
+// empty moves a bin's amount to the digits.
 func (s *Sum) empty(bin uint64) {
-	if bin&exponentMask != exponentMask {
-		s.add(bin, s.bins[bin])
-	}
-	s.bins[bin] = 0
-}
-
-// add adds so many of the last places of a bin's terms.
-func (s *Sum) add(bin, amount uint64) {
-	place, sign := max(bin&exponentMask, 1)-1, 1-2*int64(bin/signBit)
+	place, sign := scale(bin)
 	at := s.words[place/digitBits:][:3]
-	high, low := bits.Mul64(amount, 1<<(place%digitBits))
+	high, low := bits.Mul64(s.bins[bin], 1<<(place%digitBits))
 	at[0] += sign * int64(uint32(low))
 	at[1] += sign * int64(low>>digitBits)
 	at[2] += sign * int64(high)
+	s.bins[bin] = 0
 }
 
-// carry leaves each digit below 2^32 and not negative, but for the top one, which has the sign.
-func (s *Sum) carry() {
-	for i := range digits - 1 {
-		s.words[i+1] += s.words[i] >> digitBits
-		s.words[i] &= 1<<digitBits - 1
+// carry returns the digits that are in use, from number first on. It leaves each below 2^32 and not negative, but
+// for the top one, which has the sign.
+func (s *Sum) carry() (used []int64, first int) {
+	top := digits - 1
+	for top > 0 && s.words[top]|s.words[top-1] == 0 {
+		top--
 	}
+	for first < top && s.words[first] == 0 {
+		first++
+	}
+	var carried int64
+	for i, word := range s.words[first:top] {
+		s.words[first+i], carried = int64(uint32(word+carried)), (word+carried)>>digitBits
+	}
+	s.words[top] += carried
+	return s.words[first : top+1], first
 }
 
 // Round returns the T that is nearest to s, or of two the even one. It spoils s.
@@ -162,35 +185,14 @@ func Round[T ~float32 | ~float64](s *Sum) T {
 	case down:
 		return T(math.Inf(-1))
 	}
-	precision := 53
-	if cast.SizeOf[T]() == 4 { // Subnormal float32s need no care, as a sum that small is exact.
-		precision = 24
+	// This keeps the leading 63 bits, and sets the last if it drops any. The conversion to T then rounds as it would
+	// the whole sum. A subnormal result is not rounded twice, as a sum that small is exact.
+	used, first := s.carry()
+	kept, exponent := int64(0), first*digitBits+unitExponent
+	for _, digit := range slices.Backward(used) {
+		room := min(bits.LeadingZeros64(uint64(kept^kept>>63))-1, digitBits)
+		dropped := digitBits - room
+		kept, exponent = kept<<room+digit>>dropped|min(digit&(1<<dropped-1), 1), exponent+dropped
 	}
-	if s.carry(); s.words[digits-1] >= 0 {
-		return T(s.round(precision))
-	}
-	for i := range digits {
-		s.words[i] = -s.words[i]
-	}
-	s.carry()
-	return T(-s.round(precision))
-}
-
-// round keeps so many leading bits of a sum that has been carried, and is not negative.
-func (s *Sum) round(precision int) float64 {
-	lowest, end := digits*digitBits, 0 // These bound the bits that are set.
-	for i, digit := range s.words[:digits] {
-		if digit != 0 {
-			lowest, end = min(lowest, i*digitBits+bits.TrailingZeros64(uint64(digit))), i*digitBits+bits.Len64(uint64(digit))
-		}
-	}
-	bit := func(place int) int64 { return s.words[place/digitBits] >> (place % digitBits) & 1 }
-	last, kept := max(end-precision, 0), int64(0)
-	for place := end - 1; place >= last; place-- {
-		kept = kept<<1 | bit(place)
-	}
-	if half := last - 1; half >= 0 && bit(half) == 1 && (lowest < half || kept&1 == 1) {
-		kept++
-	}
-	return math.Ldexp(float64(kept), last+unitExponent)
+	return T(math.Ldexp(float64(T(kept)), exponent))
 }
