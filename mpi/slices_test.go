@@ -251,3 +251,19 @@ func TestContextEndsWhenTheJobFails(t *testing.T) {
 		assert.ErrorContains(t, context.Cause(world.Context()), "out of paper")
 	})
 }
+
+func TestSlicesOfNoSize(t *testing.T) {
+	mpitest.Run(t, 3, func(t *testing.T, world *mpi.Comm) {
+		nothings := func(n int) []struct{} { return make([]struct{}, n) }
+		mine, all := nothings(world.Rank()), eachRank(world, nothings)
+		require.Equal(t, []any{all[2], nil}, results(mpi.BcastSlice(world, mine, 2)))
+		require.Equal(t, []any{all, nil}, results(mpi.AllgatherSlices(world, mine)))
+		require.Equal(t, []any{mine, nil}, results(mpi.ScatterSlices(world, all, 1)))
+		require.Equal(t, []any{[][]struct{}{mine, mine, mine}, nil}, results(mpi.AlltoallSlices(world, all)))
+		require.NoError(t, errorOf(mpi.GatherSlices(world, mine, 0)))
+		require.NoError(t, errorOf(mpi.BcastValue(world, struct{}{}, 0)))
+		require.NoError(t, errorOf(mpi.ExscanValue(world, struct{}{}, mpi.Sum)))
+	})
+}
+
+func results(all ...any) []any { return all }

@@ -40,15 +40,16 @@ func (c *Comm) AgreeOn(failure error) error {
 type terms struct {
 	kind    coll.Kind
 	element datatype.Buffer // It is one element of the call's data.
-	root    *int            // It is nil if the call has none.
+	rooted  bool
+	root    int
 	op      op.Op
 	failure error // It says what else is wrong on this rank.
 }
 
 // check returns what this rank alone can tell to be wrong.
 func (t *terms) check(c *Comm) error {
-	if t.root != nil && !c.local.has(*t.root) {
-		return fmt.Errorf("%w: root %s", ErrRank, c.notAmong(*t.root))
+	if t.rooted && !c.local.has(t.root) {
+		return fmt.Errorf("%w: root %s", ErrRank, c.notAmong(t.root))
 	}
 	return cmp.Or(t.element.Err(), t.failure)
 }
@@ -56,18 +57,15 @@ func (t *terms) check(c *Comm) error {
 // confirm gives a rank that has a failure its own back.
 func (t *terms) confirm(all *coll.Comm, failure error) error {
 	code, _ := t.op.Code()
-	arguments := uint64(code)
-	if t.root != nil {
-		arguments += uint64(*t.root) << 8
-	}
+	arguments := uint64(code) + uint64(t.root)<<8
 	const spread = 0x9e3779b97f4a7c15 // Signatures of basic kinds are small numbers too.
 	return cmp.Or(failure, agreement.Confirm(all, failure, t.element.Signature()+arguments*spread, t.String))
 }
 
 func (t *terms) String() string {
 	text := fmt.Sprintf("calls %v on %v", t.kind, t.element.Type())
-	if t.root != nil {
-		text += fmt.Sprint(" with root ", *t.root)
+	if t.rooted {
+		text += fmt.Sprint(" with root ", t.root)
 	}
 	if t.op != (op.Op{}) {
 		text += " by " + t.op.String()
@@ -88,7 +86,7 @@ func (c *Comm) doOnTerms(t terms, f func(*coll.Comm) error) error {
 
 // BcastValue is a Bcast of one element that fails on all ranks if any has a bad argument.
 func (c *Comm) BcastValue(value datatype.Buffer, root int) error {
-	return c.doOnTerms(terms{kind: kindBcastValue, element: value, root: &root}, func(all *coll.Comm) error {
+	return c.doOnTerms(terms{kind: kindBcastValue, element: value, rooted: true, root: root}, func(all *coll.Comm) error {
 		return all.Bcast(value, root)
 	})
 }

@@ -42,7 +42,7 @@ func countsOf(parts []datatype.Buffer) []int {
 
 // BcastPart gives each rank a copy of the root's src.
 func (c *Comm) BcastPart(dst Sink, src datatype.Buffer, root int) error {
-	return c.doOnTerms(terms{kind: kindBcastSlice, element: dst.Element, root: &root}, func(all *coll.Comm) error {
+	return c.doOnTerms(terms{kind: kindBcastSlice, element: dst.Element, rooted: true, root: root}, func(all *coll.Comm) error {
 		count := src.Count()
 		if err := all.Bcast(datatype.Ptr(&count), root); err != nil {
 			return err
@@ -57,7 +57,7 @@ func (c *Comm) BcastPart(dst Sink, src datatype.Buffer, root int) error {
 
 // GatherParts gives the root each rank's src.
 func (c *Comm) GatherParts(dst Sink, src datatype.Buffer, root int) error {
-	return c.doOnTerms(terms{kind: kindGatherSlices, element: dst.Element, root: &root}, func(all *coll.Comm) error {
+	return c.doOnTerms(terms{kind: kindGatherSlices, element: dst.Element, rooted: true, root: root}, func(all *coll.Comm) error {
 		var counts []int
 		if all.Rank() == root {
 			counts = make([]int, all.Size())
@@ -71,7 +71,7 @@ func (c *Comm) GatherParts(dst Sink, src datatype.Buffer, root int) error {
 
 // ScatterParts gives rank i the root's src[i].
 func (c *Comm) ScatterParts(dst Sink, src []datatype.Buffer, root int) error {
-	t := terms{kind: kindScatterSlices, element: dst.Element, root: &root}
+	t := terms{kind: kindScatterSlices, element: dst.Element, rooted: true, root: root}
 	if c.Rank() == root {
 		t.failure = c.checkPartCount(src)
 	} else {
