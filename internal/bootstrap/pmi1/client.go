@@ -74,7 +74,7 @@ func (c *Client) Init(ctx context.Context) error {
 	return err
 }
 
-// Program returns the number of this rank's program, or 0 if the launcher does not tell.
+// Program returns the number of this rank's program, or at most 0 if the launcher does not tell. Slurm always says -1.
 func (c *Client) Program() int {
 	reply, _ := c.call(context.Background(), "cmd=get_appnum", "appnum")
 	number, _ := strconv.Atoi(reply["appnum"])

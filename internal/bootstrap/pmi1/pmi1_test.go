@@ -42,6 +42,7 @@ func TestClientUnderstandsEachLaunchersDialect(t *testing.T) {
 		"cmd=initack pmiid=4", "cmd=initack x=y\ncmd=set size=8\ncmd=set rank=5\ncmd=set debug=0",
 		"cmd=init pmi_version=1 pmi_subversion=1", "cmd=response_to_init pmi_version=1 pmi_subversion=2 rc=0",
 		"cmd=get_my_kvsname", "cmd=my_kvsname kvsname=12.0",
+		"cmd=get_appnum", "cmd=appnum rc=0 appnum=-1",
 		"cmd=put kvsname=12.0 key=k value=a=b", "cmd=put_result rc=0 msg=success",
 		"cmd=barrier_in", "cmd=barrier_out tag=0",
 		"cmd=get kvsname=12.0 key=k", "value=a=b  cmd=get_result",
@@ -51,6 +52,7 @@ func TestClientUnderstandsEachLaunchersDialect(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, []int{5, 8}, []int{rank, size})
 	require.NoError(t, c.Init(t.Context()))
+	require.Zero(t, bootstrap.Locate(bootstrap.Placement{Program: c.Program()}).Program())
 	for _, lost := range []string{"", "a b", "a\n", strings.Repeat("x", MaxValue+1)} {
 		require.Error(t, c.Put("k", lost))
 	}
