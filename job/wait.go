@@ -82,9 +82,6 @@ func (e *Engine) await(ctx context.Context, requests []*Request, withdraw func(*
 
 	var gaveUpAt time.Duration
 	for !w.ready && e.err == nil {
-		if e.locating > 0 {
-			w.locate()
-		}
 		if e.waking > 0 { // Those have work to do, and the last of them will see to the polling.
 			e.noteShared()
 		} else if e.poller == nil {
@@ -94,6 +91,9 @@ func (e *Engine) await(ctx context.Context, requests []*Request, withdraw func(*
 			e.background.takeOver()
 			e.timeWaits(w)
 			gaveUpAt = uptime()
+		}
+		if e.locating > 0 { // Locate wakes only those that were parked when it began, which may be during the last pause.
+			w.locate()
 		}
 		e.followContext(w)
 		e.park(w)
