@@ -41,7 +41,7 @@ func (c *Comm) Abandon(name string, cause error) {
 func (c *Comm) Release() {
 	c.engine.Lock()
 	live := !c.freed && c.engine.Err() == nil
-	c.freed = true
+	c.freed, c.shortcut = true, nil
 	c.engine.Unlock()
 	if live {
 		c.release()

@@ -39,7 +39,7 @@ func (c *Comm) peek(from, tag, looks int) (job.Status, bool) {
 	}
 	status, peeked := c.peeker.Peek(from, tag, looks)
 	// After a switch of processes all code runs cold, so the shortest way to the message saves microseconds.
-	if peeked == pml.NotYet && c.engine.YieldIfIdle() {
+	if peeked == pml.NotYet && c.engine.YieldIfIdle() && c.hasShortcut() {
 		status, peeked = c.peeker.Peek(from, tag, 1)
 	}
 	return status, peeked == pml.Found
