@@ -280,6 +280,25 @@ func TestAContextEndsTheWaitOfAPollerThatNeverParks(t *testing.T) {
 	})
 }
 
+func TestAWaiterThatWakesLateLeavesAReusedRequestAlone(t *testing.T) {
+	withRig(t, func(g *rig) {
+		r := g.NewRequest()
+		go func() {
+			g.Lock()
+			defer g.Unlock()
+			g.AwaitOrLeave(g.t.Context(), r)
+		}()
+		synctest.Wait()
+		ctx, cancel := context.WithTimeout(context.Background(), tick)
+		defer cancel()
+		g.Lock()
+		defer g.Unlock()
+		r.Complete(nil)
+		g.Discard(r)
+		require.Equal(g.t, context.DeadlineExceeded, g.Until(ctx, holdsFunc(func() bool { return false })))
+	})
+}
+
 func TestAShortWaitWithAContextAllocatesNothing(t *testing.T) {
 	e := NewDriver(Alone)
 	e.Lock()
