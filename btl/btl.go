@@ -47,7 +47,8 @@ type Module interface {
 // An Endpoint sends frames to one peer. It may also be a Streamer, a Peeker, a Filler or a Copier.
 type Endpoint interface {
 	// Reserve returns room for a frame of n bytes, where 0 < n <= Limits.MaxFrame. It returns nil if
-	// the transport is full, and Sink.Writable follows when it is worth asking again.
+	// the transport is full, and Sink.Writable follows when it is worth asking again. Other senders may wait
+	// behind the room, so the caller fills and commits it at once, and reserves nothing else meanwhile.
 	Reserve(n int) []byte
 	// Commit sends the frame just reserved. With more, the transport may hold the frame back to
 	// join it with later ones, until its next poll at the latest.

@@ -41,7 +41,8 @@ func (w *writer) claim(n int) []byte {
 }
 
 // salvage visits the frames that a dead writer has published, even behind one that another writer is still filling.
-// It consumes none. If the writer died within a frame, salvage publishes that, for the reader to drop.
+// It consumes none. If the writer died within a frame, salvage publishes that, for the reader to drop. That room
+// is then used again, so the writer's process must have ended.
 func (r *reader) salvage(writer int, visit func(frame []byte)) {
 	for at := r.at; ; {
 		i := r.cellIndex(at)

@@ -25,7 +25,7 @@ var (
 	eagerLimit  = mca.Size("btl_vader_eager_limit", 32<<10, "largest message sent before its receive is posted")
 	maxSendSize = mca.Size("btl_vader_max_send_size", 64<<10, "largest fragment of a long message").Range(btl.MinFrame, 1<<20)
 	ringSize    = mca.Size("btl_vader_ring_size", 0,
-		"bytes in flight in one ring, of which a rank reads up to 7, rounded up to a power of two; 0 is 1m, or less on a node with over 8 ranks").
+		"bytes in flight in one ring, of which a rank reads up to 7, rounded up to a power of two; 0 is 1m, or less from 16 ranks on a node").
 		Range(0, 1<<28).Agreed()
 	largeMessages = mca.Enum("btl_vader_large_messages", "auto",
 		"how a large message moves: through the ring, read by the receiver, half read and half written, or whichever is measured to be fastest",
