@@ -28,7 +28,9 @@ func (t *Table[T]) Empty() bool { return t.keys == 0 }
 func (t *Table[T]) bucket(k Key) int {
 	const goldenRatio = 0x9e3779b97f4a7c15
 	width := bits.TrailingZeros(uint(len(t.buckets))) & 63
-	return int(uint64(k)+bits.RotateLeft64(uint64(k>>width)*goldenRatio, width)) & (len(t.buckets) - 1)
+	run := uint64(k>>width) * goldenRatio
+	run = (run ^ run>>32) * goldenRatio // One round would leave the sources of one tag in clusters.
+	return int(uint64(k)+bits.RotateLeft64(run, width)) & (len(t.buckets) - 1)
 }
 
 // link returns what points to the oldest entry of k, or the nil where that belongs.
