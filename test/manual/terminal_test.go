@@ -62,7 +62,7 @@ func newTerminal(t *testing.T, env []string) *terminal {
 	term.env = append(slices.Clone(env), "HOME="+home, "GOPATH="+filepath.Join(home, "go"))
 	require.NoError(t, os.Mkdir(term.dir, 0o755))
 	require.NoError(t, os.Mkdir(filepath.Join(home, moduleFolder), 0o755))
-	for _, name := range []string{"README.md", "cmd", "docs", "examples"} {
+	for _, name := range []string{"README.md", "go.sum", "cmd", "docs", "examples"} {
 		require.NoError(t, os.Symlink(filepath.Join(root, name), filepath.Join(term.dir, name)))
 	}
 	for _, name := range anyProgram {
