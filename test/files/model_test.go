@@ -228,6 +228,20 @@ func TestLongPiecesOverwrite(t *testing.T) {
 	require.True(t, bytes.Equal(want, contentOf(t, name)))
 }
 
+// Short pieces of a file that is in the cache may go through a mapping, which prefetches those of some lengths.
+func TestShortPiecesOfACachedFile(t *testing.T) {
+	content, _ := dealtBytes(0, 1, 13<<20, 1)
+	name := fileOf(t, content)
+	mpitest.Run(t, 1, func(t *testing.T, world *mpi.Comm) {
+		for _, record := range []int{255, 256, 700, 1024} {
+			want, layout := dealtBytes(1, 2, record, len(content)/record/2)
+			got := make([]byte, len(want))
+			require.NoError(t, errorOf(open(t, world, name, os.O_RDONLY).ReadView(mpi.Slice(got), int64(record), layout)))
+			require.True(t, bytes.Equal(want, got), "records of %d bytes", record)
+		}
+	})
+}
+
 // One goroutine of each rank fills the holes of the views that the other writes collectively.
 func TestWritesLeaveHolesAlone(t *testing.T) {
 	name := fileOf(t, nil)

@@ -17,6 +17,8 @@ import (
 const (
 	windowSize = 256 << 10 // What one call fetches stays in the second-level cache until its pieces are taken.
 	maxHole    = 8 << 10   // Fetching a longer hole costs more than another call.
+	lookahead  = 1 << 10   // So many bytes are on their way from memory while a piece is copied.
+	coldStream = 6 << 20   // A shorter stream may be in the third-level cache with its source, and then prefetching only costs.
 
 	hugePage   = 2 << 20
 	maxMapping = 4 * hugePage // What is mapped counts as the rank's memory.
@@ -157,16 +159,20 @@ func (f *File) store(piece []byte, offset int) (done int, err error) {
 
 // readPieces reads the part of a stream that begins at its byte from. All of it lies within the file.
 func (f *File) readPieces(part []byte, v view, from int, s *scratch) (done int, err error) {
-	gather := func(window []byte, lo, n int) {
+	gather := func(window []byte, lo, n int, cold bool) {
 		stream := part[done:][:n]
 		for r := range v.runs(from+done, from+done+n) {
-			stream = reading.move(stream, window, lo, r)
+			if cold && r.Length >= lookahead/4 && r.Length <= lookahead {
+				stream = readAhead(stream, window[r.Offset-lo:], r)
+			} else {
+				stream = reading.move(stream, window, lo, r)
+			}
 		}
 	}
 	for mapping := true; done < len(part); {
 		if mapping && f.maps.Load() {
 			n, lo, hi, whole := v.nearby(from+done, from+len(part), maxMapping-hugePage)
-			if mapping = !whole && hi-lo >= hugePage && f.mapped(reading, lo, hi, func(window []byte) { gather(window, lo, n) }); mapping {
+			if mapping = !whole && hi-lo >= hugePage && f.mapped(reading, lo, hi, func(window []byte) { gather(window, lo, n, len(part) >= coldStream) }); mapping {
 				// If the file has shrunk, the rest of its last page has shown zeros.
 				if err := f.fetch(sized(&s.window, 1), hi-1); err != nil {
 					return done, err
@@ -184,11 +190,28 @@ func (f *File) readPieces(part []byte, v view, from int, s *scratch) (done int, 
 			return done, err
 		}
 		if !whole {
-			gather(window, lo, n)
+			gather(window, lo, n, false)
 		}
 		done += n
 	}
 	return done, nil
+}
+
+// readAhead is move for a window that is not in the processor's cache. It asks for later pieces, and for
+// their room in the stream, while it copies.
+func readAhead(stream, window []byte, r run) []byte {
+	ahead := lookahead / r.Length * r.Stride
+	for i := range r.Count {
+		at := i * r.Stride
+		for line := at + ahead; line < min(at+ahead+r.Length, len(window)); line += cpu.LineSize {
+			cpu.WillRead(&window[line])
+		}
+		for line := lookahead; line < min(lookahead+r.Length, len(stream)); line += cpu.LineSize {
+			cpu.WillWrite(&stream[line])
+		}
+		stream = stream[copy(stream[:r.Length], window[at:]):]
+	}
+	return stream
 }
 
 // nearby returns how many of the stream's next bytes to read in one call, and the offsets within which they lie.
